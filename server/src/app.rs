@@ -67,8 +67,6 @@ impl App {
 }
 
 pub(crate) fn http_client(uses_tls: bool) -> reqwest::ClientBuilder {
-    // This fails only if it was done before.
-    _ = rustls::crypto::ring::default_provider().install_default();
     let builder = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
     // A host with no CA certificates must still be able to serve.
     let builder = if uses_tls { builder } else { builder.tls_certs_only([]) };

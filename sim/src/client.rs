@@ -41,8 +41,6 @@ pub fn is_passing(error: &anyhow::Error) -> bool {
 
 impl Client {
     pub fn new(server: &Url, token: &str, clock: Clock) -> Result<Client> {
-        // This fails only if it was done before.
-        _ = rustls::crypto::ring::default_provider().install_default();
         Ok(Client {
             http: reqwest::Client::builder().no_proxy().timeout(TIMEOUT).build()?,
             server: server.as_str().trim_end_matches('/').into(),

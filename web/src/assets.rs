@@ -10,9 +10,12 @@ const STYLE: &str = concat!(
     include_str!("../assets/job.css"),
 );
 
-const ASSETS: [(&str, &str, &str); 3] = [
+const SCRIPT: &str = "text/javascript; charset=utf-8";
+
+const ASSETS: &[(&str, &str, &str)] = &[
     ("style.css", "text/css; charset=utf-8", STYLE),
-    ("copy.js", "text/javascript; charset=utf-8", include_str!("../assets/copy.js")),
+    ("keys.js", SCRIPT, include_str!("../assets/keys.js")),
+    ("copy.js", SCRIPT, include_str!("../assets/copy.js")),
     ("icon.svg", "image/svg+xml", include_str!("../assets/icon.svg")),
 ];
 

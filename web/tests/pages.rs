@@ -7,7 +7,7 @@ const NOW: Time = Time(1_700_000_000_000);
 const HOSTILE: &str = "\"><script>alert(1)</script>";
 
 fn frame() -> Frame {
-    Frame { base: "/watch".into(), now: NOW, simulated: false }
+    Frame { base: "/watch".into(), now: NOW, ..Frame::default() }
 }
 
 fn heatmap(node: &str, cell: Cell) -> Heatmap {
@@ -93,7 +93,7 @@ fn pages_keep_to_the_content_policy_and_the_base_path() {
         assert!(!page.contains("style=") && !page.contains("<style") && !page.contains(" onclick"));
         let values = ["href=\"", "src=\"", "action=\""].into_iter().flat_map(|start| page.split(start).skip(1));
         for address in values.map(|rest| rest.split(['"', '?']).next().unwrap()) {
-            assert!(address.starts_with("/watch/"), "{address}");
+            assert!(address.starts_with("/watch/") || address.starts_with('#'), "{address}");
             assert!(address.strip_prefix("/watch/assets/").is_none_or(|name| asset(name).is_some()), "{address}");
         }
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
-use axum::http::{HeaderMap, Method, StatusCode, header};
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::Response;
 use axum::{Extension, Json};
@@ -38,6 +38,12 @@ impl Caller {
     pub async fn of_session(app: &App, secret: &str, kind: SessionKind) -> anyhow::Result<Option<Caller>> {
         let token_hash = app.store.session_token(&tokens::hash(secret), kind, app.clock.now()).await?;
         Ok(token_hash.and_then(|hash| Caller::of_hash(app, hash)))
+    }
+
+    /// Uses up a login link: of two requests at once, only one gets it.
+    pub async fn of_link(app: &App, code: &str) -> anyhow::Result<Option<Caller>> {
+        let caller = Caller::of_session(app, code, SessionKind::Link).await?;
+        Ok(if caller.is_some() && app.store.end_session(&tokens::hash(code)).await? { caller } else { None })
     }
 
     async fn new_session(&self, app: &App, kind: SessionKind, lifetime: Millis) -> anyhow::Result<String> {
@@ -80,9 +86,10 @@ pub async fn require(
     let unauthorized = |why: &str| HttpError::new(StatusCode::UNAUTHORIZED, why);
     let headers = request.headers();
     let bearer = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    // A cookie only reads, so no other site can make a browser change anything.
-    let session = cookie(headers).filter(|_| matches!(*request.method(), Method::GET | Method::HEAD));
-    let caller = match (bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")), session) {
+    let session = cookie(headers).map(String::from);
+    let bearer = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+    let login = session.filter(|_| bearer.is_none());
+    let caller = match (bearer, &login) {
         (Some((_, token)), _) => {
             Caller::of_token(&app, token).ok_or_else(|| unauthorized("this server does not know that token"))?
         }
@@ -98,6 +105,9 @@ pub async fn require(
             caller.role.as_str()
         );
         return Err(HttpError::new(StatusCode::FORBIDDEN, why));
+    }
+    if let Some(secret) = login.filter(|_| !request.method().is_safe()) {
+        request = super::csrf::check(request, &secret).await?;
     }
     request.extensions_mut().insert(caller);
     Ok(next.run(request).await)

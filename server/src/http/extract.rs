@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use axum::body::{Body, Bytes};
-use axum::extract::{FromRequestParts, Request};
+use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use http_body_util::BodyExt;
@@ -14,6 +14,8 @@ use super::{HttpError, HttpResult};
 use crate::store::Page;
 
 const MAX_PAGE: u32 = 1000;
+/// Room for a pasted log.
+pub const MOST_FORM_BYTES: usize = 16 << 20;
 /// A sender that stops in the middle of a body must not hold its memory for ever.
 const BODY_SILENCE: Duration = Duration::from_secs(30);
 
@@ -25,6 +27,18 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
     async fn from_request_parts(parts: &mut Parts, _: &S) -> HttpResult<Self> {
         let query = axum::extract::Query::try_from_uri(&parts.uri);
         query.map(|query| Query(query.0)).map_err(|rejection| HttpError::bad_request(rejection.body_text()))
+    }
+}
+
+/// A form's fields. The login middleware has checked its `csrf`.
+pub struct Form<T>(pub T);
+
+impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Form<T> {
+    type Rejection = HttpError;
+
+    async fn from_request(request: Request, _: &S) -> HttpResult<Self> {
+        let fields = serde_urlencoded::from_bytes(&Limited::new(request, MOST_FORM_BYTES)?.bytes().await?);
+        fields.map(Form).map_err(|error| HttpError::bad_request(format!("cannot read the form: {error}")))
     }
 }
 

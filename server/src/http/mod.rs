@@ -2,6 +2,7 @@
 
 pub mod auth;
 mod baseline;
+pub mod csrf;
 mod error;
 pub mod extract;
 mod hosts;
@@ -73,7 +74,7 @@ pub fn router(app: &Arc<App>) -> Router {
         .merge(agent.route_layer(guard(Role::Agent)))
         .merge(admin.route_layer(guard(Role::Admin)))
         .merge(crate::pages::router(app))
-        .fallback(HttpError::not_found("there is no such route"))
+        .fallback(crate::pages::not_found)
         .method_not_allowed_fallback(HttpError::new(
             StatusCode::METHOD_NOT_ALLOWED,
             "this route does not take that method",

@@ -5,30 +5,30 @@ use std::sync::Arc;
 use axum::extract::State;
 use axum::response::Html;
 use fabricwatch_core::model::Health;
-use fabricwatch_web::{FabricPage, Frame, Paging, Range};
+use fabricwatch_web::{FabricPage, Frame, Paging};
 use serde::Deserialize;
 
+use super::render;
 use super::survey::Survey;
-use super::{frame, render};
+use super::visit::{self, Visit};
 use crate::app::App;
+use crate::http::HttpResult;
 use crate::http::extract::Query;
-use crate::http::{HttpError, HttpResult};
 
 const LINKS_PER_PAGE: usize = 50;
 
 #[derive(Deserialize)]
 pub struct View {
-    range: Option<String>,
-    from: Option<String>,
-    to: Option<String>,
     health: Option<Health>,
     page: Option<usize>,
 }
 
-pub async fn show(State(app): State<Arc<App>>, Query(view): Query<View>) -> HttpResult<Html<String>> {
-    let (frame, health) = (frame(&app, false), view.health);
-    let range = Range::parse(view.range.as_deref(), view.from.as_deref(), view.to.as_deref(), frame.now);
-    let range = range.map_err(HttpError::bad_request)?;
+pub async fn show(
+    State(app): State<Arc<App>>,
+    Visit(frame): Visit,
+    Query(view): Query<View>,
+) -> HttpResult<Html<String>> {
+    let (range, health) = (visit::range(&frame, "1h")?, view.health);
     Survey::with(&app, range.span(frame.now), frame.now, move |survey| {
         let wanted = survey.links().filter(|link| health.is_none_or(|health| health == survey.health_now(link)));
         let shown = survey.worst_first(wanted);

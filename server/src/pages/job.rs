@@ -8,8 +8,9 @@ use axum::response::Html;
 use fabricwatch_core::model::{MINUTE, Millis, Span};
 use fabricwatch_web::{Frame, Heatmap, JobPage};
 
+use super::render;
 use super::survey::Survey;
-use super::{frame, render};
+use super::visit::Visit;
 use crate::app::App;
 use crate::http::extract::{Id, Query};
 use crate::http::{self, HttpResult};
@@ -19,10 +20,15 @@ const MOST_LINKS: usize = 8;
 /// Shown on either side of the run.
 const MARGIN: Millis = 5 * MINUTE;
 
-pub async fn show(State(app): State<Arc<App>>, Id(id): Id, Query(choice): Query<Choice>) -> HttpResult<Html<String>> {
+pub async fn show(
+    State(app): State<Arc<App>>,
+    Visit(frame): Visit,
+    Id(id): Id,
+    Query(choice): Query<Choice>,
+) -> HttpResult<Html<String>> {
     let stored = http::jobs::find(&app, &id, &choice).await?;
     let diagnosis = jobs::diagnosis(&app, &stored).await?;
-    let (job, frame) = (stored.job, frame(&app, false));
+    let job = stored.job;
     let around = job.run.span(frame.now).widened(MARGIN, MARGIN);
     let span = Span::new(around.from, around.to.min(frame.now).max(around.from));
     Survey::with(&app, span, frame.now, move |survey| {

@@ -10,13 +10,13 @@ use axum::response::{IntoResponse, Redirect, Response};
 use fabricwatch_web::LoginPage;
 use serde::Deserialize;
 
-use super::{base, frame, render};
+use super::{bare_frame, base, render};
 use crate::app::App;
 use crate::http::auth::{self, Caller};
 use crate::http::extract::Query;
 use crate::http::{HttpError, HttpResult};
 use crate::store::SessionKind;
-use crate::tokens::{self, Role};
+use crate::tokens::Role;
 
 #[derive(Deserialize)]
 pub struct Link {
@@ -25,9 +25,8 @@ pub struct Link {
 
 pub async fn show(State(app): State<Arc<App>>, Query(link): Query<Link>, headers: HeaderMap) -> HttpResult<Response> {
     if let Some(code) = &link.code
-        && let Some(caller) = Caller::of_session(&app, code, SessionKind::Link).await?
+        && let Some(caller) = Caller::of_link(&app, code).await?
     {
-        app.store.end_session(&tokens::hash(code)).await?;
         return Ok(go_to(&app, "/", caller.log_in(&app).await?));
     }
     // A second click on a link, in the browser that it has logged in, is no failure.
@@ -73,7 +72,7 @@ pub async fn log_out(State(app): State<Arc<App>>, headers: HeaderMap) -> HttpRes
 }
 
 fn form(app: &App, status: StatusCode, next: &str, problem: Option<&str>) -> HttpResult<Response> {
-    let page = LoginPage { frame: frame(app, false), next: next.into(), problem: problem.map(String::from) };
+    let page = LoginPage { frame: bare_frame(app), next: next.into(), problem: problem.map(String::from) };
     Ok((status, render(&page)?).into_response())
 }
 

@@ -6,12 +6,13 @@ mod job;
 mod login;
 mod overview;
 mod survey;
+mod visit;
 
 use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::State;
-use axum::http::{StatusCode, Uri, header};
+use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::middleware::{from_fn_with_state, map_response_with_state};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{get, post};
@@ -23,15 +24,28 @@ use crate::http::{HttpError, HttpResult, auth};
 use crate::tokens::Role;
 
 pub fn router(app: &Arc<App>) -> Router<Arc<App>> {
-    Router::new()
+    let guard = |role: Role| from_fn_with_state((app.clone(), role), auth::require);
+    let read = Router::new()
         .route("/", get(overview::show))
         .route("/fabric", get(fabric::show))
-        .route("/jobs/{id}", get(job::show))
-        .route_layer(from_fn_with_state((app.clone(), Role::Read), auth::require))
+        .route("/jobs/{id}", get(job::show));
+    let admin = Router::new();
+    read.route_layer(guard(Role::Read))
+        .merge(admin.layer(guard(Role::Admin)).reset_fallback())
         .route("/login", get(login::show).post(login::submit))
         .route("/logout", post(login::log_out))
         .route("/assets/{id}", get(asset))
         .route_layer(map_response_with_state(app.clone(), show_error))
+}
+
+/// A browser gets a page, and a program JSON.
+pub async fn not_found(State(app): State<Arc<App>>, uri: Uri, headers: HeaderMap) -> Response {
+    let accepted = headers.get(header::ACCEPT).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    if accepted.starts_with("text/html") && !uri.path().starts_with("/api/") {
+        show_error(State(app), uri, HttpError::not_found("there is no such page").into_response()).await
+    } else {
+        HttpError::not_found("there is no such route").into_response()
+    }
 }
 
 /// The path under which a proxy offers this server, or nothing.
@@ -40,8 +54,9 @@ fn base(app: &App) -> String {
     url.map(|url| url.path().trim_end_matches('/').to_owned()).unwrap_or_default()
 }
 
-fn frame(app: &App, simulated: bool) -> Frame {
-    Frame { base: base(app), now: app.clock.now(), simulated }
+/// For the pages that anyone may see.
+fn bare_frame(app: &App) -> Frame {
+    Frame { base: base(app), now: app.clock.now(), ..Frame::default() }
 }
 
 fn render(page: &impl Page) -> HttpResult<Html<String>> {
@@ -57,7 +72,7 @@ async fn asset(Id(name): Id) -> HttpResult<impl IntoResponse> {
 /// Turns an error's JSON into a page with the same status. Whoever is not logged in gets the form in place.
 async fn show_error(State(app): State<Arc<App>>, uri: Uri, response: Response) -> Response {
     let Some(HttpError { status, message }) = response.extensions().get().cloned() else { return response };
-    let frame = frame(&app, false);
+    let frame = bare_frame(&app);
     let page = if status == StatusCode::UNAUTHORIZED {
         let next = uri.path_and_query().map_or("/", |target| target.as_str()).to_owned();
         render(&LoginPage { frame, next, problem: None })

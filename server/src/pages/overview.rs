@@ -10,8 +10,9 @@ use fabricwatch_core::fabric::NodeKind;
 use fabricwatch_core::model::{DAY, HOUR, Span, Time, Verdict};
 use fabricwatch_web::{AlertRow, Coverage, Frame, JobRow, LossRow, OverviewPage};
 
+use super::render;
 use super::survey::Survey;
-use super::{frame, render};
+use super::visit::Visit;
 use crate::app::App;
 use crate::http::HttpResult;
 use crate::store::{JobSummary, Page, StoredAlert};
@@ -21,8 +22,7 @@ const MOST_JOBS: u32 = 12;
 const FAULTS: [Verdict; 5] =
     [Verdict::Fabric, Verdict::Node, Verdict::Configuration, Verdict::Application, Verdict::Inconclusive];
 
-pub async fn show(State(app): State<Arc<App>>) -> HttpResult<Html<String>> {
-    let frame = frame(&app, false);
+pub async fn show(State(app): State<Arc<App>>, Visit(frame): Visit) -> HttpResult<Html<String>> {
     let now = frame.now;
     let jobs = recent_jobs(&app, now).await?;
     let alerts = app.store.firing_alerts().await?.into_iter().map(alert_row).collect();

@@ -57,8 +57,8 @@ impl Store {
         Ok(token.bind(hash).bind(kind.as_str()).bind(now.0).fetch_optional(&self.readers).await?)
     }
 
-    pub async fn end_session(&self, hash: &str) -> Result<()> {
-        query("DELETE FROM sessions WHERE hash = $1").bind(hash).execute(&self.writer).await?;
-        Ok(())
+    /// Whether there was such a session.
+    pub async fn end_session(&self, hash: &str) -> Result<bool> {
+        Ok(query("DELETE FROM sessions WHERE hash = $1").bind(hash).execute(&self.writer).await?.rows_affected() > 0)
     }
 }

@@ -1,0 +1,6 @@
+//! The pages, from an agent's readings to the HTML that a browser gets.
+
+mod access;
+mod fabric;
+mod job;
+mod site;
