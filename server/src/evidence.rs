@@ -1,18 +1,19 @@
 //! Gathers what was seen in a window of time, from the cache where it reaches and else from the database.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+pub use fabricwatch_core::fabric::FlowTotal;
 use fabricwatch_core::fabric::{Cabling, Fabric, Flow, Observations, PortId, Routes};
-use fabricwatch_core::model::{HOUR, Span, Time};
+use fabricwatch_core::model::{HOUR, Millis, Span, Time};
 
 use crate::app::App;
 use crate::live::FLOW_BUCKET;
 
 /// The fabric as it was at the end of a window, and what was seen of it in that window.
 pub struct Scene {
-    pub fabric: Fabric,
-    pub seen: Observations,
+    pub fabric: Arc<Fabric>,
+    pub seen: Arc<Observations>,
 }
 
 impl Scene {
@@ -49,7 +50,7 @@ impl Scene {
         let expectations = app.cache.read().expectations.clone();
         let build = move || {
             let fabric = Fabric::build(&cabling, &seen, time).with_routes(routes, is_adaptive);
-            Scene { fabric: expectations.applied_to(fabric, &seen, time), seen }
+            Scene { fabric: expectations.applied_to(fabric, &seen, time).into(), seen: seen.into() }
         };
         Ok(tokio::task::spawn_blocking(build).await?)
     }
@@ -57,7 +58,7 @@ impl Scene {
     /// Adds these ports' traffic and congestion, which are too many to load for all.
     pub async fn add_flows(&mut self, app: &App, ports: &BTreeSet<PortId>, window: Span) -> anyhow::Result<()> {
         for (port, bucket, flow) in flows(app, ports, window).await? {
-            if let Some(history) = self.seen.ports.get_mut(&port) {
+            if let Some(history) = Arc::make_mut(&mut self.seen).ports.get_mut(&port) {
                 history.flows.push((bucket, flow));
             }
         }
@@ -80,6 +81,27 @@ pub async fn flows(app: &App, ports: &BTreeSet<PortId>, window: Span) -> anyhow:
     };
     flows.extend(app.store.flows(ports, window, checkpoint).await?);
     Ok(flows)
+}
+
+/// As [`flows`], in buckets that divide `step`, or else by the minute: for a heatmap's columns.
+pub async fn flows_by(
+    app: &App,
+    ports: &BTreeSet<PortId>,
+    window: Span,
+    _step: Millis,
+) -> anyhow::Result<Vec<(PortId, Span, Flow)>> {
+    flows(app, ports, window).await
+}
+
+/// Every port's flow in the buckets that the window touches. A port that was not watched is absent.
+pub async fn flow_totals(app: &App, window: Span) -> anyhow::Result<HashMap<PortId, FlowTotal>> {
+    let ports = app.cache.read().seen.ports.keys().copied().collect();
+    let mut totals: HashMap<PortId, FlowTotal> = HashMap::new();
+    for (port, _, flow) in flows(app, &ports, window).await? {
+        *totals.entry(port).or_default() += FlowTotal::of_minute(flow);
+    }
+    totals.values_mut().for_each(|total| *total = total.with_peak_at_least_mean());
+    Ok(totals)
 }
 
 async fn cabling_at(app: &App, time: Time) -> anyhow::Result<Arc<Cabling>> {

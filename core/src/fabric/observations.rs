@@ -111,7 +111,7 @@ impl Flow {
         if part >= whole { self } else { self.combine(self, |amount, _| scale(amount)) }
     }
 
-    fn combine(self, other: Flow, with: impl Fn(u64, u64) -> u64) -> Flow {
+    pub(super) fn combine(self, other: Flow, with: impl Fn(u64, u64) -> u64) -> Flow {
         Flow {
             watched_ms: with(self.watched_ms, other.watched_ms),
             sent_bytes: with(self.sent_bytes, other.sent_bytes),
