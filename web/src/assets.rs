@@ -7,6 +7,7 @@ const STYLE: &str = concat!(
     include_str!("../assets/theme.css"),
     include_str!("../assets/layout.css"),
     include_str!("../assets/heatmap.css"),
+    include_str!("../assets/fabric.css"),
     include_str!("../assets/job.css"),
 );
 

@@ -1,126 +1,21 @@
 //! Links by time: a row of cells for each link.
 
+use std::collections::BTreeMap;
+
 use askama::Template;
-use fabricwatch_core::model::{DAY, End, HOUR, Health, MINUTE, Millis, SECOND, Span, Time};
+use fabricwatch_core::model::{End, Health, Span};
 
-use crate::words;
+use crate::{Cell, Grid, Layer, words};
 
-/// What is known of one link over one column's time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cell {
-    Unobserved,
-    /// Its first reading is not due yet.
-    Awaited,
-    Clean,
-    /// No error was counted, but a counter was at its ceiling, or the port has none for damage.
-    Blind,
-    /// For some or all of the time.
-    Down,
-    Errors(u64),
-}
-
-/// Each level's least count, its style and its words in the legend.
-const LEVELS: [(u64, &str, &str); 4] =
-    [(1, "errors-1", "1–9"), (10, "errors-2", "10–99"), (100, "errors-3", "100–999"), (1000, "errors-4", "1,000+")];
-
-impl Cell {
-    fn class(self) -> &'static str {
-        match self {
-            Cell::Unobserved => "unobserved",
-            Cell::Awaited => "awaited",
-            Cell::Clean => "clean",
-            Cell::Blind => "blind",
-            Cell::Down => "down",
-            Cell::Errors(count) => LEVELS.iter().rfind(|level| level.0 <= count).unwrap_or(&LEVELS[0]).1,
-        }
-    }
-
-    fn words(self) -> String {
-        match self {
-            Cell::Unobserved => "Not observed".into(),
-            Cell::Awaited => "No reading yet".into(),
-            Cell::Clean => "No errors".into(),
-            Cell::Blind => "Errors could not be counted: a counter was saturated or absent".into(),
-            Cell::Down => "Down".into(),
-            Cell::Errors(count) => words::counted(count, "error"),
-        }
-    }
-}
-
-/// Lengths of time that read well on a clock.
-const STEPS: [Millis; 16] = [
-    5 * SECOND,
-    15 * SECOND,
-    30 * SECOND,
-    MINUTE,
-    2 * MINUTE,
-    5 * MINUTE,
-    10 * MINUTE,
-    15 * MINUTE,
-    30 * MINUTE,
-    HOUR,
-    2 * HOUR,
-    3 * HOUR,
-    6 * HOUR,
-    12 * HOUR,
-    DAY,
-    2 * DAY,
-];
-
-fn step_of_at_least(length: Millis) -> Millis {
-    STEPS.into_iter().find(|step| *step >= length).unwrap_or((length / DAY + 1) * DAY)
-}
-
-/// The columns of a heatmap. They start at round times, so they stay put from one visit to the next.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Grid {
-    start: Time,
-    step: Millis,
-    columns: usize,
-}
-
-impl Grid {
-    const MOST_COLUMNS: Millis = 96;
-    const MOST_TICKS: Millis = 7;
-
-    /// The finest grid over `span` whose columns are at least `finest` long.
-    pub fn covering(span: Span, finest: Millis) -> Grid {
-        let step = step_of_at_least(finest.max(span.length() / Grid::MOST_COLUMNS));
-        let start = span.from.floor(step);
-        Grid { start, step, columns: ((span.to - start + step - 1) / step).max(1) as usize }
-    }
-
-    pub fn step(self) -> Millis {
-        self.step
-    }
-
-    pub fn span(self) -> Span {
-        self.span_of(0, self.columns)
-    }
-
-    pub fn columns(self) -> impl Iterator<Item = Span> {
-        (0..self.columns).map(move |column| self.span_of(column, 1))
-    }
-
-    /// A column holds its start but not its end.
-    pub fn column_at(self, time: Time) -> Option<usize> {
-        usize::try_from((time - self.start).div_euclid(self.step)).ok().filter(|column| *column < self.columns)
-    }
-
-    fn span_of(self, first: usize, count: usize) -> Span {
-        let from = self.start + first as Millis * self.step;
-        Span::new(from, from + count as Millis * self.step)
-    }
-
-    fn percent(self, length: Millis) -> String {
-        format!("{:.3}%", 100.0 * length as f64 / self.span().length() as f64)
-    }
-}
+/// Each shape with its own tooltip adds some 170 bytes to a page. Past this many, amounts are drawn as outlines.
+const MOST_SHAPES: usize = 2500;
 
 #[derive(Clone, Debug)]
 pub struct LinkRow {
+    /// The link's own page.
+    pub url: String,
     pub ends: Vec<End>,
-    /// Left out where the row shows the past, which today's health says nothing of.
+    /// Today's health says nothing of the past, so a row of the past has one only if it was slow or set differently.
     pub health: Option<Health>,
     /// Why it is not healthy.
     pub reason: Option<String>,
@@ -128,19 +23,34 @@ pub struct LinkRow {
     pub cells: Vec<Cell>,
 }
 
+/// A switch's description without what all of its kind share: `LG25` of `MF0;LG25:MQM8700/U1`.
+pub fn short_name(name: &str) -> &str {
+    let Some(own) = name.strip_prefix("MF0;") else { return name };
+    // The chips of a chassis differ in their slot, which follows the model.
+    own.rsplit_once(':').filter(|(_, model)| model.matches('/').count() < 2).map_or(own, |(host, _)| host)
+}
+
 impl LinkRow {
-    pub fn errors(&self) -> u64 {
-        self.cells
-            .iter()
-            .fold(0, |sum, cell| if let Cell::Errors(count) = cell { sum.saturating_add(*count) } else { sum })
+    fn label(&self) -> String {
+        let short = |end: &End| End { node: short_name(&end.node).into(), ..end.clone() };
+        End::join(&self.ends.iter().map(short).collect::<Vec<_>>())
+    }
+
+    /// Counts add up, and rates have a peak.
+    fn sum(&self, layer: Layer) -> Option<String> {
+        let amounts = self.cells.iter().filter_map(|cell| match cell {
+            Cell::Amount(measure, amount) => Some((cell.weight(), *measure, *amount)),
+            _ => None,
+        });
+        let (_, measure, peak) = amounts.clone().max_by_key(|(weight, ..)| *weight)?;
+        let total = || amounts.fold(0, |sum: u64, (.., amount)| sum.saturating_add(amount));
+        Some(measure.figure(if layer.is_flow() { peak } else { total() }))
     }
 
     /// Zero is claimed only where something could have been counted.
-    fn total(&self) -> String {
-        match self.errors() {
-            0 if !self.cells.contains(&Cell::Clean) => "–".into(),
-            errors => words::grouped(errors),
-        }
+    fn total(&self, layer: Layer) -> String {
+        let nothing = if layer.is_flow() { "low" } else { "0" };
+        self.sum(layer).unwrap_or_else(|| if self.cells.contains(&Cell::Clean) { nothing } else { "–" }.into())
     }
 }
 
@@ -148,9 +58,20 @@ impl LinkRow {
 #[template(path = "heatmap.html")]
 pub struct Heatmap {
     pub grid: Grid,
+    pub layer: Layer,
     pub rows: Vec<LinkRow>,
     /// When a job ran, drawn above the links.
     pub run: Option<Span>,
+}
+
+/// It also defines the patterns that its looks are filled with.
+#[derive(Template)]
+#[template(path = "legend.html")]
+pub(crate) struct Legend {
+    pub layer: Layer,
+    /// What counts are taken over.
+    pub period: String,
+    pub is_summed: bool,
 }
 
 /// Like cells side by side, drawn as one shape.
@@ -161,21 +82,52 @@ struct Shape {
     title: String,
 }
 
-struct Tick {
-    x: String,
-    label: String,
+#[derive(Default)]
+struct Strip {
+    shapes: Vec<Shape>,
+    outlines: Vec<Outline>,
+}
+
+/// All the cells of one look in a strip, as one SVG path.
+pub(crate) struct Outline {
+    pub class: &'static str,
+    pub path: String,
+}
+
+/// `cells` come in order, each with its position.
+pub(crate) fn outlines(cells: impl Iterator<Item = (usize, Cell)>, width: usize, height: usize) -> Vec<Outline> {
+    let cells: Vec<_> = cells.map(|(at, cell)| (at, cell.class())).collect();
+    let mut paths: BTreeMap<&str, String> = BTreeMap::new();
+    for run in cells.chunk_by(|a, b| (a.0 + 1, a.1) == *b) {
+        *paths.entry(run[0].1).or_default() += &format!("M{} 0v{height}h{}V0", run[0].0 * width, run.len() * width);
+    }
+    paths.into_iter().map(|(class, path)| Outline { class, path }).collect()
 }
 
 impl Heatmap {
-    fn shapes(&self, row: &LinkRow) -> Vec<Shape> {
-        let mut column = 0;
-        let alike = |a: &Cell, b: &Cell| a == b && !matches!(a, Cell::Errors(_));
-        let shapes = row.cells.chunk_by(alike).map(|cells| {
-            let span = self.grid.span_of(column, cells.len());
-            column += cells.len();
-            self.shape(span, cells[0].class(), &cells[0].words())
+    fn strips(&self) -> Vec<(&LinkRow, Strip)> {
+        let mut drawn = 0;
+        let strips = self.rows.iter().map(|row| {
+            let strip = self.strip(row, drawn < MOST_SHAPES);
+            drawn += strip.shapes.len();
+            (row, strip)
         });
-        shapes.collect()
+        strips.collect()
+    }
+
+    /// Outlines are stretched, which only plain colours bear, so a pattern is always a shape.
+    fn strip(&self, row: &LinkRow, has_room: bool) -> Strip {
+        let is_outlined = |cell: &Cell| !has_room && matches!(cell, Cell::Amount(..) | Cell::Clean | Cell::Down);
+        let outlined = row.cells.iter().copied().enumerate().filter(|(_, cell)| is_outlined(cell));
+        let (mut strip, mut column) = (Strip { outlines: outlines(outlined, 1, 1), ..Strip::default() }, 0);
+        for cells in row.cells.chunk_by(|a, b| a == b && (self.layer.is_flow() || !matches!(a, Cell::Amount(..)))) {
+            if !is_outlined(&cells[0]) {
+                let span = self.grid.span_of(column, cells.len());
+                strip.shapes.push(self.shape(span, cells[0].class(), &cells[0].words(self.layer)));
+            }
+            column += cells.len();
+        }
+        strip
     }
 
     fn run_shape(&self) -> Option<Shape> {
@@ -184,71 +136,49 @@ impl Heatmap {
 
     fn shape(&self, span: Span, class: &'static str, meaning: &str) -> Shape {
         Shape {
-            x: self.grid.percent(span.from - self.grid.start),
+            x: self.grid.percent(span.from - self.grid.span().from),
             width: self.grid.percent(span.length()),
             class,
             title: format!("{meaning}, {}", words::period(&span)),
         }
     }
 
-    fn ticks(&self) -> Vec<Tick> {
-        let span = self.grid.span();
-        let every = step_of_at_least(self.grid.step.max(span.length() / Grid::MOST_TICKS));
-        let format = |time: Time| match every {
-            _ if time.floor(DAY) == time => "%b %-d",
-            ..MINUTE => "%T",
-            _ => "%R",
-        };
-        // A label is centred on its time, so one at the very edge would be cut.
-        let inside = span.widened(-span.length() / 25, -span.length() / 25);
-        (0..)
-            .map(|number| span.from.floor(every) + number * every)
-            .take_while(|time| *time <= inside.to)
-            .filter(|time| *time >= inside.from)
-            .map(|time| Tick {
-                x: self.grid.percent(time - span.from),
-                label: time.timestamp().strftime(format(time)).to_string(),
-            })
-            .collect()
-    }
-
-    fn step_words(&self) -> String {
-        match self.grid.step {
-            step @ ..MINUTE => format!("{} s", step / SECOND),
-            step @ ..HOUR => format!("{} min", step / MINUTE),
-            step @ ..DAY => format!("{} h", step / HOUR),
-            step => words::counted(step / DAY, "day"),
-        }
+    fn legend(&self) -> Legend {
+        Legend { layer: self.layer, period: format!("per {}", self.grid.step_words()), is_summed: false }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use fabricwatch_core::model::{MINUTE, Time};
+
     use super::*;
+    use crate::Measure;
 
-    #[test]
-    fn a_grid_covers_any_span_with_a_bounded_number_of_columns() {
-        for length in [0, 1, MINUTE, HOUR, HOUR + 1, DAY, 7 * DAY, 30 * DAY, 4000 * DAY] {
-            let span = Span::new(Time(1_700_000_012_345), Time(1_700_000_012_345 + length));
-            let grid = Grid::covering(span, 15 * SECOND);
-            assert_eq!(grid.span().hull(span), grid.span(), "{length}");
-            assert!((1..=98).contains(&grid.columns) && grid.step >= 15 * SECOND, "{grid:?}");
-            assert_eq!(grid.column_at(span.from), Some(0));
-            assert_eq!([grid.column_at(grid.start - 1), grid.column_at(grid.span().to)], [None, None]);
-        }
-    }
-
-    #[test]
-    fn levels_change_at_powers_of_ten() {
-        let classes = [1, 9, 10, 999, 1000, u64::MAX].map(|count| Cell::Errors(count).class());
-        assert_eq!(classes, ["errors-1", "errors-1", "errors-2", "errors-3", "errors-4", "errors-4"]);
+    fn row(cells: &[Cell]) -> LinkRow {
+        LinkRow { url: String::new(), ends: vec![], health: None, reason: None, cells: cells.into() }
     }
 
     #[test]
     fn a_link_that_nobody_could_count_has_no_total() {
-        let total = |cells: &[Cell]| LinkRow { ends: vec![], health: None, reason: None, cells: cells.into() }.total();
+        let (total, errors) = (|cells: &[Cell]| row(cells).total(Layer::Errors), |n| Cell::Amount(Measure::Errors, n));
         assert_eq!(total(&[Cell::Unobserved, Cell::Blind]), "–");
         assert_eq!(total(&[Cell::Unobserved, Cell::Clean]), "0");
-        assert_eq!(total(&[Cell::Errors(1000), Cell::Down, Cell::Errors(5)]), "1,005");
+        assert_eq!(total(&[errors(1000), Cell::Down, errors(5)]), "1,005");
+    }
+
+    #[test]
+    fn a_switch_full_of_changing_traffic_fits_a_page() {
+        let grid = Grid::covering(Span::new(Time(0), Time(96 * MINUTE)), MINUTE);
+        let cells: Vec<_> = (0..96).map(|column| Cell::Amount(Measure::Load, 10 + column % 4 * 250)).collect();
+        let html = Heatmap { grid, layer: Layer::Traffic, rows: vec![row(&cells); 150], run: None }.to_string();
+        assert!(html.len() < 800_000, "{}", html.len());
+        assert_eq!(html.matches(">76%<").count(), 150);
+    }
+
+    #[test]
+    fn a_short_name_keeps_what_tells_switches_apart() {
+        let names = ["MF0;LG25:MQM8700/U1", "MF0;core:MCS8500/L11/U2", "MF0;core:MCS8500", "leaf:1"].map(short_name);
+        assert_eq!(names, ["LG25", "core:MCS8500/L11/U2", "core", "leaf:1"]);
     }
 }

@@ -7,8 +7,10 @@
 mod assets;
 mod fabric;
 mod frame;
+mod grid;
 mod heatmap;
 mod job;
+mod layer;
 mod notices;
 mod overview;
 mod paging;
@@ -17,11 +19,16 @@ mod words;
 
 pub use askama::Template as Page;
 pub use assets::asset;
-pub use fabric::FabricPage;
+pub use fabric::{
+    Block, Bundle, Chip, ChipGroup, Drawing, FabricPage, Finding, Narrowing, Port, PortMap, Section, Shelf, Standout,
+    SwitchRow, TierMap, View,
+};
 use frame::Choice;
 pub use frame::Frame;
-pub use heatmap::{Cell, Grid, Heatmap, LinkRow};
+pub use grid::Grid;
+pub use heatmap::{Heatmap, LinkRow, short_name};
 pub use job::JobPage;
+pub use layer::{Cell, Layer, Measure};
 pub use notices::{ErrorPage, LoginPage};
 pub use overview::{AlertRow, Coverage, JobRow, LinkCounts, LossRow, OverviewPage};
 pub use paging::Paging;

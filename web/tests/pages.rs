@@ -14,8 +14,9 @@ fn heatmap(node: &str, cell: Cell) -> Heatmap {
     let grid = Grid::covering(Span::new(NOW - HOUR, NOW), MINUTE);
     let ends = vec![End { node: node.into(), device: Some(node.into()), port: 1, port_name: None }];
     let cells = grid.columns().map(|_| cell).collect();
-    let rows = vec![LinkRow { ends, health: Some(Health::Degraded), reason: Some(node.into()), cells }];
-    Heatmap { grid, rows, run: None }
+    let rows =
+        vec![LinkRow { url: String::new(), ends, health: Some(Health::Degraded), reason: Some(node.into()), cells }];
+    Heatmap { grid, layer: Layer::Errors, rows, run: None }
 }
 
 fn job(text: &str) -> Job {
@@ -66,10 +67,22 @@ fn every_page(text: &str) -> [String; 5] {
     let fabric = FabricPage {
         frame: frame(),
         range: Range::Last(HOUR),
+        layer: Layer::Errors,
         health: None,
         links: [Health::Ok].into_iter().collect(),
-        paging: Paging::new(2, 1, 3),
-        heatmap: heatmap(text, Cell::Errors(3)),
+        all_links: 1,
+        hosts: 1,
+        layout: Default::default(),
+        narrowings: vec![Narrowing { key: "switch", name: text.into(), url: None, note: text.into() }],
+        findings: vec![Finding {
+            id: fabricwatch_core::fabric::LinkId(1),
+            name: text.into(),
+            health: Health::Down,
+            reason: text.into(),
+        }],
+        is_unwatched: false,
+        lacks_sweep: false,
+        drawing: Drawing::Time(heatmap(text, Cell::Amount(Measure::Errors, 3)), Paging::new(2, 1, 3)),
     };
     [
         overview(text).to_string(),
@@ -107,8 +120,15 @@ fn a_job_id_stays_one_path_segment() {
 #[test]
 fn each_kind_of_cell_has_its_own_fill() {
     let style = str::from_utf8(asset("style.css").unwrap().1).unwrap();
-    let kinds =
-        [Cell::Unobserved, Cell::Awaited, Cell::Clean, Cell::Blind, Cell::Down, Cell::Errors(1), Cell::Errors(5000)];
+    let kinds = [
+        Cell::Unobserved,
+        Cell::Awaited,
+        Cell::Clean,
+        Cell::Blind,
+        Cell::Down,
+        Cell::Amount(Measure::Errors, 1),
+        Cell::Amount(Measure::Errors, 5000),
+    ];
     let fills = kinds.map(|cell| {
         let html = heatmap("n01", cell).to_string();
         let class = html.split("class=\"cell ").nth(1).unwrap().split('"').next().unwrap();

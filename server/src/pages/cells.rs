@@ -1,50 +1,114 @@
-//! One link's row of the heatmap.
+//! One link's row of the heatmap, on the layers that count events.
 
-use fabricwatch_core::fabric::{Condition, Link, LinkEnd, Observations, Thresholds};
-use fabricwatch_core::model::{Millis, Span, Time};
-use fabricwatch_web::{Cell, Grid};
+use fabricwatch_core::fabric::{Condition, Link, NodeKind, Observations, PortHistory, Thresholds};
+use fabricwatch_core::model::{Millis, Side, Signal, Span, Time};
+use fabricwatch_web::{Cell, Grid, Measure};
 
-pub fn row(link: &Link, seen: &Observations, grid: Grid, now: Time, thresholds: &Thresholds) -> Vec<Cell> {
-    let ports = link.ends.iter().flat_map(|end| &end.watchers).filter_map(|id| seen.ports.get(id));
-    let patience = ports.filter_map(|port| Some(seen.reporters.get(&port.reporter)?.patience())).max().unwrap_or(0);
-    // Readings of the time since then may still be on their way.
-    let due = now - patience;
-    let is_watched_now = !Condition::of(link, seen, Span::new(due, now), thresholds).watched.is_empty();
-    let errors: Vec<_> = link.ends.iter().map(|end| errors_by_column(end, seen, grid)).collect();
-    let cell = |(index, column): (usize, Span)| {
-        let condition = Condition::of(link, seen, Span::new(column.from, column.to - 1), thresholds);
-        let count = errors.iter().fold(0, |sum: u64, end| sum.saturating_add(end[index]));
-        let is_down = condition.down.iter().any(|span| span.to > column.from)
-            || condition.falls.iter().any(|fall| grid.column_at(fall.span.to) == Some(index));
-        let watched: Millis = condition.watched.iter().map(Span::length).sum();
-        if is_down {
-            Cell::Down
-        } else if count > 0 && condition.damage_rises().next().is_some() {
-            Cell::Errors(count)
-        } else if watched == 0 && is_watched_now && column.from >= due {
-            Cell::Awaited
-        } else if watched == 0 || 2 * watched < column.to.min(due) - column.from {
-            Cell::Unobserved
-        } else if condition.sighted_ends.is_empty() || condition.blind_spots().next().is_some() {
-            Cell::Blind
-        } else {
-            Cell::Clean
-        }
-    };
-    grid.columns().enumerate().map(cell).collect()
+/// Judges the columns of one link.
+pub struct Row<'a> {
+    pub link: &'a Link,
+    pub seen: &'a Observations,
+    pub grid: Grid,
+    pub now: Time,
+    pub thresholds: &'a Thresholds,
 }
 
-/// A rise counts once, in the column in which it was read. Two watchers of one port see the same errors.
-fn errors_by_column(end: &LinkEnd, seen: &Observations, grid: Grid) -> Vec<u64> {
-    let mut most = vec![0; grid.columns().count()];
-    for port in end.ports(seen) {
-        let mut counts = vec![0_u64; most.len()];
-        for rise in port.rises_in(grid.span()).filter(|rise| rise.counter.signal().is_damage()) {
-            if let Some(column) = grid.column_at(rise.span.to) {
-                counts[column] = counts[column].saturating_add(rise.amount);
-            }
-        }
-        most.iter_mut().zip(counts).for_each(|(most, count)| *most = count.max(*most));
+/// What one layer finds in one column.
+pub struct Reading {
+    pub amount: Option<Cell>,
+    pub is_blind: bool,
+    /// A link that fell in the column is drawn as down, unless the amount is of its falls.
+    pub hides_falls: bool,
+}
+
+impl Row<'_> {
+    pub fn errors(&self) -> Vec<Cell> {
+        self.cells(|column, condition| {
+            // A rise counts once, in the column in which it was read, and not at all if a restart explains it.
+            let count = condition.damage_rises().next().map_or(0, |_| errors(self.link, self.seen, column));
+            Reading { amount: Measure::Errors.cell(count), is_blind: is_blind(condition), hides_falls: false }
+        })
     }
-    most
+
+    pub fn flaps(&self) -> Vec<Cell> {
+        self.cells(|_, condition| Reading {
+            amount: Measure::Flaps.cell(condition.flaps()),
+            is_blind: is_blind(condition),
+            hides_falls: true,
+        })
+    }
+
+    /// `read` gets each column without its last instant, and with the falls that ended in it.
+    pub fn cells(&self, read: impl Fn(Span, &Condition) -> Reading) -> Vec<Cell> {
+        let Row { link, seen, grid, now, thresholds } = *self;
+        let ports = link.ends.iter().flat_map(|end| end.ports(seen));
+        let patience = ports.filter_map(|port| Some(seen.reporters.get(&port.reporter)?.patience())).max();
+        // Readings of the time since then may still be on their way.
+        let due = now - patience.unwrap_or(0);
+        let is_watched_now = !Condition::of(link, seen, Span::new(due, now), thresholds).watched.is_empty();
+        let cell = |column: Span| {
+            let inside = Span::new(column.from, column.to - 1);
+            let mut condition = Condition::of(link, seen, inside, thresholds);
+            condition.falls.retain(|fall| inside.contains(fall.span.to));
+            let is_down = condition.down.iter().any(|span| span.to > column.from)
+                || !condition.falls.is_empty()
+                || is_missing(link, &condition, inside);
+            let watched: Millis = condition.watched.iter().map(Span::length).sum();
+            let Reading { amount, is_blind, hides_falls } = read(inside, &condition);
+            match amount {
+                Some(amount) if hides_falls || !is_down => amount,
+                _ if is_down => Cell::Down,
+                _ if watched == 0 && is_watched_now && column.from >= due => Cell::Awaited,
+                _ if watched == 0 || 2 * watched < column.to.min(due) - column.from => Cell::Unobserved,
+                _ if is_blind => Cell::Blind,
+                _ => Cell::Clean,
+            }
+        };
+        grid.columns().map(cell).collect()
+    }
+}
+
+/// The topology had lost it by the window's end, no watcher knows better, and no host's absence explains it.
+pub fn is_missing(link: &Link, condition: &Condition, window: Span) -> bool {
+    link.missing_since.is_some_and(|since| {
+        let is_watched = condition.watched.iter().any(|watched| watched.to > since);
+        let has_agent = link.ends.iter().any(|end| end.kind == NodeKind::Adapter && !end.watchers.is_empty());
+        since <= window.to && !is_watched && !has_agent
+    })
+}
+
+pub fn is_blind(condition: &Condition) -> bool {
+    condition.sighted_ends.is_empty() || condition.blind_spots().next().is_some()
+}
+
+fn errors(link: &Link, seen: &Observations, window: Span) -> u64 {
+    over_ends(link, seen, |port| rise(port, window, Signal::is_damage))
+}
+
+/// Counters and events may tell of the same error, so the larger count stands. Flushes only follow an error.
+pub fn qp_errors(link: &Link, seen: &Observations, window: Span) -> u64 {
+    over_ends(link, seen, |port| {
+        let of = |wanted: Signal| rise(port, window, |signal| signal == wanted);
+        let counted = [Side::Requester, Side::Responder].map(|side| {
+            let unflushed = of(Signal::AllFailures(side)).saturating_sub(of(Signal::Flushes(side)));
+            unflushed.max(rise(port, window, |signal| matches!(signal, Signal::Failures(at, _) if at == side)))
+        });
+        let events = seen.reporters.get(&port.reporter).into_iter().flat_map(|agent| agent.events_in(window));
+        let here = events.filter(|event| {
+            let is_port = event.port.is_none_or(|number| number == port.name.port);
+            event.kind.is_queue_error() && event.device == port.name.device && is_port
+        });
+        counted[0].saturating_add(counted[1]).max(here.map(|event| u64::from(event.count)).sum())
+    })
+}
+
+/// Two watchers of one port see the same errors.
+fn over_ends(link: &Link, seen: &Observations, count: impl Fn(&PortHistory) -> u64) -> u64 {
+    link.ends.iter().filter_map(|end| end.ports(seen).map(&count).max()).fold(0, u64::saturating_add)
+}
+
+fn rise(port: &PortHistory, window: Span, wanted: impl Fn(Signal) -> bool) -> u64 {
+    let first = port.rises.partition_point(|rise| rise.span.to < window.from);
+    let read = port.rises[first..].iter().take_while(|rise| rise.span.to <= window.to);
+    read.filter(|rise| wanted(rise.counter.signal())).fold(0, |sum, rise| sum.saturating_add(rise.amount))
 }

@@ -2,6 +2,7 @@
 
 mod cells;
 mod fabric;
+mod glance;
 mod job;
 mod login;
 mod overview;

@@ -1,13 +1,15 @@
 //! The links over a stretch of time: their order, worst first, and their heatmap.
 
+use std::cmp::{Ordering, Reverse};
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use fabricwatch_core::fabric::{Condition, Link, LinkHealth, LinkId, Thresholds};
+use fabricwatch_core::fabric::{Link, LinkHealth, LinkId, Thresholds};
 use fabricwatch_core::model::{Health, Millis, SECOND, Span, Time};
-use fabricwatch_web::{Grid, Heatmap, LinkRow};
+use fabricwatch_web::{Cell, Frame, Grid, Heatmap, Layer, LinkRow};
 
-use super::cells;
+use super::cells::Row;
+use super::glance::Glance;
 use crate::app::App;
 use crate::evidence::Scene;
 use crate::http::HttpResult;
@@ -17,7 +19,9 @@ const FINEST_COLUMN: Millis = 15 * SECOND;
 pub struct Survey {
     pub scene: Scene,
     pub now: Time,
-    grid: Grid,
+    pub grid: Grid,
+    /// Its links lead to their pages over the same time.
+    frame: Frame,
     /// Whether the time shown reaches the present. Today's health says nothing of the past.
     is_current: bool,
     health_now: HashMap<LinkId, LinkHealth>,
@@ -46,6 +50,7 @@ impl Survey {
                 scene,
                 now,
                 grid,
+                frame: Frame { base: super::base(&app), now, ..Frame::default() }.during(span),
                 is_current: span.to >= now,
                 health_now,
                 retired,
@@ -58,7 +63,11 @@ impl Survey {
 
     /// All but the retired.
     pub fn links(&self) -> impl Iterator<Item = &Link> {
-        self.scene.fabric.links.iter().filter(|link| !self.retired.contains(&link.id))
+        self.scene.fabric.links.iter().filter(|link| self.shows(link))
+    }
+
+    pub fn shows(&self, link: &Link) -> bool {
+        !self.retired.contains(&link.id)
     }
 
     /// A link that has since left the fabric is unobserved.
@@ -70,39 +79,99 @@ impl Survey {
         self.links().any(|link| link.simulated) || self.scene.seen.reporters.values().any(|host| host.simulated)
     }
 
-    /// Faults come first, then doubts. Links that nothing watches go last: they can be most of a fabric.
-    pub fn worst_first<'a>(&self, links: impl Iterator<Item = &'a Link>) -> Vec<&'a Link> {
+    /// The columns' time, as far as it has passed.
+    pub fn span(&self) -> Span {
+        let span = self.grid.span();
+        Span::new(span.from, span.to.min(self.now).max(span.from))
+    }
+
+    /// Its health now, if the time shown reaches the present.
+    pub fn health_then(&self, link: &Link) -> Option<Health> {
+        self.is_current.then(|| self.health_now(link))
+    }
+
+    /// Slower than its peers or set differently, at the end of the time shown.
+    pub fn is_odd(&self, link: &Link) -> bool {
+        let remarks = &link.remarks;
+        let differs = link.peers_rate.is_some() || remarks.baseline_rate.is_some() || !remarks.mismatches.is_empty();
+        differs && self.health_then(link).is_none_or(|health| health == Health::Degraded)
+    }
+
+    /// What can be said of its health in the time shown, and why.
+    pub fn judgement(&self, link: &Link) -> Option<(Health, String)> {
+        if !self.is_current {
+            return self
+                .is_odd(link)
+                .then(|| (Health::Degraded, "it was slower than its peers, or set differently".into()));
+        }
+        self.health_now.get(&link.id).map(|judged| (judged.health, judged.reasons.join("; ")))
+    }
+
+    pub fn glance(&self, link: &Link) -> Glance {
+        Glance::of(link, &self.scene.seen, self.grid.span(), &self.thresholds)
+    }
+
+    pub fn row<'a>(&'a self, link: &'a Link) -> Row<'a> {
+        Row { link, seen: &self.scene.seen, grid: self.grid, now: self.now, thresholds: &self.thresholds }
+    }
+
+    /// The `most` worst. Faults come first, then doubts. Links that nothing watches go last: they can be most of a fabric.
+    pub fn worst_first<'a>(&self, links: impl Iterator<Item = &'a Link>, most: usize) -> Vec<&'a Link> {
         let ranked = links.map(|link| {
-            let condition = Condition::of(link, &self.scene.seen, self.grid.span(), &self.thresholds);
-            let health = if self.is_current { self.health_now(link) } else { Health::Ok };
-            let fault = if health == Health::Unobserved { Health::Ok } else { health };
-            let harm = condition.damage + 10.0 * condition.flaps() as f64;
-            let is_watched = link.ends.iter().any(|end| !end.watchers.is_empty());
-            let doubts = (!is_watched, condition.down.is_empty(), health, condition.blind_spots().next().is_none());
-            (fault, harm, (doubts, link.name()), link)
+            let (glance, health) = (self.glance(link), self.health_then(link));
+            let fault = match health {
+                Some(fault @ (Health::Down | Health::Degraded)) => fault,
+                _ => Health::Ok,
+            };
+            // The bits of a float that is not negative are in its order.
+            let harm = Reverse(glance.harm().to_bits());
+            let doubts = (!glance.was_down, !self.is_odd(link), !is_watched(link), health, !glance.is_saturated);
+            ((fault, harm, doubts), link)
         });
-        let mut ranked: Vec<_> = ranked.collect();
-        ranked.sort_by(|a, b| a.0.cmp(&b.0).then(b.1.total_cmp(&a.1)).then_with(|| a.2.cmp(&b.2)));
-        ranked.into_iter().map(|(.., link)| link).collect()
+        first(ranked.collect(), most)
     }
 
     pub fn heatmap(&self, links: &[&Link]) -> Heatmap {
+        self.heatmap_of(&self.frame, Layer::Errors, links, |link| self.row(link).errors())
+    }
+
+    pub fn heatmap_of(
+        &self,
+        frame: &Frame,
+        layer: Layer,
+        links: &[&Link],
+        cells: impl Fn(&Link) -> Vec<Cell>,
+    ) -> Heatmap {
         let row = |link: &&Link| {
-            let judged = self.health_now.get(&link.id).filter(|_| self.is_current);
-            LinkRow {
-                ends: link.public_ends(),
-                health: judged.map(|judged| judged.health),
-                reason: judged.map(|judged| judged.reasons.join("; ")),
-                cells: cells::row(link, &self.scene.seen, self.grid, self.now, &self.thresholds),
-            }
+            let (health, reason) = self.judgement(link).unzip();
+            LinkRow { url: frame.link_url(link.id), ends: link.public_ends(), health, reason, cells: cells(link) }
         };
-        Heatmap { grid: self.grid, rows: links.iter().map(row).collect(), run: None }
+        Heatmap { grid: self.grid, layer, rows: links.iter().map(row).collect(), run: None }
     }
 
     /// The heatmap of the `most` worst of these links.
     pub fn worst<'a>(&self, links: impl Iterator<Item = &'a Link>, most: usize) -> Heatmap {
-        let mut links = self.worst_first(links);
-        links.truncate(most);
-        self.heatmap(&links)
+        self.heatmap(&self.worst_first(links, most))
     }
+}
+
+pub fn is_watched(link: &Link) -> bool {
+    link.ends.iter().any(|end| !end.watchers.is_empty())
+}
+
+/// The `most` of lowest rank, in order, with ties by name. The rest are never sorted.
+pub fn first<R: Ord>(mut ranked: Vec<(R, &Link)>, most: usize) -> Vec<&Link> {
+    let order = |a: &(R, &Link), b: &(R, &Link)| a.0.cmp(&b.0).then_with(|| by_name(a.1, b.1));
+    if most < ranked.len() {
+        ranked.select_nth_unstable_by(most, order);
+        ranked.truncate(most);
+    }
+    ranked.sort_unstable_by(order);
+    ranked.into_iter().map(|(_, link)| link).collect()
+}
+
+fn by_name(a: &Link, b: &Link) -> Ordering {
+    let (near, far) = (&a.ends[0].end, &b.ends[0].end);
+    natord::compare(&near.node, &far.node)
+        .then_with(|| (&near.device, near.port, a.id).cmp(&(&far.device, far.port, b.id)))
 }

@@ -108,6 +108,12 @@ impl Layout {
         layout.switches.sort_by(|a, b| (a.subnet, a.tier).cmp(&(b.subnet, b.tier)).then(by_name(&a.name, &b.name)));
         layout
     }
+
+    /// How many named hosts have a link. Each counts once, in however many subnets it is.
+    pub fn hosts(fabric: &Fabric) -> usize {
+        let adapters = fabric.links.iter().flat_map(|link| &link.ends).filter(|end| end.kind == NodeKind::Adapter);
+        adapters.filter(|end| !is_unnamed(end)).map(|end| &end.end.node).collect::<BTreeSet<_>>().len()
+    }
 }
 
 impl Subnet {

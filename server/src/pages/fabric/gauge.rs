@@ -1,0 +1,131 @@
+//! Reads one layer off links: as one look for the whole range, or column by column.
+
+use std::collections::{HashMap, HashSet};
+
+use fabricwatch_core::fabric::{Flow, Link, PortId};
+use fabricwatch_core::model::{Health, Signal, Span};
+use fabricwatch_web::{Cell, Layer, Measure};
+
+use crate::app::App;
+use crate::evidence::{self, FlowTotal};
+use crate::pages::cells::{self, Reading};
+use crate::pages::survey::Survey;
+
+pub struct Gauge {
+    layer: Layer,
+    /// The ports that have a working counter for the layer, where the link's own condition does not tell.
+    counting: HashSet<PortId>,
+    totals: HashMap<PortId, FlowTotal>,
+}
+
+pub type Flows = HashMap<PortId, Vec<(Span, Flow)>>;
+
+impl Gauge {
+    pub async fn load(app: &App, layer: Layer, window: Span) -> anyhow::Result<Gauge> {
+        let totals = if layer.is_flow() { evidence::flow_totals(app, window).await? } else { HashMap::new() };
+        Ok(Gauge { layer, counting: counting(app, layer), totals })
+    }
+
+    /// The worst that is known of a link in the survey's time.
+    pub fn sum_up(&self, survey: &Survey, link: &Link) -> Cell {
+        let (glance, window, health) = (survey.glance(link), survey.span(), survey.health_then(link));
+        let amount = match self.layer {
+            Layer::Errors => Measure::Errors.cell(glance.errors),
+            Layer::Flaps => Measure::Flaps.cell(glance.flaps),
+            Layer::Qp => Measure::QpErrors.cell(cells::qp_errors(link, &survey.scene.seen, window)),
+            _ => self.of_flows(link, ports(link).filter_map(|port| Some(&self.totals.get(port)?.peak))),
+        };
+        let is_of_the_link = matches!(self.layer, Layer::Errors | Layer::Flaps);
+        let has_fallen = is_of_the_link && amount.is_none() && (glance.was_down || glance.flaps > 0);
+        let has_flows = || ports(link).any(|port| self.totals.contains_key(port));
+        let otherwise = match health {
+            Some(Health::Down) => Cell::Down,
+            _ if has_fallen || (glance.ended_down && health.is_none()) => Cell::Down,
+            _ if survey.is_odd(link) => Cell::Odd,
+            _ if glance.watched == 0 => Cell::Unobserved,
+            _ if (is_of_the_link && glance.is_blind) || (!is_of_the_link && self.is_blind(link)) => Cell::Blind,
+            _ if self.layer.is_flow() && !has_flows() => Cell::Unobserved,
+            _ if health == Some(Health::Unobserved) || 2 * glance.watched < window.length() => Cell::Partial,
+            _ => Cell::Clean,
+        };
+        amount.filter(|amount| amount.weight() > otherwise.weight()).unwrap_or(otherwise)
+    }
+
+    /// What [`Gauge::row`] needs for these links.
+    pub async fn flows(&self, app: &App, survey: &Survey, links: &[&Link]) -> anyhow::Result<Flows> {
+        let mut flows = Flows::new();
+        if self.layer.is_flow() {
+            let wanted = links.iter().flat_map(|link| ports(link)).copied().collect();
+            for (port, bucket, flow) in evidence::flows_by(app, &wanted, survey.grid.span(), survey.grid.step()).await?
+            {
+                flows.entry(port).or_default().push((bucket, flow));
+            }
+        }
+        Ok(flows)
+    }
+
+    pub fn row(&self, survey: &Survey, link: &Link, flows: &Flows) -> Vec<Cell> {
+        let row = survey.row(link);
+        let reading = |amount| Reading { amount, is_blind: self.is_blind(link), hides_falls: false };
+        match self.layer {
+            Layer::Errors => row.errors(),
+            Layer::Flaps => row.flaps(),
+            Layer::Qp => {
+                row.cells(|column, _| reading(Measure::QpErrors.cell(cells::qp_errors(link, row.seen, column))))
+            }
+            Layer::Congestion | Layer::Traffic => {
+                let buckets = || ports(link).filter_map(|port| flows.get(port)).flatten();
+                let within =
+                    |column: Span| buckets().filter(move |(bucket, _)| bucket.overlaps(column)).map(|it| &it.1);
+                let mut cells = row.cells(|column, _| reading(self.of_flows(link, within(column))));
+                for (cell, column) in cells.iter_mut().zip(survey.grid.columns()) {
+                    if *cell == Cell::Clean && within(column.widened(0, -1)).next().is_none() {
+                        *cell = Cell::Unobserved;
+                    }
+                }
+                cells
+            }
+        }
+    }
+
+    fn is_blind(&self, link: &Link) -> bool {
+        (self.layer == Layer::Traffic && link.rate.is_none()) || !ports(link).any(|port| self.counting.contains(port))
+    }
+
+    /// The highest rate in any of them, in either direction.
+    fn of_flows<'a>(&self, link: &Link, flows: impl Iterator<Item = &'a Flow>) -> Option<Cell> {
+        let rates = flows.filter(|flow| flow.watched_ms > 0).flat_map(|flow| {
+            let per_second = |amount: u64| (amount as f64 * 1000.0 / flow.watched_ms as f64) as u64;
+            if self.layer == Layer::Traffic {
+                let bytes = per_second(flow.sent_bytes.max(flow.received_bytes));
+                let load = link.rate.as_ref().map(|rate| (bytes / (u64::from(rate.mbps.max(1)) * 125)).min(1000));
+                return [load.and_then(|load| Measure::Load.cell(load)), None, None];
+            }
+            [
+                Measure::WaitTicks.cell(per_second(flow.wait_ticks)),
+                Measure::Paused.cell((flow.paused_us / flow.watched_ms).min(1000)),
+                Measure::Notices.cell(per_second(flow.congestion_notices)),
+            ]
+        });
+        rates.flatten().max_by_key(|cell| cell.weight())
+    }
+}
+
+fn ports(link: &Link) -> impl Iterator<Item = &PortId> {
+    link.ends.iter().flat_map(|end| &end.watchers)
+}
+
+fn counting(app: &App, layer: Layer) -> HashSet<PortId> {
+    use Signal::*;
+    let shows: fn(Signal) -> bool = match layer {
+        Layer::Errors | Layer::Flaps => return HashSet::new(),
+        Layer::Congestion => |signal| matches!(signal, SendWait | CongestionNotices | PauseTime | PausingTime),
+        Layer::Traffic => |signal| matches!(signal, SentData | ReceivedData),
+        Layer::Qp => |signal| matches!(signal, Failures(..) | AllFailures(_)),
+    };
+    let live = app.cache.read();
+    let able = live.latest.iter().filter(|(_, latest)| {
+        latest.values().any(|(counter, value)| shows(counter.signal()) && !counter.is_saturated(value))
+    });
+    able.map(|(port, _)| *port).collect()
+}

@@ -1,0 +1,93 @@
+//! Switch by port: a strip of ports for each switch.
+
+use askama::Template;
+use fabricwatch_core::fabric::{LinkId, NodeId};
+
+use super::{Bundle, closer_url, sum_up};
+use crate::heatmap::{Outline, outlines};
+use crate::{Cell, Frame, Layer, words};
+
+/// In the drawing's own units, which are about pixels. The pattern `ports` has the same width.
+const PORT_WIDTH: usize = 7;
+const PORT_HEIGHT: usize = 12;
+
+#[derive(Template)]
+#[template(path = "fabric/switches.html")]
+pub struct PortMap {
+    pub frame: Frame,
+    pub layer: Layer,
+    pub standouts: Vec<Standout>,
+    pub sections: Vec<Section>,
+    /// Host ports whose far end is unknown.
+    pub loose: Option<Bundle>,
+}
+
+/// A switch or line card with several bad links.
+pub struct Standout {
+    pub name: String,
+    /// The switch, or the card's worst chip.
+    pub switch: NodeId,
+    pub bad: usize,
+    pub links: usize,
+}
+
+/// One tier of one subnet.
+pub struct Section {
+    pub name: String,
+    pub shelves: Vec<Shelf>,
+}
+
+/// The switches of one chassis, or those of none.
+pub struct Shelf {
+    pub chassis: Option<String>,
+    /// The chips of each line card. A plain switch is a card of one.
+    pub cards: Vec<Vec<SwitchRow>>,
+}
+
+pub struct SwitchRow {
+    pub id: NodeId,
+    pub name: String,
+    /// The part of the name that tells it from its neighbours.
+    pub label: String,
+    /// One for each slot that has a link, in order.
+    pub ports: Vec<Port>,
+}
+
+pub struct Port {
+    /// Counts from 0.
+    pub slot: usize,
+    pub cell: Cell,
+    /// With its name. A large fabric has room to link only its worst ports.
+    pub link: Option<(LinkId, String)>,
+}
+
+impl Section {
+    fn rows(&self) -> impl Iterator<Item = &SwitchRow> {
+        self.shelves.iter().flat_map(|shelf| &shelf.cards).flatten()
+    }
+
+    /// Its strips are equally long, so that one port number lines up.
+    fn width(&self) -> usize {
+        self.rows().filter_map(|row| row.ports.last()).map(|port| port.slot + 1).max().unwrap_or(1) * PORT_WIDTH
+    }
+}
+
+impl SwitchRow {
+    fn outlines(&self) -> Vec<Outline> {
+        outlines(self.ports.iter().map(|port| (port.slot, port.cell)), PORT_WIDTH, PORT_HEIGHT)
+    }
+
+    fn bad(&self) -> usize {
+        self.ports.iter().filter(|port| port.cell.is_bad()).count()
+    }
+}
+
+impl PortMap {
+    fn switch_url(&self, id: &NodeId) -> String {
+        closer_url(&self.frame, "switch", &id.to_string())
+    }
+
+    fn describe(&self, row: &SwitchRow) -> String {
+        format!("{}: {}", row.name, sum_up(row.ports.iter().map(|port| port.cell), self.layer))
+    }
+}

@@ -1,0 +1,127 @@
+//! The columns of time that a heatmap is drawn on.
+
+use fabricwatch_core::model::{DAY, HOUR, MINUTE, Millis, SECOND, Span, Time};
+
+use crate::words;
+
+pub(crate) struct Tick {
+    pub x: String,
+    pub label: String,
+}
+
+/// Lengths of time that read well on a clock.
+const STEPS: [Millis; 16] = [
+    5 * SECOND,
+    15 * SECOND,
+    30 * SECOND,
+    MINUTE,
+    2 * MINUTE,
+    5 * MINUTE,
+    10 * MINUTE,
+    15 * MINUTE,
+    30 * MINUTE,
+    HOUR,
+    2 * HOUR,
+    3 * HOUR,
+    6 * HOUR,
+    12 * HOUR,
+    DAY,
+    2 * DAY,
+];
+
+fn step_of_at_least(length: Millis) -> Millis {
+    STEPS.into_iter().find(|step| *step >= length).unwrap_or((length / DAY + 1) * DAY)
+}
+
+/// The columns of a heatmap. They start at round times, so they stay put from one visit to the next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Grid {
+    start: Time,
+    step: Millis,
+    columns: usize,
+}
+
+impl Grid {
+    const MOST_COLUMNS: Millis = 96;
+    const MOST_TICKS: Millis = 7;
+
+    /// The finest grid over `span` whose columns are at least `finest` long.
+    pub fn covering(span: Span, finest: Millis) -> Grid {
+        let step = step_of_at_least(finest.max(span.length() / Grid::MOST_COLUMNS));
+        let start = span.from.floor(step);
+        Grid { start, step, columns: ((span.to - start + step - 1) / step).max(1) as usize }
+    }
+
+    pub fn step(self) -> Millis {
+        self.step
+    }
+
+    pub fn span(self) -> Span {
+        self.span_of(0, self.columns)
+    }
+
+    pub fn columns(self) -> impl Iterator<Item = Span> {
+        (0..self.columns).map(move |column| self.span_of(column, 1))
+    }
+
+    /// A column holds its start but not its end.
+    pub fn column_at(self, time: Time) -> Option<usize> {
+        usize::try_from((time - self.start).div_euclid(self.step)).ok().filter(|column| *column < self.columns)
+    }
+
+    pub(crate) fn span_of(self, first: usize, count: usize) -> Span {
+        let from = self.start + first as Millis * self.step;
+        Span::new(from, from + count as Millis * self.step)
+    }
+
+    pub(crate) fn percent(self, length: Millis) -> String {
+        format!("{:.3}%", 100.0 * length as f64 / self.span().length() as f64)
+    }
+
+    pub(crate) fn ticks(&self) -> Vec<Tick> {
+        let span = self.span();
+        let every = step_of_at_least(self.step.max(span.length() / Grid::MOST_TICKS));
+        let format = |time: Time| match every {
+            _ if time.floor(DAY) == time => "%b %-d",
+            ..MINUTE => "%T",
+            _ => "%R",
+        };
+        // A label is centred on its time, so one at the very edge would be cut.
+        let inside = span.widened(-span.length() / 25, -span.length() / 25);
+        (0..)
+            .map(|number| span.from.floor(every) + number * every)
+            .take_while(|time| *time <= inside.to)
+            .filter(|time| *time >= inside.from)
+            .map(|time| Tick {
+                x: self.percent(time - span.from),
+                label: time.timestamp().strftime(format(time)).to_string(),
+            })
+            .collect()
+    }
+
+    pub(crate) fn step_words(&self) -> String {
+        match self.step {
+            step @ ..MINUTE => format!("{} s", step / SECOND),
+            step @ ..HOUR => format!("{} min", step / MINUTE),
+            step @ ..DAY => format!("{} h", step / HOUR),
+            step => words::counted(step / DAY, "day"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_grid_covers_any_span_with_a_bounded_number_of_columns() {
+        for length in [0, 1, MINUTE, HOUR, HOUR + 1, DAY, 7 * DAY, 30 * DAY, 4000 * DAY] {
+            let span = Span::new(Time(1_700_000_012_345), Time(1_700_000_012_345 + length));
+            let grid = Grid::covering(span, 15 * SECOND);
+            assert_eq!(grid.span().hull(span), grid.span(), "{length}");
+            assert!((1..=98).contains(&grid.columns) && grid.step >= 15 * SECOND, "{grid:?}");
+            assert_eq!(grid.column_at(span.from), Some(0));
+            assert_eq!([grid.column_at(grid.start - 1), grid.column_at(grid.span().to)], [None, None]);
+        }
+    }
+}
