@@ -31,7 +31,8 @@ impl App {
     }
 
     pub async fn checkpoint(&self) -> anyhow::Result<()> {
-        self.cache.checkpoint().await
+        self.cache.checkpoint().await?;
+        self.store.roll_up_flows().await
     }
 
     async fn count_for_metrics(&self) -> anyhow::Result<()> {
@@ -52,6 +53,7 @@ impl App {
         every("evaluate alerts", 500, Duty::Alerts);
         every("review diagnoses", 1000, Duty::Review);
         every("write a checkpoint", 5000, Duty::Checkpoint { last: Instant::now() });
+        every("roll up flows", 1000, Duty::RollUp);
         for receiver in 0..self.settings.webhooks.len() {
             every("deliver alerts", 500, Duty::Deliver { receiver });
         }
@@ -67,6 +69,7 @@ enum Duty {
     Deliver { receiver: usize },
     Alerts,
     Review,
+    RollUp,
     Checkpoint { last: Instant },
 }
 
@@ -85,10 +88,11 @@ impl Duty {
             _ if !is_leader.load(Ordering::Relaxed) => {}
             Duty::Alerts => alerts::evaluate(app).await?,
             Duty::Review => _ = jobs::review(app).await?,
+            Duty::RollUp => app.store.roll_up_flows().await?,
             Duty::Checkpoint { last } => {
                 let pending: usize = app.cache.read().generations().map(|generation| generation.flow_count()).sum();
                 if last.elapsed() >= CHECKPOINT_INTERVAL || pending > MOST_PENDING_FLOWS {
-                    app.checkpoint().await?;
+                    app.cache.checkpoint().await?;
                     *last = Instant::now();
                 }
             }

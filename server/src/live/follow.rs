@@ -6,7 +6,8 @@ use std::sync::{Arc, OnceLock};
 use fabricwatch_core::model::{Span, Time};
 use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use super::{Entry, Live, MEMORY};
+use super::past::{LONG_MEMORY, Past, ROOM};
+use super::{Entry, Live, MEMORY, cut};
 use crate::clock::Clock;
 use crate::store::{Checkpoint, Store, Writing};
 
@@ -115,12 +116,18 @@ async fn load(store: &Store, now: Time) -> anyhow::Result<Live> {
     let (checkpoint, head) = reading.positions().await?;
     let (cabled_at, cabling) = reading.cabling_at(Time(i64::MAX)).await?;
     let (routed_at, routes) = reading.routes_at(Time(i64::MAX)).await?;
+    let since = |from: Time| Span::new(from, Time(i64::MAX));
+    let horizon = reading.earliest_that_fits(ROOM, now - LONG_MEMORY).await?.min(now - MEMORY);
+    let past = Past { horizon, seen: Arc::new(reading.observations(since(horizon)).await?) };
+    let mut seen = cut(&past.seen, since(now - MEMORY));
+    reading.load_processes(&mut seen, since(now - MEMORY)).await?;
     Ok(Live {
         position: checkpoint,
         loaded_through: head,
         checkpoint,
         horizon: now - MEMORY,
-        seen: reading.observations(Span::new(now - MEMORY, Time(i64::MAX))).await?,
+        seen: Arc::new(seen),
+        past,
         latest: reading.latest_values().await?.into_iter().collect(),
         cabling: Arc::new(cabling),
         cabled_at,

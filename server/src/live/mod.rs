@@ -3,6 +3,7 @@
 mod follow;
 mod generation;
 mod latest;
+mod past;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
@@ -13,9 +14,11 @@ use fabricwatch_core::model::{AsyncEvent, HOUR, MINUTE, Millis, Span, Time};
 pub use follow::Cache;
 pub use generation::{FLOW_BUCKET, Generation};
 pub use latest::Latest;
+use past::Past;
+pub use past::{Room, cut};
 use serde::{Deserialize, Serialize};
 
-/// How far back the cache reaches.
+/// How far back the cache holds everything. [`Past`] reaches further.
 const MEMORY: Millis = 2 * HEALTH_WINDOW;
 
 /// One change in the journal.
@@ -54,14 +57,16 @@ pub struct LoggedErrors {
 #[derive(Default)]
 pub struct Live {
     /// The last commit that was applied.
-    position: i64,
+    pub position: i64,
     /// The last commit whose rows were loaded with the cache, and so must not be added again.
     loaded_through: i64,
     /// The last commit that a checkpoint covers.
     pub checkpoint: i64,
     /// `seen` is whole from here on.
     pub horizon: Time,
-    pub seen: Observations,
+    /// Readers share it. It is copied only if it must change while one of them holds it.
+    pub seen: Arc<Observations>,
+    pub past: Past,
     pub latest: HashMap<PortId, Latest>,
     pub cabling: Arc<Cabling>,
     pub cabled_at: Time,
@@ -75,6 +80,7 @@ pub struct Live {
     pub event_counts: BTreeMap<(String, AsyncEvent), u64>,
     /// The time that evidence has arrived for since jobs were last reviewed.
     pub new_evidence: Option<Span>,
+    pub last_ranking: parking_lot::Mutex<Option<crate::links::Ranking>>,
     open: Generation,
     sealed: Vec<(i64, Arc<Generation>)>,
     fabric: OnceLock<Arc<Fabric>>,
@@ -106,10 +112,14 @@ impl Live {
         self.sealed.iter().map(|(_, generation)| &**generation).chain([&self.open])
     }
 
+    fn memories(&mut self) -> impl Iterator<Item = &mut Observations> {
+        [&mut self.seen, &mut self.past.seen].into_iter().map(Arc::make_mut)
+    }
+
     fn apply(&mut self, position: i64, entry: Entry, now: Time) {
         match entry {
             Entry::Readings { host, simulated, batches } => {
-                self.seen.reporter_mut(&host).simulated = simulated;
+                self.memories().for_each(|seen| seen.reporter_mut(&host).simulated = simulated);
                 batches.iter().for_each(|batch| self.apply_batch(position, &host, batch, now));
             }
             Entry::LogErrors { job, simulated, errors } => {
@@ -127,12 +137,13 @@ impl Live {
 
     fn apply_batch(&mut self, position: i64, host: &str, batch: &Batch, now: Time) {
         if position > self.loaded_through {
-            self.seen.add_batch(host, batch);
+            Arc::make_mut(&mut self.seen).add_batch(host, batch);
+            self.past.add_batch(host, batch, &self.seen);
             for event in &batch.events {
                 *self.event_counts.entry((host.into(), event.kind)).or_default() += u64::from(event.count);
             }
         } else {
-            self.seen.reporter_mut(host).coverage.extend(batch.coverage());
+            self.memories().for_each(|seen| seen.reporter_mut(host).coverage.extend(batch.coverage()));
         }
         self.open.add_batch(host, batch, &self.seen);
         for reading in &batch.ports {
@@ -164,7 +175,8 @@ impl Live {
 
     pub fn forget_the_old(&mut self, now: Time) {
         self.horizon = self.horizon.max(now - MEMORY);
-        self.seen.forget_before(self.horizon);
+        Arc::make_mut(&mut self.seen).forget_before(self.horizon);
+        self.past.forget_the_old(now, self.horizon, past::ROOM);
         self.logged_errors.retain(|(errors, ..)| now - errors.time < 10 * MINUTE);
         // Which of two ports with one GUID is present changes with time alone.
         self.fabric.take();

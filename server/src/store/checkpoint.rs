@@ -1,17 +1,13 @@
 //! What the journal is boiled down to: flows, coverage and each counter's latest value.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use fabricwatch_core::fabric::{Flow, PortId};
-use fabricwatch_core::model::{DAY, Span, Time};
-use sqlx::{query, query_as, query_scalar};
+use fabricwatch_core::fabric::PortId;
+use fabricwatch_core::model::Span;
+use sqlx::{query, query_scalar};
 
 use super::{Reading, Result, Store, Writing, pack, unpack};
-use crate::live::{Entry, FLOW_BUCKET, Generation, Latest};
-
-/// One port's history is read from one shard, and the whole fabric's from few rows.
-const SHARDS: u64 = 64;
+use crate::live::{Entry, Generation, Latest};
 
 pub struct Checkpoint {
     /// The checkpoint that this one follows.
@@ -22,10 +18,6 @@ pub struct Checkpoint {
 }
 
 type HostValues = Vec<(PortId, Latest)>;
-
-fn shard_of(port: PortId) -> i64 {
-    (port.0 % SHARDS) as i64
-}
 
 impl Store {
     /// Does nothing if another server has written one meanwhile.
@@ -59,58 +51,9 @@ impl Store {
         writing.journal(&[Entry::Checkpointed { position: checkpoint.position }]).await?;
         writing.commit().await
     }
-
-    /// Flows of the checkpoints up to `generation`; later ones are still in the cache.
-    pub async fn flows(
-        &self,
-        ports: &BTreeSet<PortId>,
-        window: Span,
-        generation: i64,
-    ) -> Result<Vec<(PortId, Span, Flow)>> {
-        let mut found = Vec::new();
-        for shard in ports.iter().map(|port| shard_of(*port)).collect::<BTreeSet<_>>() {
-            let rows: Vec<(i64, i64, Vec<u8>)> = query_as(
-                "SELECT start, width, ports FROM flows
-                 WHERE shard = $1 AND start > $2 AND start <= $3 AND start + width > $4 AND generation <= $5",
-            )
-            .bind(shard)
-            .bind((window.from - DAY).0)
-            .bind(window.to.0)
-            .bind(window.from.0)
-            .bind(generation)
-            .fetch_all(&self.readers)
-            .await?;
-            for (start, width, packed) in rows {
-                let bucket = Span::new(Time(start), Time(start) + (width - 1));
-                let flows: Vec<(PortId, Flow)> = postcard::from_bytes(&packed)?;
-                found.extend(
-                    flows.into_iter().filter(|(port, _)| ports.contains(port)).map(|(port, flow)| (port, bucket, flow)),
-                );
-            }
-        }
-        Ok(found)
-    }
 }
 
 impl Writing {
-    async fn add_flows(&mut self, position: i64, generation: &Generation) -> Result<()> {
-        for (start, flows) in &generation.flows {
-            let mut shards: BTreeMap<i64, Vec<(PortId, Flow)>> = BTreeMap::new();
-            flows.iter().for_each(|(port, flow)| shards.entry(shard_of(*port)).or_default().push((*port, *flow)));
-            for (shard, flows) in shards {
-                query("INSERT INTO flows (generation, start, width, shard, ports) VALUES ($1, $2, $3, $4, $5)")
-                    .bind(position)
-                    .bind(start.0)
-                    .bind(FLOW_BUCKET)
-                    .bind(shard)
-                    .bind(postcard::to_stdvec(&flows)?)
-                    .execute(&mut *self.0)
-                    .await?;
-            }
-        }
-        Ok(())
-    }
-
     /// Lengthens the row that the span continues, so that an agent that never stops has one row.
     async fn add_coverage(&mut self, host: &str, span: Span) -> Result<()> {
         let continued = query_scalar(

@@ -4,18 +4,33 @@ use std::sync::Arc;
 
 use fabricwatch_core::fabric::{Observations, PortId};
 use fabricwatch_core::model::{Change, Counter, Span, Time};
-use sqlx::query_as;
+use sqlx::{AssertSqlSafe, query_as, query_scalar};
 
 use super::{Reading, Result};
+use crate::live::Room;
 
 impl Reading {
-    /// All but flows, and coverage that has not reached a checkpoint.
+    /// All but flows, processes, and coverage that has not reached a checkpoint.
     pub async fn observations(&mut self, window: Span) -> Result<Observations> {
         let mut seen = Observations::default();
         self.load_hosts(&mut seen, window).await?;
         self.load_ports(&mut seen, window).await?;
-        self.load_processes(&mut seen, window).await?;
+        self.load_kernel_lines(&mut seen, window).await?;
         Ok(seen)
+    }
+
+    /// The earliest time, from `since` on, whose observations up to the present fit in `room`.
+    pub async fn earliest_that_fits(&mut self, room: Room, since: Time) -> Result<Time> {
+        let superseding =
+            "port_versions v WHERE EXISTS (SELECT 1 FROM port_versions WHERE port = v.port AND time < v.time) AND";
+        let records = ["events WHERE", "kernel_lines WHERE", superseding].map(|rows| (rows, room.records));
+        let mut earliest = since;
+        for (rows, most) in records.into_iter().chain([("counter_changes WHERE", room.changes)]) {
+            let sql = format!("SELECT time FROM {rows} time >= $1 ORDER BY time DESC LIMIT 1 OFFSET $2");
+            let one_too_many = query_scalar::<_, i64>(AssertSqlSafe(sql)).bind(earliest.0).bind(most as i64);
+            earliest = one_too_many.fetch_optional(&mut *self.0).await?.map_or(earliest, |time| Time(time) + 1);
+        }
+        Ok(earliest)
     }
 
     pub(super) async fn rows<Row>(&mut self, sql: &'static str, window: Span) -> Result<Vec<Row>>

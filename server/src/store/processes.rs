@@ -113,12 +113,16 @@ impl Writing {
 }
 
 impl Reading {
-    pub(super) async fn load_processes(&mut self, seen: &mut Observations, window: Span) -> Result<()> {
+    pub async fn load_processes(&mut self, seen: &mut Observations, window: Span) -> Result<()> {
         let processes = "SELECT host, process FROM processes WHERE ended >= $1 AND started <= $2
             UNION ALL SELECT host, process FROM processes WHERE ended IS NULL AND started <= $2";
         for (host, process) in self.rows::<(String, String)>(processes, window).await? {
             seen.reporter_mut(&host).add_process(serde_json::from_str(&process)?);
         }
+        Ok(())
+    }
+
+    pub(super) async fn load_kernel_lines(&mut self, seen: &mut Observations, window: Span) -> Result<()> {
         let lines = "SELECT host, time, text FROM kernel_lines WHERE time >= $1 AND time <= $2 ORDER BY time, id";
         for (host, time, text) in self.rows::<(String, i64, String)>(lines, window).await? {
             seen.reporter_mut(&host).add_kernel_line(KernelLine { time: Time(time), text });

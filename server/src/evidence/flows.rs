@@ -1,0 +1,97 @@
+//! Traffic and congestion in a window: what the database holds, with what is still only in the journal.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use fabricwatch_core::fabric::{Flow, FlowTotal, PortId};
+use fabricwatch_core::model::{Millis, Span, Time};
+
+use crate::app::App;
+use crate::store::{FlowTally, Level, Ports, Run};
+
+/// These ports' flows in each bucket that the window touches, by port and then by time.
+/// The buckets are the finest of which the window has at most about 360.
+pub async fn flows(app: &App, ports: &BTreeSet<PortId>, window: Span) -> anyhow::Result<Vec<(PortId, Span, Flow)>> {
+    flows_by(app, ports, window, Level::for_window(window).width).await
+}
+
+/// As [`flows`], in the coarsest buckets that divide `step`, or else by the minute.
+pub async fn flows_by(
+    app: &App,
+    ports: &BTreeSet<PortId>,
+    window: Span,
+    step: Millis,
+) -> anyhow::Result<Vec<(PortId, Span, Flow)>> {
+    if ports.is_empty() {
+        return Ok(Vec::new());
+    }
+    let run = Level::dividing(step).touching(window);
+    let width = run.level.width;
+    let empty = || Buckets { width, by_port: BTreeMap::new() };
+    let buckets = tally(app, Ports::Only(Arc::new(ports.clone())), &[run], empty).await?;
+    let of_port = |(port, flows): (PortId, Vec<(Time, Flow)>)| {
+        flows.into_iter().map(move |(start, flow)| (port, Span::new(start, start + (width - 1)), flow))
+    };
+    Ok(buckets.by_port.into_iter().flat_map(of_port).collect())
+}
+
+/// Every port's flow in the buckets that [`flows`] would give. A port that was not watched is absent.
+/// The parts of a minute that a checkpoint cut in two count as one peak only once both are rolled up.
+pub async fn flow_totals(app: &App, window: Span) -> anyhow::Result<HashMap<PortId, FlowTotal>> {
+    let runs = Level::for_window(window).touching(window).coarsened(app.clock.now());
+    let ports = app.cache.read().seen.ports.len();
+    let mut totals: HashMap<_, _> = tally(app, Ports::All, &runs, || HashMap::with_capacity(ports)).await?;
+    totals.values_mut().for_each(|total: &mut FlowTotal| *total = total.with_peak_at_least_mean());
+    Ok(totals)
+}
+
+impl FlowTally for HashMap<PortId, FlowTotal> {
+    fn add(&mut self, port: PortId, _: Time, total: FlowTotal) {
+        *self.entry(port).or_default() += total;
+    }
+}
+
+struct Buckets {
+    width: Millis,
+    /// Oldest first.
+    by_port: BTreeMap<PortId, Vec<(Time, Flow)>>,
+}
+
+impl FlowTally for Buckets {
+    fn add(&mut self, port: PortId, start: Time, total: FlowTotal) {
+        let (flows, start) = (self.by_port.entry(port).or_default(), start.floor(self.width));
+        match flows.binary_search_by_key(&start, |(start, _)| *start) {
+            Ok(held) => flows[held].1 += total.sum,
+            Err(place) => flows.insert(place, (start, total.sum)),
+        }
+    }
+}
+
+/// `runs` follow each other with no gap.
+async fn tally<T: FlowTally>(app: &App, ports: Ports, runs: &[Run], empty: impl Fn() -> T) -> anyhow::Result<T> {
+    let Some((first, last)) = runs.first().zip(runs.last()) else { return Ok(empty()) };
+    let time = first.time.start..last.time.end;
+    loop {
+        app.cache.catch_up().await?;
+        let mut tally = empty();
+        let checkpoint = {
+            let live = app.cache.read();
+            for (start, flows) in live.generations().flat_map(|generation| generation.flows.range(time.clone())) {
+                let add = |(port, flow): (&PortId, &Flow)| tally.add(*port, *start, FlowTotal::of_minute(*flow));
+                match &ports {
+                    Ports::All => flows.iter().for_each(add),
+                    Ports::Only(ports) => ports.iter().filter_map(|port| flows.get_key_value(port)).for_each(add),
+                }
+            }
+            live.checkpoint
+        };
+        let mut reading = app.store.read().await?;
+        // A checkpoint that was written meanwhile holds what was just counted.
+        if reading.positions().await?.0 == checkpoint {
+            for run in runs {
+                tally = reading.tally_rollups(&ports, run, tally).await?;
+            }
+            return reading.tally_waiting(&ports, time, tally).await;
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! Gathers what was seen in a window of time, from the cache where it reaches and else from the database.
+
+mod flows;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+pub use fabricwatch_core::fabric::FlowTotal;
+use fabricwatch_core::fabric::{Cabling, Fabric, Observations, PortId, Routes};
+use fabricwatch_core::model::{HOUR, Millis, SECOND, Span, Time};
+pub use flows::{flow_totals, flows, flows_by};
+use tokio::task::spawn_blocking;
+
+use crate::app::App;
+use crate::live::{FLOW_BUCKET, cut};
+
+/// A page reads the clock a moment before it loads its scene.
+const MOMENT: Millis = 2 * SECOND;
+
+/// The fabric as it was at the end of a window, and what was seen of it in that window and perhaps beyond.
+#[derive(Clone)]
+pub struct Scene {
+    pub fabric: Arc<Fabric>,
+    pub seen: Arc<Observations>,
+}
+
+impl Scene {
+    /// For pages. A window that reaches the present shares what the cache holds, and copies nothing.
+    /// One that begins over two hours ago may lack processes: they are many, and only a diagnosis needs them.
+    pub async fn load(app: &App, window: Span) -> anyhow::Result<Scene> {
+        app.cache.catch_up().await?;
+        let now = app.clock.now();
+        let (is_present, shared) = {
+            let live = app.cache.read();
+            let is_present = window.to >= (now - MOMENT).max(live.cabled_at).max(live.routed_at);
+            let is_shared = window.from >= live.horizon || (is_present && window.from >= live.past.horizon);
+            let seen = if window.from >= live.horizon { &live.seen } else { &live.past.seen };
+            (is_present, is_shared.then(|| seen.clone()))
+        };
+        let seen = match shared {
+            Some(seen) => seen,
+            None => Arc::new(older_observations(app, window).await?),
+        };
+        if is_present {
+            return Ok(Scene { fabric: app.cache.read().fabric(now), seen });
+        }
+        Scene::build(app, seen, window, window.to).await
+    }
+
+    /// With processes, and the cabling and routes of `time`. A link that went missing later in the window says since when.
+    pub async fn load_as_of(app: &App, window: Span, time: Time) -> anyhow::Result<Scene> {
+        app.cache.catch_up().await?;
+        let recent = Some(app.cache.read()).filter(|live| window.from >= live.horizon).map(|live| live.seen.clone());
+        let seen = match recent {
+            Some(seen) => seen,
+            None => {
+                let mut seen = older_observations(app, window).await?;
+                app.store.read().await?.load_processes(&mut seen, with_aftermath(window)).await?;
+                Arc::new(seen)
+            }
+        };
+        Scene::build(app, seen, window, time).await
+    }
+
+    async fn build(app: &App, seen: Arc<Observations>, window: Span, time: Time) -> anyhow::Result<Scene> {
+        let (mut cabling, routes) = (cabling_at(app, time).await?, routes_at(app, time).await?);
+        if time < window.to {
+            let later = cabling_at(app, window.to).await?;
+            if !Arc::ptr_eq(&later, &cabling) {
+                Arc::make_mut(&mut cabling).note_losses(&later);
+            }
+        }
+        let is_adaptive = app.settings.adaptive_routing;
+        let expectations = app.cache.read().expectations.clone();
+        let build = move || {
+            let fabric = Fabric::build(&cabling, &seen, time).with_routes(routes, is_adaptive);
+            Scene { fabric: Arc::new(expectations.applied_to(fabric, &seen, time)), seen }
+        };
+        Ok(spawn_blocking(build).await?)
+    }
+
+    /// Adds these ports' traffic and congestion by the minute, which are too many to load for all.
+    pub async fn add_flows(&mut self, app: &App, ports: &BTreeSet<PortId>, window: Span) -> anyhow::Result<()> {
+        for (port, bucket, flow) in flows_by(app, ports, window, FLOW_BUCKET).await? {
+            if let Some(history) = Arc::make_mut(&mut self.seen).ports.get_mut(&port) {
+                history.flows.push((bucket, flow));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// What follows a window can explain it: a host that was silent comes back with a new boot id.
+fn with_aftermath(window: Span) -> Span {
+    window.widened(0, HOUR)
+}
+
+/// All but processes and flows, of a window that begins before the last two hours.
+async fn older_observations(app: &App, window: Span) -> anyhow::Result<Observations> {
+    let (past, pending_coverage) = {
+        let live = app.cache.read();
+        let pending: Vec<_> = live.generations().map(|generation| generation.coverage.clone()).collect();
+        ((window.from >= live.past.horizon).then(|| live.past.seen.clone()), pending)
+    };
+    let window = with_aftermath(window);
+    let mut seen = match past {
+        Some(past) => spawn_blocking(move || cut(&past, window)).await?,
+        None => app.store.read().await?.observations(window).await?,
+    };
+    for (host, spans) in pending_coverage.iter().flatten() {
+        seen.reporter_mut(host).coverage.extend(spans.iter());
+    }
+    Ok(seen)
+}
+
+async fn cabling_at(app: &App, time: Time) -> anyhow::Result<Arc<Cabling>> {
+    let cached = Some(app.cache.read()).filter(|live| time >= live.cabled_at).map(|live| live.cabling.clone());
+    match cached {
+        Some(cabling) => Ok(cabling),
+        None => Ok(app.store.read().await?.cabling_at(time).await?.1.into()),
+    }
+}
+
+async fn routes_at(app: &App, time: Time) -> anyhow::Result<Arc<Routes>> {
+    let cached = Some(app.cache.read()).filter(|live| time >= live.routed_at).map(|live| live.routes.clone());
+    match cached {
+        Some(routes) => Ok(routes),
+        None => Ok(app.store.read().await?.routes_at(time).await?.1.into()),
+    }
+}
