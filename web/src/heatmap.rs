@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use askama::Template;
 use fabricwatch_core::model::{End, Health, Span};
 
-use crate::{Cell, Grid, Layer, words};
+use crate::{Cell, Grid, Layer, short_name, words};
 
 /// Each shape with its own tooltip adds some 170 bytes to a page. Past this many, amounts are drawn as outlines.
 const MOST_SHAPES: usize = 2500;
@@ -21,13 +21,6 @@ pub struct LinkRow {
     pub reason: Option<String>,
     /// One for each column of the grid.
     pub cells: Vec<Cell>,
-}
-
-/// A switch's description without what all of its kind share: `LG25` of `MF0;LG25:MQM8700/U1`.
-pub fn short_name(name: &str) -> &str {
-    let Some(own) = name.strip_prefix("MF0;") else { return name };
-    // The chips of a chassis differ in their slot, which follows the model.
-    own.rsplit_once(':').filter(|(_, model)| model.matches('/').count() < 2).map_or(own, |(host, _)| host)
 }
 
 impl LinkRow {
@@ -174,11 +167,5 @@ mod tests {
         let html = Heatmap { grid, layer: Layer::Traffic, rows: vec![row(&cells); 150], run: None }.to_string();
         assert!(html.len() < 800_000, "{}", html.len());
         assert_eq!(html.matches(">76%<").count(), 150);
-    }
-
-    #[test]
-    fn a_short_name_keeps_what_tells_switches_apart() {
-        let names = ["MF0;LG25:MQM8700/U1", "MF0;core:MCS8500/L11/U2", "MF0;core:MCS8500", "leaf:1"].map(short_name);
-        assert_eq!(names, ["LG25", "core:MCS8500/L11/U2", "core", "leaf:1"]);
     }
 }

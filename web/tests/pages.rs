@@ -14,8 +14,13 @@ fn heatmap(node: &str, cell: Cell) -> Heatmap {
     let grid = Grid::covering(Span::new(NOW - HOUR, NOW), MINUTE);
     let ends = vec![End { node: node.into(), device: Some(node.into()), port: 1, port_name: None }];
     let cells = grid.columns().map(|_| cell).collect();
-    let rows =
-        vec![LinkRow { url: String::new(), ends, health: Some(Health::Degraded), reason: Some(node.into()), cells }];
+    let rows = vec![LinkRow {
+        url: frame().link_url(fabricwatch_core::fabric::LinkId(1)),
+        ends,
+        health: Some(Health::Degraded),
+        reason: Some(node.into()),
+        cells,
+    }];
     Heatmap { grid, layer: Layer::Errors, rows, run: None }
 }
 

@@ -2,5 +2,6 @@
 
 mod access;
 mod fabric;
+mod fabric_views;
 mod job;
 mod site;

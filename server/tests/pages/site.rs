@@ -103,11 +103,25 @@ impl Site {
 
     /// Reports the last hour. `read` gives a port's symbol errors and state so many minutes into it.
     pub async fn report(&self, host: &str, minutes: Millis, read: impl Fn(Millis) -> (u64, PortState)) {
+        self.report_counters(host, minutes, |time| {
+            let (errors, state) = read(time / MINUTE);
+            (vec![("symbol_error", errors)], state)
+        })
+        .await;
+    }
+
+    /// `read` gives a port's counters and state so many milliseconds into the last hour.
+    pub async fn report_counters(
+        &self,
+        host: &str,
+        minutes: Millis,
+        read: impl Fn(Millis) -> (Vec<(&'static str, u64)>, PortState),
+    ) {
         let (mut recorder, name) = (Recorder::default(), PortName::new("mlx5_0", 1));
         let batch = |step: Millis| {
             let time = NOW - HOUR + step * INTERVAL;
-            let (since, (errors, state)) = ((step > 0).then(|| time - INTERVAL), read(step * INTERVAL / MINUTE));
-            let counters = [(Counter::named("symbol_error").unwrap(), errors)].into_iter().collect();
+            let (since, (counters, state)) = ((step > 0).then(|| time - INTERVAL), read(step * INTERVAL));
+            let counters = counters.into_iter().map(|(name, value)| (Counter::named(name).unwrap(), value)).collect();
             let port = recorder.record(&name, &PortInfo { state, ..PortInfo::default() }, &counters, since, time);
             let host = (step == 0).then(|| HostInfo { interval_ms: INTERVAL, ..HostInfo::default() });
             Batch { seq: step as u64 + 1, time, since, host, ports: port.into_iter().collect(), ..Batch::default() }

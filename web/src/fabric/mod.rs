@@ -28,6 +28,9 @@ const VIEWS: [(View, &str, &str); 3] = [
     (View::Tiers, "tiers", "Tiers"),
 ];
 
+/// So few are drawn larger.
+const FEW_SWITCHES: usize = 40;
+
 pub enum Drawing {
     /// No link is left to show.
     Nothing(View),
@@ -132,7 +135,9 @@ impl FabricPage {
     }
 
     fn job_form_fields(&self) -> Vec<&(String, String)> {
-        self.frame.parameters_but(&["job", "cluster", "attempt", "switch", "bundle"])
+        // The time shown for one job is of no use for the next.
+        let run = if self.frame.parameter("job").is_some() { &crate::frame::RANGE_KEYS[..] } else { &[] };
+        self.frame.parameters_but(&[&["job", "cluster", "attempt", "switch", "bundle"], run].concat())
     }
 
     /// What the fabric is made of, without the kinds that it has none of.
@@ -176,10 +181,10 @@ fn closer_url(frame: &Frame, key: &str, value: &str) -> String {
     frame.with(&[("view", ""), ("page", ""), (other, ""), (key, value)])
 }
 
-/// `40 links, 2 bad; worst: Down`
+/// `40 links, 2 affected; worst: Down`
 fn sum_up(cells: impl Iterator<Item = Cell> + Clone, layer: Layer) -> String {
     let (all, bad) = (cells.clone().count(), cells.clone().filter(|cell| cell.is_bad()).count());
     let worst = cells.max_by_key(|cell| cell.weight()).unwrap_or(Cell::Unobserved).words(layer);
-    let bad = if bad > 0 { format!(", {} bad", words::grouped(bad)) } else { String::new() };
+    let bad = if bad > 0 { format!(", {} affected", words::grouped(bad)) } else { String::new() };
     format!("{}{bad}; worst: {worst}", words::counted(all, "link"))
 }

@@ -3,13 +3,15 @@
 use askama::Template;
 use fabricwatch_core::fabric::{LinkId, NodeId};
 
-use super::{Bundle, closer_url, sum_up};
+use super::{Bundle, FEW_SWITCHES, closer_url, sum_up};
 use crate::heatmap::{Outline, outlines};
 use crate::{Cell, Frame, Layer, words};
 
 /// In the drawing's own units, which are about pixels. The pattern `ports` has the same width.
 const PORT_WIDTH: usize = 7;
 const PORT_HEIGHT: usize = 12;
+/// A shorter strip would be stretched until its patterns could not be told apart.
+const FEWEST_SLOTS: usize = 24;
 
 #[derive(Template)]
 #[template(path = "fabric/switches.html")]
@@ -68,7 +70,8 @@ impl Section {
 
     /// Its strips are equally long, so that one port number lines up.
     fn width(&self) -> usize {
-        self.rows().filter_map(|row| row.ports.last()).map(|port| port.slot + 1).max().unwrap_or(1) * PORT_WIDTH
+        self.rows().filter_map(|row| row.ports.last()).map(|port| port.slot + 1).fold(FEWEST_SLOTS, usize::max)
+            * PORT_WIDTH
     }
 }
 
@@ -83,6 +86,10 @@ impl SwitchRow {
 }
 
 impl PortMap {
+    fn is_small(&self) -> bool {
+        self.sections.iter().flat_map(Section::rows).count() <= FEW_SWITCHES
+    }
+
     fn switch_url(&self, id: &NodeId) -> String {
         closer_url(&self.frame, "switch", &id.to_string())
     }

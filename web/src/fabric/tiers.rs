@@ -5,9 +5,9 @@ use std::cmp::Reverse;
 use askama::Template;
 use fabricwatch_core::fabric::NodeId;
 
-use super::{closer_url, sum_up};
+use super::{FEW_SWITCHES, closer_url, sum_up};
 use crate::heatmap::{Outline, outlines};
-use crate::{Cell, Frame, Layer, words};
+use crate::{Cell, Frame, Layer, short_name, switch_label, words};
 
 /// The pattern `strands` has the same width.
 const STRAND_WIDTH: usize = 5;
@@ -31,7 +31,7 @@ pub struct Block {
     pub groups: Vec<ChipGroup>,
     pub up: Option<Bundle>,
     /// To its own tier, to SHARP nodes and to routers.
-    pub within: Option<Bundle>,
+    pub asides: Vec<Bundle>,
     pub hosts: Option<Bundle>,
     pub below: Vec<Block>,
 }
@@ -75,6 +75,13 @@ pub(super) struct DrawnBundle<'a> {
 }
 
 impl TierMap {
+    fn is_small(&self) -> bool {
+        fn chips(block: &Block) -> usize {
+            block.groups.iter().map(|group| group.chips.len()).chain(block.below.iter().map(chips)).sum()
+        }
+        self.tops.iter().map(chips).sum::<usize>() <= FEW_SWITCHES
+    }
+
     fn draw<'a>(&'a self, block: &'a Block) -> DrawnBlock<'a> {
         DrawnBlock { map: self, block }
     }
@@ -85,6 +92,20 @@ impl TierMap {
 
     fn describe(&self, chip: &Chip) -> String {
         format!("{}: {}", chip.name, sum_up(chip.cells.iter().copied(), self.layer))
+    }
+}
+
+impl Block {
+    /// Its first and last switch, where no chassis names them.
+    fn members(&self) -> Option<String> {
+        let [ChipGroup { chassis, chips }] = &self.groups[..] else { return None };
+        match &chips[..] {
+            [only] => Some(switch_label(&only.name, chassis.as_deref()).into()),
+            [first, .., last] if chassis.is_none() => {
+                Some(format!("{} … {}", short_name(&first.name), short_name(&last.name)))
+            }
+            _ => None,
+        }
     }
 }
 

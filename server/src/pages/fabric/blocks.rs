@@ -2,15 +2,19 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use fabricwatch_core::fabric::{Fabric, Layout, Link, LinkIndex, NodeId, Switch};
+use fabricwatch_core::fabric::{Fabric, Layout, Link, LinkIndex, NodeId, NodeKind, Switch};
 
 /// The key of the bundle of links that reach no known switch.
 pub const LOOSE: &str = "loose";
+/// A fabric with no more leaves than this has room for a block for each.
+const FEW_LEAVES: usize = 24;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Reach {
     Up,
     Within,
+    /// Inside a switch, to its aggregation node.
+    Sharp,
     Hosts,
 }
 
@@ -31,13 +35,14 @@ pub struct Blocks<'a> {
 }
 
 impl Reach {
-    pub const ALL: [Reach; 3] = [Reach::Up, Reach::Within, Reach::Hosts];
+    pub const ALL: [Reach; 4] = [Reach::Up, Reach::Within, Reach::Sharp, Reach::Hosts];
 
     /// Its part of a key, and what one of its links is called.
     pub fn names(self) -> (&'static str, &'static str) {
         match self {
             Reach::Up => ("up", "uplink"),
-            Reach::Within => ("within", "inner link"),
+            Reach::Within => ("within", "side link"),
+            Reach::Sharp => ("sharp", "SHARP link"),
             Reach::Hosts => ("hosts", "host link"),
         }
     }
@@ -61,12 +66,14 @@ impl<'a> Blocks<'a> {
         blocks
     }
 
-    /// The top tier of `members` is a block. What falls apart without it are the blocks below, but leaves stay together.
+    /// The top tier of `members` is a block, over the parts that the rest falls into. Many leaves stay together.
     fn add(&mut self, members: &[usize], neighbours: &[Vec<usize>]) -> usize {
         let layout = self.layout;
         let tier = members.iter().map(|at| layout.switches[*at].tier).max().unwrap_or(1);
         let (switches, rest): (Vec<_>, Vec<_>) = members.iter().partition(|at| layout.switches[**at].tier == tier);
-        let parts = if tier == 2 && !rest.is_empty() { vec![rest] } else { islands(&rest, neighbours) };
+        let has_many_leaves = || layout.switches.iter().filter(|switch| switch.tier == 1).nth(FEW_LEAVES).is_some();
+        let parts =
+            if tier == 2 && !rest.is_empty() && has_many_leaves() { vec![rest] } else { islands(&rest, neighbours) };
         let below = parts.iter().map(|part| self.add(part, neighbours)).collect();
         switches.iter().for_each(|at: &usize| self.block_of[*at] = self.all.len());
         self.all.push(Block { tier, switches, below });
@@ -79,6 +86,7 @@ impl<'a> Blocks<'a> {
         let (near, tier) = (ends.next()?, |at: usize| self.layout.switches[at].tier);
         Some(match ends.next() {
             None if link.host().is_some() => (self.block_of[near], Reach::Hosts),
+            None if link.ends.iter().any(|end| end.kind == NodeKind::Sharp) => (self.block_of[near], Reach::Sharp),
             Some(far) if tier(far) > tier(near) => (self.block_of[near], Reach::Up),
             Some(far) if tier(far) < tier(near) => (self.block_of[far], Reach::Up),
             _ => (self.block_of[near], Reach::Within),

@@ -14,7 +14,9 @@ use axum::response::Html;
 use blocks::{Blocks, LOOSE};
 use fabricwatch_core::fabric::{Layout, Link, LinkIndex};
 use fabricwatch_core::model::{Health, Job, MINUTE, Millis, Span};
-use fabricwatch_web::{Cell, Drawing, FabricPage, Finding, Frame, Heatmap, Layer, Narrowing, Paging, View, short_name};
+use fabricwatch_web::{
+    Cell, Drawing, FabricPage, Finding, Frame, Heatmap, Layer, Narrowing, Paging, Range, View, short_name,
+};
 use gauge::Gauge;
 use serde::Deserialize;
 use tokio::runtime::Handle;
@@ -58,7 +60,11 @@ pub async fn show(
     {
         let around = job.run.span(frame.now).widened(MARGIN, MARGIN);
         let to = around.to.min(frame.now);
-        frame = frame.during(Span::new(around.from.min(to - MARGIN), to));
+        let span = Span::new(around.from.min(to - MARGIN), to);
+        // What reaches the present keeps doing so, as one moves between views.
+        let is_recent = to == frame.now;
+        frame =
+            frame.over(if is_recent { Range::Last((span.length() / MINUTE + 1) * MINUTE) } else { Range::Fixed(span) });
     }
     let span = visit::range(&frame, "1h")?.span(frame.now);
     let (gauge, reader) = (Gauge::load(&app, wanted.layer, span).await?, app.clone());

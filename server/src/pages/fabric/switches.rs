@@ -3,7 +3,9 @@
 use std::cmp::Reverse;
 
 use fabricwatch_core::fabric::{Fabric, Layout, LinkIndex, Switch};
-use fabricwatch_web::{Cell, Frame, Layer, Port, PortMap, Section, Shelf, Standout, SwitchRow, short_name};
+use fabricwatch_web::{
+    Cell, Frame, Layer, Port, PortMap, Section, Shelf, Standout, SwitchRow, short_name, switch_label,
+};
 
 use super::{blocks, tiers};
 
@@ -21,7 +23,7 @@ pub fn map(frame: &Frame, layer: Layer, fabric: &Fabric, layout: &Layout, cells:
             let rows = members.iter().map(|switch| SwitchRow {
                 id: switch.id,
                 name: switch.name.clone(),
-                label: label(&switch.name, chassis.as_deref()).into(),
+                label: switch_label(&switch.name, chassis.as_deref()).into(),
                 ports: ports(fabric, switch, cells, &is_linked),
             });
             let cards = cards(rows.filter(|row| !row.ports.is_empty()), chassis.is_some());
@@ -74,12 +76,6 @@ fn ports(fabric: &Fabric, switch: &Switch, cells: &[Option<Cell>], is_linked: &[
         Some(Port { slot, cell, link: is_linked[at].then(|| (fabric.links[at].id, fabric.links[at].name())) })
     });
     sockets.collect()
-}
-
-/// A chip is known by its place in its chassis, such as `L11/U2`.
-fn label<'a>(name: &'a str, chassis: Option<&str>) -> &'a str {
-    let place = chassis.and_then(|chassis| name.strip_prefix(chassis)?.get(1..));
-    place.filter(|place| !place.is_empty()).unwrap_or_else(|| short_name(name))
 }
 
 /// The card of a chip: `L11` of `L11/U2`, and `S201` of `S201A`.

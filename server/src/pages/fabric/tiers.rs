@@ -1,7 +1,7 @@
 //! The view of the fabric in tiers.
 
 use fabricwatch_core::fabric::{Fabric, Switch};
-use fabricwatch_web::{Block, Bundle, Cell, Chip, ChipGroup, Frame, Layer, TierMap, short_name};
+use fabricwatch_web::{Block, Bundle, Cell, Chip, ChipGroup, Frame, Layer, TierMap};
 
 use super::blocks::{self, Blocks, LOOSE, Reach};
 
@@ -37,7 +37,7 @@ impl Drawing<'_> {
         let blocks = self.blocks;
         let below = blocks.all[at].below.iter().flat_map(|lower| self.block(*lower)).collect();
         let groups = blocks::by_chassis(blocks.layout, blocks.switches(at)).map(|(chassis, members)| ChipGroup {
-            chassis: chassis.map(|name| short_name(&name).into()),
+            chassis,
             chips: members.into_iter().filter_map(|switch| self.chip(switch)).collect(),
         });
         let groups: Vec<_> = groups.filter(|group| !group.chips.is_empty()).collect();
@@ -45,12 +45,14 @@ impl Drawing<'_> {
         if count == 0 {
             return below;
         }
-        let [up, within, hosts] = Reach::ALL.map(|reach| {
+        let [up, within, sharp, hosts] = Reach::ALL.map(|reach| {
             let cells = std::mem::take(&mut self.bundles[at][reach as usize]);
             (!cells.is_empty()).then(|| Bundle { key: blocks.key(at, reach), noun: reach.names().1, cells })
         });
+        // Every switch may have a SHARP link, and it is no cable, so it takes room only when it is at fault.
+        let sharp = sharp.filter(|bundle| bundle.cells.iter().any(|cell| cell.is_bad()));
         let name = format!("{count} {}", blocks::tier_name(blocks.all[at].tier, count));
-        vec![Block { name, groups, up, within, hosts, below }]
+        vec![Block { name, groups, up, asides: within.into_iter().chain(sharp).collect(), hosts, below }]
     }
 
     fn chip(&self, switch: &Switch) -> Option<Chip> {
