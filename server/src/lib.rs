@@ -4,6 +4,7 @@
 
 mod alerts;
 mod app;
+mod cables;
 pub mod cli;
 mod clock;
 mod config;

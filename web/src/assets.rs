@@ -9,6 +9,7 @@ const STYLE: &str = concat!(
     include_str!("../assets/heatmap.css"),
     include_str!("../assets/fabric.css"),
     include_str!("../assets/job.css"),
+    include_str!("../assets/part.css"),
 );
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";

@@ -5,6 +5,8 @@
 #![forbid(unsafe_code)]
 
 mod assets;
+mod cables;
+mod chart;
 mod fabric;
 mod frame;
 mod grid;
@@ -15,11 +17,14 @@ mod names;
 mod notices;
 mod overview;
 mod paging;
+mod part;
 mod range;
 mod words;
 
 pub use askama::Template as Page;
 pub use assets::asset;
+pub use cables::{CableRow, CablesPage, ReplacedNote};
+pub use chart::{Chart, Series, Unit};
 pub use fabric::{
     Block, Bundle, Chip, ChipGroup, Drawing, FabricPage, Finding, Narrowing, Port, PortMap, Section, Shelf, Standout,
     SwitchRow, TierMap, View,
@@ -34,4 +39,5 @@ pub use names::{short_name, switch_label};
 pub use notices::{ErrorPage, LoginPage};
 pub use overview::{AlertRow, Coverage, JobRow, LinkCounts, LossRow, OverviewPage};
 pub use paging::Paging;
+pub use part::{Capped, ChartRow, CrossingJob, Happening, LinkLine, PartPage, Place, Stuck, Watcher};
 pub use range::Range;

@@ -9,27 +9,6 @@ use crate::node::device::{Device, Look, Reading};
 use crate::node::pcie::PcieLink;
 use crate::sources::{DEVICE_DEADLINE, Devices, Sample};
 
-/// By their bits in the CounterSelect and CounterSelect2 of InfiniBand's PortCounters, which is perfquery's reset mask.
-const CLEARABLE: [&str; 17] = [
-    "symbol_error",
-    "link_error_recovery",
-    "link_downed",
-    "port_rcv_errors",
-    "port_rcv_remote_physical_errors",
-    "port_rcv_switch_relay_errors",
-    "port_xmit_discards",
-    "port_xmit_constraint_errors",
-    "port_rcv_constraint_errors",
-    "local_link_integrity_errors",
-    "excessive_buffer_overrun_errors",
-    "VL15_dropped",
-    "port_xmit_data",
-    "port_rcv_data",
-    "port_xmit_packets",
-    "port_rcv_packets",
-    "port_xmit_wait",
-];
-
 #[derive(Serialize)]
 pub struct Adapter {
     pub name: String,
@@ -123,8 +102,7 @@ fn full_counters(port: &Sample) -> Option<Problem> {
         return None;
     }
     let problem = Problem::new(format!("{} {} and cannot count", port.name, full.join(", ")));
-    let bit = |(counter, _): (Counter, u64)| CLEARABLE.iter().position(|name| *name == counter.name());
-    let mask: u32 = saturated(port).filter_map(bit).map(|bit| 1 << bit).sum();
+    let mask = Counter::reset_mask(saturated(port).map(|(counter, _)| counter));
     if port.info.link_layer == LinkLayer::Ethernet || mask == 0 {
         return Some(
             problem.advise("perfquery cannot clear that. Reload the driver or restart the node when it is idle."),

@@ -2,6 +2,7 @@
 
 pub mod auth;
 mod baseline;
+pub mod cables;
 pub mod csrf;
 mod error;
 pub mod extract;
@@ -45,6 +46,7 @@ pub fn router(app: &Arc<App>) -> Router {
         .route("/api/v1/processes", get(processes::list))
         .route("/api/v1/kernel-log", get(processes::kernel_log))
         .route("/api/v1/links", get(links::list))
+        .route("/api/v1/cables", get(cables::list))
         .route("/api/v1/retired", get(retired::list))
         .route("/api/v1/baseline", get(baseline::show))
         .route("/api/v1/switches", get(topology::switches))
@@ -64,6 +66,8 @@ pub fn router(app: &Arc<App>) -> Router {
     let admin = Router::new()
         .route("/api/v1/retired/hosts/{name}", retired::routes(Retirable::Host))
         .route("/api/v1/retired/links/{name}", retired::routes(Retirable::Link))
+        .route("/api/v1/cables/{id}/replacement", post(cables::post_replacement).delete(cables::delete_replacement))
+        .route("/api/v1/cable-labels", post(cables::import_labels))
         .route("/api/v1/baseline", put(baseline::accept).delete(baseline::forget))
         .route("/api/v1/jobs/{id}/ruling", put(ruling::put).delete(ruling::delete))
         .route(crate::topology::PATH, post(topology::import));

@@ -12,6 +12,7 @@ use super::extract::{Id, Limited};
 use super::jobs::check_text;
 use super::{HttpError, HttpResult};
 use crate::app::App;
+use crate::cables::current_fabric;
 use crate::store::{Listing, Page};
 
 pub const MAX_NOTE_BODY_BYTES: usize = 1 << 20;
@@ -56,14 +57,8 @@ async fn restore(app: Arc<App>, kind: Retirable, asked: String) -> HttpResult<Js
     Ok(Json(retired))
 }
 
-async fn current_fabric(app: &Arc<App>) -> HttpResult<Arc<Fabric>> {
-    app.cache.catch_up().await?;
-    let app = app.clone();
-    Ok(tokio::task::spawn_blocking(move || app.cache.read().fabric(app.clock.now())).await?)
-}
-
 /// The id and the name of a host, or of the link that has this id or this end.
-fn identify(fabric: &Fabric, kind: Retirable, asked: &str) -> HttpResult<(String, String)> {
+pub(super) fn identify(fabric: &Fabric, kind: Retirable, asked: &str) -> HttpResult<(String, String)> {
     if kind == Retirable::Host {
         let unknown = || HttpError::not_found(format!("no single host is known as {asked:?}"));
         return fabric.hosts.resolve(asked).map(|host| (host.into(), host.into())).ok_or_else(unknown);

@@ -1,11 +1,13 @@
 //! The pages' routes: they gather a view model and hand it to `fabricwatch-web`.
 
+mod cables;
 mod cells;
 mod fabric;
 mod glance;
 mod job;
 mod login;
 mod overview;
+mod part;
 mod survey;
 mod visit;
 
@@ -28,9 +30,14 @@ pub fn router(app: &Arc<App>) -> Router<Arc<App>> {
     let guard = |role: Role| from_fn_with_state((app.clone(), role), auth::require);
     let read = Router::new()
         .route("/", get(overview::show))
+        .route("/cables", get(cables::show))
+        .route("/cables.csv", get(cables::export))
+        .route("/links/{id}", get(part::link))
+        .route("/hosts/{name}", get(part::host))
+        .route("/switches/{id}", get(part::switch))
         .route("/fabric", get(fabric::show))
         .route("/jobs/{id}", get(job::show));
-    let admin = Router::new();
+    let admin = Router::new().route("/cables/{id}/replacement", post(cables::replace));
     read.route_layer(guard(Role::Read))
         .merge(admin.layer(guard(Role::Admin)).reset_fallback())
         .route("/login", get(login::show).post(login::submit))

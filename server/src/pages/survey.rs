@@ -38,8 +38,19 @@ impl Survey {
         now: Time,
         view: impl FnOnce(&Survey) -> T + Send + 'static,
     ) -> HttpResult<T> {
-        let grid = Grid::covering(span, FINEST_COLUMN);
-        let (scene, app) = (Scene::load(app, grid.span()).await?, app.clone());
+        let scene = Scene::load(app, Grid::covering(span, FINEST_COLUMN).span()).await?;
+        Survey::of(app, scene, span, now, view).await
+    }
+
+    /// Over a scene that may hold only the ports that `view` looks at.
+    pub async fn of<T: Send + 'static>(
+        app: &Arc<App>,
+        scene: Scene,
+        span: Span,
+        now: Time,
+        view: impl FnOnce(&Survey) -> T + Send + 'static,
+    ) -> HttpResult<T> {
+        let (grid, app) = (Grid::covering(span, FINEST_COLUMN), app.clone());
         let survey = move || {
             let ranked = crate::links::ranked(&app);
             let retired = ranked.retired.iter().map(|(index, _)| ranked.fabric.links[*index].id).collect();

@@ -2,8 +2,10 @@
 
 mod alerts;
 mod attempts;
+mod cables;
 mod checkpoint;
 mod credentials;
+mod digest;
 mod expectations;
 mod flows;
 mod history;
@@ -22,6 +24,7 @@ use std::time::Duration;
 
 pub use alerts::{Delivery, StoredAlert};
 use anyhow::{Context, bail};
+pub use cables::{Label, RanJob, Replacement};
 pub use checkpoint::Checkpoint;
 pub use credentials::SessionKind;
 pub use flows::{FlowTally, Level, Ports, Run};

@@ -4,6 +4,7 @@ mod access;
 mod admin;
 mod alerts;
 mod bad_input;
+mod cables;
 mod followed;
 mod jobs;
 mod links;

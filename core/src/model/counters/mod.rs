@@ -1,6 +1,7 @@
 //! Every counter that fabricwatch reads, and what a change in one means.
 
 mod map;
+mod reset;
 mod table;
 #[cfg(test)]
 mod tests;

@@ -23,7 +23,12 @@ pub type Flows = HashMap<PortId, Vec<(Span, Flow)>>;
 impl Gauge {
     pub async fn load(app: &App, layer: Layer, window: Span) -> anyhow::Result<Gauge> {
         let totals = if layer.is_flow() { evidence::flow_totals(app, window).await? } else { HashMap::new() };
-        Ok(Gauge { layer, counting: counting(app, layer), totals })
+        Ok(Gauge { totals, ..Gauge::for_rows(app, layer) })
+    }
+
+    /// Without the whole fabric's totals, which only [`Gauge::sum_up`] needs.
+    pub fn for_rows(app: &App, layer: Layer) -> Gauge {
+        Gauge { layer, counting: counting(app, layer), totals: HashMap::new() }
     }
 
     /// The worst that is known of a link in the survey's time.

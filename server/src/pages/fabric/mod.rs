@@ -1,7 +1,7 @@
 //! `/fabric`
 
 mod blocks;
-mod gauge;
+pub(super) mod gauge;
 mod job_links;
 mod switches;
 mod tiers;

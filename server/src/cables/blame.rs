@@ -1,0 +1,89 @@
+//! Shares out the time of failed jobs among the links that are suspected of it.
+
+use std::collections::HashMap;
+
+use fabricwatch_core::fabric::{Fabric, LinkIndex};
+use fabricwatch_core::model::{Diagnosis, End, ExaminedState, HOUR, Job, Suspect, Time};
+use serde::Serialize;
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Lost {
+    pub job_hours: f64,
+    pub node_hours: f64,
+    /// How many jobs have a share in those.
+    pub jobs: usize,
+    /// How many of them have other suspects too.
+    pub shared_jobs: usize,
+    #[serde(skip)]
+    pub first: Option<Time>,
+    #[serde(skip)]
+    pub is_simulated: bool,
+}
+
+impl Lost {
+    fn charge(&mut self, job: &Job, share: f64) {
+        let run = job.run.span(job.run.started);
+        let hours = share * run.length() as f64 / HOUR as f64;
+        self.job_hours += hours;
+        self.node_hours += hours * job.run.nodes.len() as f64;
+        self.jobs += 1;
+        self.shared_jobs += usize::from(share < 1.0);
+        self.first = Some(self.first.map_or(run.to, |first| first.min(run.to)));
+        self.is_simulated |= job.run.simulated;
+    }
+}
+
+#[derive(Default)]
+pub struct Blame {
+    pub of_links: HashMap<LinkIndex, Lost>,
+    /// What the fabric cost beside: a switch, a link that has gone, or nothing that was named.
+    pub elsewhere: Lost,
+}
+
+pub fn share_out(fabric: &Fabric, jobs: &[(Job, Option<Diagnosis>)]) -> Blame {
+    let links = || fabric.links.iter().enumerate();
+    let by_end: HashMap<&End, LinkIndex> =
+        links().flat_map(|(index, link)| link.ends.iter().map(move |end| (&end.end, index))).collect();
+    let by_id: HashMap<u64, LinkIndex> = links().map(|(index, link)| (link.id.0, index)).collect();
+    // An id outlives a new name, and an end outlives the import that gives its link a new id.
+    let find = |diagnosis: &Diagnosis, ends: &[End]| {
+        let examined = diagnosis.links_examined.iter().find(|examined| examined.ends == ends);
+        let known = examined.and_then(|examined| by_id.get(&u64::from_str_radix(&examined.id, 16).ok()?));
+        known.or_else(|| ends.iter().find_map(|end| by_end.get(end))).copied()
+    };
+    let mut blame = Blame::default();
+    for (job, diagnosis) in jobs.iter().filter(|(job, _)| job.run.failed() || job.run.exit_code != Some(0)) {
+        let of_diagnosis = |diagnosis: &Diagnosis| {
+            suspects(diagnosis).into_iter().map(|ends| find(diagnosis, ends?)).collect::<Vec<_>>()
+        };
+        let suspects = diagnosis.as_ref().map(of_diagnosis).unwrap_or_default();
+        let share = 1.0 / suspects.len().max(1) as f64;
+        let mut shares: HashMap<Option<LinkIndex>, f64> = HashMap::new();
+        suspects.iter().for_each(|link| *shares.entry(*link).or_default() += share);
+        if shares.is_empty() {
+            shares.insert(None, 1.0);
+        }
+        for (link, share) in shares {
+            link.map_or(&mut blame.elsewhere, |link| blame.of_links.entry(link).or_default()).charge(job, share);
+        }
+    }
+    blame
+}
+
+/// The ends of each suspect that is a link, and `None` for each rival that is not.
+fn suspects(diagnosis: &Diagnosis) -> Vec<Option<&[End]>> {
+    fn ends_of(suspect: &Suspect) -> Option<&[End]> {
+        if let Suspect::Link { ends } = suspect { Some(ends) } else { None }
+    }
+    let named: Vec<_> = diagnosis.suspects.iter().map(ends_of).collect();
+    match diagnosis.suspects.first() {
+        // Its links are named as its victims.
+        Some(Suspect::Switch { .. }) => Vec::new(),
+        _ if named.iter().any(Option::is_some) => named,
+        // As when an admin has overruled another verdict.
+        _ => (diagnosis.links_examined.iter())
+            .filter(|link| matches!(link.state, ExaminedState::Down | ExaminedState::Damaged))
+            .map(|link| Some(&link.ends[..]))
+            .collect(),
+    }
+}

@@ -1,0 +1,42 @@
+//! The cable worklist: which links cost jobs, and whether replacing them helped.
+
+mod blame;
+pub mod labels;
+pub mod probation;
+pub mod sheet;
+mod worklist;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use fabricwatch_core::fabric::{Fabric, Link, Observations, PortId};
+use fabricwatch_core::model::{MINUTE, Millis, Span};
+pub use worklist::{Cable, Worklist};
+
+use crate::app::App;
+
+/// Rises are summed no more coarsely, so that a restart excuses little beside itself.
+pub const COARSEST_GRAIN: Millis = 5 * MINUTE;
+
+pub async fn current_fabric(app: &Arc<App>) -> anyhow::Result<Arc<Fabric>> {
+    app.cache.catch_up().await?;
+    let app = app.clone();
+    Ok(tokio::task::spawn_blocking(move || app.cache.read().fabric(app.clock.now())).await?)
+}
+
+pub fn ports_of<'a>(links: impl IntoIterator<Item = &'a Link>) -> BTreeSet<PortId> {
+    links.into_iter().flat_map(|link| &link.ends).flat_map(|end| &end.watchers).copied().collect()
+}
+
+/// What was seen at these ports alone, which is cheap even for a month.
+pub async fn seen_at(app: &App, ports: &BTreeSet<PortId>, window: Span, grain: Millis) -> anyhow::Result<Observations> {
+    // Read first: a checkpoint may move it to the database meanwhile.
+    let pending: Vec<_> = app.cache.read().generations().map(|generation| generation.coverage.clone()).collect();
+    let mut seen = app.store.read().await?.digest(ports, window, grain).await?;
+    for (host, spans) in pending.iter().flatten() {
+        if let Some(reporter) = seen.reporters.get_mut(&**host) {
+            reporter.coverage.extend(spans.iter());
+        }
+    }
+    Ok(seen)
+}

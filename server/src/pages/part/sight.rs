@@ -1,0 +1,78 @@
+//! A few links over a stretch of time.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use fabricwatch_core::fabric::{Fabric, Link, LinkEnd, LinkIndex, Observations, PortId};
+use fabricwatch_core::model::{MINUTE, Span};
+use fabricwatch_web::{Frame, Grid, Heatmap, Layer};
+use tokio::runtime::Handle;
+
+use crate::app::App;
+use crate::cables::{COARSEST_GRAIN, ports_of, seen_at};
+use crate::evidence::Scene;
+use crate::http::{HttpError, HttpResult};
+use crate::pages::fabric::gauge::Gauge;
+use crate::pages::survey::Survey;
+
+const MOST_HEATMAP_ROWS: usize = 64;
+
+pub struct Sight {
+    pub fabric: Arc<Fabric>,
+    pub indices: Vec<LinkIndex>,
+    pub ports: BTreeSet<PortId>,
+    /// At `ports` alone.
+    pub seen: Arc<Observations>,
+    pub span: Span,
+    /// Traffic is kept by the minute.
+    pub grid: Grid,
+}
+
+impl Sight {
+    pub async fn load(
+        app: &App,
+        fabric: Arc<Fabric>,
+        indices: Vec<LinkIndex>,
+        others: Vec<PortId>,
+        span: Span,
+    ) -> HttpResult<Sight> {
+        let (mut ports, grid) =
+            (ports_of(indices.iter().map(|index| &fabric.links[*index])), Grid::covering(span, MINUTE));
+        ports.extend(others);
+        let seen = seen_at(app, &ports, grid.span(), Grid::covering(span, 1).step().min(COARSEST_GRAIN)).await?.into();
+        Ok(Sight { fabric, indices, ports, seen, span, grid })
+    }
+
+    pub fn links(&self) -> impl Iterator<Item = &Link> {
+        self.indices.iter().map(|index| &self.fabric.links[*index])
+    }
+
+    pub fn is_simulated(&self) -> bool {
+        self.links().any(|link| link.simulated) || self.seen.reporters.values().any(|reporter| reporter.simulated)
+    }
+
+    pub fn end_of(&self, port: PortId) -> Option<&LinkEnd> {
+        self.fabric.links[self.fabric.link_of_port(port)?].ends.iter().find(|end| end.watchers.contains(&port))
+    }
+
+    /// As its link names it: a sweeper knows a port only by a GUID.
+    pub fn name_of(&self, port: PortId) -> String {
+        let as_watched = || self.seen.ports.get(&port).map(|port| format!("{} {}", port.reporter, port.name));
+        self.end_of(port).map(|end| end.end.to_string()).or_else(as_watched).unwrap_or_default()
+    }
+
+    pub async fn heatmap(&self, app: &Arc<App>, frame: &Frame, is_worst_first: bool) -> HttpResult<Heatmap> {
+        let (scene, indices) = (Scene { fabric: self.fabric.clone(), seen: self.seen.clone() }, self.indices.clone());
+        let named = |name: &str| serde_json::from_value::<Layer>(name.into()).map_err(HttpError::bad_request);
+        let layer = frame.parameter("layer").map(named).transpose()?.unwrap_or_default();
+        let (reader, frame) = (app.clone(), frame.clone());
+        Survey::of(app, scene, self.span, frame.now, move |survey| {
+            let links = indices.iter().map(|index| &survey.scene.fabric.links[*index]);
+            let links = if is_worst_first { survey.worst_first(links, MOST_HEATMAP_ROWS) } else { links.collect() };
+            let gauge = Gauge::for_rows(&reader, layer);
+            let flows = Handle::current().block_on(gauge.flows(&reader, survey, &links))?;
+            Ok(survey.heatmap_of(&frame, layer, &links, |link| gauge.row(survey, link, &flows)))
+        })
+        .await?
+    }
+}

@@ -1,0 +1,108 @@
+//! The cable worklist.
+
+use askama::Template;
+use fabricwatch_core::fabric::LinkId;
+use fabricwatch_core::model::{Health, Time};
+
+use crate::{Choice, Frame, Heatmap, Layer, Paging, Place, Range, words};
+
+pub struct CableRow {
+    pub id: LinkId,
+    /// Each with its errors, where they could be counted.
+    pub ends: Vec<(Place, Option<u64>)>,
+    pub label: Option<String>,
+    pub serial: Option<String>,
+    pub health: Health,
+    pub reasons: Vec<String>,
+    pub job_hours: f64,
+    pub node_hours: f64,
+    pub jobs: usize,
+    /// Those that have other suspects too.
+    pub shared_jobs: usize,
+    pub flaps: u64,
+    pub first_seen: Option<Time>,
+    pub trend: &'static str,
+    pub replaced: Option<ReplacedNote>,
+}
+
+pub struct ReplacedNote {
+    pub time: Time,
+    pub note: String,
+    /// The class that colours `state`.
+    pub tone: &'static str,
+    pub state: &'static str,
+    pub reason: String,
+}
+
+impl CableRow {
+    pub(crate) fn hours(&self) -> String {
+        hours(self.job_hours)
+    }
+
+    pub(crate) fn is_unobserved(&self) -> bool {
+        self.ends.iter().all(|(_, errors)| errors.is_none())
+    }
+
+    pub(crate) fn cost(&self) -> String {
+        let shared = if self.shared_jobs > 0 { format!(" ({} shared)", self.shared_jobs) } else { String::new() };
+        format!("{}{shared}, {} node-hours", words::counted(self.jobs, "job"), hours(self.node_hours))
+    }
+
+    pub(crate) fn trend_words(&self) -> &'static str {
+        match self.trend {
+            "new" => "New",
+            "rising" => "↗ Rising",
+            "steady" => "→ Steady",
+            "falling" => "↘ Falling",
+            "quiet" => "Quiet",
+            _ => "Unknown",
+        }
+    }
+
+    /// The form comes back to the view that it was on.
+    pub(crate) fn form_url(&self, frame: &Frame) -> String {
+        frame.url(&format!("/cables/{}/replacement", self.id), &[("page", frame.parameter("page").unwrap_or_default())])
+    }
+}
+
+fn hours(hours: impl std::borrow::Borrow<f64>) -> String {
+    let hours = *hours.borrow();
+    match hours {
+        ..=0.0 => "0".into(),
+        ..0.05 => "<0.1".into(),
+        ..100.0 => format!("{hours:.1}"),
+        _ => words::grouped(hours.round() as u64),
+    }
+}
+
+#[derive(Template)]
+#[template(path = "cables.html")]
+pub struct CablesPage {
+    pub frame: Frame,
+    pub range: Range,
+    pub paging: Paging,
+    pub rows: Vec<CableRow>,
+    pub heatmap: Heatmap,
+    pub job_hours: f64,
+    /// Lost to the fabric, but to no cable.
+    pub job_hours_elsewhere: f64,
+    /// In the whole fabric.
+    pub links: usize,
+    pub unwatched: usize,
+    pub has_jobs: bool,
+}
+
+impl CablesPage {
+    fn export_url(&self) -> String {
+        self.frame.url("/cables.csv", &[])
+    }
+}
+
+/// Each leads back to the heatmap, which is far down its page.
+pub(crate) fn layer_choices(frame: &Frame, heatmap: &Heatmap) -> [Choice; Layer::ALL.len()] {
+    Layer::ALL.map(|layer| Choice {
+        label: layer.names().1.into(),
+        url: frame.with(&[("layer", layer.names().0)]) + "#over-time",
+        is_current: layer == heatmap.layer,
+    })
+}

@@ -1,0 +1,129 @@
+//! The page of one link, host or switch.
+
+use askama::Template;
+use fabricwatch_core::fabric::LinkId;
+use fabricwatch_core::model::{Health, Job, SourceState, SourceStatus, Time, Verdict};
+
+use crate::{CableRow, Chart, Frame, Heatmap, Range, words};
+
+/// A link's end, with the page of its host or switch.
+pub struct Place {
+    pub name: String,
+    pub url: Option<String>,
+}
+
+/// The first rows of a list.
+pub struct Capped<T> {
+    pub rows: Vec<T>,
+    pub total: usize,
+    /// Not all of the time was searched.
+    pub is_partial: bool,
+}
+
+impl<T> Capped<T> {
+    pub fn of(mut rows: Vec<T>, most: usize) -> Capped<T> {
+        let total = rows.len();
+        rows.truncate(most);
+        Capped { rows, total, is_partial: false }
+    }
+
+    fn extent(&self) -> String {
+        match self.rows.len() {
+            _ if self.is_partial => "Only the latest were searched: narrow the time range".into(),
+            shown if shown < self.total => format!("{shown} of {}", words::grouped(self.total)),
+            _ => String::new(),
+        }
+    }
+}
+
+/// A link as one of its ends sees it now.
+pub struct LinkLine {
+    pub id: LinkId,
+    pub near: String,
+    pub far: Option<Place>,
+    pub rate: Option<String>,
+    pub health: Health,
+    pub reasons: Vec<String>,
+    pub is_retired: bool,
+}
+
+pub struct ChartRow {
+    pub place: Place,
+    pub is_watched: bool,
+    pub charts: Vec<Chart>,
+}
+
+pub struct Happening {
+    pub time: Time,
+    pub place: String,
+    pub text: String,
+    pub is_trouble: bool,
+}
+
+pub struct CrossingJob {
+    pub job: Job,
+    pub verdict: Option<Verdict>,
+    /// Empty where it simply ran on a host of this part.
+    pub how: &'static str,
+}
+
+/// A port's counters that are at their ceiling.
+pub struct Stuck {
+    pub place: String,
+    pub counters: Vec<(&'static str, u64)>,
+    pub command: Option<String>,
+}
+
+/// An agent or a sweeper.
+pub struct Watcher {
+    pub name: String,
+    pub sweeps: bool,
+    pub is_reporting: bool,
+    pub last_heard: Option<Time>,
+    pub sources: Vec<SourceStatus>,
+}
+
+impl Watcher {
+    /// What a silent agent last said is no longer known to hold.
+    fn tone(&self, source: &SourceStatus) -> &'static str {
+        match source.state {
+            _ if !self.is_reporting => "unobserved",
+            SourceState::Working => "ok",
+            SourceState::Partial => "degraded",
+            SourceState::Failing => "down",
+            SourceState::Off | SourceState::Unsupported => "unobserved",
+        }
+    }
+}
+
+#[derive(Template)]
+#[template(path = "part.html")]
+pub struct PartPage {
+    pub frame: Frame,
+    pub range: Range,
+    /// `Link`, `Host` or `Switch`.
+    pub kind: &'static str,
+    pub name: String,
+    pub facts: Vec<(&'static str, String)>,
+    /// On a link's page.
+    pub cable: Option<CableRow>,
+    pub lines: Vec<LinkLine>,
+    pub charts: Vec<ChartRow>,
+    /// How many ports have no charts here.
+    pub uncharted: usize,
+    pub heatmap: Heatmap,
+    pub happenings: Capped<Happening>,
+    pub jobs: Capped<CrossingJob>,
+    /// Each with what it is said of.
+    pub oddities: Vec<(String, String)>,
+    pub stuck: Vec<Stuck>,
+    pub sources: Vec<Watcher>,
+}
+
+impl PartPage {
+    /// How many of its links have each health, without the zeros.
+    fn healths(&self) -> Vec<(Health, usize)> {
+        let count = |health| self.lines.iter().filter(|line| line.health == health && !line.is_retired).count();
+        Health::ALL.into_iter().map(|health| (health, count(health))).filter(|(_, count)| *count > 0).collect()
+    }
+}
