@@ -10,6 +10,7 @@ const STYLE: &str = concat!(
     include_str!("../assets/fabric.css"),
     include_str!("../assets/job.css"),
     include_str!("../assets/part.css"),
+    include_str!("../assets/account.css"),
 );
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
@@ -18,6 +19,7 @@ const ASSETS: &[(&str, &str, &str)] = &[
     ("style.css", "text/css; charset=utf-8", STYLE),
     ("keys.js", SCRIPT, include_str!("../assets/keys.js")),
     ("copy.js", SCRIPT, include_str!("../assets/copy.js")),
+    ("diagnose.js", SCRIPT, include_str!("../assets/diagnose.js")),
     ("icon.svg", "image/svg+xml", include_str!("../assets/icon.svg")),
 ];
 

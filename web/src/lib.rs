@@ -33,7 +33,7 @@ use frame::Choice;
 pub use frame::Frame;
 pub use grid::Grid;
 pub use heatmap::{Heatmap, LinkRow};
-pub use job::JobPage;
+pub use job::{JobPage, JobsPage, PastePage, ticket};
 pub use layer::{Cell, Layer, Measure};
 pub use names::{short_name, switch_label};
 pub use notices::{ErrorPage, LoginPage};

@@ -47,7 +47,15 @@ fn job_page(text: &str) -> JobPage {
     let own = fabricwatch_core::logs::Frame { function: named.clone(), source: named.clone(), ..Default::default() };
     diagnosis.call_site = Some(CallSite { call: named.clone(), frame: Some(own), ..CallSite::default() });
     diagnosis.errors.push(LogError { host: named.clone(), peer_host: named, text: text.into(), ..LogError::default() });
-    JobPage { frame: frame(), job: job(text), diagnosis, heatmap: heatmap(text, Cell::Down), host_links: 4 }
+    JobPage {
+        frame: frame(),
+        job: job(text),
+        diagnosis,
+        heatmap: heatmap(text, Cell::Down),
+        host_links: 4,
+        account: Default::default(),
+        attempts: vec![job(text); 2],
+    }
 }
 
 fn overview(text: &str) -> OverviewPage {

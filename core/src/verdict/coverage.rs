@@ -142,7 +142,7 @@ fn link_evidence(inquiry: &Inquiry, verdict: Verdict) -> Vec<Evidence> {
     evidence
 }
 
-fn state(inquiry: &Inquiry, examined: &Examined) -> ExaminedState {
+pub fn state(inquiry: &Inquiry, examined: &Examined) -> ExaminedState {
     let then = &examined.then;
     let is_swept = then.sighted_ends.len() > 1;
     let is_watched = is_swept

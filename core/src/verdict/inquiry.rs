@@ -160,8 +160,8 @@ impl<'a> Inquiry<'a> {
         links
     }
 
-    /// The links between switches that join two hosts' ports. Of several rails, like is paired with like.
-    fn between(&self, own: &[LinkIndex], peer: &[LinkIndex]) -> Vec<(LinkIndex, f64)> {
+    /// Of several rails, like is paired with like.
+    pub fn rails(&self, own: &[LinkIndex], peer: &[LinkIndex]) -> Vec<(LinkIndex, LinkIndex)> {
         let fabric = self.case.fabric;
         let mut rails: Vec<(LinkIndex, LinkIndex)> =
             own.iter().flat_map(|from| peer.iter().map(move |to| (*from, *to))).collect();
@@ -171,6 +171,12 @@ impl<'a> Inquiry<'a> {
         if rails.iter().any(is_like) {
             rails.retain(is_like);
         }
+        rails
+    }
+
+    /// The links between switches that join two hosts' ports.
+    fn between(&self, own: &[LinkIndex], peer: &[LinkIndex]) -> Vec<(LinkIndex, f64)> {
+        let (fabric, rails) = (self.case.fabric, self.rails(own, peer));
         let crossed = rails.iter().filter_map(|(from, to)| fabric.path(*from, *to)).flat_map(|path| path.links);
         crossed.map(|(link, chance)| (link, chance / rails.len() as f64)).collect()
     }

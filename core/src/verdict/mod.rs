@@ -4,6 +4,7 @@
 //! talk, `moment` when, and `inquiry` what their links saw then. Each of `rules` looks there for one kind of cause,
 //! and `history` in other jobs. `weigh` chooses among what they find, and `coverage` tells what was clean and what went unseen.
 
+pub mod account;
 mod activity;
 mod coverage;
 mod finding;
@@ -22,6 +23,7 @@ mod tests;
 mod weigh;
 mod witnesses;
 
+use self::account::{Account, Counts};
 use self::inquiry::Inquiry;
 pub use self::moment::window;
 use crate::fabric::{Fabric, Observations, Thresholds};
@@ -48,6 +50,17 @@ pub struct Case<'a> {
 }
 
 pub fn diagnose(case: &Case) -> Diagnosis {
+    inquire(case).0
+}
+
+/// [`diagnose`], and what it rests on.
+pub fn account_for(case: &Case, counts: Counts) -> (Diagnosis, Account) {
+    let (diagnosis, inquiry) = inquire(case);
+    let account = Account::of(&inquiry, &diagnosis, counts);
+    (diagnosis, account)
+}
+
+fn inquire<'a>(case: &Case<'a>) -> (Diagnosis, Inquiry<'a>) {
     let from_log = log::judge(case.facts);
     let inquiry = Inquiry::new(*case, &from_log);
     let mut findings: Vec<_> = rules::ALL.iter().filter_map(|rule| rule(&inquiry)).collect();
@@ -61,5 +74,5 @@ pub fn diagnose(case: &Case) -> Diagnosis {
     diagnosis.imprint = imprint;
     diagnosis.activity = case.job.ended.is_none().then(|| inquiry.activity.clone());
     diagnosis.simulated = case.job.simulated || inquiry.examined.iter().any(|examined| examined.link.simulated);
-    diagnosis
+    (diagnosis, inquiry)
 }

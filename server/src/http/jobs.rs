@@ -5,8 +5,9 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
-use fabricwatch_core::model::{DAY, Diagnosis, Job, JobUpdate, Time, Verdict};
+use fabricwatch_core::model::{DAY, Diagnosis, Job, JobUpdate, Span, Time};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 use super::extract::{Id, Limited, Query};
 use super::{HttpError, HttpResult};
@@ -14,11 +15,11 @@ use crate::app::App;
 use crate::content::Content;
 use crate::ingest::check;
 use crate::jobs::{self, Choice, Excerpted, Origin, Saved, trial};
-use crate::store::{JobSummary, Listing, Page, StoredJob};
+use crate::store::{JobFilter, JobState, JobSummary, Listing, Page, StoredJob};
 
 /// A million hosts that do not fold take about 10 MiB.
 const MAX_JOB_BYTES: usize = 16 << 20;
-const MAX_LOG_BYTES: usize = 512 << 20;
+pub const MAX_LOG_BYTES: usize = 512 << 20;
 const SAMPLE_BYTES: usize = 64 << 10;
 /// A log is reduced to excerpts a slice at a time, so that it is never held whole.
 const LOG_SLICE_BYTES: usize = 4 << 20;
@@ -150,15 +151,58 @@ pub async fn try_log(State(app): State<Arc<App>>, request: Request) -> HttpResul
     Ok(Json(trial::diagnose(&app, trial).await?))
 }
 
+/// A list's filters. A form sends those that were left blank too.
 #[derive(Deserialize)]
-pub struct JobFilter {
-    verdict: Option<Verdict>,
+pub struct Sought {
+    verdict: Option<String>,
+    user: Option<String>,
+    program: Option<String>,
+    host: Option<String>,
+    state: Option<String>,
+}
+
+impl Sought {
+    pub fn filter(&self, during: Option<Span>) -> HttpResult<JobFilter> {
+        let hosts = given("host", &self.host)?.map(|hosts| hosts.parse()).transpose();
+        Ok(JobFilter {
+            verdict: chosen("verdict", &self.verdict)?,
+            user: given("user", &self.user)?,
+            program: given("program", &self.program)?,
+            hosts: hosts.map_err(|error| HttpError::bad_request(format!("host: {error}")))?,
+            state: chosen::<JobState>("state", &self.state)?,
+            during,
+        })
+    }
+}
+
+fn given(key: &str, value: &Option<String>) -> HttpResult<Option<String>> {
+    let text = value.as_deref().map(str::trim).filter(|text| !text.is_empty());
+    if text.is_some_and(|text| text.contains('\0')) {
+        return Err(HttpError::bad_request(format!("{key} holds a NUL character")));
+    }
+    Ok(text.map(String::from))
+}
+
+fn chosen<T: DeserializeOwned>(key: &str, value: &Option<String>) -> HttpResult<Option<T>> {
+    let choice = given(key, value)?.map(|name| serde_json::from_value(name.into())).transpose();
+    choice.map_err(|error| HttpError::bad_request(format!("{key}: {error}")))
+}
+
+#[derive(Deserialize)]
+pub struct Period {
+    from: Option<Time>,
+    to: Option<Time>,
 }
 
 pub async fn list(
     State(app): State<Arc<App>>,
-    Query(filter): Query<JobFilter>,
+    Query(sought): Query<Sought>,
+    Query(Period { from, to }): Query<Period>,
     page: Page,
 ) -> HttpResult<Json<Listing<JobSummary>>> {
-    Ok(Json(app.store.jobs(filter.verdict, page).await?))
+    let during = Span { from: from.unwrap_or(Time(i64::MIN)), to: to.unwrap_or(Time(i64::MAX)) };
+    if during.to < during.from {
+        return Err(HttpError::bad_request("from is later than to"));
+    }
+    Ok(Json(app.store.jobs_where(&sought.filter(Some(during))?, page).await?))
 }

@@ -71,10 +71,7 @@ pub async fn list(
         *flows.entry(port).or_default() += flow;
     }
     let live = app.cache.read();
-    let counts = |port: PortId, signal: Signal| {
-        let mut values = live.latest.get(&port).into_iter().flat_map(|latest| latest.values());
-        values.any(|(counter, value)| counter.signal() == signal && !counter.is_saturated(value))
-    };
+    let counts = |port: PortId, signal: Signal| live.latest.get(&port).is_some_and(|latest| latest.counts(signal));
     let damage = |Harm { end, counter, per_hour, .. }| Damage {
         end,
         counter,

@@ -11,7 +11,7 @@ pub mod jobs;
 mod links;
 mod processes;
 mod retired;
-mod ruling;
+pub mod ruling;
 mod standing;
 pub mod topology;
 

@@ -29,12 +29,7 @@ pub async fn put(
     request: Request,
 ) -> HttpResult<Json<Diagnosis>> {
     let Asked { verdict, note } = Limited::new(request, MAX_NOTE_BODY_BYTES)?.json().await?;
-    check_text("note", &note)?;
-    if note.trim().is_empty() {
-        return Err(HttpError::bad_request("the note is empty: say why the verdict is overruled"));
-    }
-    let ruling = Ruling { verdict, note: note.trim().into(), time: app.clock.now() };
-    set(&app, StoredJob { ruling: Some(ruling), ..find(&app, &id, &choice).await? }).await
+    Ok(Json(jobs::diagnosis(&app, &overrule(&app, &id, &choice, verdict, &note).await?).await?))
 }
 
 pub async fn delete(
@@ -42,14 +37,27 @@ pub async fn delete(
     Id(id): Id,
     Query(choice): Query<Choice>,
 ) -> HttpResult<Json<Diagnosis>> {
-    let mut job = find(&app, &id, &choice).await?;
-    job.ruling.take().ok_or_else(|| HttpError::not_found(format!("the verdict on job {id:?} is not overruled")))?;
-    set(&app, job).await
+    Ok(Json(jobs::diagnosis(&app, &withdraw(&app, &id, &choice).await?).await?))
 }
 
-async fn set(app: &App, job: StoredJob) -> HttpResult<Json<Diagnosis>> {
+pub async fn overrule(app: &App, id: &str, choice: &Choice, verdict: Verdict, note: &str) -> HttpResult<StoredJob> {
+    check_text("note", note)?;
+    if note.trim().is_empty() {
+        return Err(HttpError::bad_request("the note is empty: say why the verdict is overruled"));
+    }
+    let ruling = Ruling { verdict, note: note.trim().into(), time: app.clock.now() };
+    set(app, StoredJob { ruling: Some(ruling), ..find(app, id, choice).await? }).await
+}
+
+pub async fn withdraw(app: &App, id: &str, choice: &Choice) -> HttpResult<StoredJob> {
+    let mut job = find(app, id, choice).await?;
+    job.ruling.take().ok_or_else(|| HttpError::not_found(format!("the verdict on job {id:?} is not overruled")))?;
+    set(app, job).await
+}
+
+async fn set(app: &App, job: StoredJob) -> HttpResult<StoredJob> {
     let mut writing = app.store.write().await?;
     writing.set_ruling(job.key, job.ruling.as_ref()).await?;
     writing.commit().await?;
-    Ok(Json(jobs::diagnosis(app, &job).await?))
+    Ok(job)
 }

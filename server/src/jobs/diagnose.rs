@@ -1,14 +1,18 @@
 //! Diagnoses a job from its log and what was seen while it ran, and again when more is known.
 
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use fabricwatch_core::fabric::PortId;
 use fabricwatch_core::logs::LogFacts;
 use fabricwatch_core::model::{DAY, Diagnosis, JobUpdate, MINUTE, Millis, PastJob, SECOND, Span, Time, Verdict};
+use fabricwatch_core::verdict::account::Account;
 use fabricwatch_core::verdict::{self, Case};
 
 use super::{output, trial};
 use crate::app::App;
 use crate::evidence::Scene;
+use crate::live::Latest;
 use crate::store::StoredJob;
 
 /// Readings this old may have been thinned out, so a stored diagnosis is better than a new one.
@@ -17,18 +21,29 @@ const SETTLED_AFTER: Millis = 30 * DAY;
 const LAST_READINGS: Millis = MINUTE;
 const REVIEWS_PER_TURN: i64 = 20;
 
-pub async fn diagnosis(app: &App, job: &StoredJob) -> anyhow::Result<Diagnosis> {
-    let is_settled = job.job.run.ended.is_some_and(|ended| app.clock.now() - ended > SETTLED_AFTER);
-    let stored = if is_settled { app.store.diagnosis(job.key).await? } else { None };
-    let mut diagnosis = match stored {
-        Some(diagnosis) => diagnosis,
-        None => compute(app, job).await?,
-    };
-    job.ruling.iter().for_each(|ruling| ruling.apply_to(&mut diagnosis));
-    Ok(diagnosis)
+/// A diagnosis, and what it rests on if that was asked for.
+pub struct Findings {
+    pub diagnosis: Diagnosis,
+    pub account: Option<Account>,
 }
 
-async fn compute(app: &App, stored: &StoredJob) -> anyhow::Result<Diagnosis> {
+pub async fn diagnosis(app: &App, job: &StoredJob) -> anyhow::Result<Diagnosis> {
+    Ok(findings(app, job, false).await?.diagnosis)
+}
+
+pub async fn findings(app: &App, job: &StoredJob, wants_account: bool) -> anyhow::Result<Findings> {
+    let is_settled = job.job.run.ended.is_some_and(|ended| app.clock.now() - ended > SETTLED_AFTER);
+    let stored = if is_settled { app.store.diagnosis(job.key).await? } else { None };
+    let mut findings = match stored {
+        Some(diagnosis) if wants_account => Findings { diagnosis, ..compute(app, job, true).await? },
+        Some(diagnosis) => Findings { diagnosis, account: None },
+        None => compute(app, job, wants_account).await?,
+    };
+    job.ruling.iter().for_each(|ruling| ruling.apply_to(&mut findings.diagnosis));
+    Ok(findings)
+}
+
+async fn compute(app: &App, stored: &StoredJob, wants_account: bool) -> anyhow::Result<Findings> {
     let log = app.store.log(stored.key).await?;
     let has_log = !log.is_empty() || app.store.is_followed(stored.key).await?;
     let facts = tokio::task::spawn_blocking(|| output::read(log)).await?;
@@ -39,8 +54,9 @@ async fn compute(app: &App, stored: &StoredJob) -> anyhow::Result<Diagnosis> {
         let (started, ended) = (around.from, Some(around.to.min(app.clock.now()).max(run.started)));
         run = JobUpdate { nodes: trial::hosts_named(&facts), started, ended, ..JobUpdate::default() };
     }
-    let mut diagnosis =
-        weigh(app, Subject { id: stored.job.id.clone(), run, facts, has_log, has_all_hosts: is_announced }).await?;
+    let subject =
+        Subject { id: stored.job.id.clone(), run, facts, has_log, has_all_hosts: is_announced, wants_account };
+    let Findings { mut diagnosis, account } = weigh(app, subject).await?;
     if !is_announced {
         diagnosis.missing.push("The job's hosts, start and end: no scheduler has announced it.".to_owned());
         if diagnosis.verdict == Verdict::NoFaultFound {
@@ -53,7 +69,7 @@ async fn compute(app: &App, stored: &StoredJob) -> anyhow::Result<Diagnosis> {
     if stored.log_bytes_dropped > 0 {
         diagnosis.missing.push("The job printed more errors than are kept; later ones were dropped.".to_owned());
     }
-    Ok(diagnosis)
+    Ok(Findings { diagnosis, account })
 }
 
 /// A run, and what its log states.
@@ -64,10 +80,11 @@ pub struct Subject {
     pub facts: LogFacts,
     pub has_log: bool,
     pub has_all_hosts: bool,
+    pub wants_account: bool,
 }
 
 /// Sets a log's facts beside what was seen of its hosts. It writes nothing.
-pub async fn weigh(app: &App, subject: Subject) -> anyhow::Result<Diagnosis> {
+pub async fn weigh(app: &App, subject: Subject) -> anyhow::Result<Findings> {
     let (now, run) = (app.clock.now(), &subject.run);
     let window = verdict::window(run, now, &subject.facts);
     let has_trouble = run.failed() || !subject.facts.errors.is_empty();
@@ -75,13 +92,14 @@ pub async fn weigh(app: &App, subject: Subject) -> anyhow::Result<Diagnosis> {
     let known = Arc::new((subject, history));
     let latest = weigh_as_of(app, known.clone(), window, window.to).await?;
     // A subnet manager routes round a link that fails, so the routes that follow a failure may hide its cause.
-    let Some(cause) = latest.cause_span else { return Ok(latest) };
+    let Some(cause) = latest.diagnosis.cause_span else { return Ok(latest) };
     if !app.store.has_topology_changed(Span::new(cause.from, window.to)).await? {
         return Ok(latest);
     }
     let earlier = weigh_as_of(app, known, window, cause.from).await?;
-    let strength =
-        |diagnosis: &Diagnosis| (diagnosis.imprint.as_ref().map(|own| own.is_explained), diagnosis.confidence);
+    let strength = |Findings { diagnosis, .. }: &Findings| {
+        (diagnosis.imprint.as_ref().map(|own| own.is_explained), diagnosis.confidence)
+    };
     Ok(if strength(&earlier) >= strength(&latest) { earlier } else { latest })
 }
 
@@ -91,19 +109,30 @@ async fn weigh_as_of(
     known: Arc<(Subject, Vec<PastJob>)>,
     window: Span,
     time: Time,
-) -> anyhow::Result<Diagnosis> {
+) -> anyhow::Result<Findings> {
     let (now, thresholds) = (app.clock.now(), app.settings.thresholds);
     let mut scene = Scene::load_as_of(app, window, time).await?;
     let hosts = known.0.run.nodes.iter().filter_map(|host| scene.fabric.hosts.resolve(&host));
     let ports = hosts.flat_map(|host| scene.seen.ports_of(host)).map(|(id, _)| id).collect();
     scene.add_flows(app, &ports, window).await?;
+    let counted = known.0.wants_account.then(|| latest_readings(app, &ports));
     let diagnose = move || {
-        let (Subject { id, run: job, facts, has_log, has_all_hosts }, history) = &*known;
+        let (Subject { id, run: job, facts, has_log, has_all_hosts, .. }, history) = &*known;
         let (fabric, seen, thresholds) = (&scene.fabric, &scene.seen, &thresholds);
         let (has_log, has_all_hosts) = (*has_log, *has_all_hosts);
-        verdict::diagnose(&Case { id, job, now, has_log, has_all_hosts, facts, fabric, seen, thresholds, history })
+        let case = Case { id, job, now, has_log, has_all_hosts, facts, fabric, seen, thresholds, history };
+        let Some(counted) = counted else { return Findings { diagnosis: verdict::diagnose(&case), account: None } };
+        let counts = |port, signal| counted.get(&port).is_some_and(|latest| latest.counts(signal));
+        let (diagnosis, account) = verdict::account_for(&case, &counts);
+        Findings { diagnosis, account: Some(account) }
     };
     Ok(tokio::task::spawn_blocking(diagnose).await?)
+}
+
+/// Copied, so that the cache is not locked while a job is weighed.
+fn latest_readings(app: &App, ports: &BTreeSet<PortId>) -> HashMap<PortId, Latest> {
+    let live = app.cache.read();
+    ports.iter().filter_map(|port| Some((*port, live.latest.get(port)?.clone()))).collect()
 }
 
 /// Stores a fresh diagnosis for the jobs that changed or have new evidence. Returns how many.
@@ -120,7 +149,7 @@ pub async fn review(app: &App) -> anyhow::Result<usize> {
     }
     let due = app.store.jobs_to_review(now, REVIEWS_PER_TURN).await?;
     for job in &due {
-        let diagnosis = compute(app, job).await?;
+        let diagnosis = compute(app, job, false).await?.diagnosis;
         app.store.save_diagnosis(job, &diagnosis, now, next_review(job, &diagnosis, now)).await?;
     }
     Ok(due.len())

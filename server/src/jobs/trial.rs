@@ -47,7 +47,8 @@ pub async fn diagnose(app: &App, Trial { excerpts, circumstances }: Trial) -> an
     let nodes = circumstances.nodes.unwrap_or_else(|| hosts_named(&facts));
     let has_hosts = !nodes.is_empty();
     let run = JobUpdate { nodes, started: timing.run.from, ended: Some(timing.run.to), ..JobUpdate::default() };
-    let mut diagnosis = weigh(app, Subject { id: String::new(), run, facts, has_log: true, has_all_hosts }).await?;
+    let subject = Subject { id: String::new(), run, facts, has_log: true, has_all_hosts, wants_account: false };
+    let mut diagnosis = weigh(app, subject).await?.diagnosis;
 
     // A copy has a new time, and then what the server saw may belong to another job.
     if timing.is_guess && diagnosis.verdict != from_log.verdict {
@@ -65,7 +66,7 @@ pub async fn diagnose(app: &App, Trial { excerpts, circumstances }: Trial) -> an
     Ok(diagnosis)
 }
 
-pub(super) fn hosts_named(facts: &LogFacts) -> Hostlist {
+pub fn hosts_named(facts: &LogFacts) -> Hostlist {
     let in_errors = facts.errors.iter().flat_map(|error| error.host.iter().chain(&error.peer_host));
     let names: BTreeSet<&String> = in_errors.chain(facts.rank_hosts.values()).collect();
     let is_one_host = |name: &&String| name.parse::<Hostlist>().is_ok_and(|list| list.len() == 1);

@@ -1,7 +1,7 @@
 //! Each counter's newest raw value, whatever order batches arrive in.
 
 use fabricwatch_core::model::wire::PortReading;
-use fabricwatch_core::model::{Counter, CounterMap, Time};
+use fabricwatch_core::model::{Counter, CounterMap, Signal, Time};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -34,6 +34,11 @@ impl Latest {
 
     pub fn value(&self, counter: Counter) -> Option<u64> {
         self.values.get(counter).map(|(value, _)| *value)
+    }
+
+    /// Whether the port has a counter of this signal that is not stuck.
+    pub fn counts(&self, signal: Signal) -> bool {
+        self.values().any(|(counter, value)| counter.signal() == signal && !counter.is_saturated(value))
     }
 
     pub fn values(&self) -> impl Iterator<Item = (Counter, u64)> + '_ {

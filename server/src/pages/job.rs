@@ -1,20 +1,21 @@
-//! `/jobs/ID`
+//! `/jobs/ID`, its ticket text, and the forms that overrule its verdict.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use axum::extract::State;
-use axum::response::Html;
-use fabricwatch_core::model::{MINUTE, Millis, Span};
+use axum::response::{Html, Redirect};
+use fabricwatch_core::model::{MINUTE, Millis, Span, Verdict};
 use fabricwatch_web::{Frame, Heatmap, JobPage};
+use serde::Deserialize;
 
 use super::render;
 use super::survey::Survey;
 use super::visit::Visit;
 use crate::app::App;
-use crate::http::extract::{Id, Query};
-use crate::http::{self, HttpResult};
-use crate::jobs::{self, Choice};
+use crate::http::extract::{Form, Id, Query};
+use crate::http::{self, HttpResult, ruling};
+use crate::jobs::{self, Choice, Findings};
 
 const MOST_LINKS: usize = 8;
 /// Shown on either side of the run.
@@ -27,7 +28,8 @@ pub async fn show(
     Query(choice): Query<Choice>,
 ) -> HttpResult<Html<String>> {
     let stored = http::jobs::find(&app, &id, &choice).await?;
-    let diagnosis = jobs::diagnosis(&app, &stored).await?;
+    let attempts = app.store.attempts(&id).await?.into_iter().map(|other| other.job).collect();
+    let Findings { diagnosis, account } = jobs::findings(&app, &stored, true).await?;
     let job = stored.job;
     let around = job.run.span(frame.now).widened(MARGIN, MARGIN);
     let span = Span::new(around.from, around.to.min(frame.now).max(around.from));
@@ -36,13 +38,48 @@ pub async fn show(
         let of_host = |host: String| fabric.hosts.resolve(&host).map_or(&[][..], |host| fabric.links_of_host(host));
         let indices: BTreeSet<_> = job.run.nodes.iter().flat_map(of_host).collect();
         let links = || indices.iter().map(|index| &fabric.links[**index]);
+        let simulated = diagnosis.simulated || links().any(|link| link.simulated);
         render(&JobPage {
-            frame: Frame { simulated: job.run.simulated || links().any(|link| link.simulated), ..frame },
+            frame: Frame { simulated, ..frame.during(span) },
             heatmap: Heatmap { run: Some(job.run.span(survey.now)), ..survey.worst(links(), MOST_LINKS) },
             host_links: indices.len(),
+            account: account.unwrap_or_default(),
+            attempts,
             job,
             diagnosis,
         })
     })
     .await?
+}
+
+pub async fn ticket(State(app): State<Arc<App>>, Id(id): Id, Query(choice): Query<Choice>) -> HttpResult<String> {
+    let stored = http::jobs::find(&app, &id, &choice).await?;
+    let Findings { diagnosis, account } = jobs::findings(&app, &stored, true).await?;
+    Ok(fabricwatch_web::ticket(Some(&stored.job), &diagnosis, &account.unwrap_or_default().timeline))
+}
+
+#[derive(Deserialize)]
+pub struct Asked {
+    verdict: Verdict,
+    note: String,
+}
+
+pub async fn overrule(
+    State(app): State<Arc<App>>,
+    Visit(frame): Visit,
+    Id(id): Id,
+    Query(choice): Query<Choice>,
+    Form(asked): Form<Asked>,
+) -> HttpResult<Redirect> {
+    let stored = ruling::overrule(&app, &id, &choice, asked.verdict, &asked.note).await?;
+    Ok(Redirect::to(&frame.job_url(&stored.job)))
+}
+
+pub async fn withdraw(
+    State(app): State<Arc<App>>,
+    Visit(frame): Visit,
+    Id(id): Id,
+    Query(choice): Query<Choice>,
+) -> HttpResult<Redirect> {
+    Ok(Redirect::to(&frame.job_url(&ruling::withdraw(&app, &id, &choice).await?.job)))
 }

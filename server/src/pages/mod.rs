@@ -2,9 +2,11 @@
 
 mod cables;
 mod cells;
+mod diagnose;
 mod fabric;
 mod glance;
 mod job;
+mod jobs;
 mod login;
 mod overview;
 mod part;
@@ -36,10 +38,16 @@ pub fn router(app: &Arc<App>) -> Router<Arc<App>> {
         .route("/hosts/{name}", get(part::host))
         .route("/switches/{id}", get(part::switch))
         .route("/fabric", get(fabric::show))
+        .route("/diagnose", get(diagnose::show).post(diagnose::submit))
+        .route("/jobs", get(jobs::show))
+        .route("/jobs/{id}/ticket", get(job::ticket))
         .route("/jobs/{id}", get(job::show));
-    let admin = Router::new().route("/cables/{id}/replacement", post(cables::replace));
+    let admin = Router::new()
+        .route("/cables/{id}/replacement", post(cables::replace))
+        .route("/jobs/{id}/ruling", post(job::overrule))
+        .route("/jobs/{id}/ruling/withdraw", post(job::withdraw));
     read.route_layer(guard(Role::Read))
-        .merge(admin.layer(guard(Role::Admin)).reset_fallback())
+        .merge(admin.route_layer(guard(Role::Admin)))
         .route("/login", get(login::show).post(login::submit))
         .route("/logout", post(login::log_out))
         .route("/assets/{id}", get(asset))

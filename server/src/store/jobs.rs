@@ -7,7 +7,7 @@ use serde::Serialize;
 use sqlx::any::AnyRow;
 use sqlx::{Row, query, query_scalar};
 
-use super::{Listing, Page, Result, Store, Writing, from_name, pack, unpack};
+use super::{Result, Store, Writing, from_name, pack, unpack};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct JobKey(pub(super) i64);
@@ -71,6 +71,19 @@ pub(super) fn stored_job(row: &AnyRow) -> Result<StoredJob> {
     })
 }
 
+pub(super) fn job_summary(row: &AnyRow) -> Result<JobSummary> {
+    let StoredJob { job, ruling, .. } = stored_job(row)?;
+    let computed = JobSummary {
+        job,
+        overruled: None,
+        verdict: row.try_get::<Option<String>, _>("verdict")?.map(from_name).transpose()?,
+        confidence: row.try_get::<Option<String>, _>("confidence")?.map(from_name).transpose()?,
+        summary: row.try_get("summary")?,
+        activity: row.try_get::<Option<String>, _>("activity")?.as_deref().map(serde_json::from_str).transpose()?,
+    };
+    Ok(computed.under(ruling))
+}
+
 impl Writing {
     /// Locks the job until the commit, and has it diagnosed again.
     pub async fn touch_job(&mut self, key: JobKey, now: Time) -> Result<StoredJob> {
@@ -95,40 +108,6 @@ impl Writing {
 }
 
 impl Store {
-    /// Running jobs first, and then by their end, newest first.
-    pub async fn jobs(&self, verdict: Option<Verdict>, page: Page) -> Result<Listing<JobSummary>> {
-        let (verdict, mut reading) = (verdict.map_or("", Verdict::as_str), self.read().await?);
-        let count = "SELECT COUNT(*) FROM jobs LEFT JOIN diagnoses ON job = key WHERE $1 = '' OR COALESCE(ruled_verdict, verdict) = $1";
-        let total: i64 = query_scalar(count).bind(verdict).fetch_one(&mut *reading.0).await?;
-        let rows = query(
-            "SELECT jobs.*, verdict, confidence, summary, activity FROM jobs LEFT JOIN diagnoses ON job = key
-             WHERE $1 = '' OR COALESCE(ruled_verdict, verdict) = $1 ORDER BY ended DESC NULLS FIRST, key DESC LIMIT $2 OFFSET $3",
-        );
-        let rows = rows
-            .bind(verdict)
-            .bind(i64::from(page.limit))
-            .bind(i64::from(page.offset))
-            .fetch_all(&mut *reading.0)
-            .await?;
-        let summary = |row: &AnyRow| {
-            let StoredJob { job, ruling, .. } = stored_job(row)?;
-            let computed = JobSummary {
-                job,
-                overruled: None,
-                verdict: row.try_get::<Option<String>, _>("verdict")?.map(from_name).transpose()?,
-                confidence: row.try_get::<Option<String>, _>("confidence")?.map(from_name).transpose()?,
-                summary: row.try_get("summary")?,
-                activity: row
-                    .try_get::<Option<String>, _>("activity")?
-                    .as_deref()
-                    .map(serde_json::from_str)
-                    .transpose()?,
-            };
-            Ok(computed.under(ruling))
-        };
-        Ok(Listing { total: total as usize, items: rows.iter().map(summary).collect::<Result<_>>()? })
-    }
-
     pub async fn verdict_counts(&self) -> Result<Vec<(Verdict, i64)>> {
         let counts = sqlx::query_as(
             "SELECT COALESCE(ruled_verdict, verdict), COUNT(*) FROM diagnoses JOIN jobs ON job = key GROUP BY 1",

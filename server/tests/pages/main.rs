@@ -4,4 +4,7 @@ mod access;
 mod fabric;
 mod fabric_views;
 mod job;
+mod job_account;
+mod job_lists;
+mod paste;
 mod site;

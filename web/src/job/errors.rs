@@ -1,24 +1,20 @@
-//! The job page: the verdict first, then its reasons.
+//! The table of a log's errors, with their consequences folded beneath.
 
 use askama::Template;
 use fabricwatch_core::logs::{Fault, LogError};
-use fabricwatch_core::model::{Diagnosis, Evidence, Job, Stance, Suspect, WcStatus, describe_duration};
+use fabricwatch_core::model::{Diagnosis, WcStatus};
 
-use crate::{Frame, Heatmap, Range, words};
+use crate::words;
 
 /// A table longer than this helps nobody; the API has every error that was kept.
 const MOST_ERROR_ROWS: usize = 100;
 
 #[derive(Template)]
-#[template(path = "job.html")]
-pub struct JobPage {
-    pub frame: Frame,
-    pub job: Job,
-    pub diagnosis: Diagnosis,
-    /// The worst links of the job's hosts, around its run.
-    pub heatmap: Heatmap,
-    /// How many links its hosts have in all.
-    pub host_links: usize,
+#[template(path = "job/errors.html")]
+pub(super) struct Errors<'a> {
+    pub diagnosis: &'a Diagnosis,
+    /// Absent for a pasted log.
+    pub json_url: Option<String>,
 }
 
 struct ErrorRow<'a> {
@@ -31,29 +27,7 @@ struct ErrorTable<'a> {
     total: usize,
 }
 
-impl JobPage {
-    fn duration(&self) -> String {
-        describe_duration(self.job.run.span(self.frame.now).length())
-    }
-
-    fn evidence_groups(&self) -> Vec<(&'static str, &'static str, Vec<&Evidence>)> {
-        let groups = [
-            (Stance::For, "for", "For this verdict"),
-            (Stance::Against, "against", "Against it"),
-            (Stance::Context, "context", "Also seen"),
-        ];
-        let with = |stance| self.diagnosis.evidence.iter().filter(|item| item.stance == stance).collect::<Vec<_>>();
-        let filled = groups.into_iter().map(|(stance, class, title)| (class, title, with(stance)));
-        filled.filter(|group| !group.2.is_empty()).collect()
-    }
-
-    /// A suspect's kind and its name.
-    fn suspects(&self) -> Vec<(String, String)> {
-        let split =
-            |suspect: &Suspect| suspect.to_string().split_once(' ').map(|(kind, name)| (kind.into(), name.into()));
-        self.diagnosis.suspects.iter().filter_map(split).collect()
-    }
-
+impl Errors<'_> {
     fn causes(&self) -> ErrorTable<'_> {
         self.errors_where(|row| !row.is_consequence())
     }
@@ -73,10 +47,6 @@ impl JobPage {
             seen <= MOST_ERROR_ROWS || row.is_first
         });
         ErrorTable { rows, total }
-    }
-
-    fn fabric_url(&self) -> String {
-        format!("{}/fabric?{}", self.frame.base, Range::Fixed(self.heatmap.grid.span()).query())
     }
 }
 

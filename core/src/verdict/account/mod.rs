@@ -1,0 +1,50 @@
+//! What a diagnosis rests on, laid out for a reader: in time, by host pair, along the route and by rail.
+
+mod pairs;
+mod rails;
+mod route;
+mod timeline;
+
+pub use pairs::PairCounts;
+pub use rails::{RailLoad, Worst};
+pub use route::{Hop, HopLink, Route};
+pub use timeline::{Dating, Entry, Lane, Timeline};
+
+use super::inquiry::Inquiry;
+use crate::fabric::{LinkId, PortId};
+use crate::model::{Diagnosis, End, Signal, Suspect};
+
+/// Whether a port has a working counter of a signal.
+pub type Counts<'a> = &'a dyn Fn(PortId, Signal) -> bool;
+
+/// It holds nothing of other jobs on the same hosts, but for the kernel's lines in [`Entry::kernel_line`].
+#[derive(Clone, Debug, Default)]
+pub struct Account {
+    pub timeline: Timeline,
+    pub pairs: PairCounts,
+    /// The first error's comes first.
+    pub routes: Vec<Route>,
+    /// The job's Ethernet rails.
+    pub rails: Vec<RailLoad>,
+    pub suspect_links: Vec<(Vec<End>, LinkId)>,
+}
+
+impl Account {
+    pub(super) fn of(inquiry: &Inquiry, diagnosis: &Diagnosis, counts: Counts) -> Account {
+        let suspects = inquiry.examined.iter().filter(|examined| diagnosis.suspects.contains(&examined.suspect()));
+        let suspect_links: Vec<_> = suspects.map(|examined| (examined.link.public_ends(), examined.link.id)).collect();
+        let timeline = timeline::of(inquiry, diagnosis);
+        Account {
+            pairs: pairs::of(inquiry),
+            routes: route::all(inquiry),
+            rails: rails::of(inquiry, timeline.window, counts),
+            timeline,
+            suspect_links,
+        }
+    }
+
+    pub fn link_of(&self, suspect: &Suspect) -> Option<LinkId> {
+        let Suspect::Link { ends } = suspect else { return None };
+        self.suspect_links.iter().find(|(known, _)| known == ends).map(|(_, id)| *id)
+    }
+}

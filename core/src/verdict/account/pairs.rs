@@ -1,0 +1,64 @@
+//! How many transport errors each host reported about each peer.
+
+use std::collections::BTreeMap;
+
+use crate::logs::{Fault, LogError};
+use crate::model::WcStatus;
+use crate::verdict::inquiry::Inquiry;
+use crate::verdict::pairs::Resolver;
+
+/// Looking up a LID visits every link, so later names stay as printed.
+const MOST_LOOKUPS: usize = 256;
+
+type Hosts = (Option<String>, Option<String>);
+
+/// By reporter and peer. `None` is one that nothing names. Flushes and repeats are not counted.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct PairCounts(pub BTreeMap<Hosts, u64>);
+
+impl PairCounts {
+    /// For a log alone, where a rank, LID or address has to stand for its host.
+    pub fn as_printed(errors: &[LogError]) -> PairCounts {
+        PairCounts::by(errors, printed)
+    }
+
+    fn by<'a>(errors: &'a [LogError], mut hosts: impl FnMut(&'a LogError) -> Hosts) -> PairCounts {
+        let mut counts = BTreeMap::new();
+        errors
+            .iter()
+            .filter(|error| is_between_two(error))
+            .for_each(|error| *counts.entry(hosts(error)).or_default() += 1);
+        PairCounts(counts)
+    }
+}
+
+fn is_between_two(error: &LogError) -> bool {
+    matches!(error.fault, Fault::Completion | Fault::AsyncEvent | Fault::TransportTimeout | Fault::ConnectionSetup)
+        && !error.repeats
+        && error.wc_status != Some(WcStatus::FLUSHED)
+}
+
+fn printed(error: &LogError) -> Hosts {
+    let rank = |rank: Option<u32>| rank.map(|rank| format!("rank {rank}"));
+    let lid = || error.peer_lid.filter(|lid| *lid != 0).map(|lid| format!("LID {lid}"));
+    let peer = error.peer_host.clone().or_else(|| error.peer_addr.clone()).or_else(lid);
+    (error.host.clone().or_else(|| rank(error.rank)), peer.or_else(|| rank(error.peer_rank)))
+}
+
+pub(super) fn of(inquiry: &Inquiry) -> PairCounts {
+    let (resolver, mut known) = (Resolver::new(inquiry.case, inquiry.moment.run), BTreeMap::<_, Hosts>::new());
+    let spelt = |name: String| inquiry.case.fabric.hosts.resolve(&name).map(String::from).unwrap_or(name);
+    PairCounts::by(&inquiry.case.facts.errors, |error| {
+        let names = printed(error);
+        // Lines that name nobody may each have another sender.
+        let key = (names.clone(), names.0.is_none().then_some(error.place.line));
+        if known.len() >= MOST_LOOKUPS && !known.contains_key(&key) {
+            return (names.0.map(spelt), names.1.map(spelt));
+        }
+        let resolve = || {
+            let pair = resolver.pair(error);
+            (pair.own.host.or(names.0), pair.peer.host.or(names.1))
+        };
+        known.entry(key).or_insert_with(resolve).clone()
+    })
+}

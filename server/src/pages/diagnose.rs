@@ -1,0 +1,178 @@
+//! `/diagnose`: a log that is pasted into a form, or sent as the body. Nothing is stored.
+
+use std::io::{self, Read};
+use std::sync::Arc;
+
+use axum::extract::{FromRequest, Request, State};
+use axum::http::{StatusCode, header};
+use axum::response::Html;
+use fabricwatch_core::logs::{Excerpts, LogFacts, Place, Reader};
+use fabricwatch_core::model::{Confidence, Diagnosis, Time, Verdict};
+use fabricwatch_core::verdict;
+use fabricwatch_web::{Frame, PastePage};
+use serde::Deserialize;
+use tokio::sync::Semaphore;
+
+use super::render;
+use super::visit::Visit;
+use crate::app::App;
+use crate::content::{Content, text_of};
+use crate::http::extract::{Form, Limited, Query};
+use crate::http::jobs::MAX_LOG_BYTES;
+use crate::http::{HttpError, HttpResult};
+use crate::jobs::trial::{self, Circumstances, MAX_EXCERPT_BYTES, Trial};
+
+const CHUNK: u64 = 256 << 10;
+/// Each holds a thread for as long as its upload takes.
+static READINGS: Semaphore = Semaphore::const_new(4);
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Fields {
+    log: String,
+    /// Of the file.
+    name: String,
+    at: String,
+    nodes: String,
+}
+
+pub async fn show(Visit(frame): Visit) -> HttpResult<Html<String>> {
+    render(&PastePage { frame, ..PastePage::default() })
+}
+
+pub async fn submit(
+    State(app): State<Arc<App>>,
+    Visit(frame): Visit,
+    Query(in_query): Query<Fields>,
+    request: Request,
+) -> HttpResult<(StatusCode, Html<String>)> {
+    let kind = request.headers().get(header::CONTENT_TYPE).map(|value| value.as_bytes());
+    let (fields, outcome) = if kind.is_some_and(|kind| kind.starts_with(b"application/x-www-form-urlencoded")) {
+        let Form(fields) = Form::<Fields>::from_request(request, &()).await?;
+        let outcome = diagnose(&app, &fields, io::Cursor::new(fields.log.clone())).await;
+        (fields, outcome)
+    } else {
+        let body = Limited::new(request, MAX_LOG_BYTES)?;
+        let upload = Upload { body, held: io::Cursor::default(), runtime: tokio::runtime::Handle::current() };
+        let outcome = diagnose(&app, &in_query, upload).await;
+        (in_query, outcome)
+    };
+    let Fields { log, at, nodes, .. } = fields;
+    let (status, page) = match outcome {
+        Ok(diagnosis) => {
+            let frame = Frame { simulated: diagnosis.simulated, ..frame };
+            (StatusCode::OK, PastePage { frame, diagnosis: Some(diagnosis), ..PastePage::default() })
+        }
+        Err(error) => {
+            (error.status, PastePage { frame, diagnosis: None, problem: Some(error.message), log, at, nodes })
+        }
+    };
+    Ok((status, render(&page)?))
+}
+
+async fn diagnose(app: &App, fields: &Fields, log: impl Read + Send + 'static) -> HttpResult<Diagnosis> {
+    let (circumstances, name) = (fields.circumstances()?, fields.name.chars().take(255).collect());
+    let turn = READINGS.acquire().await.map_err(anyhow::Error::from)?;
+    let Reading { facts, excerpts, unread } = tokio::task::spawn_blocking(move || {
+        let _turn = turn;
+        read(log, name)
+    })
+    .await??;
+    let mut diagnosis = verdict::log::alone(&facts);
+    // With no time, or with hosts of another site, what this server saw belongs to some other job.
+    let is_dated = diagnosis.first_error.is_some_and(|first| facts.errors[first..].iter().any(|it| it.time.is_some()));
+    if circumstances.at.is_some() || is_dated && (circumstances.nodes.is_some() || knows_a_host(app, &facts)) {
+        let weighed = trial::diagnose(app, Trial { excerpts, circumstances }).await?;
+        diagnosis = Diagnosis { call_site: diagnosis.call_site, ..weighed };
+    }
+    if diagnosis.verdict == Verdict::NoFaultFound && unread.is_some() {
+        diagnosis.confidence = Confidence::Low;
+    }
+    diagnosis.missing.splice(0..0, unread);
+    Ok(diagnosis)
+}
+
+fn knows_a_host(app: &App, facts: &LogFacts) -> bool {
+    let fabric = app.cache.read().fabric(app.clock.now());
+    trial::hosts_named(facts).iter().any(|host| fabric.hosts.resolve(&host).is_some())
+}
+
+impl Fields {
+    fn circumstances(&self) -> HttpResult<Circumstances> {
+        let [at, nodes] = [&self.at, &self.nodes].map(|field| Some(field.trim()).filter(|text| !text.is_empty()));
+        // A browser's date field sends no zone, and its label says UTC.
+        let at = at.map(|at| format!("{at}Z").parse::<Time>().or_else(|_| at.parse())).transpose();
+        Ok(Circumstances {
+            at: at.map_err(|why| HttpError::bad_request(format!("the time is wrong: {why}")))?,
+            nodes: (nodes.map(str::parse).transpose())
+                .map_err(|why| HttpError::bad_request(format!("the hosts are no hostlist: {why}")))?,
+            ..Circumstances::default()
+        })
+    }
+}
+
+struct Reading {
+    facts: LogFacts,
+    excerpts: Excerpts,
+    /// Why its end was not read.
+    unread: Option<String>,
+}
+
+fn read(log: impl Read, file: String) -> HttpResult<Reading> {
+    let (mut reader, mut content) = (Reader::keeping_excerpts(MAX_EXCERPT_BYTES), Content::Blank);
+    reader.start(Place { file, line: 1 });
+    let feed = || {
+        let (mut text, mut chunk, mut total) = (text_of(log)?, Vec::new(), 0);
+        while content != Content::Binary {
+            chunk.clear();
+            let length = text.by_ref().take(CHUNK).read_to_end(&mut chunk);
+            if content == Content::Blank {
+                content = Content::of(&chunk);
+            }
+            reader.feed(&chunk);
+            total += chunk.len();
+            match length? {
+                0 => break,
+                _ if total > MAX_LOG_BYTES => {
+                    let limit = MAX_LOG_BYTES >> 20;
+                    return Err(io::Error::other(format!(
+                        "it is over {limit} MiB, and fabricwatch diagnose has no such limit"
+                    )));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    };
+    let outcome: io::Result<()> = { feed }();
+    match (outcome, content) {
+        (outcome, Content::Text) => {
+            let unread = outcome.err().map(|why| format!("The log could be read only in part: {why}."));
+            Ok(Reading { excerpts: reader.take_excerpts(), facts: reader.finish(), unread })
+        }
+        (_, Content::Binary) => Err(HttpError::new(
+            StatusCode::UNSUPPORTED_MEDIA_TYPE,
+            "this is a binary file, not a log (of packed formats, only gzip and zstd are read)",
+        )),
+        (Err(why), _) => Err(HttpError::bad_request(format!("the log could not be read: {why}"))),
+        (Ok(()), _) => Err(HttpError::bad_request("the log is empty")),
+    }
+}
+
+/// A request's body for a thread that may block, so that a log is never held whole.
+struct Upload {
+    body: Limited,
+    held: io::Cursor<axum::body::Bytes>,
+    runtime: tokio::runtime::Handle,
+}
+
+impl Read for Upload {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.held.position() == self.held.get_ref().len() as u64 {
+            let next = self.runtime.block_on(self.body.next()).map_err(|error| io::Error::other(error.message))?;
+            let Some(bytes) = next else { return Ok(0) };
+            self.held = io::Cursor::new(bytes);
+        }
+        self.held.read(buffer)
+    }
+}

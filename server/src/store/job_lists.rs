@@ -1,0 +1,119 @@
+//! Lists of jobs, filtered.
+
+use std::collections::{HashMap, HashSet};
+
+use fabricwatch_core::model::{Hostlist, Span, Verdict, short_name};
+use serde::Deserialize;
+use sqlx::any::AnyArguments;
+use sqlx::query::Query;
+use sqlx::{Any, AssertSqlSafe, Row, query};
+
+use super::jobs::job_summary;
+use super::{JobSummary, Listing, Page, Result, Store};
+
+/// A job must meet every condition that is set.
+#[derive(Clone, Debug, Default)]
+pub struct JobFilter {
+    /// As it stands, after any ruling.
+    pub verdict: Option<Verdict>,
+    /// Whatever the letter case.
+    pub user: Option<String>,
+    /// A part of the job's name, whatever the letter case.
+    pub program: Option<String>,
+    /// It ran on any of these.
+    pub hosts: Option<Hostlist>,
+    pub state: Option<JobState>,
+    /// It ran at some time in this span.
+    pub during: Option<Span>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum JobState {
+    Running,
+    Stalled,
+    Failed,
+    Completed,
+    Cancelled,
+    Ended,
+}
+
+impl JobState {
+    fn condition(self) -> &'static str {
+        match self {
+            JobState::Running => "ended IS NULL",
+            JobState::Stalled => r#"ended IS NULL AND activity LIKE '%"state":"stalled"%'"#,
+            JobState::Failed => {
+                "(exit_code <> 0 OR state IN ('failed', 'timeout', 'node_fail', 'out_of_memory', 'boot_fail'))"
+            }
+            JobState::Completed => {
+                "(exit_code = 0 AND state IS NULL OR state = 'completed' AND COALESCE(exit_code, 0) = 0)"
+            }
+            JobState::Cancelled => "state = 'cancelled'",
+            JobState::Ended => "ended IS NOT NULL",
+        }
+    }
+}
+
+const JOBS: &str = "jobs LEFT JOIN diagnoses ON job = key";
+const SUMMARY: &str = "jobs.*, verdict, confidence, summary, activity";
+const ORDER: &str = "ORDER BY ended DESC NULLS FIRST, key DESC";
+
+impl JobFilter {
+    /// All but the hosts, which SQL cannot read out of a hostlist.
+    fn select(&self, columns: &str, tail: &str) -> Query<'static, Any, AnyArguments> {
+        let state = self.state.map_or("1 = 1", JobState::condition);
+        let sql = format!(
+            "SELECT {columns} FROM {JOBS}
+             WHERE ($1 = '' OR COALESCE(ruled_verdict, verdict) = $1) AND ($2 = '' OR LOWER(username) = LOWER($2))
+                 AND ($3 = '' OR REPLACE(LOWER(name), LOWER($3), '') <> LOWER(name))
+                 AND (ended >= $4 OR ended IS NULL) AND started <= $5 AND {state} {tail}"
+        );
+        query(AssertSqlSafe(sql))
+            .bind(self.verdict.map_or("", Verdict::as_str))
+            .bind(self.user.clone().unwrap_or_default())
+            .bind(self.program.clone().unwrap_or_default())
+            .bind(self.during.map_or(i64::MIN, |span| span.from.0))
+            .bind(self.during.map_or(i64::MAX, |span| span.to.0))
+    }
+}
+
+impl Store {
+    /// Running jobs first, and then by their end, newest first.
+    pub async fn jobs_where(&self, filter: &JobFilter, page: Page) -> Result<Listing<JobSummary>> {
+        let mut reading = self.read().await?;
+        let (total, rows) = match filter.hosts.clone() {
+            None => {
+                let total: i64 = filter.select("COUNT(*)", "").fetch_one(&mut *reading.0).await?.try_get(0)?;
+                let tail = format!("{ORDER} LIMIT {} OFFSET {}", page.limit, page.offset);
+                (total as usize, filter.select(SUMMARY, &tail).fetch_all(&mut *reading.0).await?)
+            }
+            Some(hosts) => {
+                let all = filter.select("key, nodes", ORDER).fetch_all(&mut *reading.0).await?;
+                let all = all.iter().map(|row| Ok((row.try_get(0)?, row.try_get(1)?))).collect::<Result<_>>()?;
+                let keys = tokio::task::spawn_blocking(move || keys_on(&hosts, all)).await?;
+                let Listing { total, items } = page.of(keys, |key| format!(", {key}"));
+                let sql = format!("SELECT {SUMMARY} FROM {JOBS} WHERE key IN (NULL{}) {ORDER}", items.concat());
+                (total, query(AssertSqlSafe(sql)).fetch_all(&mut *reading.0).await?)
+            }
+        };
+        Ok(Listing { total, items: rows.iter().map(job_summary).collect::<Result<_>>()? })
+    }
+
+    pub async fn jobs(&self, verdict: Option<Verdict>, page: Page) -> Result<Listing<JobSummary>> {
+        self.jobs_where(&JobFilter { verdict, ..JobFilter::default() }, page).await
+    }
+}
+
+/// The keys of the jobs whose hostlist has any of `hosts`, with or without a domain.
+fn keys_on(hosts: &Hostlist, jobs: Vec<(i64, String)>) -> Vec<i64> {
+    let wanted: HashSet<String> = hosts.iter().map(|host| short_name(&host)).collect();
+    let has_any = |text: &String| {
+        text.parse::<Hostlist>().is_ok_and(|nodes| match text.contains('.') || nodes.len() < wanted.len() {
+            true => nodes.iter().any(|node| wanted.contains(&short_name(&node))),
+            false => wanted.iter().any(|host| nodes.contains(host)),
+        })
+    };
+    let mut known = HashMap::new();
+    jobs.into_iter().filter_map(|(key, nodes)| known.entry(nodes).or_insert_with_key(has_any).then_some(key)).collect()
+}

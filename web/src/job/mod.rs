@@ -1,0 +1,138 @@
+//! The pages of jobs. One job's has the verdict first, then its reasons.
+
+mod errors;
+mod list;
+mod matrix;
+mod paste;
+mod rails;
+mod reasons;
+mod route;
+mod ticket;
+mod timeline;
+
+use askama::Template;
+use fabricwatch_core::model::{Diagnosis, ExaminedLink, ExaminedState, Job, Span, Step, Verdict, describe_duration};
+use fabricwatch_core::verdict::account::{Account, HopLink};
+pub use list::JobsPage;
+pub use paste::PastePage;
+pub use ticket::ticket;
+
+use crate::frame::encoded;
+use crate::{Frame, Heatmap, words};
+
+const MOST_EXAMINED_ROWS: usize = 60;
+const MOST_STEP_ROWS: usize = 50;
+const MOST_ATTEMPT_ROWS: usize = 20;
+
+#[derive(Template)]
+#[template(path = "job.html")]
+pub struct JobPage {
+    /// Its addresses carry the time around the run.
+    pub frame: Frame,
+    pub job: Job,
+    pub diagnosis: Diagnosis,
+    pub account: Account,
+    /// Every job with this id, the latest first.
+    pub attempts: Vec<Job>,
+    /// The worst links of the job's hosts, around its run.
+    pub heatmap: Heatmap,
+    /// How many links its hosts have in all.
+    pub host_links: usize,
+}
+
+impl JobPage {
+    fn reasons(&self) -> reasons::Reasons<'_> {
+        reasons::Reasons { frame: &self.frame, diagnosis: &self.diagnosis, of_job: Some((&self.job, &self.account)) }
+    }
+
+    fn timeline(&self) -> timeline::TimelineView<'_> {
+        timeline::TimelineView {
+            frame: &self.frame,
+            timeline: &self.account.timeline,
+            cause: self.diagnosis.cause_span,
+        }
+    }
+
+    fn matrix(&self) -> Option<matrix::Matrix> {
+        matrix::Matrix::of(&self.account.pairs, self.diagnosis.errors_omitted)
+    }
+
+    fn routes(&self) -> route::Routes<'_> {
+        route::Routes { frame: &self.frame, routes: &self.account.routes }
+    }
+
+    fn rails(&self) -> rails::Rails<'_> {
+        rails::Rails { frame: &self.frame, rails: &self.account.rails }
+    }
+
+    fn errors(&self) -> errors::Errors<'_> {
+        errors::Errors { diagnosis: &self.diagnosis, json_url: Some(self.frame.diagnosis_url(&self.job)) }
+    }
+
+    fn ticket(&self) -> String {
+        ticket(Some(&self.job), &self.diagnosis, &self.account.timeline)
+    }
+
+    fn length(&self, span: Span) -> String {
+        describe_duration(span.length())
+    }
+
+    fn step_length(&self, step: &Step) -> String {
+        match (step.ended, self.job.run.ended) {
+            (Some(ended), _) => self.length(Span::new(step.started, ended)),
+            (None, None) => "running".into(),
+            (None, Some(_)) => "end unknown".into(),
+        }
+    }
+
+    fn last_steps(&self) -> &[Step] {
+        &self.job.run.steps[self.job.run.steps.len().saturating_sub(MOST_STEP_ROWS)..]
+    }
+
+    fn latest_attempts(&self) -> &[Job] {
+        &self.attempts[..self.attempts.len().min(MOST_ATTEMPT_ROWS)]
+    }
+
+    fn is_shown(&self, other: &Job) -> bool {
+        (&other.cluster, &other.id, other.attempt) == (&self.job.cluster, &self.job.id, self.job.attempt)
+    }
+
+    fn examined_counts(&self) -> Vec<(ExaminedState, usize)> {
+        let links = &self.diagnosis.links_examined;
+        let count = |state| (state, links.iter().filter(|link| link.state == state).count());
+        route::STATES.map(count).into_iter().filter(|(_, count)| *count > 0).collect()
+    }
+
+    fn worst_examined(&self) -> Vec<&ExaminedLink> {
+        let mut links: Vec<_> = self.diagnosis.links_examined.iter().collect();
+        links.sort_by_key(|link| HopLink::rank(link.state));
+        links.truncate(MOST_EXAMINED_ROWS);
+        links
+    }
+
+    fn examined_url(&self, link: &ExaminedLink) -> String {
+        self.frame.url(&format!("/links/{}", encoded(&link.id)), &[])
+    }
+
+    fn crossing(&self, link: &ExaminedLink) -> String {
+        match link.chance {
+            1.0.. => "on the route".into(),
+            0.01.. => format!("candidate, {:.0}%", (100.0 * link.chance).min(99.0)),
+            _ => "candidate, under 1%".into(),
+        }
+    }
+
+    /// The address of something that belongs to this very attempt.
+    fn own_url(&self, part: &str) -> String {
+        self.frame.job_url(&self.job).replacen('?', &format!("/{part}?"), 1)
+    }
+
+    fn fabric_url(&self) -> String {
+        let attempt = self.job.attempt.to_string();
+        self.frame.url("/fabric", &[("job", &self.job.id), ("cluster", &self.job.cluster), ("attempt", &attempt)])
+    }
+
+    fn list_url(&self, key: &str, value: &str) -> String {
+        self.frame.url("/jobs", &[(key, value), ("range", "30d")])
+    }
+}

@@ -1,0 +1,41 @@
+//! A log that is pasted or dropped, and its diagnosis.
+
+use askama::Template;
+use fabricwatch_core::model::Diagnosis;
+use fabricwatch_core::verdict::account::{PairCounts, Timeline};
+
+use super::errors::Errors;
+use super::matrix::Matrix;
+use super::reasons::Reasons;
+use crate::{Frame, words};
+
+#[derive(Template, Default)]
+#[template(path = "diagnose.html")]
+pub struct PastePage {
+    pub frame: Frame,
+    pub diagnosis: Option<Diagnosis>,
+    /// Why there is no diagnosis.
+    pub problem: Option<String>,
+    /// The form's fields, where they are to be corrected.
+    pub log: String,
+    pub at: String,
+    pub nodes: String,
+}
+
+impl PastePage {
+    fn reasons<'a>(&'a self, diagnosis: &'a Diagnosis) -> Reasons<'a> {
+        Reasons { frame: &self.frame, diagnosis, of_job: None }
+    }
+
+    fn matrix(&self, diagnosis: &Diagnosis) -> Option<Matrix> {
+        Matrix::of(&PairCounts::as_printed(&diagnosis.errors), diagnosis.errors_omitted)
+    }
+
+    fn errors<'a>(&self, diagnosis: &'a Diagnosis) -> Errors<'a> {
+        Errors { diagnosis, json_url: None }
+    }
+
+    fn ticket(&self, diagnosis: &Diagnosis) -> String {
+        super::ticket(None, diagnosis, &Timeline::default())
+    }
+}

@@ -1,0 +1,126 @@
+//! A diagnosis as plain text for the job's owner. It is built from the parts that can hold nothing of other users.
+
+use fabricwatch_core::model::{Diagnosis, Evidence, EvidenceKind, Job, Stance, Suspect};
+use fabricwatch_core::verdict::account::{Entry, Lane, Timeline};
+
+use super::timeline::{lane_name, when};
+use crate::words;
+
+const MOST_SUSPECTS: usize = 8;
+const MOST_ENTRIES: usize = 25;
+const LONGEST_LINE: usize = 1000;
+
+pub fn ticket(job: Option<&Job>, diagnosis: &Diagnosis, timeline: &Timeline) -> String {
+    let mut parts = vec![job.map(heading).unwrap_or_default(), verdict(diagnosis)];
+    let mut section = |title: &str, lines: Vec<String>| {
+        parts.extend((!lines.is_empty()).then(|| [vec![format!("{title}:")], lines].concat()));
+    };
+    let first = diagnosis.first_error.and_then(|index| diagnosis.errors.get(index));
+    section("First error", first.map(|error| format!("  {}: {}", error.place, error.text)).into_iter().collect());
+    // The reasons for a verdict that was overruled would only mislead.
+    if diagnosis.overruled.is_none() {
+        let suspects = diagnosis.suspects.iter().filter_map(|suspect| suspect_line(suspect, job));
+        section("Suspects", suspects.take(MOST_SUSPECTS).collect());
+        let mut evidence: Vec<_> = diagnosis.evidence.iter().filter_map(evidence_line).collect();
+        evidence.dedup();
+        section("Evidence (+ for, - against)", evidence);
+        section("Not seen", diagnosis.missing.iter().map(|text| format!("  ? {text}")).collect());
+        let steps = diagnosis.next_steps.iter().zip(1..).flat_map(|(step, number)| {
+            let command = step.command.iter().map(|command| format!("       {command}"));
+            [format!("  {number}. {}", step.text)].into_iter().chain(command)
+        });
+        section("Next steps", steps.collect());
+    }
+    section(
+        &format!("Timeline ({}, UTC)", timeline.window.to.timestamp().strftime("%F")),
+        entries(diagnosis, timeline),
+    );
+    parts.retain(|lines| !lines.is_empty());
+    let paragraph = |lines: &Vec<String>| lines.iter().map(|line| plain(line) + "\n").collect::<String>();
+    parts.iter().map(paragraph).collect::<Vec<_>>().join("\n")
+}
+
+fn heading(job: &Job) -> Vec<String> {
+    let run = &job.run;
+    let facts = [
+        ("Job", job.id.clone()),
+        ("Cluster", job.cluster.clone()),
+        ("Attempt", if job.attempt > 1 { job.attempt.to_string() } else { String::new() }),
+        ("Name", run.name.clone()),
+        ("User", run.user.clone()),
+        ("Hosts", run.nodes.to_string()),
+        ("Started", words::moment(&run.started)),
+        ("Ended", run.ended.as_ref().map(words::moment).unwrap_or_default()),
+        ("State", words::outcome(job)),
+    ];
+    facts.into_iter().filter(|(_, value)| !value.is_empty()).map(|(name, value)| format!("{name}: {value}")).collect()
+}
+
+fn verdict(diagnosis: &Diagnosis) -> Vec<String> {
+    let confidence = format!(" ({} confidence)", diagnosis.confidence.as_str());
+    let confidence = if diagnosis.overruled.is_none() { &confidence } else { "" };
+    let (verdict, who) = (words::verdict(&diagnosis.verdict), diagnosis.verdict.who_acts());
+    let simulated = diagnosis.simulated.then(|| "This rests on simulated data.".to_owned());
+    [format!("Verdict: {verdict}{confidence}. Who acts: {who}."), diagnosis.summary.clone()]
+        .into_iter()
+        .chain(simulated)
+        .collect()
+}
+
+fn suspect_line(suspect: &Suspect, job: Option<&Job>) -> Option<String> {
+    match suspect {
+        // An executable that an agent saw is only presumed to be this job's.
+        Suspect::Program { .. } => {
+            job.filter(|job| !job.run.name.is_empty()).map(|job| format!("  program {}", job.run.name))
+        }
+        _ => Some(format!("  {suspect}")),
+    }
+}
+
+/// A new kind of evidence does not compile until it is known to be the job's own.
+fn evidence_line(evidence: &Evidence) -> Option<String> {
+    let mark = match evidence.stance {
+        Stance::For => '+',
+        Stance::Against => '-',
+        Stance::Context => '.',
+    };
+    let text = match evidence.kind {
+        EvidenceKind::Log
+        | EvidenceKind::Counters
+        | EvidenceKind::Processes
+        | EvidenceKind::Settings
+        | EvidenceKind::Topology => &evidence.text,
+        EvidenceKind::History => "How other jobs fared (the details are left out).",
+        // It may quote the kernel on anybody's process. The timeline tells the same events in our own words.
+        EvidenceKind::Events if evidence.stance == Stance::Context => return None,
+        EvidenceKind::Events => "What the hosts' adapters, kernels or agents reported (see the timeline).",
+    };
+    Some(format!("  {mark} {text}"))
+}
+
+/// Those nearest to the failure.
+fn entries(diagnosis: &Diagnosis, timeline: &Timeline) -> Vec<String> {
+    let is_near = |entry: &Entry| diagnosis.cause_span.is_some_and(|cause| entry.span.overlaps(cause));
+    let mut kept: Vec<_> = timeline.entries.iter().enumerate().collect();
+    kept.sort_by_key(|(_, entry)| (!entry.is_first_error, !is_near(entry), entry.lane != Lane::Events));
+    kept.truncate(MOST_ENTRIES);
+    kept.sort_by_key(|(order, _)| *order);
+    let line = |(_, entry): &(usize, &Entry)| {
+        let place = if entry.place.is_empty() { String::new() } else { format!("{}: ", entry.place) };
+        let count = if entry.count > 1 { format!(" ({} times)", words::grouped(entry.count)) } else { String::new() };
+        format!(
+            "  {:<17}  {:<9}  {place}{}{count}",
+            when(entry, timeline.window.to),
+            lane_name(&entry.lane),
+            entry.text
+        )
+    };
+    let omitted = timeline.omitted + timeline.entries.len() - kept.len();
+    kept.iter().map(line).chain((omitted > 0).then(|| format!("  and {} more", words::grouped(omitted)))).collect()
+}
+
+/// Users' text stays on its line, and cannot steer a terminal.
+fn plain(line: &str) -> String {
+    let shown = line.chars().take(LONGEST_LINE).map(|c| if c.is_control() { ' ' } else { c });
+    shown.chain(line.chars().nth(LONGEST_LINE).map(|_| '…')).collect()
+}
