@@ -22,6 +22,8 @@ pub struct Series {
     pub name: &'static str,
     /// One for each column.
     pub values: Vec<Option<f64>>,
+    /// Drawn as upright lines, since one fall would vanish beside a thousand errors.
+    pub is_marks: bool,
 }
 
 impl Series {
@@ -31,6 +33,11 @@ impl Series {
 
     fn peak(&self) -> f64 {
         self.values.iter().flatten().copied().fold(0.0, f64::max)
+    }
+
+    fn marks(&self) -> String {
+        let marked = self.values.iter().enumerate().filter(|(_, value)| value.is_some_and(|value| value > 0.0));
+        marked.map(|(column, _)| format!("M{column}.5 0V100")).collect()
     }
 
     /// Steps across each run of measured columns, in a box 100 high. An area is closed along the axis.
@@ -71,7 +78,7 @@ impl Chart {
     /// A round number whose half is round too.
     fn top(&self) -> f64 {
         let least = if matches!(self.unit, Unit::Count) { 2.0 } else { 1.0 };
-        let peak = self.series.iter().map(Series::peak).fold(least, f64::max);
+        let peak = self.series.iter().filter(|series| !series.is_marks).map(Series::peak).fold(least, f64::max);
         let power = 10_f64.powf(peak.log10().floor());
         [1.0, 2.0, 4.0, 6.0, 8.0]
             .into_iter()
@@ -166,8 +173,10 @@ mod tests {
 
     #[test]
     fn a_line_breaks_at_a_gap_and_runs_along_the_axis_at_zero() {
-        let series = Series { name: "", values: vec![Some(5.0), Some(5.0), None, Some(0.0), Some(10.0)] };
+        let series =
+            Series { name: "", is_marks: false, values: vec![Some(5.0), Some(5.0), None, Some(0.0), Some(10.0)] };
         assert_eq!(series.path(10.0, false), "M0 50.0V50.0h2M3 100.0V100.0h1V0.0h1");
+        assert_eq!(series.marks(), "M0.5 0V100M1.5 0V100M4.5 0V100");
     }
 
     #[test]

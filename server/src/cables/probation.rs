@@ -79,6 +79,11 @@ pub async fn judge(app: &App, link: &Link, replaced: Time) -> anyhow::Result<Pro
     let latest: Vec<_> = heard.filter_map(|port| port.versions.last()).filter(|version| !version.info.gone).collect();
     if latest.iter().any(|version| version.info.state.is_down()) {
         outcome(State::NotEnoughTraffic, "the link is still down".into())
+    } else if now < judged_from && !latest.is_empty() {
+        outcome(
+            State::NotEnoughTraffic,
+            format!("the swap is settling: it is judged from {}", judged_from.time_of_day()),
+        )
     } else if latest.is_empty() {
         outcome(State::Unobserved, "nothing is reading its counters: start an agent or a sweep".into())
     } else if latest.iter().any(|version| is_blind(&version.saturated)) {

@@ -37,7 +37,8 @@ pub async fn show(
     let paging = Paging::new(view.page.unwrap_or(1), CABLES_PER_PAGE, list.cables.len());
     let cables = list.rows(&app, paging.rows()).await?;
     let shown: Vec<_> = cables.iter().map(|cable| cable.index).collect();
-    let sight = Sight::load(&app, list.fabric.clone(), shown, Vec::new(), span).await?;
+    let sight =
+        Sight::load(&app, list.fabric.clone(), shown, Vec::new(), span).await?.since_first_watched(&app).await?;
     let links = &list.fabric.links;
     let simulated = list.cables.iter().any(|cable| cable.simulated) || links.iter().any(|link| link.simulated);
     // A link's page opens on the time that put it on the list.

@@ -1,7 +1,7 @@
 //! The cable worklist, and the pages of links, hosts and switches.
 
 use axum::http::StatusCode;
-use fabricwatch_core::model::{HOUR, MINUTE, Millis, PortState, Time};
+use fabricwatch_core::model::{HOUR, HostInfo, MINUTE, Millis, PortState, Time};
 use serde_json::{Value, json};
 
 use crate::site::{Agent, Site, request_by, retry_exceeded};
@@ -138,6 +138,8 @@ async fn each_part_has_a_page_with_its_charts_events_and_jobs() {
         let is_charted = page.contains("peak 1 Gb/s") && page.contains("total 300") && page.contains("not measured");
         assert_eq!(is_charted, !path.starts_with("/switches"), "{path}");
     }
+    assert!(text(&site, "/cables?layer=traffic").await.contains("tor1 port 1"));
+    assert_eq!(site.send(request_by("read", "GET", "/cables?layer=heat"), "").await.0, StatusCode::BAD_REQUEST);
     for path in ["/links/00", "/hosts/n9", "/switches/tor9"] {
         assert_eq!(site.send(request_by("read", "GET", path), "").await.0, StatusCode::NOT_FOUND);
     }
@@ -152,4 +154,20 @@ async fn the_form_marks_a_cable_for_an_admin_alone() {
     let page = site.send(request_by("read", "GET", "/cables"), "").await.1;
     let page = page.as_str().unwrap();
     assert!(page.contains("S/N S2") && page.contains("&#60;b&#62;new") && !page.contains("/replacement"), "{page}");
+}
+
+#[tokio::test]
+async fn a_restart_puts_no_cable_on_the_list() {
+    let (site, mut agents) = pair().await;
+    let mut batches = Vec::new();
+    for (minute, boot, rises) in [(1, "a", &[][..]), (4, "b", &[("link_downed", 1)])] {
+        let mut batch = agents[0].read(site.clock.now() + minute * MINUTE, rises);
+        batch.host = Some(HostInfo { boot_id: Some(boot.into()), interval_ms: MINUTE, ..HostInfo::default() });
+        batch.since = batch.since.filter(|_| boot == "a");
+        batches.push(batch);
+    }
+    site.pass(4 * MINUTE).await;
+    site.upload(&agents[0], &batches).await;
+    run(&site, &mut agents[1..], 1, &[("link_downed", 1)]).await;
+    assert_eq!(cables(&site).await.iter().map(|cable| cable["ends"][0]["node"].clone()).collect::<Vec<_>>(), ["n2"]);
 }

@@ -69,6 +69,7 @@ impl<'a> Readings<'a> {
         let lines = |measures: &[Measure], join: fn(f64, f64) -> f64| -> Vec<Series> {
             let series = |(name, signal, amount): &Measure| Series {
                 name,
+                is_marks: false,
                 values: self.joined(ends, join, |id, port| self.rates(id, port, *signal, *amount)),
             };
             measures.iter().map(series).filter(Series::is_measured).collect()
@@ -89,6 +90,7 @@ impl<'a> Readings<'a> {
         }
         let counts = |name, wanted: fn(Signal) -> bool| Series {
             name,
+            is_marks: wanted(Signal::LinkDowns),
             values: self.joined(ends, sum, |id, port| self.counts(id, port, wanted)),
         };
         let errors = [counts("Damage", Signal::is_damage), counts("Link downs", |signal| signal == Signal::LinkDowns)];

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use fabricwatch_core::fabric::{Fabric, Link, LinkEnd, LinkIndex, Observations, PortId};
-use fabricwatch_core::model::{MINUTE, Span};
+use fabricwatch_core::model::{HOUR, MINUTE, Span};
 use fabricwatch_web::{Frame, Grid, Heatmap, Layer};
 use tokio::runtime::Handle;
 
@@ -41,6 +41,17 @@ impl Sight {
         ports.extend(others);
         let seen = seen_at(app, &ports, grid.span(), Grid::covering(span, 1).step().min(COARSEST_GRAIN)).await?.into();
         Ok(Sight { fabric, indices, ports, seen, span, grid })
+    }
+
+    /// On a young server, a month's columns would hold all that is known in the last one.
+    pub async fn since_first_watched(self, app: &App) -> HttpResult<Sight> {
+        let first = self.seen.reporters.values().filter_map(|reporter| reporter.coverage.iter().next()).min();
+        match first.map(|watched| Span::new(watched.from.min(self.span.to - HOUR), self.span.to)) {
+            Some(span) if span.length() < self.span.length() / 2 => {
+                Sight::load(app, self.fabric, self.indices, Vec::new(), span).await
+            }
+            _ => Ok(self),
+        }
     }
 
     pub fn links(&self) -> impl Iterator<Item = &Link> {
