@@ -78,7 +78,7 @@ fn overview(text: &str) -> OverviewPage {
 
 fn every_page(text: &str) -> [String; 5] {
     let fabric = FabricPage {
-        frame: frame(),
+        frame: Frame { path: "/fabric".into(), ..frame() },
         range: Range::Last(HOUR),
         layer: Layer::Errors,
         health: None,

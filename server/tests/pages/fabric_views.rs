@@ -89,7 +89,7 @@ async fn a_switch_with_many_bad_ports_is_named_and_an_unplaced_port_is_kept() {
     site.report("n3", 10, |_| (0, PortState::Active)).await;
     let map = page(&site, "/fabric?view=switches").await;
     assert!(map.text.contains(">leaf2</a> 3 of 5 links") && !map.text.contains(">leaf1</a> 1 of"));
-    for (look, left) in [("errors-3", 0), ("clean", 7), ("partial", 14), ("unobserved", 21)] {
+    for (look, left) in [("errors-3", 0), ("clean", 16), ("partial", 32), ("unobserved", 48)] {
         assert!(map.text.contains(&format!("<path class=\"{look}\" d=\"M{left} 0")), "{look}");
     }
     assert_eq!(page(&site, &address_with(&map, "bundle=loose")).await.rows(), ["stray: clean errors-3 clean"]);

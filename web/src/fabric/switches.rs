@@ -7,9 +7,9 @@ use super::{Bundle, FEW_SWITCHES, closer_url, sum_up};
 use crate::heatmap::{Outline, outlines};
 use crate::{Cell, Frame, Layer, words};
 
-/// In the drawing's own units, which are about pixels. The pattern `ports` has the same width.
-const PORT_WIDTH: usize = 7;
-const PORT_HEIGHT: usize = 12;
+/// A port's class of gaps, width and height. The units are about pixels, and each class's pattern has that width.
+const NARROW_PORT: (&str, usize, usize) = ("ports", 7, 12);
+const WIDE_PORT: (&str, usize, usize) = ("wide-ports", 16, 22);
 /// A shorter strip would be stretched until its patterns could not be told apart.
 const FEWEST_SLOTS: usize = 24;
 
@@ -69,15 +69,14 @@ impl Section {
     }
 
     /// Its strips are equally long, so that one port number lines up.
-    fn width(&self) -> usize {
+    fn slots(&self) -> usize {
         self.rows().filter_map(|row| row.ports.last()).map(|port| port.slot + 1).fold(FEWEST_SLOTS, usize::max)
-            * PORT_WIDTH
     }
 }
 
 impl SwitchRow {
-    fn outlines(&self) -> Vec<Outline> {
-        outlines(self.ports.iter().map(|port| (port.slot, port.cell)), PORT_WIDTH, PORT_HEIGHT)
+    fn outlines(&self, width: &usize, height: &usize) -> Vec<Outline> {
+        outlines(self.ports.iter().map(|port| (port.slot, port.cell)), *width, *height)
     }
 
     fn bad(&self) -> usize {
@@ -88,6 +87,10 @@ impl SwitchRow {
 impl PortMap {
     fn is_small(&self) -> bool {
         self.sections.iter().flat_map(Section::rows).count() <= FEW_SWITCHES
+    }
+
+    fn port_shape(&self) -> (&'static str, usize, usize) {
+        if self.is_small() { WIDE_PORT } else { NARROW_PORT }
     }
 
     fn switch_url(&self, id: &NodeId) -> String {

@@ -96,6 +96,10 @@ impl TierMap {
 }
 
 impl Block {
+    fn is_one_switch(&self) -> bool {
+        matches!(&self.groups[..], [group] if group.chips.len() == 1)
+    }
+
     /// Its first and last switch, where no chassis names them.
     fn members(&self) -> Option<String> {
         let [ChipGroup { chassis, chips }] = &self.groups[..] else { return None };
