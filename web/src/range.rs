@@ -41,7 +41,8 @@ impl Range {
         }
     }
 
-    pub(crate) fn query(self) -> String {
+    #[cfg(test)]
+    fn query(self) -> String {
         let parts = self.parameters().into_iter().filter(|(_, value)| !value.is_empty());
         parts.map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join("&")
     }

@@ -7,7 +7,7 @@ const NOW: Time = Time(1_700_000_000_000);
 const HOSTILE: &str = "\"><script>alert(1)</script>";
 
 fn frame() -> Frame {
-    Frame { base: "/watch".into(), now: NOW, ..Frame::default() }
+    Frame { base: "/watch".into(), path: "/fabric".into(), now: NOW, ..Frame::default() }
 }
 
 fn heatmap(node: &str, cell: Cell) -> Heatmap {
@@ -189,7 +189,7 @@ fn the_first_error_is_shown_however_late_and_flushes_are_folded() {
     page.diagnosis.errors.extend([error(WcStatus::FLUSHED, "a flush"), error(WcStatus::REMOTE_ACCESS, "the cause")]);
     page.diagnosis.first_error = Some(501);
     let html = page.to_string();
-    let (shown, folded) = html.split_once("<details>").unwrap();
+    let (shown, folded) = html.split_once("1 consequence:").unwrap();
     assert!(shown.split_once("First error").unwrap().1.contains("the cause"));
     assert!(shown.contains("400 more") && !shown.contains("a flush") && folded.contains("a flush"));
 }

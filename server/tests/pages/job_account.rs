@@ -48,6 +48,7 @@ async fn nine_days_later_the_page_has_the_route_the_timeline_and_the_pairs() {
     assert_in_order(&page, &["candidates only", "wire clean", "links unknown", "wire down", "<h2>Timeline"]);
     let timeline = ["<h2>Timeline", "the agent was silent", "job started", "became down", "First error", "exit code 1"];
     assert_in_order(&page, &timeline);
+    assert!(page.contains("no agent saw its processes"));
     assert_in_order(&page, &["by host pair", ">pulled</th>", ">clean</th>", ">3</td>", "Links examined", "1 down"]);
 }
 
@@ -138,4 +139,21 @@ async fn a_storm_on_a_thousand_hosts_makes_a_small_page() {
     let page = site.get("/jobs/7", &[READER]).await.text;
     assert!(page.len() < 200_000, "{} bytes", page.len());
     assert_in_order(&page, &["no agent reported", "988 others", "went past the limit"]);
+}
+
+#[tokio::test]
+async fn a_rank_killed_for_memory_stands_before_the_errors_and_the_rest_are_folded() {
+    let (site, killed) = (Site::new().await, NOW - 40 * SECOND);
+    let process = |rank: u32| {
+        let (time, manner) = if rank == 2 { (killed, Manner::OutOfMemory) } else { (NOW - SECOND, Manner::Signal(15)) };
+        let (started, exit) = (NOW - 9 * MINUTE, Some(Exit { span: Span::at(time), manner: Some(manner) }));
+        Process { pid: 100 + rank, started, job: Some("7".into()), rank: Some(rank), exit, ..Process::default() }
+    };
+    let batch = Batch { seq: 1, time: NOW, processes: (0..6).map(process).collect(), ..Batch::default() };
+    upload(&site, "b", vec![batch]).await;
+    fail(&site, "7", "solver", "a,b", NOW, completion("a", "b", 12)).await;
+    let ticket = site.get("/jobs/7/ticket", &[READER]).await.text;
+    let order =
+        ["Timeline", "rank 2 on b was killed for lack of memory", "15 (4 times)", "retry exceeded", "job ended"];
+    assert_in_order(&ticket, &order);
 }

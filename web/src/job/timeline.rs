@@ -8,8 +8,19 @@ use crate::{Frame, words};
 
 const LANES: [Lane; 6] = [Lane::Scheduler, Lane::Counters, Lane::Events, Lane::Log, Lane::Processes, Lane::Unwatched];
 const COLUMNS: usize = 200;
-const TICK_STEPS: [Millis; 10] =
-    [10 * SECOND, 30 * SECOND, MINUTE, 2 * MINUTE, 5 * MINUTE, 15 * MINUTE, 30 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR];
+const TICK_STEPS: [Millis; 11] = [
+    10 * SECOND,
+    30 * SECOND,
+    MINUTE,
+    2 * MINUTE,
+    5 * MINUTE,
+    10 * MINUTE,
+    15 * MINUTE,
+    30 * MINUTE,
+    HOUR,
+    3 * HOUR,
+    6 * HOUR,
+];
 const MOST_TICKS: Millis = 5;
 
 #[derive(Template)]
@@ -79,6 +90,10 @@ impl TimelineView<'_> {
         let span = self.cause?.intersection(strip.span)?;
         let (first, last) = (strip.column(span.from), strip.column(span.to));
         Some([percent(first), percent(last + 1 - first)])
+    }
+
+    fn is_unseen(&self, lane: &Lane) -> bool {
+        *lane == Lane::Processes && !self.timeline.has_processes
     }
 
     fn lanes(&self) -> [Lane; 6] {

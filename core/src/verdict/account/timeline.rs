@@ -60,13 +60,21 @@ pub struct Timeline {
     pub entries: Vec<Entry>,
     /// Entries past the limit, which are those furthest from the failure.
     pub omitted: usize,
+    /// Otherwise the lack of exits says nothing.
+    pub has_processes: bool,
     /// When anything with a time happened, omitted or not.
     pub marks: BTreeSet<(Lane, Span)>,
 }
 
 impl Default for Timeline {
     fn default() -> Timeline {
-        Timeline { window: Span::at(Time(0)), entries: Vec::new(), omitted: 0, marks: BTreeSet::new() }
+        Timeline {
+            window: Span::at(Time(0)),
+            entries: Vec::new(),
+            omitted: 0,
+            has_processes: false,
+            marks: BTreeSet::new(),
+        }
     }
 }
 
@@ -119,7 +127,10 @@ impl<'i> Gatherer<'_, 'i> {
         if dating != Dating::Unknown {
             self.marks.insert((lane, span));
         }
-        let order = (if lane == Lane::Unwatched { span.from } else { span.to }, self.folds.len());
+        // Counters are read a little after the end of the job whose errors they count.
+        let ended = self.inquiry.moment.run.to;
+        let latest = if span.from <= ended { span.to.min(ended) } else { span.to };
+        let order = (if lane == Lane::Unwatched { span.from } else { latest }, self.folds.len());
         let key = (lane, text, phase, dating, site.is_close.then_some((site.node, port)));
         let fold = self.folds.entry(key).or_insert_with_key(|key| {
             let (text, place) = (key.1.clone(), String::new());
@@ -296,6 +307,7 @@ impl<'i> Gatherer<'_, 'i> {
             window: self.window,
             entries: folds.into_iter().map(Fold::entry).collect(),
             omitted,
+            has_processes: !self.inquiry.members.0.is_empty(),
             marks: self.marks,
         }
     }
