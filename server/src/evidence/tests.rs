@@ -52,7 +52,7 @@ impl Site {
     }
 }
 
-/// Two days and more of one port, read at odd moments, with errors, events, falls, restarts and silences.
+/// Two days and more of one port, read at odd moments, with errors, kernel lines, falls and silences.
 fn readings(seed: u64) -> Vec<Batch> {
     let (mut random, mut recorder) = (fastrand::Rng::with_seed(seed), Recorder::default());
     let mut counters: CounterMap<u64> = Counter::all().map(|counter| (counter, 0)).collect();
@@ -107,11 +107,12 @@ fn minutes_of(batches: &[Batch]) -> BTreeMap<Time, Flow> {
 }
 
 async fn assert_flows(app: &App, sent: &[Vec<Batch>; 2], has_exact_peaks: bool) {
+    let sent = sent.each_ref().map(|batches| minutes_of(batches));
     for window in windows(app.clock.now()) {
         let width = [MINUTE, 10 * MINUTE, HOUR, 6 * HOUR].into_iter().find(|width| window.length() <= 360 * width);
         let (width, totals) = (width.unwrap_or(DAY), flow_totals(app, window).await.unwrap());
-        for (host, batches) in HOSTS.into_iter().zip(sent) {
-            let (port, minutes) = (PortId::of(host, "mlx5_0", 1), minutes_of(batches));
+        for (host, minutes) in HOSTS.into_iter().zip(&sent) {
+            let port = PortId::of(host, "mlx5_0", 1);
             let (mut buckets, mut total) = (BTreeMap::<Time, Flow>::new(), FlowTotal::default());
             for (start, flow) in minutes.range(window.from.floor(width)..window.to.floor(width) + width) {
                 *buckets.entry(start.floor(width)).or_default() += *flow;
@@ -151,6 +152,34 @@ async fn flows_add_up_once_wherever_they_are_and_however_late_they_come() {
     site.upload("n1", &sent[0]).await;
     site.app.checkpoint().await.unwrap();
     assert_flows(&site.app, &sent, true).await;
+}
+
+#[tokio::test]
+async fn ports_that_fill_more_rows_than_one_read_takes_are_each_counted_once() {
+    let (site, mut recorder) = (Site::new().await, Recorder::default());
+    let (numbers, wait) = (1..=700_u32, Counter::named("port_xmit_wait").unwrap());
+    let batch = |step: i64| {
+        let (time, info) = (START + step * 4 * MINUTE, PortInfo::default());
+        let since = (step > 0).then_some(time - 4 * MINUTE);
+        let ports = numbers.clone().filter_map(|number| {
+            let counters = [(wait, 4 * u64::from(number) * step as u64)].into_iter().collect();
+            recorder.record(&PortName::new(&format!("mlx5_{number}"), 1), &info, &counters, since, time)
+        });
+        Batch { seq: step as u64 + 1, time, since, ports: ports.collect(), ..Batch::default() }
+    };
+    site.app.clock.set(START + HOUR);
+    site.upload("n1", &[0, 1].map(batch)).await;
+    site.app.checkpoint().await.unwrap();
+    let (port, window) =
+        (|number| PortId::of("n1", &format!("mlx5_{number}"), 1), Span::new(START, START + 4 * MINUTE));
+    let totals = flow_totals(&site.app, window).await.unwrap();
+    for number in numbers.clone() {
+        let FlowTotal { sum, peak } = totals[&port(number)];
+        assert_eq!((sum.wait_ticks, peak.wait_ticks), (4 * u64::from(number), u64::from(number)));
+    }
+    let minutes = flows(&site.app, &numbers.map(port).collect(), window).await.unwrap();
+    assert_eq!(minutes.len(), 4 * 700);
+    assert!(minutes.iter().all(|(port, _, flow)| *flow == totals[port].peak));
 }
 
 #[tokio::test]
