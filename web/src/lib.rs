@@ -19,6 +19,7 @@ mod overview;
 mod paging;
 mod part;
 mod range;
+mod search;
 mod words;
 
 pub use askama::Template as Page;
@@ -41,3 +42,5 @@ pub use overview::{AlertRow, Coverage, JobRow, LinkCounts, LossRow, OverviewPage
 pub use paging::Paging;
 pub use part::{Capped, ChartRow, CrossingJob, Happening, LinkLine, PartPage, Place, Stuck, Watcher};
 pub use range::Range;
+pub use search::{Hit, Hits, SearchPage};
+pub use words::counted;

@@ -14,6 +14,7 @@ mod health;
 #[cfg(test)]
 mod health_tests;
 mod layout;
+mod lookup;
 mod mismatch;
 mod names;
 mod observations;
@@ -39,6 +40,7 @@ pub use graph::{Fabric, Link, LinkEnd, LinkId, LinkIndex};
 pub use harm::Harm;
 pub use health::{HEALTH_WINDOW, LinkHealth, health};
 pub use layout::{Chassis, Layout, Rail, Subnet, Switch};
+pub use lookup::Matches;
 pub use mismatch::Mismatch;
 pub use names::NodeNames;
 pub use observations::{Flow, Observations, PortHistory, PortId, PortVersion, Reporter, Rise};

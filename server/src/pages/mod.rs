@@ -10,6 +10,7 @@ mod jobs;
 mod login;
 mod overview;
 mod part;
+mod search;
 mod survey;
 mod visit;
 
@@ -37,6 +38,7 @@ pub fn router(app: &Arc<App>) -> Router<Arc<App>> {
         .route("/links/{id}", get(part::link))
         .route("/hosts/{name}", get(part::host))
         .route("/switches/{id}", get(part::switch))
+        .route("/search", get(search::show))
         .route("/fabric", get(fabric::show))
         .route("/diagnose", get(diagnose::show).post(diagnose::submit))
         .route("/jobs", get(jobs::show))

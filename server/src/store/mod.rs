@@ -3,6 +3,7 @@
 mod alerts;
 mod attempts;
 mod cables;
+mod attention;
 mod checkpoint;
 mod credentials;
 mod digest;
@@ -18,6 +19,7 @@ mod logs;
 mod observations;
 mod processes;
 mod readings;
+mod search;
 mod topology;
 
 use std::path::{Path, PathBuf};

@@ -7,4 +7,5 @@ mod job;
 mod job_account;
 mod job_lists;
 mod paste;
+mod search;
 mod site;
