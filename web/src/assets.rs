@@ -18,6 +18,7 @@ const SCRIPT: &str = "text/javascript; charset=utf-8";
 const ASSETS: &[(&str, &str, &str)] = &[
     ("style.css", "text/css; charset=utf-8", STYLE),
     ("keys.js", SCRIPT, include_str!("../assets/keys.js")),
+    ("live.js", SCRIPT, include_str!("../assets/live.js")),
     ("copy.js", SCRIPT, include_str!("../assets/copy.js")),
     ("diagnose.js", SCRIPT, include_str!("../assets/diagnose.js")),
     ("icon.svg", "image/svg+xml", include_str!("../assets/icon.svg")),

@@ -14,10 +14,35 @@ pub struct OverviewPage {
     pub links: LinkCounts,
     pub has_topology: bool,
     pub alerts: Vec<AlertRow>,
-    /// Recent faults first, then the newest.
+    /// Those that are stalled, or have failed in the last day.
     pub jobs: Vec<JobRow>,
+    pub stalled_jobs: usize,
+    /// How many of the last day's jobs have each verdict, or none yet.
+    pub verdicts: Vec<(Option<Verdict>, i64)>,
     pub worst_links: Heatmap,
     pub losses: Vec<LossRow>,
+}
+
+impl OverviewPage {
+    pub const FAULTS: [Verdict; 5] =
+        [Verdict::Fabric, Verdict::Node, Verdict::Configuration, Verdict::Application, Verdict::Inconclusive];
+
+    fn job_count(&self) -> i64 {
+        self.verdicts.iter().map(|(_, count)| count).sum()
+    }
+
+    fn faults(&self) -> [(Verdict, i64); 5] {
+        let count = |verdict| self.verdicts.iter().find(|(held, _)| *held == Some(verdict)).map_or(0, |held| held.1);
+        Self::FAULTS.map(|verdict| (verdict, count(verdict)))
+    }
+
+    /// For the browser's tab, which is all that shows of a dashboard kept open.
+    fn title(&self) -> String {
+        match self.alerts.len() {
+            0 => "Overview".into(),
+            firing => format!("({firing} firing) Overview"),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default)]

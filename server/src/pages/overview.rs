@@ -7,7 +7,7 @@ use std::sync::Arc;
 use axum::extract::State;
 use axum::response::Html;
 use fabricwatch_core::fabric::NodeKind;
-use fabricwatch_core::model::{DAY, HOUR, Span, Time, Verdict};
+use fabricwatch_core::model::{Activity, DAY, HOUR, Span, Time};
 use fabricwatch_web::{AlertRow, Coverage, Frame, JobRow, LossRow, OverviewPage};
 
 use super::render;
@@ -15,16 +15,15 @@ use super::survey::Survey;
 use super::visit::Visit;
 use crate::app::App;
 use crate::http::HttpResult;
-use crate::store::{JobSummary, Page, StoredAlert};
+use crate::store::{JobFilter, JobState, Page, StoredAlert};
 
 const MOST_LINKS: usize = 8;
-const MOST_JOBS: u32 = 12;
-const FAULTS: [Verdict; 5] =
-    [Verdict::Fabric, Verdict::Node, Verdict::Configuration, Verdict::Application, Verdict::Inconclusive];
+const MOST_JOBS: u32 = 8;
 
 pub async fn show(State(app): State<Arc<App>>, Visit(frame): Visit) -> HttpResult<Html<String>> {
     let now = frame.now;
-    let jobs = recent_jobs(&app, now).await?;
+    let (stalled_jobs, jobs) = troubled_jobs(&app, now).await?;
+    let verdicts = app.store.verdicts_since(now - DAY).await?;
     let alerts = app.store.firing_alerts().await?.into_iter().map(alert_row).collect();
     let losses = app.store.losses(Span::new(now - DAY, now)).await?;
     Survey::with(&app, Span::new(now - HOUR, now), now, move |survey| {
@@ -35,7 +34,9 @@ pub async fn show(State(app): State<Arc<App>>, Visit(frame): Visit) -> HttpResul
             links: survey.links().map(|link| survey.health_now(link)).collect(),
             has_topology: survey.links().any(|link| link.ends.len() > 1),
             alerts,
-            jobs,
+ jobs,
+ stalled_jobs,
+ verdicts,
             worst_links: survey.worst(survey.links(), MOST_LINKS),
             losses: losses.into_iter().map(|stored| LossRow { host: stored.host, loss: stored.loss }).collect(),
         })
@@ -43,28 +44,20 @@ pub async fn show(State(app): State<Arc<App>>, Visit(frame): Visit) -> HttpResul
     .await?
 }
 
-/// The last day's faults come first, since a busy cluster's healthy jobs would soon push them off the page.
-async fn recent_jobs(app: &App, now: Time) -> anyhow::Result<Vec<JobRow>> {
-    let last_ran = |listed: &JobSummary| listed.job.run.ended.unwrap_or(now);
-    let mut jobs = Vec::new();
-    for verdict in FAULTS {
-        let listing = app.store.jobs(Some(verdict), Page::first(MOST_JOBS)).await?;
-        jobs.extend(listing.items.into_iter().filter(|listed| now - last_ran(listed) <= DAY));
+/// Stalled jobs come first, since they still hold their nodes, and then the last day's faults, newest first.
+async fn troubled_jobs(app: &App, now: Time) -> anyhow::Result<(usize, Vec<JobRow>)> {
+    let (page, during) = (Page::first(MOST_JOBS), Some(Span::new(now - DAY, now)));
+    let stalled = JobFilter { state: Some(JobState::Stalled), ..JobFilter::default() };
+    let stalled = app.store.jobs_where(&stalled, page).await?;
+    let mut failed = Vec::new();
+    for verdict in OverviewPage::FAULTS {
+        let filter = JobFilter { verdict: Some(verdict), during, ..JobFilter::default() };
+        failed.extend(app.store.jobs_where(&filter, page).await?.items);
     }
-    jobs.sort_by_key(|listed| Reverse(last_ran(listed)));
-    jobs.extend(app.store.jobs(None, Page::first(MOST_JOBS)).await?.items);
-    let mut shown = BTreeSet::new();
-    jobs.retain(|JobSummary { job, .. }| shown.insert((job.cluster.clone(), job.id.clone(), job.attempt)));
-    let row = |listed: JobSummary| {
-        let judged = listed.verdict.zip(listed.confidence).zip(listed.summary);
-        JobRow {
-            job: listed.job,
-            activity: listed.activity,
-            overruled: listed.overruled,
-            finding: judged.map(|((verdict, confidence), text)| (verdict, confidence, text)),
-        }
-    };
-    Ok(jobs.into_iter().take(MOST_JOBS as usize).map(row).collect())
+    failed.retain(|listed| !listed.activity.as_ref().is_some_and(Activity::is_stalled));
+    failed.sort_by_key(|listed| Reverse(listed.job.run.ended.unwrap_or(now)));
+    let jobs = stalled.items.into_iter().chain(failed).take(MOST_JOBS as usize);
+    Ok((stalled.total, jobs.map(JobRow::from).collect()))
 }
 
 fn alert_row(StoredAlert { mut alert, started, .. }: StoredAlert) -> AlertRow {
