@@ -64,6 +64,8 @@ fn overview(text: &str) -> OverviewPage {
         coverage: Coverage { reporting: 598, silent: vec![text.into()] },
         links: [Health::Ok].into_iter().collect(),
         has_topology: true,
+        stalled_jobs: 0,
+        verdicts: vec![(Some(Verdict::Fabric), 1)],
         alerts: vec![AlertRow { name: text.into(), summary: text.into(), since: NOW }],
         jobs: vec![JobRow {
             job: job(text),
