@@ -34,9 +34,9 @@ pub async fn show(State(app): State<Arc<App>>, Visit(frame): Visit) -> HttpResul
             links: survey.links().map(|link| survey.health_now(link)).collect(),
             has_topology: survey.links().any(|link| link.ends.len() > 1),
             alerts,
- jobs,
- stalled_jobs,
- verdicts,
+            jobs,
+            stalled_jobs,
+            verdicts,
             worst_links: survey.worst(survey.links(), MOST_LINKS),
             losses: losses.into_iter().map(|stored| LossRow { host: stored.host, loss: stored.loss }).collect(),
         })

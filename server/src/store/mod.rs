@@ -2,8 +2,8 @@
 
 mod alerts;
 mod attempts;
-mod cables;
 mod attention;
+mod cables;
 mod checkpoint;
 mod credentials;
 mod digest;
