@@ -100,9 +100,7 @@ impl Store {
         Ok(Listing { total, items: rows.iter().map(job_summary).collect::<Result<_>>()? })
     }
 
-    pub async fn jobs(&self, verdict: Option<Verdict>, page: Page) -> Result<Listing<JobSummary>> {
-        self.jobs_where(&JobFilter { verdict, ..JobFilter::default() }, page).await
-    }
+    
 }
 
 /// The keys of the jobs whose hostlist has any of `hosts`, with or without a domain.
