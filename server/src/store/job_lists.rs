@@ -99,8 +99,6 @@ impl Store {
         };
         Ok(Listing { total, items: rows.iter().map(job_summary).collect::<Result<_>>()? })
     }
-
-    
 }
 
 /// The keys of the jobs whose hostlist has any of `hosts`, with or without a domain.
