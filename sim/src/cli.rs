@@ -4,8 +4,8 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::{Args, Parser, Subcommand, value_parser};
-use fabricwatch_core::model::{HOUR, Millis, Time};
-use jiff::SignedDuration;
+use fabricwatch_core::model::{DAY, HOUR, Millis, Time};
+use jiff::SpanRelativeTo;
 use reqwest::Url;
 
 use crate::client::Client;
@@ -30,11 +30,20 @@ enum Command {
         /// Exit once the past hour is loaded, rather than keep reporting.
         #[arg(long)]
         history_only: bool,
+        /// Go back this far, from 2h to 30d, with a sweep. 10d holds a cable that costs three jobs and is swapped.
+        #[arg(long, value_name = "LENGTH", value_parser = parse_history)]
+        history: Option<Millis>,
     },
     /// Loads a fabric of 12,852 links and a failed job on 1,000 hosts, and prints the truth. Takes the admin token.
     Large {
         #[command(flatten)]
         target: Target,
+        /// Go back this far, from 2h to 30d, with noise, bad cables, a bad line card, and 300 jobs a day.
+        #[arg(long, value_name = "LENGTH", value_parser = parse_history)]
+        history: Option<Millis>,
+        /// Then report every 30 s until stopped.
+        #[arg(long)]
+        keep_reporting: bool,
     },
     /// Sends many agents' traffic until stopped. Each port has 40 counters.
     Load {
@@ -71,9 +80,20 @@ fn parse_server(text: &str) -> Result<Url, &'static str> {
     url.ok_or("it must be an http:// or https:// address")
 }
 
+fn parse_length(text: &str) -> Option<Millis> {
+    let length = text.parse::<jiff::Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?;
+    length.as_millis().try_into().ok()
+}
+
+fn parse_history(text: &str) -> Result<Millis, &'static str> {
+    let length = parse_length(text).filter(|length| (2 * HOUR..=30 * DAY).contains(length));
+    length.ok_or("it must be a length of time from 2h to 30d")
+}
+
 fn parse_interval(text: &str) -> Result<Millis, &'static str> {
-    let length = text.parse::<SignedDuration>().ok().and_then(|length| Millis::try_from(length.as_millis()).ok());
-    length.filter(|length| (100..=HOUR).contains(length)).ok_or("it must be a length of time from 100ms to 1h")
+    parse_length(text)
+        .filter(|length| (100..=HOUR).contains(length))
+        .ok_or("it must be a length of time from 100ms to 1h")
 }
 
 #[expect(clippy::disallowed_methods, reason = "this is the program's clock")]
@@ -95,8 +115,10 @@ pub fn main() -> ExitCode {
 #[tokio::main(flavor = "current_thread")]
 async fn run(command: Command) -> Result<()> {
     match command {
-        Command::Demo { target, history_only } => demo::run(target.client()?, history_only).await,
-        Command::Large { target } => large::run(target.client()?).await,
+        Command::Demo { target, history, history_only } => demo::run(target.client()?, history, history_only).await,
+        Command::Large { target, history, keep_reporting } => {
+            large::run(target.client()?, history, keep_reporting).await
+        }
         Command::Load { target, nodes, ports, interval } => {
             let tree = FatTree { rails: ports.into(), ..FatTree::plain("load", 2, nodes as usize, 32, 0) };
             let cluster = Cluster::new(Script::new(tree), &Monitoring::basic(tree.hosts, interval), 1);

@@ -3,16 +3,17 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
-use fabricwatch_core::model::{MINUTE, SECOND, Span, Suspect, Time};
+use fabricwatch_core::model::{HOUR, MINUTE, Millis, SECOND, Span, Suspect, Time};
 use fastrand::Rng;
 use serde_json::json;
 
 use crate::client::Client;
 use crate::cluster::{
-    AgentSetup, Cluster, Damage, FatTree, Library, LinkIndex, Monitoring, Pods, ProcessSight, Program, Rank, Run,
-    Script, Subnet, ports_of,
+    Cluster, Damage, FatTree, Library, LinkIndex, Monitoring, Pods, Program, Rank, Run, Script, Subnet, ports_of,
 };
+use crate::large_past;
 use crate::live::Live;
+use crate::past::job_id;
 
 const TREE: FatTree = FatTree {
     rails: 2,
@@ -24,29 +25,38 @@ const JOB_HOSTS: usize = 1000;
 const FAILING_PAIRS: usize = 32;
 const NOISY_PORTS: usize = 200;
 const MINUTES: i64 = 20;
+const SWEEP: Millis = 30 * SECOND;
+/// The sweeper's upload must stay below the server's limit.
+const HOURS_AT_ONCE: usize = 4;
 
 /// Prints the job's id and the faulty link as JSON.
-pub async fn run(client: Client) -> Result<()> {
+pub async fn run(client: Client, history: Option<Millis>, keeps_reporting: bool) -> Result<()> {
     let now = (client.clock)();
-    let (start, id) = (now - MINUTES * MINUTE, (now.0 / SECOND % 10_000_000) as u64);
-    let (cluster, faulty) = cluster(start, id).context("the job uses no link to a core switch")?;
+    let (start, id) = (now - MINUTES * MINUTE, job_id(now));
+    let past = history.map(|length| Span::new(now - length, start));
+    // One machine could not both play 2,142 agents at their usual pace and serve them.
+    let interval = if keeps_reporting { SWEEP } else { 5 * SECOND };
+    let (cluster, faulty) = cluster(start, id, interval, past).context("the job uses no link to a core switch")?;
     let network = cluster.network.clone();
     let subnet = Subnet::new(&network, BTreeSet::new());
     client.import_topology(subnet.ibnetdiscover()).await?;
     client.import_topology(subnet.dump_fts()).await?;
-    let mut live = Live::new(client, cluster, 5 * SECOND);
-    for minute in (0..=MINUTES).step_by(5) {
+    let mut live = Live::new(client, cluster, interval);
+    if let Some(past) = past {
+        live.coast(past, HOUR, HOURS_AT_ONCE).await?;
+    }
+    for minute in (0..=MINUTES).step_by(5).skip(past.iter().len()) {
         live.skip_to(start + minute * MINUTE);
         live.deliver().await?;
     }
     println!("{}", json!({"job": id.to_string(), "culprit": Suspect::Link { ends: network.ends(faulty) }}));
-    Ok(())
+    if keeps_reporting { live.run().await } else { Ok(()) }
 }
 
-fn cluster(start: Time, id: u64) -> Option<(Cluster, LinkIndex)> {
+fn cluster(start: Time, id: u64, interval: Millis, past: Option<Span>) -> Option<(Cluster, LinkIndex)> {
     let (mut script, mut rng) = (Script::new(TREE), Rng::with_seed(1));
-    let agents = vec![AgentSetup { skew: 0, processes: ProcessSight::Exact }; TREE.hosts];
-    let monitoring = Monitoring { interval: 5 * SECOND, agents, sweep: Some(30 * SECOND) };
+    let monitoring = Monitoring::full(TREE.hosts, interval, SWEEP);
+    past.into_iter().for_each(|past| large_past::write(&mut script, &monitoring, past));
     let (network, whole) = (script.network.clone(), Span::new(start, start + MINUTES * MINUTE));
     for _ in 0..NOISY_PORTS {
         script.drift(whole, rng.usize(network.ports()), "symbol_error", rng.f64());

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use fabricwatch_core::model::wire::Batch;
-use fabricwatch_core::model::{Millis, Time};
+use fabricwatch_core::model::{Millis, Span, Time};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior};
 
@@ -37,6 +37,21 @@ impl Live {
     pub fn skip_to(&mut self, to: Time) {
         let step = self.cluster.skip_to(to);
         self.spool(step);
+    }
+
+    /// Reads every port at the span's ends and at each multiple of `step`, and delivers `steps_at_once` at a time.
+    pub async fn coast(&mut self, span: Span, step: Millis, steps_at_once: usize) -> Result<()> {
+        let next = |time: &Time| (*time < span.to).then(|| (time.floor(step) + step).min(span.to));
+        // A reading that ended the span before is not taken twice.
+        let times = std::iter::successors(Some(span.from), next).filter(|time| Some(*time) > self.cluster.now());
+        for times in Vec::from_iter(times).chunks(steps_at_once) {
+            for time in times {
+                let step = self.cluster.coast_to(*time);
+                self.spool(step);
+            }
+            self.deliver().await?;
+        }
+        Ok(())
     }
 
     fn spool(&mut self, step: Step) {

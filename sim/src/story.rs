@@ -5,6 +5,8 @@ use std::ops::Range;
 use fabricwatch_core::model::{DAY, HOUR, MINUTE, Millis, SECOND, Span, Time, WcStatus};
 
 use crate::cluster::{Cluster, Damage, FatTree, Library, Monitoring, Program, Run, Script, link_of};
+use crate::past::job_id;
+use crate::story_past;
 
 pub const TREE: FatTree = FatTree::plain("sim", 1, 24, 6, 2);
 pub const LENGTH: Millis = HOUR + 2 * MINUTE;
@@ -15,9 +17,22 @@ const SILENT: usize = 22;
 
 /// The story that ends at `end`, without the jobs and flaps that began before `start`.
 pub fn cluster(start: Time, end: Time, interval: Millis, seed: u64) -> Cluster {
+    let (mut script, monitoring) = (Script::new(TREE), Monitoring::basic(TREE.hosts, interval));
+    write(&mut script, &monitoring, start, end);
+    Cluster::new(script, &monitoring, seed)
+}
+
+/// The same story after the days that led up to it, at a site that sweeps its fabric and watches its processes.
+pub fn cluster_with_past(start: Time, end: Time, interval: Millis) -> Cluster {
+    let (mut script, monitoring) = (Script::new(TREE), Monitoring::full(TREE.hosts, interval, interval));
+    story_past::write(&mut script, &monitoring, Span::new(start, start.max(end - LENGTH)), end);
+    write(&mut script, &monitoring, start, end);
+    Cluster::new(script, &monitoring, 1)
+}
+
+fn write(script: &mut Script, monitoring: &Monitoring, start: Time, end: Time) {
     let ago = |minutes: Millis| end - minutes * MINUTE;
     let (for_ever, cable_fails) = (end + 3650 * DAY, ago(14));
-    let (mut script, monitoring) = (Script::new(TREE), Monitoring::basic(TREE.hosts, interval));
     let network = script.network.clone();
     for (host, from, to, first, last) in [
         (BAD_CABLE, ago(41), cable_fails, 1.0, 2500.0),
@@ -44,19 +59,17 @@ pub fn cluster(start: Time, end: Time, interval: Millis, seed: u64) -> Cluster {
             return;
         }
         let program = Program { name, user, library: Library::Openib, ranks_per_host: 4, uses_srun: false };
-        // No two jobs start in the same second, so a later demo's ids differ from an earlier one's.
-        let id = (from.0 / SECOND % 10_000_000) as u64;
-        let mut run = Run::new(&script, &monitoring, id, program, &Vec::from_iter(hosts), Span::new(from, to));
+        let mut run = Run::new(script, monitoring, job_id(from), program, &Vec::from_iter(hosts), Span::new(from, to));
         if let Some((status, senders, peer)) = failure {
             let pairs = senders.iter().filter_map(|sender| run.first_rank_on(*sender).zip(run.first_rank_on(peer)));
             for (sender, peer) in pairs.collect::<Vec<_>>() {
                 match status {
-                    WcStatus::RETRY_EXCEEDED => run.time_out(&mut script, to, &sender, &peer),
-                    _ => run.fail_request(&mut script, to, &sender, &peer, status),
+                    WcStatus::RETRY_EXCEEDED => run.time_out(script, to, &sender, &peer),
+                    _ => run.fail_request(script, to, &sender, &peer, status),
                 }
             }
         }
-        run.finish(&mut script, None);
+        run.finish(script, None);
     };
     job("lattice-qcd", "user1", 0..12, ago(59), ago(43), None);
     job("protein-md", "user2", 12..18, ago(57), ago(26), None);
@@ -64,7 +77,6 @@ pub fn cluster(start: Time, end: Time, interval: Millis, seed: u64) -> Cluster {
     job("climate", "user4", 0..12, ago(38), cable_fails, no_answer);
     job("halo-solver", "user5", 12..18, ago(21), ago(6), own_bug);
     job("protein-md", "user2", 0..6, ago(11), ago(2), None);
-    Cluster::new(script, &monitoring, seed)
 }
 
 #[cfg(test)]

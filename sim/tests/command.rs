@@ -103,6 +103,7 @@ async fn bad_usage_names_its_cause() {
     let (url, _) = serve(&[]).await;
     for (arguments, cause) in [
         (format!("load --server {url} --nodes 1 --interval 1ms"), "from 100ms"),
+        (format!("large --server {url} --history 1h"), "from 2h to 30d"),
         (format!("load --server {url} --nodes 0"), "--nodes"),
         (format!("demo --server {}", url.replace("http://", "")), "http://"),
     ] {

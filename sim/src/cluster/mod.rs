@@ -84,9 +84,21 @@ impl Cluster {
         self.play(self.readings_around_effects(Span::new(self.now.unwrap_or(to), to)), to)
     }
 
+    /// As [`Cluster::skip_to`], but the sweeper reads only at the end, which is far cheaper in a large fabric.
+    pub fn coast_to(&mut self, to: Time) -> Step {
+        let mut readings = self.readings_around_effects(Span::new(self.now.unwrap_or(to), to));
+        readings.retain(|(_, reporter), _| Some(*reporter) != self.sweeper());
+        self.play(readings, to)
+    }
+
     /// Makes a reporter's next batch describe it in full, as a server that has lost track of it asks.
     pub fn describe_again(&mut self, reporter: usize) {
         self.reporters[reporter].describe_again();
+    }
+
+    /// The time of the last reading.
+    pub fn now(&self) -> Option<Time> {
+        self.now
     }
 
     fn sweeper(&self) -> Option<usize> {

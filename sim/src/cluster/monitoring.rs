@@ -34,4 +34,10 @@ impl Monitoring {
     pub fn basic(hosts: usize, interval: Millis) -> Monitoring {
         Monitoring { interval, agents: vec![AgentSetup::default(); hosts], sweep: None }
     }
+
+    /// Privileged agents on true clocks, and a sweep.
+    pub fn full(hosts: usize, interval: Millis, sweep: Millis) -> Monitoring {
+        let agents = vec![AgentSetup { skew: 0, processes: ProcessSight::Exact }; hosts];
+        Monitoring { interval, agents, sweep: Some(sweep) }
+    }
 }
