@@ -38,6 +38,24 @@ at_most() { check "$1: $2 (limit $3)" awk -v value="$2" -v limit="$3" 'BEGIN { e
 
 conclude() { ((checks > 0 && failures == 0)); }
 
+# start_server: sets `server` to its process id and `url` to its address.
+start_server() {
+    export FABRICWATCH_ADMIN_TOKEN=bench-admin-token FABRICWATCH_TOKEN=bench-admin-token
+    "$BENCH_BIN/fabricwatch" serve --listen 127.0.0.1:0 --database "sqlite://$PWD/bench.db" 2>server.log &
+    server=$!
+    trap 'kill "$server"; wait "$server" || true' EXIT
+    for _ in {1..300}; do
+        url=$(grep -o -m 1 'http://127[0-9.:]*' <(grep 'listening on' server.log)) && break
+        sleep 0.1
+    done
+}
+
+# get PATH FILE: asks that server, and prints the seconds that it took.
+get() {
+    curl --silent --show-error --fail --noproxy '*' --max-time 300 --write-out '%{time_total}\n' --output "$2" \
+        --header "Authorization: Bearer $FABRICWATCH_TOKEN" "$url/$1"
+}
+
 # job_output MEGABYTES: what healthy solvers and training jobs print, the same on every run.
 job_output() {
     awk 'BEGIN {
