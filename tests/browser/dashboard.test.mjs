@@ -1,0 +1,8 @@
+// One process plays every walk, so that they share a browser and one simulated history.
+
+import "./walks/load-my-fabric.mjs";
+import "./walks/blamed-job.mjs";
+import "./walks/cable-walk.mjs";
+import "./walks/paste-a-log.mjs";
+import "./walks/getting-around.mjs";
+import "./walks/access.mjs";

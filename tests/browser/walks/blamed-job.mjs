@@ -1,0 +1,71 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { demo } from "../lib/site.mjs";
+import { audit, button, follow, link, panel, search, shows, visit } from "../lib/visitor.mjs";
+
+async function openJob(t, name) {
+  const site = await demo();
+  const page = await visit(t, site);
+  await search(page, site.jobId(name));
+  await shows(page.locator("h1"), name);
+  return page;
+}
+
+async function copyForTicket(page) {
+  await button(page, "Copy for ticket").click();
+  await button(page, "Copied").waitFor();
+  return page.evaluate(() => navigator.clipboard.readText());
+}
+
+test("a job that a cable killed nine days ago is found by its id, with its evidence and a ticket", async (t) => {
+  const page = await openJob(t, "ocean-model");
+  await shows(page.locator(".verdict h2"), "Fabric");
+  await shows(page.locator(".suspects li"), "sim05", "leaf1");
+  await shows(panel(page, "Timeline"), "UTC", /retr(y|ies)/i, /PORT_ERR|down/, /symbol/, /failed/i);
+  await shows(panel(page, "Links examined"), "sim05");
+  await shows(panel(page, "The route"), "leaf1");
+  await shows(panel(page, "Errors by host pair"), "sim01", "sim05");
+  await audit(page);
+
+  const ticket = await copyForTicket(page);
+  assert.match(ticket, /sim05/);
+  assert.doesNotMatch(ticket, /user[^4\s]\b|combustion|plasma|<\w+>/);
+
+  await follow(page.locator(".suspects a"));
+  await shows(page.locator("main"), "sim05", "ocean-model");
+  await audit(page);
+  await follow(page.locator("main a[href*='/hosts/']"));
+  await shows(page.locator("h1"), "sim05");
+  await audit(page);
+});
+
+test("a rank killed for memory before the retry errors clears the network, and an admin can overrule", async (t) => {
+  const page = await openJob(t, "genome-assembly");
+  await shows(page.locator(".verdict h2"), "Application");
+  await shows(page.locator(".verdict .summary"), "sim12", /memory/i);
+  await shows(page.locator(".happenings"), /memory.*retr(y|ies)/i);
+
+  await page.locator("summary", { hasText: "Overrule" }).click();
+  await page.locator("select[name=verdict]").selectOption("node");
+  await page.getByLabel("Note").fill("A DIMM had dropped out");
+  await audit(page);
+  await follow(button(page, "Overrule"));
+  await shows(page.locator(".verdict"), "A DIMM had dropped out", "Overruled");
+  assert.match(await copyForTicket(page), /A DIMM had dropped out/);
+
+  await page.locator("summary", { hasText: "withdraw" }).click();
+  await follow(button(page, "Withdraw"));
+  await shows(page.locator(".verdict h2"), "Application");
+});
+
+test("the list of jobs narrows by time, verdict and user", async (t) => {
+  const page = await visit(t, await demo());
+  await follow(link(page, "Jobs"));
+  await follow(page.locator(".range a[href*='range=30d']"));
+  await page.locator("select[name=verdict]").selectOption("fabric");
+  await page.locator("input[name=user]").fill("user4");
+  await follow(button(page, "Filter"));
+  const names = (await page.locator("td.job a").allInnerTexts()).map((text) => text.split(" ")[1]);
+  assert.deepEqual(names, ["climate", "ocean-model"]);
+  await audit(page);
+});
