@@ -32,7 +32,9 @@ impl LinkRow {
     /// Counts add up, and rates have a peak.
     fn sum(&self, layer: Layer) -> Option<String> {
         let amounts = self.cells.iter().filter_map(|cell| match cell {
-            Cell::Amount(measure, amount) => Some((cell.weight(), *measure, *amount)),
+            Cell::Amount(measure, amount) | Cell::DownAfter(measure, amount) => {
+                Some((Cell::Amount(*measure, *amount).weight(), *measure, *amount))
+            }
             _ => None,
         });
         let (_, measure, peak) = amounts.clone().max_by_key(|(weight, ..)| *weight)?;
@@ -110,7 +112,9 @@ impl Heatmap {
 
     /// Outlines are stretched, which only plain colours bear, so a pattern is always a shape.
     fn strip(&self, row: &LinkRow, has_room: bool) -> Strip {
-        let is_outlined = |cell: &Cell| !has_room && matches!(cell, Cell::Amount(..) | Cell::Clean | Cell::Down);
+        let is_outlined = |cell: &Cell| {
+            !has_room && matches!(cell, Cell::Amount(..) | Cell::Clean | Cell::Down | Cell::DownAfter(..))
+        };
         let outlined = row.cells.iter().copied().enumerate().filter(|(_, cell)| is_outlined(cell));
         let (mut strip, mut column) = (Strip { outlines: outlines(outlined, 1, 1), ..Strip::default() }, 0);
         for cells in row.cells.chunk_by(|a, b| a == b && (self.layer.is_flow() || !matches!(a, Cell::Amount(..)))) {
@@ -158,6 +162,7 @@ mod tests {
         assert_eq!(total(&[Cell::Unobserved, Cell::Blind]), "–");
         assert_eq!(total(&[Cell::Unobserved, Cell::Clean]), "0");
         assert_eq!(total(&[errors(1000), Cell::Down, errors(5)]), "1,005");
+        assert_eq!(total(&[errors(1000), Cell::DownAfter(crate::Measure::Errors, 20)]), "1,020");
     }
 
     #[test]

@@ -47,6 +47,8 @@ pub enum Cell {
     Odd,
     /// For some or all of the time.
     Down,
+    /// Down, with what was counted around the fall: a total must not lose it.
+    DownAfter(Measure, u64),
     Amount(Measure, u64),
 }
 
@@ -187,7 +189,7 @@ impl Cell {
                 ([5, 6, 8, 9][level], amount.saturating_mul(1000) / measure.levels()[level].0)
             }
             Cell::Odd => (7, 0),
-            Cell::Down => (10, 0),
+            Cell::Down | Cell::DownAfter(..) => (10, 0),
         }
     }
 
@@ -198,7 +200,7 @@ impl Cell {
             Cell::Amount(measure @ (Measure::WaitTicks | Measure::Paused | Measure::Notices), amount) => {
                 measure.level(amount) >= 2
             }
-            _ => matches!(self, Cell::Amount(..) | Cell::Odd | Cell::Down),
+            _ => matches!(self, Cell::Amount(..) | Cell::Odd | Cell::Down | Cell::DownAfter(..)),
         }
     }
 
@@ -210,7 +212,7 @@ impl Cell {
             Cell::Partial => "partial",
             Cell::Blind => "blind",
             Cell::Odd => "odd",
-            Cell::Down => "down",
+            Cell::Down | Cell::DownAfter(..) => "down",
             Cell::Amount(measure, amount) => measure.classes()[measure.level(amount)],
         }
     }
@@ -223,7 +225,7 @@ impl Cell {
             Cell::Partial => "Watched in part",
             Cell::Blind => "Blind: counter saturated or absent",
             Cell::Odd => "Slow, or set differently",
-            Cell::Down => "Down",
+            Cell::Down | Cell::DownAfter(..) => "Down",
             Cell::Amount(..) => layer.names().1,
         }
     }

@@ -166,7 +166,8 @@ fn an_empty_overview_says_how_to_supply_each_input() {
     let hints = ["fabricwatch-agent --server", "ibnetdiscover |", "PUT /api/v1/jobs/ID"];
     let full = overview("plain");
     assert!(hints.iter().all(|hint| !full.to_string().contains(hint)));
-    let empty = OverviewPage { coverage: Coverage::default(), has_topology: false, jobs: vec![], verdicts: vec![], ..full };
+    let empty =
+        OverviewPage { coverage: Coverage::default(), has_topology: false, jobs: vec![], verdicts: vec![], ..full };
     assert!(hints.iter().all(|hint| empty.to_string().contains(hint)));
 }
 

@@ -57,6 +57,7 @@ impl Row<'_> {
             let Reading { amount, is_blind, hides_falls } = read(inside, &condition);
             match amount {
                 Some(amount) if hides_falls || !is_down => amount,
+                Some(Cell::Amount(measure, amount)) => Cell::DownAfter(measure, amount),
                 _ if is_down => Cell::Down,
                 _ if watched == 0 && is_watched_now && column.from >= due => Cell::Awaited,
                 _ if watched == 0 || 2 * watched < column.to.min(due) - column.from => Cell::Unobserved,
