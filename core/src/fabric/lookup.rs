@@ -82,16 +82,11 @@ impl Fabric {
         }
         for (index, position, end) in self.each_end() {
             let mut ports = end.ports(seen).filter_map(|port| port.versions.last());
-            match (end.kind, end.node) {
-                (NodeKind::Switch, Some(node)) => {
-                    if address.is_of_end(end) || end.end.node.eq_ignore_ascii_case(&lower) {
-                        found.switches.insert(node, end.end.node.clone());
-                    }
-                }
-                _ if address.is_any() && (address.is_of_end(end) || ports.any(|it| address.is_of_port(&it.info))) => {
-                    found.ports.push((index, position));
-                }
-                _ => {}
+            if let (NodeKind::Switch, Some(node)) = (end.kind, end.node) {
+                let is_meant = address.is_of_end(end) || end.end.node.eq_ignore_ascii_case(&lower);
+                found.switches.extend(is_meant.then(|| (node, end.end.node.clone())));
+            } else if address.is_any() && (address.is_of_end(end) || ports.any(|it| address.is_of_port(&it.info))) {
+                found.ports.push((index, position));
             }
         }
         found

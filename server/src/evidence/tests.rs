@@ -163,7 +163,7 @@ async fn ports_that_fill_more_rows_than_one_read_takes_are_each_counted_once() {
         let since = (step > 0).then_some(time - 4 * MINUTE);
         let ports = numbers.clone().filter_map(|number| {
             let counters = [(wait, 4 * u64::from(number) * step as u64)].into_iter().collect();
-            recorder.record(&PortName::new(&format!("mlx5_{number}"), 1), &info, &counters, since, time)
+            recorder.record(&PortName::new(format!("mlx5_{number}"), 1), &info, &counters, since, time)
         });
         Batch { seq: step as u64 + 1, time, since, ports: ports.collect(), ..Batch::default() }
     };
