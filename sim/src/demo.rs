@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use fabricwatch_core::model::{HOUR, MINUTE, Millis, SECOND, Span};
+use fabricwatch_core::model::{DAY, HOUR, MINUTE, Millis, SECOND, Span};
 
 use crate::client::Client;
 use crate::cluster::{Network, Subnet};
@@ -11,7 +11,7 @@ use crate::live::Live;
 use crate::story::{self, TREE};
 
 const INTERVAL: Millis = 10 * SECOND;
-const HOURS_AT_ONCE: usize = 120;
+const STEPS_AT_ONCE: usize = 120;
 
 pub async fn run(client: Client, history: Option<Millis>, history_only: bool) -> Result<()> {
     client.import_topology(Subnet::new(&Network::new(TREE), BTreeSet::new()).ibnetdiscover()).await?;
@@ -27,7 +27,10 @@ pub async fn run(client: Client, history: Option<Millis>, history_only: bool) ->
     if history.is_some() {
         live = Live::new(client, story::cluster_with_past(start, now, INTERVAL), INTERVAL);
         let last_hour = start.max(now - story::LENGTH);
-        live.coast(Span::new(start, last_hour), HOUR, HOURS_AT_ONCE).await?;
+        // A server keeps no traffic from readings over an hour apart, so the days before the last cost it little.
+        let last_day = start.max(now - DAY);
+        live.coast(Span::new(start, last_day), 2 * HOUR, STEPS_AT_ONCE).await?;
+        live.coast(Span::new(last_day, last_hour), HOUR, STEPS_AT_ONCE).await?;
         live.coast(Span::new(last_hour, now), MINUTE, usize::MAX).await?;
     } else {
         live = Live::new(client, story::cluster(start, now, INTERVAL, 1), INTERVAL);

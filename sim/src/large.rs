@@ -47,7 +47,7 @@ pub async fn run(client: Client, history: Option<Millis>, keeps_reporting: bool)
     }
     for minute in (0..=MINUTES).step_by(5).skip(past.iter().len()) {
         live.skip_to(start + minute * MINUTE);
-        live.deliver().await?;
+        live.deliver_backlog().await?;
     }
     println!("{}", json!({"job": id.to_string(), "culprit": Suspect::Link { ends: network.ends(faulty) }}));
     if keeps_reporting { live.run().await } else { Ok(()) }

@@ -15,6 +15,7 @@ use crate::cluster::{Cluster, EndedJob, Step};
 const MOST_UPLOADS_AT_ONCE: usize = 64;
 /// Past this many unsent batches on a host, the simulation waits for the server rather than grow.
 const MOST_SPOOLED: usize = 30;
+const BACKLOG_TRIES: usize = 10;
 
 pub struct Live {
     client: Client,
@@ -49,9 +50,21 @@ impl Live {
                 let step = self.cluster.coast_to(*time);
                 self.spool(step);
             }
-            self.deliver().await?;
+            self.deliver_backlog().await?;
         }
         Ok(())
+    }
+
+    /// A server that is digesting days of readings may turn the next ones away for a while.
+    pub async fn deliver_backlog(&mut self) -> Result<()> {
+        for _ in 1..BACKLOG_TRIES {
+            match self.deliver().await {
+                Err(error) if is_passing(&error) => eprintln!("fabricwatch-sim: will try again: {error:#}"),
+                outcome => return outcome,
+            }
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+        self.deliver().await
     }
 
     fn spool(&mut self, step: Step) {
