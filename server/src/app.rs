@@ -6,11 +6,12 @@ use std::sync::Arc;
 use fabricwatch_core::fabric::Thresholds;
 use tokio::sync::Notify;
 
-use crate::alerts::Webhook;
 use crate::clock::Clock;
+use crate::config::Config;
 use crate::ingest::Ingest;
 use crate::live::Cache;
 use crate::metrics::Metrics;
+use crate::notify::Webhook;
 use crate::store::Store;
 use crate::tokens::{Role, Tokens};
 
@@ -31,6 +32,7 @@ pub struct Settings {
 
 pub struct App {
     pub(crate) settings: Settings,
+    config: parking_lot::RwLock<Arc<Config>>,
     pub(crate) clock: Clock,
     pub(crate) store: Store,
     pub(crate) cache: Cache,
@@ -57,12 +59,29 @@ impl App {
             metrics: Metrics::new()?,
             client: http_client(settings.webhooks.iter().any(Webhook::uses_tls)).build()?,
             enqueued: Notify::new(),
+            config: Arc::new(Config { thresholds: settings.thresholds, ..Config::default() }).into(),
             settings,
             clock,
             store,
             token_file,
             committed,
         }))
+    }
+
+    pub(crate) fn config(&self) -> Arc<Config> {
+        self.config.read().clone()
+    }
+
+    pub(crate) fn configure(&self, config: Config) {
+        *self.config.write() = Arc::new(config);
+    }
+
+    /// Takes up this file of settings. If it has a fault, the settings stay as they were.
+    pub fn reload(&self, path: &std::path::Path) -> anyhow::Result<()> {
+        let loaded = Config::load(path);
+        self.metrics.config_is_current.set(loaded.is_ok().into());
+        self.configure(loaded?);
+        Ok(())
     }
 }
 

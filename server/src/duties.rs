@@ -10,7 +10,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
 use crate::app::App;
-use crate::{alerts, jobs};
+use crate::{alerts, jobs, notify};
 
 const LEASE: Millis = 15 * SECOND;
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(300);
@@ -23,8 +23,9 @@ impl App {
         self.cache.catch_up().await?;
         self.cache.write().forget_the_old(self.clock.now());
         alerts::evaluate(self).await?;
+        alerts::announce(self).await?;
         for receiver in &self.settings.webhooks {
-            alerts::deliver_due(self, receiver).await?;
+            notify::deliver_due(self, receiver).await?;
         }
         while jobs::review(self).await? > 0 {}
         self.count_for_metrics().await
@@ -84,9 +85,12 @@ impl Duty {
             Duty::Follow => app.cache.catch_up().await?,
             Duty::Tidy => app.cache.write().forget_the_old(now),
             Duty::Count => app.count_for_metrics().await?,
-            Duty::Deliver { receiver } => alerts::deliver_due(app, &app.settings.webhooks[*receiver]).await?,
+            Duty::Deliver { receiver } => notify::deliver_due(app, &app.settings.webhooks[*receiver]).await?,
             _ if !is_leader.load(Ordering::Relaxed) => {}
-            Duty::Alerts => alerts::evaluate(app).await?,
+            Duty::Alerts => {
+                alerts::evaluate(app).await?;
+                alerts::announce(app).await?;
+            }
             Duty::Review => _ = jobs::review(app).await?,
             Duty::RollUp => app.store.roll_up_flows().await?,
             Duty::Checkpoint { last } => {

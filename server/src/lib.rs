@@ -17,6 +17,7 @@ mod jobs;
 mod links;
 mod live;
 mod metrics;
+mod notify;
 mod pages;
 mod store;
 mod tokens;

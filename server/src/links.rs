@@ -28,7 +28,7 @@ pub fn ranked(app: &App) -> RankedLinks {
     if let Some(last) = last.as_ref().filter(|last| last.as_of == as_of && Arc::ptr_eq(&last.ranked.fabric, &fabric)) {
         return last.ranked.clone();
     }
-    let judged = fabric.links.iter().map(|link| health(link, &live.seen, now, &app.settings.thresholds));
+    let judged = fabric.links.iter().map(|link| health(link, &live.seen, now, &app.config().thresholds));
     let mut links: Vec<_> = judged.enumerate().collect();
     links.sort_by(|(_, a), (_, b)| a.health.cmp(&b.health).then(b.severity.total_cmp(&a.severity)));
     let (retired, links) = links.into_iter().partition(|(index, _)| fabric.links[*index].remarks.retired);

@@ -99,5 +99,5 @@ fn alert(live: &Live, host: String, tally: &Tally) -> Option<(Alert, Span)> {
         labels.insert("simulated".into(), "true".into());
     }
     labels.insert("host".into(), host);
-    Some((Alert { labels, annotations }, tally.span?))
+    Some((Alert { labels, annotations, scope: super::Scope::default() }, tally.span?))
 }

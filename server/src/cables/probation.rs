@@ -47,7 +47,7 @@ pub struct Probation {
 }
 
 pub async fn judge(app: &App, link: &Link, replaced: Time) -> anyhow::Result<Probation> {
-    let (now, thresholds) = (app.clock.now(), &app.settings.thresholds);
+    let (now, thresholds) = (app.clock.now(), &app.config().thresholds);
     let all = Span::new(replaced, now.max(replaced));
     let seen = super::seen_at(app, &super::ports_of([link]), all, MINUTE).await?;
     let whole = Condition::of(link, &seen, all, thresholds);

@@ -148,7 +148,7 @@ impl Worklist {
         let seen = super::seen_at(app, &ports, window, super::COARSEST_GRAIN).await?;
         let app = app.clone();
         let describe = move || {
-            let thresholds = &app.settings.thresholds;
+            let thresholds = &app.config().thresholds;
             let cable = |index: LinkIndex| {
                 let link = &fabric.links[index];
                 let (id, judged) = (link.id.to_string(), health(link, &app.cache.read().seen, now, thresholds));

@@ -1,6 +1,7 @@
 //! The `fabricwatch` command.
 
 mod admin;
+mod check_config;
 mod client;
 mod diagnose;
 mod explain;
@@ -42,6 +43,8 @@ enum Command {
     Trace(trace::Args),
     /// Run the server: dashboard, API, metrics and alerts
     Serve(serve::Serve),
+    /// Check a file of settings, with no server
+    CheckConfig(check_config::Args),
 }
 
 /// Exits 2 on bad usage or input, as clap does.
@@ -66,5 +69,6 @@ fn run(command: Command) -> anyhow::Result<()> {
         Command::Import(args) => import::run(&args),
         Command::Trace(args) => trace::run(&args),
         Command::Serve(serve) => serve.run(),
+        Command::CheckConfig(args) => check_config::run(&args),
     }
 }

@@ -35,7 +35,7 @@ pub struct Serve {
         hide_env_values = true
     )]
     database: String,
-    /// A TOML file of settings, such as the thresholds of link health
+    /// A TOML file of alert rules, receivers and other settings; SIGHUP reloads it
     #[arg(long, value_name = "PATH", env = "FABRICWATCH_CONFIG")]
     config: Option<PathBuf>,
     /// Send alerts here, as Alertmanager's webhook payload; may be repeated
@@ -71,7 +71,7 @@ impl Serve {
     }
 
     async fn serve(self) -> anyhow::Result<()> {
-        let Config { thresholds } = self.config.as_deref().map(Config::load).transpose()?.unwrap_or_default();
+        let config = self.config.as_deref().map(Config::load).transpose()?.unwrap_or_default();
         let mut urls = self.webhook.clone();
         urls.sort();
         urls.dedup();
@@ -91,9 +91,10 @@ impl Serve {
             external_url: self
                 .external_url
                 .map_or_else(|| reachable_url(address), |url| url.as_str().trim_end_matches('/').into()),
-            thresholds,
+            thresholds: config.thresholds,
         };
         let app = App::open(settings, Clock::System).await?;
+        app.configure(config);
         for file in start_files {
             let path = file.path.clone();
             match file.import(&app).await? {
@@ -103,6 +104,7 @@ impl Serve {
         }
         let duties = app.start_duties();
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let mut hangup = signal(SignalKind::hangup())?;
         eprintln!("listening on http://{address}");
         print_first_steps(&app);
         let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
@@ -110,9 +112,12 @@ impl Serve {
         let server =
             axum::serve(listener, crate::http::router(&app)).with_graceful_shutdown(async { _ = stopped.await });
         let server = tokio::spawn(server.into_future());
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
+        loop {
+            tokio::select! {
+                _ = terminate.recv() => break,
+                _ = interrupt.recv() => break,
+                _ = hangup.recv() => reload(&app, self.config.as_deref()),
+            }
         }
         drop((stop, duties));
         let drain = async {
@@ -122,6 +127,14 @@ impl Serve {
         // Whatever was acknowledged is durable already, so a slow client need not be waited for.
         _ = tokio::time::timeout(DRAIN_TIME, drain).await;
         Ok(())
+    }
+}
+
+fn reload(app: &App, path: Option<&std::path::Path>) {
+    match path.map(|path| app.reload(path)) {
+        Some(Ok(())) => tracing::info!("reloaded the settings"),
+        Some(Err(error)) => tracing::error!("keeping the old settings: {error:#}"),
+        None => tracing::warn!("there are no settings to reload: the server was started without --config"),
     }
 }
 

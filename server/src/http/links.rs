@@ -76,7 +76,7 @@ pub async fn list(
         end,
         counter,
         per_hour,
-        limit: app.settings.thresholds.of(counter.signal()),
+        limit: app.config().thresholds.of(counter.signal()),
     };
     let items = items.into_iter().map(|(link, judged)| {
         let rates = Rates { link, seen: &live.seen, window, flow: &|port| flows.get(&port).copied(), counts: &counts };

@@ -33,7 +33,7 @@ fn standing_of(app: &App, name: &str) -> Standing {
         .map(|index| &fabric.links[*index])
         .filter(|link| !link.simulated && !link.remarks.retired)
     {
-        let judged = health(link, &live.seen, now, &app.settings.thresholds);
+        let judged = health(link, &live.seen, now, &app.config().thresholds);
         let own_ends = link.ends.iter().map(|at| &at.end).filter(|end| end.node == host);
         let names = own_ends.filter_map(|end| Some(PortName::new(end.device.clone()?, end.port)));
         ports.extend(names.map(|name| PortStanding { name, health: judged.health, reasons: judged.reasons.clone() }));

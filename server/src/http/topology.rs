@@ -66,7 +66,7 @@ pub struct Ends {
 pub async fn trace(State(app): State<Arc<App>>, Query(ends): Query<Ends>) -> HttpResult<Json<Trace>> {
     let trace = move || {
         let (live, now) = (app.cache.read(), app.clock.now());
-        live.fabric(now).trace(&ends.from, &ends.to, |link| health(link, &live.seen, now, &app.settings.thresholds))
+        live.fabric(now).trace(&ends.from, &ends.to, |link| health(link, &live.seen, now, &app.config().thresholds))
     };
     tokio::task::spawn_blocking(trace).await?.map(Json).map_err(|error| match error {
         TraceError::Ambiguous(_) | TraceError::Loopback(_) => HttpError::bad_request(error),

@@ -110,7 +110,7 @@ async fn weigh_as_of(
     window: Span,
     time: Time,
 ) -> anyhow::Result<Findings> {
-    let (now, thresholds) = (app.clock.now(), app.settings.thresholds);
+    let (now, thresholds) = (app.clock.now(), app.config().thresholds);
     let mut scene = Scene::load_as_of(app, window, time).await?;
     let hosts = known.0.run.nodes.iter().filter_map(|host| scene.fabric.hosts.resolve(&host));
     let ports = hosts.flat_map(|host| scene.seen.ports_of(host)).map(|(id, _)| id).collect();

@@ -15,6 +15,7 @@ pub struct Metrics {
     pub losses: IntCounterVec,
     pub deliveries: IntCounterVec,
     pub failures: IntCounterVec,
+    pub config_is_current: IntGauge,
     verdicts: IntGaugeVec,
     firing: IntGauge,
 }
@@ -28,7 +29,12 @@ impl Metrics {
             Ok::<_, prometheus::Error>(counter)
         };
         let verdicts = Opts::new("fabricwatch_jobs", "Stored jobs by their present verdict.");
+        let help = "Whether the last attempt to load the settings succeeded.";
+        let config_is_current =
+            registered(&registry, IntGauge::new("fabricwatch_config_last_reload_successful", help)?)?;
+        config_is_current.set(1);
         Ok(Metrics {
+            config_is_current,
             batches: counter(
                 "fabricwatch_batches_total",
                 "Batches that agents sent to this server.",

@@ -15,7 +15,7 @@ use super::survey::Survey;
 use super::visit::Visit;
 use crate::app::App;
 use crate::http::HttpResult;
-use crate::store::{JobFilter, JobState, Page, StoredAlert};
+use crate::store::{JobFilter, JobState, Page};
 
 const MOST_LINKS: usize = 8;
 const MOST_JOBS: u32 = 8;
@@ -60,7 +60,7 @@ async fn troubled_jobs(app: &App, now: Time) -> anyhow::Result<(usize, Vec<JobRo
     Ok((stalled.total, jobs.map(JobRow::from).collect()))
 }
 
-fn alert_row(StoredAlert { mut alert, started, .. }: StoredAlert) -> AlertRow {
+fn alert_row(crate::alerts::Incident { mut alert, started, .. }: crate::alerts::Incident) -> AlertRow {
     let name = alert.labels.remove("alertname").unwrap_or_default();
     AlertRow { name, summary: alert.annotations.remove("summary").unwrap_or_default(), since: started }
 }

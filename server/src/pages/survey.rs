@@ -56,7 +56,7 @@ impl Survey {
             let retired = ranked.retired.iter().map(|(index, _)| ranked.fabric.links[*index].id).collect();
             let retired_hosts = app.cache.read().retired_hosts(now);
             let by_id = ranked.links.into_iter().map(|(index, health)| (ranked.fabric.links[index].id, health));
-            let (health_now, thresholds) = (by_id.collect(), app.settings.thresholds);
+            let (health_now, thresholds) = (by_id.collect(), app.config().thresholds);
             view(&Survey {
                 scene,
                 now,

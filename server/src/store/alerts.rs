@@ -1,26 +1,48 @@
-//! Alerts, and the outbox from which they are delivered.
+//! Incidents, and what receivers have been told of them.
 
-use fabricwatch_core::model::Time;
-use sqlx::{query, query_as, query_scalar};
+use fabricwatch_core::model::{Span, Time, Verdict};
+use sqlx::any::AnyRow;
+use sqlx::{Row, query, query_scalar};
 
-use super::{Result, Store, Writing};
-use crate::alerts::Alert;
+use super::{Listing, Page, Result, Store, Writing};
+use crate::alerts::{Acknowledgement, Alert, Incident};
 
-#[derive(Clone, Debug)]
-pub struct StoredAlert {
-    pub id: i64,
-    pub alert: Alert,
-    pub started: Time,
-    pub last_seen: Time,
+/// An incident that has begun, ended or changed its verdict since receivers last heard of it.
+pub struct Untold {
+    pub incident: Incident,
+    pub was_told: bool,
 }
 
-#[derive(Debug)]
-pub struct Delivery {
-    pub id: i64,
-    pub body: String,
-    pub created: Time,
-    /// This one included.
-    pub attempts: u32,
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Told {
+    Firing,
+    Resolved,
+    /// It ended before anyone heard of it.
+    Nothing,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct IncidentFilter {
+    pub is_firing: Option<bool>,
+    /// It was open at some time in this span.
+    pub during: Option<Span>,
+}
+
+fn incident(row: &AnyRow) -> Result<Incident> {
+    let time = |column: &str| anyhow::Ok(row.try_get::<Option<i64>, _>(column)?.map(Time));
+    let note = row.try_get::<Option<String>, _>("acknowledged_note")?.unwrap_or_default();
+    Ok(Incident {
+        id: row.try_get("id")?,
+        alert: serde_json::from_str(&row.try_get::<String, _>("alert")?)?,
+        started: Time(row.try_get("started")?),
+        last_seen: Time(row.try_get("last_seen")?),
+        ended: time("ended")?,
+        acknowledged: time("acknowledged")?.map(|time| Acknowledgement { time, note }),
+    })
+}
+
+fn verdict_of(incident: &Incident) -> &'static str {
+    incident.alert.scope.verdict.map_or("", Verdict::as_str)
 }
 
 impl Writing {
@@ -44,65 +66,72 @@ impl Writing {
         Ok(update.bind(now.0).bind(id).execute(&mut *self.0).await?.rows_affected() == 1)
     }
 
-    pub async fn enqueue(&mut self, alert: i64, receiver: &str, body: &str, now: Time) -> Result<()> {
-        let insert =
-            query("INSERT INTO outbox (alert, receiver, body, created, next_attempt) VALUES ($1, $2, $3, $4, $4)");
-        insert.bind(alert).bind(receiver).bind(body).bind(now.0).execute(&mut *self.0).await?;
-        Ok(())
+    /// Whether this is news: another server may have told it meanwhile.
+    pub async fn record_telling(&mut self, untold: &Untold, told: Told) -> Result<bool> {
+        let told = match told {
+            Told::Firing => "firing",
+            Told::Resolved => "resolved",
+            Told::Nothing => "nothing",
+        };
+        let update = query(
+            "UPDATE alerts SET told = $1, told_verdict = $2 WHERE id = $3 AND COALESCE(told, '') = $4
+                 AND (COALESCE(told, '') <> $1 OR COALESCE(told_verdict, '') <> $2)",
+        );
+        let update = update.bind(told).bind(verdict_of(&untold.incident)).bind(untold.incident.id);
+        let update = update.bind(if untold.was_told { "firing" } else { "" });
+        Ok(update.execute(&mut *self.0).await?.rows_affected() == 1)
     }
 }
 
 impl Store {
     /// Newest first.
-    pub async fn firing_alerts(&self) -> Result<Vec<StoredAlert>> {
-        let firing = "SELECT id, alert, started, last_seen FROM alerts WHERE ended IS NULL ORDER BY started DESC";
-        let rows: Vec<(i64, String, i64, i64)> = query_as(firing).fetch_all(&self.readers).await?;
-        let stored = |(id, alert, started, last_seen): (_, String, _, _)| {
-            Ok(StoredAlert {
-                id,
-                alert: serde_json::from_str(&alert)?,
-                started: Time(started),
-                last_seen: Time(last_seen),
-            })
+    pub async fn firing_alerts(&self) -> Result<Vec<Incident>> {
+        let firing = query("SELECT * FROM alerts WHERE ended IS NULL ORDER BY started DESC, id DESC");
+        firing.fetch_all(&self.readers).await?.iter().map(incident).collect()
+    }
+
+    pub async fn incident(&self, id: i64) -> Result<Option<Incident>> {
+        let row = query("SELECT * FROM alerts WHERE id = $1").bind(id).fetch_optional(&self.readers).await?;
+        row.as_ref().map(incident).transpose()
+    }
+
+    /// Those that fire first, and then the newest.
+    pub async fn incidents(&self, filter: IncidentFilter, page: Page) -> Result<Listing<Incident>> {
+        let select = |columns: &str, tail: &str| {
+            let sql = format!(
+                "SELECT {columns} FROM alerts WHERE started <= $2
+                     AND (ended IS NULL AND $3 <> 0 OR ended >= $1 AND $3 <> 1) {tail}"
+            );
+            let (from, to) = filter.during.map_or((i64::MIN, i64::MAX), |span| (span.from.0, span.to.0));
+            query(sqlx::AssertSqlSafe(sql)).bind(from).bind(to).bind(filter.is_firing.map_or(-1, i64::from))
         };
-        rows.into_iter().map(stored).collect()
+        let mut reading = self.read().await?;
+        let total: i64 = select("COUNT(*)", "").fetch_one(&mut *reading.0).await?.try_get(0)?;
+        let order = "ORDER BY ended IS NULL DESC, started DESC, id DESC";
+        let rows = select("*", &format!("{order} LIMIT {} OFFSET {}", page.limit, page.offset));
+        let items = rows.fetch_all(&mut *reading.0).await?.iter().map(incident).collect::<Result<_>>()?;
+        Ok(Listing { total: total as usize, items })
     }
 
-    /// Takes the oldest delivery that is due, until `until`. One alert's deliveries go in order.
-    pub async fn claim_delivery(&self, receiver: &str, now: Time, until: Time) -> Result<Option<Delivery>> {
-        let due = "SELECT id FROM outbox o WHERE receiver = $1 AND next_attempt <= $2 AND NOT EXISTS (
-                SELECT 1 FROM outbox WHERE receiver = $1 AND alert = o.alert AND id < o.id AND next_attempt IS NOT NULL
-            ) ORDER BY next_attempt, id LIMIT 1";
-        let due: Option<i64> = query_scalar(due).bind(receiver).bind(now.0).fetch_optional(&self.readers).await?;
-        let Some(id) = due else { return Ok(None) };
-        let mut writing = self.write().await?;
-        let claim = "UPDATE outbox SET next_attempt = $1, attempts = attempts + 1 WHERE id = $2 AND next_attempt <= $3
-            RETURNING body, created, attempts";
-        let claimed: Option<(String, i64, i64)> =
-            query_as(claim).bind(until.0).bind(id).bind(now.0).fetch_optional(&mut *writing.0).await?;
-        writing.commit().await?;
-        Ok(claimed.map(|(body, created, attempts)| Delivery {
-            id,
-            body,
-            created: Time(created),
-            attempts: attempts as u32,
-        }))
+    /// Oldest first, so that a fault's end is told before its return.
+    pub async fn untold_incidents(&self) -> Result<Vec<Untold>> {
+        let open = query("SELECT * FROM alerts WHERE told IS NULL OR told = 'firing' ORDER BY id");
+        let mut untold = Vec::new();
+        for row in open.fetch_all(&self.readers).await? {
+            let (incident, was_told) = (incident(&row)?, row.try_get::<Option<String>, _>("told")?.is_some());
+            let told_verdict = row.try_get::<Option<String>, _>("told_verdict")?.unwrap_or_default();
+            if !was_told || incident.ended.is_some() || told_verdict != verdict_of(&incident) {
+                untold.push(Untold { incident, was_told });
+            }
+        }
+        Ok(untold)
     }
 
-    pub async fn record_attempt(
-        &self,
-        id: i64,
-        outcome: &str,
-        delivered: Option<Time>,
-        retry_at: Option<Time>,
-    ) -> Result<()> {
-        query("UPDATE outbox SET last_outcome = $1, delivered = $2, next_attempt = $3 WHERE id = $4")
-            .bind(outcome)
-            .bind(delivered.map(|time| time.0))
-            .bind(retry_at.map(|time| time.0))
-            .bind(id)
-            .execute(&self.writer)
-            .await?;
+    /// `None` takes it back.
+    pub async fn acknowledge(&self, id: i64, acknowledgement: Option<&Acknowledgement>) -> Result<()> {
+        let update = query("UPDATE alerts SET acknowledged = $1, acknowledged_note = $2 WHERE id = $3");
+        let update = update.bind(acknowledgement.map(|it| it.time.0)).bind(acknowledgement.map(|it| it.note.clone()));
+        update.bind(id).execute(&self.writer).await?;
         Ok(())
     }
 }

@@ -17,15 +17,17 @@ mod lease;
 mod log_files;
 mod logs;
 mod observations;
+mod outbox;
 mod processes;
 mod readings;
 mod search;
+mod silences;
 mod topology;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-pub use alerts::{Delivery, StoredAlert};
+pub use alerts::{IncidentFilter, Told, Untold};
 use anyhow::{Context, bail};
 pub use cables::{Label, RanJob, Replacement};
 pub use checkpoint::Checkpoint;
@@ -35,6 +37,7 @@ pub use job_lists::{JobFilter, JobState};
 pub use jobs::{JobKey, JobSummary, StoredJob};
 pub use log_files::{HeldPiece, LogSource};
 pub use logs::{KeptPiece, Provenance};
+pub use outbox::Delivery;
 pub use processes::ProcessFilter;
 pub use readings::{StoredChange, Stream};
 use serde::Serialize;

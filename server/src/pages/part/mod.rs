@@ -132,7 +132,7 @@ async fn page(
     let sight = Sight::load(app, fabric.clone(), links, unlinked, range.span(now)).await?;
     let line = |index: &usize| {
         let (link, own) = (&fabric.links[*index], own_end(*index));
-        let judged = health(link, &app.cache.read().seen, now, &app.settings.thresholds);
+        let judged = health(link, &app.cache.read().seen, now, &app.config().thresholds);
         LinkLine {
             id: link.id,
             near: link.ends[own].end.to_string().trim_start_matches(&link.ends[own].end.node).trim().into(),

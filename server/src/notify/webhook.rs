@@ -3,12 +3,12 @@
 use std::str::FromStr;
 use std::time::Duration;
 
-use fabricwatch_core::model::{Millis, SECOND, Time};
+use fabricwatch_core::model::{Millis, SECOND};
 use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 use reqwest::{StatusCode, Url};
 use serde_json::{Value, json};
 
-use crate::store::StoredAlert;
+use crate::alerts::Incident;
 
 pub(super) const TIMEOUT: Duration = Duration::from_secs(8);
 
@@ -77,7 +77,8 @@ fn millis(seconds: u16) -> Millis {
     Millis::from(seconds) * SECOND
 }
 
-pub(super) fn payload(stored: &StoredAlert, ended: Option<Time>, external_url: &str) -> Value {
+pub(super) fn payload(stored: &Incident, external_url: &str) -> Value {
+    let (ended, annotations) = (stored.ended, stored.annotations());
     let (alert, status) = (&stored.alert, if ended.is_some() { "resolved" } else { "firing" });
     let selectors: Vec<String> = alert.labels.iter().map(|(name, value)| format!("{name}={value:?}")).collect();
     json!({
@@ -88,17 +89,17 @@ pub(super) fn payload(stored: &StoredAlert, ended: Option<Time>, external_url: &
         "receiver": "fabricwatch",
         "groupLabels": alert.labels,
         "commonLabels": alert.labels,
-        "commonAnnotations": alert.annotations,
+        "commonAnnotations": annotations,
         "externalURL": external_url,
         "notification_reason": if ended.is_some() { "all alerts resolved" } else { "first notification" },
         "alerts": [{
             "status": status,
             "labels": alert.labels,
-            "annotations": alert.annotations,
+            "annotations": annotations,
             "startsAt": stored.started,
             // Alertmanager writes Go's zero time for an alert that has not ended.
             "endsAt": ended.map_or_else(|| "0001-01-01T00:00:00Z".into(), |time| time.to_string()),
-            "generatorURL": format!("{external_url}/"),
+            "generatorURL": stored.url(external_url),
             "fingerprint": alert.fingerprint(),
         }],
     })

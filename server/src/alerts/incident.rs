@@ -1,0 +1,121 @@
+//! An incident: one fault, from its first sign until it has been quiet for a time.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use fabricwatch_core::model::{Hostlist, MINUTE, Millis, Span, Time, Verdict};
+use serde::{Deserialize, Serialize};
+
+/// Shown on either side of an incident.
+const MARGIN: Millis = 15 * MINUTE;
+/// Receivers cut long texts, or refuse them.
+const MOST_JOBS_NAMED: usize = 50;
+
+/// As in Alertmanager, the labels are its identity and whatever changes is an annotation.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Alert {
+    /// Always with `alertname` and `severity`.
+    pub labels: BTreeMap<String, String>,
+    /// Always with `summary`.
+    pub annotations: BTreeMap<String, String>,
+    #[serde(default)]
+    pub scope: Scope,
+}
+
+/// What an incident touches, as far as is known.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Scope {
+    /// Where the fault shows. A silence must cover all of them, or else every switch of a fault with no host.
+    pub hosts: BTreeSet<String>,
+    /// Each link's id, with its name.
+    pub links: BTreeMap<String, String>,
+    /// By name.
+    pub switches: BTreeSet<String>,
+    pub jobs: BTreeSet<AffectedJob>,
+    /// Hosts to keep jobs off. Logs alone never put a host here.
+    pub exclude: BTreeSet<String>,
+    pub verdict: Option<Verdict>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(default)]
+pub struct AffectedJob {
+    pub id: String,
+    pub cluster: String,
+    /// Absent if only its id is known.
+    pub attempt: Option<u32>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Incident {
+    pub id: i64,
+    pub alert: Alert,
+    pub started: Time,
+    pub last_seen: Time,
+    pub ended: Option<Time>,
+    pub acknowledged: Option<Acknowledgement>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Acknowledgement {
+    pub time: Time,
+    pub note: String,
+}
+
+impl Alert {
+    pub fn fingerprint(&self) -> String {
+        let mut hash = crate::tokens::hash(&serde_json::json!(self.labels).to_string());
+        hash.truncate(16);
+        hash
+    }
+
+    /// Empty if it has no such label.
+    pub fn label(&self, name: &str) -> &str {
+        self.labels.get(name).map_or("", String::as_str)
+    }
+
+    pub fn summary(&self) -> &str {
+        self.annotations.get("summary").map_or("", String::as_str)
+    }
+}
+
+impl Scope {
+    /// A name that a shell or Slurm could read as more than a host is left out.
+    pub fn exclude_list(&self) -> Option<String> {
+        let is_plain = |host: &&String| {
+            host.starts_with(|c: char| c.is_ascii_alphanumeric())
+                && host.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.'))
+        };
+        Some(Hostlist::fold(self.exclude.iter().filter(is_plain))).filter(|list| !list.is_empty())
+    }
+}
+
+impl Incident {
+    /// The time that its page shows.
+    pub fn span(&self) -> Span {
+        Span::new(self.started, self.last_seen.max(self.started)).widened(MARGIN, MARGIN)
+    }
+
+    pub fn url(&self, external_url: &str) -> String {
+        let span = self.span();
+        let [from, to] = [span.from, span.to].map(|time| time.timestamp().strftime("%FT%TZ").to_string());
+        format!("{external_url}/incidents/{}?from={from}&to={to}", self.id)
+    }
+
+    /// Its own annotations, and its scope in words.
+    pub fn annotations(&self) -> BTreeMap<String, String> {
+        let scope = &self.alert.scope;
+        let mut jobs: Vec<String> = scope.jobs.iter().take(MOST_JOBS_NAMED).map(|job| job.id.clone()).collect();
+        if scope.jobs.len() > jobs.len() {
+            jobs.push(format!("and {} more", scope.jobs.len() - jobs.len()));
+        }
+        let of_scope = [
+            ("verdict", scope.verdict.map_or("", Verdict::as_str).into()),
+            ("hosts", Hostlist::fold(&scope.hosts)),
+            ("jobs", jobs.join(", ")),
+            ("exclude", scope.exclude_list().map(|list| format!("--exclude={list}")).unwrap_or_default()),
+        ];
+        let known = of_scope.into_iter().filter(|(_, text)| !text.is_empty()).map(|(key, text)| (key.into(), text));
+        self.alert.annotations.clone().into_iter().chain(known).collect()
+    }
+}

@@ -1,0 +1,73 @@
+//! A time in which faults at some hosts or switches page nobody.
+
+use std::collections::HashSet;
+
+use fabricwatch_core::fabric::{Fabric, NodeKind};
+use fabricwatch_core::model::{Hostlist, Span, Time, short_name};
+use serde::{Deserialize, Serialize};
+
+use super::Alert;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Silence {
+    pub id: i64,
+    /// A hostlist, or empty.
+    pub hosts: String,
+    pub switches: Vec<String>,
+    pub note: String,
+    pub since: Time,
+    pub until: Time,
+}
+
+impl Silence {
+    pub fn span(&self) -> Span {
+        Span::new(self.since, self.until)
+    }
+
+    pub fn holds_at(&self, time: Time) -> bool {
+        self.since <= time && time < self.until
+    }
+}
+
+/// What some silences cover together.
+#[derive(Default)]
+pub struct Hush {
+    /// By short name.
+    hosts: HashSet<String>,
+    switches: HashSet<String>,
+    /// The hosts that are cabled to those switches.
+    below: HashSet<String>,
+}
+
+impl Hush {
+    pub fn of<'a>(silences: impl IntoIterator<Item = &'a Silence>, fabric: &Fabric) -> Hush {
+        let mut hush = Hush::default();
+        for silence in silences {
+            let named = silence.hosts.parse::<Hostlist>().ok();
+            let known = |name: String| short_name(fabric.hosts.resolve(&name).unwrap_or(&name));
+            hush.hosts.extend(named.iter().flat_map(Hostlist::iter).map(known));
+            hush.switches.extend(silence.switches.iter().cloned());
+        }
+        let links = fabric.links.iter().take_while(|_| !hush.switches.is_empty());
+        let cut = links.filter(|link| link.switches().any(|(_, end)| hush.switches.contains(&end.end.node)));
+        let adapters = cut.flat_map(|link| &link.ends).filter(|end| end.kind == NodeKind::Adapter);
+        hush.below = adapters.map(|end| short_name(&end.end.node)).collect();
+        hush
+    }
+
+    /// Only if all of the incident is covered: one silenced host must not hide its leaf's failure.
+    pub fn covers(&self, alert: &Alert) -> bool {
+        let scope = &alert.scope;
+        let is_hushed = |switch: &String| self.switches.contains(switch);
+        let labelled = Some(alert.label("host")).filter(|host| !host.is_empty());
+        let hosts: Vec<String> = scope.hosts.iter().map(String::as_str).chain(labelled).map(short_name).collect();
+        if hosts.is_empty() {
+            // Work on a switch takes down its cables to others, but a second switch that fails is news.
+            let failed = alert.label("switch");
+            return scope.switches.iter().any(is_hushed) && (failed.is_empty() || self.switches.contains(failed));
+        }
+        // A host's cable to another switch is none of this one's doing.
+        let is_of_switch = scope.switches.is_empty() && !scope.jobs.is_empty() || scope.switches.iter().any(is_hushed);
+        hosts.iter().all(|host| self.hosts.contains(host) || is_of_switch && self.below.contains(host))
+    }
+}
