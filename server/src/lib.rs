@@ -12,6 +12,7 @@ mod content;
 mod duties;
 mod evidence;
 mod http;
+mod incidents;
 mod ingest;
 mod jobs;
 mod links;

@@ -2,9 +2,9 @@
 
 use askama::Template;
 use fabricwatch_core::model::wire::{Loss, Lost};
-use fabricwatch_core::model::{Activity, Confidence, Health, Hostlist, Job, Time, Verdict};
+use fabricwatch_core::model::{Activity, Confidence, Health, Hostlist, Job, Verdict};
 
-use crate::{Frame, Heatmap, words};
+use crate::{Frame, Heatmap, IncidentRow, words};
 
 #[derive(Template)]
 #[template(path = "overview.html")]
@@ -13,7 +13,9 @@ pub struct OverviewPage {
     pub coverage: Coverage,
     pub links: LinkCounts,
     pub has_topology: bool,
-    pub alerts: Vec<AlertRow>,
+    /// The newest of the `firing` incidents.
+    pub incidents: Vec<IncidentRow>,
+    pub firing: usize,
     /// Those that are stalled, or have failed in the last day.
     pub jobs: Vec<JobRow>,
     pub stalled_jobs: usize,
@@ -38,7 +40,7 @@ impl OverviewPage {
 
     /// For the browser's tab, which is all that shows of a dashboard kept open.
     fn title(&self) -> String {
-        match self.alerts.len() {
+        match self.firing {
             0 => "Overview".into(),
             firing => format!("({firing} firing) Overview"),
         }
@@ -86,13 +88,6 @@ impl FromIterator<Health> for LinkCounts {
         links.into_iter().for_each(|health| counts.0[health as usize] += 1);
         counts
     }
-}
-
-#[derive(Clone, Debug)]
-pub struct AlertRow {
-    pub name: String,
-    pub summary: String,
-    pub since: Time,
 }
 
 #[derive(Clone, Debug)]

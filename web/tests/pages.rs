@@ -66,7 +66,8 @@ fn overview(text: &str) -> OverviewPage {
         has_topology: true,
         stalled_jobs: 0,
         verdicts: vec![(Some(Verdict::Fabric), 1)],
-        alerts: vec![AlertRow { name: text.into(), summary: text.into(), since: NOW }],
+        incidents: vec![IncidentRow { name: text.into(), summary: text.into(), ..IncidentRow::default() }],
+        firing: 1,
         jobs: vec![JobRow {
             job: job(text),
             activity: None,

@@ -7,7 +7,7 @@ mod silence;
 
 pub use announce::announce;
 use fabricwatch_core::model::{MINUTE, Millis, SECOND, Span};
-pub use incident::{Acknowledgement, Alert, Incident, Scope};
+pub use incident::{Acknowledgement, AffectedJob, Alert, Incident, Scope};
 pub use silence::{Hush, Silence};
 
 use crate::app::App;

@@ -7,6 +7,7 @@ pub mod csrf;
 mod error;
 pub mod extract;
 mod hosts;
+mod incidents;
 pub mod jobs;
 mod links;
 mod processes;
@@ -48,6 +49,9 @@ pub fn router(app: &Arc<App>) -> Router {
         .route("/api/v1/links", get(links::list))
         .route("/api/v1/cables", get(cables::list))
         .route("/api/v1/retired", get(retired::list))
+        .route("/api/v1/incidents", get(incidents::list))
+        .route("/api/v1/incidents/{id}", get(incidents::show))
+        .route("/api/v1/silences", get(incidents::silences))
         .route("/api/v1/baseline", get(baseline::show))
         .route("/api/v1/switches", get(topology::switches))
         .route(crate::topology::PATH, get(topology::layout))
@@ -67,6 +71,9 @@ pub fn router(app: &Arc<App>) -> Router {
         .route("/api/v1/retired/hosts/{name}", retired::routes(Retirable::Host))
         .route("/api/v1/retired/links/{name}", retired::routes(Retirable::Link))
         .route("/api/v1/cables/{id}/replacement", post(cables::post_replacement).delete(cables::delete_replacement))
+        .route("/api/v1/incidents/{id}/acknowledgement", put(incidents::acknowledge).delete(incidents::unacknowledge))
+        .route("/api/v1/silences", post(incidents::silence))
+        .route("/api/v1/silences/{id}", axum::routing::delete(incidents::end_silence))
         .route("/api/v1/cable-labels", post(cables::import_labels))
         .route("/api/v1/baseline", put(baseline::accept).delete(baseline::forget))
         .route("/api/v1/jobs/{id}/ruling", put(ruling::put).delete(ruling::delete))

@@ -5,6 +5,7 @@ mod cells;
 mod diagnose;
 mod fabric;
 mod glance;
+mod incidents;
 mod job;
 mod jobs;
 mod login;
@@ -38,6 +39,8 @@ pub fn router(app: &Arc<App>) -> Router<Arc<App>> {
         .route("/links/{id}", get(part::link))
         .route("/hosts/{name}", get(part::host))
         .route("/switches/{id}", get(part::switch))
+        .route("/incidents", get(incidents::list))
+        .route("/incidents/{id}", get(incidents::show))
         .route("/search", get(search::show))
         .route("/fabric", get(fabric::show))
         .route("/diagnose", get(diagnose::show).post(diagnose::submit))
@@ -45,6 +48,9 @@ pub fn router(app: &Arc<App>) -> Router<Arc<App>> {
         .route("/jobs/{id}/ticket", get(job::ticket))
         .route("/jobs/{id}", get(job::show));
     let admin = Router::new()
+        .route("/incidents/{id}/acknowledgement", post(incidents::acknowledge))
+        .route("/silences", post(incidents::silence))
+        .route("/silences/{id}/end", post(incidents::end_silence))
         .route("/cables/{id}/replacement", post(cables::replace))
         .route("/jobs/{id}/ruling", post(job::overrule))
         .route("/jobs/{id}/ruling/withdraw", post(job::withdraw));

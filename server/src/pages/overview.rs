@@ -8,32 +8,40 @@ use axum::extract::State;
 use axum::response::Html;
 use fabricwatch_core::fabric::NodeKind;
 use fabricwatch_core::model::{Activity, DAY, HOUR, Span, Time};
-use fabricwatch_web::{AlertRow, Coverage, Frame, JobRow, LossRow, OverviewPage};
+use fabricwatch_web::{Coverage, Frame, JobRow, LossRow, OverviewPage};
 
 use super::render;
 use super::survey::Survey;
 use super::visit::Visit;
 use crate::app::App;
 use crate::http::HttpResult;
-use crate::store::{JobFilter, JobState, Page};
+use crate::store::{IncidentFilter, JobFilter, JobState, Page};
 
 const MOST_LINKS: usize = 8;
+const MOST_INCIDENTS: u32 = 8;
 const MOST_JOBS: u32 = 8;
 
 pub async fn show(State(app): State<Arc<App>>, Visit(frame): Visit) -> HttpResult<Html<String>> {
     let now = frame.now;
     let (stalled_jobs, jobs) = troubled_jobs(&app, now).await?;
     let verdicts = app.store.verdicts_since(now - DAY).await?;
-    let alerts = app.store.firing_alerts().await?.into_iter().map(alert_row).collect();
+    let firing = IncidentFilter { is_firing: Some(true), during: None };
+    let firing = app.store.incidents(firing, Page::first(MOST_INCIDENTS)).await?;
+    let incidents: Vec<_> =
+        crate::incidents::reports(&app, firing.items).await?.iter().map(super::incidents::row).collect();
     let losses = app.store.losses(Span::new(now - DAY, now)).await?;
     Survey::with(&app, Span::new(now - HOUR, now), now, move |survey| {
-        let simulated = survey.is_simulated() || jobs.iter().any(|row| row.job.run.simulated);
+        let simulated = survey.is_simulated()
+            || incidents.iter().any(|row| row.simulated)
+            || jobs.iter().any(|row| row.job.run.simulated);
         render(&OverviewPage {
             frame: Frame { simulated, ..frame },
             coverage: coverage(survey),
             links: survey.links().map(|link| survey.health_now(link)).collect(),
             has_topology: survey.links().any(|link| link.ends.len() > 1),
-            alerts,
+            incidents,
+            firing: firing.total,
+
             jobs,
             stalled_jobs,
             verdicts,
@@ -58,11 +66,6 @@ async fn troubled_jobs(app: &App, now: Time) -> anyhow::Result<(usize, Vec<JobRo
     failed.sort_by_key(|listed| Reverse(listed.job.run.ended.unwrap_or(now)));
     let jobs = stalled.items.into_iter().chain(failed).take(MOST_JOBS as usize);
     Ok((stalled.total, jobs.map(JobRow::from).collect()))
-}
-
-fn alert_row(crate::alerts::Incident { mut alert, started, .. }: crate::alerts::Incident) -> AlertRow {
-    let name = alert.labels.remove("alertname").unwrap_or_default();
-    AlertRow { name, summary: alert.annotations.remove("summary").unwrap_or_default(), since: started }
 }
 
 /// A host is known by its agent, or by its adapter in the topology.

@@ -9,7 +9,7 @@ use sqlx::query::Query;
 use sqlx::{Any, AssertSqlSafe, Row, query};
 
 use super::jobs::job_summary;
-use super::{JobSummary, Listing, Page, Result, Store};
+use super::{JobKey, JobSummary, Listing, Page, Result, Store};
 
 /// A job must meet every condition that is set.
 #[derive(Clone, Debug, Default)]
@@ -79,6 +79,12 @@ impl JobFilter {
 }
 
 impl Store {
+    pub async fn job_summaries(&self, keys: &[JobKey]) -> Result<Vec<JobSummary>> {
+        let keys: String = keys.iter().map(|key| format!(", {}", key.0)).collect();
+        let sql = format!("SELECT {SUMMARY} FROM {JOBS} WHERE key IN (NULL{keys}) {ORDER}");
+        query(AssertSqlSafe(sql)).fetch_all(&self.readers).await?.iter().map(job_summary).collect()
+    }
+
     /// Running jobs first, and then by their end, newest first.
     pub async fn jobs_where(&self, filter: &JobFilter, page: Page) -> Result<Listing<JobSummary>> {
         let mut reading = self.read().await?;

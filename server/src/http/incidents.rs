@@ -1,0 +1,78 @@
+//! Incidents, their acknowledgements, and silences.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{Request, State};
+use fabricwatch_core::model::{Span, Time};
+use serde::Deserialize;
+
+use super::HttpResult;
+use super::extract::{Id, Limited, Query};
+use super::retired::MAX_NOTE_BODY_BYTES;
+use crate::alerts::Silence;
+use crate::app::App;
+use crate::incidents::{self, IncidentReport, IncidentState};
+use crate::store::{IncidentFilter, Listing, Page};
+
+#[derive(Deserialize)]
+pub struct IncidentQuery {
+    state: Option<IncidentState>,
+    /// Only those that were open at some time from here on.
+    from: Option<Time>,
+    to: Option<Time>,
+}
+
+/// Incidents: those that fire first, and then the newest
+pub async fn list(
+    State(app): State<Arc<App>>,
+    Query(asked): Query<IncidentQuery>,
+    page: Page,
+) -> HttpResult<Json<Listing<IncidentReport>>> {
+    let during = Some(Span { from: asked.from.unwrap_or(Time(i64::MIN)), to: asked.to.unwrap_or(Time(i64::MAX)) });
+    let filter = IncidentFilter { is_firing: asked.state.map(|state| state == IncidentState::Firing), during };
+    let Listing { total, items } = app.store.incidents(filter, page).await?;
+    Ok(Json(Listing { total, items: incidents::reports(&app, items).await? }))
+}
+
+/// One incident
+pub async fn show(State(app): State<Arc<App>>, Id(id): Id) -> HttpResult<Json<IncidentReport>> {
+    Ok(Json(incidents::report_of(&app, incidents::find(&app, &id).await?).await?))
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AcknowledgementNote {
+    note: String,
+}
+
+/// Say that someone is on an incident
+pub async fn acknowledge(
+    State(app): State<Arc<App>>,
+    Id(id): Id,
+    request: Request,
+) -> HttpResult<Json<IncidentReport>> {
+    let AcknowledgementNote { note } = Limited::new(request, MAX_NOTE_BODY_BYTES)?.json_or_default().await?;
+    Ok(Json(incidents::report_of(&app, incidents::acknowledge(&app, &id, Some(note)).await?).await?))
+}
+
+/// Take an acknowledgement back
+pub async fn unacknowledge(State(app): State<Arc<App>>, Id(id): Id) -> HttpResult<Json<IncidentReport>> {
+    Ok(Json(incidents::report_of(&app, incidents::acknowledge(&app, &id, None).await?).await?))
+}
+
+/// The silences that hold, or will
+pub async fn silences(State(app): State<Arc<App>>, page: Page) -> HttpResult<Json<Listing<Silence>>> {
+    Ok(Json(page.of(app.store.silences_since(app.clock.now()).await?, |silence| silence)))
+}
+
+/// Silence hosts or switches for a time
+pub async fn silence(State(app): State<Arc<App>>, request: Request) -> HttpResult<Json<Silence>> {
+    let asked = Limited::new(request, MAX_NOTE_BODY_BYTES)?.json().await?;
+    Ok(Json(incidents::silence(&app, asked).await?))
+}
+
+/// End a silence now
+pub async fn end_silence(State(app): State<Arc<App>>, Id(id): Id) -> HttpResult<Json<Silence>> {
+    Ok(Json(incidents::end_silence(&app, &id).await?))
+}

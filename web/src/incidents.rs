@@ -1,0 +1,115 @@
+//! The list of incidents and silences, and one incident.
+
+use askama::Template;
+use fabricwatch_core::model::{Span, Time, Verdict, describe_duration};
+
+use crate::{Frame, Heatmap, JobRow, Paging, Range, words};
+
+#[derive(Clone, Debug, Default)]
+pub struct IncidentRow {
+    pub id: i64,
+    /// Its rule's.
+    pub name: String,
+    pub severity: String,
+    pub summary: String,
+    pub verdict: Option<Verdict>,
+    /// How many it affects.
+    pub jobs: usize,
+    pub started: Time,
+    pub ended: Option<Time>,
+    /// When, and with what note.
+    pub acknowledged: Option<(Time, String)>,
+    pub silenced: bool,
+    pub simulated: bool,
+}
+
+impl IncidentRow {
+    pub(crate) fn tone(&self) -> &'static str {
+        match (self.ended, self.severity.as_str()) {
+            (Some(_), _) => "none",
+            (None, "critical") => "firing",
+            (None, _) => "degraded",
+        }
+    }
+
+    pub(crate) fn state(&self) -> &'static str {
+        match self {
+            IncidentRow { ended: Some(_), .. } => "Resolved",
+            IncidentRow { silenced: true, .. } => "Silenced",
+            IncidentRow { acknowledged: Some(_), .. } => "Acknowledged",
+            _ => "Firing",
+        }
+    }
+
+    /// `LinkDown` as `Link down`.
+    pub(crate) fn title(&self) -> String {
+        let mut title = String::new();
+        for (at, letter) in self.name.char_indices() {
+            if at > 0 && letter.is_ascii_uppercase() {
+                title.push(' ');
+            }
+            title.push(if at > 0 { letter.to_ascii_lowercase() } else { letter });
+        }
+        title.replace("Qp ", "QP ")
+    }
+
+    pub(crate) fn length(&self, frame: &Frame) -> String {
+        describe_duration((self.ended.unwrap_or(frame.now) - self.started).max(0))
+    }
+}
+
+pub struct SilenceRow {
+    pub id: i64,
+    pub hosts: String,
+    pub switches: Vec<String>,
+    pub note: String,
+    pub span: Span,
+}
+
+#[derive(Template)]
+#[template(path = "incidents/list.html")]
+pub struct IncidentsPage {
+    pub frame: Frame,
+    pub range: Range,
+    pub incidents: Vec<IncidentRow>,
+    pub paging: Paging,
+    pub silences: Vec<SilenceRow>,
+}
+
+#[derive(Template)]
+#[template(path = "incidents/one.html")]
+pub struct IncidentPage {
+    pub frame: Frame,
+    pub range: Range,
+    pub incident: IncidentRow,
+    pub description: Option<String>,
+    pub last_seen: Time,
+    /// A hostlist.
+    pub hosts: String,
+    pub switches: Vec<String>,
+    /// A hostlist that is safe in quotes in a shell.
+    pub exclude: Option<String>,
+    pub jobs: Vec<JobRow>,
+    /// The worst of `links`.
+    pub heatmap: Heatmap,
+    pub links: usize,
+}
+
+impl IncidentPage {
+    fn commands(&self) -> Vec<(&'static str, String)> {
+        let Some(hosts) = &self.exclude else { return Vec::new() };
+        let reason = format!("fabricwatch incident {}", self.incident.id);
+        vec![
+            ("Keep one job off these hosts, with sbatch or srun.", format!("--exclude='{hosts}'")),
+            (
+                "Keep all new jobs off them.",
+                format!("scontrol update NodeName='{hosts}' State=DRAIN Reason='{reason}'"),
+            ),
+        ]
+    }
+
+    /// What a silence of this incident would name: its hosts, or else its switch.
+    fn switch_to_silence(&self) -> &str {
+        self.switches.first().filter(|_| self.hosts.is_empty()).map_or("", String::as_str)
+    }
+}
