@@ -1,12 +1,13 @@
 //! How hard a link's traffic is pressing. None of it is damage, and none of it changes a link's health.
 
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use super::{Flow, Link, Observations, PortHistory, PortId};
 use crate::model::{Signal, Span};
 
 /// Each figure is that of the end where it is higher, and absent where neither end counts it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, ToSchema)]
 pub struct Congestion {
     /// Of the link's speed, from 0 to 1.
     pub utilisation: Option<f64>,

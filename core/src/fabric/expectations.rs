@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::{Baseline, Fabric, Mismatch, Observations, mismatch, peers};
 use crate::model::{Rate, Time};
@@ -17,7 +18,7 @@ pub struct Remarks {
     pub retired: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Retirable {
     Host,
@@ -33,7 +34,7 @@ impl Retirable {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Retirement {
     pub kind: Retirable,
     /// A host's name, or a link's id.

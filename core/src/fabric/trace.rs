@@ -1,6 +1,7 @@
 //! The route between two hosts, hop by hop, with each link's health.
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::wiring::device_and_port;
 use super::{Fabric, Link, LinkEnd, LinkHealth, LinkIndex, NodeKind};
@@ -9,13 +10,13 @@ use crate::model::{End, Guid, Health, Rate};
 /// More ports than this under one name are many hosts that share a description.
 const MOST_PORTS: usize = 64;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Trace {
     /// One for each pair of ports that would talk.
     pub rails: Vec<RailTrace>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct RailTrace {
     pub from: End,
     pub to: End,
@@ -24,7 +25,7 @@ pub struct RailTrace {
 }
 
 /// One direction.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Leg {
     pub is_known: bool,
     /// Why there are only candidates.
@@ -33,7 +34,8 @@ pub struct Leg {
     pub hops: Vec<Vec<Step>>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[schema(as = RouteStep)]
 pub struct Step {
     pub id: String,
     /// In the direction of travel.

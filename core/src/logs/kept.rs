@@ -1,13 +1,14 @@
 //! The lines that a reader looked at, kept so that another reader can find the same facts.
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::{LogFacts, Place, Reader};
 
 /// About what an excerpt's place takes, beside its file's name.
 const PLACE_BYTES: usize = 40;
 
-#[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Excerpts {
     pub excerpts: Vec<Lines>,
     /// Later ones did not fit.
@@ -16,7 +17,7 @@ pub struct Excerpts {
 }
 
 /// Consecutive lines of one file.
-#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Lines {
     #[serde(flatten)]
     pub place: Place,

@@ -1,10 +1,11 @@
 //! Whether a running job is getting anywhere, as far as its ports tell.
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::{Hostlist, Time};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Activity {
     pub state: ActivityState,
     /// When it stalled or went quiet.
@@ -15,7 +16,7 @@ pub struct Activity {
     pub hosts: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ActivityState {
     /// Its traffic has stopped, and its requests go unanswered.

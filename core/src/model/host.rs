@@ -4,19 +4,22 @@ use std::collections::HashMap;
 use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::Millis;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct HostInfo {
     /// Changes when the host restarts.
     pub boot_id: Option<String>,
     /// All but loopback: logs often name a peer by its management address.
+    #[schema(value_type = Vec<String>)]
     pub addresses: Vec<IpAddr>,
     pub kernel: Option<String>,
     pub agent_version: String,
     /// How often the agent reports.
+    #[schema(value_type = i64)]
     pub interval_ms: Millis,
     pub sources: Vec<SourceStatus>,
     /// It is no host but a subnet's sweeper, whose ports have their node's GUID as their device.
@@ -24,7 +27,7 @@ pub struct HostInfo {
     pub sweeps: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct SourceStatus {
     /// `counters`, `verbs` and so on.
     pub name: String,
@@ -34,7 +37,7 @@ pub struct SourceStatus {
     pub reason: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum SourceState {
     Working,

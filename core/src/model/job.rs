@@ -1,11 +1,12 @@
 //! A scheduler's job. Slurm requeues under the same id and ids wrap, so a job is cluster, id and attempt.
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::{Hostlist, Span, Time};
 
 /// What a scheduler says of a job: the body of `PUT /api/v1/jobs/ID`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct JobUpdate {
     #[serde(default)]
     pub name: String,
@@ -29,7 +30,7 @@ pub struct JobUpdate {
     pub steps: Vec<Step>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Job {
     /// Empty where the site has only one.
     pub cluster: String,
@@ -41,7 +42,8 @@ pub struct Job {
 }
 
 /// One launch within a job, such as an `srun`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[schema(as = JobStep)]
 pub struct Step {
     pub id: String,
     #[serde(default)]

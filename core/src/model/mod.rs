@@ -15,6 +15,7 @@ mod port;
 mod process;
 mod recorder;
 mod ruling;
+mod schemas;
 mod time;
 mod verbs;
 pub mod wire;

@@ -5,9 +5,10 @@ use std::net::Ipv6Addr;
 use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use utoipa::ToSchema;
 
 /// A port as its watcher names it: `mlx5_0` port 1.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
 pub struct PortName {
     pub device: String,
     pub port: u32,
@@ -63,7 +64,7 @@ impl<'de> Deserialize<'de> for Guid {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum PortState {
     Down,
@@ -110,7 +111,7 @@ impl PortState {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum LinkLayer {
     InfiniBand,
@@ -121,7 +122,7 @@ pub enum LinkLayer {
 }
 
 /// A link's negotiated speed. Width and speed codes are not ordered, so links are compared by `mbps`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 pub struct Rate {
     /// All lanes together, in Mb/s, as the generation is sold: 4X QDR is 40,000.
     pub mbps: u32,
@@ -169,7 +170,7 @@ impl fmt::Display for Rate {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct PortInfo {
     pub state: PortState,
@@ -193,6 +194,7 @@ pub struct PortInfo {
     pub sm_lid: Option<u32>,
     /// The table's used entries, each once.
     #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(value_type = Vec<String>)]
     pub gids: Vec<Ipv6Addr>,
     /// The table's used entries, with their membership bit.
     #[serde(skip_serializing_if = "Vec::is_empty")]

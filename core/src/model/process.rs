@@ -3,6 +3,7 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::{Span, Time};
 
@@ -68,7 +69,7 @@ impl fmt::Display for Manner {
 }
 
 /// A raw line that looks like an adapter, PCIe or GPU fault, or an OOM kill.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct KernelLine {
     pub time: Time,
     pub text: String,

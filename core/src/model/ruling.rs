@@ -1,10 +1,11 @@
 //! An admin's word on a job, which stands above the computed verdict.
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::{Diagnosis, Time, Verdict};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Ruling {
     pub verdict: Verdict,
     pub note: String,
@@ -12,7 +13,7 @@ pub struct Ruling {
 }
 
 /// A ruling beside what it overrules, which is absent from a list until the job has been diagnosed.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Overruled {
     #[serde(flatten)]
     pub ruling: Ruling,

@@ -4,6 +4,7 @@
 //! arrive late, out of order and at any server. Readers ignore fields and counters that they do not know.
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::{
     Change, Counter, CounterMap, Event, Health, HostInfo, JobReport, KernelLine, Millis, Output, PortInfo, PortName,
@@ -102,7 +103,7 @@ pub struct Snapshot {
 }
 
 /// What an agent could not keep.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Loss {
     pub what: Lost,
     /// Events, lines or readings.
@@ -110,7 +111,7 @@ pub struct Loss {
     pub span: Span,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Lost {
     /// Traffic and congestion only: errors and events of that span were kept.
@@ -135,7 +136,7 @@ impl Lost {
 }
 
 /// Sent once every batch of the upload is durable.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Receipt {
     pub stored: usize,
@@ -146,7 +147,7 @@ pub struct Receipt {
 }
 
 /// What the server makes of one host. Nothing in it comes from a job's log.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Standing {
     /// The server is hearing from its agent.
     pub reporting: bool,
@@ -155,7 +156,7 @@ pub struct Standing {
 }
 
 /// The health of the link at a port.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct PortStanding {
     #[serde(flatten)]
     pub name: PortName,

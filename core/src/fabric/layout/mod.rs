@@ -4,11 +4,12 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::{Fabric, Link, LinkEnd, LinkIndex, NodeId, NodeKind};
 use crate::model::{End, Guid, LinkLayer};
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Layout {
     /// The largest first.
     pub subnets: Vec<Subnet>,
@@ -22,7 +23,7 @@ pub struct Layout {
 }
 
 /// Switches that cables join. An adapter's ports can be in several.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Subnet {
     pub link_layer: LinkLayer,
     /// How many switches each tier has, from the leaves up.
@@ -38,21 +39,21 @@ pub struct Subnet {
 }
 
 /// Switch chips in one enclosure.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Chassis {
     pub name: String,
     pub switches: usize,
 }
 
 /// The leaves that take the same adapter of each host.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Rail {
     /// What most hosts call that adapter.
     pub device: String,
     pub switches: usize,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
 pub struct Switch {
     pub id: NodeId,
     pub name: String,

@@ -14,13 +14,14 @@ mod tests;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 pub use self::gather::Gatherer;
 pub use self::select::ranges;
 use super::Place;
 
 /// A field that the backtrace does not state is `None`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Frame {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -54,7 +55,7 @@ impl fmt::Display for Frame {
 }
 
 /// Where a process was. At least one of `call` and `frame` is known.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct CallSite {
     /// An MPI function by its C name, or a collective of NCCL or PyTorch.
