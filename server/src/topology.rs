@@ -9,6 +9,7 @@ use fabricwatch_core::fabric::{Cable, Cabling, NodeId, NodeKind, NodeNames, Rout
 use fabricwatch_core::model::Time;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use utoipa::{IntoParams, ToSchema};
 
 use crate::app::App;
 use crate::live::Entry;
@@ -16,9 +17,11 @@ use crate::store::{Part, StartFiles, Writing};
 
 pub const PATH: &str = "/api/v1/topology";
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 #[serde(default, deny_unknown_fields)]
 pub struct Options {
+    /// Marks what is imported as simulated.
     pub simulated: bool,
     /// Whether the switches of this import route adaptively. If absent, what was last said holds.
     pub adaptive: Option<bool>,
@@ -27,7 +30,7 @@ pub struct Options {
 }
 
 /// What an import held, for its sender to compare with what they expect.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Imported {
     pub links: usize,
     pub switches: usize,

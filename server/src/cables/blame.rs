@@ -5,8 +5,10 @@ use std::collections::HashMap;
 use fabricwatch_core::fabric::{Fabric, LinkIndex};
 use fabricwatch_core::model::{Diagnosis, End, ExaminedState, HOUR, Job, Suspect, Time};
 use serde::Serialize;
+use utoipa::ToSchema;
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, ToSchema)]
+#[schema(as = LostTime)]
 pub struct Lost {
     pub job_hours: f64,
     pub node_hours: f64,

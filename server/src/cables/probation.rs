@@ -3,6 +3,7 @@
 use fabricwatch_core::fabric::{Condition, Flow, Link, Observations};
 use fabricwatch_core::model::{Counter, HOUR, MINUTE, Millis, Span, Spans, Time, describe_duration};
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use crate::app::App;
 
@@ -18,7 +19,8 @@ const BUSY_PACKETS_PER_MS: u64 = 1;
 /// How many long buckets are looked into for their busy minutes.
 const MOST_CLOSE_LOOKS: usize = 48;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[schema(as = ProbationState)]
 #[serde(rename_all = "snake_case")]
 pub enum State {
     Clean,
@@ -38,11 +40,14 @@ impl State {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Probation {
+    #[schema(required = false)]
     pub state: State,
+    #[schema(required = false)]
     pub reason: String,
     /// When the swap was over.
+    #[schema(required = false)]
     pub judged_from: Time,
 }
 

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use fabricwatch_core::fabric::{Condition, Fabric, Link, LinkIndex, Observations, Thresholds, health};
 use fabricwatch_core::model::{DAY, End, Health, MINUTE, Millis, Span, Time};
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use super::blame::{self, Lost};
 use super::probation::{self, Probation};
 use crate::app::App;
 use crate::store::{Label, Replacement};
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Cable {
     #[serde(skip)]
     pub index: LinkIndex,
@@ -35,16 +36,17 @@ pub struct Cable {
     pub simulated: bool,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Replaced {
     #[serde(flatten)]
     pub replacement: Replacement,
     /// Absent until [`Cable::judge_replacement`].
     #[serde(flatten)]
+    #[schema(value_type = Probation)]
     pub probation: Option<Probation>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Trend {
     New,

@@ -11,9 +11,12 @@ mod output;
 mod serve;
 mod trace;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use anyhow::Context;
+use clap::{CommandFactory, Parser, Subcommand, ValueHint};
+use clap_complete::Shell;
 
 /// Tells a fabric fault from an application bug on InfiniBand and RoCE clusters.
 #[derive(Parser)]
@@ -45,6 +48,16 @@ enum Command {
     Serve(serve::Serve),
     /// Check a file of settings, with no server
     CheckConfig(check_config::Args),
+    /// Print the OpenAPI document of the server's routes
+    Openapi,
+    /// Print the script that completes this command in a shell
+    Completions { shell: Shell },
+    /// Write a man page for each command
+    Man {
+        /// The folder to write to, such as /usr/local/share/man/man1
+        #[arg(value_hint = ValueHint::DirPath)]
+        dir: PathBuf,
+    },
 }
 
 /// Exits 2 on bad usage or input, as clap does.
@@ -70,5 +83,14 @@ fn run(command: Command) -> anyhow::Result<()> {
         Command::Trace(args) => trace::run(&args),
         Command::Serve(serve) => serve.run(),
         Command::CheckConfig(args) => check_config::run(&args),
+        Command::Openapi => output::print_json(&crate::http::openapi::document()),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "fabricwatch", &mut script);
+            output::write(&String::from_utf8(script)?)
+        }
+        Command::Man { dir } => std::fs::create_dir_all(&dir)
+            .and_then(|()| clap_mangen::generate_to(Cli::command(), &dir))
+            .with_context(|| format!("cannot write to {}", dir.display())),
     }
 }

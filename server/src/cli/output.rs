@@ -93,7 +93,7 @@ pub fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
     write(&(json + "\n"))
 }
 
-fn write(text: &str) -> anyhow::Result<()> {
+pub fn write(text: &str) -> anyhow::Result<()> {
     match anstream::stdout().write_all(text.as_bytes()) {
         // Whoever reads our output, `head` perhaps, has all that they want.
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),

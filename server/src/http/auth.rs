@@ -7,7 +7,9 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::Response;
 use axum::{Extension, Json};
-use fabricwatch_core::model::{DAY, HOUR, Millis, SECOND};
+use fabricwatch_core::model::{DAY, HOUR, Millis, SECOND, Time};
+use serde::Serialize;
+use utoipa::ToSchema;
 
 use super::{HttpError, HttpResult};
 use crate::app::App;
@@ -113,12 +115,21 @@ pub async fn require(
     Ok(next.run(request).await)
 }
 
-/// `POST /api/v1/login-links`: a link that logs a browser in, so that the token itself is never in a URL.
+#[derive(Serialize, ToSchema)]
+pub struct LoginLink {
+    url: String,
+    expires: Time,
+}
+
+/// Make a link that logs a browser in
+///
+/// It works once, within an hour, so that the token itself is never in a URL.
+#[utoipa::path(post, path = "/api/v1/login-links", responses((status = OK, body = LoginLink)))]
 pub async fn login_link(
     State(app): State<Arc<App>>,
     Extension(caller): Extension<Caller>,
-) -> HttpResult<Json<serde_json::Value>> {
+) -> HttpResult<Json<LoginLink>> {
     let code = caller.new_session(&app, SessionKind::Link, LINK_LIFETIME).await?;
     let url = format!("{}/login?code={code}", app.settings.external_url);
-    Ok(Json(serde_json::json!({ "url": url, "expires": app.clock.now() + LINK_LIFETIME })))
+    Ok(Json(LoginLink { url, expires: app.clock.now() + LINK_LIFETIME }))
 }

@@ -9,14 +9,15 @@ use fabricwatch_core::fabric::{Baseline, Difference, differences};
 use fabricwatch_core::model::Time;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use utoipa::{IntoParams, ToSchema};
 
-use super::extract::Query;
+use super::extract::{Paging, Query};
 use super::{HttpError, HttpResult};
 use crate::app::App;
 use crate::live::Live;
 use crate::store::Page;
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub struct Comparison {
     /// When the baseline was accepted, if there is one.
     accepted: Option<Time>,
@@ -34,17 +35,29 @@ fn compare(live: &Live, now: Time, page: Page) -> Comparison {
     Comparison { accepted: baseline.map(|it| it.accepted), digest, total: listing.total, items: listing.items }
 }
 
+/// List how the fabric differs from the baseline
+#[utoipa::path(get, path = "/api/v1/baseline", params(Paging), responses((status = OK, body = Comparison)))]
 pub async fn show(State(app): State<Arc<App>>, page: Page) -> HttpResult<Json<Comparison>> {
     app.cache.catch_up().await?;
     Ok(Json(tokio::task::spawn_blocking(move || compare(&app.cache.read(), app.clock.now(), page)).await?))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct Seen {
+    /// Accept only if the differences still have this digest.
     digest: Option<String>,
 }
 
+/// Accept the fabric as the baseline
+///
 /// Answers with the differences that it accepted.
+#[utoipa::path(
+    put,
+    path = "/api/v1/baseline",
+    params(Seen, Paging),
+    responses((status = OK, body = Comparison), (status = CONFLICT, description = "No link is known, or the differences have another digest"))
+)]
 pub async fn accept(State(app): State<Arc<App>>, Query(seen): Query<Seen>, page: Page) -> HttpResult<Json<Comparison>> {
     app.cache.catch_up().await?;
     let (reader, now) = (app.clone(), app.clock.now());
@@ -63,7 +76,10 @@ pub async fn accept(State(app): State<Arc<App>>, Query(seen): Query<Seen>, page:
     Ok(Json(Comparison { accepted: Some(now), ..comparison }))
 }
 
-/// Answers with what differs once there is no baseline.
+/// Forget the baseline
+///
+/// Answers with what differs once there is none.
+#[utoipa::path(delete, path = "/api/v1/baseline", params(Paging), responses((status = OK, body = Comparison)))]
 pub async fn forget(State(app): State<Arc<App>>, page: Page) -> HttpResult<Json<Comparison>> {
     set(&app, None).await?;
     show(State(app), page).await

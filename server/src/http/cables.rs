@@ -8,8 +8,9 @@ use fabricwatch_core::fabric::{LinkId, Retirable};
 use fabricwatch_core::model::{MINUTE, Time};
 use fabricwatch_web::Range;
 use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
 
-use super::extract::{Id, Limited, Query};
+use super::extract::{Id, Limited, Paging, Query};
 use super::jobs::check_text;
 use super::retired::{MAX_NOTE_BODY_BYTES, identify};
 use super::{HttpError, HttpResult};
@@ -20,13 +21,19 @@ use crate::store::{Listing, Page, Replacement};
 const MAX_LABELS_BYTES: usize = 16 << 20;
 const MOST_EXAMPLES: usize = 10;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct During {
+    /// A length of time that ends now, such as `24h` or `7d`.
     range: Option<String>,
+    /// The start, in place of `range`.
     from: Option<String>,
+    /// The end.
     to: Option<String>,
 }
 
+/// List the cables to look at, the costliest first
+#[utoipa::path(get, path = "/api/v1/cables", params(During, Paging), responses((status = OK, body = Listing<Cable>)))]
 pub async fn list(
     State(app): State<Arc<App>>,
     Query(asked): Query<During>,
@@ -40,7 +47,7 @@ pub async fn list(
     Ok(Json(Listing { total: list.cables.len(), items: list.rows(&app, first..first + page.limit as usize).await? }))
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Swap {
     pub note: String,
@@ -74,6 +81,14 @@ pub async fn undo(app: &Arc<App>, asked: &str) -> HttpResult<Replacement> {
     undone.ok_or_else(|| HttpError::not_found("this cable is not marked as replaced"))
 }
 
+/// Mark a cable as replaced
+#[utoipa::path(
+    post,
+    path = "/api/v1/cables/{id}/replacement",
+    params(("id" = String, Path, description = "The link's id, or one of its ends")),
+    request_body = Option<Swap>,
+    responses((status = OK, body = Replacement))
+)]
 pub async fn post_replacement(
     State(app): State<Arc<App>>,
     Id(id): Id,
@@ -83,17 +98,31 @@ pub async fn post_replacement(
     replace(&app, &id, swap).await.map(Json)
 }
 
+/// Undo a cable's latest replacement
+#[utoipa::path(
+    delete,
+    path = "/api/v1/cables/{id}/replacement",
+    params(("id" = String, Path, description = "The link's id, or one of its ends")),
+    responses((status = OK, body = Replacement))
+)]
 pub async fn delete_replacement(State(app): State<Arc<App>>, Id(id): Id) -> HttpResult<Json<Replacement>> {
     undo(&app, &id).await.map(Json)
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub struct Labelled {
     cables: usize,
     unknown_rows: usize,
     unknown_examples: Vec<String>,
 }
 
+/// Import cables' labels and serial numbers
+#[utoipa::path(
+    post,
+    path = "/api/v1/cable-labels",
+    request_body(content = String, content_type = "text/csv"),
+    responses((status = OK, body = Labelled))
+)]
 pub async fn import_labels(State(app): State<Arc<App>>, request: Request) -> HttpResult<Json<Labelled>> {
     let (bytes, fabric) = (Limited::new(request, MAX_LABELS_BYTES)?.bytes().await?, current_fabric(&app).await?);
     let read = tokio::task::spawn_blocking(move || labels::read(&bytes, &fabric));

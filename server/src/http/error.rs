@@ -3,11 +3,20 @@
 use axum::Json;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use serde::Serialize;
+use utoipa::ToSchema;
 
 #[derive(Clone, Debug)]
 pub struct HttpError {
     pub status: StatusCode,
     pub message: String,
+}
+
+/// The body of every refusal and failure.
+#[derive(Serialize, ToSchema)]
+pub struct Problem<'a> {
+    /// What is wrong, in words.
+    error: &'a str,
 }
 
 pub type HttpResult<T> = Result<T, HttpError>;
@@ -48,7 +57,7 @@ impl From<tokio::task::JoinError> for HttpError {
 /// As JSON. The error rides along in the extensions, so that a page's route can show it as a page instead.
 impl IntoResponse for HttpError {
     fn into_response(self) -> Response {
-        let mut response = (self.status, Json(serde_json::json!({ "error": self.message }))).into_response();
+        let mut response = (self.status, Json(Problem { error: &self.message })).into_response();
         let advice = match self.status {
             StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, "Bearer")),
             StatusCode::SERVICE_UNAVAILABLE => Some((header::RETRY_AFTER, "2")),

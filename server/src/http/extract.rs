@@ -9,6 +9,7 @@ use axum::http::{StatusCode, header};
 use http_body_util::BodyExt;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use utoipa::IntoParams;
 
 use super::{HttpError, HttpResult};
 use crate::store::Page;
@@ -56,16 +57,22 @@ impl<S: Send + Sync> FromRequestParts<S> for Id {
     }
 }
 
+/// The query that a [`Page`] is read from.
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Paging {
+    /// The most items to give.
+    #[param(maximum = 1000, default = 1000)]
+    limit: Option<u32>,
+    /// How many items to skip.
+    offset: Option<u32>,
+}
+
 impl<S: Sync> FromRequestParts<S> for Page {
     type Rejection = HttpError;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> HttpResult<Self> {
-        #[derive(Deserialize)]
-        struct Asked {
-            limit: Option<u32>,
-            offset: Option<u32>,
-        }
-        let Query(asked) = Query::<Asked>::from_request_parts(parts, state).await?;
+        let Query(asked) = Query::<Paging>::from_request_parts(parts, state).await?;
         match asked.limit.unwrap_or(MAX_PAGE) {
             limit @ ..=MAX_PAGE => Ok(Page { limit, offset: asked.offset.unwrap_or(0) }),
             _ => Err(HttpError::bad_request(format!("limit is at most {MAX_PAGE}: use offset for the rest"))),

@@ -8,13 +8,21 @@ use axum::http::StatusCode;
 use fabricwatch_core::model::wire::{self, Loss, Receipt, Upload};
 use fabricwatch_core::model::{AsyncEvent, Counter, CounterMap, DAY, HostInfo, PortInfo, Span, Time};
 use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
 
-use super::extract::{Limited, Query};
+use super::extract::{Limited, Paging, Query};
 use super::{HttpError, HttpResult};
 use crate::app::App;
 use crate::ingest::check::check;
 use crate::store::{Listing, Page, StoredChange};
 
+/// Store an agent's readings
+#[utoipa::path(
+    post,
+    path = wire::PATH,
+    request_body(content = Object, description = "The agent's own versioned format, not meant for scripts"),
+    responses((status = OK, body = Receipt))
+)]
 pub async fn ingest(State(app): State<Arc<App>>, request: Request) -> HttpResult<Json<Receipt>> {
     let arrived = app.clock.now();
     let mut upload: Upload = Limited::new(request, wire::MAX_UPLOAD_BYTES)?.json().await?;
@@ -35,8 +43,10 @@ pub async fn ingest(State(app): State<Arc<App>>, request: Request) -> HttpResult
     Ok(Json(Receipt { wants_snapshot, ..receipt }))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct OfHost {
+    /// Only this host.
     host: Option<String>,
 }
 
@@ -51,18 +61,21 @@ impl OfHost {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub struct Host {
     host: String,
     reporting: bool,
     last_heard: Option<Time>,
     simulated: bool,
     #[serde(flatten)]
+    #[schema(value_type = HostInfo)]
     info: Option<HostInfo>,
     /// In the last 30 days.
     losses: Vec<Loss>,
 }
 
+/// List agents and sweepers, with the state of their sources and what they could not keep
+#[utoipa::path(get, path = "/api/v1/hosts", params(OfHost, Paging), responses((status = OK, body = Listing<Host>)))]
 pub async fn hosts(
     State(app): State<Arc<App>>,
     Query(filter): Query<OfHost>,
@@ -89,13 +102,14 @@ pub async fn hosts(
     })))
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub struct Port {
     host: String,
     device: String,
     port: u32,
     #[serde(flatten)]
     info: PortInfo,
+    #[schema(value_type = std::collections::BTreeMap<String, u64>)]
     counters: CounterMap<u64>,
     saturated: Vec<Counter>,
     /// The values are as of this time, and current only while `reporting`.
@@ -104,6 +118,8 @@ pub struct Port {
     simulated: bool,
 }
 
+/// List ports, with their attributes and latest raw counters
+#[utoipa::path(get, path = "/api/v1/ports", params(OfHost, Paging), responses((status = OK, body = Listing<Port>)))]
 pub async fn ports(State(app): State<Arc<App>>, Query(filter): Query<OfHost>, page: Page) -> Json<Listing<Port>> {
     let (wanted, now) = (filter.resolved(&app), app.clock.now());
     let live = app.cache.read();
@@ -148,7 +164,7 @@ pub async fn ports(State(app): State<Arc<App>>, Query(filter): Query<OfHost>, pa
     }))
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub struct Event {
     time: Time,
     host: String,
@@ -168,6 +184,8 @@ pub struct Event {
     simulated: bool,
 }
 
+/// List verbs events, newest first
+#[utoipa::path(get, path = "/api/v1/events", params(OfHost, Paging), responses((status = OK, body = Listing<Event>)))]
 pub async fn events(
     State(app): State<Arc<App>>,
     Query(filter): Query<OfHost>,
@@ -183,6 +201,13 @@ pub async fn events(
     Ok(Json(Listing { total: listing.total, items: items.collect() }))
 }
 
+/// List changes of error counters and resets of the count of data sent, newest first
+#[utoipa::path(
+    get,
+    path = "/api/v1/changes",
+    params(OfHost, Paging),
+    responses((status = OK, body = Listing<StoredChange>))
+)]
 pub async fn changes(
     State(app): State<Arc<App>>,
     Query(filter): Query<OfHost>,

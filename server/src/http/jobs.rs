@@ -5,11 +5,12 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
-use fabricwatch_core::model::{DAY, Diagnosis, Job, JobUpdate, Span, Time};
+use fabricwatch_core::model::{DAY, Diagnosis, Job, JobUpdate, Span, Time, Verdict};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use utoipa::{IntoParams, ToSchema};
 
-use super::extract::{Id, Limited, Query};
+use super::extract::{Id, Limited, Paging, Query};
 use super::{HttpError, HttpResult};
 use crate::app::App;
 use crate::content::Content;
@@ -29,6 +30,16 @@ pub async fn find(app: &App, id: &str, choice: &Choice) -> HttpResult<StoredJob>
     job.ok_or_else(|| HttpError::not_found(format!("there is no job {id:?}: PUT /api/v1/jobs/ID makes one")))
 }
 
+/// Announce or update a job
+///
+/// Another `started` begins a new attempt.
+#[utoipa::path(
+    put,
+    path = "/api/v1/jobs/{id}",
+    params(("id" = String, Path, description = "The job's id"), Choice),
+    request_body = JobUpdate,
+    responses((status = OK, body = Job))
+)]
 pub async fn put(
     State(app): State<Arc<App>>,
     Id(id): Id,
@@ -40,14 +51,23 @@ pub async fn put(
 }
 
 /// How a job ended, from a caller that does not know how it began.
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct Ending {
+    /// Now, unless given.
     ended: Option<Time>,
     exit_code: Option<i32>,
     state: Option<String>,
 }
 
+/// End a job that has been announced
+#[utoipa::path(
+    post,
+    path = "/api/v1/jobs/{id}/end",
+    params(("id" = String, Path, description = "The job's id"), Choice),
+    request_body = Ending,
+    responses((status = OK, body = Job))
+)]
 pub async fn end(
     State(app): State<Arc<App>>,
     Id(id): Id,
@@ -81,13 +101,24 @@ pub(super) fn check_text(what: &str, text: &str) -> HttpResult<()> {
     check::text(what, text).map_err(HttpError::bad_request)
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct LogPlace {
     #[serde(default)]
+    /// Names the file. With `offset`, what is sent twice counts once.
     source: String,
+    /// Where in that file the body starts, in bytes.
     offset: Option<u64>,
 }
 
+/// Add output to a job
+#[utoipa::path(
+    post,
+    path = "/api/v1/jobs/{id}/log",
+    params(("id" = String, Path, description = "The job's id"), Choice, LogPlace),
+    request_body(content = String, content_type = "text/plain"),
+    responses((status = OK, body = Saved))
+)]
 pub async fn log(
     State(app): State<Arc<App>>,
     Id(id): Id,
@@ -129,10 +160,24 @@ pub async fn log(
     Ok(Json(jobs::save(&app, job.key, &Origin { source, offset }, output).await?))
 }
 
+/// Show a job
+#[utoipa::path(
+    get,
+    path = "/api/v1/jobs/{id}",
+    params(("id" = String, Path, description = "The job's id"), Choice),
+    responses((status = OK, body = Job))
+)]
 pub async fn show(State(app): State<Arc<App>>, Id(id): Id, Query(choice): Query<Choice>) -> HttpResult<Json<Job>> {
     Ok(Json(find(&app, &id, &choice).await?.job))
 }
 
+/// Show a job's verdict, with its suspects, evidence and next steps
+#[utoipa::path(
+    get,
+    path = "/api/v1/jobs/{id}/diagnosis",
+    params(("id" = String, Path, description = "The job's id"), Choice),
+    responses((status = OK, body = Diagnosis))
+)]
 pub async fn diagnosis(
     State(app): State<Arc<App>>,
     Id(id): Id,
@@ -141,6 +186,10 @@ pub async fn diagnosis(
     Ok(Json(jobs::diagnosis(&app, &find(&app, &id, &choice).await?).await?))
 }
 
+/// Diagnose a log that belongs to no known job
+///
+/// Nothing is stored.
+#[utoipa::path(post, path = trial::PATH, request_body = trial::Trial, responses((status = OK, body = Diagnosis)))]
 pub async fn try_log(State(app): State<Arc<App>>, request: Request) -> HttpResult<Json<Diagnosis>> {
     // JSON can take six bytes for one.
     let trial: trial::Trial = Limited::new(request, 6 * trial::MAX_EXCERPT_BYTES)?.json().await?;
@@ -152,12 +201,20 @@ pub async fn try_log(State(app): State<Arc<App>>, request: Request) -> HttpResul
 }
 
 /// A list's filters. A form sends those that were left blank too.
-#[derive(Deserialize)]
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct Sought {
+    /// Only jobs with this verdict.
+    #[param(inline, value_type = Option<Verdict>)]
     verdict: Option<String>,
+    /// Only this user's.
     user: Option<String>,
+    /// Only jobs of this program.
     program: Option<String>,
+    /// A hostlist: only jobs that ran on one of these hosts.
     host: Option<String>,
+    /// Only jobs in this state.
+    #[param(inline, value_type = Option<JobState>)]
     state: Option<String>,
 }
 
@@ -188,12 +245,22 @@ fn chosen<T: DeserializeOwned>(key: &str, value: &Option<String>) -> HttpResult<
     choice.map_err(|error| HttpError::bad_request(format!("{key}: {error}")))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct Period {
+    /// Only jobs that ran at or after this time.
     from: Option<Time>,
+    /// Only jobs that ran at or before this time.
     to: Option<Time>,
 }
 
+/// List jobs, with their verdicts
+#[utoipa::path(
+    get,
+    path = "/api/v1/jobs",
+    params(Sought, Period, Paging),
+    responses((status = OK, body = Listing<JobSummary>))
+)]
 pub async fn list(
     State(app): State<Arc<App>>,
     Query(sought): Query<Sought>,

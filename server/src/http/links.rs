@@ -8,24 +8,29 @@ use axum::extract::State;
 use fabricwatch_core::fabric::{Congestion, Flow, Harm, PortId, Rates};
 use fabricwatch_core::model::{Counter, End, Health, MINUTE, Millis, Rate, Signal, Span};
 use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
 
 use super::HttpResult;
-use super::extract::Query;
+use super::extract::{Paging, Query};
 use crate::app::App;
 use crate::store::{Listing, Page};
 
 const CONGESTION_WINDOW: Millis = 5 * MINUTE;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct LinkFilter {
+    /// Only links in this state.
+    #[param(inline)]
     health: Option<Health>,
+    /// Only this host's links.
     host: Option<String>,
     /// Lists the retired links in place of the others.
     #[serde(default)]
     retired: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub struct Link {
     id: String,
     ends: Vec<End>,
@@ -40,7 +45,7 @@ pub struct Link {
     simulated: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 struct Damage {
     /// A position in `ends`.
     end: usize,
@@ -49,7 +54,13 @@ struct Damage {
     limit: Option<u64>,
 }
 
-/// Worst first.
+/// List each cable once, worst first, with its health and congestion
+#[utoipa::path(
+    get,
+    path = "/api/v1/links",
+    params(LinkFilter, Paging),
+    responses((status = OK, body = Listing<Link>))
+)]
 pub async fn list(
     State(app): State<Arc<App>>,
     Query(filter): Query<LinkFilter>,

@@ -10,6 +10,7 @@ mod hosts;
 mod incidents;
 pub mod jobs;
 mod links;
+pub mod openapi;
 mod processes;
 mod retired;
 pub mod ruling;
@@ -25,10 +26,10 @@ use axum::middleware::from_fn_with_state;
 use axum::response::IntoResponse;
 use axum::routing::{get, post, put};
 pub use error::{HttpError, HttpResult};
-use fabricwatch_core::fabric::Retirable;
-use fabricwatch_core::model::wire;
 use tower_http::decompression::RequestDecompressionLayer;
 use tower_http::set_header::SetResponseHeaderLayer;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
 
 use crate::app::App;
 use crate::tokens::Role;
@@ -36,54 +37,62 @@ use crate::tokens::Role;
 const CONTENT_POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; \
     form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
-pub fn router(app: &Arc<App>) -> Router {
-    let guard = |role: Role| from_fn_with_state((app.clone(), role), auth::require);
-    let read = Router::new()
-        .route("/metrics", get(metrics))
-        .route("/api/v1/hosts", get(hosts::hosts))
-        .route("/api/v1/ports", get(hosts::ports))
-        .route("/api/v1/events", get(hosts::events))
-        .route("/api/v1/changes", get(hosts::changes))
-        .route("/api/v1/processes", get(processes::list))
-        .route("/api/v1/kernel-log", get(processes::kernel_log))
-        .route("/api/v1/links", get(links::list))
-        .route("/api/v1/cables", get(cables::list))
-        .route("/api/v1/retired", get(retired::list))
+/// The guards and the OpenAPI document are both made from this.
+fn routes_by_role() -> [(Option<Role>, OpenApiRouter<Arc<App>>); 4] {
+    let open = OpenApiRouter::default().routes(routes!(health));
+    let read = OpenApiRouter::default()
+        .routes(routes!(metrics))
+        .routes(routes!(openapi::serve))
+        .routes(routes!(hosts::hosts))
+        .routes(routes!(hosts::ports))
+        .routes(routes!(hosts::events))
+        .routes(routes!(hosts::changes))
+        .routes(routes!(processes::list))
+        .routes(routes!(processes::kernel_log))
+        .routes(routes!(links::list))
+        .routes(routes!(cables::list))
+        .routes(routes!(retired::list))
         .route("/api/v1/incidents", get(incidents::list))
         .route("/api/v1/incidents/{id}", get(incidents::show))
         .route("/api/v1/silences", get(incidents::silences))
-        .route("/api/v1/baseline", get(baseline::show))
-        .route("/api/v1/switches", get(topology::switches))
-        .route(crate::topology::PATH, get(topology::layout))
-        .route(topology::TRACE_PATH, get(topology::trace))
-        .route("/api/v1/jobs", get(jobs::list))
-        .route("/api/v1/jobs/{id}", get(jobs::show))
-        .route("/api/v1/jobs/{id}/diagnosis", get(jobs::diagnosis))
-        .route(crate::jobs::trial::PATH, post(jobs::try_log))
-        .route("/api/v1/login-links", post(auth::login_link));
-    let agent = Router::new()
-        .route(wire::PATH, post(hosts::ingest))
-        .route(wire::STANDING_PATH, get(standing::standing))
-        .route("/api/v1/jobs/{id}", put(jobs::put))
-        .route("/api/v1/jobs/{id}/end", post(jobs::end))
-        .route("/api/v1/jobs/{id}/log", post(jobs::log));
-    let admin = Router::new()
-        .route("/api/v1/retired/hosts/{name}", retired::routes(Retirable::Host))
-        .route("/api/v1/retired/links/{name}", retired::routes(Retirable::Link))
-        .route("/api/v1/cables/{id}/replacement", post(cables::post_replacement).delete(cables::delete_replacement))
+        .routes(routes!(baseline::show))
+        .routes(routes!(topology::switches))
+        .routes(routes!(topology::layout))
+        .routes(routes!(topology::trace))
+        .routes(routes!(jobs::list))
+        .routes(routes!(jobs::show))
+        .routes(routes!(jobs::diagnosis))
+        .routes(routes!(jobs::try_log))
+        .routes(routes!(auth::login_link));
+    let agent = OpenApiRouter::default()
+        .routes(routes!(hosts::ingest))
+        .routes(routes!(standing::standing))
+        .routes(routes!(jobs::put))
+        .routes(routes!(jobs::end))
+        .routes(routes!(jobs::log));
+    let admin = OpenApiRouter::default()
+        .routes(routes!(retired::retire_host, retired::restore_host))
+        .routes(routes!(retired::retire_link, retired::restore_link))
+        .routes(routes!(cables::post_replacement, cables::delete_replacement))
+        .routes(routes!(cables::import_labels))
+        .routes(routes!(baseline::accept, baseline::forget))
+        .routes(routes!(ruling::put, ruling::delete))
         .route("/api/v1/incidents/{id}/acknowledgement", put(incidents::acknowledge).delete(incidents::unacknowledge))
         .route("/api/v1/silences", post(incidents::silence))
         .route("/api/v1/silences/{id}", axum::routing::delete(incidents::end_silence))
-        .route("/api/v1/cable-labels", post(cables::import_labels))
-        .route("/api/v1/baseline", put(baseline::accept).delete(baseline::forget))
-        .route("/api/v1/jobs/{id}/ruling", put(ruling::put).delete(ruling::delete))
-        .route(crate::topology::PATH, post(topology::import));
+        .routes(routes!(topology::import));
+    [(None, open), (Some(Role::Read), read), (Some(Role::Agent), agent), (Some(Role::Admin), admin)]
+}
+
+pub fn router(app: &Arc<App>) -> Router {
+    let guarded = routes_by_role().map(|(role, routes)| match role {
+        Some(role) => Router::from(routes).route_layer(from_fn_with_state((app.clone(), role), auth::require)),
+        None => routes.into(),
+    });
     let always = |name, value| SetResponseHeaderLayer::if_not_present(name, HeaderValue::from_static(value));
-    Router::new()
-        .route("/healthz", get("ok\n"))
-        .merge(read.route_layer(guard(Role::Read)))
-        .merge(agent.route_layer(guard(Role::Agent)))
-        .merge(admin.route_layer(guard(Role::Admin)))
+    guarded
+        .into_iter()
+        .fold(Router::new(), Router::merge)
         .merge(crate::pages::router(app))
         .fallback(crate::pages::not_found)
         .method_not_allowed_fallback(HttpError::new(
@@ -109,6 +118,14 @@ async fn explain_encoding(response: axum::response::Response) -> axum::response:
     }
 }
 
+/// Answer once the server serves
+#[utoipa::path(get, path = "/healthz", responses((status = OK, body = str)))]
+async fn health() -> &'static str {
+    "ok\n"
+}
+
+/// Give the metrics, in Prometheus's text format
+#[utoipa::path(get, path = "/metrics", responses((status = OK, body = String)))]
 async fn metrics(State(app): State<Arc<App>>) -> HttpResult<impl IntoResponse> {
     let text = tokio::task::spawn_blocking(move || crate::metrics::render(&app)).await?.map_err(anyhow::Error::from)?;
     Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text))

@@ -8,24 +8,29 @@ use fabricwatch_core::fabric::Reporter;
 use fabricwatch_core::model::{self, Manner, SourceState, Time};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use utoipa::{IntoParams, ToSchema};
 
 use super::HttpResult;
-use super::extract::Query;
+use super::extract::{Paging, Query};
 use super::hosts::OfHost;
 use crate::app::App;
 use crate::store::{Listing, Page, ProcessFilter};
 
-#[derive(Deserialize)]
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct Wanted {
+    /// Only this job's.
     job: Option<String>,
+    /// Only those that have exited, or only the others.
     exited: Option<bool>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub struct Process {
     host: String,
     pid: u32,
     started: Time,
+    /// `running`, `exited` or `unobserved`.
     state: &'static str,
     job: Option<String>,
     step: Option<String>,
@@ -40,7 +45,7 @@ pub struct Process {
     simulated: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 struct Exit {
     after: Time,
     by: Time,
@@ -62,6 +67,13 @@ impl From<model::Exit> for Exit {
     }
 }
 
+/// List processes that held an RDMA device, with rank and exit
+#[utoipa::path(
+    get,
+    path = "/api/v1/processes",
+    params(OfHost, Wanted, Paging),
+    responses((status = OK, body = Listing<Process>))
+)]
 pub async fn list(
     State(app): State<Arc<App>>,
     Query(of_host): Query<OfHost>,
@@ -108,7 +120,8 @@ fn follows_processes(agent: &Reporter, now: Time) -> bool {
         && sources.any(|source| source.name == model::Process::SOURCE && source.state == SourceState::Working)
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = HostKernelLine)]
 pub struct KernelLine {
     host: String,
     #[serde(flatten)]
@@ -116,6 +129,13 @@ pub struct KernelLine {
     simulated: bool,
 }
 
+/// List the kernel's lines about faults and OOM kills, newest first
+#[utoipa::path(
+    get,
+    path = "/api/v1/kernel-log",
+    params(OfHost, Paging),
+    responses((status = OK, body = Listing<KernelLine>))
+)]
 pub async fn kernel_log(
     State(app): State<Arc<App>>,
     Query(of_host): Query<OfHost>,

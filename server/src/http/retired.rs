@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::{Request, State};
-use axum::routing::{MethodRouter, put};
+
 use fabricwatch_core::fabric::{Fabric, Retirable, Retirement};
 use serde::Deserialize;
+use utoipa::ToSchema;
 
-use super::extract::{Id, Limited};
+use super::extract::{Id, Limited, Paging};
 use super::jobs::check_text;
 use super::{HttpError, HttpResult};
 use crate::app::App;
@@ -17,19 +18,62 @@ use crate::store::{Listing, Page};
 
 pub const MAX_NOTE_BODY_BYTES: usize = 1 << 20;
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 struct Reason {
     note: String,
 }
 
+/// List retired hosts and links
+#[utoipa::path(get, path = "/api/v1/retired", params(Paging), responses((status = OK, body = Listing<Retirement>)))]
 pub async fn list(State(app): State<Arc<App>>, page: Page) -> Json<Listing<Retirement>> {
     Json(page.of(app.cache.read().expectations.retirements.clone(), |retired| retired))
 }
 
-pub fn routes(kind: Retirable) -> MethodRouter<Arc<App>> {
-    put(move |State(app), Id(name), request| retire(app, kind, name, request))
-        .delete(move |State(app), Id(name)| restore(app, kind, name))
+/// Take a host out of the lists and counts
+#[utoipa::path(
+    put,
+    path = "/api/v1/retired/hosts/{name}",
+    params(("name" = String, Path, description = "The host's name")),
+    request_body = Option<Reason>,
+    responses((status = OK, body = Retirement))
+)]
+pub async fn retire_host(State(app): State<Arc<App>>, Id(name): Id, request: Request) -> HttpResult<Json<Retirement>> {
+    retire(app, Retirable::Host, name, request).await
+}
+
+/// Bring a retired host back
+#[utoipa::path(
+    delete,
+    path = "/api/v1/retired/hosts/{name}",
+    params(("name" = String, Path, description = "The host's name")),
+    responses((status = OK, body = Retirement))
+)]
+pub async fn restore_host(State(app): State<Arc<App>>, Id(name): Id) -> HttpResult<Json<Retirement>> {
+    restore(app, Retirable::Host, name).await
+}
+
+/// Take a link out of the lists and counts
+#[utoipa::path(
+    put,
+    path = "/api/v1/retired/links/{name}",
+    params(("name" = String, Path, description = "The link's id, or one of its ends")),
+    request_body = Option<Reason>,
+    responses((status = OK, body = Retirement))
+)]
+pub async fn retire_link(State(app): State<Arc<App>>, Id(name): Id, request: Request) -> HttpResult<Json<Retirement>> {
+    retire(app, Retirable::Link, name, request).await
+}
+
+/// Bring a retired link back
+#[utoipa::path(
+    delete,
+    path = "/api/v1/retired/links/{name}",
+    params(("name" = String, Path, description = "The link's id, or one of its ends")),
+    responses((status = OK, body = Retirement))
+)]
+pub async fn restore_link(State(app): State<Arc<App>>, Id(name): Id) -> HttpResult<Json<Retirement>> {
+    restore(app, Retirable::Link, name).await
 }
 
 async fn retire(app: Arc<App>, kind: Retirable, asked: String, request: Request) -> HttpResult<Json<Retirement>> {

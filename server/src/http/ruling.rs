@@ -6,6 +6,7 @@ use axum::Json;
 use axum::extract::{Request, State};
 use fabricwatch_core::model::{Diagnosis, Ruling, Verdict};
 use serde::Deserialize;
+use utoipa::ToSchema;
 
 use super::extract::{Id, Limited, Query};
 use super::jobs::{check_text, find};
@@ -15,13 +16,22 @@ use crate::app::App;
 use crate::jobs::{self, Choice};
 use crate::store::StoredJob;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
+#[schema(as = NewRuling)]
 #[serde(deny_unknown_fields)]
 struct Asked {
     verdict: Verdict,
     note: String,
 }
 
+/// Overrule a job's verdict
+#[utoipa::path(
+    put,
+    path = "/api/v1/jobs/{id}/ruling",
+    params(("id" = String, Path, description = "The job's id"), Choice),
+    request_body = Asked,
+    responses((status = OK, body = Diagnosis))
+)]
 pub async fn put(
     State(app): State<Arc<App>>,
     Id(id): Id,
@@ -32,6 +42,13 @@ pub async fn put(
     Ok(Json(jobs::diagnosis(&app, &overrule(&app, &id, &choice, verdict, &note).await?).await?))
 }
 
+/// Withdraw a ruling
+#[utoipa::path(
+    delete,
+    path = "/api/v1/jobs/{id}/ruling",
+    params(("id" = String, Path, description = "The job's id"), Choice),
+    responses((status = OK, body = Diagnosis))
+)]
 pub async fn delete(
     State(app): State<Arc<App>>,
     Id(id): Id,

@@ -6,18 +6,23 @@ use axum::Json;
 use axum::extract::State;
 use fabricwatch_core::fabric::health;
 use fabricwatch_core::model::PortName;
-use fabricwatch_core::model::wire::{PortStanding, Standing};
+use fabricwatch_core::model::wire::{self, PortStanding, Standing};
 use serde::Deserialize;
+use utoipa::IntoParams;
 
 use super::HttpResult;
 use super::extract::Query;
 use crate::app::App;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct Asker {
+    /// The host that asks.
     host: String,
 }
 
+/// Say whether a host is reporting, and how its ports' links are
+#[utoipa::path(get, path = wire::STANDING_PATH, params(Asker), responses((status = OK, body = Standing)))]
 pub async fn standing(State(app): State<Arc<App>>, Query(asker): Query<Asker>) -> HttpResult<Json<Standing>> {
     Ok(Json(tokio::task::spawn_blocking(move || standing_of(&app, &asker.host)).await?))
 }

@@ -6,8 +6,9 @@ use axum::Json;
 use axum::extract::{Request, State};
 use fabricwatch_core::fabric::{Fabric, Layout, Switch, Trace, TraceError, formats, health};
 use serde::Deserialize;
+use utoipa::IntoParams;
 
-use super::extract::{Limited, Query};
+use super::extract::{Limited, Paging, Query};
 use super::{HttpError, HttpResult};
 use crate::app::App;
 use crate::store::{Listing, Page};
@@ -17,6 +18,14 @@ use crate::topology::{self, Imported, Options};
 pub const MAX_TOPOLOGY_BYTES: usize = 512 << 20;
 pub const TRACE_PATH: &str = "/api/v1/trace";
 
+/// Import cabling, routes or node names
+#[utoipa::path(
+    post,
+    path = topology::PATH,
+    params(Options),
+    request_body(content = String, content_type = "text/plain"),
+    responses((status = OK, body = Imported))
+)]
 pub async fn import(
     State(app): State<Arc<App>>,
     Query(options): Query<Options>,
@@ -35,16 +44,28 @@ async fn layout_now(app: Arc<App>) -> HttpResult<Layout> {
     Ok(tokio::task::spawn_blocking(move || Layout::of(&fabric())).await?)
 }
 
+/// Show the subnets, chassis and rails
+#[utoipa::path(get, path = topology::PATH, responses((status = OK, body = Layout)))]
 pub async fn layout(State(app): State<Arc<App>>) -> HttpResult<Json<Layout>> {
     layout_now(app).await.map(Json)
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct SwitchFilter {
+    /// A position in the layout's `subnets`.
     subnet: Option<usize>,
+    /// Only switches of this tier.
     tier: Option<usize>,
 }
 
+/// List switches, with their places in the layout
+#[utoipa::path(
+    get,
+    path = "/api/v1/switches",
+    params(SwitchFilter, Paging),
+    responses((status = OK, body = Listing<Switch>))
+)]
 pub async fn switches(
     State(app): State<Arc<App>>,
     Query(filter): Query<SwitchFilter>,
@@ -57,12 +78,22 @@ pub async fn switches(
     Ok(Json(page.of(switches, |switch| switch)))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct Ends {
+    /// The host at one end.
     from: String,
+    /// The host at the other.
     to: String,
 }
 
+/// Show the route between two hosts, with each link's health
+#[utoipa::path(
+    get,
+    path = TRACE_PATH,
+    params(Ends),
+    responses((status = OK, body = Trace), (status = NOT_FOUND, description = "A host is unknown, or nothing joins the two"))
+)]
 pub async fn trace(State(app): State<Arc<App>>, Query(ends): Query<Ends>) -> HttpResult<Json<Trace>> {
     let trace = move || {
         let (live, now) = (app.cache.read(), app.clock.now());

@@ -9,13 +9,17 @@ pub use diagnose::{Findings, diagnosis, findings, review};
 pub use followed::save_followed;
 pub use output::{Excerpted, MAX_KEPT_BYTES, Origin, Saved, save};
 use serde::Deserialize;
+use utoipa::IntoParams;
 
 use crate::store::{Store, StoredJob};
 
 /// Chooses among the jobs that share an id.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct Choice {
+    /// The cluster, where several use the same job ids.
     pub cluster: Option<String>,
+    /// Which attempt of a job that was requeued; the latest if absent.
     pub attempt: Option<u32>,
 }
 

@@ -6,6 +6,7 @@ use std::ops::Range;
 use fabricwatch_core::logs::{self, LogFacts, Place, Reader};
 use fabricwatch_core::model::{HOUR, JobUpdate, LogPiece, MINUTE, Millis, Time};
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use crate::app::App;
 use crate::live::{Entry, LoggedErrors};
@@ -53,7 +54,7 @@ pub struct Origin {
     pub offset: Option<u64>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct Saved {
     /// Of new excerpts. A repeat adds none.
     pub bytes_kept: u64,

@@ -8,6 +8,7 @@ use fabricwatch_core::model::{
 };
 use fabricwatch_core::verdict;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::diagnose::{Subject, weigh};
 use crate::app::App;
@@ -17,7 +18,7 @@ pub const MAX_EXCERPT_BYTES: usize = 4 << 20;
 pub(super) const ASSUMED_RUN: Millis = HOUR;
 
 /// The body of a request to [`PATH`].
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct Trial {
     #[serde(flatten)]
     pub excerpts: Excerpts,
@@ -26,7 +27,7 @@ pub struct Trial {
 }
 
 /// What is known of a log besides its text.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 pub struct Circumstances {
     /// When the job failed.
     pub at: Option<Time>,

@@ -6,11 +6,12 @@ use fabricwatch_core::fabric::LinkId;
 use fabricwatch_core::model::{Diagnosis, Job, Span, Time, Verdict};
 use serde::Serialize;
 use sqlx::{Row, query, query_as};
+use utoipa::ToSchema;
 
 use super::jobs::stored_job;
 use super::{Result, Store, from_name, unpack};
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Replacement {
     pub time: Time,
     pub note: String,

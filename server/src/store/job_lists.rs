@@ -7,6 +7,7 @@ use serde::Deserialize;
 use sqlx::any::AnyArguments;
 use sqlx::query::Query;
 use sqlx::{Any, AssertSqlSafe, Row, query};
+use utoipa::ToSchema;
 
 use super::jobs::job_summary;
 use super::{JobKey, JobSummary, Listing, Page, Result, Store};
@@ -27,7 +28,7 @@ pub struct JobFilter {
     pub during: Option<Span>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum JobState {
     Running,

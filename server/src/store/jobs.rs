@@ -6,6 +6,7 @@ use fabricwatch_core::model::{
 use serde::Serialize;
 use sqlx::any::AnyRow;
 use sqlx::{Row, query, query_scalar};
+use utoipa::ToSchema;
 
 use super::{Result, Store, Writing, from_name, pack, unpack};
 
@@ -23,7 +24,7 @@ pub struct StoredJob {
 }
 
 /// A job in a list. Its verdict is absent until it has been diagnosed.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct JobSummary {
     #[serde(flatten)]
     pub job: Job,

@@ -46,6 +46,7 @@ use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
 use sqlx::migrate::MigrateError;
 use sqlx::{Any, AnyPool, ConnectOptions, Executor};
 pub use topology::{Part, StartFiles};
+use utoipa::ToSchema;
 
 pub type Result<T> = anyhow::Result<T>;
 
@@ -64,7 +65,7 @@ pub struct Writing(sqlx::Transaction<'static, Any>);
 pub struct Reading(sqlx::Transaction<'static, Any>);
 
 /// A page of a list, and the whole list's length.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct Listing<T> {
     pub total: usize,
     pub items: Vec<T>,

@@ -5,6 +5,7 @@ use fabricwatch_core::model::wire::{Batch, Loss, PortReading};
 use fabricwatch_core::model::{Change, Counter, Event, Millis, Span, Time};
 use serde::Serialize;
 use sqlx::{query, query_as, query_scalar};
+use utoipa::ToSchema;
 
 use super::{Listing, Page, Result, Store, Writing, from_name};
 use crate::ingest::Received;
@@ -17,7 +18,8 @@ pub struct Stream {
     pub newest: Time,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
+#[schema(as = CounterChange)]
 pub struct StoredChange {
     pub host: String,
     pub device: String,
