@@ -2,16 +2,17 @@
 # The real server and agents, and the calls that a scheduler makes. The lab's own network namespace holds them all.
 
 server_url=http://127.0.0.1:9470
+admin_token=lab-admin-token-0123456789
 agent_token=lab-agent-token-0123456789
 read_token=lab-read-token-0123456789
 declare -A job_fields
 
-# api METHOD ROUTE [CURL_OPTION...]
+# [TOKEN=TOKEN] api METHOD ROUTE [CURL_OPTION...]
 api() {
     local token=$agent_token
     [[ $1 != GET ]] || token=$read_token
     curl --silent --show-error --fail-with-body --max-time 30 --request "$1" \
-        --header "Authorization: Bearer $token" "${@:3}" "$server_url/api/v1$2"
+        --header "Authorization: Bearer ${TOKEN:-$token}" "${@:3}" "$server_url/api/v1$2"
 }
 
 # quick_get ROUTE: for timing, since curl takes long to start under emulation.
@@ -26,16 +27,16 @@ quick_get() {
 
 # start_server [OPTION...]
 start_server() {
-    FABRICWATCH_AGENT_TOKEN=$agent_token FABRICWATCH_READ_TOKEN=$read_token \
+    FABRICWATCH_ADMIN_TOKEN=$admin_token FABRICWATCH_AGENT_TOKEN=$agent_token FABRICWATCH_READ_TOKEN=$read_token \
         "$LAB_BIN/fabricwatch" serve --listen "${server_url#http://}" --database "sqlite://$TMPDIR/fabricwatch.db" "$@" \
         >"$LAB_OUT/server.log" 2>&1 &
 }
 
-# [WITHOUT=CAPABILITY] start_agent HOST [OPTION...]
+# [WITHOUT=CAPABILITY] [INTERVAL=TIME] start_agent HOST [OPTION...]
 start_agent() {
     FABRICWATCH_TOKEN=$agent_token ${WITHOUT:+setpriv --bounding-set "-$WITHOUT"} \
         "$LAB_BIN/fabricwatch-agent" --server "$server_url" --hostname "$1" \
-        --state-dir "$TMPDIR/agent-$1" --interval 2s "${@:2}" >"$LAB_OUT/agent-$1.log" 2>&1 &
+        --state-dir "$TMPDIR/agent-$1" --interval "${INTERVAL:-2s}" "${@:2}" >"$LAB_OUT/agent-$1.log" 2>&1 &
 }
 
 # as_agent HOST COMMAND [OPTION...]: runs doctor or check with that host's settings.
