@@ -77,15 +77,23 @@ fn suspects(diagnosis: &Diagnosis) -> Vec<Option<&[End]>> {
     fn ends_of(suspect: &Suspect) -> Option<&[End]> {
         if let Suspect::Link { ends } = suspect { Some(ends) } else { None }
     }
-    let named: Vec<_> = diagnosis.suspects.iter().map(ends_of).collect();
+    let harmed = || {
+        let links = diagnosis.links_examined.iter();
+        links
+            .filter(|link| matches!(link.state, ExaminedState::Down | ExaminedState::Damaged))
+            .map(|link| &link.ends[..])
+    };
+    let mut named: Vec<_> = diagnosis.suspects.iter().map(ends_of).collect();
+    let is_harmed = |ends: &Option<&[End]>| ends.is_some_and(|ends| harmed().any(|seen| seen == ends));
+    // The rest of the route is listed after a link that was seen to fail, and is no rival to it.
+    if named.first().is_some_and(is_harmed) {
+        named.retain(|ends| ends.is_none() || is_harmed(ends));
+    }
     match diagnosis.suspects.first() {
         // Its links are named as its victims.
         Some(Suspect::Switch { .. }) => Vec::new(),
         _ if named.iter().any(Option::is_some) => named,
         // As when an admin has overruled another verdict.
-        _ => (diagnosis.links_examined.iter())
-            .filter(|link| matches!(link.state, ExaminedState::Down | ExaminedState::Damaged))
-            .map(|link| Some(&link.ends[..]))
-            .collect(),
+        _ => harmed().map(Some).collect(),
     }
 }
