@@ -1,11 +1,14 @@
 //! Text for a terminal or a ticket, and the way out to standard output.
 
+mod table;
+
 use std::io::{ErrorKind, Write};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Context;
 use fabricwatch_core::model::Verdict;
 use serde::Serialize;
+pub use table::Table;
 
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();
