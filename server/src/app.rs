@@ -56,7 +56,7 @@ impl App {
             tokens: Tokens::establish(&store, &settings.tokens, &token_file, clock.now()).await?,
             cache: Cache::load(store.clone(), clock.clone(), settings.adaptive_routing).await?,
             ingest: Ingest::start(store.clone(), committed.clone()),
-            metrics: Metrics::new()?,
+            metrics: Metrics::new(clock.now())?,
             client: http_client(settings.webhooks.iter().any(Webhook::uses_tls)).build()?,
             enqueued: Notify::new(),
             config: Arc::new(Config { thresholds: settings.thresholds, ..Config::default() }).into(),

@@ -13,6 +13,7 @@ const MOST_BYTES: u64 = 1 << 20;
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub thresholds: Thresholds,
+    pub metrics: crate::metrics::MetricsSettings,
 }
 
 impl Config {

@@ -28,17 +28,12 @@ impl App {
             notify::deliver_due(self, receiver).await?;
         }
         while jobs::review(self).await? > 0 {}
-        self.count_for_metrics().await
+        crate::metrics::count(self).await
     }
 
     pub async fn checkpoint(&self) -> anyhow::Result<()> {
         self.cache.checkpoint().await?;
         self.store.roll_up_flows().await
-    }
-
-    async fn count_for_metrics(&self) -> anyhow::Result<()> {
-        self.metrics.set_counts(&self.store.verdict_counts().await?, self.store.firing_alerts().await?.len());
-        Ok(())
     }
 
     /// Runs until the set is dropped.
@@ -80,11 +75,13 @@ impl Duty {
         match self {
             // One machine owns a SQLite file, so a restarted server need not wait for its old lease to run out.
             Duty::Lease => {
-                is_leader.store(app.store.hold_lease("this machine", now, now + LEASE).await?, Ordering::Relaxed)
+                let is_held = app.store.hold_lease("this machine", now, now + LEASE).await?;
+                is_leader.store(is_held, Ordering::Relaxed);
+                *app.metrics.leased_until.lock() = is_held.then_some(now + LEASE);
             }
             Duty::Follow => app.cache.catch_up().await?,
             Duty::Tidy => app.cache.write().forget_the_old(now),
-            Duty::Count => app.count_for_metrics().await?,
+            Duty::Count => crate::metrics::count(app).await?,
             Duty::Deliver { receiver } => notify::deliver_due(app, &app.settings.webhooks[*receiver]).await?,
             _ if !is_leader.load(Ordering::Relaxed) => {}
             Duty::Alerts => {
@@ -114,11 +111,12 @@ impl Duty {
 }
 
 async fn repeat(app: Arc<App>, is_leader: Arc<AtomicBool>, name: &'static str, pause: Duration, mut duty: Duty) {
-    let mut was_failing = false;
+    // A counter that begins at its first failure would hide that one from `increase`.
+    let (failures, mut was_failing) = (app.metrics.failures.with_label_values(&[name]), false);
     loop {
         let outcome = duty.run(&app, &is_leader).await;
         if let Err(error) = &outcome {
-            app.metrics.failures.with_label_values(&[name]).inc();
+            failures.inc();
             if !was_failing {
                 tracing::error!("cannot {name}: {error:#}");
             }

@@ -20,6 +20,7 @@ mod live;
 mod metrics;
 mod notify;
 mod pages;
+mod status;
 mod store;
 mod tokens;
 mod topology;

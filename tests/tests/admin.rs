@@ -84,3 +84,48 @@ fn a_mistake_in_the_settings_is_refused_with_its_line() {
         assert!(code == 2 && printed.contains("site.toml, line 3: ") && printed.contains(cause), "{printed}");
     }
 }
+
+#[test]
+fn the_lists_and_the_status_show_what_the_server_knows_and_no_users_text_steers_the_terminal() {
+    let (server, sysfs) = (Server::start(&[]), Sysfs::default());
+    expect(&server, &["status"], 0, "Hosts      none known");
+    expect(&server, &["jobs"], 0, "No jobs found.");
+    let port = sysfs.add_adapter("mlx5_0", 1);
+    let _agent = Agent::start(&server.url, "n01", &sysfs, &[]);
+    wait_for_links(&server, "ok");
+    port.set("counters/symbol_error", 4000);
+    wait_for_links(&server, "degraded");
+    expect(&server, &["links", "--host", "n[01-02]"], 0, "degraded  n01 mlx5_0:1  unknown  symbol_error");
+    expect(&server, &["links", "--health", "down"], 0, "No links found.");
+    expect(&server, &["status"], 0, "0 down, 1 degraded, 0 unobserved, 0 ok");
+    expect(&server, &["status", "--host", "n02"], 0, "Links      none known");
+
+    for (id, user) in [("1", "ana"), ("2", "bo")] {
+        let name = "a\u{202e}\u{9b}2J b";
+        let job = json!({"nodes": "n01", "name": name, "user": user, "started": "2026-01-01T00:00:00Z"});
+        server.client().put(&format!("/jobs/{id}"), &job);
+    }
+    expect(&server, &["jobs", "--user", "ana"], 0, "1    ana   a2J b  n01    running");
+    expect(&server, &["jobs", "-n", "1"], 0, "1 of 2 jobs");
+    expect(&server, &["jobs", "--verdict", "cable"], 2, "fabric");
+    let json = |arguments: &[&str]| expect(&server, arguments, 0, "{").parse::<serde_json::Value>().unwrap();
+    assert_eq!(json(&["jobs", "--json", "--all"])["items"].as_array().unwrap().len(), 2);
+    assert_eq!(json(&["links", "--json"])["items"][0]["health"], "degraded");
+    assert_eq!(json(&["status", "--json"])["hosts"]["reporting"], 1);
+}
+
+#[test]
+fn a_list_longer_than_a_page_is_fetched_whole() {
+    let server = Server::start(&[]);
+    let cables = (1..=1100).map(|at| {
+        let (leaf, port) = (at / 30, 1 + at % 30);
+        format!("CA {at} 1 0x1{at:04} 4x HDR - SW 2{leaf:03} {port} 0xa{leaf:04} ( 'n{at} mlx5_0' - 'leaf{leaf}' )\n")
+    });
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, cables.collect::<String>()).unwrap();
+    expect(&server, &["import", file.path().to_str().unwrap()], 0, "links");
+    wait_for_links(&server, "unobserved");
+    let printed = expect(&server, &["links", "--all"], 0, "HEALTH");
+    assert_eq!(printed.lines().collect::<std::collections::HashSet<_>>().len(), 1 + 1100);
+    expect(&server, &["links", "--limit", "1050"], 0, "1050 of 1100 links");
+}

@@ -45,4 +45,4 @@ pub use paging::Paging;
 pub use part::{Capped, ChartRow, CrossingJob, Happening, LinkLine, PartPage, Place, Stuck, Watcher};
 pub use range::Range;
 pub use search::{Hit, Hits, SearchPage};
-pub use words::counted;
+pub use words::{counted, outcome};

@@ -7,8 +7,12 @@ mod diagnose;
 mod explain;
 mod import;
 mod job;
+mod jobs;
+mod links;
+mod listing;
 mod output;
 mod serve;
+mod status;
 mod trace;
 
 use std::path::PathBuf;
@@ -32,6 +36,12 @@ enum Command {
     Diagnose(diagnose::Args),
     /// Say what a status, event, vendor code or counter means, and who should act
     Explain(explain::Args),
+    /// Show what needs someone now: hosts, links, incidents and jobs
+    Status(status::Args),
+    /// List jobs with their verdicts, running ones first and then the newest
+    Jobs(jobs::Args),
+    /// List links with their health, worst first
+    Links(links::Args),
     /// Tell a server of a job, from any scheduler's prologue or epilogue
     Job(job::Args),
     /// Take a host or a link out of the lists and counts, or bring it back
@@ -75,6 +85,9 @@ fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Diagnose(args) => diagnose::run(&args),
         Command::Explain(args) => explain::run(&args),
+        Command::Status(args) => status::run(&args),
+        Command::Jobs(args) => jobs::run(&args),
+        Command::Links(args) => links::run(&args),
         Command::Job(args) => job::run(args),
         Command::Retire(retire) => retire.run(),
         Command::Baseline(baseline) => baseline.run(),

@@ -6,7 +6,7 @@ use std::io::{ErrorKind, Write};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Context;
-use fabricwatch_core::model::Verdict;
+use fabricwatch_core::model::{Health, Time, Verdict};
 use serde::Serialize;
 pub use table::Table;
 
@@ -23,6 +23,20 @@ pub fn style_of(verdict: Verdict) -> Style {
         Verdict::NoFaultFound => AnsiColor::Green,
     };
     colour.on_default().bold()
+}
+
+pub fn style_of_health(health: Health) -> Style {
+    match health {
+        Health::Down => AnsiColor::Red.on_default().bold(),
+        Health::Degraded => AnsiColor::Yellow.on_default().bold(),
+        Health::Unobserved => DIM,
+        Health::Ok => PLAIN,
+    }
+}
+
+/// To the minute, in the zone in which times are also typed.
+pub fn local_time(time: Time) -> String {
+    jiff::tz::TimeZone::system().to_datetime(time.timestamp()).strftime("%F %R").to_string()
 }
 
 #[derive(Clone, Copy)]

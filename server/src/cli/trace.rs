@@ -1,6 +1,5 @@
 //! `fabricwatch trace`: the route between two hosts, with each link's health.
 
-use anstyle::{AnsiColor, Style};
 use anyhow::Context;
 use fabricwatch_core::fabric::{Leg, Step, Trace};
 use fabricwatch_core::model::{End, Health};
@@ -67,14 +66,5 @@ fn describe_step(lead: &str, step: &Step) -> Vec<Line> {
     // That nothing watches a link needs no second line.
     let reasons = step.reasons.iter().filter(|_| step.health != Health::Unobserved);
     let reasons = reasons.map(|reason| Line::new(DIM, &format!("{:17}{reason}", "")));
-    [Line::new(style_of(step.health), &text)].into_iter().chain(reasons).collect()
-}
-
-fn style_of(health: Health) -> Style {
-    match health {
-        Health::Down => AnsiColor::Red.on_default().bold(),
-        Health::Degraded => AnsiColor::Yellow.on_default().bold(),
-        Health::Unobserved => DIM,
-        Health::Ok => PLAIN,
-    }
+    [Line::new(output::style_of_health(step.health), &text)].into_iter().chain(reasons).collect()
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
-use fabricwatch_core::fabric::{Congestion, Flow, Harm, PortId, Rates};
-use fabricwatch_core::model::{Counter, End, Health, MINUTE, Millis, Rate, Signal, Span};
+use fabricwatch_core::fabric::{Congestion, Fabric, Flow, Harm, LinkIndex, PortId, Rates};
+use fabricwatch_core::model::{Counter, End, Health, Hostlist, MINUTE, Millis, Rate, Signal, Span};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -23,8 +23,10 @@ pub struct LinkFilter {
     /// Only links in this state.
     #[param(inline)]
     health: Option<Health>,
-    /// Only this host's links.
+    /// Only the links of this host, or of this hostlist.
     host: Option<String>,
+    /// Only the links of switches whose name contains this, in any letter case.
+    switch: Option<String>,
     /// Lists the retired links in place of the others.
     #[serde(default)]
     retired: bool,
@@ -69,9 +71,15 @@ pub async fn list(
     let ranker = app.clone();
     let ranked = tokio::task::spawn_blocking(move || crate::links::ranked(&ranker)).await?;
     let (fabric, mut links) = (&ranked.fabric, if filter.retired { ranked.retired } else { ranked.links });
-    let of_host = filter.host.map(|host| fabric.links_of_host(fabric.hosts.resolve(&host).unwrap_or(&host)));
+    let of_hosts = filter.host.map(|hosts| links_of_hosts(fabric, &hosts));
+    let switch = filter.switch.map(|name| name.to_lowercase());
+    let is_of_switch = |index: usize, name: &str| {
+        fabric.links[index].switches().any(|(_, it)| it.end.node.to_lowercase().contains(name))
+    };
     links.retain(|(index, judged)| {
-        filter.health.is_none_or(|health| health == judged.health) && of_host.is_none_or(|links| links.contains(index))
+        filter.health.is_none_or(|health| health == judged.health)
+            && of_hosts.as_ref().is_none_or(|links| links.contains(index))
+            && switch.as_ref().is_none_or(|name| is_of_switch(*index, name))
     });
     let Listing { total, items } = page.of(links, |(index, judged)| (&fabric.links[index], judged));
     let ports: BTreeSet<PortId> =
@@ -106,4 +114,11 @@ pub async fn list(
         }
     });
     Ok(Json(Listing { total, items: items.collect() }))
+}
+
+/// What is no hostlist may still be a host's name.
+fn links_of_hosts(fabric: &Fabric, hosts: &str) -> BTreeSet<LinkIndex> {
+    let listed = hosts.parse::<Hostlist>().ok();
+    let names = listed.iter().flat_map(Hostlist::iter).chain([hosts.to_owned()]);
+    names.flat_map(|host| fabric.links_of_host(fabric.hosts.resolve(&host).unwrap_or(&host))).copied().collect()
 }

@@ -10,17 +10,18 @@ mod hosts;
 mod incidents;
 pub mod jobs;
 mod links;
+mod metrics;
 pub mod openapi;
 mod processes;
 mod retired;
 pub mod ruling;
 mod standing;
+pub mod status;
 pub mod topology;
 
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::State;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::from_fn_with_state;
 use axum::response::IntoResponse;
@@ -41,7 +42,9 @@ const CONTENT_POLICY: &str = "default-src 'none'; style-src 'self'; script-src '
 fn routes_by_role() -> [(Option<Role>, OpenApiRouter<Arc<App>>); 4] {
     let open = OpenApiRouter::default().routes(routes!(health));
     let read = OpenApiRouter::default()
-        .routes(routes!(metrics))
+        .routes(routes!(metrics::scrape))
+        .layer(metrics::compression())
+        .routes(routes!(status::show))
         .routes(routes!(openapi::serve))
         .routes(routes!(hosts::hosts))
         .routes(routes!(hosts::ports))
@@ -105,6 +108,7 @@ pub fn router(app: &Arc<App>) -> Router {
         .layer(always(header::X_CONTENT_TYPE_OPTIONS, "nosniff"))
         .layer(always(header::REFERRER_POLICY, "same-origin"))
         .layer(always(header::CACHE_CONTROL, "no-store"))
+        .layer(from_fn_with_state(app.clone(), metrics::count_request))
         .with_state(app.clone())
 }
 
@@ -122,11 +126,4 @@ async fn explain_encoding(response: axum::response::Response) -> axum::response:
 #[utoipa::path(get, path = "/healthz", responses((status = OK, body = str)))]
 async fn health() -> &'static str {
     "ok\n"
-}
-
-/// Give the metrics, in Prometheus's text format
-#[utoipa::path(get, path = "/metrics", responses((status = OK, body = String)))]
-async fn metrics(State(app): State<Arc<App>>) -> HttpResult<impl IntoResponse> {
-    let text = tokio::task::spawn_blocking(move || crate::metrics::render(&app)).await?.map_err(anyhow::Error::from)?;
-    Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text))
 }

@@ -15,7 +15,7 @@ use crate::jobs;
 use crate::live::Entry;
 use crate::store::{Store, Stream, Writing};
 
-const QUEUE_LENGTH: usize = 4096;
+pub const QUEUE_LENGTH: usize = 4096;
 const UPLOADS_PER_COMMIT: usize = 256;
 /// The most by which a slow upload can put a measured offset out.
 const LONGEST_UPLOAD: Millis = MINUTE;
@@ -49,6 +49,10 @@ impl Ingest {
             }
         });
         Ingest { queue }
+    }
+
+    pub fn waiting(&self) -> usize {
+        QUEUE_LENGTH - self.queue.capacity()
     }
 
     /// Returns once the upload is durable.

@@ -1,40 +1,52 @@
 //! `/metrics`, answered from memory.
 
 mod fabric;
+mod ports;
+mod settings;
+mod stored;
+mod text;
 
-use fabricwatch_core::model::Verdict;
+use fabricwatch_core::model::Time;
+use parking_lot::Mutex;
 use prometheus::core::Collector;
-use prometheus::{IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder};
+use prometheus::{HistogramOpts, HistogramVec, IntCounterVec, IntGauge, Opts, Registry, TextEncoder};
+pub use settings::MetricsSettings;
+pub use stored::count;
+use text::{Family, Labels};
 
 use crate::app::App;
+use crate::ingest::QUEUE_LENGTH;
 
 /// The server's own figures. Those of the fabric are read from the cache at each scrape, so that what vanishes is gone.
 pub struct Metrics {
     registry: Registry,
+    started: Time,
+    stored: Mutex<Option<stored::Stored>>,
     pub batches: IntCounterVec,
     pub losses: IntCounterVec,
     pub deliveries: IntCounterVec,
     pub failures: IntCounterVec,
+    pub requests: IntCounterVec,
+    pub request_seconds: HistogramVec,
     pub config_is_current: IntGauge,
-    verdicts: IntGaugeVec,
-    firing: IntGauge,
+    /// When the lease that this server holds runs out.
+    pub leased_until: Mutex<Option<Time>>,
 }
 
 impl Metrics {
-    pub fn new() -> prometheus::Result<Metrics> {
+    pub fn new(started: Time) -> prometheus::Result<Metrics> {
         let registry = Registry::new();
         let counter = |name: &str, help: &str, label: &str, values: &[&str]| {
             let counter = registered(&registry, IntCounterVec::new(Opts::new(name, help), &[label])?)?;
             values.iter().for_each(|value| _ = counter.with_label_values(&[value]));
             Ok::<_, prometheus::Error>(counter)
         };
-        let verdicts = Opts::new("fabricwatch_jobs", "Stored jobs by their present verdict.");
-        let help = "Whether the last attempt to load the settings succeeded.";
-        let config_is_current =
-            registered(&registry, IntGauge::new("fabricwatch_config_last_reload_successful", help)?)?;
-        config_is_current.set(1);
+        let requests = Opts::new("fabricwatch_http_requests_total", "Requests, by their route's pattern.");
+        let seconds = HistogramOpts::new("fabricwatch_http_request_duration_seconds", "Time until an answer began.");
+        let seconds = seconds.buckets(vec![0.005, 0.025, 0.1, 0.5, 2.0, 10.0]);
+        let config = IntGauge::new("fabricwatch_config_last_reload_successful", "0 after a reload that failed.")?;
+        config.set(1);
         Ok(Metrics {
-            config_is_current,
             batches: counter(
                 "fabricwatch_batches_total",
                 "Batches that agents sent to this server.",
@@ -45,7 +57,7 @@ impl Metrics {
                 "fabricwatch_agent_losses_total",
                 "What agents told this server that they could not keep.",
                 "what",
-                &["traffic", "events", "readings"],
+                &["traffic", "events", "kernel_lines", "readings"],
             )?,
             deliveries: counter(
                 "fabricwatch_delivery_attempts_total",
@@ -59,18 +71,14 @@ impl Metrics {
                 "duty",
                 &[],
             )?,
-            verdicts: registered(&registry, IntGaugeVec::new(verdicts, &["verdict"])?)?,
-            firing: registered(&registry, IntGauge::new("fabricwatch_alerts_firing", "Alerts that are firing.")?)?,
+            requests: registered(&registry, IntCounterVec::new(requests, &["route", "method", "code"])?)?,
+            request_seconds: registered(&registry, HistogramVec::new(seconds, &["route"])?)?,
+            config_is_current: registered(&registry, config)?,
+            leased_until: Mutex::default(),
+            stored: Mutex::default(),
+            started,
             registry,
         })
-    }
-
-    pub fn set_counts(&self, verdicts: &[(Verdict, i64)], firing: usize) {
-        for verdict in Verdict::ALL {
-            let count = verdicts.iter().find(|counted| counted.0 == verdict).map_or(0, |counted| counted.1);
-            self.verdicts.with_label_values(&[verdict.as_str()]).set(count);
-        }
-        self.firing.set(firing as i64);
     }
 }
 
@@ -79,9 +87,33 @@ fn registered<C: Collector + Clone + 'static>(registry: &Registry, collector: C)
     Ok(collector)
 }
 
-pub fn render(app: &App) -> prometheus::Result<String> {
-    let mut text = String::new();
-    TextEncoder.encode_utf8(&app.metrics.registry.gather(), &mut text)?;
-    fabric::write(app, &mut text)?;
-    Ok(text)
+/// Takes the values at once, at 16 bytes a series. Their text is written piece by piece, with no lock held.
+pub fn scrape(app: &App) -> prometheus::Result<impl Iterator<Item = String> + use<>> {
+    let (settings, ranked, now) = (app.config().metrics, crate::links::ranked(app), app.clock.now());
+    let mut families = Vec::from(server(app, now));
+    families.extend(app.metrics.stored.lock().iter().flat_map(|stored| stored.families(now)));
+    families.extend(fabric::links(&ranked, settings.ports));
+    families.extend(fabric::hosts(app, &ranked));
+    families.extend(ports::families(app, &ranked, settings));
+    let counted = TextEncoder.encode_to_string(&app.metrics.registry.gather())?;
+    Ok([counted].into_iter().chain(families.into_iter().flat_map(Family::into_chunks)))
+}
+
+fn server(app: &App, now: Time) -> [Family; 6] {
+    let version = Labels::new(&[("version", env!("CARGO_PKG_VERSION"))]);
+    let is_leader = app.metrics.leased_until.lock().is_some_and(|until| now < until);
+    [
+        Family::new("build_info", "1, under this server's version.", [(version, 1.0)]),
+        Family::single("start_time_seconds", "When this server started.", app.metrics.started.0 as f64 / 1000.0),
+        Family::single("resident_memory_bytes", "This server's memory.", resident_bytes()),
+        Family::single("lease_held", "Whether this server evaluates alerts and diagnoses.", f64::from(is_leader)),
+        Family::single("ingest_queue_uploads", "Uploads that wait to be stored.", app.ingest.waiting() as f64),
+        Family::single("ingest_queue_limit_uploads", "With this many waiting, more are refused.", QUEUE_LENGTH as f64),
+    ]
+}
+
+fn resident_bytes() -> Option<f64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.split_whitespace().next())?;
+    Some(kibibytes.parse::<f64>().ok()? * 1024.0)
 }

@@ -1,13 +1,10 @@
 //! `/`
 
-use std::cmp::Reverse;
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use axum::extract::State;
 use axum::response::Html;
-use fabricwatch_core::fabric::NodeKind;
-use fabricwatch_core::model::{Activity, DAY, HOUR, Span, Time};
+use fabricwatch_core::model::{DAY, HOUR, Span};
 use fabricwatch_web::{Coverage, Frame, JobRow, LossRow, OverviewPage};
 
 use super::render;
@@ -15,15 +12,15 @@ use super::survey::Survey;
 use super::visit::Visit;
 use crate::app::App;
 use crate::http::HttpResult;
-use crate::store::{IncidentFilter, JobFilter, JobState, Page};
+use crate::status::{Hosts, MOST_LINKS, TroubledJobs};
+use crate::store::{IncidentFilter, Page};
 
-const MOST_LINKS: usize = 8;
 const MOST_INCIDENTS: u32 = 8;
-const MOST_JOBS: u32 = 8;
 
 pub async fn show(State(app): State<Arc<App>>, Visit(frame): Visit) -> HttpResult<Html<String>> {
     let now = frame.now;
-    let (stalled_jobs, jobs) = troubled_jobs(&app, now).await?;
+    let troubled = TroubledJobs::of(&app, Span::new(now - DAY, now), None).await?;
+    let (stalled_jobs, jobs) = (troubled.stalled, Vec::from_iter(troubled.first.into_iter().map(JobRow::from)));
     let verdicts = app.store.verdicts_since(now - DAY).await?;
     let firing = IncidentFilter { is_firing: Some(true), during: None };
     let firing = app.store.incidents(firing, Page::first(MOST_INCIDENTS)).await?;
@@ -52,32 +49,7 @@ pub async fn show(State(app): State<Arc<App>>, Visit(frame): Visit) -> HttpResul
     .await?
 }
 
-/// Stalled jobs come first, since they still hold their nodes, and then the last day's faults, newest first.
-async fn troubled_jobs(app: &App, now: Time) -> anyhow::Result<(usize, Vec<JobRow>)> {
-    let (page, during) = (Page::first(MOST_JOBS), Some(Span::new(now - DAY, now)));
-    let stalled = JobFilter { state: Some(JobState::Stalled), ..JobFilter::default() };
-    let stalled = app.store.jobs_where(&stalled, page).await?;
-    let mut failed = Vec::new();
-    for verdict in OverviewPage::FAULTS {
-        let filter = JobFilter { verdict: Some(verdict), during, ..JobFilter::default() };
-        failed.extend(app.store.jobs_where(&filter, page).await?.items);
-    }
-    failed.retain(|listed| !listed.activity.as_ref().is_some_and(Activity::is_stalled));
-    failed.sort_by_key(|listed| Reverse(listed.job.run.ended.unwrap_or(now)));
-    let jobs = stalled.items.into_iter().chain(failed).take(MOST_JOBS as usize);
-    Ok((stalled.total, jobs.map(JobRow::from).collect()))
-}
-
-/// A host is known by its agent, or by its adapter in the topology.
 fn coverage(survey: &Survey) -> Coverage {
-    let agents = &survey.scene.seen.reporters;
-    let adapters = survey.links().flat_map(|link| &link.ends).filter(|end| end.kind == NodeKind::Adapter);
-    let mut known: BTreeSet<&str> = adapters
-        .map(|end| &*end.end.node)
-        .chain(agents.iter().filter(|(_, agent)| !agent.sweeps()).map(|(host, _)| &**host))
-        .collect();
-    known.retain(|host| !survey.retired_hosts.contains(*host));
-    let is_silent = |host: &&&str| agents.get(**host).is_none_or(|agent| !agent.is_reporting(survey.now));
-    let silent: Vec<String> = known.iter().filter(is_silent).map(|host| (*host).to_owned()).collect();
-    Coverage { reporting: known.len() - silent.len(), silent }
+    let hosts = Hosts::of(survey.links(), &survey.scene.seen, survey.now, |host| !survey.retired_hosts.contains(host));
+    Coverage { reporting: hosts.reporting, silent: [hosts.silent, hosts.no_agent].concat() }
 }

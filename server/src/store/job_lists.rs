@@ -40,7 +40,7 @@ pub enum JobState {
 }
 
 impl JobState {
-    fn condition(self) -> &'static str {
+    pub(super) fn condition(self) -> &'static str {
         match self {
             JobState::Running => "ended IS NULL",
             JobState::Stalled => r#"ended IS NULL AND activity LIKE '%"state":"stalled"%'"#,

@@ -24,7 +24,7 @@ pub struct StoredJob {
 }
 
 /// A job in a list. Its verdict is absent until it has been diagnosed.
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, serde::Deserialize, ToSchema)]
 pub struct JobSummary {
     #[serde(flatten)]
     pub job: Job,

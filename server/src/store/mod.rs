@@ -3,6 +3,7 @@
 mod alerts;
 mod attempts;
 mod attention;
+mod backlog;
 mod cables;
 mod checkpoint;
 mod credentials;
@@ -29,6 +30,7 @@ use std::time::Duration;
 
 pub use alerts::{IncidentFilter, Told, Untold};
 use anyhow::{Context, bail};
+pub use backlog::Backlog;
 pub use cables::{Label, RanJob, Replacement};
 pub use checkpoint::Checkpoint;
 pub use credentials::SessionKind;

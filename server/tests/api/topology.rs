@@ -11,7 +11,7 @@ use crate::site::{Site, request_by, retry_exceeded};
 const PATH: &str = "/api/v1/topology";
 
 /// `ibnetdiscover -p` of hosts n1 and n2, with LIDs 1 and 2, on port 1 of leaves of their own. Spine S is on their port 1+S.
-fn cabling(spines: &[u8]) -> String {
+pub fn cabling(spines: &[u8]) -> String {
     let mut text = String::new();
     for leaf in 1..=2 {
         let on_leaf = |port: u8| (format!("SW 1{leaf} {port} 0xa{leaf}"), format!("leaf{leaf}"));

@@ -56,7 +56,8 @@ impl<const N: usize> Table<N> {
             let first = if is_beside { prose.next().unwrap_or_default() } else { String::new() };
             lines.push(Line::new(*style, (lead + &first).trim_end()));
             let rest = prose.filter(|text| number > 0 && !text.is_empty());
-            lines.extend(rest.map(|text| Line::new(if is_beside { *style } else { PLAIN }, &format!("{indent}{text}"))));
+            lines
+                .extend(rest.map(|text| Line::new(if is_beside { *style } else { PLAIN }, &format!("{indent}{text}"))));
         }
         lines
     }

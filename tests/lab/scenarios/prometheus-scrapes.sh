@@ -1,0 +1,42 @@
+# shellcheck shell=bash
+# Prometheus scrapes with a token, the rules that we ship fire, and each query of the Grafana dashboard finds data.
+# lab: alerting
+# variants: debian
+# deadline: 420
+
+export FABRICWATCH_ADMIN_TOKEN=lab-admin-token-0123456789
+start_server
+server=$!
+start_prometheus "${read_token:?}"
+expect_samples "Prometheus scrapes with the read token" 'up{job="fabricwatch"} == 1 and on () fabricwatch_jobs'
+expect_samples "and is refused without it" 'up{job="stranger"} == 0 and on () fabricwatch_http_requests_total{code="401"}'
+has_samples ALERTS && fail "no rule holds on a server with no fault" "$(<"$TMPDIR/samples")"
+
+FABRICWATCH_TOKEN=$FABRICWATCH_ADMIN_TOKEN "$LAB_BIN/fabricwatch-sim" demo --server "${server_url:?}" \
+    >"$LAB_OUT/sim.log" 2>&1 &
+send_readings pulled 1 active '{"symbol_error": 0}'
+send_readings pulled 2 down '{"symbol_error": 0}'
+send_readings roce 1 active '{"rx_crc_errors": 0}'
+expect_firing FabricJobFailed 'verdict="fabric"'
+expect_firing FabricLinkDown 'link="pulled mlx5_0:1"'
+expect_firing FabricLinkDegraded 'simulated="true"'
+expect_samples "the silent host's alert is on its way" 'ALERTS{alertname="FabricAgentsSilent"}'
+
+PATIENCE=90 expect_samples "Prometheus has looked for two minutes" 'up{job="fabricwatch"} offset 2m == 1'
+qp_access_error=3 device_fatal=8
+send_readings roce 2 active '{"rx_crc_errors": 7}' "$qp_access_error" "$device_fatal"
+expect_firing FabricQpErrors 'host="roce"'
+expect_firing FabricAdapterFatal 'host="roce"'
+
+dashboard_queries >"$TMPDIR/queries"
+[[ -s $TMPDIR/queries ]] || fail "the dashboard has queries"
+while read -r query; do
+    expect_samples "the dashboard finds $query" "$query"
+done <"$TMPDIR/queries"
+for name in $(grep -oE 'fabricwatch_\w+' "${deploy:?}/prometheus/rules.yml" | sort -u); do
+    [[ $name != fabricwatch_sweep_up ]] || SWEEPS=true send_readings n1.sweep 1 active '{}'
+    expect_samples "the rules find $name" "$name"
+done
+
+kill "$server"
+expect_firing FabricwatchDown
