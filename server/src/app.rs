@@ -40,7 +40,7 @@ pub struct App {
     pub(crate) tokens: Tokens,
     pub(crate) token_file: PathBuf,
     pub(crate) metrics: Metrics,
-    pub(crate) client: reqwest::Client,
+
     /// This server added to the journal.
     pub(crate) committed: Arc<Notify>,
     /// This server added to the outbox.
@@ -57,7 +57,6 @@ impl App {
             cache: Cache::load(store.clone(), clock.clone(), settings.adaptive_routing).await?,
             ingest: Ingest::start(store.clone(), committed.clone()),
             metrics: Metrics::new(clock.now())?,
-            client: http_client(settings.webhooks.iter().any(Webhook::uses_tls)).build()?,
             enqueued: Notify::new(),
             config: Arc::new(Config { thresholds: settings.thresholds, ..Config::default() }).into(),
             settings,

@@ -14,6 +14,7 @@ const MOST_BYTES: u64 = 1 << 20;
 pub struct Config {
     pub thresholds: Thresholds,
     pub metrics: crate::metrics::MetricsSettings,
+    pub receivers: crate::notify::Receivers,
 }
 
 impl Config {
@@ -28,7 +29,7 @@ impl Config {
     }
 }
 
-fn read(path: &Path) -> anyhow::Result<String> {
+pub fn read(path: &Path) -> anyhow::Result<String> {
     use std::io::Read;
     let file = std::fs::File::open(path)?.take(MOST_BYTES + 1);
     let text = std::io::read_to_string(encoding_rs_io::DecodeReaderBytes::new(file))?;

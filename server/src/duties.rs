@@ -24,9 +24,7 @@ impl App {
         self.cache.write().forget_the_old(self.clock.now());
         alerts::evaluate(self).await?;
         alerts::announce(self).await?;
-        for receiver in &self.settings.webhooks {
-            notify::deliver_due(self, receiver).await?;
-        }
+        notify::deliver_due(self).await?;
         while jobs::review(self).await? > 0 {}
         crate::metrics::count(self).await
     }
@@ -50,9 +48,7 @@ impl App {
         every("review diagnoses", 1000, Duty::Review);
         every("write a checkpoint", 5000, Duty::Checkpoint { last: Instant::now() });
         every("roll up flows", 1000, Duty::RollUp);
-        for receiver in 0..self.settings.webhooks.len() {
-            every("deliver alerts", 500, Duty::Deliver { receiver });
-        }
+        every("deliver alerts", 500, Duty::Deliver(notify::Couriers::default()));
         duties
     }
 }
@@ -62,7 +58,7 @@ enum Duty {
     Follow,
     Tidy,
     Count,
-    Deliver { receiver: usize },
+    Deliver(notify::Couriers),
     Alerts,
     Review,
     RollUp,
@@ -70,7 +66,7 @@ enum Duty {
 }
 
 impl Duty {
-    async fn run(&mut self, app: &App, is_leader: &AtomicBool) -> anyhow::Result<()> {
+    async fn run(&mut self, app: &Arc<App>, is_leader: &AtomicBool) -> anyhow::Result<()> {
         let now = app.clock.now();
         match self {
             // One machine owns a SQLite file, so a restarted server need not wait for its old lease to run out.
@@ -82,7 +78,7 @@ impl Duty {
             Duty::Follow => app.cache.catch_up().await?,
             Duty::Tidy => app.cache.write().forget_the_old(now),
             Duty::Count => crate::metrics::count(app).await?,
-            Duty::Deliver { receiver } => notify::deliver_due(app, &app.settings.webhooks[*receiver]).await?,
+            Duty::Deliver(couriers) => couriers.muster(app).await?,
             _ if !is_leader.load(Ordering::Relaxed) => {}
             Duty::Alerts => {
                 alerts::evaluate(app).await?;
@@ -104,7 +100,7 @@ impl Duty {
     fn wakes_on<'a>(&self, app: &'a App) -> Option<&'a Notify> {
         match self {
             Duty::Follow => Some(&app.committed),
-            Duty::Deliver { .. } => Some(&app.enqueued),
+            Duty::Deliver(_) => Some(&app.enqueued),
             _ => None,
         }
     }

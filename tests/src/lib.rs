@@ -15,6 +15,7 @@ mod webhook;
 
 pub use agent::Agent;
 pub use client::Client;
+pub use listener::listen;
 pub use process::{Process, program};
 pub use procfs::{Procfs, Task};
 pub use relay::{Fate, Relay};

@@ -58,6 +58,11 @@ impl Process {
         self.wait()
     }
 
+    pub fn hang_up(&self) {
+        rustix::process::kill_process(rustix::process::Pid::from_child(&self.child), rustix::process::Signal::HUP)
+            .unwrap();
+    }
+
     /// With SIGKILL.
     pub fn kill(&mut self) {
         _ = self.child.kill();

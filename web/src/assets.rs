@@ -10,6 +10,7 @@ const STYLE: &str = concat!(
     include_str!("../assets/fabric.css"),
     include_str!("../assets/job.css"),
     include_str!("../assets/part.css"),
+    include_str!("../assets/receivers.css"),
     include_str!("../assets/account.css"),
 );
 

@@ -20,6 +20,7 @@ mod overview;
 mod paging;
 mod part;
 mod range;
+mod receivers;
 mod search;
 mod words;
 
@@ -44,5 +45,6 @@ pub use overview::{Coverage, JobRow, LinkCounts, LossRow, OverviewPage};
 pub use paging::Paging;
 pub use part::{Capped, ChartRow, CrossingJob, Happening, LinkLine, PartPage, Place, Stuck, Watcher};
 pub use range::Range;
+pub use receivers::{DeliveryRow, ReceiverCard, ReceiversPage};
 pub use search::{Hit, Hits, SearchPage};
 pub use words::{counted, outcome};

@@ -72,10 +72,8 @@ impl Serve {
 
     async fn serve(self) -> anyhow::Result<()> {
         let config = self.config.as_deref().map(Config::load).transpose()?.unwrap_or_default();
-        let mut urls = self.webhook.clone();
-        urls.sort();
-        urls.dedup();
-        let webhooks = urls.iter().map(|url| url.parse().map_err(anyhow::Error::msg)).collect::<Result<_, _>>()?;
+        let webhooks =
+            self.webhook.iter().map(|url| url.parse().map_err(anyhow::Error::msg)).collect::<Result<_, _>>()?;
         let start_files = self.start_files()?;
         let listener = tokio::net::TcpListener::bind(&self.listen)
             .await

@@ -13,6 +13,7 @@ mod links;
 mod metrics;
 pub mod openapi;
 mod processes;
+pub mod receivers;
 mod retired;
 pub mod ruling;
 mod standing;
@@ -55,6 +56,8 @@ fn routes_by_role() -> [(Option<Role>, OpenApiRouter<Arc<App>>); 4] {
         .routes(routes!(links::list))
         .routes(routes!(cables::list))
         .routes(routes!(retired::list))
+        .routes(routes!(receivers::list))
+        .routes(routes!(receivers::deliveries))
         .route("/api/v1/incidents", get(incidents::list))
         .route("/api/v1/incidents/{id}", get(incidents::show))
         .route("/api/v1/silences", get(incidents::silences))
@@ -78,6 +81,7 @@ fn routes_by_role() -> [(Option<Role>, OpenApiRouter<Arc<App>>); 4] {
         .routes(routes!(retired::retire_link, retired::restore_link))
         .routes(routes!(cables::post_replacement, cables::delete_replacement))
         .routes(routes!(cables::import_labels))
+        .routes(routes!(receivers::test))
         .routes(routes!(baseline::accept, baseline::forget))
         .routes(routes!(ruling::put, ruling::delete))
         .route("/api/v1/incidents/{id}/acknowledgement", put(incidents::acknowledge).delete(incidents::unacknowledge))

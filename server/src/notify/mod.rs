@@ -1,20 +1,63 @@
-//! Tells receivers of incidents.
+//! Tells receivers of incidents. Each kind of receiver has a file that writes its messages; the rest is shared.
 
+mod alertmanager;
+mod attempt;
+mod chat;
+mod mask;
+mod notice;
 mod outbox;
+mod receiver;
+mod route;
+mod settings;
+mod signature;
 mod webhook;
 
-pub use outbox::deliver_due;
-pub use webhook::Webhook;
+use std::sync::Arc;
+
+use notice::Notice;
+pub use outbox::{Couriers, deliver_due};
+pub use receiver::{Kind, Receiver, Webhook};
+pub use settings::Receivers;
 
 use crate::alerts::Incident;
 use crate::app::App;
-use crate::store::Writing;
+use crate::store::{Letter, Topic, Writing};
 
-/// Puts the incident, as it now is, in the outbox.
+/// Those of the settings file as it now is, and then those of `--webhook`.
+pub fn receivers(app: &App) -> Vec<Arc<Receiver>> {
+    let mut all = app.config().receivers.0.clone();
+    for Webhook(receiver) in &app.settings.webhooks {
+        if all.iter().all(|other| other.key != receiver.key) {
+            all.push(receiver.clone());
+        }
+    }
+    all
+}
+
+/// Puts the incident in the outbox: if it fires, for each receiver that wants it and has not had it, and if it has
+/// ended, for each that has.
 pub async fn enqueue(app: &App, writing: &mut Writing, incident: &Incident) -> anyhow::Result<()> {
-    let body = webhook::payload(incident, &app.settings.external_url).to_string();
-    for receiver in &app.settings.webhooks {
-        writing.enqueue(incident.id, &receiver.key, &body, app.clock.now()).await?;
+    let (notice, now) = (Notice::of(incident, &app.settings.external_url), app.clock.now());
+    let told = writing.receivers_of(incident.id).await?;
+    for receiver in receivers(app) {
+        let topic = match (incident.ended, told.contains(&receiver.key)) {
+            (Some(_), true) => Topic::Resolved,
+            (None, false) if receiver.route.takes(&incident.alert) => Topic::Firing,
+            _ => continue,
+        };
+        let body = receiver.compose(&notice);
+        let letter = receiver.letter(topic, incident.alert.summary(), &body, now);
+        writing.enqueue(&Letter { incident: Some(incident), ..letter }).await?;
     }
     Ok(())
+}
+
+/// Makes one attempt with a made-up alert, whatever the receiver's route, and returns its id in the delivery log.
+pub async fn send_test(app: &App, receiver: &Receiver) -> anyhow::Result<i64> {
+    let now = app.clock.now();
+    let notice = Notice::test(&receiver.name, &app.settings.external_url, now);
+    let body = receiver.compose(&notice);
+    let id = signature::message_id(&[&receiver.key, &fastrand::u64(..).to_string()]);
+    let (_, receipt) = receiver.attempt(&id, &body, &app.clock).await;
+    app.store.record_sent(&receiver.letter(Topic::Test, notice.annotation("summary"), &body, now), &receipt).await
 }

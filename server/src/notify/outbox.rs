@@ -1,44 +1,146 @@
 //! Delivers from the durable outbox, with backoff.
 
-use fabricwatch_core::model::{DAY, MINUTE, Millis, SECOND, Time};
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
 
-use super::webhook::{self, Outcome, Webhook};
+use fabricwatch_core::model::{DAY, MINUTE, Millis, SECOND, Time};
+use fabricwatch_web::counted;
+use tokio::task::{AbortHandle, JoinSet};
+
+use super::attempt::{Outcome, TIMEOUT};
+use super::{Kind, Notice, Receiver, alertmanager, receivers, signature};
 use crate::app::App;
-use crate::store::Delivery;
+use crate::store::{Claim, Receipt, Topic};
 
 const GIVE_UP_AFTER: Millis = 3 * DAY;
+const LONGEST_BACKOFF: Millis = 5 * MINUTE;
 /// A 404 can be a receiver that is being deployed, so even a rejection is tried for some minutes.
 const ATTEMPTS_WHEN_REJECTED: u32 = 10;
+/// Should this server die in an attempt, its claim runs out and the letter is due again.
+const CLAIM: Millis = TIMEOUT.as_millis() as Millis + SECOND;
+const PAUSE: Duration = Duration::from_millis(500);
 
-/// Makes one attempt at each of a receiver's deliveries that is due.
-pub async fn deliver_due(app: &App, receiver: &Webhook) -> anyhow::Result<()> {
-    // Should this server die in an attempt, the claim runs out and the delivery is due again.
-    let claim = webhook::TIMEOUT.as_millis() as Millis + SECOND;
-    while let Some(delivery) = app.store.claim_delivery(&receiver.key, app.clock.now(), app.clock.now() + claim).await?
-    {
-        let (outcome, words) = receiver.send(&app.client, delivery.body.clone()).await;
-        let now = app.clock.now();
-        let (is_delivered, retry_at) = (matches!(outcome, Outcome::Delivered), retry_time(&outcome, &delivery, now));
-        let result = match (is_delivered, retry_at) {
-            (true, _) => "delivered",
-            (false, Some(_)) => "retrying",
-            (false, None) => "given_up",
-        };
-        if !is_delivered {
-            tracing::warn!("the webhook at {} did not take an alert ({words}): {result}", receiver.name());
+/// A task for each receiver, so that one that hangs holds up no other. They end when this is dropped.
+#[derive(Default)]
+pub struct Couriers {
+    tasks: JoinSet<anyhow::Result<()>>,
+    by_key: HashMap<String, AbortHandle>,
+    next_tidying: Time,
+}
+
+impl Couriers {
+    /// Starts one for each receiver that lacks it, and reports the failure of any.
+    pub async fn muster(&mut self, app: &Arc<App>) -> anyhow::Result<()> {
+        self.by_key.retain(|_, task| !task.is_finished());
+        for receiver in receivers(app) {
+            let start = || self.tasks.spawn(serve(app.clone(), receiver.key.clone()));
+            self.by_key.entry(receiver.key.clone()).or_insert_with(start);
         }
-        app.metrics.deliveries.with_label_values(&[result]).inc();
-        app.store.record_attempt(delivery.id, &words, is_delivered.then_some(now), retry_at).await?;
+        while let Some(ended) = self.tasks.try_join_next() {
+            ended??;
+        }
+        if app.clock.now() >= self.next_tidying {
+            self.next_tidying = app.clock.now() + MINUTE;
+            abandon_stranded(app).await?;
+        }
+        Ok(())
+    }
+}
+
+fn find(app: &App, key: &str) -> Option<Arc<Receiver>> {
+    receivers(app).into_iter().find(|receiver| receiver.key == key)
+}
+
+/// Runs until a reload takes the receiver away.
+async fn serve(app: Arc<App>, key: String) -> anyhow::Result<()> {
+    while find(&app, &key).is_some() {
+        let enqueued = app.enqueued.notified();
+        deliver_to(&app, &key).await?;
+        _ = tokio::time::timeout(PAUSE, enqueued).await;
     }
     Ok(())
 }
 
-fn retry_time(outcome: &Outcome, delivery: &Delivery, now: Time) -> Option<Time> {
-    let backoff = (SECOND << delivery.attempts.saturating_sub(1).min(10)).min(5 * MINUTE);
-    let wait = match outcome {
-        Outcome::Delivered => None,
-        Outcome::TryAgain { after } => Some(after.unwrap_or(0).max(backoff)),
-        Outcome::Rejected => (delivery.attempts < ATTEMPTS_WHEN_REJECTED).then_some(backoff),
+/// Does once, and one receiver after another, what [`Couriers`] do all the time.
+pub async fn deliver_due(app: &App) -> anyhow::Result<()> {
+    for receiver in receivers(app) {
+        deliver_to(app, &receiver.key).await?;
+    }
+    abandon_stranded(app).await
+}
+
+async fn deliver_to(app: &App, key: &str) -> anyhow::Result<()> {
+    while let Some(receiver) = find(app, key).filter(|it| it.schedule.lock().rests_until <= app.clock.now()) {
+        let now = app.clock.now();
+        if receiver.kind == Kind::Alertmanager && receiver.schedule.lock().next_repeat <= now {
+            receiver.schedule.lock().next_repeat = now + alertmanager::REPEAT_EVERY;
+            repeat(app, &receiver).await?;
+            continue;
+        }
+        let Some(claim) = app.store.claim_delivery(key, now, now + CLAIM).await? else { break };
+        let id = signature::message_id(&[key, &claim.id.to_string(), &claim.body]);
+        let (outcome, receipt) = receiver.attempt(&id, &claim.body, &app.clock).await;
+        let retry_at = retry_time(outcome, &claim, receipt.time);
+        report(app, &receiver, &receipt, retry_at.is_some());
+        app.store.record_attempt(claim.id, &receipt, retry_at).await?;
+    }
+    Ok(())
+}
+
+/// Tells Alertmanager again of all that it should hold, with their verdicts and jobs as they now are.
+async fn repeat(app: &App, receiver: &Receiver) -> anyhow::Result<()> {
+    let now = app.clock.now();
+    let held = app.store.incidents_held_by(&receiver.key, now - alertmanager::REPEAT_RESOLVED_FOR).await?;
+    let notices: Vec<Notice> = held.iter().map(|incident| Notice::of(incident, &app.settings.external_url)).collect();
+    let mut worst: Option<Receipt> = None;
+    for batch in notices.chunks(alertmanager::MOST_IN_A_REQUEST) {
+        let (outcome, receipt) = receiver.attempt("", &alertmanager::payload(batch).to_string(), &app.clock).await;
+        worst = worst.filter(|worst| !worst.is_delivered).or(Some(receipt));
+        // A rejection is about this batch alone.
+        if matches!(outcome, Outcome::TryAgain(_)) {
+            break;
+        }
+    }
+    if let Some(receipt) = worst {
+        report(app, receiver, &receipt, true);
+        let summary = format!("{} sent again", counted(held.len(), "alert"));
+        app.store.record_sent(&receiver.letter(Topic::Repeat, &summary, "", now), &receipt).await?;
+    }
+    Ok(())
+}
+
+/// Letters to a receiver that has left the settings wait as long as any, in case it comes back.
+async fn abandon_stranded(app: &App) -> anyhow::Result<()> {
+    for (key, _) in app.store.waiting_deliveries().await?.iter().filter(|(key, _)| find(app, key).is_none()) {
+        let why = "its receiver is no longer in the settings";
+        let count = app.store.abandon_deliveries(key, app.clock.now() - GIVE_UP_AFTER, why).await?;
+        app.metrics.deliveries.with_label_values(&["given_up"]).inc_by(count);
+    }
+    Ok(())
+}
+
+fn report(app: &App, receiver: &Receiver, receipt: &Receipt, will_retry: bool) {
+    let result = match (receipt.is_delivered, will_retry) {
+        (true, _) => "delivered",
+        (false, true) => "retrying",
+        (false, false) => "given_up",
     };
-    wait.filter(|_| now - delivery.created < GIVE_UP_AFTER).map(|wait| now + wait)
+    if !receipt.is_delivered {
+        let (name, destination) = (&receiver.name, receiver.destination());
+        tracing::warn!("the receiver {name} at {destination} did not take an alert ({}): {result}", receipt.outcome);
+    }
+    app.metrics.deliveries.with_label_values(&[result]).inc();
+}
+
+fn retry_time(outcome: Outcome, claim: &Claim, now: Time) -> Option<Time> {
+    let longest = (SECOND << claim.attempts.saturating_sub(1).min(10)).min(LONGEST_BACKOFF);
+    // Letters that failed together should not all come back together.
+    let backoff = fastrand::i64(longest * 3 / 4..=longest);
+    let wait = match outcome {
+        Outcome::Delivered | Outcome::Gone => None,
+        Outcome::TryAgain(asked) => Some(asked.max(backoff)),
+        Outcome::Rejected => (claim.attempts < ATTEMPTS_WHEN_REJECTED).then_some(backoff),
+    };
+    wait.filter(|_| now - claim.created < GIVE_UP_AFTER).map(|wait| now + wait)
 }

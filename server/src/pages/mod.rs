@@ -11,6 +11,7 @@ mod jobs;
 mod login;
 mod overview;
 mod part;
+mod receivers;
 mod search;
 mod survey;
 mod visit;
@@ -41,6 +42,7 @@ pub fn router(app: &Arc<App>) -> Router<Arc<App>> {
         .route("/switches/{id}", get(part::switch))
         .route("/incidents", get(incidents::list))
         .route("/incidents/{id}", get(incidents::show))
+        .route("/receivers", get(receivers::show))
         .route("/search", get(search::show))
         .route("/fabric", get(fabric::show))
         .route("/diagnose", get(diagnose::show).post(diagnose::submit))
@@ -52,6 +54,7 @@ pub fn router(app: &Arc<App>) -> Router<Arc<App>> {
         .route("/silences", post(incidents::silence))
         .route("/silences/{id}/end", post(incidents::end_silence))
         .route("/cables/{id}/replacement", post(cables::replace))
+        .route("/receivers/{name}/test", post(receivers::test))
         .route("/jobs/{id}/ruling", post(job::overrule))
         .route("/jobs/{id}/ruling/withdraw", post(job::withdraw));
     read.route_layer(guard(Role::Read))

@@ -28,7 +28,7 @@ pub struct IncidentFilter {
     pub during: Option<Span>,
 }
 
-fn incident(row: &AnyRow) -> Result<Incident> {
+pub(super) fn incident(row: &AnyRow) -> Result<Incident> {
     let time = |column: &str| anyhow::Ok(row.try_get::<Option<i64>, _>(column)?.map(Time));
     let note = row.try_get::<Option<String>, _>("acknowledged_note")?.unwrap_or_default();
     Ok(Incident {

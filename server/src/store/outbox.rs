@@ -1,12 +1,47 @@
 //! The outbox from which notifications are delivered.
 
 use fabricwatch_core::model::Time;
+use serde::{Deserialize, Serialize};
 use sqlx::{query, query_as, query_scalar};
 
 use super::{Result, Store, Writing};
+use crate::alerts::Incident;
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Topic {
+    Firing,
+    Resolved,
+    Test,
+    /// What Alertmanager has been told, told again.
+    Repeat,
+}
+
+impl Topic {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Topic::Firing => "firing",
+            Topic::Resolved => "resolved",
+            Topic::Test => "test",
+            Topic::Repeat => "repeat",
+        }
+    }
+}
+
+/// One message to one receiver.
+pub struct Letter<'a> {
+    pub receiver_key: &'a str,
+    pub receiver_name: &'a str,
+    pub incident: Option<&'a Incident>,
+    pub topic: Topic,
+    pub summary: &'a str,
+    pub body: &'a str,
+    pub created: Time,
+}
+
+/// A letter that this server is to attempt now.
 #[derive(Debug)]
-pub struct Delivery {
+pub struct Claim {
     pub id: i64,
     pub body: String,
     pub created: Time,
@@ -14,20 +49,55 @@ pub struct Delivery {
     pub attempts: u32,
 }
 
+/// How one attempt went. It holds no secret.
+#[derive(Debug)]
+pub struct Receipt {
+    pub time: Time,
+    pub is_delivered: bool,
+    /// Absent if no answer came.
+    pub status: Option<u16>,
+    pub outcome: String,
+    pub response: String,
+}
+
 impl Writing {
-    pub async fn enqueue(&mut self, alert: i64, receiver: &str, body: &str, now: Time) -> Result<()> {
-        let insert =
-            query("INSERT INTO outbox (alert, receiver, body, created, next_attempt) VALUES ($1, $2, $3, $4, $4)");
-        insert.bind(alert).bind(receiver).bind(body).bind(now.0).execute(&mut *self.0).await?;
+    /// It is due at once.
+    pub async fn enqueue(&mut self, letter: &Letter<'_>) -> Result<i64> {
+        let insert = query_scalar(
+            "INSERT INTO outbox (alert, fingerprint, receiver, receiver_name, topic, summary, body, created, next_attempt)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $8) RETURNING id",
+        );
+        let fingerprint = letter.incident.map(|incident| incident.alert.fingerprint()).unwrap_or_default();
+        let insert = insert.bind(letter.incident.map(|incident| incident.id)).bind(fingerprint);
+        let insert = insert.bind(letter.receiver_key).bind(letter.receiver_name).bind(letter.topic.as_str());
+        Ok(insert.bind(letter.summary).bind(letter.body).bind(letter.created.0).fetch_one(&mut *self.0).await?)
+    }
+
+    /// The keys of those that have had this incident, or will.
+    pub async fn receivers_of(&mut self, incident: i64) -> Result<Vec<String>> {
+        let select = query_scalar("SELECT DISTINCT receiver FROM outbox WHERE alert = $1");
+        Ok(select.bind(incident).fetch_all(&mut *self.0).await?)
+    }
+
+    async fn record(&mut self, id: i64, receipt: &Receipt, retry_at: Option<Time>) -> Result<()> {
+        let update = query(
+            "UPDATE outbox SET last_attempt = $1, last_outcome = $2, last_status = $3, last_response = $4,
+                 delivered = $5, next_attempt = $6, attempts = CASE WHEN attempts = 0 THEN 1 ELSE attempts END
+             WHERE id = $7",
+        );
+        let update = update.bind(receipt.time.0).bind(&receipt.outcome).bind(receipt.status.map(i64::from));
+        let update = update.bind(&receipt.response).bind(receipt.is_delivered.then_some(receipt.time.0));
+        update.bind(retry_at.map(|time| time.0)).bind(id).execute(&mut *self.0).await?;
         Ok(())
     }
 }
 
 impl Store {
-    /// Takes the oldest delivery that is due, until `until`. One alert's deliveries go in order.
-    pub async fn claim_delivery(&self, receiver: &str, now: Time, until: Time) -> Result<Option<Delivery>> {
+    /// Takes the letter that has been due longest, until `until`. Those about one fault go in order.
+    pub async fn claim_delivery(&self, receiver: &str, now: Time, until: Time) -> Result<Option<Claim>> {
         let due = "SELECT id FROM outbox o WHERE receiver = $1 AND next_attempt <= $2 AND NOT EXISTS (
-                SELECT 1 FROM outbox WHERE receiver = $1 AND alert = o.alert AND id < o.id AND next_attempt IS NOT NULL
+                SELECT 1 FROM outbox
+                WHERE receiver = $1 AND fingerprint = o.fingerprint AND id < o.id AND next_attempt IS NOT NULL
             ) ORDER BY next_attempt, id LIMIT 1";
         let due: Option<i64> = query_scalar(due).bind(receiver).bind(now.0).fetch_optional(&self.readers).await?;
         let Some(id) = due else { return Ok(None) };
@@ -37,28 +107,62 @@ impl Store {
         let claimed: Option<(String, i64, i64)> =
             query_as(claim).bind(until.0).bind(id).bind(now.0).fetch_optional(&mut *writing.0).await?;
         writing.commit().await?;
-        Ok(claimed.map(|(body, created, attempts)| Delivery {
-            id,
-            body,
-            created: Time(created),
-            attempts: attempts as u32,
-        }))
+        Ok(claimed.map(|(body, created, tries)| Claim { id, body, created: Time(created), attempts: tries as u32 }))
     }
 
-    pub async fn record_attempt(
-        &self,
-        id: i64,
-        outcome: &str,
-        delivered: Option<Time>,
-        retry_at: Option<Time>,
-    ) -> Result<()> {
-        query("UPDATE outbox SET last_outcome = $1, delivered = $2, next_attempt = $3 WHERE id = $4")
-            .bind(outcome)
-            .bind(delivered.map(|time| time.0))
-            .bind(retry_at.map(|time| time.0))
-            .bind(id)
-            .execute(&self.writer)
-            .await?;
-        Ok(())
+    pub async fn record_attempt(&self, id: i64, receipt: &Receipt, retry_at: Option<Time>) -> Result<()> {
+        let mut writing = self.write().await?;
+        writing.record(id, receipt, retry_at).await?;
+        writing.commit().await
+    }
+
+    /// Logs what was sent once, outside the queue. Of a receiver's repeats only the last is kept.
+    pub async fn record_sent(&self, letter: &Letter<'_>, receipt: &Receipt) -> Result<i64> {
+        let mut writing = self.write().await?;
+        let id = writing.enqueue(letter).await?;
+        writing.record(id, receipt, None).await?;
+        if letter.topic == Topic::Repeat {
+            let older =
+                query("DELETE FROM outbox WHERE alert IS NULL AND receiver = $1 AND topic = 'repeat' AND id < $2");
+            older.bind(letter.receiver_key).bind(id).execute(&mut *writing.0).await?;
+        }
+        writing.commit().await?;
+        Ok(id)
+    }
+
+    /// How many letters wait for each receiver, by its key.
+    pub async fn waiting_deliveries(&self) -> Result<Vec<(String, i64)>> {
+        let count = "SELECT receiver, COUNT(*) FROM outbox WHERE next_attempt IS NOT NULL GROUP BY receiver";
+        Ok(query_as(count).fetch_all(&self.readers).await?)
+    }
+
+    /// Gives up the letters to a receiver that were written before `time`, and counts them.
+    pub async fn abandon_deliveries(&self, receiver: &str, time: Time, why: &str) -> Result<u64> {
+        let update = query(
+            "UPDATE outbox SET next_attempt = NULL, last_outcome = $1
+             WHERE receiver = $2 AND next_attempt IS NOT NULL AND created < $3",
+        );
+        Ok(update.bind(why).bind(receiver).bind(time.0).execute(&self.writer).await?.rows_affected())
+    }
+
+    /// The incidents that a receiver has had, and that fire or have ended after `since`. Of a fault that came back,
+    /// only the return counts, and nothing while the queue has news of it.
+    pub async fn incidents_held_by(&self, receiver: &str, since: Time) -> Result<Vec<Incident>> {
+        let select = query(
+            "SELECT * FROM alerts a WHERE (ended IS NULL OR ended > $2)
+                 AND id IN (SELECT MAX(o.alert) FROM alerts b JOIN outbox o ON o.alert = b.id AND o.receiver = $1
+                     WHERE b.ended IS NULL OR b.ended > $2 GROUP BY b.fingerprint)
+                 AND NOT EXISTS (SELECT 1 FROM outbox
+                     WHERE receiver = $1 AND fingerprint = a.fingerprint AND next_attempt IS NOT NULL)
+             ORDER BY id",
+        );
+        select
+            .bind(receiver)
+            .bind(since.0)
+            .fetch_all(&self.readers)
+            .await?
+            .iter()
+            .map(super::alerts::incident)
+            .collect()
     }
 }
