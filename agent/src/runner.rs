@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use fabricwatch_core::model::wire::Batch;
-use fabricwatch_core::model::{HostInfo, SourceStatus};
+use fabricwatch_core::model::{AsyncEvent, Event, HostInfo, SourceStatus};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
@@ -20,6 +20,8 @@ use crate::uplink::{Client, Uplink};
 
 /// A storm of events causes no more readings than this allows.
 const LEAST_GAP: Duration = Duration::from_millis(100);
+/// A reading this long after a port or adapter fails shows the server that the host is not merely shutting down.
+const SIGN_OF_LIFE: Duration = Duration::from_secs(2);
 const TIME_TO_DRAIN: Duration = Duration::from_secs(1);
 
 pub struct Runner {
@@ -67,6 +69,10 @@ impl Runner {
             } else if news.is_none() {
                 thread::park_timeout(due - now);
                 continue;
+            }
+            let is_failure = |event: &Event| matches!(event.kind, AsyncEvent::PORT_ERR | AsyncEvent::DEVICE_FATAL);
+            if news.as_ref().is_some_and(|news| news.events.iter().any(is_failure)) {
+                due = now + SIGN_OF_LIFE.min(self.interval);
             }
             self.read(news.as_ref());
             if news.is_some() {

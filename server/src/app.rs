@@ -6,6 +6,7 @@ use std::sync::Arc;
 use fabricwatch_core::fabric::Thresholds;
 use tokio::sync::Notify;
 
+use crate::alerts::Evaluator;
 use crate::clock::Clock;
 use crate::config::Config;
 use crate::ingest::Ingest;
@@ -36,6 +37,7 @@ pub struct App {
     pub(crate) clock: Clock,
     pub(crate) store: Store,
     pub(crate) cache: Cache,
+    pub(crate) evaluator: tokio::sync::Mutex<Evaluator>,
     pub(crate) ingest: Ingest,
     pub(crate) tokens: Tokens,
     pub(crate) token_file: PathBuf,
@@ -55,6 +57,7 @@ impl App {
         Ok(Arc::new(App {
             tokens: Tokens::establish(&store, &settings.tokens, &token_file, clock.now()).await?,
             cache: Cache::load(store.clone(), clock.clone(), settings.adaptive_routing).await?,
+            evaluator: Evaluator::new(clock.now()).into(),
             ingest: Ingest::start(store.clone(), committed.clone()),
             metrics: Metrics::new(clock.now())?,
             enqueued: Notify::new(),

@@ -69,7 +69,7 @@ fn report(incident: Incident, hush: &Hush, external_url: &str) -> IncidentReport
         id: incident.id,
         state: if incident.ended.is_some() { IncidentState::Resolved } else { IncidentState::Firing },
         name: alert.label("alertname").into(),
-        severity: alert.label("severity").into(),
+        severity: alert.severity().map_or("", |severity| severity.as_str()).into(),
         summary: alert.summary().into(),
         description: alert.annotations.get("description").cloned(),
         started: incident.started,

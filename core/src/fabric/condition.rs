@@ -162,10 +162,7 @@ impl Condition {
 
 impl Link {
     /// Each port that is watched, with its position in [`Link::ends`] and its watcher.
-    pub(super) fn watchers<'a>(
-        &self,
-        seen: &'a Observations,
-    ) -> impl Iterator<Item = (usize, &'a PortHistory, &'a Reporter)> {
+    pub fn watchers<'a>(&self, seen: &'a Observations) -> impl Iterator<Item = (usize, &'a PortHistory, &'a Reporter)> {
         let ids = self.ends.iter().enumerate().flat_map(|(end, at)| at.watchers.iter().map(move |id| (end, id)));
         ids.filter_map(|(end, id)| {
             let port = seen.ports.get(id)?;

@@ -138,7 +138,7 @@ fn oddities(link: &Link) -> impl Iterator<Item = String> {
 
 impl Link {
     /// Why it counts as slow, if it does.
-    pub(super) fn slowness(&self) -> Option<String> {
+    pub fn slowness(&self) -> Option<String> {
         let rate = self.rate.as_ref()?;
         match (&self.peers_rate, &self.remarks.baseline_rate) {
             (Some(usual), _) => Some(format!("it runs at {rate} where its peers run at {usual}")),

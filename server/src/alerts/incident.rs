@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use fabricwatch_core::model::{Hostlist, MINUTE, Millis, Span, Time, Verdict};
 use serde::{Deserialize, Serialize};
 
+use super::finding::{Severity, Signs};
+
 /// Shown on either side of an incident.
 const MARGIN: Millis = 15 * MINUTE;
 /// Receivers cut long texts, or refuse them.
@@ -35,6 +37,7 @@ pub struct Scope {
     /// Hosts to keep jobs off. Logs alone never put a host here.
     pub exclude: BTreeSet<String>,
     pub verdict: Option<Verdict>,
+    pub signs: Signs,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -74,6 +77,12 @@ impl Alert {
         self.labels.get(name).map_or("", String::as_str)
     }
 
+    /// That of its label, or of a graver fault that has joined it since.
+    pub fn severity(&self) -> Option<Severity> {
+        let labelled = Severity::ALL.into_iter().find(|severity| severity.as_str() == self.label("severity"));
+        self.scope.signs.escalated.or(labelled)
+    }
+
     pub fn summary(&self) -> &str {
         self.annotations.get("summary").map_or("", String::as_str)
     }
@@ -111,6 +120,7 @@ impl Incident {
         }
         let of_scope = [
             ("verdict", scope.verdict.map_or("", Verdict::as_str).into()),
+            ("escalated", scope.signs.escalated.map_or("", Severity::as_str).into()),
             ("hosts", Hostlist::fold(&scope.hosts)),
             ("jobs", jobs.join(", ")),
             ("exclude", scope.exclude_list().map(|list| format!("--exclude={list}")).unwrap_or_default()),

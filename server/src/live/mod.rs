@@ -1,5 +1,6 @@
 //! The recent state of the whole fabric, in memory. It is a cache: it changes only by following the journal.
 
+mod changes;
 mod follow;
 mod generation;
 mod latest;
@@ -80,6 +81,8 @@ pub struct Live {
     pub event_counts: BTreeMap<(String, AsyncEvent), u64>,
     /// The time that evidence has arrived for since jobs were last reviewed.
     pub new_evidence: Option<Span>,
+    /// Absent until the alert rules have looked at everything once.
+    pub changes: parking_lot::Mutex<Option<changes::Changes>>,
     pub last_ranking: parking_lot::Mutex<Option<crate::links::Ranking>>,
     open: Generation,
     sealed: Vec<(i64, Arc<Generation>)>,
@@ -146,6 +149,7 @@ impl Live {
             self.memories().for_each(|seen| seen.reporter_mut(host).coverage.extend(batch.coverage()));
         }
         self.open.add_batch(host, batch, &self.seen);
+        self.changes.get_mut().iter_mut().for_each(|changes| changes.add_batch(host, batch));
         for reading in &batch.ports {
             self.latest.entry(PortId::of(host, &reading.device, reading.port)).or_default().apply(reading, batch.time);
             if reading.snapshot.is_some() || batch.error_changes(reading).next().is_some() {

@@ -41,8 +41,11 @@ pub(super) fn incident(row: &AnyRow) -> Result<Incident> {
     })
 }
 
-fn verdict_of(incident: &Incident) -> &'static str {
-    incident.alert.scope.verdict.map_or("", Verdict::as_str)
+/// What receivers are chosen by, as far as it can change: the verdict, and the severity once that has risen.
+fn verdict_of(incident: &Incident) -> String {
+    let scope = &incident.alert.scope;
+    let escalated = scope.signs.escalated.map(|severity| format!(", {}", severity.as_str()));
+    scope.verdict.map_or("", Verdict::as_str).to_owned() + &escalated.unwrap_or_default()
 }
 
 impl Writing {

@@ -1,11 +1,23 @@
 //! The jobs that want someone's attention.
 
 use fabricwatch_core::model::{Time, Verdict};
-use sqlx::query_as;
+use sqlx::{Row, query, query_as};
 
-use super::{Result, Store, from_name};
+use super::jobs::job_summary;
+use super::{JobKey, JobSummary, Result, Store, from_name};
 
 impl Store {
+    /// Those that are stalled, and those that have ended since `time` through the fabric or a node.
+    pub async fn troubled_jobs(&self, time: Time) -> Result<Vec<(JobKey, JobSummary)>> {
+        let troubled = query(
+            r#"SELECT jobs.*, verdict, confidence, summary, activity FROM jobs JOIN diagnoses ON job = key
+               WHERE (ended >= $1 OR ended IS NULL) AND (activity LIKE '%"state":"stalled"%'
+                   OR verdict IN ('fabric', 'node') AND (ended IS NOT NULL OR attempt = 0))"#,
+        );
+        let rows = troubled.bind(time.0).fetch_all(&self.readers).await?;
+        rows.iter().map(|row| Ok((JobKey(row.try_get("key")?), job_summary(row)?))).collect()
+    }
+
     /// Of the jobs that have run since `time`, with `None` for those not yet judged.
     pub async fn verdicts_since(&self, time: Time) -> Result<Vec<(Option<Verdict>, i64)>> {
         let counts = query_as(

@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 
 use super::{Result, Store, Writing, from_name, pack, unpack};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct JobKey(pub(super) i64);
 
 #[derive(Clone, Debug)]

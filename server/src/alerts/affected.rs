@@ -1,0 +1,112 @@
+//! The jobs and hosts that a fault touches.
+
+use std::collections::{BTreeSet, HashMap};
+
+use fabricwatch_core::fabric::{Fabric, Link, NodeId};
+use fabricwatch_core::model::{Job, Millis, SECOND, Time, Verdict, short_name};
+
+use super::AffectedJob;
+use super::finding::{Finding, Rule};
+use crate::store::JobSummary;
+
+/// Two cables can be pulled together.
+const MANY_LINKS: usize = 3;
+/// The errors that end a job are counted at the next reading.
+const ENDING: Millis = 30 * SECOND;
+
+impl From<&Job> for AffectedJob {
+    fn from(job: &Job) -> AffectedJob {
+        AffectedJob { id: job.id.clone(), cluster: job.cluster.clone(), attempt: Some(job.attempt) }
+    }
+}
+
+pub fn is_the_jobs_own(verdict: Verdict) -> bool {
+    matches!(verdict, Verdict::Application | Verdict::Configuration)
+}
+
+/// The jobs that run, or did a moment ago.
+#[derive(Default)]
+pub struct RecentJobs {
+    jobs: Vec<JobSummary>,
+    /// By short name.
+    by_host: HashMap<String, Vec<usize>>,
+    by_id: HashMap<String, usize>,
+}
+
+impl RecentJobs {
+    /// The newest first.
+    pub fn new(jobs: Vec<JobSummary>) -> RecentJobs {
+        let mut recent = RecentJobs::default();
+        for (at, listed) in jobs.iter().enumerate() {
+            recent.by_id.entry(listed.job.id.clone()).or_insert(at);
+            listed.job.run.nodes.iter().for_each(|host| recent.by_host.entry(short_name(&host)).or_default().push(at));
+        }
+        RecentJobs { jobs, ..recent }
+    }
+
+    fn with_id(&self, id: &str) -> Option<&JobSummary> {
+        self.by_id.get(id).map(|at| &self.jobs[*at])
+    }
+
+    /// The gravest that their diagnoses have come to.
+    pub fn verdict_of(&self, jobs: &BTreeSet<AffectedJob>) -> Option<Verdict> {
+        jobs.iter().filter_map(|job| self.with_id(&job.id)?.verdict).min().filter(|it| *it < Verdict::Inconclusive)
+    }
+
+    /// Names the jobs that were on its hosts when it began, unless it names its own.
+    pub fn attach(&self, finding: &mut Finding, now: Time) {
+        let (scope, onset) = (&mut finding.scope, finding.onset);
+        if !scope.jobs.is_empty() {
+            let in_full = |job: AffectedJob| match self.with_id(&job.id).filter(|_| job.attempt.is_none()) {
+                Some(listed) => AffectedJob::from(&listed.job),
+                None => job,
+            };
+            scope.jobs = std::mem::take(&mut scope.jobs).into_iter().map(in_full).collect();
+        } else if !matches!(finding.rule, Rule::AgentsSilent | Rule::SweepFailing) {
+            let here = scope.hosts.iter().filter_map(|host| self.by_host.get(&short_name(host))).flatten();
+            let here = here.map(|at| &self.jobs[*at].job);
+            let running: BTreeSet<_> =
+                here.clone().filter(|job| job.run.span(now).overlaps(onset)).map(AffectedJob::from).collect();
+            let just_ended =
+                here.filter(|job| job.run.failed() && job.run.span(now).widened(0, ENDING).overlaps(onset));
+            scope.jobs = if running.is_empty() { just_ended.map(AffectedJob::from).collect() } else { running };
+        }
+        if finding.rule == Rule::QpErrorBurst {
+            scope.verdict = self.verdict_of(&scope.jobs).or(scope.verdict);
+        }
+    }
+}
+
+/// The switch that most of some fallen links have in common.
+pub struct FailedSwitch {
+    pub name: String,
+    pub fallen: usize,
+    pub links: usize,
+    /// Its hosts, if it has lost every link to other switches. Nobody may be watching their own links.
+    pub cut_off: BTreeSet<String>,
+}
+
+impl FailedSwitch {
+    pub fn of(fabric: &Fabric, fallen: &[&Link]) -> Option<FailedSwitch> {
+        let mut tallies: HashMap<(&str, NodeId), Vec<&Link>> = HashMap::new();
+        for link in fallen {
+            link.switches().for_each(|(id, end)| tallies.entry((&end.end.node, id)).or_default().push(link));
+        }
+        let ((name, id), down) = tallies.into_iter().max_by_key(|(switch, down)| (down.len(), *switch))?;
+        let all: Vec<&Link> = fabric.links_of_switch(id).iter().map(|at| &fabric.links[*at]).collect();
+        let is_trunk = |link: &&&Link| link.switches().count() == 2 && !link.remarks.retired;
+        let trunks = all.iter().filter(is_trunk).count();
+        let is_cut_off = trunks > 0 && down.iter().filter(is_trunk).count() >= trunks;
+        let hosts = all.iter().filter(|link| is_cut_off && !link.remarks.retired).filter_map(|link| link.host());
+        let cut_off: BTreeSet<String> = hosts.map(String::from).collect();
+        // The rails of one host go down with that host.
+        let is_one_host = down.iter().all(|link| link.host().is_some() && link.host() == down[0].host());
+        let is_many = down.len() >= MANY_LINKS.min(all.len() - trunks).max(2) && down.len() * 2 > fallen.len();
+        (!cut_off.is_empty() || is_many && !is_one_host).then(|| FailedSwitch {
+            name: name.into(),
+            fallen: down.len(),
+            links: all.len(),
+            cut_off,
+        })
+    }
+}

@@ -1,0 +1,149 @@
+//! What one rule finds wrong with one link, host or job. An incident is made of these.
+
+use std::collections::BTreeMap;
+
+use fabricwatch_core::model::{Span, Time};
+use serde::{Deserialize, Serialize};
+
+use super::Scope;
+
+/// Causes come before what they lead to, and the first of an incident's rules speaks for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Rule {
+    AdapterFatal,
+    LinkFlapping,
+    LinkDown,
+    LinkDamaged,
+    LinkSlow,
+    AgentsSilent,
+    SweepFailing,
+    JobFailed,
+    JobStalled,
+    QpErrorBurst,
+}
+
+impl Rule {
+    /// Its `alertname`.
+    pub fn name(self) -> String {
+        format!("{self:?}")
+    }
+
+    /// A fault of hardware that can break connections.
+    pub fn is_cause(self) -> bool {
+        self <= Rule::LinkDamaged
+    }
+
+    pub fn is_of_a_job(self) -> bool {
+        self >= Rule::JobFailed
+    }
+
+    pub fn key(self, subject: &str) -> String {
+        format!("{self:?} {subject}")
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    Info,
+    Warning,
+    Critical,
+}
+
+impl Severity {
+    pub const ALL: [Severity; 3] = [Severity::Info, Severity::Warning, Severity::Critical];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Severity::Info => "info",
+            Severity::Warning => "warning",
+            Severity::Critical => "critical",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    /// It may open an incident.
+    Ripe,
+    /// It may yet prove harmless. It joins a fault that began with it, and what it explains waits with it.
+    Waiting,
+    /// Too old or too uncertain to be news. It only keeps open the incident that it is already part of.
+    Holding,
+}
+
+/// A diagnosis's first suspect.
+#[derive(Clone, Debug)]
+pub enum Blame {
+    /// By id.
+    Link(String),
+    Switch(String),
+    Host(String),
+}
+
+#[derive(Clone, Debug)]
+pub struct Finding {
+    pub rule: Rule,
+    /// A link's id, a host's name and so on.
+    pub subject: String,
+    pub stage: Stage,
+    /// When it began or last recurred, as closely as is known.
+    pub onset: Span,
+    pub last_seen: Time,
+    /// Those of an incident that has no other finding of its rule.
+    pub labels: Vec<(&'static str, String)>,
+    pub summary: String,
+    /// Whole sentences.
+    pub detail: String,
+    pub scope: Scope,
+    pub blame: Option<Blame>,
+    pub simulated: bool,
+}
+
+impl Finding {
+    pub fn new(rule: Rule, subject: &str, onset: Span, summary: String) -> Finding {
+        Finding {
+            rule,
+            subject: subject.into(),
+            stage: Stage::Ripe,
+            onset,
+            last_seen: onset.to,
+            labels: Vec::new(),
+            summary,
+            detail: String::new(),
+            scope: Scope::default(),
+            blame: None,
+            simulated: false,
+        }
+    }
+
+    pub fn on_host(mut self, host: &str) -> Finding {
+        self.labels.push(("host", host.into()));
+        self.scope.hosts.insert(host.into());
+        self
+    }
+
+    pub fn key(&self) -> String {
+        self.rule.key(&self.subject)
+    }
+}
+
+/// What an incident keeps of its findings, so that a restarted server knows them again.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Signs {
+    /// Each finding's key, with the end of its quiet time.
+    pub until: BTreeMap<String, Time>,
+    /// Each rule that has had a finding, with its latest onset.
+    pub onsets: BTreeMap<Rule, Span>,
+    /// The rule that the summary is of, and the number of findings behind it.
+    pub summed_up: Option<(Rule, usize)>,
+    /// Present if a later finding was more severe than the incident's label says.
+    pub escalated: Option<Severity>,
+}
+
+impl Signs {
+    pub fn leading_rule(&self) -> Option<Rule> {
+        self.onsets.keys().next().copied()
+    }
+}

@@ -1,0 +1,105 @@
+//! A burst of QP errors on one host.
+
+use std::collections::{BTreeSet, HashMap};
+use std::num::NonZeroU64;
+
+use fabricwatch_core::fabric::{PortHistory, Rise};
+use fabricwatch_core::model::counters::Side;
+use fabricwatch_core::model::{MINUTE, Millis, Signal, Span, Time, Verdict, describe_duration, short_name};
+
+use super::{Finding, Rule, Sight, Stage, Within};
+use crate::alerts::AffectedJob;
+
+settings! {
+    Warning,
+    quiet: 5 * MINUTE,
+    errors: NonZeroU64 = const { NonZeroU64::new(10).unwrap() },
+    within: Within = Within(MINUTE),
+}
+
+/// One error can show in all three sources, so the largest count stands for the host.
+#[derive(Default)]
+struct Tally {
+    events: u64,
+    logs: u64,
+    counters: u64,
+    span: Option<Span>,
+    jobs: BTreeSet<String>,
+    simulated: bool,
+}
+
+impl Tally {
+    fn reach(&mut self, time: Time) {
+        self.span = Some(self.span.map_or(Span::at(time), |span| span.hull(Span::at(time))));
+    }
+}
+
+/// On these hosts, and on those that logs name.
+pub fn find(sight: &Sight, hosts: &BTreeSet<String>) -> Vec<Finding> {
+    let within = sight.rules.qp_error_burst.within.0;
+    let window = Span::at(sight.now).widened(within, MINUTE);
+    let mut tallies: HashMap<String, Tally> = hosts.iter().map(|host| (host.clone(), Tally::default())).collect();
+    for (errors, job, simulated) in sight.logged_errors.iter().filter(|(errors, ..)| window.contains(errors.time)) {
+        let host = sight.fabric.hosts.resolve(&errors.host).map_or_else(|| short_name(&errors.host), String::from);
+        let tally = tallies.entry(host).or_default();
+        tally.logs += errors.count;
+        tally.simulated |= simulated;
+        tally.jobs.insert(job.clone());
+        tally.reach(errors.time);
+    }
+    for (host, tally) in &mut tallies {
+        let Some(agent) = sight.seen.reporters.get(&**host).filter(|agent| !agent.sweeps()) else { continue };
+        tally.simulated |= agent.simulated;
+        for event in agent.events_in(window).iter().filter(|event| event.kind.is_queue_error()) {
+            tally.events += u64::from(event.count);
+            tally.jobs.extend(event.job.clone());
+            tally.reach(event.time);
+        }
+        for (_, port) in sight.seen.ports_of(host) {
+            let count = counted_errors(port, window, within);
+            tally.counters = tally.counters.saturating_add(count);
+            let is_failure =
+                |rise: &&Rise| matches!(rise.counter.signal(), Signal::Failures(..) | Signal::AllFailures(_));
+            port.rises_in(window).filter(|_| count > 0).filter(is_failure).for_each(|rise| tally.reach(rise.span.to));
+        }
+    }
+    tallies.into_iter().filter_map(|(host, tally)| finding(sight, &host, tally)).collect()
+}
+
+/// Each side's total includes its flushes and its specific errors; a driver may lack either kind of counter.
+fn counted_errors(port: &PortHistory, window: Span, within: Millis) -> u64 {
+    let sum = |wanted: &dyn Fn(Signal) -> bool| {
+        let rises = port.rises_in(window).filter(|rise| wanted(rise.counter.signal()));
+        rises.fold(0_u64, |sum, rise| sum.saturating_add(share_in_window(rise, within)))
+    };
+    let of_side = |side: Side| {
+        let unflushed = sum(&|signal| signal == Signal::AllFailures(side))
+            .saturating_sub(sum(&|signal| signal == Signal::Flushes(side)));
+        unflushed.max(sum(&|signal| matches!(signal, Signal::Failures(counted, _) if counted == side)))
+    };
+    of_side(Side::Requester).saturating_add(of_side(Side::Responder))
+}
+
+/// Errors that gathered over a long silence are no burst.
+fn share_in_window(rise: &Rise, within: Millis) -> u64 {
+    (u128::from(rise.amount) * within as u128 / rise.span.length().max(within) as u128) as u64
+}
+
+fn finding(sight: &Sight, host: &str, tally: Tally) -> Option<Finding> {
+    let settings = &sight.rules.qp_error_burst;
+    let count = Some(tally.events.max(tally.logs).max(tally.counters)).filter(|it| *it >= settings.errors.get())?;
+    let sources = [(tally.events, "async events"), (tally.logs, "job logs"), (tally.counters, "adapter counters")];
+    let sources: Vec<String> =
+        sources.iter().filter(|source| source.0 > 0).map(|(count, name)| format!("{count} in {name}")).collect();
+    let within = if settings.within.0 == MINUTE { "a minute".into() } else { describe_duration(settings.within.0) };
+    let (span, summary) = (tally.span?, format!("{count} QP errors on {host} within {within}"));
+    let mut finding = Finding::new(Rule::QpErrorBurst, host, span, summary).on_host(host);
+    finding.scope.jobs = tally.jobs.into_iter().map(|id| AffectedJob { id, ..AffectedJob::default() }).collect();
+    finding.scope.verdict = Some(Verdict::Inconclusive);
+    Some(Finding {
+        stage: if sight.is_news(Span::at(span.to), 0) { Stage::Ripe } else { Stage::Holding },
+        detail: format!("Seen as {}. Flushes are not counted.", sources.join(", ")),
+        simulated: tally.simulated,
+        ..finding
+    })
+}

@@ -1,0 +1,82 @@
+//! What the rules about a job share.
+
+use std::sync::Arc;
+
+use fabricwatch_core::model::{Diagnosis, End, EvidenceKind, Span, Stance, Suspect, Verdict};
+
+use super::{Finding, Rule, Sight};
+use crate::alerts::AffectedJob;
+use crate::alerts::finding::Blame;
+use crate::store::JobSummary;
+
+pub struct TroubledJob {
+    pub listed: JobSummary,
+    pub inquest: Arc<Inquest>,
+}
+
+/// The little that is needed of a diagnosis.
+#[derive(Default)]
+pub struct Inquest {
+    /// The first, with its id if it is a link.
+    suspect: Option<(Suspect, Option<String>)>,
+    /// An agent saw the cause for itself.
+    pub is_witnessed: bool,
+    pub cause: Option<Span>,
+    simulated: bool,
+}
+
+impl Inquest {
+    pub fn of(diagnosis: &Diagnosis) -> Inquest {
+        let with_id = |suspect: &Suspect| {
+            let is_it = |ends: &Vec<End>| matches!(suspect, Suspect::Link { ends: its } if its == ends);
+            (
+                suspect.clone(),
+                diagnosis.links_examined.iter().find(|link| is_it(&link.ends)).map(|link| link.id.clone()),
+            )
+        };
+        let main_evidence = diagnosis.evidence.iter().find(|evidence| evidence.stance == Stance::For);
+        Inquest {
+            suspect: diagnosis.suspects.first().map(with_id),
+            is_witnessed: main_evidence
+                .is_some_and(|it| matches!(it.kind, EvidenceKind::Counters | EvidenceKind::Events)),
+            cause: diagnosis.cause_span,
+            simulated: diagnosis.simulated,
+        }
+    }
+}
+
+impl TroubledJob {
+    /// `what` follows "Job 88123". `None` if the job's trouble is a retired link.
+    pub(super) fn finding(&self, sight: &Sight, rule: Rule, onset: Span, what: &str) -> Option<Finding> {
+        let (job, verdict) = (&self.listed.job, self.listed.verdict);
+        let subject = format!("{} {} {}", job.cluster, job.id, job.attempt);
+        let mut finding = Finding::new(rule, &subject, onset, format!("Job {} {what}", job.id));
+        let known = |host: &str| sight.fabric.hosts.resolve(host).unwrap_or(host).to_owned();
+        let scope = &mut finding.scope;
+        match self.inquest.suspect.clone().filter(|_| self.listed.overruled.is_none()) {
+            Some((_, Some(id))) if sight.retired_links.contains(&id) => return None,
+            Some((Suspect::Link { ends }, id)) => {
+                scope.hosts.extend(ends.iter().filter(|end| end.device.is_some()).map(|end| known(&end.node)));
+                scope.switches.extend(ends.iter().filter(|end| end.device.is_none()).map(|end| end.node.clone()));
+                scope.links.extend(id.clone().map(|id| (id, End::join(&ends))));
+                finding.blame = id.map(Blame::Link);
+            }
+            Some((Suspect::Switch { name }, _)) => {
+                scope.switches.insert(name.clone());
+                finding.blame = Some(Blame::Switch(name));
+            }
+            Some((Suspect::Host { name }, _)) if verdict == Some(Verdict::Node) => {
+                scope.hosts.insert(known(&name));
+                scope.exclude.extend(self.inquest.is_witnessed.then(|| known(&name)));
+                finding.blame = Some(Blame::Host(known(&name)));
+            }
+            _ => scope.hosts.extend(job.run.nodes.iter().map(|host| known(&host))),
+        }
+        scope.jobs.insert(AffectedJob::from(job));
+        scope.verdict = verdict;
+        finding.labels.push(("job_id", job.id.clone()));
+        finding.labels.extend((!job.cluster.is_empty()).then(|| ("cluster", job.cluster.clone())));
+        let detail = self.listed.summary.clone().unwrap_or_default();
+        Some(Finding { detail, simulated: job.run.simulated || self.inquest.simulated, ..finding })
+    }
+}

@@ -1,0 +1,32 @@
+//! A job has just failed, and its diagnosis blames the fabric or a node.
+
+use fabricwatch_core::model::{Confidence, MINUTE, Span, Verdict};
+
+use super::{Finding, Rule, Sight, TroubledJob};
+
+settings! {
+    Critical,
+    quiet: 5 * MINUTE,
+    /// The least that the diagnosis must have.
+    confidence: Confidence = Confidence::Medium,
+}
+
+pub fn find(sight: &Sight, troubled: &TroubledJob) -> Option<Finding> {
+    let TroubledJob { listed, inquest } = troubled;
+    let what = match listed.verdict? {
+        Verdict::Fabric => "was failed by the fabric",
+        Verdict::Node => "was failed by a node",
+        _ => return None,
+    };
+    let run = &listed.job.run;
+    let failed = match listed.job.is_unannounced() {
+        // Only what an agent saw tells fresh output from a file's old content.
+        true => inquest.cause.filter(|_| inquest.is_witnessed)?.to.min(sight.now),
+        false => run.ended.filter(|_| run.failed() || run.exit_code.is_none())?,
+    };
+    // An admin who overrules a verdict knows of the job.
+    let is_sure = listed.overruled.is_none() && listed.confidence? >= sight.rules.job_failed.confidence;
+    let onset = inquest.cause.unwrap_or(Span::at(failed));
+    let finding = troubled.finding(sight, Rule::JobFailed, onset, what).filter(|_| is_sure)?;
+    Some(Finding { last_seen: failed, ..finding })
+}

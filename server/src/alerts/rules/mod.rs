@@ -1,0 +1,182 @@
+//! A file a rule. Each is a pure function of what the server has seen, and has a table of settings in `[rules]`.
+
+/// Defines a rule's `Settings`: those that every rule has, and its own.
+macro_rules! settings {
+    ($severity:ident, quiet: $quiet:expr $(, $(#[$doc:meta])* $field:ident: $kind:ty = $default:expr)* $(,)?) => {
+        #[derive(Clone, Debug, PartialEq, serde::Deserialize)]
+        #[serde(default, deny_unknown_fields)]
+        pub struct Settings {
+            pub enabled: bool,
+            pub severity: crate::alerts::Severity,
+            pub quiet: crate::config::Length,
+            $($(#[$doc])* pub $field: $kind,)*
+        }
+
+        impl Default for Settings {
+            fn default() -> Settings {
+                let (severity, quiet) = (crate::alerts::Severity::$severity, crate::config::Length($quiet));
+                Settings { enabled: true, severity, quiet, $($field: $default,)* }
+            }
+        }
+
+        impl Settings {
+            pub fn policy(&self) -> super::Policy {
+                super::Policy { is_enabled: self.enabled, severity: self.severity, quiet: self.quiet.0 }
+            }
+        }
+    };
+}
+
+mod adapter_fatal;
+mod agents_silent;
+mod burst;
+mod job;
+mod job_failed;
+mod job_stalled;
+mod link;
+mod link_damaged;
+mod link_down;
+mod link_flapping;
+mod link_slow;
+mod sweep_failing;
+
+use std::collections::{BTreeSet, HashSet};
+
+use fabricwatch_core::fabric::{Fabric, HEALTH_WINDOW, Link, Observations, Reporter, Thresholds};
+use fabricwatch_core::model::{MINUTE, Millis, SECOND, Span, Time};
+pub use job::{Inquest, TroubledJob};
+pub use link::CLOCK_SLACK;
+use serde::Deserialize;
+
+use super::finding::{Finding, Rule, Severity, Stage};
+use crate::config::Length;
+use crate::live::LoggedErrors;
+
+/// What is over, and is learnt of later than this, is a backlog.
+const NEWS: Millis = MINUTE;
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Rules {
+    pub qp_error_burst: burst::Settings,
+    pub link_down: link_down::Settings,
+    pub link_flapping: link_flapping::Settings,
+    pub link_damaged: link_damaged::Settings,
+    pub link_slow: link_slow::Settings,
+    pub adapter_fatal: adapter_fatal::Settings,
+    pub job_failed: job_failed::Settings,
+    pub job_stalled: job_stalled::Settings,
+    pub agents_silent: agents_silent::Settings,
+    pub sweep_failing: sweep_failing::Settings,
+}
+
+/// The time over which a rule counts. Rules look back an hour at most.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "Length")]
+pub struct Within(pub Millis);
+
+impl TryFrom<Length> for Within {
+    type Error = &'static str;
+
+    fn try_from(Length(length): Length) -> Result<Within, Self::Error> {
+        let fits = (SECOND..=HEALTH_WINDOW).contains(&length);
+        fits.then_some(Within(length)).ok_or("`within` must be from \"1s\" to \"1h\"")
+    }
+}
+
+pub struct Policy {
+    pub is_enabled: bool,
+    pub severity: Severity,
+    pub quiet: Millis,
+}
+
+impl Rules {
+    pub fn policy(&self, rule: Rule) -> Policy {
+        match rule {
+            Rule::QpErrorBurst => self.qp_error_burst.policy(),
+            Rule::LinkDown => self.link_down.policy(),
+            Rule::LinkFlapping => self.link_flapping.policy(),
+            Rule::LinkDamaged => self.link_damaged.policy(),
+            Rule::LinkSlow => self.link_slow.policy(),
+            Rule::AdapterFatal => self.adapter_fatal.policy(),
+            Rule::JobFailed => self.job_failed.policy(),
+            Rule::JobStalled => self.job_stalled.policy(),
+            Rule::AgentsSilent => self.agents_silent.policy(),
+            Rule::SweepFailing => self.sweep_failing.policy(),
+        }
+    }
+}
+
+/// All that the rules may look at.
+pub struct Sight<'a> {
+    pub now: Time,
+    /// Silence from before this is the server's own.
+    pub listening_since: Time,
+    pub rules: &'a Rules,
+    pub thresholds: &'a Thresholds,
+    pub fabric: &'a Fabric,
+    pub seen: &'a Observations,
+    pub logged_errors: &'a [(LoggedErrors, String, bool)],
+    pub retired_hosts: &'a HashSet<String>,
+    /// By id.
+    pub retired_links: &'a HashSet<String>,
+}
+
+impl Sight<'_> {
+    pub fn of_link(&self, link: &Link) -> Vec<Finding> {
+        if link.remarks.retired {
+            return Vec::new();
+        }
+        let state = link::LinkState::of(self, link);
+        let faults = [link_flapping::find, link_down::find, link_damaged::find].map(|find| find(self, &state));
+        let mut findings = self.that_count(faults.into_iter().flatten());
+        findings.extend(self.that_count(link_slow::find(self, &state, !findings.is_empty())));
+        findings
+    }
+
+    /// Those of the hosts that logs name, too.
+    pub fn of_hosts(&self, hosts: &BTreeSet<String>) -> Vec<Finding> {
+        let agents = hosts.iter().filter_map(|host| Some((&**host, self.seen.reporters.get(&**host)?)));
+        let fatal = agents.filter(|(_, agent)| !agent.sweeps()).filter_map(|it| adapter_fatal::find(self, it));
+        self.that_count(fatal.chain(burst::find(self, hosts)))
+    }
+
+    /// Of agents and sweepers.
+    pub fn of_watchers(&self) -> Vec<Finding> {
+        self.that_count(agents_silent::find(self).into_iter().chain(sweep_failing::find(self)))
+    }
+
+    pub fn of_jobs(&self, jobs: &[TroubledJob]) -> Vec<Finding> {
+        self.that_count(jobs.iter().filter_map(|job| job_stalled::find(self, job).or(job_failed::find(self, job))))
+    }
+
+    fn that_count(&self, findings: impl IntoIterator<Item = Finding>) -> Vec<Finding> {
+        let counts = |finding: &Finding| {
+            let (policy, hosts) = (self.rules.policy(finding.rule), &finding.scope.hosts);
+            let is_retired = !hosts.is_empty() && hosts.iter().all(|host| self.retired_hosts.contains(host));
+            // However short its quiet time, news is told.
+            let lasts = if finding.stage == Stage::Holding { policy.quiet } else { policy.quiet.max(NEWS / 4) };
+            policy.is_enabled && !is_retired && self.now - finding.last_seen <= lasts
+        };
+        findings.into_iter().filter(counts).collect()
+    }
+
+    /// A host that shuts down takes its ports and adapters with it, so its agent must be heard from afterwards.
+    fn stage_after(&self, onset: Span, wait: Millis, agents: &[&Reporter]) -> Stage {
+        let has_outlived = |agent: &&Reporter| agent.last_heard().is_some_and(|at| at - onset.from >= wait * 3 / 4);
+        match agents.iter().all(has_outlived) {
+            true if self.now - onset.from >= wait => Stage::Ripe,
+            _ if agents.iter().all(|agent| agent.is_reporting(self.now)) => Stage::Waiting,
+            _ => Stage::Holding,
+        }
+    }
+
+    /// `interval` is that of whoever saw it: what a reading found after a longer gap may be as old as the gap.
+    fn is_news(&self, span: Span, interval: Millis) -> bool {
+        self.now - span.to <= NEWS && span.length() <= NEWS + interval
+    }
+}
+
+fn interval(reporter: &Reporter) -> Millis {
+    reporter.versions.last().map_or(0, |version| version.1.interval_ms)
+}
