@@ -8,7 +8,9 @@ run: build
 	@scripts/run
 
 test: build
+	@scripts/install test
 	cargo test --workspace --locked
+	npm --prefix tests/browser test
 
 lint:
 	@scripts/install build lint

@@ -42,8 +42,8 @@ test("a job that a cable killed nine days ago is found by its id, with its evide
 test("a rank killed for memory before the retry errors clears the network, and an admin can overrule", async (t) => {
   const page = await openJob(t, "genome-assembly");
   await shows(page.locator(".verdict h2"), "Application");
-  await shows(page.locator(".verdict .summary"), "sim12", /memory/i);
-  await shows(page.locator(".happenings"), /memory.*retr(y|ies)/i);
+  await shows(page.locator(".verdict .summary"), /memory/i);
+  await shows(page.locator(".happenings"), /sim12.*memory.*retr(y|ies)/i);
 
   await page.locator("summary", { hasText: "Overrule" }).click();
   await page.locator("select[name=verdict]").selectOption("node");

@@ -15,7 +15,7 @@ async function openWorklist(t) {
 test("cables are ranked by the job-hours that they cost, on the page and in its CSV", async (t) => {
   const [page, rows] = await openWorklist(t);
   // Its three jobs had run for 9, 14 and 6 hours.
-  await shows(rows.nth(0), /sim05.* [\d,]+ errors leaf1.* 0 errors/, /\b29(\.0)?\b/, "3 jobs", /9 ?d/);
+  await shows(rows.nth(0), /sim05.* [\d,]+ errors leaf1.* 0 errors/, /\b29(\.0\d?)?\s/, "3 jobs", /9 ?d/);
   await shows(rows.nth(1), "sim09", "1 job");
   await shows(page.locator(".heatmap a.name"), "sim05");
   await audit(page);

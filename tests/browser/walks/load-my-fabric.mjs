@@ -36,7 +36,7 @@ test("a topology alone gives the fabric's parts and its one slow link, and nothi
   await follow(page.locator("a[href*='view=tiers']"));
   await audit(page);
 
-  await follow(page.locator(".bundle", { hasText: "1 bad" }));
+  await follow(page.locator(".bundle:has(.odd)"));
   await follow(page.locator(".heatmap a.name"));
   assert.match(page.url(), /\/links\//);
   await shows(page.locator("main"), "node7", "rack-b", "DDR");
