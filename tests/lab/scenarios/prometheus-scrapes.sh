@@ -33,10 +33,10 @@ dashboard_queries >"$TMPDIR/queries"
 while read -r query; do
     expect_samples "the dashboard finds $query" "$query"
 done <"$TMPDIR/queries"
-for name in $(grep -oE 'fabricwatch_\w+' "${deploy:?}/prometheus/rules.yml" | sort -u); do
-    [[ $name != fabricwatch_sweep_up ]] || SWEEPS=true send_readings n1.sweep 1 active '{}'
+SWEEPS=true send_readings n1.sweep 1 active '{}'
+while read -r name; do
     expect_samples "the rules find $name" "$name"
-done
+done < <(grep -oE 'fabricwatch_\w+' "${deploy:?}/prometheus/rules.yml" | sort -u)
 
 kill "$server"
 expect_firing FabricwatchDown
