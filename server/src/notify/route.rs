@@ -2,7 +2,7 @@
 
 use fabricwatch_core::model::Verdict;
 
-use crate::alerts::Alert;
+use crate::alerts::{Alert, Severity};
 
 const SEVERITIES: [&str; 3] = ["critical", "warning", "info"];
 /// Stands for an incident that has no verdict, or none yet.
@@ -18,7 +18,9 @@ pub struct Route {
 impl Route {
     pub fn takes(&self, alert: &Alert) -> bool {
         let is_among = |wanted: &[&str], word: &str| wanted.is_empty() || wanted.contains(&word);
-        is_among(&self.severities, alert.label("severity"))
+        let risen_to = alert.scope.signs.escalated.map(Severity::as_str);
+        (is_among(&self.severities, alert.label("severity"))
+            || risen_to.is_some_and(|it| is_among(&self.severities, it)))
             && is_among(&self.verdicts, alert.scope.verdict.map_or(NO_VERDICT, Verdict::as_str))
     }
 }
