@@ -71,7 +71,7 @@ impl Runner {
                 continue;
             }
             let is_failure = |event: &Event| matches!(event.kind, AsyncEvent::PORT_ERR | AsyncEvent::DEVICE_FATAL);
-            if news.as_ref().is_some_and(|news| news.events.iter().any(is_failure)) {
+            if news.as_ref().is_some_and(|news| news.events.iter().any(is_failure) || !news.kernel_lines.is_empty()) {
                 due = now + SIGN_OF_LIFE.min(self.interval);
             }
             self.read(news.as_ref());
