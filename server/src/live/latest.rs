@@ -32,10 +32,6 @@ impl Latest {
         }
     }
 
-    pub fn value(&self, counter: Counter) -> Option<u64> {
-        self.values.get(counter).map(|(value, _)| *value)
-    }
-
     /// Whether the port has a counter of this signal that is not stuck.
     pub fn counts(&self, signal: Signal) -> bool {
         self.values().any(|(counter, value)| counter.signal() == signal && !counter.is_saturated(value))
