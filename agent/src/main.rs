@@ -12,9 +12,13 @@ mod spool;
 mod sweep;
 mod uplink;
 
+use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use anyhow::Context;
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::runner::Runner;
@@ -39,6 +43,13 @@ enum Command {
     Check(check::Options),
     /// Read a whole InfiniBand subnet from this host: cabling, routes, and every switch's and adapter's counters
     Sweep(sweep::Options),
+    /// Print the script that completes this command in a shell
+    Completions { shell: Shell },
+    /// Write a man page for each command
+    Man {
+        /// The folder to write to, such as /usr/local/share/man/man1
+        dir: PathBuf,
+    },
 }
 
 fn main() -> ExitCode {
@@ -54,11 +65,25 @@ fn main() -> ExitCode {
         Some(Command::Doctor(options)) => doctor::run(options),
         Some(Command::Check(options)) => Ok(check::run(options)),
         Some(Command::Sweep(options)) => sweep::run(options),
+        Some(Command::Completions { shell }) => print_completions(shell).map(|()| ExitCode::SUCCESS),
+        Some(Command::Man { dir }) => write_man_pages(&dir).map(|()| ExitCode::SUCCESS),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("fabricwatch-agent: {error:#}");
         ExitCode::from(2)
     })
+}
+
+fn print_completions(shell: Shell) -> anyhow::Result<()> {
+    // The generator panics if it cannot write.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), env!("CARGO_BIN_NAME"), &mut script);
+    std::io::stdout().write_all(&script).context("cannot write to standard output")
+}
+
+fn write_man_pages(dir: &Path) -> anyhow::Result<()> {
+    let written = std::fs::create_dir_all(dir).and_then(|()| clap_mangen::generate_to(Arguments::command(), dir));
+    written.with_context(|| format!("cannot write to {}", dir.display()))
 }
 
 fn log_to_stderr() {
