@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use fabricwatch_core::fabric::{Fabric, Observations};
 use fabricwatch_core::model::{DAY, Hostlist, Millis, Time, Verdict};
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::alerts::{Acknowledgement, AffectedJob, Hush, Incident, Silence};
 use crate::app::App;
@@ -18,7 +19,7 @@ const MOST_SILENCED_HOSTS: usize = 100_000;
 const MOST_SILENCED_SWITCHES: usize = 10_000;
 
 /// An incident as the API gives it.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct IncidentReport {
     pub id: i64,
     pub state: IncidentState,
@@ -48,7 +49,7 @@ pub struct IncidentReport {
     pub url: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum IncidentState {
     Firing,
@@ -110,7 +111,7 @@ pub async fn acknowledge(app: &App, id: &str, note: Option<String>) -> HttpResul
     Ok(incident)
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct NewSilence {
     /// A hostlist.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fabricwatch_core::model::{Hostlist, MINUTE, Millis, Span, Time, Verdict};
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::finding::{Severity, Signs};
 
@@ -40,7 +41,7 @@ pub struct Scope {
     pub signs: Signs,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct AffectedJob {
     pub id: String,
@@ -59,7 +60,7 @@ pub struct Incident {
     pub acknowledged: Option<Acknowledgement>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Acknowledgement {
     pub time: Time,
     pub note: String,

@@ -5,10 +5,11 @@ use std::collections::HashSet;
 use fabricwatch_core::fabric::{Fabric, NodeKind};
 use fabricwatch_core::model::{Hostlist, Span, Time, short_name};
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::Alert;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Silence {
     pub id: i64,
     /// A hostlist, or empty.

@@ -26,7 +26,6 @@ use axum::Router;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::from_fn_with_state;
 use axum::response::IntoResponse;
-use axum::routing::{get, post, put};
 pub use error::{HttpError, HttpResult};
 use tower_http::decompression::RequestDecompressionLayer;
 use tower_http::set_header::SetResponseHeaderLayer;
@@ -58,9 +57,9 @@ fn routes_by_role() -> [(Option<Role>, OpenApiRouter<Arc<App>>); 4] {
         .routes(routes!(retired::list))
         .routes(routes!(receivers::list))
         .routes(routes!(receivers::deliveries))
-        .route("/api/v1/incidents", get(incidents::list))
-        .route("/api/v1/incidents/{id}", get(incidents::show))
-        .route("/api/v1/silences", get(incidents::silences))
+        .routes(routes!(incidents::list))
+        .routes(routes!(incidents::show))
+        .routes(routes!(incidents::silences))
         .routes(routes!(baseline::show))
         .routes(routes!(topology::switches))
         .routes(routes!(topology::layout))
@@ -84,9 +83,9 @@ fn routes_by_role() -> [(Option<Role>, OpenApiRouter<Arc<App>>); 4] {
         .routes(routes!(receivers::test))
         .routes(routes!(baseline::accept, baseline::forget))
         .routes(routes!(ruling::put, ruling::delete))
-        .route("/api/v1/incidents/{id}/acknowledgement", put(incidents::acknowledge).delete(incidents::unacknowledge))
-        .route("/api/v1/silences", post(incidents::silence))
-        .route("/api/v1/silences/{id}", axum::routing::delete(incidents::end_silence))
+        .routes(routes!(incidents::acknowledge, incidents::unacknowledge))
+        .routes(routes!(incidents::silence))
+        .routes(routes!(incidents::end_silence))
         .routes(routes!(topology::import));
     [(None, open), (Some(Role::Read), read), (Some(Role::Agent), agent), (Some(Role::Admin), admin)]
 }

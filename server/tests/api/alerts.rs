@@ -13,7 +13,7 @@ const BURST: &[(&str, u64)] = &[("req_cqe_error", 12), ("req_remote_access_error
 type Deliveries = Arc<Mutex<Vec<Value>>>;
 
 /// The receiver refuses this many deliveries first.
-async fn site_with_receiver(refusals: usize) -> (Site, Deliveries) {
+pub async fn site_with_receiver(refusals: usize) -> (Site, Deliveries) {
     let (deliveries, listener) = (Deliveries::default(), tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap());
     let (url, received) = (format!("http://{}/", listener.local_addr().unwrap()), deliveries.clone());
     let receive = async move |Json(payload): Json<Value>| {

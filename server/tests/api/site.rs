@@ -50,12 +50,16 @@ impl Site {
         self.app.settle().await.unwrap();
     }
 
-    /// A body that is no JSON comes back as a string.
+    /// A body that is no JSON comes back as a string. Each answer must be as the OpenAPI document says.
     pub async fn send(&self, request: request::Builder, body: impl Into<Body>) -> (StatusCode, Value) {
-        let response = fabricwatch::router(&self.app).oneshot(request.body(body.into()).unwrap()).await.unwrap();
+        let request = request.body(body.into()).unwrap();
+        let (method, uri) = (request.method().clone(), request.uri().clone());
+        let response = fabricwatch::router(&self.app).oneshot(request).await.unwrap();
         let status = response.status();
         let bytes = axum::body::to_bytes(response.into_body(), usize::MAX).await.unwrap();
-        (status, serde_json::from_slice(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into()))
+        let answer = serde_json::from_slice(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into());
+        crate::schema::check_exchange(&method, &uri, status, &answer);
+        (status, answer)
     }
 
     pub async fn ok(&self, method: &str, path: &str, body: impl Into<Body>) -> Value {
