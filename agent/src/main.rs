@@ -78,7 +78,9 @@ fn print_completions(shell: Shell) -> anyhow::Result<()> {
     // The generator panics if it cannot write.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Arguments::command(), env!("CARGO_BIN_NAME"), &mut script);
-    std::io::stdout().write_all(&script).context("cannot write to standard output")
+    // Its script for bash spells the hyphen in our name in two ways, and then completes nothing after a subcommand.
+    let script = String::from_utf8(script)?.replace("fabricwatch__subcmd__agent", "fabricwatch__agent");
+    std::io::stdout().write_all(script.as_bytes()).context("cannot write to standard output")
 }
 
 fn write_man_pages(dir: &Path) -> anyhow::Result<()> {
