@@ -40,7 +40,7 @@ pub struct Cable {
 pub struct Replaced {
     #[serde(flatten)]
     pub replacement: Replacement,
-    /// Absent until [`Cable::judge_replacement`].
+    /// Absent until the replacement has been judged.
     #[serde(flatten)]
     #[schema(value_type = Probation)]
     pub probation: Option<Probation>,

@@ -17,7 +17,7 @@ pub const PATH: &str = "/api/v1/diagnose";
 pub const MAX_EXCERPT_BYTES: usize = 4 << 20;
 pub(super) const ASSUMED_RUN: Millis = HOUR;
 
-/// The body of a request to [`PATH`].
+/// Excerpts of a log to diagnose, and what is known of its job.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Trial {
     #[serde(flatten)]
