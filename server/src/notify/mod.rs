@@ -10,6 +10,8 @@ mod receiver;
 mod route;
 mod settings;
 mod signature;
+#[cfg(test)]
+mod tests;
 mod webhook;
 
 use std::sync::Arc;
