@@ -92,7 +92,15 @@ impl FailedSwitch {
         for link in fallen {
             link.switches().for_each(|(id, end)| tallies.entry((&end.end.node, id)).or_default().push(link));
         }
-        let ((name, id), down) = tallies.into_iter().max_by_key(|(switch, down)| (down.len(), *switch))?;
+        let most = tallies.values().map(Vec::len).max()?;
+        let tied = tallies.iter().filter(|(_, down)| down.len() == most);
+        // Both ends of a leaf's only uplinks have lost as many.
+        let failed = tied.filter_map(|(switch, down)| FailedSwitch::judge(fabric, *switch, down, fallen.len()));
+        failed.max_by_key(|switch| (switch.cut_off.len(), switch.name.clone()))
+    }
+
+    /// `down` are its own among all that have `fallen`.
+    fn judge(fabric: &Fabric, (name, id): (&str, NodeId), down: &[&Link], fallen: usize) -> Option<FailedSwitch> {
         let all: Vec<&Link> = fabric.links_of_switch(id).iter().map(|at| &fabric.links[*at]).collect();
         let is_trunk = |link: &&&Link| link.switches().count() == 2 && !link.remarks.retired;
         let trunks = all.iter().filter(is_trunk).count();
@@ -101,7 +109,7 @@ impl FailedSwitch {
         let cut_off: BTreeSet<String> = hosts.map(String::from).collect();
         // The rails of one host go down with that host.
         let is_one_host = down.iter().all(|link| link.host().is_some() && link.host() == down[0].host());
-        let is_many = down.len() >= MANY_LINKS.min(all.len() - trunks).max(2) && down.len() * 2 > fallen.len();
+        let is_many = down.len() >= MANY_LINKS.min(all.len() - trunks).max(2) && down.len() * 2 > fallen;
         (!cut_off.is_empty() || is_many && !is_one_host).then(|| FailedSwitch {
             name: name.into(),
             fallen: down.len(),

@@ -10,10 +10,10 @@ use crate::site::{INTERVAL, START, Site, retry_exceeded};
 
 const BURST: &[(&str, u64)] = &[("req_cqe_error", 12), ("req_remote_access_errors", 12)];
 
-type Deliveries = Arc<Mutex<Vec<Value>>>;
+pub type Deliveries = Arc<Mutex<Vec<Value>>>;
 
-/// The receiver refuses this many deliveries first.
-pub async fn site_with_receiver(refusals: usize) -> (Site, Deliveries) {
+/// Gives its URL. It refuses this many deliveries first.
+pub async fn receiver(refusals: usize) -> (String, Deliveries) {
     let (deliveries, listener) = (Deliveries::default(), tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap());
     let (url, received) = (format!("http://{}/", listener.local_addr().unwrap()), deliveries.clone());
     let receive = async move |Json(payload): Json<Value>| {
@@ -21,6 +21,11 @@ pub async fn site_with_receiver(refusals: usize) -> (Site, Deliveries) {
         if received.lock().len() > refusals { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }
     };
     tokio::spawn(axum::serve(listener, Router::new().fallback(receive)).into_future());
+    (url, deliveries)
+}
+
+pub async fn site_with_receiver(refusals: usize) -> (Site, Deliveries) {
+    let (url, deliveries) = receiver(refusals).await;
     (Site::with(|settings| settings.webhooks = vec![url.parse().unwrap()]).await, deliveries)
 }
 

@@ -16,5 +16,6 @@ mod roce;
 mod schema;
 mod site;
 mod status;
+mod timelines;
 mod topology;
 mod trial;

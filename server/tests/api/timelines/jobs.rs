@@ -1,0 +1,113 @@
+use super::*;
+use crate::site::retry_exceeded;
+
+const BURST: &[(&str, u64)] = &[("req_cqe_error", 12), ("req_remote_access_errors", 12)];
+
+#[tokio::test]
+async fn a_cable_that_is_damaged_then_falls_then_kills_a_job_is_one_incident() {
+    let mut cluster = Cluster::of(8).await;
+    let (url, pages) = crate::alerts::receiver(0).await;
+    cluster
+        .configure(&format!("[[receivers]]\nname = 'pager'\nkind = 'webhook'\nurl = '{url}'\nseverity = 'critical'"))
+        .unwrap();
+    let started = cluster.start_job("7", "n[1-6]").await;
+    cluster.run(INTERVAL).await;
+    cluster.report(5, &[("symbol_error", 4200)]).await;
+    cluster.site.pass(0).await;
+    assert_eq!(["alertname", "severity"].map(|name| cluster.last(name)), ["LinkDamaged", "warning"]);
+    cluster.run(3 * MINUTE).await;
+    assert_eq!(pages.lock().len(), 0);
+    cluster.set_link(5, PortState::Down).await;
+    cluster.run(10 * SECOND).await;
+    cluster.report(1, &[("local_ack_timeout_err", 84), ("req_cqe_error", 12)]).await;
+    cluster.site.end_job("7", "n[1-6]", started, &retry_exceeded("n1", "n5").repeat(12)).await;
+    cluster.run(20 * SECOND).await;
+    let incident = cluster.only_incident().await;
+    assert_eq!(
+        ["severity", "verdict", "hosts", "exclude"].map(|key| &incident[key]),
+        ["critical", "fabric", "n5", "n5"]
+    );
+    assert!(incident["description"].as_str().unwrap().contains("Job 7 was failed by the fabric"), "{incident:#}");
+    assert_eq!(cluster.told(), ["LinkDamaged"]);
+    assert_eq!(pages.lock().len(), 1, "whoever takes only what is critical hears of the fall");
+}
+
+#[tokio::test]
+async fn a_jobs_burst_on_many_hosts_is_one_notification_at_once_or_in_a_trickle() {
+    for (pause, label, value) in [(None, "job_id", "7"), (Some(100), "host", "n1")] {
+        let mut cluster = Cluster::of(44).await;
+        cluster.start_job("7", "n[1-40]").await;
+        cluster.start_job("8", "n[41-44]").await;
+        cluster.site.pass(SECOND).await;
+        for host in 1..=40 {
+            cluster.report(host, BURST).await;
+            if let Some(pause) = pause {
+                cluster.site.pass(pause).await;
+            }
+        }
+        cluster.run(INTERVAL).await;
+        assert_eq!((cluster.told(), cluster.last(label)), (vec!["QpErrorBurst".into()], value.into()));
+        let incident = cluster.only_incident().await;
+        assert_eq!((&incident["hosts"], &incident["exclude"]), (&json!("n[1-40]"), &Value::Null));
+        cluster.report(41, BURST).await;
+        cluster.site.pass(0).await;
+        assert_eq!((cluster.told().len(), cluster.last("jobs")), (2, "8".into()), "another job's is another");
+    }
+}
+
+#[tokio::test]
+async fn a_burst_takes_on_its_jobs_verdict() {
+    let mut cluster = Cluster::of(4).await;
+    let started = cluster.start_job("7", "n[1-2]").await;
+    cluster.run(INTERVAL).await;
+    cluster.report(1, BURST).await;
+    cluster.run(2 * MINUTE).await;
+    assert_eq!(cluster.last("verdict"), "inconclusive");
+    let log = retry_exceeded("n1", "n2")
+        .replace("RETRY EXCEEDED ERROR status number 12", "REMOTE ACCESS ERROR status number 10");
+    cluster.site.end_job("7", "n[1-2]", started, &log).await;
+    cluster.run(15 * SECOND).await;
+    assert_eq!(cluster.only_incident().await["verdict"], "application");
+}
+
+#[tokio::test]
+async fn a_job_that_a_node_failed_is_told_and_only_an_agents_word_excludes_the_host() {
+    let mut cluster = Cluster::of(4).await;
+    let started = cluster.start_job("7", "n[1-2]").await;
+    cluster.run(MINUTE).await;
+    cluster.silent.push(2);
+    cluster.run(20 * SECOND).await;
+    cluster.report(1, &[("local_ack_timeout_err", 7), ("req_cqe_error", 1)]).await;
+    cluster.run(20 * SECOND).await;
+    cluster.boot(2, "second").await;
+    cluster.site.end_job("7", "n[1-2]", started, &retry_exceeded("n1", "n2")).await;
+    cluster.run(10 * SECOND).await;
+    assert_eq!(cluster.told(), ["JobFailed"]);
+    assert_eq!(["job_id", "verdict", "exclude"].map(|name| cluster.last(name)), ["7", "node", "--exclude=n2"]);
+
+    let claim = "slurmstepd: error: *** JOB 8 ON n3 CANCELLED AT 2027-01-15T08:01:50 DUE TO NODE FAILURE, SEE SLURMCTLD LOG FOR DETAILS ***\n";
+    cluster.site.end_job("8", "n[3-4]", started, claim).await;
+    cluster.run(10 * SECOND).await;
+    assert_eq!(["job_id", "verdict", "exclude"].map(|name| cluster.last(name)), ["8", "node", ""]);
+
+    let old = json!({"nodes": "n[3-4]", "started": started - DAY, "ended": started - HOUR, "state": "node_fail"});
+    cluster.site.ok("PUT", "/api/v1/jobs/9", old.to_string()).await;
+    cluster.run(7 * MINUTE).await;
+    assert_eq!(cluster.told(), ["JobFailed", "JobFailed", "resolved", "resolved"]);
+}
+
+#[tokio::test]
+async fn a_stalled_job_is_told_and_resolves_when_its_traffic_is_back() {
+    let mut cluster = Cluster::of(2).await;
+    cluster.start_job("7", "n[1-2]").await;
+    let (busy, stuck) = (("port_rcv_packets", 1_000_000), ("local_ack_timeout_err", 3));
+    for (rise, minutes, told) in [(busy, 3, 0), (stuck, 4, 1), (busy, 5, 2)] {
+        for _ in 0..minutes * 4 {
+            cluster.site.clock.set(cluster.now() + 3 * INTERVAL);
+            cluster.report(1, &[rise]).await;
+            cluster.report(2, &[rise]).await;
+            cluster.site.pass(0).await;
+        }
+        assert_eq!(cluster.told(), ["JobStalled", "resolved"][..told]);
+    }
+}
