@@ -129,3 +129,49 @@ fn a_list_longer_than_a_page_is_fetched_whole() {
     assert_eq!(printed.lines().collect::<std::collections::HashSet<_>>().len(), 1 + 1100);
     expect(&server, &["links", "--limit", "1050"], 0, "1050 of 1100 links");
 }
+
+#[test]
+fn an_admin_silences_a_host_and_acknowledges_its_incident_from_a_terminal() {
+    let (server, sysfs) = (Server::start(&[]), Sysfs::default());
+    let port = sysfs.add_adapter("mlx5_0", 1);
+    let _agent = Agent::start(&server.url, "n01", &sysfs, &[]);
+    wait_for_links(&server, "ok");
+    expect(&server, &["silence", "m[01-04]", "--for", "4h"], 2, "no host in");
+    expect(&server, &["silence", "n[01-04]"], 2, "--for");
+    expect(&server, &["silence", "n[01-04]", "--for", "4h", "--note", "firmware"], 0, "n[01-04]");
+    expect(&server, &["silence"], 0, "firmware");
+    port.set("state", "1: DOWN");
+    wait_for("an incident", || server.client().list("/incidents").pop());
+    expect(&server, &["incidents", "--state", "firing"], 0, "silenced");
+    expect(&server, &["silence", "--end", "1"], 0, "firmware");
+    expect(&server, &["silence"], 0, "No silences");
+    expect(&server, &["incidents", "1", "--ack", "on my way"], 0, "acknowledged");
+    let shown: serde_json::Value = serde_json::from_str(&expect(&server, &["incidents", "1", "--json"], 0, "")).unwrap();
+    assert_eq!((&shown["acknowledged"]["note"], &shown["exclude"]), (&json!("on my way"), &json!("n01")));
+    expect(&server, &["incidents", "1", "--unacknowledge"], 0, "firing");
+    expect(&server, &["incidents", "99"], 2, "no incident");
+}
+
+#[test]
+fn settings_are_checked_offline_and_a_bad_reload_keeps_the_old_ones() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let path = file.path().to_str().unwrap();
+    std::fs::write(path, "\u{feff}# ours\r\n[metrics]\r\n\r\n[thresholds]\r\nsymbol_errors = 7\r\n").unwrap();
+    let mut server = Server::start(&["--config", path]);
+    expect(&server, &["check-config", path], 0, "no fault");
+    expect(&server, &["check-config", concat!(env!("CARGO_MANIFEST_DIR"), "/../deploy/config.toml")], 0, "no fault");
+    std::fs::write(path, "[thresholds]\n\nsymbol_erors = 7\n").unwrap();
+    expect(&server, &["check-config", path], 2, "line 3: unknown field `symbol_erors`");
+    server.process.hang_up();
+    assert!(server.process.wait_for_line("keeping the old settings").contains("line 3"));
+
+    let sysfs = Sysfs::default();
+    let port = sysfs.add_adapter("mlx5_0", 1);
+    let _agent = Agent::start(&server.url, "n01", &sysfs, &[]);
+    wait_for_links(&server, "ok");
+    port.set("counters/symbol_error", "10");
+    wait_for_links(&server, "degraded");
+    std::fs::write(path, "").unwrap();
+    server.process.hang_up();
+    wait_for_links(&server, "ok");
+}

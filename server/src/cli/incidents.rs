@@ -52,7 +52,11 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         None => client.request(Method::GET, &format!("/api/v1/incidents/{id}")),
     };
     let incident: Value = client.send(request).with_context(|| client.origin())?;
-    if args.list.json { output::print_json(&incident) } else { output::print(&in_full(&serde_json::from_value(incident)?)) }
+    if args.list.json {
+        output::print_json(&incident)
+    } else {
+        output::print(&in_full(&serde_json::from_value(incident)?))
+    }
 }
 
 fn state(incident: &IncidentReport) -> &'static str {

@@ -21,9 +21,9 @@ pub struct ListOptions {
     all: bool,
     /// Print JSON, as the API gives it
     #[arg(long)]
-    json: bool,
+    pub json: bool,
     #[command(flatten)]
-    server: ServerOption,
+    pub server: ServerOption,
 }
 
 /// Its items are kept whole, since a newer server's keys belong in `--json` too.

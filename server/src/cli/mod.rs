@@ -6,12 +6,14 @@ mod client;
 mod diagnose;
 mod explain;
 mod import;
+mod incidents;
 mod job;
 mod jobs;
 mod links;
 mod listing;
 mod output;
 mod serve;
+mod silence;
 mod status;
 mod trace;
 
@@ -42,6 +44,10 @@ enum Command {
     Jobs(jobs::Args),
     /// List links with their health, worst first
     Links(links::Args),
+    /// List incidents, show one, or acknowledge it
+    Incidents(incidents::Args),
+    /// Page nobody about some hosts or switches for a time
+    Silence(silence::Args),
     /// Tell a server of a job, from any scheduler's prologue or epilogue
     Job(job::Args),
     /// Take a host or a link out of the lists and counts, or bring it back
@@ -88,6 +94,8 @@ fn run(command: Command) -> anyhow::Result<()> {
         Command::Status(args) => status::run(&args),
         Command::Jobs(args) => jobs::run(&args),
         Command::Links(args) => links::run(&args),
+        Command::Incidents(args) => incidents::run(&args),
+        Command::Silence(args) => silence::run(args),
         Command::Job(args) => job::run(args),
         Command::Retire(retire) => retire.run(),
         Command::Baseline(baseline) => baseline.run(),

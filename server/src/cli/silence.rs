@@ -61,13 +61,18 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         }),
     };
     let silence: Value = client.send(request).with_context(|| client.origin())?;
-    if args.list.json { output::print_json(&silence) } else { output::print(&table(&[serde_json::from_value(silence)?])) }
+    if args.list.json {
+        output::print_json(&silence)
+    } else {
+        output::print(&table(&[serde_json::from_value(silence)?]))
+    }
 }
 
 fn table(silences: &[Silence]) -> Vec<Line> {
     let mut table = Table::new(["ID", "FROM", "UNTIL", "SILENCED", "NOTE"]);
     for Silence { id, hosts, switches, note, since, until } in silences {
-        let named: Vec<&str> = [hosts].into_iter().chain(switches).map(String::as_str).filter(|it| !it.is_empty()).collect();
+        let named: Vec<&str> =
+            [hosts].into_iter().chain(switches).map(String::as_str).filter(|it| !it.is_empty()).collect();
         let [since, until] = [*since, *until].map(output::local_time);
         table.row(PLAIN, [id.to_string(), since, until, named.join(", "), note.clone()]);
     }
