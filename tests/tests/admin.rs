@@ -146,7 +146,8 @@ fn an_admin_silences_a_host_and_acknowledges_its_incident_from_a_terminal() {
     expect(&server, &["silence", "--end", "1"], 0, "firmware");
     expect(&server, &["silence"], 0, "No silences");
     expect(&server, &["incidents", "1", "--ack", "on my way"], 0, "acknowledged");
-    let shown: serde_json::Value = serde_json::from_str(&expect(&server, &["incidents", "1", "--json"], 0, "")).unwrap();
+    let shown: serde_json::Value =
+        serde_json::from_str(&expect(&server, &["incidents", "1", "--json"], 0, "")).unwrap();
     assert_eq!((&shown["acknowledged"]["note"], &shown["exclude"]), (&json!("on my way"), &json!("n01")));
     expect(&server, &["incidents", "1", "--unacknowledge"], 0, "firing");
     expect(&server, &["incidents", "99"], 2, "no incident");

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Harm, Link, Observations, PortHistory, Reporter, Thresholds};
-use crate::model::{AsyncEvent, Counter, EvidenceKind, Signal, Span, Spans};
+use crate::model::{AsyncEvent, Counter, EvidenceKind, Millis, SECOND, Signal, Span, Spans};
 
 /// The link left the active state.
 #[derive(Clone, Debug, PartialEq)]
@@ -16,6 +16,16 @@ pub struct Fall {
     /// `IBV_EVENT_PORT_ERR`, `link_downed rose by 2` and so on.
     pub sign: String,
 }
+
+impl Fall {
+    /// The same kind of sign, at the same end.
+    fn is_like(&self, other: &Fall) -> bool {
+        self.end == other.end && self.sign.split(' ').next() == other.sign.split(' ').next()
+    }
+}
+
+/// The server leaves a clock that is off by less than this as it is.
+const CLOCK_SLACK: Millis = 2 * SECOND;
 
 #[derive(Clone, Debug, Default)]
 pub struct Condition {
@@ -51,6 +61,7 @@ impl Condition {
         let mut condition = Condition::default();
         let excused = |span: Span| host_off.within(span).next().is_some();
         for (end, port, reporter) in link.watchers(seen) {
+            let known = condition.falls.len();
             condition.add_rises(end, port, window, &excused);
             condition.add_versions(end, port, reporter, window, &host_off);
             let port_errors = reporter.events_in(window).iter().filter(|event| {
@@ -65,10 +76,22 @@ impl Condition {
                 witness: EvidenceKind::Events,
                 sign: event.kind.to_string(),
             }));
+            condition.drop_repeats_from(known);
         }
         condition.falls.sort_by_key(|fall| fall.span.to);
         condition.damage = condition.rises.iter().map(|harm| harm.level(thresholds)).fold(0.0, f64::max);
         Condition { host_off, ..condition }
+    }
+
+    /// An agent and a sweep both read one port's counter, and its fall must not count twice.
+    fn drop_repeats_from(&mut self, first_new: usize) {
+        let (known, new) = self.falls.split_at_mut(first_new);
+        for fall in new {
+            let around = fall.span.widened(CLOCK_SLACK, CLOCK_SLACK);
+            let same = known.iter().filter(|held| held.is_like(fall) && held.span.overlaps(around));
+            fall.count = same.fold(fall.count, |left, held| left.saturating_sub(held.count));
+        }
+        self.falls.retain(|fall| fall.count > 0);
     }
 
     fn add_rises(&mut self, end: usize, port: &PortHistory, window: Span, excused: &dyn Fn(Span) -> bool) {
@@ -141,10 +164,9 @@ impl Condition {
 
     /// How often it fell. Ends and witnesses see the same falls, so the one that saw most counts.
     pub fn flaps(&self) -> u64 {
-        let like = |a: &Fall, b: &Fall| a.end == b.end && a.sign.split(' ').next() == b.sign.split(' ').next();
         let mut witnesses: Vec<(&Fall, u64)> = Vec::new();
         for fall in &self.falls {
-            match witnesses.iter_mut().find(|(first, _)| like(first, fall)) {
+            match witnesses.iter_mut().find(|(first, _)| first.is_like(fall)) {
                 Some((_, count)) => *count = count.saturating_add(fall.count),
                 None => witnesses.push((fall, fall.count)),
             }
@@ -168,5 +190,30 @@ impl Link {
             let port = seen.ports.get(id)?;
             Some((end, port, seen.reporters.get(&port.reporter)?))
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::Site;
+    use super::*;
+    use crate::fabric::PortId;
+    use crate::model::{HOUR, MINUTE};
+
+    #[test]
+    fn a_fall_that_two_watchers_of_one_end_saw_counts_once() {
+        let mut site = Site::new(2, 1);
+        for _ in 0..2 {
+            site.count("n1", 0, &[("link_downed", 1)]);
+            site.pass(MINUTE);
+        }
+        let fabric = site.fabric();
+        let mut link = fabric.links[fabric.links_of_host("n1")[0]].clone();
+        let own = link.ends[0].watchers[0];
+        let twin = site.seen.ports[&own].clone();
+        site.seen.ports.insert(PortId(1), twin);
+        link.ends[0].watchers.push(PortId(1));
+        let window = Span::new(site.now - HOUR, site.now);
+        assert_eq!(Condition::of(&link, &site.seen, window, &Thresholds::default()).flaps(), 2);
     }
 }
