@@ -7,11 +7,11 @@ use std::sync::Arc;
 use super::paths::Routing;
 use super::swept::Swept;
 use super::wiring::port_number;
-use super::{Cable, Cabling, NodeId, NodeKind, Observations, Plug, PortHistory, PortId, PortVersion};
+use super::{Cable, Cabling, NodeId, NodeKind, Observations, Plug, PortHistory, PortId, PortVersion, Reporter};
 use crate::model::{End, Guid, HostNames, Rate, Time};
 
 /// The same for as long as a cable joins the same two ports.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
 pub struct LinkId(pub u64);
 
 impl fmt::Display for LinkId {
@@ -101,16 +101,33 @@ pub(super) struct Watched<'a> {
     pub version: &'a PortVersion,
 }
 
+impl<'a> Watched<'a> {
+    /// A virtual function is no port of its own.
+    pub(super) fn by(reporter: &'a Reporter, seen: &'a Observations, time: Time) -> impl Iterator<Item = Watched<'a>> {
+        let watched = move |id: &PortId| {
+            let history = seen.ports.get(id)?;
+            Some(Watched { id: *id, history, version: history.version_at(time)? })
+        };
+        reporter.ports.iter().filter_map(watched).filter(|port| port.version.info.physical_device.is_none())
+    }
+}
+
 impl Fabric {
     pub fn build(cabling: &Cabling, seen: &Observations, time: Time) -> Fabric {
-        let mut watched: Vec<Watched<'_>> = (seen.ports.iter())
-            .filter_map(|(id, history)| Some(Watched { id: *id, history, version: history.version_at(time)? }))
-            .filter(|port| port.version.info.physical_device.is_none())
-            .collect();
-        watched.sort_by(|a, b| (&a.history.reporter, &a.history.name).cmp(&(&b.history.reporter, &b.history.name)));
-        let swept = Swept::take_from(&mut watched, seen, time);
+        let mut reporters: Vec<_> = seen.reporters.iter().collect();
+        reporters.sort_unstable_by_key(|(name, _)| *name);
+        let (mut sweepers, agents): (Vec<_>, Vec<_>) = reporters.into_iter().partition(|(_, it)| it.sweeps());
+        sweepers.sort_by_key(|(_, sweeper)| !sweeper.is_reporting(time));
+        let mut watched = Vec::new();
+        for (_, agent) in agents {
+            let first = watched.len();
+            watched.extend(Watched::by(agent, seen, time));
+            watched[first..].sort_unstable_by_key(|port| &port.history.name);
+        }
+        let swept = Swept::of(sweepers.into_iter().map(|(_, sweeper)| sweeper), seen, time);
         let hosts = seen.reporters.iter().filter(|(_, reporter)| !reporter.sweeps()).map(|(name, _)| &**name).collect();
-        let mut fabric = Fabric { hosts, ..Fabric::default() };
+        let (links, by_watcher) = (Vec::with_capacity(cabling.cables.len()), HashMap::with_capacity(seen.ports.len()));
+        let mut fabric = Fabric { hosts, links, by_watcher, ..Fabric::default() };
         let joiner = Joiner::new(&watched, seen, time);
         fabric.routing = Routing::at(time);
         let subnets = cabling.subnets();

@@ -1,38 +1,37 @@
 //! Joins the ports that sweepers watch to the cables' ends.
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use super::graph::Watched;
-use super::{Fabric, Link, LinkEnd, LinkId, NodeId, Observations};
+use super::{Fabric, Link, LinkEnd, LinkId, NodeId, Observations, Reporter};
 use crate::model::{End, Time};
 
 pub(super) struct Swept<'a> {
-    /// Those of a sweeper that is reporting come first.
-    by_socket: BTreeMap<(NodeId, u32), Vec<Watched<'a>>>,
-    seen: &'a Observations,
+    /// In the order of their sweepers, each with whether that is simulated.
+    by_socket: HashMap<(NodeId, u32), Vec<(Watched<'a>, bool)>>,
 }
 
 impl<'a> Swept<'a> {
-    /// Leaves the ports that agents watch.
-    pub fn take_from(watched: &mut Vec<Watched<'a>>, seen: &'a Observations, time: Time) -> Swept<'a> {
-        let reporter = |port: &Watched<'_>| seen.reporters.get(&port.history.reporter);
-        let mut ports: Vec<_> = watched.extract_if(.., |port| reporter(port).is_some_and(|it| it.sweeps())).collect();
-        ports.sort_by_cached_key(|port| Reverse(reporter(port).is_some_and(|sweeper| sweeper.is_reporting(time))));
-        let mut by_socket: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for port in ports {
-            if let Ok(node) = port.history.name.device.parse() {
-                by_socket.entry((node, port.history.name.port)).or_default().push(port);
+    pub fn of(sweepers: impl Iterator<Item = &'a Reporter>, seen: &'a Observations, time: Time) -> Swept<'a> {
+        let mut by_socket: HashMap<_, Vec<_>> = HashMap::new();
+        for sweeper in sweepers {
+            by_socket.reserve(sweeper.ports.len());
+            for port in Watched::by(sweeper, seen, time) {
+                if let Ok(node) = port.history.name.device.parse() {
+                    let ports = by_socket.entry((node, port.history.name.port));
+                    ports.or_insert_with(|| Vec::with_capacity(1)).push((port, sweeper.simulated));
+                }
             }
         }
-        Swept { by_socket, seen }
+        Swept { by_socket }
     }
 
     pub fn added_to(&self, mut link: Link) -> Link {
         for end in &mut link.ends {
-            for port in end.node.and_then(|node| self.by_socket.get(&(node, end.end.port))).into_iter().flatten() {
+            let ports = end.node.and_then(|node| self.by_socket.get(&(node, end.end.port)));
+            for (port, simulated) in ports.into_iter().flatten() {
                 end.watchers.push(port.id);
-                link.simulated |= self.seen.reporters[&port.history.reporter].simulated;
+                link.simulated |= simulated;
             }
         }
         link
@@ -40,9 +39,11 @@ impl<'a> Swept<'a> {
 
     /// An active switch port that no cable is known for: what it leads to has never answered. An empty one is no link.
     pub fn links_to_unknown_nodes(&self, fabric: &Fabric) -> Vec<Link> {
-        let link = |((node, number), ports): (&(NodeId, u32), &Vec<Watched<'_>>)| {
-            let port =
-                ports.first().filter(|it| it.version.info.state.is_up() && fabric.link_of_port(it.id).is_none())?;
+        let firsts = self.by_socket.iter().filter_map(|(socket, ports)| Some((socket, &ports.first()?.0)));
+        let is_loose = |port: &Watched<'_>| port.version.info.state.is_up() && fabric.link_of_port(port.id).is_none();
+        let mut loose: Vec<_> = firsts.filter(|(_, port)| is_loose(port)).collect();
+        loose.sort_unstable_by_key(|(socket, _)| *socket);
+        let link = |((node, number), port): (&(NodeId, u32), &Watched<'_>)| {
             let sibling = &fabric.links[*fabric.links_of_switch(*node).first()?];
             let (_, switch) = sibling.switches().find(|(id, _)| id == node)?;
             let end =
@@ -55,7 +56,7 @@ impl<'a> Swept<'a> {
                 ..sibling.clone()
             }))
         };
-        self.by_socket.iter().filter_map(link).collect()
+        loose.into_iter().filter_map(link).collect()
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use fabricwatch_core::fabric::PortId;
 use fabricwatch_core::logs::LogFacts;
-use fabricwatch_core::model::{DAY, Diagnosis, JobUpdate, MINUTE, Millis, PastJob, SECOND, Span, Time, Verdict};
+use fabricwatch_core::model::{DAY, Diagnosis, HOUR, JobUpdate, MINUTE, Millis, PastJob, SECOND, Span, Time, Verdict};
 use fabricwatch_core::verdict::account::Account;
 use fabricwatch_core::verdict::{self, Case};
 
@@ -17,8 +17,10 @@ use crate::store::StoredJob;
 
 /// Readings this old may have been thinned out, so a stored diagnosis is better than a new one.
 const SETTLED_AFTER: Millis = 30 * DAY;
-/// By then the readings from a job's last moments have come in.
-const LAST_READINGS: Millis = MINUTE;
+/// After a troubled job's end. By the first its last readings have come in, and by the last the jobs that followed it.
+const REVIEWS: [Millis; 5] = [MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, DAY];
+/// In a larger fabric that takes longer than a page may, so a page shows the last review.
+const MOST_PORTS_WEIGHED_FOR_A_PAGE: usize = 4000;
 const REVIEWS_PER_TURN: i64 = 20;
 
 /// A diagnosis, and what it rests on if that was asked for.
@@ -33,11 +35,17 @@ pub async fn diagnosis(app: &App, job: &StoredJob) -> anyhow::Result<Diagnosis> 
 
 pub async fn findings(app: &App, job: &StoredJob, wants_account: bool) -> anyhow::Result<Findings> {
     let is_settled = job.job.run.ended.is_some_and(|ended| app.clock.now() - ended > SETTLED_AFTER);
-    let stored = if is_settled { app.store.diagnosis(job.key).await? } else { None };
-    let mut findings = match stored {
-        Some(diagnosis) if wants_account => Findings { diagnosis, ..compute(app, job, true).await? },
-        Some(diagnosis) => Findings { diagnosis, account: None },
-        None => compute(app, job, wants_account).await?,
+    let is_large = app.cache.read().seen.ports.len() > MOST_PORTS_WEIGHED_FOR_A_PAGE;
+    let reviewed = match wants_account && (is_settled || is_large) {
+        true => app.store.reviewed_account(job.key, app.clock.now()).await?,
+        false => None,
+    };
+    let stored = if is_settled && reviewed.is_none() { app.store.diagnosis(job.key).await? } else { None };
+    let mut findings = match (reviewed, stored) {
+        (Some((diagnosis, account)), _) => Findings { diagnosis, account: Some(account) },
+        (None, Some(diagnosis)) if wants_account => Findings { diagnosis, ..compute(app, job, true).await? },
+        (None, Some(diagnosis)) => Findings { diagnosis, account: None },
+        (None, None) => compute(app, job, wants_account).await?,
     };
     job.ruling.iter().for_each(|ruling| ruling.apply_to(&mut findings.diagnosis));
     Ok(findings)
@@ -149,15 +157,18 @@ pub async fn review(app: &App) -> anyhow::Result<usize> {
     }
     let due = app.store.jobs_to_review(now, REVIEWS_PER_TURN).await?;
     for job in &due {
-        let diagnosis = compute(app, job, false).await?.diagnosis;
-        app.store.save_diagnosis(job, &diagnosis, now, next_review(job, &diagnosis, now)).await?;
+        let Findings { diagnosis, account } = compute(app, job, job.job.run.ended.is_some()).await?;
+        let account = account.filter(|_| is_troubled(job, &diagnosis));
+        app.store.save_diagnosis(job, &diagnosis, account.as_ref(), now, next_review(job, &diagnosis, now)).await?;
     }
     Ok(due.len())
 }
 
 fn next_review(job: &StoredJob, diagnosis: &Diagnosis, now: Time) -> Option<Time> {
-    let run = &job.job.run;
-    let Some(ended) = run.ended else { return Some(now + 30 * SECOND) };
-    Some(ended + LAST_READINGS)
-        .filter(|next| *next > now && (run.failed() || diagnosis.verdict != Verdict::NoFaultFound))
+    let Some(ended) = job.job.run.ended else { return Some(now + 30 * SECOND) };
+    REVIEWS.map(|after| ended + after).into_iter().find(|next| *next > now && is_troubled(job, diagnosis))
+}
+
+fn is_troubled(job: &StoredJob, diagnosis: &Diagnosis) -> bool {
+    job.job.run.failed() || diagnosis.verdict != Verdict::NoFaultFound
 }

@@ -14,7 +14,7 @@ use crate::app::App;
 use crate::evidence::Scene;
 use crate::http::HttpResult;
 
-const FINEST_COLUMN: Millis = 15 * SECOND;
+pub const FINEST_COLUMN: Millis = 15 * SECOND;
 
 pub struct Survey {
     pub scene: Scene,
@@ -50,7 +50,18 @@ impl Survey {
         now: Time,
         view: impl FnOnce(&Survey) -> T + Send + 'static,
     ) -> HttpResult<T> {
-        let (grid, app) = (Grid::covering(span, FINEST_COLUMN), app.clone());
+        Survey::on(app, scene, Grid::covering(span, FINEST_COLUMN), span, now, view).await
+    }
+
+    pub async fn on<T: Send + 'static>(
+        app: &Arc<App>,
+        scene: Scene,
+        grid: Grid,
+        span: Span,
+        now: Time,
+        view: impl FnOnce(&Survey) -> T + Send + 'static,
+    ) -> HttpResult<T> {
+        let app = app.clone();
         let survey = move || {
             let ranked = crate::links::ranked(&app);
             let retired = ranked.retired.iter().map(|(index, _)| ranked.fabric.links[*index].id).collect();

@@ -3,6 +3,7 @@
 use fabricwatch_core::model::{
     Activity, Confidence, Diagnosis, Job, JobUpdate, Overruled, Ruling, Span, Time, Verdict,
 };
+use fabricwatch_core::verdict::account::Account;
 use serde::Serialize;
 use sqlx::any::AnyRow;
 use sqlx::{Row, query, query_scalar};
@@ -127,22 +128,26 @@ impl Store {
         &self,
         job: &StoredJob,
         diagnosis: &Diagnosis,
+        account: Option<&Account>,
         now: Time,
         review_at: Option<Time>,
     ) -> Result<()> {
-        let packed = pack(diagnosis)?;
+        let (packed, account) = (pack(diagnosis)?, account.map(pack).transpose()?);
         let mut writing = self.write().await?;
         query(
-            "INSERT INTO diagnoses (job, verdict, confidence, summary, computed, diagnosis, activity, imprint)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
-             ON CONFLICT (job) DO UPDATE SET verdict = $2, confidence = $3, summary = $4, computed = $5, diagnosis = $6, activity = $7, imprint = $8",
+            "INSERT INTO diagnoses (job, verdict, confidence, summary, computed, diagnosis, activity, imprint, account)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+             ON CONFLICT (job) DO UPDATE SET verdict = $2, confidence = $3, summary = $4, computed = $5, diagnosis = $6, activity = $7, imprint = $8, account = $9",
         )
         .bind(job.key.0)
         .bind(diagnosis.verdict.as_str())
         .bind(diagnosis.confidence.as_str())
         .bind(&diagnosis.summary)
         .bind(now.0)
-        .bind(packed).bind(diagnosis.activity.as_ref().map(serde_json::to_string).transpose()?).bind(diagnosis.imprint.as_ref().map(serde_json::to_string).transpose()?)
+        .bind(packed)
+        .bind(diagnosis.activity.as_ref().map(serde_json::to_string).transpose()?)
+        .bind(diagnosis.imprint.as_ref().map(serde_json::to_string).transpose()?)
+        .bind(account)
         .execute(&mut *writing.0)
         .await?;
         query("UPDATE jobs SET review_at = $1 WHERE key = $2 AND revision = $3")
@@ -152,6 +157,16 @@ impl Store {
             .execute(&mut *writing.0)
             .await?;
         writing.commit().await
+    }
+
+    /// The stored diagnosis with its account, if it has one and no review is due.
+    pub async fn reviewed_account(&self, job: JobKey, now: Time) -> Result<Option<(Diagnosis, Account)>> {
+        let stored = sqlx::query_as(
+            "SELECT diagnosis, account FROM diagnoses JOIN jobs ON job = key
+             WHERE job = $1 AND account IS NOT NULL AND (review_at IS NULL OR review_at > $2)",
+        );
+        let stored: Option<(Vec<u8>, Vec<u8>)> = stored.bind(job.0).bind(now.0).fetch_optional(&self.readers).await?;
+        stored.map(|(diagnosis, account)| Ok((unpack(&diagnosis)?, unpack(&account)?))).transpose()
     }
 
     pub async fn diagnosis(&self, job: JobKey) -> Result<Option<Diagnosis>> {

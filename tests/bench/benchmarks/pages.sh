@@ -29,7 +29,7 @@ link=$(jq -r '.items[0].id' degraded.json)
 
 pages=('' "jobs/$job" "jobs/$old_job" jobs 'jobs?verdict=fabric' cables cables.csv diagnose
     "links/$link?range=24h" 'hosts/big1501?range=24h' "switches/$switch?range=24h"
-    'search?q=user4' 'search?q=big%5B1000-1999%5D' 'search?q=leaf')
+    'search?q=user' 'search?q=big%5B1000-1999%5D' 'search?q=leaf')
 for view in time switches tiers; do
     pages+=("fabric?view=$view" "fabric?view=$view&job=$job")
     for layer in errors flaps congestion traffic qp; do

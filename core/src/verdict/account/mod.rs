@@ -10,6 +10,8 @@ pub use rails::{RailLoad, Worst};
 pub use route::{Hop, HopLink, Route};
 pub use timeline::{Dating, Entry, Lane, Timeline};
 
+use serde::{Deserialize, Serialize};
+
 use super::inquiry::Inquiry;
 use crate::fabric::{LinkId, PortId};
 use crate::model::{Diagnosis, End, Signal, Suspect};
@@ -18,7 +20,7 @@ use crate::model::{Diagnosis, End, Signal, Suspect};
 pub type Counts<'a> = &'a dyn Fn(PortId, Signal) -> bool;
 
 /// It holds nothing of other jobs on the same hosts, but for the kernel's lines in [`Entry::kernel_line`].
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Account {
     pub timeline: Timeline,
     pub pairs: PairCounts,

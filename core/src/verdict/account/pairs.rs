@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use crate::logs::{Fault, LogError};
 use crate::model::WcStatus;
 use crate::verdict::inquiry::Inquiry;
@@ -13,8 +15,22 @@ const MOST_LOOKUPS: usize = 256;
 type Hosts = (Option<String>, Option<String>);
 
 /// By reporter and peer. `None` is one that nothing names. Flushes and repeats are not counted.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "Vec<(Hosts, u64)>", into = "Vec<(Hosts, u64)>")]
 pub struct PairCounts(pub BTreeMap<Hosts, u64>);
+
+// JSON's keys are strings, so it is stored as a list.
+impl From<Vec<(Hosts, u64)>> for PairCounts {
+    fn from(counts: Vec<(Hosts, u64)>) -> PairCounts {
+        PairCounts(counts.into_iter().collect())
+    }
+}
+
+impl From<PairCounts> for Vec<(Hosts, u64)> {
+    fn from(counts: PairCounts) -> Self {
+        counts.0.into_iter().collect()
+    }
+}
 
 impl PairCounts {
     /// For a log alone, where a rank, LID or address has to stand for its host.

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::Counts;
 use crate::fabric::{Congestion, Link, LinkId, Rates};
 use crate::model::{LinkLayer, PortName, Span};
 use crate::verdict::inquiry::Inquiry;
 
 /// The ports of one name, over the job's run.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RailLoad {
     pub name: PortName,
     pub ports: usize,
@@ -23,7 +25,7 @@ pub struct RailLoad {
 }
 
 /// The highest figure among the ports that count it, beside their median.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Worst {
     pub value: f64,
     pub host: String,

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
+
 use crate::fabric::{LinkEnd, LinkId, LinkIndex};
 use crate::model::{End, ExaminedState};
 use crate::verdict::coverage;
@@ -12,7 +14,7 @@ const MOST_PAIRS: usize = 4;
 const MOST_RAILS: usize = 16;
 
 /// One direction, on one rail.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Route {
     pub from: Option<String>,
     pub to: Option<String>,
@@ -24,10 +26,10 @@ pub struct Route {
 }
 
 /// The links that may have carried one hop, the worst first. It is empty where they are unknown.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Hop(pub Vec<HopLink>);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct HopLink {
     pub id: LinkId,
     pub from: Option<End>,

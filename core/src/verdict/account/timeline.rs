@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde::{Deserialize, Serialize};
+
 use crate::fabric::{Link, LinkId, PortHistory};
 use crate::logs::{Fault, LogError, Reader};
 use crate::model::{Diagnosis, Hostlist, MINUTE, Millis, Span, Time};
@@ -15,7 +17,7 @@ const MOST_STEPS: usize = 10;
 const MOST_KERNEL_LINES: usize = 50;
 const MARGIN: Millis = MINUTE;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Lane {
     Scheduler,
     Counters,
@@ -26,7 +28,7 @@ pub enum Lane {
     Unwatched,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Dating {
     Known,
     /// A line with no time, dated by the counter that mirrors its error.
@@ -35,7 +37,7 @@ pub enum Dating {
     Unknown,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Entry {
     pub lane: Lane,
     pub span: Span,
@@ -52,7 +54,7 @@ pub struct Entry {
     pub kernel_line: Option<String>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Timeline {
     /// The time whose readings were looked at.
     pub window: Span,

@@ -13,9 +13,9 @@ use axum::extract::State;
 use axum::response::Html;
 use blocks::{Blocks, LOOSE};
 use fabricwatch_core::fabric::{Layout, Link, LinkIndex};
-use fabricwatch_core::model::{Health, Job, MINUTE, Millis, Span};
+use fabricwatch_core::model::{HOUR, Health, Job, MINUTE, Millis, Span};
 use fabricwatch_web::{
-    Cell, Drawing, FabricPage, Finding, Frame, Heatmap, Layer, Narrowing, Paging, Range, View, short_name,
+    Cell, Drawing, FabricPage, Finding, Frame, Grid, Heatmap, Layer, Narrowing, Paging, Range, View, short_name,
 };
 use gauge::Gauge;
 use serde::Deserialize;
@@ -25,6 +25,7 @@ use super::render;
 use super::survey::{self, Survey};
 use super::visit::{self, Visit};
 use crate::app::App;
+use crate::evidence::Scene;
 use crate::http::extract::Query;
 use crate::http::{self, HttpError, HttpResult};
 use crate::jobs::Choice;
@@ -67,8 +68,13 @@ pub async fn show(
             frame.over(if is_recent { Range::Last((span.length() / MINUTE + 1) * MINUTE) } else { Range::Fixed(span) });
     }
     let span = visit::range(&frame, "1h")?.span(frame.now);
-    let (gauge, reader) = (Gauge::load(&app, wanted.layer, span).await?, app.clone());
-    Survey::with(&app, span, frame.now, move |survey| {
+    // A day of a large fabric's traffic is read several times faster by the hour.
+    let finest = if wanted.layer.is_flow() && span.length() > 12 * HOUR { HOUR } else { survey::FINEST_COLUMN };
+    let grid = Grid::covering(span, finest);
+    let covered = Span::new(grid.span().from, span.to);
+    let (gauge, scene) = tokio::try_join!(Gauge::load(&app, wanted.layer, covered), Scene::load(&app, grid.span()))?;
+    let reader = app.clone();
+    Survey::on(&app, scene, grid, span, frame.now, move |survey| {
         render(&Request { app: &reader, survey, frame, wanted, job, gauge }.page()?)
     })
     .await?

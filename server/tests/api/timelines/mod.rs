@@ -2,6 +2,7 @@
 
 mod jobs;
 mod links;
+mod silences;
 mod watchers;
 
 use fabricwatch_core::model::wire::{self, Batch, Upload};
