@@ -10,6 +10,8 @@ run: build
 test: build
 	@scripts/install test
 	cargo test --workspace --locked
+	scripts/postgres run cargo test --workspace --locked --test api --test pages
+	scripts/postgres run cargo test --workspace --locked --lib evidence::
 	npm --prefix tests/browser test
 
 lint:

@@ -42,6 +42,7 @@ pub struct App {
     pub(crate) tokens: Tokens,
     pub(crate) token_file: PathBuf,
     pub(crate) metrics: Metrics,
+    pub(crate) lease_holder: String,
 
     /// This server added to the journal.
     pub(crate) committed: Arc<Notify>,
@@ -52,7 +53,10 @@ pub struct App {
 impl App {
     pub async fn open(settings: Settings, clock: Clock) -> anyhow::Result<Arc<App>> {
         let store = Store::open(&settings.database).await?;
-        let token_file = settings.token_file.clone().unwrap_or_else(|| store.file().with_added_extension("tokens"));
+        let token_file = settings
+            .token_file
+            .clone()
+            .unwrap_or_else(|| store.file().unwrap_or("fabricwatch".as_ref()).with_added_extension("tokens"));
         let committed = Arc::new(Notify::new());
         Ok(Arc::new(App {
             tokens: Tokens::establish(&store, &settings.tokens, &token_file, clock.now()).await?,
@@ -61,6 +65,8 @@ impl App {
             ingest: Ingest::start(store.clone(), committed.clone()),
             metrics: Metrics::new(clock.now())?,
             enqueued: Notify::new(),
+            // One machine owns a SQLite file, so a restarted server need not wait for its old lease to run out.
+            lease_holder: if store.file().is_some() { "this machine".into() } else { crate::tokens::random_secret()? },
             config: Arc::new(Config { thresholds: settings.thresholds, ..Config::default() }).into(),
             settings,
             clock,

@@ -34,13 +34,26 @@ impl App {
         self.store.roll_up_flows().await
     }
 
+    async fn renew_lease(&self, is_leader: &AtomicBool) -> anyhow::Result<()> {
+        let now = self.clock.now();
+        let outcome = self.store.hold_lease(&self.lease_holder, now, now + LEASE).await;
+        let is_held = matches!(outcome, Ok(true));
+        if is_held && !is_leader.load(Ordering::Relaxed) {
+            // Agents need time to come back after an outage or another server's death, and are not silent meanwhile.
+            *self.evaluator.lock().await = alerts::Evaluator::new(now);
+        }
+        is_leader.store(is_held, Ordering::Relaxed);
+        *self.metrics.leased_until.lock() = is_held.then_some(now + LEASE);
+        outcome.map(drop)
+    }
+
     /// Runs until the set is dropped.
     pub fn start_duties(self: &Arc<App>) -> JoinSet<()> {
         let (mut duties, is_leader) = (JoinSet::new(), Arc::new(AtomicBool::new(false)));
         let mut every = |name: &'static str, millis: u64, duty: Duty| {
             duties.spawn(repeat(self.clone(), is_leader.clone(), name, Duration::from_millis(millis), duty));
         };
-        every("renew the lease", 5000, Duty::Lease);
+        every("renew the lease", 2000, Duty::Lease);
         every("follow the journal", 500, Duty::Follow);
         every("tidy the cache", 60_000, Duty::Tidy);
         every("count for metrics", 1000, Duty::Count);
@@ -69,17 +82,12 @@ impl Duty {
     async fn run(&mut self, app: &Arc<App>, is_leader: &AtomicBool) -> anyhow::Result<()> {
         let now = app.clock.now();
         match self {
-            // One machine owns a SQLite file, so a restarted server need not wait for its old lease to run out.
-            Duty::Lease => {
-                let is_held = app.store.hold_lease("this machine", now, now + LEASE).await?;
-                is_leader.store(is_held, Ordering::Relaxed);
-                *app.metrics.leased_until.lock() = is_held.then_some(now + LEASE);
-            }
+            Duty::Lease => app.renew_lease(is_leader).await?,
             Duty::Follow => app.cache.catch_up().await?,
             Duty::Tidy => app.cache.write().forget_the_old(now),
             Duty::Count => crate::metrics::count(app).await?,
             Duty::Deliver(couriers) => couriers.muster(app).await?,
-            _ if !is_leader.load(Ordering::Relaxed) => {}
+            _ if app.metrics.leased_until.lock().is_none_or(|until| until < now) => {}
             Duty::Alerts => {
                 alerts::evaluate(app).await?;
                 alerts::announce(app).await?;

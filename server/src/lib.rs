@@ -9,6 +9,9 @@ pub mod cli;
 mod clock;
 mod config;
 mod content;
+#[cfg(test)]
+#[path = "../tests/database/mod.rs"]
+mod database;
 mod duties;
 mod evidence;
 mod http;

@@ -3,6 +3,7 @@
 mod admin;
 mod check_config;
 mod client;
+mod copy_database;
 mod diagnose;
 mod explain;
 mod import;
@@ -62,6 +63,8 @@ enum Command {
     Trace(trace::Args),
     /// Run the server: dashboard, API, metrics and alerts
     Serve(serve::Serve),
+    /// Copy a SQLite database to an empty PostgreSQL one
+    CopyDatabase(copy_database::Args),
     /// Check a file of settings, with no server
     CheckConfig(check_config::Args),
     /// Print the OpenAPI document of the server's routes
@@ -104,6 +107,7 @@ fn run(command: Command) -> anyhow::Result<()> {
         Command::Trace(args) => trace::run(&args),
         Command::Serve(serve) => serve.run(),
         Command::CheckConfig(args) => check_config::run(&args),
+        Command::CopyDatabase(args) => copy_database::run(&args),
         Command::Openapi => output::print_json(&crate::http::openapi::document()),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -24,7 +24,7 @@ struct Site {
 impl Site {
     async fn new() -> Site {
         let folder = tempfile::tempdir().unwrap();
-        let database = format!("sqlite://{}/test.db", folder.path().display());
+        let database = crate::database::fresh(folder.path()).await;
         let tokens = Role::ALL.map(|role| (role, role.as_str().to_owned())).into();
         let settings = Settings { database, tokens, ..Settings::default() };
         Site { app: App::open(settings, Clock::starting_at(START)).await.unwrap(), _folder: folder }

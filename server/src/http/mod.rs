@@ -40,7 +40,7 @@ const CONTENT_POLICY: &str = "default-src 'none'; style-src 'self'; script-src '
 
 /// The guards and the OpenAPI document are both made from this.
 fn routes_by_role() -> [(Option<Role>, OpenApiRouter<Arc<App>>); 4] {
-    let open = OpenApiRouter::default().routes(routes!(health));
+    let open = OpenApiRouter::default().routes(routes!(health)).routes(routes!(ready));
     let read = OpenApiRouter::default()
         .routes(routes!(metrics::scrape))
         .layer(metrics::compression())
@@ -105,6 +105,7 @@ pub fn router(app: &Arc<App>) -> Router {
             StatusCode::METHOD_NOT_ALLOWED,
             "this route does not take that method",
         ))
+        .layer(axum::middleware::map_request(refuse_nul))
         .layer(RequestDecompressionLayer::new())
         .layer(axum::middleware::map_response(explain_encoding))
         .layer(always(header::CONTENT_SECURITY_POLICY, CONTENT_POLICY))
@@ -129,4 +130,19 @@ async fn explain_encoding(response: axum::response::Response) -> axum::response:
 #[utoipa::path(get, path = "/healthz", responses((status = OK, body = str)))]
 async fn health() -> &'static str {
     "ok\n"
+}
+
+/// Answer while the database does, and with 503 while it is away
+#[utoipa::path(get, path = "/readyz", responses((status = OK, body = str)))]
+async fn ready(axum::extract::State(app): axum::extract::State<Arc<App>>) -> HttpResult<&'static str> {
+    let away = |_| HttpError::new(StatusCode::SERVICE_UNAVAILABLE, "the database does not answer");
+    app.store.check().await.map(|()| "ok\n").map_err(away)
+}
+
+/// No name holds one, and PostgreSQL fails a query that does.
+async fn refuse_nul(request: axum::extract::Request) -> HttpResult<axum::extract::Request> {
+    match request.uri().path_and_query().is_some_and(|target| target.as_str().contains("%00")) {
+        true => Err(HttpError::bad_request("the URL holds a NUL, which is a control character")),
+        false => Ok(request),
+    }
 }

@@ -6,6 +6,7 @@ pub mod sweep;
 
 use std::sync::Arc;
 
+use anyhow::Context;
 use fabricwatch_core::model::wire::{Receipt, Upload};
 use fabricwatch_core::model::{MINUTE, Millis, SECOND, Time};
 pub use received::Received;
@@ -13,7 +14,7 @@ use tokio::sync::{Notify, mpsc, oneshot};
 
 use crate::jobs;
 use crate::live::Entry;
-use crate::store::{Store, Stream, Writing};
+use crate::store::{Store, Stream, Streams};
 
 pub const QUEUE_LENGTH: usize = 4096;
 const UPLOADS_PER_COMMIT: usize = 256;
@@ -78,9 +79,18 @@ async fn commit_and_reply(store: &Store, group: Vec<Waiting>) {
 async fn commit(store: &Store, uploads: Vec<(Upload, Time)>) -> anyhow::Result<Vec<Receipt>> {
     let mut writing = store.write().await?;
     let (mut receipts, mut entries) = (Vec::new(), Vec::new());
+    let key = |upload: &Upload| (upload.stream.clone(), upload.host.clone());
+    let now = uploads.iter().map(|(_, arrived)| *arrived).max().unwrap_or_default();
+    let firsts: Streams =
+        uploads.iter().rev().map(|(upload, arrived)| (key(upload), first_of(upload, *arrived))).collect();
+    let mut streams = writing.streams(&firsts, now).await?;
     for (mut upload, arrived) in uploads {
         let sent = upload.batches.len();
-        keep_new_batches(&mut writing, &mut upload, arrived).await?;
+        let stream = streams.get_mut(&key(&upload)).context("a stream was not stored")?;
+        if stream.received.is_empty() {
+            writing.add_host(&upload.host, upload.simulated).await?;
+        }
+        admit(stream, &mut upload, arrived);
         let Upload { host, simulated, mut batches, .. } = upload;
         for batch in &mut batches {
             writing.add_batch(&host, batch).await?;
@@ -102,6 +112,7 @@ async fn commit(store: &Store, uploads: Vec<(Upload, Time)>) -> anyhow::Result<V
             entries.push(Entry::Readings { host, simulated, batches });
         }
     }
+    writing.save_streams(&streams, now).await?;
     if !entries.is_empty() {
         writing.journal(&entries).await?;
     }
@@ -109,19 +120,14 @@ async fn commit(store: &Store, uploads: Vec<(Upload, Time)>) -> anyhow::Result<V
     Ok(receipts)
 }
 
-/// Leaves the batches that are not stored yet, with their times on the server's clock.
-async fn keep_new_batches(writing: &mut Writing, upload: &mut Upload, arrived: Time) -> anyhow::Result<()> {
+/// The stream that this upload would begin.
+fn first_of(upload: &Upload, arrived: Time) -> Stream {
     let measured = arrived - upload.sent;
     let clock_offset = if measured.abs() < 2 * SECOND { 0 } else { measured };
-    let first = Stream { received: Received::default(), clock_offset, newest: Time(0) };
-    let mut stream = writing.stream(&upload.stream, &upload.host, &first, arrived).await?;
-    if stream.received.is_empty() {
-        writing.add_host(&upload.host, upload.simulated).await?;
-    }
-    admit(&mut stream, upload, arrived);
-    writing.save_stream(&upload.stream, &upload.host, &stream).await
+    Stream { received: Received::default(), clock_offset, newest: Time(0) }
 }
 
+/// Leaves the batches that are not stored yet, with their times on the server's clock.
 fn admit(stream: &mut Stream, upload: &mut Upload, arrived: Time) {
     stream.clock_offset = revised_offset(stream.clock_offset, arrived - upload.sent);
     upload.batches.retain_mut(|batch| {

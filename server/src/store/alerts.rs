@@ -4,7 +4,7 @@ use fabricwatch_core::model::{Span, Time, Verdict};
 use sqlx::any::AnyRow;
 use sqlx::{Row, query, query_scalar};
 
-use super::{Listing, Page, Result, Store, Writing};
+use super::{Listing, Page, Result, Store, Writing, storable};
 use crate::alerts::{Acknowledgement, Alert, Incident};
 
 /// An incident that has begun, ended or changed its verdict since receivers last heard of it.
@@ -53,7 +53,7 @@ impl Writing {
     pub async fn fire(&mut self, alert: &Alert, started: Time, last_seen: Time) -> Result<Option<i64>> {
         let insert = "INSERT INTO alerts (fingerprint, alert, started, last_seen) VALUES ($1, $2, $3, $4)
             ON CONFLICT DO NOTHING RETURNING id";
-        let insert = query_scalar(insert).bind(alert.fingerprint()).bind(serde_json::to_string(alert)?);
+        let insert = query_scalar(insert).bind(storable(&alert.fingerprint())).bind(serde_json::to_string(alert)?);
         Ok(insert.bind(started.0).bind(last_seen.0).fetch_optional(&mut *self.0).await?)
     }
 
@@ -133,7 +133,8 @@ impl Store {
     /// `None` takes it back.
     pub async fn acknowledge(&self, id: i64, acknowledgement: Option<&Acknowledgement>) -> Result<()> {
         let update = query("UPDATE alerts SET acknowledged = $1, acknowledged_note = $2 WHERE id = $3");
-        let update = update.bind(acknowledgement.map(|it| it.time.0)).bind(acknowledgement.map(|it| it.note.clone()));
+        let update =
+            update.bind(acknowledgement.map(|it| it.time.0)).bind(acknowledgement.map(|it| storable(&it.note)));
         update.bind(id).execute(&self.writer).await?;
         Ok(())
     }

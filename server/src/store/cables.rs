@@ -9,7 +9,7 @@ use sqlx::{Row, query, query_as};
 use utoipa::ToSchema;
 
 use super::jobs::stored_job;
-use super::{Result, Store, from_name, unpack};
+use super::{Result, Store, from_name, storable, unpack};
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Replacement {
@@ -51,8 +51,8 @@ impl Store {
             "INSERT INTO cable_replacements (link, time, note, serial) VALUES ($1, $2, $3, $4)
              ON CONFLICT (link, time) DO UPDATE SET note = $3, serial = $4",
         );
-        let insert = insert.bind(link.to_string()).bind(replacement.time.0).bind(&replacement.note);
-        insert.bind(&replacement.serial).execute(&self.writer).await?;
+        let insert = insert.bind(link.to_string()).bind(replacement.time.0).bind(storable(&replacement.note));
+        insert.bind(storable(&replacement.serial)).execute(&self.writer).await?;
         Ok(())
     }
 
@@ -86,8 +86,8 @@ impl Store {
             );
             upsert
                 .bind(link.to_string())
-                .bind(label.clone())
-                .bind(serial.clone())
+                .bind(label.as_deref().map(storable))
+                .bind(serial.as_deref().map(storable))
                 .bind(now.0)
                 .execute(&mut *writing.0)
                 .await?;

@@ -4,7 +4,7 @@ use fabricwatch_core::fabric::{Baseline, Expectations, Retirable, Retirement};
 use fabricwatch_core::model::{Ruling, Time};
 use sqlx::{query, query_as, query_scalar};
 
-use super::{JobKey, Reading, Result, Writing, from_name, pack, unpack};
+use super::{JobKey, Reading, Result, Writing, from_name, pack, storable, unpack};
 
 impl Reading {
     pub async fn expectations(&mut self) -> Result<Expectations> {
@@ -28,9 +28,9 @@ impl Writing {
              ON CONFLICT (kind, id) DO UPDATE SET name = $3, note = $4, time = $5",
         )
         .bind(retired.kind.as_str())
-        .bind(&retired.id)
-        .bind(&retired.name)
-        .bind(&retired.note)
+        .bind(storable(&retired.id))
+        .bind(storable(&retired.name))
+        .bind(storable(&retired.note))
         .bind(retired.time.0)
         .execute(&mut *self.0)
         .await?;

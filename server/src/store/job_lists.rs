@@ -66,14 +66,14 @@ impl JobFilter {
         let state = self.state.map_or("1 = 1", JobState::condition);
         let sql = format!(
             "SELECT {columns} FROM {JOBS}
-             WHERE ($1 = '' OR COALESCE(ruled_verdict, verdict) = $1) AND ($2 = '' OR LOWER(username) = LOWER($2))
-                 AND ($3 = '' OR REPLACE(LOWER(name), LOWER($3), '') <> LOWER(name))
+             WHERE ($1 = '' OR COALESCE(ruled_verdict, verdict) = $1) AND ($2 = '' OR LOWER(username) = $2)
+                 AND ($3 = '' OR REPLACE(LOWER(name), $3, '') <> LOWER(name))
                  AND (ended >= $4 OR ended IS NULL) AND started <= $5 AND {state} {tail}"
         );
         query(AssertSqlSafe(sql))
             .bind(self.verdict.map_or("", Verdict::as_str))
-            .bind(self.user.clone().unwrap_or_default())
-            .bind(self.program.clone().unwrap_or_default())
+            .bind(self.user.as_deref().unwrap_or_default().to_ascii_lowercase())
+            .bind(self.program.as_deref().unwrap_or_default().to_ascii_lowercase())
             .bind(self.during.map_or(i64::MIN, |span| span.from.0))
             .bind(self.during.map_or(i64::MAX, |span| span.to.0))
     }

@@ -9,7 +9,7 @@ use sqlx::any::AnyRow;
 use sqlx::{Row, query, query_scalar};
 use utoipa::ToSchema;
 
-use super::{Result, Store, Writing, from_name, pack, unpack};
+use super::{Result, Store, Writing, from_name, pack, storable, unpack};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct JobKey(pub(super) i64);
@@ -142,7 +142,7 @@ impl Store {
         .bind(job.key.0)
         .bind(diagnosis.verdict.as_str())
         .bind(diagnosis.confidence.as_str())
-        .bind(&diagnosis.summary)
+        .bind(storable(&diagnosis.summary))
         .bind(now.0)
         .bind(packed)
         .bind(diagnosis.activity.as_ref().map(serde_json::to_string).transpose()?)

@@ -74,14 +74,21 @@ impl Writing {
         .bind(output.inode.cast_signed())
         .execute(&mut *self.0)
         .await?;
-        let read_now = query("DELETE FROM unread_logs WHERE job = $1 AND path = $2").bind(job.0).bind(&output.path);
-        read_now.execute(&mut *self.0).await?;
+        self.forget_unread_log(job, &output.path).await
+    }
+
+    async fn forget_unread_log(&mut self, job: JobKey, path: &str) -> Result<()> {
+        query("DELETE FROM unread_logs WHERE job = $1 AND path = $2")
+            .bind(job.0)
+            .bind(path)
+            .execute(&mut *self.0)
+            .await?;
         Ok(())
     }
 
     pub async fn add_unread_log(&mut self, job: JobKey, path: &str, reason: &str) -> Result<()> {
-        let add = "INSERT INTO unread_logs (job, path, reason) VALUES ($1, $2, $3)
-            ON CONFLICT (job, path) DO UPDATE SET reason = $3";
+        self.forget_unread_log(job, path).await?;
+        let add = "INSERT INTO unread_logs (job, path, reason) VALUES ($1, $2, $3)";
         query(add).bind(job.0).bind(path).bind(reason).execute(&mut *self.0).await?;
         Ok(())
     }

@@ -6,6 +6,7 @@ mod attention;
 mod backlog;
 mod cables;
 mod checkpoint;
+mod copy;
 mod credentials;
 mod deliveries;
 mod digest;
@@ -20,10 +21,13 @@ mod log_files;
 mod logs;
 mod observations;
 mod outbox;
+mod postgres;
 mod processes;
 mod readings;
+mod rows;
 mod search;
 mod silences;
+mod streams;
 mod topology;
 
 use std::path::{Path, PathBuf};
@@ -34,6 +38,7 @@ use anyhow::{Context, bail};
 pub use backlog::Backlog;
 pub use cables::{Label, RanJob, Replacement};
 pub use checkpoint::Checkpoint;
+pub use copy::copy_database;
 pub use credentials::SessionKind;
 pub use deliveries::{Delivery, DeliveryFilter};
 pub use flows::{FlowTally, Level, Ports, Run};
@@ -43,12 +48,13 @@ pub use log_files::{HeldPiece, LogSource};
 pub use logs::{KeptPiece, Provenance};
 pub use outbox::{Claim, Letter, Receipt, Topic};
 pub use processes::ProcessFilter;
-pub use readings::{StoredChange, Stream};
+pub use readings::StoredChange;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
 use sqlx::migrate::MigrateError;
 use sqlx::{Any, AnyPool, ConnectOptions, Executor};
+pub use streams::{Stream, Streams};
 pub use topology::{Part, StartFiles};
 use utoipa::ToSchema;
 
@@ -59,7 +65,8 @@ pub struct Store {
     /// SQLite has one writer; queueing for it here is fairer and cheaper than its busy handler.
     writer: AnyPool,
     readers: AnyPool,
-    file: PathBuf,
+    /// `None` on PostgreSQL.
+    file: Option<PathBuf>,
 }
 
 /// Changes that become durable together, on [`Writing::commit`].
@@ -99,8 +106,11 @@ impl Page {
 impl Store {
     /// Creates the database if it is missing, and brings its schema up to date.
     pub async fn open(url: &str) -> Result<Store> {
+        if postgres::is_url(url) {
+            return Store::open_postgres(url).await;
+        }
         let Some(path) = url.strip_prefix("sqlite://").filter(|path| !path.is_empty()) else {
-            bail!("--database must be sqlite://PATH");
+            bail!("--database must be sqlite://PATH or postgres://USER@HOST/DATABASE");
         };
         let file = PathBuf::from(path);
         create_private(&file).with_context(|| format!("cannot open the database {path}"))?;
@@ -118,24 +128,26 @@ impl Store {
         };
         let writer =
             pool(1).connect_with(options.clone()).await.with_context(|| format!("cannot open the database {path}"))?;
-        match sqlx::migrate!("../migrations/sqlite").run(&writer).await {
-            Err(MigrateError::VersionMissing(version)) => {
-                bail!("{path} has schema version {version}, from a newer fabricwatch: upgrade this server")
-            }
-            outcome => outcome.with_context(|| format!("cannot bring {path} up to date"))?,
-        }
-        Ok(Store { readers: pool(4).connect_with(options.clone()).await?, writer, file })
+        migrate(sqlx::migrate!("../migrations/sqlite").run(&writer).await, path)?;
+        Ok(Store { readers: pool(4).connect_with(options.clone()).await?, writer, file: Some(file) })
     }
 
-    pub fn file(&self) -> &Path {
-        &self.file
+    pub fn file(&self) -> Option<&Path> {
+        self.file.as_deref()
     }
 
+    /// One at a time, among all the servers of a database.
     pub async fn write(&self) -> Result<Writing> {
+        if self.file.is_none() {
+            return self.write_shared().await;
+        }
         Ok(Writing(self.writer.begin_with("BEGIN IMMEDIATE").await?))
     }
 
     pub async fn read(&self) -> Result<Reading> {
+        if self.file.is_none() {
+            return self.read_shared().await;
+        }
         Ok(Reading(self.readers.begin().await?))
     }
 
@@ -149,6 +161,20 @@ impl Writing {
     pub async fn commit(self) -> Result<()> {
         Ok(self.0.commit().await?)
     }
+}
+
+fn migrate(outcome: std::result::Result<(), MigrateError>, name: &str) -> Result<()> {
+    match outcome {
+        Err(MigrateError::VersionMissing(version)) => {
+            bail!("{name} has schema version {version}, from a newer fabricwatch: upgrade this server")
+        }
+        outcome => outcome.with_context(|| format!("cannot bring {name} up to date")),
+    }
+}
+
+/// PostgreSQL's text cannot hold NUL. JSON needs none of this, since it escapes it.
+fn storable(text: &str) -> String {
+    text.replace('\0', "\u{fffd}")
 }
 
 const URL_SPECIALS: &percent_encoding::AsciiSet = &percent_encoding::CONTROLS.add(b'%').add(b'?').add(b'#').add(b' ');

@@ -4,7 +4,7 @@ use fabricwatch_core::model::Time;
 use serde::{Deserialize, Serialize};
 use sqlx::{query, query_as, query_scalar};
 
-use super::{Result, Store, Writing};
+use super::{Result, Store, Writing, storable};
 use crate::alerts::Incident;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
@@ -68,9 +68,14 @@ impl Writing {
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $8) RETURNING id",
         );
         let fingerprint = letter.incident.map(|incident| incident.alert.fingerprint()).unwrap_or_default();
-        let insert = insert.bind(letter.incident.map(|incident| incident.id)).bind(fingerprint);
+        let insert = insert.bind(letter.incident.map(|incident| incident.id)).bind(storable(&fingerprint));
         let insert = insert.bind(letter.receiver_key).bind(letter.receiver_name).bind(letter.topic.as_str());
-        Ok(insert.bind(letter.summary).bind(letter.body).bind(letter.created.0).fetch_one(&mut *self.0).await?)
+        Ok(insert
+            .bind(storable(letter.summary))
+            .bind(letter.body)
+            .bind(letter.created.0)
+            .fetch_one(&mut *self.0)
+            .await?)
     }
 
     /// The keys of those that have had this incident, or will.
@@ -85,8 +90,8 @@ impl Writing {
                  delivered = $5, next_attempt = $6, attempts = CASE WHEN attempts = 0 THEN 1 ELSE attempts END
              WHERE id = $7",
         );
-        let update = update.bind(receipt.time.0).bind(&receipt.outcome).bind(receipt.status.map(i64::from));
-        let update = update.bind(&receipt.response).bind(receipt.is_delivered.then_some(receipt.time.0));
+        let update = update.bind(receipt.time.0).bind(storable(&receipt.outcome)).bind(receipt.status.map(i64::from));
+        let update = update.bind(storable(&receipt.response)).bind(receipt.is_delivered.then_some(receipt.time.0));
         update.bind(retry_at.map(|time| time.0)).bind(id).execute(&mut *self.0).await?;
         Ok(())
     }

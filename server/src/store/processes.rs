@@ -5,7 +5,7 @@ use fabricwatch_core::model::wire::Batch;
 use fabricwatch_core::model::{Exit, KernelLine, Manner, Process, Span, Time};
 use sqlx::{AssertSqlSafe, query, query_as, query_scalar};
 
-use super::{Listing, Page, Reading, Result, Store, Writing};
+use super::{Listing, Page, Reading, Result, Store, Writing, storable};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ProcessFilter<'a> {
@@ -39,7 +39,7 @@ impl Writing {
     pub async fn add_kernel_lines(&mut self, host: &str, lines: &[KernelLine]) -> Result<()> {
         for line in lines {
             let insert = query("INSERT INTO kernel_lines (host, time, text) VALUES ($1, $2, $3)");
-            insert.bind(host).bind(line.time.0).bind(&line.text).execute(&mut *self.0).await?;
+            insert.bind(host).bind(line.time.0).bind(storable(&line.text)).execute(&mut *self.0).await?;
         }
         Ok(())
     }

@@ -2,21 +2,12 @@
 
 use fabricwatch_core::fabric::{PortId, PortVersion};
 use fabricwatch_core::model::wire::{Batch, Loss, PortReading};
-use fabricwatch_core::model::{Change, Counter, Event, Millis, Span, Time};
+use fabricwatch_core::model::{Change, Counter, Event, Span, Time};
 use serde::Serialize;
 use sqlx::{query, query_as, query_scalar};
 use utoipa::ToSchema;
 
 use super::{Listing, Page, Result, Store, Writing, from_name};
-use crate::ingest::Received;
-
-pub struct Stream {
-    pub received: Received,
-    /// What to add to the agent's clock.
-    pub clock_offset: Millis,
-    /// The time given to the batch with the highest number.
-    pub newest: Time,
-}
 
 #[derive(Debug, Serialize, ToSchema)]
 #[schema(as = CounterChange)]
@@ -39,34 +30,6 @@ pub struct StoredLoss {
 }
 
 impl Writing {
-    /// Locks the stream until the commit. A new one starts with `first`.
-    pub async fn stream(&mut self, id: &str, host: &str, first: &Stream, now: Time) -> Result<Stream> {
-        let (received, clock_offset, newest): (String, i64, i64) = query_as(
-            "INSERT INTO streams (id, host, received, clock_offset, last_upload) VALUES ($1, $2, $3, $4, $5)
-             ON CONFLICT (id, host) DO UPDATE SET last_upload = $5 RETURNING received, clock_offset, newest",
-        )
-        .bind(id)
-        .bind(host)
-        .bind(serde_json::to_string(&first.received)?)
-        .bind(first.clock_offset)
-        .bind(now.0)
-        .fetch_one(&mut *self.0)
-        .await?;
-        Ok(Stream { received: serde_json::from_str(&received)?, clock_offset, newest: Time(newest) })
-    }
-
-    pub async fn save_stream(&mut self, id: &str, host: &str, stream: &Stream) -> Result<()> {
-        query("UPDATE streams SET received = $1, clock_offset = $2, newest = $3 WHERE id = $4 AND host = $5")
-            .bind(serde_json::to_string(&stream.received)?)
-            .bind(stream.clock_offset)
-            .bind(stream.newest.0)
-            .bind(id)
-            .bind(host)
-            .execute(&mut *self.0)
-            .await?;
-        Ok(())
-    }
-
     pub async fn add_host(&mut self, host: &str, simulated: bool) -> Result<()> {
         query("INSERT INTO hosts (name, simulated) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET simulated = $2")
             .bind(host)

@@ -3,7 +3,7 @@
 use fabricwatch_core::model::Time;
 use sqlx::{query, query_as, query_scalar};
 
-use super::{Result, Store};
+use super::{Result, Store, storable};
 use crate::alerts::Silence;
 
 type SilenceRow = (i64, String, String, String, i64, i64);
@@ -17,9 +17,10 @@ impl Store {
     pub async fn add_silence(&self, silence: Silence) -> Result<Silence> {
         let insert =
             "INSERT INTO silences (hosts, switches, note, since, until) VALUES ($1, $2, $3, $4, $5) RETURNING id";
-        let insert = query_scalar(insert).bind(&silence.hosts).bind(serde_json::to_string(&silence.switches)?);
+        let insert =
+            query_scalar(insert).bind(storable(&silence.hosts)).bind(serde_json::to_string(&silence.switches)?);
         let mut writing = self.write().await?;
-        let insert = insert.bind(&silence.note).bind(silence.since.0).bind(silence.until.0);
+        let insert = insert.bind(storable(&silence.note)).bind(silence.since.0).bind(silence.until.0);
         let id = insert.fetch_one(&mut *writing.0).await?;
         writing.commit().await?;
         Ok(Silence { id, ..silence })

@@ -5,6 +5,8 @@ mod admin;
 mod alerts;
 mod bad_input;
 mod cables;
+#[path = "../database/mod.rs"]
+mod database;
 mod followed;
 mod jobs;
 mod links;

@@ -28,7 +28,7 @@ impl Site {
     /// Each role's token is its name.
     pub async fn with(adjust: impl FnOnce(&mut Settings)) -> Site {
         let (folder, clock) = (tempfile::tempdir().unwrap(), Clock::starting_at(START));
-        let database = format!("sqlite://{}/test.db", folder.path().display());
+        let database = crate::database::fresh(folder.path()).await;
         let tokens = Role::ALL.map(|role| (role, role.as_str().to_owned())).into();
         let mut settings = Settings { database, tokens, ..Settings::default() };
         adjust(&mut settings);
@@ -40,8 +40,16 @@ impl Site {
         self.app = App::open(self.settings.clone(), self.clock.clone()).await.unwrap();
     }
 
-    /// The database and its write-ahead log.
+    /// The database and its write-ahead log, or PostgreSQL's dumps of the schema and the data.
     pub fn stored_bytes(&self) -> [Vec<u8>; 2] {
+        if self.settings.database.starts_with("postgres") {
+            return ["--schema-only", "--data-only"].map(|part| {
+                let dump =
+                    std::process::Command::new("pg_dump").args([part, &self.settings.database]).output().unwrap();
+                assert!(dump.status.success());
+                dump.stdout
+            });
+        }
         ["test.db", "test.db-wal"].map(|name| std::fs::read(self.folder.path().join(name)).unwrap())
     }
 

@@ -1,6 +1,8 @@
 //! The pages, from an agent's readings to the HTML that a browser gets.
 
 mod access;
+#[path = "../database/mod.rs"]
+mod database;
 mod fabric;
 mod fabric_views;
 mod job;

@@ -53,7 +53,7 @@ impl Site {
     pub async fn at(external_url: &str) -> Site {
         let (folder, clock) = (tempfile::tempdir().unwrap(), Clock::starting_at(NOW));
         let settings = Settings {
-            database: format!("sqlite://{}/pages.db", folder.path().display()),
+            database: crate::database::fresh(folder.path()).await,
             tokens: Role::ALL.map(|role| (role, role.as_str().into())).into(),
             external_url: external_url.into(),
             ..Settings::default()
