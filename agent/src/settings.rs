@@ -14,9 +14,9 @@ use crate::uplink::Client;
 
 #[derive(Clone, clap::Args)]
 pub struct Reporting {
-    /// The server, such as http://head:9470
-    #[arg(long, env = "FABRICWATCH_SERVER", value_name = "URL", value_parser = server)]
-    server: Option<String>,
+    /// The server, such as http://head:9470; repeat it, or use commas, for several that share a database
+    #[arg(long, env = "FABRICWATCH_SERVER", value_name = "URL", value_parser = server, value_delimiter = ',')]
+    server: Vec<String>,
     /// The name to report [default: this host's]
     #[arg(long, value_name = "NAME", value_parser = host_name)]
     hostname: Option<String>,
@@ -67,6 +67,7 @@ pub struct Flags {
 #[derive(Default)]
 pub struct Settings {
     /// With no slash at its end.
+    /// One URL, or several with commas between.
     pub server: Option<String>,
     pub host: String,
     pub devices: Devices,
@@ -88,7 +89,8 @@ impl Reporting {
     pub fn settings(self, interval: Duration) -> anyhow::Result<Settings> {
         let host = self.hostname.unwrap_or_else(|| rustix::system::uname().nodename().to_string_lossy().into_owned());
         let state_dir = self.state_dir.map_or_else(|| default_state_dir(&host), Ok)?;
-        let (server, spool_limit, procfs) = (self.server, self.spool_limit, "/proc".into());
+        let server = (!self.server.is_empty()).then(|| self.server.join(","));
+        let (spool_limit, procfs) = (self.spool_limit, "/proc".into());
         Ok(Settings { server, host, state_dir, spool_limit, interval, procfs, ..Settings::default() })
     }
 }

@@ -5,6 +5,7 @@
 mod agent;
 mod client;
 mod listener;
+mod postgres;
 mod process;
 mod procfs;
 mod relay;
@@ -16,6 +17,7 @@ mod webhook;
 pub use agent::Agent;
 pub use client::Client;
 pub use listener::listen;
+pub use postgres::Postgres;
 pub use process::{Process, program};
 pub use procfs::{Procfs, Task};
 pub use relay::{Fate, Relay};

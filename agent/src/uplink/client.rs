@@ -1,6 +1,7 @@
 //! One attempt at one request, and whether another could help.
 
 use std::io::Write;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use fabricwatch_core::model::wire::{self, Receipt, Standing, Upload};
@@ -15,7 +16,10 @@ const COMPRESS_FROM_BYTES: usize = 64 << 10;
 
 pub struct Client {
     agent: ureq::Agent,
+    /// One URL, or several with commas between.
     pub server: String,
+    /// Picks the one in use. It starts at random, which spreads a cluster's agents over the servers.
+    turn: AtomicUsize,
     /// What it delivers comes from a simulator.
     pub is_simulated: bool,
     authorization: String,
@@ -57,16 +61,41 @@ impl Client {
         Client {
             agent: config.build().into(),
             server: server.into(),
+            turn: fastrand::usize(..1 << 16).into(),
             is_simulated: false,
             authorization: format!("Bearer {token}"),
         }
     }
 
+    /// After a failure that another server might not have, the next request goes to the next.
+    fn in_turn<T>(&self, request: impl FnOnce(&str) -> Result<T, Failure>) -> Result<T, Failure> {
+        let servers: Vec<&str> = self.server.split(',').collect();
+        let server = servers[self.turn.load(Ordering::Relaxed) % servers.len()];
+        request(server).map_err(|mut failure| {
+            if servers.len() > 1 && !failure.is_refusal() {
+                self.turn.fetch_add(1, Ordering::Relaxed);
+                failure.reason = format!("{server}: {}", failure.reason);
+            }
+            failure
+        })
+    }
+
+    /// Tries one server only: an upload says when it was sent, so each attempt needs a new one.
     pub fn post(&self, upload: &Upload<&RawValue>) -> Result<Receipt, Failure> {
+        self.in_turn(|server| self.post_to(server, upload))
+    }
+
+    /// From the first server that answers.
+    pub fn standing(&self, host: &str) -> Result<Standing, Failure> {
+        let ask = || self.in_turn(|server| self.standing_at(server, host));
+        self.server.matches(',').fold(ask(), |answer, _| answer.or_else(|_| ask()))
+    }
+
+    fn post_to(&self, server: &str, upload: &Upload<&RawValue>) -> Result<Receipt, Failure> {
         let mut body = serde_json::to_vec(upload)?;
         let mut request = self
             .agent
-            .post(format!("{}{}", self.server, wire::PATH))
+            .post(format!("{}{}", server, wire::PATH))
             .header("Authorization", &self.authorization)
             .content_type("application/json");
         if body.len() >= COMPRESS_FROM_BYTES {
@@ -78,8 +107,8 @@ impl Client {
         Ok(serde_json::from_slice(&reply_of(request.send(&body)?)?).unwrap_or_default())
     }
 
-    pub fn standing(&self, host: &str) -> Result<Standing, Failure> {
-        let request = self.agent.get(format!("{}{}", self.server, wire::STANDING_PATH)).query("host", host);
+    fn standing_at(&self, server: &str, host: &str) -> Result<Standing, Failure> {
+        let request = self.agent.get(format!("{}{}", server, wire::STANDING_PATH)).query("host", host);
         let response = request.header("Authorization", &self.authorization).call()?;
         let status = Some(response.status().as_u16());
         let reason = "what answered is not a fabricwatch server".into();

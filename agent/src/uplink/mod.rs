@@ -2,6 +2,7 @@
 
 mod client;
 
+use std::collections::HashSet;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::Duration;
 use std::{io, thread};
@@ -19,6 +20,7 @@ const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(300);
 const LEAST_PROXY_LIMIT: usize = 64 << 10;
+const MOST_REASONS: usize = 64;
 const NO_PANIC: &str = "no thread panics while it holds the spool";
 
 pub struct Uplink(Arc<Shared>);
@@ -74,24 +76,28 @@ impl Shared {
     }
 
     fn deliver_for_ever(&self, client: &Client) {
-        let (mut pause, mut trouble, mut was_live) = (FIRST_PAUSE, None, false);
+        let (mut pause, mut trouble, mut was_live) = (FIRST_PAUSE, HashSet::new(), false);
         loop {
             // New batches and the backlog take turns, so that neither holds the other up.
             match self.deliver_next(client, was_live) {
                 Ok(is_live) => {
-                    if trouble.take().is_some() {
+                    if !std::mem::take(&mut trouble).is_empty() {
                         tracing::info!("the server takes readings again");
                     }
                     (pause, was_live) = (FIRST_PAUSE, is_live);
                 }
                 Err(failure) => {
                     self.spool().not_delivered();
-                    if trouble.as_ref() != Some(&failure.reason) {
+                    // Servers that fail in turn would fill the log.
+                    if trouble.len() >= MOST_REASONS {
+                        trouble.clear();
+                    }
+                    if trouble.insert(failure.reason.clone()) {
                         tracing::warn!("readings stay in the spool: {}", failure.reason);
                     }
                     let asked = failure.retry_after.unwrap_or_default().min(LONGEST_RETRY_AFTER);
                     thread::sleep(asked + pause.mul_f64(0.5 + fastrand::f64() / 2.0));
-                    (pause, trouble, was_live) = (LONGEST_PAUSE.min(pause * 2), Some(failure.reason), false);
+                    (pause, was_live) = (LONGEST_PAUSE.min(pause * 2), false);
                 }
             }
         }

@@ -26,7 +26,8 @@ async fn the_router_and_the_document_have_the_same_routes() {
     let router = fabricwatch::router(&site.app);
     // axum lists its paths only here, and their methods only in a refusal.
     let dump = format!("{router:?}");
-    let paths = dump.split('"').filter(|text| text.starts_with("/api/") || ["/healthz", "/metrics"].contains(text));
+    let paths =
+        dump.split('"').filter(|text| text.starts_with("/api/") || ["/healthz", "/readyz", "/metrics"].contains(text));
     let mut routed = BTreeSet::new();
     for path in paths {
         let request = request_by("admin", "TRACE", &filled(path)).body(Body::empty()).unwrap();
