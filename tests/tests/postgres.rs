@@ -169,7 +169,8 @@ fn servers_and_agents_outlast_a_crash_of_the_database() {
 fn servers_that_start_together_agree_on_the_tokens() {
     let (postgres, dir) = (Postgres::start(), tempfile::tempdir().unwrap());
     let mut command = program("fabricwatch");
-    command.current_dir(&dir).args(["serve", "--listen", "127.0.0.1:0"]).env("FABRICWATCH_DATABASE", postgres.url());
+    fs::write(dir.path().join("url"), postgres.url() + "\n").unwrap();
+    command.current_dir(&dir).args(["serve", "--listen", "127.0.0.1:0", "--database-file", "url"]);
     let mut servers = [(); 3].map(|()| Process::spawn(&mut command));
     let urls = servers.each_mut().map(|server| server.wait_for_line("listening on "));
     let tokens = fs::read_to_string(dir.path().join("fabricwatch.tokens")).unwrap();
@@ -202,7 +203,7 @@ fn a_copy_answers_as_the_original_does_and_takes_more() {
     node.agent.process.kill();
     put_job(&original, "7");
     original.client().post("/jobs/7/log", "solver\0: Segmentation fault (core dumped)\n");
-    wait_until("the diagnosis", || !original.client().list("/jobs")[0]["verdict"].is_null());
+    wait_until("the diagnosis", || original.client().list("/jobs")[0]["verdict"] == "application");
     original.process.terminate();
 
     let copy = || run(&["copy-database", &sqlite, &postgres.url()]);
@@ -218,5 +219,28 @@ fn a_copy_answers_as_the_original_does_and_takes_more() {
     };
     assert_eq!(answers(&copied), answers(&original));
     put_job(&copied, "8");
-    assert_eq!(copied.client().list("/jobs?program=Sölver".replace('ö', "%C3%B6").as_str()).len(), 2);
+    assert_eq!(copied.client().list("/jobs?program=S%C3%B6lver").len(), 2);
+}
+
+#[test]
+fn a_server_that_is_stopped_gives_up_the_lease() {
+    let postgres = Postgres::start();
+    let mut server = serve(&postgres, &[]);
+    wait_until("the lease", || holds_lease(&server));
+    server.process.terminate();
+    assert_eq!(postgres.query("SELECT COUNT(*) FROM leases"), "0");
+}
+
+#[test]
+fn a_nul_in_users_text_never_reaches_the_database() {
+    let postgres = Postgres::start();
+    let server = serve(&postgres, &[]);
+    let now = "2024-01-01T00:00:00Z";
+    let batch = json!({"seq": 1, "time": now, "kernel_lines": [{"time": now, "text": "mlx5_core: a\0b"}]});
+    let upload = json!({"version": 1, "stream": "s", "host": "n01", "sent": now, "oldest_seq": 0, "batches": [batch]});
+    let answer =
+        server.client().request("POST", fabricwatch_core::model::wire::PATH, &[], upload.to_string().as_bytes());
+    assert!(matches!(answer, Ok((200, _))), "{answer:?}");
+    assert_eq!(postgres.query("SELECT text FROM kernel_lines"), "mlx5_core: a\u{fffd}b");
+    assert_eq!(["/api/v1/jobs/a%00", "/api/v1/jobs?user=a%00"].map(|path| status(&server, path)), [400, 400]);
 }

@@ -26,7 +26,7 @@ pub struct Serve {
     /// The address and port to serve on
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:9470", env = "FABRICWATCH_LISTEN")]
     listen: String,
-    /// Where to keep the data: sqlite://PATH
+    /// Where to keep the data: sqlite://PATH, or postgres://USER@HOST/DATABASE
     #[arg(
         long,
         value_name = "URL",
@@ -35,6 +35,9 @@ pub struct Serve {
         hide_env_values = true
     )]
     database: String,
+    /// A file that holds the database's URL, in place of --database
+    #[arg(long, value_name = "PATH", env = "FABRICWATCH_DATABASE_FILE")]
+    database_file: Option<PathBuf>,
     /// A TOML file of alert rules, receivers and other settings; SIGHUP reloads it
     #[arg(long, value_name = "PATH", env = "FABRICWATCH_CONFIG")]
     config: Option<PathBuf>,
@@ -81,7 +84,7 @@ impl Serve {
         let address = listener.local_addr()?;
         let given = |role: Role| Some((role, std::env::var(role.variable()).ok()?.trim().to_owned()));
         let settings = Settings {
-            database: self.database,
+            database: self.database_file.as_deref().map_or(Ok(self.database), read_url)?,
             tokens: Role::ALL.into_iter().filter_map(given).filter(|(_, token)| !token.is_empty()).collect(),
             token_file: self.token_file,
             adaptive_routing: self.adaptive_routing,
@@ -120,12 +123,17 @@ impl Serve {
         drop((stop, duties));
         let drain = async {
             _ = server.await;
+            _ = app.store.release_lease(&app.lease_holder).await;
             app.store.close().await;
         };
         // Whatever was acknowledged is durable already, so a slow client need not be waited for.
         _ = tokio::time::timeout(DRAIN_TIME, drain).await;
         Ok(())
     }
+}
+
+fn read_url(path: &std::path::Path) -> anyhow::Result<String> {
+    Ok(std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?.trim().to_owned())
 }
 
 fn reload(app: &App, path: Option<&std::path::Path>) {

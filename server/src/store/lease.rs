@@ -6,6 +6,12 @@ use sqlx::query;
 use super::{Result, Store};
 
 impl Store {
+    /// Spares the next holder the wait for it to run out.
+    pub async fn release_lease(&self, holder: &str) -> Result<()> {
+        query("DELETE FROM leases WHERE holder = $1").bind(holder).execute(&self.writer).await?;
+        Ok(())
+    }
+
     /// Takes or renews the lease, unless another holder's is still running.
     pub async fn hold_lease(&self, holder: &str, now: Time, until: Time) -> Result<bool> {
         let taken = query(

@@ -47,7 +47,12 @@ impl Site {
                 let dump =
                     std::process::Command::new("pg_dump").args([part, &self.settings.database]).output().unwrap();
                 assert!(dump.status.success());
-                dump.stdout
+                // These lines hold a new random key each time.
+                let lines = dump.stdout.split(|byte| *byte == b'\n');
+                lines
+                    .filter(|line| !line.starts_with(b"\\restrict") && !line.starts_with(b"\\unrestrict"))
+                    .collect::<Vec<_>>()
+                    .concat()
             });
         }
         ["test.db", "test.db-wal"].map(|name| std::fs::read(self.folder.path().join(name)).unwrap())
