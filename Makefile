@@ -1,4 +1,4 @@
-.PHONY: run test lint lab bench accuracy build
+.PHONY: run test lint lab bench accuracy build package
 
 # rustup puts cargo here, and a shell that was open before it ran does not know yet.
 export PATH := $(PATH):$(HOME)/.cargo/bin
@@ -32,6 +32,12 @@ bench:
 ## How often the verdict is right, in simulation. ARGS='--seed 7 --misses' passes options.
 accuracy: build
 	$${CARGO_TARGET_DIR:-target}/debug/fabricwatch-accuracy $(ARGS)
+
+## A deb, an rpm and a tarball of the server and of the agent, in dist/.
+package:
+	@scripts/install build package
+	packaging/compile $${CARGO_TARGET_DIR:-target}/portable
+	packaging/assemble $${CARGO_TARGET_DIR:-target}/portable dist
 
 build:
 	@scripts/install build
