@@ -19,7 +19,7 @@ lint:
 	@scripts/lint
 
 ## The slow tests, on real RDMA components in a virtual machine.
-lab: build
+lab: build package
 	@scripts/install lab
 	tests/lab/run
 

@@ -37,3 +37,16 @@ expect_diagnosis() {
     expect "$2" "/jobs/$1/diagnosis" "$3"
     cp "$TMPDIR/answer" "$LAB_OUT/job-$1.diagnosis.json"
 }
+
+# holds CLAIM COMMAND...
+holds() {
+    "${@:2}" >"$TMPDIR/said" 2>&1 || fail "$1" "$(<"$TMPDIR/said")"
+    echo "ok: $1"
+}
+
+# prints CLAIM REGEX COMMAND...: whatever its exit status.
+prints() {
+    "${@:3}" >"$TMPDIR/said" 2>&1 || true
+    grep -qE -- "$2" "$TMPDIR/said" || fail "$1" "$(<"$TMPDIR/said")"
+    echo "ok: $1"
+}
