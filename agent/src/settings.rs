@@ -10,13 +10,15 @@ use glob::Pattern;
 use ureq::http::Uri;
 
 use crate::sources::{Devices, Glob};
-use crate::uplink::Client;
+use crate::uplink::{Client, Credentials};
 
 #[derive(Clone, clap::Args)]
 pub struct Reporting {
     /// The server, such as http://head:9470; repeat it, or use commas, for several that share a database
     #[arg(long, env = "FABRICWATCH_SERVER", value_name = "URL", value_parser = server, value_delimiter = ',')]
     server: Vec<String>,
+    #[command(flatten)]
+    credentials: Credentials,
     /// The name to report [default: this host's]
     #[arg(long, value_name = "NAME", value_parser = host_name)]
     hostname: Option<String>,
@@ -69,6 +71,7 @@ pub struct Settings {
     /// With no slash at its end.
     /// One URL, or several with commas between.
     pub server: Option<String>,
+    pub credentials: Credentials,
     pub host: String,
     pub devices: Devices,
     pub procfs: PathBuf,
@@ -91,7 +94,8 @@ impl Reporting {
         let state_dir = self.state_dir.map_or_else(|| default_state_dir(&host), Ok)?;
         let server = (!self.server.is_empty()).then(|| self.server.join(","));
         let (spool_limit, procfs) = (self.spool_limit, "/proc".into());
-        Ok(Settings { server, host, state_dir, spool_limit, interval, procfs, ..Settings::default() })
+        let credentials = self.credentials;
+        Ok(Settings { server, credentials, host, state_dir, spool_limit, interval, procfs, ..Settings::default() })
     }
 }
 
@@ -113,10 +117,7 @@ impl Flags {
 impl Settings {
     pub fn client(&self) -> anyhow::Result<Client> {
         let server = self.server.as_ref().context("give --server URL, or set FABRICWATCH_SERVER")?;
-        let token = env::var("FABRICWATCH_TOKEN").unwrap_or_default().trim().to_owned();
-        ensure!(!token.is_empty(), "set FABRICWATCH_TOKEN to the server's agent token");
-        ensure!(token.bytes().all(|byte| byte.is_ascii_graphic()), "FABRICWATCH_TOKEN must be one word in ASCII");
-        Ok(Client::new(server, &token))
+        Client::new(server, self.credentials.clone())
     }
 }
 

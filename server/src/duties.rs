@@ -20,6 +20,7 @@ const MOST_PENDING_FLOWS: usize = 1_000_000;
 impl App {
     /// Does every duty that is due, once. With a manual clock, this is how time takes effect.
     pub async fn settle(&self) -> anyhow::Result<()> {
+        self.tokens.refresh(&self.store).await?;
         self.cache.catch_up().await?;
         self.cache.write().forget_the_old(self.clock.now());
         alerts::evaluate(self).await?;
@@ -55,6 +56,7 @@ impl App {
         };
         every("renew the lease", 2000, Duty::Lease);
         every("follow the journal", 500, Duty::Follow);
+        every("read the tokens", 1000, Duty::Tokens);
         every("tidy the cache", 60_000, Duty::Tidy);
         every("count for metrics", 1000, Duty::Count);
         every("evaluate alerts", 500, Duty::Alerts);
@@ -69,6 +71,7 @@ impl App {
 enum Duty {
     Lease,
     Follow,
+    Tokens,
     Tidy,
     Count,
     Deliver(notify::Couriers),
@@ -84,6 +87,7 @@ impl Duty {
         match self {
             Duty::Lease => app.renew_lease(is_leader).await?,
             Duty::Follow => app.cache.catch_up().await?,
+            Duty::Tokens => app.tokens.refresh(&app.store).await?,
             Duty::Tidy => app.cache.write().forget_the_old(now),
             Duty::Count => crate::metrics::count(app).await?,
             Duty::Deliver(couriers) => couriers.muster(app).await?,

@@ -19,6 +19,7 @@ mod incidents;
 mod ingest;
 mod jobs;
 mod links;
+mod listener;
 mod live;
 mod metrics;
 mod notify;

@@ -1,10 +1,11 @@
 //! The `fabricwatch-sim` command.
 
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::{Args, Parser, Subcommand, value_parser};
-use fabricwatch_core::model::{DAY, HOUR, Millis, Time};
+use fabricwatch_core::model::{DAY, HOUR, Millis, Time, tls_advice, token_file};
 use jiff::SpanRelativeTo;
 use reqwest::Url;
 
@@ -66,13 +67,36 @@ struct Target {
     /// The server's address, such as http://127.0.0.1:9470.
     #[arg(long, value_name = "URL", value_parser = parse_server)]
     server: Url,
+    /// Take the token from this file, and not from FABRICWATCH_TOKEN.
+    #[arg(long, value_name = "FILE", env = "FABRICWATCH_TOKEN_FILE")]
+    token_file: Option<PathBuf>,
+    /// Trust only the CAs in this PEM file.
+    #[arg(long, value_name = "FILE", env = "FABRICWATCH_CA_FILE")]
+    ca_file: Option<PathBuf>,
 }
 
 impl Target {
     fn client(&self) -> Result<Client> {
-        let token = std::env::var("FABRICWATCH_TOKEN").context("set FABRICWATCH_TOKEN to a token of the server")?;
-        Client::new(&self.server, token.trim(), wall_clock)
+        let token = match &self.token_file {
+            Some(file) => read(file, |text| {
+                Ok(token_file::tokens(text, "admin").or_else(|_| token_file::tokens(text, "agent"))?.swap_remove(0))
+            })?,
+            None => std::env::var("FABRICWATCH_TOKEN").context("set FABRICWATCH_TOKEN to a token of the server")?,
+        };
+        let authorities = self.ca_file.as_deref().map(|file| read(file, parse_authorities)).transpose()?;
+        Client::new(&self.server, token.trim(), authorities.unwrap_or_default(), wall_clock)
     }
+}
+
+fn read<T>(file: &Path, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
+    let parsed = std::fs::read_to_string(file).map_err(Into::into).and_then(|text| parse(&text));
+    parsed.with_context(|| format!("cannot use {}", file.display()))
+}
+
+fn parse_authorities(pem: &str) -> Result<Vec<reqwest::Certificate>> {
+    Some(reqwest::Certificate::from_pem_bundle(pem.as_bytes())?)
+        .filter(|found| !found.is_empty())
+        .context("it holds no certificate in PEM")
 }
 
 fn parse_server(text: &str) -> Result<Url, &'static str> {
@@ -106,7 +130,7 @@ pub fn main() -> ExitCode {
     match run(Cli::parse().command) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("fabricwatch-sim: {error:#}");
+            eprintln!("fabricwatch-sim: {}", tls_advice::explained(&format!("{error:#}")));
             ExitCode::from(2)
         }
     }

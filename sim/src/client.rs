@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use fabricwatch_core::model::Time;
 use fabricwatch_core::model::wire::{self, Batch, Receipt, Upload};
-use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
+use reqwest::{Certificate, Method, RequestBuilder, Response, StatusCode, Url};
 use serde_json::Value;
 
 use crate::cluster::EndedJob;
@@ -40,9 +40,12 @@ pub fn is_passing(error: &anyhow::Error) -> bool {
 }
 
 impl Client {
-    pub fn new(server: &Url, token: &str, clock: Clock) -> Result<Client> {
+    /// With no `authorities`, it trusts the system's.
+    pub fn new(server: &Url, token: &str, authorities: Vec<Certificate>, clock: Clock) -> Result<Client> {
+        let http = reqwest::Client::builder().no_proxy().timeout(TIMEOUT);
+        let is_public = authorities.is_empty() && server.scheme() == "https";
         Ok(Client {
-            http: reqwest::Client::builder().no_proxy().timeout(TIMEOUT).build()?,
+            http: if is_public { http } else { http.tls_certs_only(authorities) }.build()?,
             server: server.as_str().trim_end_matches('/').into(),
             token: token.into(),
             run: fastrand::u64(..),

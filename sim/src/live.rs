@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use fabricwatch_core::model::wire::Batch;
-use fabricwatch_core::model::{Millis, Span, Time};
+use fabricwatch_core::model::{Millis, Span, Time, tls_advice};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior};
 
@@ -59,7 +59,7 @@ impl Live {
     pub async fn deliver_backlog(&mut self) -> Result<()> {
         for _ in 1..BACKLOG_TRIES {
             match self.deliver().await {
-                Err(error) if is_passing(&error) => eprintln!("fabricwatch-sim: will try again: {error:#}"),
+                Err(error) if is_passing(&error) => announce_retry(&error),
                 outcome => return outcome,
             }
             tokio::time::sleep(Duration::from_secs(1)).await;
@@ -117,9 +117,13 @@ impl Live {
                     eprintln!("fabricwatch-sim: falling behind: one round of reports took {:.1?}", began.elapsed());
                 }
                 Ok(()) => {}
-                Err(error) if is_passing(&error) => eprintln!("fabricwatch-sim: will try again: {error:#}"),
+                Err(error) if is_passing(&error) => announce_retry(&error),
                 Err(error) => return Err(error),
             }
         }
     }
+}
+
+fn announce_retry(error: &anyhow::Error) {
+    eprintln!("fabricwatch-sim: will try again: {}", tls_advice::explained(&format!("{error:#}")));
 }

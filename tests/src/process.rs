@@ -34,6 +34,10 @@ impl Process {
         Process { child: child.unwrap_or_else(|error| panic!("cannot start {command:?}: {error}")), output }
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     /// Standard output and error so far.
     pub fn output(&self) -> String {
         String::from_utf8_lossy(&fs::read(self.output.path()).unwrap_or_default()).into_owned()

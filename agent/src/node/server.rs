@@ -29,7 +29,7 @@ impl Question {
         let client = match settings.client() {
             Ok(client) => client,
             Err(_) if settings.server.is_none() => return Ok(Question(Err(Answer::NoServer))),
-            Err(error) => return Ok(Question(Err(Answer::Denied(error.to_string())))),
+            Err(error) => return Ok(Question(Err(Answer::Denied(format!("{error:#}"))))),
         };
         let (host, began) = (settings.host.clone(), Instant::now());
         let task = Task::start(move || match client.standing(&host) {

@@ -2,27 +2,45 @@
 
 use std::io::Write;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use fabricwatch_core::model::tls_advice;
 use fabricwatch_core::model::wire::{self, Receipt, Standing, Upload};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde_json::value::RawValue;
 use ureq::Body;
 use ureq::http::Response;
+use ureq::tls::TlsConfig;
+
+use super::Credentials;
 
 /// Smaller uploads are not worth the node's CPU.
 const COMPRESS_FROM_BYTES: usize = 64 << 10;
 
 pub struct Client {
-    agent: ureq::Agent,
+    credentials: Credentials,
+    session: Mutex<Session>,
     /// One URL, or several with commas between.
     pub server: String,
     /// Picks the one in use. It starts at random, which spreads a cluster's agents over the servers.
     turn: AtomicUsize,
     /// What it delivers comes from a simulator.
     pub is_simulated: bool,
-    authorization: String,
+}
+
+/// What was last read of the credentials.
+#[derive(Clone)]
+struct Session {
+    agent: ureq::Agent,
+    token: String,
+}
+
+impl Session {
+    fn authorization(&self) -> String {
+        format!("Bearer {}", self.token)
+    }
 }
 
 pub struct Failure {
@@ -43,28 +61,54 @@ impl Failure {
 
 impl<E: std::error::Error> From<E> for Failure {
     fn from(error: E) -> Failure {
-        Failure { reason: error.to_string(), status: None, retry_after: None, is_the_servers: false }
+        Failure {
+            reason: tls_advice::explained(&error.to_string()),
+            status: None,
+            retry_after: None,
+            is_the_servers: false,
+        }
     }
 }
 
+fn connect(credentials: &Credentials) -> anyhow::Result<ureq::Agent> {
+    let config = ureq::Agent::config_builder()
+        .http_status_as_error(false)
+        // The token goes to the server that was named and nowhere else.
+        .proxy(None)
+        .max_redirects(0)
+        .tls_config(TlsConfig::builder().root_certs(credentials.authorities()?).build())
+        .user_agent(concat!("fabricwatch-agent/", env!("CARGO_PKG_VERSION")))
+        .timeout_connect(Some(Duration::from_secs(5)))
+        .timeout_global(Some(Duration::from_secs(30)))
+        .max_idle_age(Duration::from_secs(60));
+    Ok(config.build().into())
+}
+
 impl Client {
-    pub fn new(server: &str, token: &str) -> Client {
-        let config = ureq::Agent::config_builder()
-            .http_status_as_error(false)
-            // The token goes to the server that was named and nowhere else.
-            .proxy(None)
-            .max_redirects(0)
-            .user_agent(concat!("fabricwatch-agent/", env!("CARGO_PKG_VERSION")))
-            .timeout_connect(Some(Duration::from_secs(5)))
-            .timeout_global(Some(Duration::from_secs(30)))
-            .max_idle_age(Duration::from_secs(60));
-        Client {
-            agent: config.build().into(),
+    pub fn new(server: &str, credentials: Credentials) -> anyhow::Result<Client> {
+        Ok(Client {
+            session: Session { token: credentials.token(None)?, agent: connect(&credentials)? }.into(),
+            credentials,
             server: server.into(),
             turn: fastrand::usize(..1 << 16).into(),
             is_simulated: false,
-            authorization: format!("Bearer {token}"),
+        })
+    }
+
+    fn session(&self) -> MutexGuard<'_, Session> {
+        self.session.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Reads again the file that might mend this failure, for the next attempt.
+    fn renew(&self, failure: &mut Failure) -> anyhow::Result<()> {
+        let mut session = self.session();
+        if matches!(failure.status, Some(401 | 403)) {
+            failure.reason += &format!("; {}", self.credentials.advice());
+            session.token = self.credentials.token(Some(&session.token))?;
+        } else if failure.reason.contains("invalid peer certificate") {
+            session.agent = connect(&self.credentials)?;
         }
+        Ok(())
     }
 
     /// After a failure that another server might not have, the next request goes to the next.
@@ -72,6 +116,9 @@ impl Client {
         let servers: Vec<&str> = self.server.split(',').collect();
         let server = servers[self.turn.load(Ordering::Relaxed) % servers.len()];
         request(server).map_err(|mut failure| {
+            if let Err(error) = self.renew(&mut failure) {
+                failure.reason += &format!("; {error:#}");
+            }
             if servers.len() > 1 && !failure.is_refusal() {
                 self.turn.fetch_add(1, Ordering::Relaxed);
                 failure.reason = format!("{server}: {}", failure.reason);
@@ -93,10 +140,11 @@ impl Client {
 
     fn post_to(&self, server: &str, upload: &Upload<&RawValue>) -> Result<Receipt, Failure> {
         let mut body = serde_json::to_vec(upload)?;
-        let mut request = self
+        let session = self.session().clone();
+        let mut request = session
             .agent
             .post(format!("{}{}", server, wire::PATH))
-            .header("Authorization", &self.authorization)
+            .header("Authorization", session.authorization())
             .content_type("application/json");
         if body.len() >= COMPRESS_FROM_BYTES {
             let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
@@ -108,8 +156,9 @@ impl Client {
     }
 
     fn standing_at(&self, server: &str, host: &str) -> Result<Standing, Failure> {
-        let request = self.agent.get(format!("{}{}", server, wire::STANDING_PATH)).query("host", host);
-        let response = request.header("Authorization", &self.authorization).call()?;
+        let session = self.session().clone();
+        let request = session.agent.get(format!("{}{}", server, wire::STANDING_PATH)).query("host", host);
+        let response = request.header("Authorization", session.authorization()).call()?;
         let status = Some(response.status().as_u16());
         let reason = "what answered is not a fabricwatch server".into();
         serde_json::from_slice(&reply_of(response)?).map_err(|_| Failure {
@@ -131,9 +180,6 @@ fn reply_of(mut response: Response<Body>) -> Result<Vec<u8>, Failure> {
     let mut reason = format!("the server answered {status}");
     if let Some(error) = reply["error"].as_str() {
         reason += &format!(": {:.300}", error.replace(char::is_control, " "));
-    }
-    if matches!(status.as_u16(), 401 | 403) {
-        reason += "; FABRICWATCH_TOKEN must be the server's agent token";
     }
     let seconds = response.headers().get("Retry-After").and_then(|value| value.to_str().ok()?.parse().ok());
     Err(Failure {

@@ -1,6 +1,7 @@
 //! Empties the spool into the server, on a thread of its own.
 
 mod client;
+mod credentials;
 
 use std::collections::HashSet;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
@@ -13,6 +14,7 @@ use serde_json::value::RawValue;
 
 pub use self::client::Client;
 use self::client::Failure;
+pub use self::credentials::Credentials;
 use crate::spool::{Parcel, Spool, States};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);

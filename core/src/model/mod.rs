@@ -17,6 +17,8 @@ mod recorder;
 mod ruling;
 mod schemas;
 mod time;
+pub mod tls_advice;
+pub mod token_file;
 mod verbs;
 pub mod wire;
 

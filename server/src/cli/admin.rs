@@ -9,7 +9,7 @@ use reqwest::{Method, RequestBuilder, Url};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::client::{Client, server_url};
+use super::client::{Access, Client, server_url};
 use super::output::{self, BOLD, COMMAND, Line, PLAIN};
 
 #[derive(clap::Args)]
@@ -17,9 +17,15 @@ struct Remote {
     /// The server, such as http://head:9470. Its admin token is read from FABRICWATCH_TOKEN
     #[arg(long, env = "FABRICWATCH_SERVER", value_name = "URL", value_parser = server_url)]
     server: Url,
+    #[command(flatten)]
+    access: Access,
 }
 
 impl Remote {
+    fn list<T: DeserializeOwned>(&self, route: &str) -> anyhow::Result<(Value, Vec<T>)> {
+        Client::new(&self.server, &self.access, "read")?.list(route)
+    }
+
     /// `path` follows `/api/v1`, a segment at a time.
     fn call<T: DeserializeOwned>(
         &self,
@@ -27,26 +33,11 @@ impl Remote {
         path: &[&str],
         finish: impl FnOnce(RequestBuilder) -> RequestBuilder,
     ) -> anyhow::Result<T> {
-        let client = Client::new(&self.server, if method == Method::GET { "read" } else { "admin" })?;
+        let client = Client::new(&self.server, &self.access, if method == Method::GET { "read" } else { "admin" })?;
         let path: Vec<_> =
             path.iter().map(|segment| utf8_percent_encode(segment, NON_ALPHANUMERIC).to_string()).collect();
         let request = client.request(method, &format!("/api/v1/{}", path.join("/")));
         client.send(finish(request)).with_context(|| client.origin())
-    }
-
-    /// The last page of a list, and the items of all of them.
-    fn list<T: DeserializeOwned>(&self, route: &str) -> anyhow::Result<(Value, Vec<T>)> {
-        let mut items = Vec::new();
-        loop {
-            let mut page: Value =
-                self.call(Method::GET, &[route], |request| request.query(&[("offset", items.len())]))?;
-            let more: Vec<T> = serde_json::from_value(page["items"].take())?;
-            let is_last = more.is_empty() || page["total"] == items.len() + more.len();
-            items.extend(more);
-            if is_last {
-                return Ok((page, items));
-            }
-        }
     }
 }
 

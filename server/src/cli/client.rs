@@ -1,11 +1,13 @@
 //! What the commands that call a server share.
 
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
-use fabricwatch_core::model::Time;
-use reqwest::{Method, RequestBuilder, Url};
+use fabricwatch_core::model::{Time, tls_advice};
+use reqwest::{Certificate, Method, RequestBuilder, Url};
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 use tokio::runtime::{Builder, Runtime};
 
 use crate::clock::Clock;
@@ -16,6 +18,42 @@ pub struct ServerOption {
     #[arg(long, value_name = "URL", env = "FABRICWATCH_SERVER", value_parser = server_url)]
     #[arg(default_value = "http://127.0.0.1:9470")]
     pub server: Url,
+    #[command(flatten)]
+    access: Access,
+}
+
+impl ServerOption {
+    pub fn client(&self, role: &str) -> anyhow::Result<Client> {
+        Client::new(&self.server, &self.access, role)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Access {
+    /// Take the token from this file, and not from FABRICWATCH_TOKEN
+    #[arg(long, value_name = "FILE", env = "FABRICWATCH_TOKEN_FILE")]
+    token_file: Option<PathBuf>,
+    /// Trust only the CAs in this PEM file to sign the server's certificate
+    #[arg(long, value_name = "FILE", env = "FABRICWATCH_CA_FILE")]
+    ca_file: Option<PathBuf>,
+}
+
+impl Access {
+    fn token(&self, role: &str) -> anyhow::Result<String> {
+        if let Some(file) = &self.token_file {
+            return Ok(crate::tokens::files::read(file, &[role, "admin"])?.swap_remove(0));
+        }
+        let token = std::env::var("FABRICWATCH_TOKEN").unwrap_or_default().trim().to_owned();
+        ensure!(!token.is_empty(), "--server needs the server's {role} token in FABRICWATCH_TOKEN or --token-file");
+        Ok(token)
+    }
+}
+
+fn authorities(file: &Path) -> anyhow::Result<Vec<Certificate>> {
+    let pem = std::fs::read(file).with_context(|| format!("cannot read the CA file {}", file.display()))?;
+    let found = Certificate::from_pem_bundle(&pem).unwrap_or_default();
+    ensure!(!found.is_empty(), "the CA file {} holds no certificate in PEM", file.display());
+    Ok(found)
 }
 
 pub struct Client {
@@ -27,11 +65,13 @@ pub struct Client {
 
 impl Client {
     /// `role` is that of the token which the command needs.
-    pub fn new(url: &Url, role: &str) -> anyhow::Result<Client> {
-        let token = std::env::var("FABRICWATCH_TOKEN").unwrap_or_default().trim().to_owned();
-        ensure!(!token.is_empty(), "--server needs the server's {role} token in FABRICWATCH_TOKEN");
+    pub fn new(url: &Url, access: &Access, role: &str) -> anyhow::Result<Client> {
+        let token = access.token(role)?;
         // The token goes to the server that was named and nowhere else.
-        let http = crate::app::http_client(url.scheme() == "https").no_proxy();
+        let mut http = crate::app::http_client(url.scheme() == "https").no_proxy();
+        if let Some(file) = &access.ca_file {
+            http = http.tls_certs_only(authorities(file)?);
+        }
         let http = http.connect_timeout(Duration::from_secs(5)).timeout(Duration::from_secs(60)).build()?;
         Ok(Client { url: url.clone(), token, http, runtime: Builder::new_current_thread().enable_all().build()? })
     }
@@ -45,10 +85,26 @@ impl Client {
         self.http.request(method, url).bearer_auth(&self.token)
     }
 
+    /// The last page of a list, and the items of all of them.
+    pub fn list<T: DeserializeOwned>(&self, route: &str) -> anyhow::Result<(Value, Vec<T>)> {
+        let mut items = Vec::new();
+        loop {
+            let request = self.request(Method::GET, &format!("/api/v1/{route}")).query(&[("offset", items.len())]);
+            let mut page: Value = self.send(request).with_context(|| self.origin())?;
+            let more: Vec<T> = serde_json::from_value(page["items"].take())?;
+            let is_last = more.is_empty() || page["total"] == items.len() + more.len();
+            items.extend(more);
+            if is_last {
+                return Ok((page, items));
+            }
+        }
+    }
+
     pub fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> anyhow::Result<T> {
         self.runtime.block_on(async {
             let sent = request.send().await;
-            let response = sent.map_err(|error| anyhow::anyhow!("{}", anyhow::Error::from(error).root_cause()))?;
+            let cause = |error| tls_advice::explained(&anyhow::Error::from(error).root_cause().to_string());
+            let response = sent.map_err(cause).map_err(anyhow::Error::msg)?;
             let status = response.status();
             if status.is_success() {
                 return response.json().await.ok().context("its answer is not that of a fabricwatch server");

@@ -69,7 +69,7 @@ struct FileReport {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
-    let client = (!args.dry_run).then(|| Client::new(&args.server.server, "admin")).transpose()?;
+    let client = (!args.dry_run).then(|| args.server.client("admin")).transpose()?;
     // All are read first, so that one bad file changes nothing.
     let read = |path: &PathBuf| args.read(path).with_context(|| path.display().to_string());
     let inputs = args.files.iter().map(read).collect::<anyhow::Result<Vec<Input>>>()?;

@@ -6,7 +6,7 @@ use reqwest::Method;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::client::{Client, time};
+use super::client::time;
 use super::listing::{ListOptions, marked};
 use super::output::{self, BOLD, COMMAND, DIM, Line, PLAIN, Screen, Table};
 use crate::incidents::{IncidentReport, IncidentState};
@@ -44,7 +44,7 @@ struct Filter {
 pub fn run(args: &Args) -> anyhow::Result<()> {
     let Some(id) = args.id else { return args.list.print("incidents", &args.filter, table) };
     let changes = args.acknowledge.is_some() || args.unacknowledge;
-    let client = Client::new(&args.list.server.server, if changes { "admin" } else { "read" })?;
+    let client = args.list.server.client(if changes { "admin" } else { "read" })?;
     let acknowledgement = format!("/api/v1/incidents/{id}/acknowledgement");
     let request = match &args.acknowledge {
         Some(note) => client.request(Method::PUT, &acknowledgement).json(&json!({ "note": note })),

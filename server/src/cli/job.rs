@@ -10,7 +10,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{Method, RequestBuilder, Url};
 use serde_json::{Value, json};
 
-use super::client::{Client, server_url, time};
+use super::client::{Access, Client, server_url, time};
 use super::output;
 use crate::clock::Clock;
 
@@ -38,6 +38,8 @@ struct Start {
     /// The server, such as http://head:9470
     #[arg(long, env = "FABRICWATCH_SERVER", value_name = "URL", value_parser = server_url)]
     server: Url,
+    #[command(flatten)]
+    access: Access,
     /// For a server that several clusters share
     #[arg(long, value_name = "NAME")]
     cluster: Option<String>,
@@ -81,7 +83,7 @@ struct End {
 
 pub fn run(Args { command }: Args) -> anyhow::Result<()> {
     let (Command::Start(start) | Command::End(End { start, .. })) = &command;
-    let client = Client::new(&start.server, "agent")?;
+    let client = Client::new(&start.server, &start.access, "agent")?;
     let request = match &command {
         Command::Start(_) => {
             let run = start.run(start.started.unwrap_or(Clock::System.now()))?;

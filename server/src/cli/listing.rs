@@ -41,7 +41,7 @@ impl ListOptions {
         filter: &impl Serialize,
         table: impl FnOnce(&[T]) -> Vec<Line>,
     ) -> anyhow::Result<()> {
-        let client = Client::new(&self.server.server, "read")?;
+        let client = self.server.client("read")?;
         let failure = || format!("{} gave no list of {things}", client.origin());
         let listed = self.fetch(&client, things, filter).with_context(failure)?;
         if self.json {

@@ -13,9 +13,11 @@ mod jobs;
 mod links;
 mod listing;
 mod output;
+mod reload;
 mod serve;
 mod silence;
 mod status;
+mod token;
 mod trace;
 
 use std::path::PathBuf;
@@ -63,6 +65,8 @@ enum Command {
     Trace(trace::Args),
     /// Run the server: dashboard, API, metrics and alerts
     Serve(serve::Serve),
+    /// Create, list and revoke tokens
+    Token(token::Args),
     /// Copy a SQLite database to an empty PostgreSQL one
     CopyDatabase(copy_database::Args),
     /// Check a file of settings, with no server
@@ -106,6 +110,7 @@ fn run(command: Command) -> anyhow::Result<()> {
         Command::Import(args) => import::run(&args),
         Command::Trace(args) => trace::run(&args),
         Command::Serve(serve) => serve.run(),
+        Command::Token(args) => token::run(args),
         Command::CheckConfig(args) => check_config::run(&args),
         Command::CopyDatabase(args) => copy_database::run(&args),
         Command::Openapi => output::print_json(&crate::http::openapi::document()),

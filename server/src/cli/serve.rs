@@ -1,18 +1,18 @@
 //! `fabricwatch serve`
 
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use axum::serve::ListenerExt;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::import;
 use crate::app::{App, Settings};
 use crate::clock::Clock;
 use crate::config::Config;
-use crate::tokens::Role;
+use crate::listener::{self, Identity, Limits};
 use crate::topology::StartFile;
 
 const DRAIN_TIME: Duration = Duration::from_secs(5);
@@ -20,12 +20,19 @@ const DRAIN_TIME: Duration = Duration::from_secs(5);
 /// Takes readings from agents and jobs from schedulers, and serves pages, the API and metrics
 ///
 /// Tokens come from FABRICWATCH_ADMIN_TOKEN, FABRICWATCH_AGENT_TOKEN and FABRICWATCH_READ_TOKEN. Those that are unset
-/// are made up at the first start and written to the token file.
+/// are made up at the first start and written to the token file. With _FILE after it, each names a file of one token a
+/// line, which is read again when it changes.
 #[derive(clap::Args)]
 pub struct Serve {
     /// The address and port to serve on
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:9470", env = "FABRICWATCH_LISTEN")]
     listen: String,
+    /// Serve HTTPS with this PEM certificate, followed by its chain; it is read again when it changes
+    #[arg(long, value_name = "FILE", env = "FABRICWATCH_TLS_CERT", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's private key, in PEM with no passphrase
+    #[arg(long, value_name = "FILE", env = "FABRICWATCH_TLS_KEY", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
     /// Where to keep the data: sqlite://PATH, or postgres://USER@HOST/DATABASE
     #[arg(
         long,
@@ -44,8 +51,8 @@ pub struct Serve {
     /// Send alerts here, as Alertmanager's webhook payload; may be repeated
     #[arg(long, value_name = "URL")]
     webhook: Vec<String>,
-    /// How people reach this server, for links in alerts [default: http://ADDRESS]
-    #[arg(long, value_name = "URL", env = "FABRICWATCH_EXTERNAL_URL")]
+    /// How people reach this server, for links in alerts. Its path is the prefix behind a proxy [default: http://ADDRESS]
+    #[arg(long, value_name = "URL", env = "FABRICWATCH_EXTERNAL_URL", value_parser = super::client::server_url)]
     external_url: Option<reqwest::Url>,
     /// Where made-up tokens are written [default: the database's path and .tokens]
     #[arg(long, value_name = "PATH")]
@@ -78,20 +85,21 @@ impl Serve {
         let webhooks =
             self.webhook.iter().map(|url| url.parse().map_err(anyhow::Error::msg)).collect::<Result<_, _>>()?;
         let start_files = self.start_files()?;
-        let listener = tokio::net::TcpListener::bind(&self.listen)
-            .await
-            .with_context(|| format!("cannot listen on {}", self.listen))?;
+        let pair = self.tls_cert.zip(self.tls_key);
+        let identity = pair.map(|(certificate, key)| Identity::load(certificate, key).map(Arc::new)).transpose()?;
+        let (scheme, limits) = (if identity.is_some() { "https" } else { "http" }, Limits::of_process());
+        let listener =
+            listener::bind(&self.listen).await.with_context(|| format!("cannot listen on {}", self.listen))?;
         let address = listener.local_addr()?;
-        let given = |role: Role| Some((role, std::env::var(role.variable()).ok()?.trim().to_owned()));
         let settings = Settings {
             database: self.database_file.as_deref().map_or(Ok(self.database), read_url)?,
-            tokens: Role::ALL.into_iter().filter_map(given).filter(|(_, token)| !token.is_empty()).collect(),
+            tokens: crate::tokens::files::given()?,
             token_file: self.token_file,
             adaptive_routing: self.adaptive_routing,
             webhooks,
             external_url: self
                 .external_url
-                .map_or_else(|| reachable_url(address), |url| url.as_str().trim_end_matches('/').into()),
+                .map_or_else(|| reachable_url(scheme, address), |url| url.as_str().trim_end_matches('/').into()),
             thresholds: config.thresholds,
         };
         let app = App::open(settings, Clock::System).await?;
@@ -103,21 +111,28 @@ impl Serve {
                 None => eprintln!("{path}: unchanged since it was imported"),
             }
         }
-        let duties = app.start_duties();
+        let mut duties = app.start_duties();
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let mut hangup = signal(SignalKind::hangup())?;
-        eprintln!("listening on http://{address}");
+        if let Some(warning) = exposure(scheme, address, &app.settings.external_url) {
+            tracing::warn!("{warning}");
+        }
+        eprintln!("listening on {scheme}://{address}");
         print_first_steps(&app);
+        let asked = Arc::new(tokio::sync::Notify::new());
+        duties.spawn(super::reload::watch_files(app.clone(), identity.clone(), asked.clone()));
         let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
-        let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
-        let server =
-            axum::serve(listener, crate::http::router(&app)).with_graceful_shutdown(async { _ = stopped.await });
-        let server = tokio::spawn(server.into_future());
+        let server = tokio::spawn(listener::serve(listener, crate::http::router(&app), identity, limits, async {
+            _ = stopped.await
+        }));
         loop {
             tokio::select! {
                 _ = terminate.recv() => break,
                 _ = interrupt.recv() => break,
-                _ = hangup.recv() => reload(&app, self.config.as_deref()),
+                _ = hangup.recv() => {
+                    asked.notify_one();
+                    reload(&app, self.config.as_deref());
+                }
             }
         }
         drop((stop, duties));
@@ -132,24 +147,36 @@ impl Serve {
     }
 }
 
-fn read_url(path: &std::path::Path) -> anyhow::Result<String> {
+pub(super) fn read_url(path: &Path) -> anyhow::Result<String> {
     Ok(std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?.trim().to_owned())
 }
 
-fn reload(app: &App, path: Option<&std::path::Path>) {
+fn reload(app: &App, path: Option<&Path>) {
     match path.map(|path| app.reload(path)) {
         Some(Ok(())) => tracing::info!("reloaded the settings"),
         Some(Err(error)) => tracing::error!("keeping the old settings: {error:#}"),
-        None => tracing::warn!("there are no settings to reload: the server was started without --config"),
+        None => tracing::info!("there are no settings to reload: the server was started without --config"),
     }
 }
 
-fn reachable_url(address: SocketAddr) -> String {
+fn reachable_url(scheme: &str, address: SocketAddr) -> String {
     if address.ip().is_unspecified() {
-        format!("http://{}:{}", gethostname::gethostname().to_string_lossy(), address.port())
+        format!("{scheme}://{}:{}", gethostname::gethostname().to_string_lossy(), address.port())
     } else {
-        format!("http://{address}")
+        format!("{scheme}://{address}")
     }
+}
+
+/// A warning, if secrets will cross a network in the clear.
+fn exposure(scheme: &str, address: SocketAddr, external_url: &str) -> Option<String> {
+    if scheme == "http" && !address.ip().to_canonical().is_loopback() {
+        return Some(format!(
+            "serving plain HTTP on {address}, so tokens cross the network unencrypted: give --tls-cert and --tls-key, \
+             or listen on 127.0.0.1 behind a proxy"
+        ));
+    }
+    let is_downgraded = scheme == "https" && !external_url.starts_with("https:");
+    is_downgraded.then(|| "--external-url is plain HTTP, so links are too, and login cookies are not Secure".into())
 }
 
 /// Names the file and not the tokens, since standard error often ends up in a log that others can read.
@@ -166,4 +193,20 @@ fn print_first_steps(app: &App) {
          FABRICWATCH_TOKEN=... fabricwatch-agent --server {url}\n",
         variables.join(", "),
     );
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn plain_http_beyond_loopback_warns() {
+        let warns = |scheme, address: &str, url| exposure(scheme, address.parse().unwrap(), url).is_some();
+        for (address, is_open) in
+            [("0.0.0.0:1", true), ("[::]:1", true), ("192.0.2.1:1", true), ("127.0.0.2:1", false), ("[::1]:1", false)]
+        {
+            assert_eq!(warns("http", address, "https://head"), is_open, "{address}");
+            assert!(!warns("https", address, "https://head") && warns("https", address, "http://head"), "{address}");
+        }
+    }
 }

@@ -5,7 +5,7 @@ use fabricwatch_core::model::Time;
 use reqwest::Method;
 use serde_json::Value;
 
-use super::client::{Client, time};
+use super::client::time;
 use super::listing::ListOptions;
 use super::output::{self, Line, PLAIN, Table};
 use crate::alerts::Silence;
@@ -48,7 +48,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     if args.end.is_none() && args.hosts.is_none() && args.switch.is_empty() {
         return args.list.print("silences", &(), table);
     }
-    let client = Client::new(&args.list.server.server, "admin")?;
+    let client = args.list.server.client("admin")?;
     let request = match args.end {
         Some(id) => client.request(Method::DELETE, &format!("/api/v1/silences/{id}")),
         None => client.request(Method::POST, "/api/v1/silences").json(&NewSilence {

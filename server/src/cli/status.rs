@@ -5,7 +5,7 @@ use fabricwatch_core::model::{Health, Hostlist, Time};
 use fabricwatch_web::OverviewPage;
 use reqwest::Method;
 
-use super::client::{Client, ServerOption, time};
+use super::client::{ServerOption, time};
 use super::output::{self, BOLD, DIM, Line, PLAIN, Screen, Table};
 use crate::http::status::{BriefIncident, Status};
 
@@ -25,7 +25,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
-    let client = Client::new(&args.server.server, "read")?;
+    let client = args.server.client("read")?;
     let request = client.request(Method::GET, "/api/v1/status");
     let request = request.query(&[("host", &args.host)]).query(&[("from", args.from)]);
     let failure = || format!("{} gave no status", client.origin());

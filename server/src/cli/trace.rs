@@ -5,7 +5,7 @@ use fabricwatch_core::fabric::{Leg, Step, Trace};
 use fabricwatch_core::model::{End, Health};
 use reqwest::Method;
 
-use super::client::{Client, ServerOption};
+use super::client::ServerOption;
 use super::output::{self, BOLD, DIM, Line, PLAIN};
 use crate::http::topology::TRACE_PATH;
 
@@ -29,7 +29,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
-    let client = Client::new(&args.server.server, "read")?;
+    let client = args.server.client("read")?;
     let request = client.request(Method::GET, TRACE_PATH).query(&[("from", &args.from), ("to", &args.to)]);
     let trace: Trace = client.send(request).with_context(|| format!("{} gave no route", client.origin()))?;
     if args.json {

@@ -70,7 +70,10 @@ pub async fn log_out(app: &App, headers: &HeaderMap) -> anyhow::Result<String> {
 
 fn set_cookie(app: &App, secret: &str, lifetime: Millis) -> String {
     let secure = if app.settings.external_url.starts_with("https:") { "; Secure" } else { "" };
-    format!("{COOKIE}={secret}; Path=/; Max-Age={}; HttpOnly; SameSite=Lax{secure}", lifetime / SECOND)
+    // Other programs behind the same proxy need not see it.
+    let base = crate::pages::base(app);
+    let path = if base.is_empty() { "/" } else { &base };
+    format!("{COOKIE}={secret}; Path={path}; Max-Age={}; HttpOnly; SameSite=Lax{secure}", lifetime / SECOND)
 }
 
 pub fn cookie(headers: &HeaderMap) -> Option<&str> {

@@ -17,8 +17,10 @@ use crate::store::Page;
 const MAX_PAGE: u32 = 1000;
 /// Room for a pasted log.
 pub const MOST_FORM_BYTES: usize = 16 << 20;
-/// A sender that stops in the middle of a body must not hold its memory for ever.
+/// A sender that stops or trickles in the middle of a body must not hold its connection and memory for ever.
 const BODY_SILENCE: Duration = Duration::from_secs(30);
+/// What each byte adds to the time that is left, up to `BODY_SILENCE`.
+const TIME_PER_BYTE: Duration = Duration::from_millis(1);
 
 pub struct Query<T>(pub T);
 
@@ -34,12 +36,18 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
 /// A form's fields. The login middleware has checked its `csrf`.
 pub struct Form<T>(pub T);
 
+impl<T: DeserializeOwned> Form<T> {
+    pub async fn within(request: Request, limit: usize) -> HttpResult<Self> {
+        let fields = serde_urlencoded::from_bytes(&Limited::new(request, limit)?.bytes().await?);
+        fields.map(Form).map_err(|error| HttpError::bad_request(format!("cannot read the form: {error}")))
+    }
+}
+
 impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Form<T> {
     type Rejection = HttpError;
 
     async fn from_request(request: Request, _: &S) -> HttpResult<Self> {
-        let fields = serde_urlencoded::from_bytes(&Limited::new(request, MOST_FORM_BYTES)?.bytes().await?);
-        fields.map(Form).map_err(|error| HttpError::bad_request(format!("cannot read the form: {error}")))
+        Form::within(request, MOST_FORM_BYTES).await
     }
 }
 
@@ -85,6 +93,7 @@ pub struct Limited {
     body: Body,
     limit: usize,
     read: usize,
+    patience: Duration,
 }
 
 impl Limited {
@@ -98,17 +107,21 @@ impl Limited {
             tokio::spawn(tokio::time::timeout(Duration::from_secs(5), discard));
             return Err(too_large(limit));
         }
-        Ok(Limited { body, limit, read: 0 })
+        Ok(Limited { body, limit, read: 0, patience: BODY_SILENCE })
     }
 
     pub async fn next(&mut self) -> HttpResult<Option<Bytes>> {
-        let frame = tokio::time::timeout(BODY_SILENCE, self.body.frame()).await;
+        let began = tokio::time::Instant::now();
+        let frame = tokio::time::timeout(self.patience, self.body.frame()).await;
         let frame =
             frame.map_err(|_| HttpError::new(StatusCode::REQUEST_TIMEOUT, "the body stopped before its end"))?;
         let frame =
             frame.transpose().map_err(|error| HttpError::bad_request(format!("cannot read the body: {error}")))?;
         let bytes = frame.map(|frame| frame.into_data().unwrap_or_default());
-        self.read += bytes.as_ref().map_or(0, Bytes::len);
+        let length = bytes.as_ref().map_or(0, Bytes::len);
+        let earned = TIME_PER_BYTE * length.try_into().unwrap_or(u32::MAX);
+        self.patience = BODY_SILENCE.min(self.patience.saturating_sub(began.elapsed()) + earned);
+        self.read += length;
         if self.read > self.limit { Err(too_large(self.limit)) } else { Ok(bytes) }
     }
 
@@ -138,8 +151,31 @@ fn parse_json<T: DeserializeOwned>(bytes: &[u8]) -> HttpResult<T> {
 }
 
 fn too_large(limit: usize) -> HttpError {
-    HttpError::new(
-        StatusCode::PAYLOAD_TOO_LARGE,
-        format!("the body is larger than this route's limit of {} MiB", limit >> 20),
-    )
+    let size = if limit < 1 << 20 { format!("{} KiB", limit >> 10) } else { format!("{} MiB", limit >> 20) };
+    HttpError::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the body is larger than this route's limit of {size}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::{StreamExt, stream};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_body_that_trickles_is_given_up() {
+        let drip = async |()| {
+            tokio::time::sleep(10 * TIME_PER_BYTE).await;
+            std::io::Result::Ok("x")
+        };
+        let body = Body::from_stream(stream::repeat(()).then(drip));
+        let limited = Limited { body, limit: 1000, read: 0, patience: 50 * TIME_PER_BYTE };
+        assert_eq!(limited.bytes().await.unwrap_err().status, StatusCode::REQUEST_TIMEOUT);
+    }
+
+    #[tokio::test]
+    async fn a_body_that_flows_earns_time_up_to_a_limit() {
+        let mut limited = Limited { body: vec![0; 1 << 20].into(), limit: 1 << 20, read: 0, patience: TIME_PER_BYTE };
+        limited.next().await.unwrap();
+        assert_eq!(limited.patience, BODY_SILENCE);
+    }
 }

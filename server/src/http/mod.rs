@@ -12,12 +12,14 @@ pub mod jobs;
 mod links;
 mod metrics;
 pub mod openapi;
+mod prefix;
 mod processes;
 pub mod receivers;
 mod retired;
 pub mod ruling;
 mod standing;
 pub mod status;
+mod tokens;
 pub mod topology;
 
 use std::sync::Arc;
@@ -86,6 +88,8 @@ fn routes_by_role() -> [(Option<Role>, OpenApiRouter<Arc<App>>); 4] {
         .routes(routes!(incidents::acknowledge, incidents::unacknowledge))
         .routes(routes!(incidents::silence))
         .routes(routes!(incidents::end_silence))
+        .routes(routes!(tokens::list_tokens, tokens::create_token))
+        .routes(routes!(tokens::revoke_token))
         .routes(routes!(topology::import));
     [(None, open), (Some(Role::Read), read), (Some(Role::Agent), agent), (Some(Role::Admin), admin)]
 }
@@ -96,7 +100,7 @@ pub fn router(app: &Arc<App>) -> Router {
         None => routes.into(),
     });
     let always = |name, value| SetResponseHeaderLayer::if_not_present(name, HeaderValue::from_static(value));
-    guarded
+    let router = guarded
         .into_iter()
         .fold(Router::new(), Router::merge)
         .merge(crate::pages::router(app))
@@ -113,7 +117,8 @@ pub fn router(app: &Arc<App>) -> Router {
         .layer(always(header::REFERRER_POLICY, "same-origin"))
         .layer(always(header::CACHE_CONTROL, "no-store"))
         .layer(from_fn_with_state(app.clone(), metrics::count_request))
-        .with_state(app.clone())
+        .with_state(app.clone());
+    prefix::under(crate::pages::base(app), router)
 }
 
 /// The decompression layer refuses with an empty body.

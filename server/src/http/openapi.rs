@@ -1,12 +1,16 @@
 //! The OpenAPI document: what each handler says of itself, and what holds for all of them.
 
+use std::sync::Arc;
+
 use axum::Json;
+use axum::extract::State;
 use utoipa::openapi::path::{Operation, ParameterIn};
 use utoipa::openapi::security::{HttpAuthScheme, HttpBuilder, SecurityRequirement, SecurityScheme};
-use utoipa::openapi::{Content, OpenApi, Ref, RefOr, Response};
+use utoipa::openapi::{Content, OpenApi, Ref, RefOr, Response, Server};
 use utoipa::{OpenApi as _, ToSchema};
 
 use super::error::Problem;
+use crate::app::App;
 use crate::tokens::Role;
 
 const SCHEME: &str = "token";
@@ -17,8 +21,10 @@ struct Outline;
 
 /// Give this OpenAPI document
 #[utoipa::path(get, path = "/api/v1/openapi.json", responses((status = OK, body = Object)))]
-pub async fn serve() -> Json<OpenApi> {
-    Json(document())
+pub async fn serve(State(app): State<Arc<App>>) -> Json<OpenApi> {
+    let (mut document, base) = (document(), crate::pages::base(&app));
+    document.servers = (!base.is_empty()).then(|| vec![Server::new(base)]);
+    Json(document)
 }
 
 pub fn document() -> OpenApi {

@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use axum::Form;
-use axum::extract::State;
-use axum::extract::rejection::FormRejection;
+use axum::extract::{Request, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Redirect, Response};
 use fabricwatch_web::LoginPage;
@@ -13,10 +11,13 @@ use serde::Deserialize;
 use super::{bare_frame, base, render};
 use crate::app::App;
 use crate::http::auth::{self, Caller};
-use crate::http::extract::Query;
+use crate::http::extract::{Form, Query};
 use crate::http::{HttpError, HttpResult};
 use crate::store::SessionKind;
 use crate::tokens::Role;
+
+/// Anyone may send this form, so it is small.
+const MOST_LOGIN_BYTES: usize = 64 << 10;
 
 #[derive(Deserialize)]
 pub struct Link {
@@ -48,13 +49,9 @@ pub struct Entered {
     next: String,
 }
 
-pub async fn submit(
-    State(app): State<Arc<App>>,
-    headers: HeaderMap,
-    entered: Result<Form<Entered>, FormRejection>,
-) -> HttpResult<Response> {
-    refuse_other_sites(&headers)?;
-    let Form(entered) = entered.map_err(|rejection| HttpError::bad_request(rejection.body_text()))?;
+pub async fn submit(State(app): State<Arc<App>>, request: Request) -> HttpResult<Response> {
+    refuse_other_sites(request.headers())?;
+    let Form(entered) = Form::<Entered>::within(request, MOST_LOGIN_BYTES).await?;
     let next = if is_own_path(&entered.next) { &entered.next } else { "/" };
     // People paste a whole line of the token file.
     let token = entered.token.trim();

@@ -76,7 +76,7 @@ pub async fn not_found(State(app): State<Arc<App>>, uri: Uri, headers: HeaderMap
 }
 
 /// The path under which a proxy offers this server, or nothing.
-fn base(app: &App) -> String {
+pub fn base(app: &App) -> String {
     let url = app.settings.external_url.parse::<Uri>();
     url.map(|url| url.path().trim_end_matches('/').to_owned()).unwrap_or_default()
 }

@@ -4,7 +4,7 @@ use fabricwatch_core::model::Time;
 use sqlx::{query, query_as, query_scalar};
 
 use super::{Result, Store, Writing, from_name};
-use crate::tokens::Role;
+use crate::tokens::{Role, Token};
 
 #[derive(Clone, Copy, Debug)]
 pub enum SessionKind {
@@ -22,10 +22,22 @@ impl SessionKind {
     }
 }
 
+async fn tokens(database: impl sqlx::Executor<'_, Database = sqlx::Any>) -> Result<Vec<Token>> {
+    let rows = query_as("SELECT hash, role, name, created FROM tokens ORDER BY created, hash").fetch_all(database);
+    let token = |(hash, role, name, time)| Ok(Token { hash, role: from_name(role)?, name, created: Some(Time(time)) });
+    rows.await?.into_iter().map(token).collect()
+}
+
 impl Writing {
-    pub async fn tokens(&mut self) -> Result<Vec<(String, Role)>> {
-        let rows: Vec<(String, String)> = query_as("SELECT hash, role FROM tokens").fetch_all(&mut *self.0).await?;
-        rows.into_iter().map(|(hash, role)| Ok((hash, from_name(role)?))).collect()
+    pub async fn tokens(&mut self) -> Result<Vec<Token>> {
+        tokens(&mut *self.0).await
+    }
+
+    /// With its logins.
+    pub async fn remove_token(&mut self, hash: &str) -> Result<()> {
+        query("DELETE FROM sessions WHERE token = $1").bind(hash).execute(&mut *self.0).await?;
+        query("DELETE FROM tokens WHERE hash = $1").bind(hash).execute(&mut *self.0).await?;
+        Ok(())
     }
 
     pub async fn add_token(&mut self, hash: &str, role: Role, name: &str, now: Time) -> Result<()> {
@@ -36,6 +48,10 @@ impl Writing {
 }
 
 impl Store {
+    pub async fn tokens(&self) -> Result<Vec<Token>> {
+        tokens(&self.readers).await
+    }
+
     pub async fn add_session(
         &self,
         hash: &str,

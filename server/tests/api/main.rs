@@ -19,5 +19,6 @@ mod schema;
 mod site;
 mod status;
 mod timelines;
+mod tokens;
 mod topology;
 mod trial;

@@ -112,6 +112,7 @@ async fn every_operation_succeeds_as_documented() {
         ("PUT /incidents/1/acknowledgement", note.clone()),
         ("POST /silences", json!({"hosts": "n1", "for": "1h"})),
         ("POST /login-links", Value::Null),
+        ("POST /tokens", json!({"role": "read", "name": "grafana"})),
         ("GET /trace?from=n1&to=n2", Value::Null),
         ("GET /standing?host=n1", Value::Null),
         ("PUT /retired/links/n2%20mlx5_0:1", note.clone()),
@@ -137,7 +138,9 @@ async fn every_operation_succeeds_as_documented() {
     for (_, template, _) in operations().filter(|(method, _, it)| method == "GET" && !used.contains(it)) {
         site.get(&filled(template)).await;
     }
+    let token = site.ok("POST", "/api/v1/tokens", json!({"role": "agent"}).to_string()).await;
     for (_, template, _) in operations().filter(|(method, ..)| method == "DELETE") {
+        let template = template.replace("tokens/{id}", &format!("tokens/{}", token["id"].as_str().unwrap()));
         let path = template.replace("hosts/{name}", "hosts/n2").replace("{name}", "n2%20mlx5_0:1");
         site.ok("DELETE", &filled(&path.replace("cables/{id}", "cables/n1%20mlx5_0:1")), "").await;
     }

@@ -1,6 +1,7 @@
 //! Logging in, and who may change what.
 
 use fabricwatch_core::model::DAY;
+use serde_json::Value;
 
 use crate::site::*;
 
@@ -54,6 +55,53 @@ async fn a_login_link_works_once_and_expires() {
     assert_eq!(site.get(&link, &[login.cookie()]).await.header("location"), "/");
     site.clock.set(NOW + DAY);
     assert_eq!(site.get(&unused, &[]).await.status, 401);
+}
+
+#[tokio::test]
+async fn of_simultaneous_requests_one_gets_a_login_link() {
+    let site = Site::new().await;
+    for _ in 0..10 {
+        let link = site.login_link().await;
+        let (first, second, third) = tokio::join!(site.get(&link, &[]), site.get(&link, &[]), site.get(&link, &[]));
+        assert_eq!([first, second, third].iter().filter(|it| it.headers.contains_key("set-cookie")).count(), 1);
+    }
+}
+
+#[tokio::test]
+async fn revoking_a_token_ends_its_logins_and_links_and_no_others() {
+    let site = Site::new().await;
+    let json = |reply: Reply| serde_json::from_str::<Value>(&reply.text).unwrap();
+    let created = json(site.write("POST", "/api/v1/tokens", r#"{"role": "read"}"#.into()).await);
+    let [id, token] = ["id", "token"].map(|key| created[key].as_str().unwrap());
+    let (login, other) = (site.log_in(&format!("token={token}")).await, site.log_in("token=read").await);
+    let bearer = format!("Bearer {token}");
+    let link = json(site.send("POST", "/api/v1/login-links", &[("authorization", &bearer)], String::new()).await);
+    assert_eq!(site.get("/", &[login.cookie()]).await.status, 200);
+    site.write("DELETE", &format!("/api/v1/tokens/{id}"), String::new()).await;
+    assert_eq!(site.get("/", &[login.cookie()]).await.status, 401);
+    assert_eq!(site.get(link["url"].as_str().unwrap(), &[]).await.status, 401);
+    assert_eq!(site.get("/", &[other.cookie()]).await.status, 200);
+}
+
+#[tokio::test]
+async fn a_path_prefix_may_be_stripped_or_not() {
+    let site = Site::at("https://localhost/watch").await;
+    for path in ["/watch/", "/watch/fabric?range=6h", "/fabric", "/watch/assets/style.css", "/watch/api/v1/jobs"] {
+        assert_eq!(site.get(path, &[READER]).await.status, 200, "{path}");
+    }
+    assert_eq!(site.get("/watchfabric", &[READER]).await.status, 404);
+    assert_eq!(site.get("/watch", &[]).await.header("location"), "/watch/");
+    assert!(site.get("/watch/jobs/1", &[]).await.text.contains("value=\"/jobs/1\""));
+    let login = site.log_in("token=read").await;
+    assert!(["; Path=/watch;", "; Secure"].iter().all(|part| login.header("set-cookie").contains(part)));
+    let document = site.get("/watch/api/v1/openapi.json", &[READER]).await.text;
+    assert!(document.contains(r#""servers":[{"url":"/watch"}]"#));
+}
+
+#[tokio::test]
+async fn the_login_form_is_small() {
+    let reply = Site::new().await.log_in(&format!("token=read&next=/{}", "x".repeat(64 << 10))).await;
+    assert!(reply.status == 413 && reply.text.contains("64 KiB"), "{}", reply.text);
 }
 
 #[tokio::test]

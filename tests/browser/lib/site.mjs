@@ -14,8 +14,8 @@ export const PROJECT = fileURLToPath(new URL("../../..", import.meta.url));
 export const TOKENS = { admin: "browser-tests-admin-token", read: "browser-tests-read-token" };
 export const PATIENCE = 120_000;
 
-const BIN = process.env.BROWSER_BIN ?? path.resolve(PROJECT, process.env.CARGO_TARGET_DIR ?? "target", "debug");
-const scratch = mkdtempSync(path.join(tmpdir(), "fabricwatch-browser-"));
+export const BIN = process.env.BROWSER_BIN ?? path.resolve(PROJECT, process.env.CARGO_TARGET_DIR ?? "target", "debug");
+export const scratch = mkdtempSync(path.join(tmpdir(), "fabricwatch-browser-"));
 const children = [];
 
 async function stop(child) {
@@ -28,13 +28,13 @@ after(async () => {
 });
 
 /** Resolves once the program logs `ready`. */
-function start(program, args, cwd, ready) {
+export function start(program, args, cwd, ready) {
   const env = {
     FABRICWATCH_ADMIN_TOKEN: TOKENS.admin,
     FABRICWATCH_READ_TOKEN: TOKENS.read,
     FABRICWATCH_TOKEN: TOKENS.admin,
   };
-  const child = spawn(path.join(BIN, program), args, { cwd, env, stdio: ["ignore", "ignore", "pipe"] });
+  const child = spawn(path.resolve(BIN, program), args, { cwd, env, stdio: ["ignore", "ignore", "pipe"] });
   children.push(child);
   let log = "";
   return new Promise((resolve, reject) => {

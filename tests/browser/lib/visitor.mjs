@@ -1,4 +1,4 @@
-// A logged-in browser tab that fails its test on a console error or a request to another host.
+// A logged-in browser tab that fails its test on a console error or a request outside the site.
 
 import assert from "node:assert/strict";
 import { after } from "node:test";
@@ -25,9 +25,9 @@ export async function visit(t, site, { role = "admin", expected, ...options } = 
     return dialog.dismiss();
   });
   await context.route(
-    (url) => url.origin !== site.url,
+    (url) => !url.href.startsWith(`${site.url}/`),
     (route) => {
-      faults.push(`request to another host: ${route.request().url()}`);
+      faults.push(`request outside the site: ${route.request().url()}`);
       return route.abort();
     },
   );
@@ -36,7 +36,7 @@ export async function visit(t, site, { role = "admin", expected, ...options } = 
     assert.deepEqual(faults, []);
   });
   const page = await context.newPage();
-  await page.goto("/login");
+  await page.goto(`${site.url}/login`);
   await page.locator("[name=token]").fill(TOKENS[role]);
   await leave(page, () => page.keyboard.press("Enter"));
   return page;

@@ -5,7 +5,7 @@ use fabricwatch_core::logs::Excerpts;
 use fabricwatch_core::model::{Diagnosis, Hostlist, Time};
 use reqwest::{Method, Url};
 
-use crate::cli::client::{Client, server_url, time};
+use crate::cli::client::{Access, Client, server_url, time};
 use crate::jobs::trial::{self, Circumstances, Trial};
 
 #[derive(clap::Args)]
@@ -16,6 +16,8 @@ pub struct Args {
     /// from FABRICWATCH_TOKEN
     #[arg(long, value_name = "URL", value_parser = server_url)]
     server: Option<Url>,
+    #[command(flatten)]
+    access: Access,
     /// When the job failed, if the log's lines do not tell: "2026-01-31 02:15" (local), RFC 3339, or "3h ago"
     /// [default: when the file was last written]
     #[arg(long, value_name = "TIME", requires = "server", value_parser = time)]
@@ -37,7 +39,7 @@ impl Args {
     /// Checked before a long log is read.
     pub fn server(&self) -> anyhow::Result<Option<Server<'_>>> {
         let Some(url) = &self.server else { return Ok(None) };
-        let client = Client::new(url, "read")?;
+        let client = Client::new(url, &self.access, "read")?;
         ensure!(self.since.zip(self.at).is_none_or(|(since, at)| since <= at), "--since is later than --at");
         Ok(Some(Server { args: self, client }))
     }

@@ -1,0 +1,24 @@
+//! What to do about a failed handshake, for every program that calls a server.
+
+/// What rustls says, and what that means.
+const ADVICE: [(&str, &str); 7] = [
+    (
+        "UnknownIssuer",
+        "no trusted CA signed the server's certificate: give its CA with --ca-file or FABRICWATCH_CA_FILE",
+    ),
+    ("BadSignature", "the server's certificate is from another CA with the same name as the one in --ca-file"),
+    ("CaUsedAsEndEntity", "the server shows a CA's own certificate: it needs one with basicConstraints=CA:FALSE"),
+    ("not valid for name", "the host in --server must be in the certificate's subjectAltName"),
+    ("certificate expired", "renew the server's certificate, or check this host's clock"),
+    ("not valid yet", "check this host's clock"),
+    ("InvalidContentType", "that port does not speak TLS: use http://, or give the server --tls-cert"),
+];
+
+/// The reason, with advice if it is one of TLS.
+pub fn explained(reason: &str) -> String {
+    match ADVICE.iter().find(|(sign, _)| reason.contains(sign)) {
+        // These go on with the time in seconds, which would make each attempt's reason a new one.
+        Some((_, advice)) => format!("{}; {advice}", reason.split(": verification time").next().unwrap_or(reason)),
+        None => reason.into(),
+    }
+}

@@ -1,0 +1,50 @@
+//! Takes up new certificates and token files while the server runs.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::Notify;
+
+use crate::app::App;
+use crate::listener::Identity;
+use crate::tokens;
+
+/// Contents are compared, not times, so a swapped link or a copy that keeps its date is seen too.
+const INTERVAL: Duration = Duration::from_secs(1);
+
+/// Looks every second, and at once when `asked`.
+pub async fn watch_files(app: Arc<App>, identity: Option<Arc<Identity>>, asked: Arc<Notify>) {
+    let (mut certificate, mut token_files) = (Watched::new("certificate"), Watched::new("token files"));
+    loop {
+        let is_asked = tokio::time::timeout(INTERVAL, asked.notified()).await.is_ok();
+        let (app, identity) = (app.clone(), identity.clone());
+        // The files may be on a network file system that hangs.
+        let look = move || (identity.map(|it| it.reload()), tokens::files::given().and_then(|it| app.tokens.give(&it)));
+        if let Ok((pair, given)) = tokio::task::spawn_blocking(look).await {
+            certificate.report(pair.unwrap_or(Ok(false)), is_asked);
+            token_files.report(given, is_asked);
+        }
+    }
+}
+
+struct Watched {
+    name: &'static str,
+    fault: Option<String>,
+}
+
+impl Watched {
+    fn new(name: &'static str) -> Watched {
+        Watched { name, fault: None }
+    }
+
+    /// A fault that lasts is told once, and again when asked.
+    fn report(&mut self, changed: anyhow::Result<bool>, is_asked: bool) {
+        let fault = changed.as_ref().err().map(|error| format!("{error:#}"));
+        match &fault {
+            Some(why) if is_asked || fault != self.fault => tracing::error!("keeping the old {}: {why}", self.name),
+            None if matches!(changed, Ok(true)) || self.fault.is_some() => tracing::info!("reloaded the {}", self.name),
+            _ => {}
+        }
+        self.fault = fault;
+    }
+}

@@ -1,0 +1,192 @@
+//! Takes connections, plain or TLS. No peer can hold up another, or keep a connection for ever.
+
+mod identity;
+mod stall;
+
+use std::net::SocketAddr;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use axum::Router;
+use axum::http::StatusCode;
+use hyper::service::{Service, service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+pub use identity::Identity;
+use parking_lot::Mutex;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use stall::Impatient;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::sync::{Notify, watch};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::http::HttpError;
+
+/// Left for the database, receivers and files.
+const SPARE_DESCRIPTORS: u64 = 128;
+/// Every agent calls at once after a restart. The kernel caps it at `somaxconn`.
+const BACKLOG: u32 = 4096;
+const CROWDED_PAUSE: Duration = Duration::from_millis(100);
+const COMPLAINT_INTERVAL: Duration = Duration::from_secs(60);
+const HANDSHAKE_RECORD: u8 = 0x16;
+
+#[derive(Clone, Copy)]
+pub struct Limits {
+    connections: usize,
+    /// For the handshake, and again for the first request's headers.
+    greeting: Duration,
+    /// For the next request's headers, and for a peer to read on.
+    idle: Duration,
+}
+
+impl Limits {
+    /// Raises the soft limit on descriptors, often 1,024, since each agent keeps a connection.
+    pub fn of_process() -> Limits {
+        let maximum = getrlimit(Resource::Nofile).maximum;
+        _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+        let descriptors = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+        let connections = (descriptors - SPARE_DESCRIPTORS.min(descriptors / 2)).try_into().unwrap_or(usize::MAX);
+        // Agents and nginx keep a connection for 60 s, so they close first and lose no request.
+        Limits { connections, greeting: Duration::from_secs(10), idle: Duration::from_secs(75) }
+    }
+}
+
+pub async fn bind(address: &str) -> std::io::Result<TcpListener> {
+    let mut outcome = Err(std::io::Error::other("that name has no address"));
+    for address in tokio::net::lookup_host(address).await? {
+        outcome = outcome.or_else(|_| {
+            let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+            socket.set_reuseaddr(true)?;
+            socket.bind(address)?;
+            socket.listen(BACKLOG)
+        });
+    }
+    outcome
+}
+
+struct Door {
+    router: Router,
+    identity: Option<Arc<Identity>>,
+    limits: Limits,
+    /// Connections that have been served should make room.
+    crowded: Notify,
+    stopping: watch::Sender<bool>,
+    failed_handshakes: Complaint,
+}
+
+/// Ends after `stop`, once the requests under way are answered.
+pub async fn serve(
+    listener: TcpListener,
+    router: Router,
+    identity: Option<Arc<Identity>>,
+    limits: Limits,
+    stop: impl Future<Output = ()>,
+) {
+    let (crowded, stopping, failed_handshakes) = Default::default();
+    let door = Arc::new(Door { router, identity, limits, crowded, stopping, failed_handshakes });
+    let mut connections = JoinSet::new();
+    tokio::select! {
+        () = accept(listener, &door, &mut connections) => {}
+        () = stop => {}
+    }
+    door.stopping.send_replace(true);
+    while connections.join_next().await.is_some() {}
+}
+
+async fn accept(listener: TcpListener, door: &Arc<Door>, connections: &mut JoinSet<()>) {
+    let complaint = Complaint::default();
+    loop {
+        while connections.try_join_next().is_some() {}
+        let trouble = if connections.len() >= door.limits.connections {
+            format!("{} connections are open: closing idle ones; raise the limit on open files", connections.len())
+        } else {
+            match listener.accept().await {
+                Ok((stream, peer)) => {
+                    connections.spawn(door.clone().greet(stream, peer));
+                    continue;
+                }
+                Err(error) if error.kind() == std::io::ErrorKind::ConnectionAborted => continue,
+                Err(error) => format!("cannot take a connection: {error}"),
+            }
+        };
+        complaint.make(&trouble);
+        door.crowded.notify_waiters();
+        sleep(CROWDED_PAUSE).await;
+    }
+}
+
+impl Door {
+    async fn greet(self: Arc<Door>, stream: TcpStream, peer: SocketAddr) {
+        _ = stream.set_nodelay(true);
+        let (Limits { greeting, idle, .. }, router) = (self.limits, self.router.clone());
+        let Some(identity) = &self.identity else { return self.converse(Impatient::new(stream, idle), router).await };
+        let mut first = [0];
+        let Some(Ok(1)) = self.in_time(greeting, stream.peek(&mut first)).await else { return };
+        let stream = Impatient::new(stream, idle);
+        if first != [HANDSHAKE_RECORD] {
+            // Not 400, which an agent takes as a fault in its readings.
+            let refusal = HttpError::new(StatusCode::UPGRADE_REQUIRED, "this port speaks TLS: use https://");
+            return self.converse(stream, Router::new().fallback(refusal)).await;
+        }
+        match self.in_time(greeting, identity.acceptor().accept(stream)).await {
+            Some(Ok(stream)) => self.converse(stream, router).await,
+            Some(Err(error)) => self.failed_handshakes.make(&format!("TLS with {} failed: {error}", peer.ip())),
+            None => {}
+        }
+    }
+
+    async fn in_time<T>(&self, limit: Duration, work: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
+            outcome = timeout(limit, work) => outcome.ok(),
+            () = self.stopped() => None,
+        }
+    }
+
+    async fn stopped(&self) {
+        _ = self.stopping.subscribe().wait_for(|is_stopping| *is_stopping).await;
+    }
+
+    async fn converse(&self, stream: impl AsyncRead + AsyncWrite + Unpin, router: Router) {
+        let (asked, router) = (AtomicBool::new(false), TowerToHyperService::new(router));
+        let has_asked = || asked.load(Ordering::Relaxed);
+        let service = service_fn(|request| {
+            asked.store(true, Ordering::Relaxed);
+            router.call(request)
+        });
+        let mut http = hyper::server::conn::http1::Builder::new();
+        http.timer(TokioTimer::new()).header_read_timeout(self.limits.idle);
+        let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service));
+        let mut greeting = pin!(sleep(self.limits.greeting));
+        loop {
+            tokio::select! {
+                _ = &mut connection => return,
+                () = &mut greeting, if !has_asked() => if !has_asked() { return },
+                () = self.crowded.notified() => if has_asked() { break },
+                () = self.stopped() => if has_asked() { break } else { return },
+            }
+        }
+        connection.as_mut().graceful_shutdown();
+        _ = connection.await;
+    }
+}
+
+/// A warning that thousands of peers can cause at once.
+#[derive(Default)]
+struct Complaint(Mutex<Option<Instant>>);
+
+impl Complaint {
+    fn make(&self, text: &str) {
+        let mut last = self.0.lock();
+        if last.is_none_or(|last| last.elapsed() >= COMPLAINT_INTERVAL) {
+            *last = Some(Instant::now());
+            tracing::warn!("{text} (said once a minute at most)");
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;
