@@ -26,9 +26,15 @@ impl NodeKind {
     }
 }
 
+/// A kind from a newer sweeper is taken for a router, which is neither a host nor a switch.
+fn kind_or_router<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<NodeKind, D::Error> {
+    Ok(crate::model::newer::if_known(deserializer)?.unwrap_or(NodeKind::Router))
+}
+
 /// One end of a cable.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Plug {
+    #[serde(deserialize_with = "kind_or_router")]
     pub kind: NodeKind,
     pub node: NodeId,
     pub port: u32,

@@ -10,6 +10,7 @@ mod hostlist;
 mod imprint;
 mod job;
 mod link;
+pub(crate) mod newer;
 mod output;
 mod port;
 mod process;

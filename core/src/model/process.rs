@@ -46,7 +46,7 @@ impl Process {
 pub struct Exit {
     /// From when it was last known to be alive to when it was known to be dead.
     pub span: Span,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "super::newer::if_known")]
     pub manner: Option<Manner>,
 }
 

@@ -145,7 +145,7 @@ impl Limited {
     }
 }
 
-fn parse_json<T: DeserializeOwned>(bytes: &[u8]) -> HttpResult<T> {
+pub fn parse_json<T: DeserializeOwned>(bytes: &[u8]) -> HttpResult<T> {
     let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     serde_json::from_slice(text).map_err(|error| HttpError::bad_request(format!("the JSON body is wrong: {error}")))
 }

@@ -10,10 +10,10 @@ use fabricwatch_core::model::{AsyncEvent, Counter, CounterMap, DAY, HostInfo, Po
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::extract::{Limited, Paging, Query};
+use super::extract::{Limited, Paging, Query, parse_json};
 use super::{HttpError, HttpResult};
 use crate::app::App;
-use crate::ingest::check::check;
+use crate::ingest::check::{check, version_of};
 use crate::store::{Listing, Page, StoredChange};
 
 /// Store an agent's readings
@@ -25,7 +25,7 @@ use crate::store::{Listing, Page, StoredChange};
 )]
 pub async fn ingest(State(app): State<Arc<App>>, request: Request) -> HttpResult<Json<Receipt>> {
     let arrived = app.clock.now();
-    let mut upload: Upload = Limited::new(request, wire::MAX_UPLOAD_BYTES)?.json().await?;
+    let mut upload = parse_upload(&Limited::new(request, wire::MAX_UPLOAD_BYTES)?.bytes().await?)?;
     check(&upload).map_err(HttpError::bad_request)?;
     crate::ingest::sweep::add_ports_out_of_sight(&mut upload, &app.cache.read().seen);
     let is_known = app.cache.read().seen.reporters.get(&*upload.host).is_some_and(|agent| !agent.versions.is_empty());
@@ -41,6 +41,10 @@ pub async fn ingest(State(app): State<Arc<App>>, request: Request) -> HttpResult
         app.metrics.losses.with_label_values(&[loss.what.as_str()]).inc_by(loss.count);
     }
     Ok(Json(Receipt { wants_snapshot, ..receipt }))
+}
+
+fn parse_upload(body: &[u8]) -> HttpResult<Upload> {
+    parse_json(body).map_err(|unparsed| version_of(body).map_or_else(HttpError::bad_request, |()| unparsed))
 }
 
 #[derive(Deserialize, IntoParams)]

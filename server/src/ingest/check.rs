@@ -6,14 +6,27 @@ use fabricwatch_core::model::{JobUpdate, Output};
 const MAX_NAME_BYTES: usize = 255;
 const MAX_TEXT_BYTES: usize = 4096;
 
-pub fn check(upload: &Upload) -> Result<(), String> {
-    if upload.version > wire::VERSION {
+/// A newer version is named as the cause even if the rest cannot be parsed, as is likely.
+pub fn version_of(body: &[u8]) -> Result<(), String> {
+    #[derive(serde::Deserialize)]
+    struct Versioned {
+        version: u32,
+    }
+    serde_json::from_slice(body).map_or(Ok(()), |upload: Versioned| version(upload.version))
+}
+
+fn version(spoken: u32) -> Result<(), String> {
+    if spoken > wire::VERSION {
         return Err(format!(
-            "this agent speaks wire version {} and this server {}: upgrade the server",
-            upload.version,
+            "this agent speaks wire version {spoken} and this server {}: upgrade the server",
             wire::VERSION
         ));
     }
+    Ok(())
+}
+
+pub fn check(upload: &Upload) -> Result<(), String> {
+    version(upload.version)?;
     name("stream", &upload.stream)?;
     name("host", &upload.host)?;
     for batch in &upload.batches {
