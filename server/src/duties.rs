@@ -125,7 +125,7 @@ async fn repeat(app: Arc<App>, is_leader: Arc<AtomicBool>, name: &'static str, p
         let outcome = duty.run(&app, &is_leader).await;
         if let Err(error) = &outcome {
             failures.inc();
-            if !was_failing {
+            if !crate::store::note_full_disk(error) && !was_failing {
                 tracing::error!("cannot {name}: {error:#}");
             }
         }

@@ -38,6 +38,9 @@ impl HttpError {
 /// Internal causes go to the log, not to the caller.
 impl From<anyhow::Error> for HttpError {
     fn from(error: anyhow::Error) -> HttpError {
+        if crate::store::note_full_disk(&error) {
+            return HttpError::new(StatusCode::SERVICE_UNAVAILABLE, crate::store::DISK_IS_FULL);
+        }
         tracing::error!("{error:#}");
         match error.downcast_ref::<sqlx::Error>() {
             Some(_) => {

@@ -14,7 +14,7 @@ use tokio::sync::{Notify, mpsc, oneshot};
 
 use crate::jobs;
 use crate::live::Entry;
-use crate::store::{Store, Stream, Streams};
+use crate::store::{self, Store, Stream, Streams};
 
 pub const QUEUE_LENGTH: usize = 4096;
 const UPLOADS_PER_COMMIT: usize = 256;
@@ -27,6 +27,8 @@ pub enum Refusal {
     Overloaded,
     #[error("the database refused the write: {0}")]
     NotStored(String),
+    #[error("{}", store::DISK_IS_FULL)]
+    DiskFull,
 }
 
 struct Waiting {
@@ -69,6 +71,9 @@ async fn commit_and_reply(store: &Store, group: Vec<Waiting>) {
         group.into_iter().map(|each| ((each.upload, each.arrived), each.reply)).unzip();
     match commit(store, uploads).await {
         Ok(receipts) => replies.into_iter().zip(receipts).for_each(|(reply, receipt)| _ = reply.send(Ok(receipt))),
+        Err(error) if store::note_full_disk(&error) => {
+            replies.into_iter().for_each(|reply| _ = reply.send(Err(Refusal::DiskFull)));
+        }
         Err(error) => {
             tracing::error!("cannot store readings: {error:#}");
             replies.into_iter().for_each(|reply| _ = reply.send(Err(Refusal::NotStored(error.to_string()))));

@@ -1,0 +1,24 @@
+//! A full disk fails every write in the same way, and is told of once.
+
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+pub const DISK_IS_FULL: &str = "the database's disk is full: nothing can be stored until space is freed";
+
+/// `SQLITE_FULL`, `SQLITE_IOERR_SHMSIZE` (the log's index could not grow) and PostgreSQL's `disk_full`.
+const CODES: [&str; 3] = ["13", "4874", "53100"];
+/// Small writes succeed now and then on a full disk, so only a quiet spell shows that it has room again.
+const QUIET: Duration = Duration::from_secs(300);
+
+static LAST_REFUSAL: Mutex<Option<Instant>> = Mutex::new(None);
+
+/// Whether a full disk caused this error. If so, the log has been told.
+pub fn note_full_disk(error: &anyhow::Error) -> bool {
+    let mut codes = error.chain().filter_map(|cause| cause.downcast_ref::<sqlx::Error>()?.as_database_error()?.code());
+    let is_full = codes.any(|code| CODES.contains(&&*code));
+    if is_full && LAST_REFUSAL.lock().replace(Instant::now()).is_none_or(|last| last.elapsed() > QUIET) {
+        tracing::error!("{DISK_IS_FULL}. Agents keep their readings, and no alert is raised meanwhile");
+    }
+    is_full
+}
