@@ -1,6 +1,6 @@
 //! The real `fabricwatch-agent`, reading a made-up sysfs as often as it can.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use tempfile::TempDir;
@@ -11,18 +11,24 @@ pub struct Agent {
     pub process: Process,
     /// What [`Agent::restart`] runs.
     pub command: Command,
-    state: TempDir,
+    state_dir: PathBuf,
+    _own_state: Option<TempDir>,
 }
 
 impl Agent {
     pub fn start(url: &str, host: &str, sysfs: &Sysfs, flags: &[&str]) -> Agent {
         let state = TempDir::new().unwrap();
+        let agent = Agent::start_in(state.path(), url, host, sysfs, flags);
+        Agent { _own_state: Some(state), ..agent }
+    }
+
+    pub fn start_in(state_dir: &Path, url: &str, host: &str, sysfs: &Sysfs, flags: &[&str]) -> Agent {
         let mut command = program("fabricwatch-agent");
         command.args(["--server", url, "--hostname", host, "--interval", "100ms"]).args(flags);
-        command.arg("--sysfs").arg(sysfs.root()).arg("--state-dir").arg(state.path());
+        command.arg("--sysfs").arg(sysfs.root()).arg("--state-dir").arg(state_dir);
         command.arg("--dev").arg(sysfs.dev());
         command.env("FABRICWATCH_TOKEN", AGENT_TOKEN);
-        Agent { process: Process::spawn(&mut command), command, state }
+        Agent { process: Process::spawn(&mut command), command, state_dir: state_dir.into(), _own_state: None }
     }
 
     /// Kills it if it still runs, and starts it on the same spool.
@@ -32,6 +38,6 @@ impl Agent {
     }
 
     pub fn spool_dir(&self) -> PathBuf {
-        self.state.path().join("spool")
+        self.state_dir.join("spool")
     }
 }

@@ -4,6 +4,8 @@
 
 mod agent;
 mod client;
+mod disk;
+mod embedded;
 mod listener;
 mod postgres;
 mod process;
@@ -16,7 +18,9 @@ mod webhook;
 
 pub use agent::Agent;
 pub use client::Client;
-pub use listener::listen;
+pub use disk::SmallDisk;
+pub use embedded::Embedded;
+pub use listener::{listen, listen_on};
 pub use postgres::Postgres;
 pub use process::{Process, program};
 pub use procfs::{Procfs, Task};

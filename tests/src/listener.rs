@@ -12,8 +12,14 @@ pub struct Request {
 }
 
 /// Serves one request at a time until the tests end, and returns its URL. An answer of `None` cuts the connection.
-pub fn listen(mut answer: impl FnMut(Request) -> Option<(u16, String)> + Send + 'static) -> String {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+pub fn listen(answer: impl FnMut(Request) -> Option<(u16, String)> + Send + 'static) -> String {
+    listen_on(TcpListener::bind("127.0.0.1:0").unwrap(), answer)
+}
+
+pub fn listen_on(
+    listener: TcpListener,
+    mut answer: impl FnMut(Request) -> Option<(u16, String)> + Send + 'static,
+) -> String {
     let url = format!("http://{}", listener.local_addr().unwrap());
     thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {

@@ -10,10 +10,17 @@ use crate::wait_for;
 
 /// One of our programs, cut off from the developer's own `FABRICWATCH_*` settings.
 pub fn program(name: &str) -> Command {
+    program_under(&[], name)
+}
+
+/// `launcher` is a command, such as `nsenter`, that becomes the program which is named after it.
+pub fn program_under(launcher: &[String], name: &str) -> Command {
     let beside_tests = || env::current_exe().unwrap().ancestors().nth(2).unwrap().to_owned();
     let path = env::var_os("FABRICWATCH_BIN").map_or_else(beside_tests, PathBuf::from).join(name);
     assert!(path.is_file(), "{} is missing: run cargo build --workspace", path.display());
-    let mut command = Command::new(path);
+    let mut words = launcher.iter().map(PathBuf::from).chain([path]);
+    let mut command = Command::new(words.next().unwrap());
+    command.args(words);
     for (variable, _) in env::vars_os().filter(|(variable, _)| variable.to_string_lossy().starts_with("FABRICWATCH_")) {
         command.env_remove(variable);
     }

@@ -2,7 +2,8 @@
 
 use tempfile::TempDir;
 
-use crate::{Client, Process, program};
+use crate::process::program_under;
+use crate::{Client, Process, SmallDisk};
 
 pub const ADMIN_TOKEN: &str = "admin-token-for-the-tests-0123456789";
 pub const AGENT_TOKEN: &str = "agent-token-for-the-tests-0123456789";
@@ -13,21 +14,32 @@ pub struct Server {
     /// Such as `http://127.0.0.1:40123`.
     pub url: String,
     flags: Vec<String>,
+    launcher: Vec<String>,
     dir: TempDir,
 }
 
 impl Server {
     pub fn start(flags: &[&str]) -> Server {
+        Server::start_under(Vec::new(), flags)
+    }
+
+    /// Its database is that disk's `fabricwatch.db`.
+    pub fn start_on(disk: &SmallDisk) -> Server {
+        let database = format!("sqlite://{}/fabricwatch.db", disk.path_inside().display());
+        Server::start_under(disk.launcher(), &["--database", &database])
+    }
+
+    fn start_under(launcher: Vec<String>, flags: &[&str]) -> Server {
         let (dir, flags) = (TempDir::new().unwrap(), flags.iter().map(|flag| flag.to_string()).collect::<Vec<_>>());
-        let (process, url) = serve(&dir, &flags);
-        Server { process, url, flags, dir }
+        let (process, url) = serve(&launcher, &dir, &flags);
+        Server { process, url, flags, launcher, dir }
     }
 
     /// Kills it if it still runs, and starts it on the same database. The URL changes, since another test may have
     /// taken the port: a [`crate::Relay`] gives agents one that lasts.
     pub fn restart(&mut self) {
         self.process.kill();
-        (self.process, self.url) = serve(&self.dir, &self.flags);
+        (self.process, self.url) = serve(&self.launcher, &self.dir, &self.flags);
     }
 
     /// With the admin's token.
@@ -36,9 +48,9 @@ impl Server {
     }
 }
 
-fn serve(dir: &TempDir, flags: &[String]) -> (Process, String) {
+fn serve(launcher: &[String], dir: &TempDir, flags: &[String]) -> (Process, String) {
     let mut process = Process::spawn(
-        program("fabricwatch")
+        program_under(launcher, "fabricwatch")
             .current_dir(dir)
             .args(["serve", "--listen", "127.0.0.1:0"])
             .args(flags)
