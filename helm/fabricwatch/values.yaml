@@ -1,31 +1,100 @@
-# No image is published. Build one that has fabricwatch and fabricwatch-agent on its PATH, and libibverbs.
+# No image is published. The Containerfile builds one.
 image:
   repository: ""
   # The chart's appVersion unless set.
   tag: ""
   pullPolicy: IfNotPresent
+  # Names of Secrets.
+  pullSecrets: []
 
 # A Secret with the keys admin, agent and read. Unless one is named, the chart makes one and keeps it over upgrades.
 # Name one where Helm only renders templates, as under Argo CD: each rendering would make new tokens.
 existingSecret: ""
 
+# HTTPS on the server itself. For HTTPS at the Ingress, see ingress.tlsSecret.
+tls:
+  # A Secret with tls.crt and tls.key, for the name SERVICE.NAMESPACE.svc. A renewal needs no restart.
+  existingSecret: ""
+  # A Secret whose ca.crt agents and Prometheus trust. It may be the same one: they get that key alone.
+  caSecret: ""
+
 server:
-  # How people reach the server, for links in alerts and login links.
+  # More than one needs PostgreSQL.
+  replicas: 1
+  # How people reach the server, for links in alerts and login links. Its host and path are also the Ingress's.
   externalUrl: ""
+  # The text of a settings file, as in deploy/config.toml. It is kept in a Secret, and a change restarts the server.
+  config: ""
+  # For SQLite. The volume outlives the release.
   storage:
     size: 20Gi
     # The cluster's default unless set. SQLite needs block storage, not NFS.
     className: ""
-  resources: {}
+  postgresql:
+    # A Secret that holds postgres://USER:PASSWORD@HOST/DATABASE. Naming one chooses PostgreSQL.
+    existingSecret: ""
+    key: url
+  service:
+    type: ClusterIP
+    annotations: {}
+  # Memory grows with the fabric, so there is no limit by default.
+  resources:
+    requests: {cpu: 250m, memory: 256Mi}
+  # The agent and the sweep take each of these too.
+  extraArgs: []
+  extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+  podAnnotations: {}
+  podLabels: {}
 
 agent:
+  enabled: true
   interval: 5s
-  # Verbs events, processes and the kernel's log need the node's /dev and PIDs, which only a privileged container gets.
-  # Without it the agent still reads counters.
+  # Turns on the kernel probe. It, verbs events, processes and the kernel's log need the node's /dev and PIDs, which
+  # only a privileged container gets. Without it the agent still reads counters.
   privileged: false
-  # On the node, so that unsent readings outlive the pod.
+  # On the node, so that unsent readings outlive the pod. The sweep keeps its own there too.
   stateDir: /var/lib/fabricwatch-agent
   nodeSelector: {}
   tolerations:
     - operator: Exists
-  resources: {}
+  resources:
+    requests: {cpu: 10m, memory: 32Mi}
+
+# Reads every switch and cable of an InfiniBand subnet from one node.
+sweep:
+  enabled: false
+  interval: 30s
+  # An adapter for each subnet, such as [mlx5_0, mlx5_1]. By default, the first with an active InfiniBand port.
+  devices: []
+  # It must open /dev/infiniband/umad*. Either set this, or ask an RDMA device plugin under resources.limits.
+  privileged: false
+  # Choose one node: a sweep that moves leaves a silent one behind under the old node's name.
+  nodeSelector: {}
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+
+ingress:
+  # Needs server.externalUrl.
+  enabled: false
+  className: ""
+  annotations: {}
+  # A Secret with the certificate for that URL's host.
+  tlsSecret: ""
+
+# These two need the Prometheus Operator. Their labels are what your Prometheus selects by.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+
+prometheusRule:
+  enabled: false
+  # Leave out fabricwatch-fabric if the server has receivers of its own, or each fault pages twice.
+  groups: [fabricwatch-server, fabricwatch-fabric]
+  labels: {}

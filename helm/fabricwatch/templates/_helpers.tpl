@@ -1,10 +1,22 @@
+{{- /*
+`helm upgrade --reuse-values` brings the defaults of the chart that was installed, and not this one's. So the
+templates must bear the absence of any value that chart 0.1.0 lacked: hence (.Values.tls).caSecret, and dig.
+*/ -}}
+
 {{- define "fabricwatch.name" -}}
 {{- contains .Chart.Name .Release.Name | ternary .Release.Name (printf "%s-%s" .Release.Name .Chart.Name) | trunc 56 | trimSuffix "-" -}}
 {{- end -}}
 
+{{- /* Selectors hold these and are immutable, so they must never change. */ -}}
 {{- define "fabricwatch.labels" -}}
 app.kubernetes.io/name: {{ .Chart.Name }}
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end -}}
+
+{{- /* Takes (list ROOT COMPONENT). */ -}}
+{{- define "fabricwatch.selector" -}}
+{{ include "fabricwatch.labels" (first .) }}
+app.kubernetes.io/component: {{ last . }}
 {{- end -}}
 
 {{- define "fabricwatch.image" -}}
@@ -15,4 +27,59 @@ imagePullPolicy: {{ .Values.image.pullPolicy }}
 
 {{- define "fabricwatch.secret" -}}
 {{- .Values.existingSecret | default (printf "%s-tokens" (include "fabricwatch.name" .)) -}}
+{{- end -}}
+
+{{- define "fabricwatch.scheme" -}}
+{{- if (.Values.tls).existingSecret }}https{{ else }}http{{ end -}}
+{{- end -}}
+
+{{- define "fabricwatch.host" -}}
+{{ include "fabricwatch.name" . }}.{{ .Release.Namespace }}.svc
+{{- end -}}
+
+{{- define "fabricwatch.url" -}}
+{{ include "fabricwatch.scheme" . }}://{{ include "fabricwatch.host" . }}:9470
+{{- end -}}
+
+{{- define "fabricwatch.prefix" -}}
+{{ (urlParse (.Values.server.externalUrl | default "")).path | trimSuffix "/" }}
+{{- end -}}
+
+{{- /* Continues a YAML list with the items given, if there are any. */ -}}
+{{- define "fabricwatch.more" -}}
+{{- with . }}{{ toYaml . }}{{ end -}}
+{{- end -}}
+
+{{- /* A pod's labels and placement. Takes (list ROOT COMPONENT ANNOTATIONS), and ends inside the pod's spec. */ -}}
+{{- define "fabricwatch.pod" -}}
+{{- $root := first . }}
+{{- $own := get $root.Values (index . 1) -}}
+metadata:
+  labels:
+    {{- merge (include "fabricwatch.selector" (initial .) | fromYaml) ($own.podLabels | default dict) | toYaml | nindent 4 }}
+  {{- with merge (last .) ($own.podAnnotations | default dict) }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  automountServiceAccountToken: false
+  enableServiceLinks: false
+  {{- with $root.Values.image.pullSecrets }}
+  imagePullSecrets:
+    {{- range . }}
+    - name: {{ quote . }}
+    {{- end }}
+  {{- end }}
+  {{- range $key := list "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+  {{- with get $own $key }}
+  {{ $key }}: {{- toYaml . | nindent 4 }}
+  {{- end }}
+  {{- end }}
+{{- end -}}
+
+{{- define "fabricwatch.confined" -}}
+allowPrivilegeEscalation: false
+capabilities:
+  drop: [ALL]
+seccompProfile:
+  type: RuntimeDefault
 {{- end -}}

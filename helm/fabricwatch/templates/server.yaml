@@ -1,4 +1,15 @@
 {{- $name := include "fabricwatch.name" . }}
+{{- $server := .Values.server }}
+{{- $postgresql := ($server.postgresql).existingSecret }}
+{{- $certificate := (.Values.tls).existingSecret }}
+{{- $scheme := include "fabricwatch.scheme" . }}
+{{- $annotations := dict }}
+{{- with $server.config }}
+{{- $annotations = dict "checksum/config" (sha256sum .) }}
+{{- end }}
+{{- if and (.Values.tls).caSecret (not $certificate) }}
+{{- fail "tls.caSecret is set, but the server would speak plain HTTP: set tls.existingSecret too" }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -6,88 +17,119 @@ metadata:
   labels:
     {{- include "fabricwatch.labels" . | nindent 4 }}
 spec:
-  # One server owns the SQLite file, also during an upgrade.
-  replicas: 1
+  replicas: {{ dig "replicas" 1 $server }}
   strategy:
+    {{- if $postgresql }}
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+    {{- else }}
+    # One server owns the SQLite file, also during an upgrade.
     type: Recreate
+    {{- end }}
   selector:
     matchLabels:
-      {{- include "fabricwatch.labels" . | nindent 6 }}
-      app.kubernetes.io/component: server
+      {{- include "fabricwatch.selector" (list . "server") | nindent 6 }}
   template:
-    metadata:
-      labels:
-        {{- include "fabricwatch.labels" . | nindent 8 }}
-        app.kubernetes.io/component: server
-    spec:
-      automountServiceAccountToken: false
-      enableServiceLinks: false
+    {{- include "fabricwatch.pod" (list . "server" $annotations) | nindent 4 }}
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
+        runAsGroup: 65532
         fsGroup: 65532
+      {{- if $postgresql }}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "fabricwatch.selector" (list . "server") | nindent 14 }}
+      {{- end }}
       containers:
         - name: server
           {{- include "fabricwatch.image" . | nindent 10 }}
-          command: [fabricwatch, serve, --listen, "0.0.0.0:9470", --database, "sqlite:///data/fabricwatch.db"]
+          command:
+            - fabricwatch
+            - serve
+            - --listen=0.0.0.0:9470
+            {{- if $postgresql }}
+            - --database-file=/etc/fabricwatch/database/url
+            {{- else }}
+            - --database=sqlite:///data/fabricwatch.db
+            {{- end }}
+            {{- if $certificate }}
+            - --tls-cert=/etc/fabricwatch/tls/tls.crt
+            - --tls-key=/etc/fabricwatch/tls/tls.key
+            {{- end }}
+            {{- if $server.config }}
+            - --config=/etc/fabricwatch/config/config.toml
+            {{- end }}
+            {{- include "fabricwatch.more" $server.extraArgs | nindent 12 }}
           env:
             - name: FABRICWATCH_EXTERNAL_URL
-              value: {{ .Values.server.externalUrl | default (printf "http://%s.%s.svc:9470" $name .Release.Namespace) | quote }}
+              value: {{ $server.externalUrl | default (include "fabricwatch.url" .) | quote }}
             {{- range list "admin" "agent" "read" }}
-            - name: FABRICWATCH_{{ upper . }}_TOKEN
-              valueFrom:
-                secretKeyRef:
-                  name: {{ include "fabricwatch.secret" $ }}
-                  key: {{ . }}
+            - name: FABRICWATCH_{{ upper . }}_TOKEN_FILE
+              value: /etc/fabricwatch/tokens/{{ . }}
             {{- end }}
+            {{- include "fabricwatch.more" $server.extraEnv | nindent 12 }}
           ports:
-            - name: http
+            - name: {{ $scheme }}
               containerPort: 9470
+          # The server answers only once it has upgraded its schema and read the fabric back.
+          startupProbe:
+            httpGet: {path: /healthz, port: 9470, scheme: {{ upper $scheme }}}
+            periodSeconds: 2
+            failureThreshold: 900
+          livenessProbe:
+            httpGet: {path: /healthz, port: 9470, scheme: {{ upper $scheme }}}
+            timeoutSeconds: 5
+            failureThreshold: 6
           readinessProbe:
-            httpGet:
-              path: /healthz
-              port: http
+            httpGet: {path: /readyz, port: 9470, scheme: {{ upper $scheme }}}
+            timeoutSeconds: 5
           securityContext:
-            allowPrivilegeEscalation: false
-            capabilities:
-              drop: [ALL]
-          resources: {{- toYaml .Values.server.resources | nindent 12 }}
+            readOnlyRootFilesystem: true
+            {{- include "fabricwatch.confined" . | nindent 12 }}
+          resources: {{- toYaml ($server.resources | default dict) | nindent 12 }}
+          terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
-            - name: data
-              mountPath: /data
+            - {name: tmp, mountPath: /tmp}
+            - {name: tokens, mountPath: /etc/fabricwatch/tokens, readOnly: true}
+            {{- if $postgresql }}
+            - {name: database, mountPath: /etc/fabricwatch/database, readOnly: true}
+            {{- else }}
+            - {name: data, mountPath: /data}
+            {{- end }}
+            {{- if $certificate }}
+            - {name: tls, mountPath: /etc/fabricwatch/tls, readOnly: true}
+            {{- end }}
+            {{- if $server.config }}
+            - {name: config, mountPath: /etc/fabricwatch/config, readOnly: true}
+            {{- end }}
+            {{- include "fabricwatch.more" $server.extraVolumeMounts | nindent 12 }}
       volumes:
+        - name: tmp
+          emptyDir: {}
+        - name: tokens
+          secret: {secretName: {{ include "fabricwatch.secret" . | quote }}, defaultMode: 0440}
+        {{- if $postgresql }}
+        - name: database
+          secret:
+            secretName: {{ quote $postgresql }}
+            defaultMode: 0440
+            items: [{key: {{ $server.postgresql.key | default "url" | quote }}, path: url}]
+        {{- else }}
         - name: data
           persistentVolumeClaim:
             claimName: {{ $name }}
----
-apiVersion: v1
-kind: PersistentVolumeClaim
-metadata:
-  name: {{ $name }}
-  labels:
-    {{- include "fabricwatch.labels" . | nindent 4 }}
-  annotations:
-    helm.sh/resource-policy: keep
-spec:
-  accessModes: [ReadWriteOnce]
-  {{- with .Values.server.storage.className }}
-  storageClassName: {{ quote . }}
-  {{- end }}
-  resources:
-    requests:
-      storage: {{ .Values.server.storage.size }}
----
-apiVersion: v1
-kind: Service
-metadata:
-  name: {{ $name }}
-  labels:
-    {{- include "fabricwatch.labels" . | nindent 4 }}
-spec:
-  selector:
-    {{- include "fabricwatch.labels" . | nindent 4 }}
-    app.kubernetes.io/component: server
-  ports:
-    - name: http
-      port: 9470
-      targetPort: http
+        {{- end }}
+        {{- with $certificate }}
+        - name: tls
+          secret: {secretName: {{ quote . }}, defaultMode: 0440}
+        {{- end }}
+        {{- if $server.config }}
+        - name: config
+          secret: {secretName: {{ $name }}-config, defaultMode: 0440}
+        {{- end }}
+        {{- include "fabricwatch.more" $server.extraVolumes | nindent 8 }}

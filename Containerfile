@@ -1,0 +1,18 @@
+# One image for the server, the agent and the sweep. helm/fabricwatch/README.md says how to use it.
+FROM docker.io/library/rust:1.95-bookworm AS build
+WORKDIR /source
+COPY . .
+RUN scripts/install build \
+    && cargo build --locked --release --workspace --bin fabricwatch --bin fabricwatch-agent
+
+FROM docker.io/library/debian:bookworm-slim
+# The agent loads the providers, and the sweep libibumad, only at run time.
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends ca-certificates ibverbs-providers libelf1 libibumad3 libibverbs1 zlib1g \
+    && rm -rf /var/lib/apt/lists/* \
+    && install -d -o 65532 -g 65532 /data
+COPY --from=build /source/target/release/fabricwatch /source/target/release/fabricwatch-agent /usr/local/bin/
+USER 65532:65532
+WORKDIR /data
+EXPOSE 9470
+CMD ["fabricwatch", "serve", "--listen", "0.0.0.0:9470"]
