@@ -7,11 +7,14 @@ for file in fabric probe; do
 done
 
 install_tarballs() {
-    local tarball
+    local folder tarball
     modprobe overlay
-    mkdir /run/etc{,-work}
-    mount -t overlay -o lowerdir=/etc,upperdir=/run/etc,workdir=/run/etc-work etc /etc
+    for folder in etc tmp; do
+        mkdir -p "/run/layers/$folder"/{upper,work}
+        mount -t overlay -o "lowerdir=/$folder,upperdir=/run/layers/$folder/upper,workdir=/run/layers/$folder/work" layers "/$folder"
+    done
     mount -t tmpfs -o mode=755 state /var/lib
+    mount -t tmpfs scratch /var/tmp
     for tarball in "$LAB_PACKAGES"/*.tar.gz; do
         tar -xf "$tarball" -C /usr/local --strip-components 1 --no-overwrite-dir
     done
