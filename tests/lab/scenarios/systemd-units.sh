@@ -13,11 +13,11 @@ read_token=$(sed -n 's/^FABRICWATCH_READ_TOKEN=//p' "$tokens")
 expect "the server answers" /hosts '.total == 0'
 holds "it reloads" systemctl reload fabricwatch
 
+# Only soft-iWARP raises queue events, and only Soft-RoCE has counters.
 start_fabric 2 siw
-# As rdma-core's udev rules do.
-chmod a+rw /dev/infiniband/{uverbs*,rdma_cm}
+add_adapter
 printf '%s\n' "FABRICWATCH_SERVER=${server_url:?}" "$(sed -n 's/_AGENT_TOKEN=/_TOKEN=/p' "$tokens")" \
-    'FABRICWATCH_AGENT_OPTIONS="--hostname node --interval 2s"' >>/etc/fabricwatch/agent.env
+    'FABRICWATCH_AGENT_OPTIONS="--hostname node --interval 2s --include rxe0"' >>/etc/fabricwatch/agent.env
 
 systemctl start fabricwatch-agent
 expect_working "with no drop-in, the agent reads counters and port events" counters verbs
@@ -29,6 +29,10 @@ add_drop_in processes
 systemctl daemon-reload
 systemctl restart fabricwatch-agent
 expect_working "with the drop-in, every source works and lacks nothing" counters verbs probe processes kernel_log
+sed -i 's/ --include rxe0//' /etc/fabricwatch/agent.env
+systemctl restart fabricwatch-agent
+PATIENCE=120 expect "it takes up the other devices" /ports '.total == 3'
+expect_working "and its probe is on again" probe
 provoke_job 41 bounds
 expect "root's queue event has its job and rank" /events \
     'any(.items[]; .async_event == "IBV_EVENT_QP_ACCESS_ERR" and .job == "41" and .rank == 1)'

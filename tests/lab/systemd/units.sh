@@ -7,14 +7,7 @@ for file in fabric probe; do
 done
 
 install_tarballs() {
-    local folder tarball
-    modprobe overlay
-    for folder in etc tmp; do
-        mkdir -p "/run/layers/$folder"/{upper,work}
-        mount -t overlay -o "lowerdir=/$folder,upperdir=/run/layers/$folder/upper,workdir=/run/layers/$folder/work" layers "/$folder"
-    done
-    mount -t tmpfs -o mode=755 state /var/lib
-    mount -t tmpfs scratch /var/tmp
+    local tarball
     for tarball in "$LAB_PACKAGES"/*.tar.gz; do
         tar -xf "$tarball" -C /usr/local --strip-components 1 --no-overwrite-dir
     done
@@ -22,6 +15,22 @@ install_tarballs() {
     cp -p /usr/local/share/fabricwatch*/etc/* /etc/fabricwatch
     systemd-sysusers fabricwatch.conf
     eventually 60 systemctl daemon-reload
+}
+
+# install_deb NAME: dpkg knows of no other package here. The install lab checks the dependencies.
+install_deb() {
+    mkdir -p /var/lib/dpkg
+    holds "$1 is installed" dpkg --install --force-depends "$LAB_PACKAGES/$1"_*.deb
+}
+
+# The Soft-RoCE device rxe0.
+add_adapter() {
+    modprobe -a veth rdma_rxe rdma_ucm
+    ip link add wire up type veth peer name far-end
+    ip link set far-end up
+    rdma link add rxe0 type rxe netdev wire
+    # As rdma-core's udev rules do.
+    chmod a+rw /dev/infiniband/{uverbs*,rdma_cm}
 }
 
 status_of() { cat "/proc/$(systemctl show --value --property MainPID "$1")/status"; }
@@ -33,6 +42,6 @@ expect_working() {
 }
 
 add_drop_in() {
-    mkdir -p /run/units/fabricwatch-agent.service.d
-    ln -s "/usr/local/share/fabricwatch-agent/drop-ins/$1.conf" /run/units/fabricwatch-agent.service.d
+    mkdir -p /etc/systemd/system/fabricwatch-agent.service.d
+    ln -s "/usr/local/share/fabricwatch-agent/drop-ins/$1.conf" /etc/systemd/system/fabricwatch-agent.service.d
 }
