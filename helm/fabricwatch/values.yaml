@@ -15,7 +15,7 @@ existingSecret: ""
 tls:
   # A Secret with tls.crt and tls.key, for the name SERVICE.NAMESPACE.svc. A renewal needs no restart.
   existingSecret: ""
-  # A Secret whose ca.crt agents and Prometheus trust. It may be the same one: they get that key alone.
+  # A Secret whose ca.crt agents and Prometheus trust. By default the same one, of which they get that key alone.
   caSecret: ""
 
 server:

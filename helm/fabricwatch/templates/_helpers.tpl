@@ -21,7 +21,8 @@ app.kubernetes.io/component: {{ last . }}
 
 {{- define "fabricwatch.image" -}}
 {{- $repository := required "set image.repository: no fabricwatch image is published" .Values.image.repository -}}
-image: "{{ $repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+{{- /* Printed as it is, a tag such as 20260131 would become 2.0260131e+07. */ -}}
+image: "{{ $repository }}:{{ .Values.image.tag | default .Chart.AppVersion | toJson | trimAll `"` }}"
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 {{- end -}}
 
@@ -31,6 +32,11 @@ imagePullPolicy: {{ .Values.image.pullPolicy }}
 
 {{- define "fabricwatch.scheme" -}}
 {{- if (.Values.tls).existingSecret }}https{{ else }}http{{ end -}}
+{{- end -}}
+
+{{- /* No public CA signs a Service's name, so TLS always needs one of the site's. */ -}}
+{{- define "fabricwatch.caSecret" -}}
+{{ (.Values.tls).caSecret | default (.Values.tls).existingSecret | default "" }}
 {{- end -}}
 
 {{- define "fabricwatch.host" -}}

@@ -17,7 +17,7 @@
         secretName: {{ include "fabricwatch.secret" $root | quote }}
         defaultMode: 0400
         items: [{key: agent, path: agent}]
-    {{- with ($root.Values.tls).caSecret }}
+    {{- with include "fabricwatch.caSecret" $root }}
     - name: ca
       secret:
         secretName: {{ quote . }}
@@ -49,7 +49,7 @@ env:
         fieldPath: spec.nodeName
   - name: FABRICWATCH_TOKEN_FILE
     value: /etc/fabricwatch/tokens/agent
-  {{- if ($root.Values.tls).caSecret }}
+  {{- if include "fabricwatch.caSecret" $root }}
   - name: FABRICWATCH_CA_FILE
     value: /etc/fabricwatch/ca/ca.crt
   {{- end }}
@@ -68,7 +68,7 @@ terminationMessagePolicy: FallbackToLogsOnError
 volumeMounts:
   - {name: state, mountPath: /state}
   - {name: token, mountPath: /etc/fabricwatch/tokens, readOnly: true}
-  {{- if ($root.Values.tls).caSecret }}
+  {{- if include "fabricwatch.caSecret" $root }}
   - {name: ca, mountPath: /etc/fabricwatch/ca, readOnly: true}
   {{- end }}
   {{- include "fabricwatch.more" $own.extraVolumeMounts | nindent 2 }}

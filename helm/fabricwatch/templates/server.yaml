@@ -52,11 +52,6 @@ spec:
             - fabricwatch
             - serve
             - --listen=0.0.0.0:9470
-            {{- if $postgresql }}
-            - --database-file=/etc/fabricwatch/database/url
-            {{- else }}
-            - --database=sqlite:///data/fabricwatch.db
-            {{- end }}
             {{- if $certificate }}
             - --tls-cert=/etc/fabricwatch/tls/tls.crt
             - --tls-key=/etc/fabricwatch/tls/tls.key
@@ -66,6 +61,12 @@ spec:
             {{- end }}
             {{- include "fabricwatch.more" $server.extraArgs | nindent 12 }}
           env:
+            # Not a flag, so that a command run by `kubectl exec` finds the database too.
+            {{- if $postgresql }}
+            - {name: FABRICWATCH_DATABASE_FILE, value: /etc/fabricwatch/database/url}
+            {{- else }}
+            - {name: FABRICWATCH_DATABASE, value: "sqlite:///data/fabricwatch.db"}
+            {{- end }}
             - name: FABRICWATCH_EXTERNAL_URL
               value: {{ $server.externalUrl | default (include "fabricwatch.url" .) | quote }}
             {{- range list "admin" "agent" "read" }}

@@ -20,10 +20,8 @@ spec:
       {{- if (.Values.tls).existingSecret }}
       tlsConfig:
         serverName: {{ include "fabricwatch.host" . }}
-        {{- with .Values.tls.caSecret }}
         ca:
-          secret: {name: {{ quote . }}, key: ca.crt}
-        {{- end }}
+          secret: {name: {{ include "fabricwatch.caSecret" . | quote }}, key: ca.crt}
       {{- end }}
       # The rules go by this job's name, and expect servers to differ in "instance" alone.
       relabelings:

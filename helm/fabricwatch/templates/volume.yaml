@@ -14,5 +14,5 @@ spec:
   {{- end }}
   resources:
     requests:
-      storage: {{ .Values.server.storage.size }}
+      storage: {{ toJson .Values.server.storage.size }}
 {{- end }}
