@@ -89,6 +89,10 @@ impl Fabric {
                 found.ports.push((index, position));
             }
         }
+        // "lid 26" also reads as a list of two hosts.
+        if !found.ports.is_empty() || !found.switches.is_empty() {
+            found.unknown_hosts.clear();
+        }
         found
     }
 

@@ -92,10 +92,6 @@ fn fabric(app: &App, frame: &Frame, text: &str, is_job: bool) -> InFabric {
     let ranked = crate::links::ranked(app);
     let fabric = &ranked.fabric;
     let mut found = fabric.look_up(&app.cache.read().seen, text);
-    // "lid 26" also reads as a list of two hosts.
-    if !found.ports.is_empty() {
-        found.unknown_hosts.clear();
-    }
     if found.is_empty() && !is_job {
         found = fabric.names_with(text);
     }
