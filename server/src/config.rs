@@ -15,6 +15,7 @@ pub struct Config {
     pub thresholds: Thresholds,
     pub metrics: crate::metrics::MetricsSettings,
     pub receivers: crate::notify::Receivers,
+    pub retention: crate::retention::RetentionSettings,
     pub rules: crate::alerts::Rules,
 }
 

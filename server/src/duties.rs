@@ -35,6 +35,11 @@ impl App {
         self.store.roll_up_flows().await
     }
 
+    /// Deletes what is past its age, or does not fit.
+    pub async fn retain(&self) -> anyhow::Result<()> {
+        crate::retention::enforce(self).await
+    }
+
     async fn renew_lease(&self, is_leader: &AtomicBool) -> anyhow::Result<()> {
         let now = self.clock.now();
         let outcome = self.store.hold_lease(&self.lease_holder, now, now + LEASE).await;
@@ -63,6 +68,8 @@ impl App {
         every("review diagnoses", 1000, Duty::Review);
         every("write a checkpoint", 5000, Duty::Checkpoint { last: Instant::now() });
         every("roll up flows", 1000, Duty::RollUp);
+        // PostgreSQL is weighed row by row.
+        every("keep to the retention", if self.store.file().is_some() { 30_000 } else { 600_000 }, Duty::Retain);
         every("deliver alerts", 500, Duty::Deliver(notify::Couriers::default()));
         duties
     }
@@ -78,6 +85,7 @@ enum Duty {
     Alerts,
     Review,
     RollUp,
+    Retain,
     Checkpoint { last: Instant },
 }
 
@@ -98,6 +106,7 @@ impl Duty {
             }
             Duty::Review => _ = jobs::review(app).await?,
             Duty::RollUp => app.store.roll_up_flows().await?,
+            Duty::Retain => app.retain().await?,
             Duty::Checkpoint { last } => {
                 let pending: usize = app.cache.read().generations().map(|generation| generation.flow_count()).sum();
                 if last.elapsed() >= CHECKPOINT_INTERVAL || pending > MOST_PENDING_FLOWS {

@@ -24,6 +24,7 @@ mod live;
 mod metrics;
 mod notify;
 mod pages;
+mod retention;
 mod status;
 mod store;
 mod tokens;

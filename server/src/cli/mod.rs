@@ -1,9 +1,11 @@
 //! The `fabricwatch` command.
 
 mod admin;
+mod backup;
 mod check_config;
 mod client;
 mod copy_database;
+mod database;
 mod diagnose;
 mod explain;
 mod import;
@@ -67,6 +69,8 @@ enum Command {
     Serve(serve::Serve),
     /// Create, list and revoke tokens
     Token(token::Args),
+    /// Write a copy of the database to a file, while its servers go on
+    Backup(backup::Args),
     /// Copy a SQLite database to an empty PostgreSQL one
     CopyDatabase(copy_database::Args),
     /// Check a file of settings, with no server
@@ -112,6 +116,7 @@ fn run(command: Command) -> anyhow::Result<()> {
         Command::Serve(serve) => serve.run(),
         Command::Token(args) => token::run(args),
         Command::CheckConfig(args) => check_config::run(&args),
+        Command::Backup(args) => backup::run(&args),
         Command::CopyDatabase(args) => copy_database::run(&args),
         Command::Openapi => output::print_json(&crate::http::openapi::document()),
         Command::Completions { shell } => {

@@ -16,6 +16,7 @@ pub async fn flows(app: &App, ports: &BTreeSet<PortId>, window: Span) -> anyhow:
 }
 
 /// As [`flows`], in the coarsest buckets that divide `step`, or else by the minute.
+/// Where those are no longer kept, the buckets are coarser.
 pub async fn flows_by(
     app: &App,
     ports: &BTreeSet<PortId>,
@@ -25,7 +26,7 @@ pub async fn flows_by(
     if ports.is_empty() {
         return Ok(Vec::new());
     }
-    let run = Level::dividing(step).touching(window);
+    let run = kept(app, Level::dividing(step), window).await?;
     let width = run.level.width;
     let empty = || Buckets { width, by_port: BTreeMap::new() };
     let buckets = tally(app, Ports::Only(Arc::new(ports.clone())), &[run], empty).await?;
@@ -38,11 +39,15 @@ pub async fn flows_by(
 /// Every port's flow in the buckets that [`flows`] would give. A port that was not watched is absent.
 /// The parts of a minute that a checkpoint cut in two count as one peak only once both are rolled up.
 pub async fn flow_totals(app: &App, window: Span) -> anyhow::Result<HashMap<PortId, FlowTotal>> {
-    let runs = Level::for_window(window).touching(window).coarsened(app.clock.now());
+    let runs = kept(app, Level::for_window(window), window).await?.coarsened(app.clock.now());
     let ports = app.cache.read().seen.ports.len();
     let mut totals: HashMap<_, _> = tally(app, Ports::All, &runs, || HashMap::with_capacity(ports)).await?;
     totals.values_mut().for_each(|total: &mut FlowTotal| *total = total.with_peak_at_least_mean());
     Ok(totals)
+}
+
+async fn kept(app: &App, wanted: Level, window: Span) -> anyhow::Result<Run> {
+    Ok(wanted.or_kept(&app.store.read().await?.horizons().await?, window).touching(window))
 }
 
 impl FlowTally for HashMap<PortId, FlowTotal> {

@@ -82,7 +82,10 @@ impl Scene {
     }
 
     /// Adds these ports' traffic and congestion by the minute, which are too many to load for all.
+    /// Minutes that are no longer kept are left out.
     pub async fn add_flows(&mut self, app: &App, ports: &BTreeSet<PortId>, window: Span) -> anyhow::Result<()> {
+        let kept = Span::new(app.store.read().await?.horizons().await?.minutes, Time(i64::MAX));
+        let Some(window) = window.intersection(kept) else { return Ok(()) };
         for (port, bucket, flow) in flows_by(app, ports, window, FLOW_BUCKET).await? {
             if let Some(history) = Arc::make_mut(&mut self.seen).ports.get_mut(&port) {
                 history.flows.push((bucket, flow));

@@ -265,3 +265,27 @@ async fn pages_share_the_present_and_see_each_change_at_once() {
     site.app.clock.set(now + HOUR);
     assert!(crate::links::ranked(&site.app).links.iter().all(|(_, link)| link.health != Health::Ok));
 }
+
+#[tokio::test]
+async fn traffic_whose_minutes_are_gone_comes_in_coarser_buckets_with_the_same_sum() {
+    let (site, sent) = (Site::new().await, readings(3));
+    site.app.clock.set(START + 51 * HOUR);
+    site.upload("n1", &sent).await;
+    site.app.checkpoint().await.unwrap();
+    let retention = toml::from_str("minutes = '12h'").unwrap();
+    site.app.configure(crate::config::Config { retention, ..Default::default() });
+    site.app.retain().await.unwrap();
+    let (port, minutes) = (PortId::of("n1", "mlx5_0", 1), minutes_of(&sent));
+    for (hours, width) in [(45, MINUTE), (30, 10 * MINUTE), (5, HOUR)] {
+        let from = START.floor(HOUR) + hours * HOUR;
+        let window = Span::new(from, from + (3 * HOUR - 1));
+        let wanted: u64 = minutes.range(window.from..window.to).map(|(_, flow)| flow.sent_bytes).sum();
+        let buckets = flows(&site.app, &[port].into(), window).await.unwrap();
+        assert_eq!(buckets[0].1.length(), width - 1);
+        assert_eq!(buckets.iter().map(|bucket| bucket.2.sent_bytes).sum::<u64>(), wanted);
+        assert_eq!(flow_totals(&site.app, window).await.unwrap()[&port].sum.sent_bytes, wanted);
+    }
+    let stored = crate::store::Level::dividing(MINUTE).touching(Span::new(START, START + 30 * HOUR));
+    let mut reading = site.app.store.read().await.unwrap();
+    assert!(reading.tally_rollups(&crate::store::Ports::All, &stored, HashMap::new()).await.unwrap().is_empty());
+}

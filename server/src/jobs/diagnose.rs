@@ -13,12 +13,14 @@ use super::{output, trial};
 use crate::app::App;
 use crate::evidence::Scene;
 use crate::live::Latest;
+use crate::retention::Horizons;
 use crate::store::StoredJob;
 
-/// Readings this old may have been thinned out, so a stored diagnosis is better than a new one.
+/// The jobs that followed it are long known.
 const SETTLED_AFTER: Millis = 30 * DAY;
+pub const LAST_REVIEW: Millis = DAY;
 /// After a troubled job's end. By the first its last readings have come in, and by the last the jobs that followed it.
-const REVIEWS: [Millis; 5] = [MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, DAY];
+const REVIEWS: [Millis; 5] = [MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, LAST_REVIEW];
 /// In a larger fabric that takes longer than a page may, so a page shows the last review.
 const MOST_PORTS_WEIGHED_FOR_A_PAGE: usize = 4000;
 const REVIEWS_PER_TURN: i64 = 20;
@@ -34,7 +36,9 @@ pub async fn diagnosis(app: &App, job: &StoredJob) -> anyhow::Result<Diagnosis> 
 }
 
 pub async fn findings(app: &App, job: &StoredJob, wants_account: bool) -> anyhow::Result<Findings> {
-    let is_settled = job.job.run.ended.is_some_and(|ended| app.clock.now() - ended > SETTLED_AFTER);
+    // Once its readings are thinned out, a stored diagnosis is better than a new one.
+    let thinned = app.store.read().await?.horizons().await?.minutes + HOUR;
+    let is_settled = job.job.run.ended.is_some_and(|ended| ended < thinned.max(app.clock.now() - SETTLED_AFTER));
     let is_large = app.cache.read().seen.ports.len() > MOST_PORTS_WEIGHED_FOR_A_PAGE;
     let reviewed = match wants_account && (is_settled || is_large) {
         true => app.store.reviewed_account(job.key, app.clock.now()).await?,
@@ -97,7 +101,21 @@ pub async fn weigh(app: &App, subject: Subject) -> anyhow::Result<Findings> {
     let window = verdict::window(run, now, &subject.facts);
     let has_trouble = run.failed() || !subject.facts.errors.is_empty();
     let history = if has_trouble { app.store.history(&subject.id, run, now).await? } else { Vec::new() };
-    let known = Arc::new((subject, history));
+    let mut findings = weigh_on_likely_routes(app, Arc::new((subject, history)), window).await?;
+    let Horizons { minutes, readings, .. } = app.store.read().await?.horizons().await?;
+    let gone = [("Counters and events", readings), ("Traffic and congestion by the minute", minutes)];
+    if let Some((what, since)) = gone.into_iter().find(|(_, since)| window.from < *since) {
+        let since = since.timestamp().strftime("%Y-%m-%d %H:%M");
+        findings.diagnosis.missing.push(format!("{what} before {since} UTC: they are no longer kept."));
+    }
+    Ok(findings)
+}
+
+async fn weigh_on_likely_routes(
+    app: &App,
+    known: Arc<(Subject, Vec<PastJob>)>,
+    window: Span,
+) -> anyhow::Result<Findings> {
     let latest = weigh_as_of(app, known.clone(), window, window.to).await?;
     // A subnet manager routes round a link that fails, so the routes that follow a failure may hide its cause.
     let Some(cause) = latest.diagnosis.cause_span else { return Ok(latest) };
@@ -149,19 +167,34 @@ pub async fn review(app: &App) -> anyhow::Result<usize> {
     let new_evidence = app.cache.write().new_evidence.take();
     if let Some(span) = new_evidence {
         let marked = async {
+            let from = app.store.read().await?.horizons().await?.minutes.max(span.from);
             let mut writing = app.store.write().await?;
-            writing.review_jobs_during(span, now).await?;
+            writing.review_jobs_during(Span::new(from, span.to.max(from)), now).await?;
             writing.commit().await
         };
         marked.await.inspect_err(|_| app.cache.write().note_evidence(span))?;
     }
     let due = app.store.jobs_to_review(now, REVIEWS_PER_TURN).await?;
     for job in &due {
+        if has_outlived_its_readings(app, job).await? {
+            let mut writing = app.store.write().await?;
+            writing.review_next(job, None).await?;
+            writing.commit().await?;
+            continue;
+        }
         let Findings { diagnosis, account } = compute(app, job, job.job.run.ended.is_some()).await?;
         let account = account.filter(|_| is_troubled(job, &diagnosis));
         app.store.save_diagnosis(job, &diagnosis, account.as_ref(), now, next_review(job, &diagnosis, now)).await?;
     }
     Ok(due.len())
+}
+
+/// Its diagnosis was made with counters and events that are gone since.
+async fn has_outlived_its_readings(app: &App, job: &StoredJob) -> anyhow::Result<bool> {
+    let horizon = app.store.read().await?.horizons().await?.readings;
+    let Some(ended) = job.job.run.ended.filter(|ended| *ended < horizon) else { return Ok(false) };
+    let while_kept = ended + (app.clock.now() - horizon);
+    Ok(app.store.diagnosed_at(job.key).await?.is_some_and(|computed| computed < while_kept))
 }
 
 fn next_review(job: &StoredJob, diagnosis: &Diagnosis, now: Time) -> Option<Time> {

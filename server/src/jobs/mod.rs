@@ -5,7 +5,7 @@ mod followed;
 mod output;
 pub mod trial;
 
-pub use diagnose::{Findings, diagnosis, findings, review};
+pub use diagnose::{Findings, LAST_REVIEW, diagnosis, findings, review};
 pub use followed::save_followed;
 pub use output::{Excerpted, MAX_KEPT_BYTES, Origin, Saved, save};
 use serde::Deserialize;

@@ -31,6 +31,7 @@ pub struct Metrics {
     pub config_is_current: IntGauge,
     /// When the lease that this server holds runs out.
     pub leased_until: Mutex<Option<Time>>,
+    pub usage: Mutex<Option<crate::retention::Usage>>,
 }
 
 impl Metrics {
@@ -75,6 +76,7 @@ impl Metrics {
             request_seconds: registered(&registry, HistogramVec::new(seconds, &["route"])?)?,
             config_is_current: registered(&registry, config)?,
             leased_until: Mutex::default(),
+            usage: Mutex::default(),
             stored: Mutex::default(),
             started,
             registry,
@@ -99,9 +101,11 @@ pub fn scrape(app: &App) -> prometheus::Result<impl Iterator<Item = String> + us
     Ok([counted].into_iter().chain(families.into_iter().flat_map(Family::into_chunks)))
 }
 
-fn server(app: &App, now: Time) -> [Family; 6] {
+fn server(app: &App, now: Time) -> [Family; 9] {
     let version = Labels::new(&[("version", env!("CARGO_PKG_VERSION"))]);
     let is_leader = app.metrics.leased_until.lock().is_some_and(|until| now < until);
+    let usage = app.metrics.usage.lock().filter(|_| is_leader || app.store.file().is_some());
+    let kept = usage.map(|usage| (now - usage.horizons.readings) as f64 / 1000.0);
     [
         Family::new("build_info", "1, under this server's version.", [(version, 1.0)]),
         Family::single("start_time_seconds", "When this server started.", app.metrics.started.0 as f64 / 1000.0),
@@ -109,6 +113,9 @@ fn server(app: &App, now: Time) -> [Family; 6] {
         Family::single("lease_held", "Whether this server evaluates alerts and diagnoses.", f64::from(is_leader)),
         Family::single("ingest_queue_uploads", "Uploads that wait to be stored.", app.ingest.waiting() as f64),
         Family::single("ingest_queue_limit_uploads", "With this many waiting, more are refused.", QUEUE_LENGTH as f64),
+        Family::single("database_bytes", "What the data takes.", usage.map(|usage| usage.bytes as f64)),
+        Family::single("database_limit_bytes", "Past this, old data is deleted.", usage.map(|it| it.limit as f64)),
+        Family::single("retention_seconds", "How far back readings may reach.", kept),
     ]
 }
 

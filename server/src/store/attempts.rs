@@ -107,6 +107,10 @@ impl Writing {
 
     async fn merge_job(&mut self, from: JobKey, into: JobKey, now: Time) -> Result<()> {
         self.move_log(from, into, None, now).await?;
+        self.delete_job(from).await
+    }
+
+    pub(super) async fn delete_job(&mut self, job: JobKey) -> Result<()> {
         for delete in [
             "DELETE FROM log_excerpts WHERE job = $1",
             "DELETE FROM log_files WHERE job = $1",
@@ -114,7 +118,7 @@ impl Writing {
             "DELETE FROM diagnoses WHERE job = $1",
             "DELETE FROM jobs WHERE key = $1",
         ] {
-            query(delete).bind(from.0).execute(&mut *self.0).await?;
+            query(delete).bind(job.0).execute(&mut *self.0).await?;
         }
         Ok(())
     }

@@ -1,11 +1,13 @@
 //! What the journal is boiled down to: flows, coverage and each counter's latest value.
 
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use fabricwatch_core::fabric::PortId;
-use fabricwatch_core::model::Span;
-use sqlx::{query, query_scalar};
+use fabricwatch_core::model::{Span, Spans, Time};
+use sqlx::{query, query_as, query_scalar};
 
+use super::rows::Rows;
 use super::{Reading, Result, Store, Writing, pack, unpack};
 use crate::live::{Entry, Generation, Latest};
 
@@ -33,11 +35,7 @@ impl Store {
         }
         for generation in &checkpoint.generations {
             writing.add_flows(checkpoint.position, generation).await?;
-            for (host, spans) in &generation.coverage {
-                for span in spans.iter() {
-                    writing.add_coverage(host, span).await?;
-                }
-            }
+            writing.add_coverage(&generation.coverage).await?;
         }
         for (host, packed) in latest {
             query("UPDATE hosts SET latest = $1 WHERE name = $2")
@@ -54,22 +52,34 @@ impl Store {
 }
 
 impl Writing {
-    /// Lengthens the row that the span continues, so that an agent that never stops has one row.
-    async fn add_coverage(&mut self, host: &str, span: Span) -> Result<()> {
-        let continued = query_scalar(
-            "SELECT since FROM coverage WHERE host = $1 AND since <= $2 AND until >= $2 ORDER BY since DESC LIMIT 1",
-        );
-        let since: Option<i64> = continued.bind(host).bind(span.from.0).fetch_optional(&mut *self.0).await?;
-        query(
-            "INSERT INTO coverage (host, since, until) VALUES ($1, $2, $3)
-             ON CONFLICT (host, since) DO UPDATE SET until = $3 WHERE coverage.until < $3",
-        )
-        .bind(host)
-        .bind(since.unwrap_or(span.from.0))
-        .bind(span.to.0)
-        .execute(&mut *self.0)
-        .await?;
-        Ok(())
+    /// Lengthens the row that each span continues, so that an agent that never stops has one row.
+    async fn add_coverage(&mut self, coverage: &HashMap<String, Spans>) -> Result<()> {
+        let spans = || coverage.iter().flat_map(|(host, spans)| spans.iter().map(move |span| (&**host, span)));
+        let Some(earliest) = spans().map(|(_, span)| span.from).min() else { return Ok(()) };
+        let rows = query_as("SELECT host, since, until FROM coverage WHERE until >= $1").bind(earliest.0);
+        let mut held: HashMap<String, Vec<Span>> = HashMap::new();
+        for (host, since, until) in rows.fetch_all(&mut *self.0).await? {
+            held.entry(host).or_default().push(Span::new(Time(since), Time(until)));
+        }
+        let mut ends: BTreeMap<(&str, Time), Time> = BTreeMap::new();
+        for (host, span) in spans() {
+            let continued = held.get(host).into_iter().flatten().filter(|held| held.contains(span.from));
+            let end = ends.entry((host, continued.map(|held| held.from).max().unwrap_or(span.from))).or_default();
+            *end = span.to.max(*end);
+        }
+        self.put_coverage(ends.into_iter().map(|((host, since), until)| (host, Span::new(since, until))).collect())
+            .await
+    }
+
+    /// No two may have the same host and start.
+    pub(super) async fn put_coverage(&mut self, spans: Vec<(&str, Span)>) -> Result<()> {
+        let tail =
+            "ON CONFLICT (host, since) DO UPDATE SET until = excluded.until WHERE coverage.until < excluded.until";
+        let mut rows = Rows::new("coverage", "host, since, until", tail);
+        for (host, span) in spans {
+            rows.row().add(host)?.add(span.from.0)?.add(span.to.0)?;
+        }
+        self.insert_all(rows).await.map(drop)
     }
 }
 

@@ -1,8 +1,8 @@
-//! Copies a SQLite database to PostgreSQL. The tables come from the catalogues, so none can be forgotten.
+//! Copies between SQLite and PostgreSQL. The tables come from the catalogues, so none can be forgotten.
 
 use anyhow::{Context, bail, ensure};
 use futures_util::TryStreamExt;
-use sqlx::{AssertSqlSafe, Executor, Row, query, query_as, query_scalar};
+use sqlx::{AnyConnection, AssertSqlSafe, Executor, Row, query, query_as, query_scalar};
 
 use super::rows::{MOST_VALUES, Values};
 use super::{Reading, Result, Store, Writing, postgres, storable};
@@ -35,19 +35,46 @@ pub async fn copy_database(from: &str, to: &str) -> Result<Vec<(String, usize)>>
     }
     let mut counts = Vec::new();
     for table in tables {
-        let count = copy_table(&mut reading, &mut writing, &table).await;
+        let columns = columns(&mut writing.0, &mut reading.0, &table).await?;
+        let count = copy_table(&mut reading, &mut writing, &table, &columns).await;
         counts.push((table.clone(), count.with_context(|| format!("cannot copy {table}, so nothing was copied"))?));
+        for (name, ..) in columns.iter().filter(|(.., is_identity)| is_identity == "YES") {
+            let continued =
+                format!("SELECT setval(pg_get_serial_sequence('{table}', '{name}'), MAX({name})) FROM {table}");
+            writing.0.execute(AssertSqlSafe(continued)).await?;
+        }
     }
     writing.0.execute("DELETE FROM leases; ANALYZE").await?;
     writing.commit().await?;
     Ok(counts)
 }
 
-async fn copy_table(reading: &mut Reading, writing: &mut Writing, table: &str) -> Result<usize> {
-    let columns: Vec<(String, String, String)> = query_as(COLUMNS).bind(table).fetch_all(&mut *writing.0).await?;
-    let own = query_scalar("SELECT name FROM pragma_table_info($1) ORDER BY 1").bind(table);
-    let own: Vec<String> = own.fetch_all(&mut *reading.0).await?;
-    ensure!(own.len() == columns.len() && columns.iter().all(|it| own.contains(&it.0)), "the two schemas differ");
+/// From PostgreSQL to a new SQLite database.
+pub(super) async fn to_sqlite(source: &Store, target: &Store) -> Result<()> {
+    let (mut reading, mut writing) = (source.read().await?, target.write().await?);
+    writing.0.execute("DELETE FROM positions").await?;
+    for table in query_scalar::<_, String>(TABLES).fetch_all(&mut *writing.0).await? {
+        let columns = columns(&mut reading.0, &mut writing.0, &table).await?;
+        copy_table(&mut reading, &mut writing, &table, &columns)
+            .await
+            .with_context(|| format!("cannot copy {table}"))?;
+    }
+    writing.0.execute("DELETE FROM leases").await?;
+    writing.commit().await
+}
+
+/// Its name, its type, and whether PostgreSQL numbers it.
+type Column = (String, String, String);
+
+async fn columns(postgres: &mut AnyConnection, sqlite: &mut AnyConnection, table: &str) -> Result<Vec<Column>> {
+    let columns: Vec<Column> = query_as(COLUMNS).bind(table).fetch_all(postgres).await?;
+    let own: Vec<String> = query_scalar("SELECT name FROM pragma_table_info($1)").bind(table).fetch_all(sqlite).await?;
+    let is_same = own.len() == columns.len() && columns.iter().all(|it| own.contains(&it.0));
+    ensure!(is_same, "the two schemas differ in {table}");
+    Ok(columns)
+}
+
+async fn copy_table(reading: &mut Reading, writing: &mut Writing, table: &str, columns: &[Column]) -> Result<usize> {
     let names = columns.iter().map(|(name, ..)| name.as_str()).collect::<Vec<_>>().join(",");
     let mut rows = query(AssertSqlSafe(format!("SELECT {names} FROM {table}"))).fetch(&mut *reading.0);
     let (mut values, mut bytes, mut count) = (Values::default(), 0, 0);
@@ -70,9 +97,5 @@ async fn copy_table(reading: &mut Reading, writing: &mut Writing, table: &str) -
         }
     }
     writing.insert(table, &names, values, "").await?;
-    for (name, ..) in columns.iter().filter(|(.., is_identity)| is_identity == "YES") {
-        let continued = format!("SELECT setval(pg_get_serial_sequence('{table}', '{name}'), MAX({name})) FROM {table}");
-        writing.0.execute(AssertSqlSafe(continued)).await?;
-    }
     Ok(count)
 }

@@ -93,6 +93,13 @@ impl Writing {
         stored_job(&touch.bind(key.0).bind(now.0).fetch_one(&mut *self.0).await?)
     }
 
+    /// Leaves a job that has changed since it was read due for review.
+    pub async fn review_next(&mut self, job: &StoredJob, time: Option<Time>) -> Result<()> {
+        let put = query("UPDATE jobs SET review_at = $1 WHERE key = $2 AND revision = $3");
+        put.bind(time.map(|time| time.0)).bind(job.key.0).bind(job.revision).execute(&mut *self.0).await?;
+        Ok(())
+    }
+
     /// Has the jobs that failed, or may have, and that ran during `span` diagnosed again.
     pub async fn review_jobs_during(&mut self, span: Span, now: Time) -> Result<()> {
         query(
@@ -123,7 +130,6 @@ impl Store {
         due.fetch_all(&self.readers).await?.iter().map(stored_job).collect()
     }
 
-    /// Leaves a job that has changed since it was read due for review.
     pub async fn save_diagnosis(
         &self,
         job: &StoredJob,
@@ -150,12 +156,7 @@ impl Store {
         .bind(account)
         .execute(&mut *writing.0)
         .await?;
-        query("UPDATE jobs SET review_at = $1 WHERE key = $2 AND revision = $3")
-            .bind(review_at.map(|time| time.0))
-            .bind(job.key.0)
-            .bind(job.revision)
-            .execute(&mut *writing.0)
-            .await?;
+        writing.review_next(job, review_at).await?;
         writing.commit().await
     }
 
@@ -167,6 +168,11 @@ impl Store {
         );
         let stored: Option<(Vec<u8>, Vec<u8>)> = stored.bind(job.0).bind(now.0).fetch_optional(&self.readers).await?;
         stored.map(|(diagnosis, account)| Ok((unpack(&diagnosis)?, unpack(&account)?))).transpose()
+    }
+
+    pub async fn diagnosed_at(&self, job: JobKey) -> Result<Option<Time>> {
+        let computed = query_scalar("SELECT computed FROM diagnoses WHERE job = $1").bind(job.0);
+        Ok(computed.fetch_optional(&self.readers).await?.map(Time))
     }
 
     pub async fn diagnosis(&self, job: JobKey) -> Result<Option<Diagnosis>> {

@@ -4,6 +4,7 @@ mod alerts;
 mod attempts;
 mod attention;
 mod backlog;
+mod backup;
 mod cables;
 mod checkpoint;
 mod copy;
@@ -25,6 +26,7 @@ mod outbox;
 mod postgres;
 mod processes;
 mod readings;
+mod retention;
 mod rows;
 mod search;
 mod silences;
@@ -32,11 +34,13 @@ mod streams;
 mod topology;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use alerts::{IncidentFilter, Told, Untold};
 use anyhow::{Context, bail};
 pub use backlog::Backlog;
+pub use backup::back_up;
 pub use cables::{Label, RanJob, Replacement};
 pub use checkpoint::Checkpoint;
 pub use copy::copy_database;
@@ -62,6 +66,10 @@ use utoipa::ToSchema;
 
 pub type Result<T> = anyhow::Result<T>;
 
+/// The first takes effect in a new file only, and lets it shrink.
+const WRITER: &str = "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
+    PRAGMA journal_size_limit = 67108864";
+
 #[derive(Clone)]
 pub struct Store {
     /// SQLite has one writer; queueing for it here is fairer and cheaper than its busy handler.
@@ -69,6 +77,8 @@ pub struct Store {
     readers: AnyPool,
     /// `None` on PostgreSQL.
     file: Option<PathBuf>,
+    /// Nothing is left before these.
+    forgotten: Arc<parking_lot::Mutex<Option<crate::retention::Horizons>>>,
 }
 
 /// Changes that become durable together, on [`Writing::commit`].
@@ -109,29 +119,28 @@ impl Store {
     /// Creates the database if it is missing, and brings its schema up to date.
     pub async fn open(url: &str) -> Result<Store> {
         if postgres::is_url(url) {
-            return Store::open_postgres(url).await;
+            return Store::open_postgres(url, postgres::Schema::UpToDate).await;
         }
-        let Some(path) = url.strip_prefix("sqlite://").filter(|path| !path.is_empty()) else {
-            bail!("--database must be sqlite://PATH or postgres://USER@HOST/DATABASE");
-        };
+        let path = sqlite_path(url)?;
         let file = PathBuf::from(path);
         create_private(&file).with_context(|| format!("cannot open the database {path}"))?;
         sqlx::any::install_default_drivers();
         let absolute = file.canonicalize()?.to_string_lossy().into_owned();
         let url = format!("sqlite://{}", percent_encoding::utf8_percent_encode(&absolute, URL_SPECIALS));
         let options = url.parse::<AnyConnectOptions>()?.disable_statement_logging();
-        let pool = |connections| {
+        let pool = |connections, pragmas: &'static str| {
             let options = AnyPoolOptions::new().max_connections(connections).test_before_acquire(false);
-            options.acquire_timeout(Duration::from_secs(20)).after_connect(|connection, _| {
-                let pragmas =
-                    "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 67108864";
+            options.acquire_timeout(Duration::from_secs(20)).after_connect(move |connection, _| {
                 Box::pin(async move { connection.execute(pragmas).await.map(drop) })
             })
         };
-        let writer =
-            pool(1).connect_with(options.clone()).await.with_context(|| format!("cannot open the database {path}"))?;
+        let writer = pool(1, WRITER)
+            .connect_with(options.clone())
+            .await
+            .with_context(|| format!("cannot open the database {path}"))?;
         migrate(sqlx::migrate!("../migrations/sqlite").run(&writer).await, path)?;
-        Ok(Store { readers: pool(4).connect_with(options.clone()).await?, writer, file: Some(file) })
+        let readers = pool(4, "PRAGMA query_only = ON").connect_with(options.clone()).await?;
+        Ok(Store { readers, writer, file: Some(file), forgotten: Arc::default() })
     }
 
     pub fn file(&self) -> Option<&Path> {
@@ -163,6 +172,11 @@ impl Writing {
     pub async fn commit(self) -> Result<()> {
         Ok(self.0.commit().await?)
     }
+}
+
+fn sqlite_path(url: &str) -> Result<&str> {
+    let path = url.strip_prefix("sqlite://").filter(|path| !path.is_empty());
+    path.context("--database must be sqlite://PATH or postgres://USER@HOST/DATABASE")
 }
 
 fn migrate(outcome: std::result::Result<(), MigrateError>, name: &str) -> Result<()> {

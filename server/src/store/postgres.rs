@@ -23,6 +23,12 @@ const SESSION: &str =
 /// Writers take turns, as on SQLite, so what a transaction has read still holds when it writes.
 const TAKE_TURN: &str = "SELECT pg_advisory_xact_lock(7377286074217816439)";
 
+pub(super) enum Schema {
+    UpToDate,
+    /// It is refused unless it is this release's.
+    AsItIs,
+}
+
 pub(super) fn is_url(url: &str) -> bool {
     url.starts_with("postgres://") || url.starts_with("postgresql://")
 }
@@ -41,7 +47,7 @@ fn parse(url: &str) -> Result<(Url, String)> {
 }
 
 impl Store {
-    pub(super) async fn open_postgres(url: &str) -> Result<Store> {
+    pub(super) async fn open_postgres(url: &str, schema: Schema) -> Result<Store> {
         let (url, name) = parse(url)?;
         sqlx::any::install_default_drivers();
         let options = AnyConnectOptions::from_url(&url)?.disable_statement_logging();
@@ -52,14 +58,23 @@ impl Store {
         first.execute("SET client_min_messages = error").await?;
         let encoding: String = query_scalar("SELECT current_setting('server_encoding')").fetch_one(&mut first).await?;
         ensure!(encoding == "UTF8", "{name} has the encoding {encoding}: create it with ENCODING 'UTF8'");
-        migrate(sqlx::migrate!("../migrations/postgres").run(&mut first).await, &name)?;
+        let migrations = sqlx::migrate!("../migrations/postgres");
+        match schema {
+            Schema::UpToDate => migrate(migrations.run(&mut first).await, &name)?,
+            Schema::AsItIs => {
+                let applied = query_scalar("SELECT MAX(version) FROM _sqlx_migrations").fetch_one(&mut first).await;
+                let applied: Option<i64> = applied.with_context(|| format!("{name} is no database of fabricwatch"))?;
+                let is_ours = applied == migrations.iter().map(|migration| migration.version).max();
+                ensure!(is_ours, "{name} has the schema of another release: use the fabricwatch that its servers run");
+            }
+        }
         first.close().await?;
         let pool = |connections| {
             let pool = AnyPoolOptions::new().max_connections(connections).acquire_timeout(PATIENCE);
             pool.after_connect(|connection, _| Box::pin(async move { connection.execute(SESSION).await.map(drop) }))
                 .connect_lazy_with(options.clone())
         };
-        Ok(Store { writer: pool(WRITERS), readers: pool(READERS), file: None })
+        Ok(Store { writer: pool(WRITERS), readers: pool(READERS), file: None, forgotten: Default::default() })
     }
 
     pub(super) async fn write_shared(&self) -> Result<Writing> {

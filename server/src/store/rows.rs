@@ -23,7 +23,41 @@ impl Values {
     }
 }
 
+/// SQLite looks for each numbered parameter among all before it, so long statements cost it more than they save.
+const ROWS_PER_STATEMENT: usize = 32;
+
+/// Any number of rows for one table.
+pub(super) struct Rows {
+    table: &'static str,
+    columns: &'static str,
+    tail: &'static str,
+    statements: Vec<Values>,
+    count: usize,
+}
+
+impl Rows {
+    pub fn new(table: &'static str, columns: &'static str, tail: &'static str) -> Rows {
+        Rows { table, columns, tail, statements: Vec::new(), count: 0 }
+    }
+
+    /// Where the values of one more row go.
+    pub fn row(&mut self) -> &mut Values {
+        let statement = self.count / ROWS_PER_STATEMENT;
+        self.statements.resize_with(statement + 1, Values::default);
+        self.count += 1;
+        &mut self.statements[statement]
+    }
+}
+
 impl Writing {
+    pub(super) async fn insert_all(&mut self, rows: Rows) -> Result<Vec<AnyRow>> {
+        let mut returned = Vec::new();
+        for values in rows.statements {
+            returned.extend(self.insert(rows.table, rows.columns, values, rows.tail).await?);
+        }
+        Ok(returned)
+    }
+
     /// `columns` are separated by commas, and `tail` follows the values. Gives what that returns.
     pub(super) async fn insert(
         &mut self,

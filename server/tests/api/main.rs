@@ -14,6 +14,7 @@ mod metrics;
 mod openapi;
 mod processes;
 mod readings;
+mod retention;
 mod roce;
 mod schema;
 mod site;

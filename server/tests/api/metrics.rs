@@ -24,9 +24,7 @@ fn starting<'a>(series: &'a [String], start: &str) -> Vec<&'a str> {
 }
 
 fn configure(site: &Site, settings: &str) -> anyhow::Result<()> {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, format!("[metrics]\n{settings}")).unwrap();
-    site.app.reload(file.path())
+    site.configure(&format!("[metrics]\n{settings}"))
 }
 
 /// n1 has an agent, and an adapter with the 21 standard counters and 19 of mlx5's. n2 has no agent.

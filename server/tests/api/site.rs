@@ -58,6 +58,12 @@ impl Site {
         ["test.db", "test.db-wal"].map(|name| std::fs::read(self.folder.path().join(name)).unwrap())
     }
 
+    pub fn configure(&self, settings: &str) -> anyhow::Result<()> {
+        let file = self.folder.path().join("settings.toml");
+        std::fs::write(&file, settings).unwrap();
+        self.app.reload(&file)
+    }
+
     pub async fn pass(&self, length: Millis) {
         self.clock.set(self.clock.now() + length);
         self.app.settle().await.unwrap();

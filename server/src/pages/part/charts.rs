@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use fabricwatch_core::fabric::{Flow, LinkEnd, PortHistory, PortId, PortVersion};
-use fabricwatch_core::model::{Millis, Signal, Span};
+use fabricwatch_core::model::{MINUTE, Millis, Signal, Span, Time};
 use fabricwatch_web::{Chart, ChartRow, Place, Series, Unit};
 
 use super::Sight;
@@ -50,7 +50,9 @@ impl<'a> Readings<'a> {
         let (ports, grid) = (ends.iter().flat_map(|end| &end.watchers).copied().collect(), sight.grid);
         let mut flows: HashMap<PortId, Vec<Flow>> = HashMap::new();
         for (port, bucket, flow) in crate::evidence::flows_by(app, &ports, grid.span(), grid.step()).await? {
-            if let Some(column) = grid.column_at(bucket.from) {
+            // An old bucket may be wider than a column, and gives its rate to each.
+            let starts = (bucket.from.0..=bucket.to.0).step_by(grid.step().max(MINUTE) as usize);
+            for column in starts.filter_map(|start| grid.column_at(Time(start))) {
                 flows.entry(port).or_insert_with(|| vec![Flow::default(); grid.columns().count()])[column] += flow;
             }
         }

@@ -4,16 +4,18 @@ use std::ops::Range;
 
 use fabricwatch_core::model::{DAY, HOUR, MINUTE, Millis, Span, Time};
 
+use crate::retention::Horizons;
+
 /// Stored rows depend on both lengths.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Level {
     pub width: Millis,
     /// The time in one row. Fine buckets share a row, which names each port once and compresses better.
-    pub(super) block: Millis,
+    pub(in crate::store) block: Millis,
 }
 
 /// Finest first. Each width divides the next.
-pub(super) const LEVELS: [Level; 5] = [
+pub const LEVELS: [Level; 5] = [
     Level { width: MINUTE, block: 10 * MINUTE },
     Level { width: 10 * MINUTE, block: HOUR },
     Level { width: HOUR, block: HOUR },
@@ -39,6 +41,20 @@ impl Level {
     /// The coarsest whose buckets lie within steps of this length, or else the finest.
     pub fn dividing(step: Millis) -> Level {
         LEVELS.into_iter().rfind(|level| step >= level.width && step % level.width == 0).unwrap_or(LEVELS[0])
+    }
+
+    pub fn kept_since(self, horizons: &Horizons) -> Time {
+        match self.width {
+            ..=MINUTE => horizons.minutes,
+            HOUR.. => horizons.readings,
+            _ => horizons.ten_minutes,
+        }
+    }
+
+    /// This level, or a coarser one if it is no longer kept for all of the window that any level is.
+    pub fn or_kept(self, horizons: &Horizons, window: Span) -> Level {
+        let from = window.from.max(horizons.readings);
+        LEVELS.into_iter().find(|it| it.width >= self.width && it.kept_since(horizons) <= from).unwrap_or(self)
     }
 
     /// The buckets that the window touches.

@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use fabricwatch_core::fabric::{Flow, FlowTotal, PortId};
 use fabricwatch_core::model::Time;
+pub(super) use levels::LEVELS;
 pub use levels::{Level, Run};
 use sqlx::{AssertSqlSafe, query, query_as};
 use tokio::task::spawn_blocking;
