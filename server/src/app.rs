@@ -36,8 +36,9 @@ pub struct App {
     config: parking_lot::RwLock<Arc<Config>>,
     pub(crate) clock: Clock,
     pub(crate) store: Store,
-    pub(crate) cache: Cache,
+    pub(crate) cache: Arc<Cache>,
     pub(crate) evaluator: tokio::sync::Mutex<Evaluator>,
+    pub(crate) calm_jobs: crate::jobs::Calm,
     pub(crate) ingest: Ingest,
     pub(crate) tokens: Tokens,
     pub(crate) token_file: PathBuf,
@@ -45,7 +46,7 @@ pub struct App {
     pub(crate) lease_holder: String,
 
     /// This server added to the journal.
-    pub(crate) committed: Arc<Notify>,
+    pub(crate) committed: Notify,
     /// This server added to the outbox.
     pub(crate) enqueued: Notify,
 }
@@ -57,13 +58,13 @@ impl App {
             .token_file
             .clone()
             .unwrap_or_else(|| store.file().unwrap_or("fabricwatch".as_ref()).with_added_extension("tokens"));
-        let committed = Arc::new(Notify::new());
+        let cache = Arc::new(Cache::load(store.clone(), clock.clone(), settings.adaptive_routing).await?);
         Ok(Arc::new(App {
             tokens: Tokens::establish(&store, &settings.tokens, &token_file, clock.now()).await?,
-            cache: Cache::load(store.clone(), clock.clone(), settings.adaptive_routing).await?,
             evaluator: Evaluator::new(clock.now()).into(),
-            ingest: Ingest::start(store.clone(), committed.clone()),
+            ingest: Ingest::start(store.clone(), cache.clone()),
             metrics: Metrics::new(clock.now())?,
+            calm_jobs: Default::default(),
             enqueued: Notify::new(),
             // One machine owns a SQLite file, so a restarted server need not wait for its old lease to run out.
             lease_holder: if store.file().is_some() { "this machine".into() } else { crate::tokens::random_secret()? },
@@ -72,7 +73,8 @@ impl App {
             clock,
             store,
             token_file,
-            committed,
+            cache,
+            committed: Notify::new(),
         }))
     }
 

@@ -14,8 +14,8 @@ use crate::{alerts, jobs, notify};
 
 const LEASE: Millis = 15 * SECOND;
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(300);
-/// A backlog can fill memory with flows long before the interval is up.
-const MOST_PENDING_FLOWS: usize = 1_000_000;
+/// Counting grows with the number of jobs, and may take one part in this many of the time.
+const COUNTING_SHARE: u32 = 100;
 
 impl App {
     /// Does every duty that is due, once. With a manual clock, this is how time takes effect.
@@ -66,8 +66,8 @@ impl App {
         every("count for metrics", 1000, Duty::Count);
         every("evaluate alerts", 500, Duty::Alerts);
         every("review diagnoses", 1000, Duty::Review);
-        every("write a checkpoint", 5000, Duty::Checkpoint { last: Instant::now() });
-        every("roll up flows", 1000, Duty::RollUp);
+        every("write a checkpoint", 500, Duty::Checkpoint { last: Instant::now() });
+        every("roll up flows", 30_000, Duty::RollUp);
         // PostgreSQL is weighed row by row.
         every("keep to the retention", if self.store.file().is_some() { 30_000 } else { 600_000 }, Duty::Retain);
         every("deliver alerts", 500, Duty::Deliver(notify::Couriers::default()));
@@ -104,13 +104,12 @@ impl Duty {
                 alerts::evaluate(app).await?;
                 alerts::announce(app).await?;
             }
-            Duty::Review => _ = jobs::review(app).await?,
+            Duty::Review => while jobs::review(app).await? > 0 && app.clock.now() - now < LEASE / 3 {},
             Duty::RollUp => app.store.roll_up_flows().await?,
             Duty::Retain => app.retain().await?,
             Duty::Checkpoint { last } => {
-                let pending: usize = app.cache.read().generations().map(|generation| generation.flow_count()).sum();
-                if last.elapsed() >= CHECKPOINT_INTERVAL || pending > MOST_PENDING_FLOWS {
-                    app.cache.checkpoint().await?;
+                if last.elapsed() >= CHECKPOINT_INTERVAL || app.cache.read().needs_checkpoint() {
+                    app.checkpoint().await?;
                     *last = Instant::now();
                 }
             }
@@ -131,7 +130,12 @@ async fn repeat(app: Arc<App>, is_leader: Arc<AtomicBool>, name: &'static str, p
     // A counter that begins at its first failure would hide that one from `increase`.
     let (failures, mut was_failing) = (app.metrics.failures.with_label_values(&[name]), false);
     loop {
+        let began = Instant::now();
         let outcome = duty.run(&app, &is_leader).await;
+        let pause = match duty {
+            Duty::Count => (began.elapsed() * COUNTING_SHARE).clamp(pause, 15 * pause),
+            _ => pause,
+        };
         if let Err(error) = &outcome {
             failures.inc();
             if !crate::store::note_full_disk(error) && !was_failing {

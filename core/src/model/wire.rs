@@ -17,6 +17,8 @@ pub const VERSION: u32 = 1;
 pub const PATH: &str = "/api/v1/ingest";
 /// Gives the [`Standing`] of `?host=`.
 pub const STANDING_PATH: &str = "/api/v1/standing";
+/// The `Priority` header of an upload that can wait. The `Retry-After` of its refusal holds for such uploads alone.
+pub const BACKLOG_PRIORITY: &str = "u=7";
 /// The most that a server takes in one upload, after decompression.
 pub const MAX_UPLOAD_BYTES: usize = 64 << 20;
 

@@ -18,6 +18,8 @@ use crate::live::{FLOW_BUCKET, cut};
 
 /// A page reads the clock a moment before it loads its scene.
 const MOMENT: Millis = 2 * SECOND;
+/// Of all the ports of one diagnosis together.
+const MOST_MINUTES: usize = 300_000;
 
 /// The fabric as it was at the end of a window, and what was seen of it in that window and perhaps beyond.
 #[derive(Clone)]
@@ -54,6 +56,9 @@ impl Scene {
         app.cache.catch_up().await?;
         let recent = Some(app.cache.read()).filter(|live| window.from >= live.horizon).map(|live| live.seen.clone());
         let seen = match recent {
+            Some(seen) if time >= app.clock.now() => {
+                return Ok(Scene { fabric: app.cache.read().fabric(app.clock.now()), seen });
+            }
             Some(seen) => seen,
             None => {
                 let mut seen = older_observations(app, window).await?;
@@ -82,16 +87,22 @@ impl Scene {
     }
 
     /// Adds these ports' traffic and congestion by the minute, which are too many to load for all.
-    /// Minutes that are no longer kept are left out.
-    pub async fn add_flows(&mut self, app: &App, ports: &BTreeSet<PortId>, window: Span) -> anyhow::Result<()> {
+    /// Minutes that are no longer kept are left out. If there are too many, the earlier ones come by the hour,
+    /// and it returns where those end.
+    pub async fn add_flows(&mut self, app: &App, ports: &BTreeSet<PortId>, window: Span) -> anyhow::Result<Option<Time>> {
         let kept = Span::new(app.store.read().await?.horizons().await?.minutes, Time(i64::MAX));
-        let Some(window) = window.intersection(kept) else { return Ok(()) };
-        for (port, bucket, flow) in flows_by(app, ports, window, FLOW_BUCKET).await? {
-            if let Some(history) = Arc::make_mut(&mut self.seen).ports.get_mut(&port) {
-                history.flows.push((bucket, flow));
+        let Some(window) = window.intersection(kept) else { return Ok(None) };
+        let fitting = (MOST_MINUTES / ports.len().max(1)) as Millis * FLOW_BUCKET;
+        let split = Some((window.to - fitting.max(HOUR / 2)).floor(HOUR)).filter(|split| *split > window.from);
+        let hours = split.map(|split| (Span::new(window.from, split - 1), HOUR));
+        for (part, step) in hours.into_iter().chain([(Span::new(split.unwrap_or(window.from), window.to), FLOW_BUCKET)]) {
+            let flows = flows_by(app, ports, part, step).await?;
+            let seen = Arc::make_mut(&mut self.seen);
+            for (port, bucket, flow) in flows {
+                seen.ports.entry(port).and_modify(|history| history.flows.push((bucket, flow)));
             }
         }
-        Ok(())
+        Ok(split)
     }
 }
 

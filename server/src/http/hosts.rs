@@ -27,13 +27,16 @@ pub async fn ingest(State(app): State<Arc<App>>, request: Request) -> HttpResult
     let arrived = app.clock.now();
     let mut upload = parse_upload(&Limited::new(request, wire::MAX_UPLOAD_BYTES)?.bytes().await?)?;
     check(&upload).map_err(HttpError::bad_request)?;
-    crate::ingest::sweep::add_ports_out_of_sight(&mut upload, &app.cache.read().seen);
-    let is_known = app.cache.read().seen.reporters.get(&*upload.host).is_some_and(|agent| !agent.versions.is_empty());
+    let (is_known, agents) = {
+        let seen = &app.cache.read().seen;
+        crate::ingest::sweep::add_ports_out_of_sight(&mut upload, seen);
+        (seen.reporters.get(&*upload.host).is_some_and(|agent| !agent.versions.is_empty()), seen.reporters.len())
+    };
     let wants_snapshot = !is_known && upload.batches.iter().all(|batch| batch.host.is_none());
     let (sent, losses) =
         (upload.batches.len(), upload.batches.iter().flat_map(|batch| batch.losses.clone()).collect::<Vec<_>>());
     let count = |result: &str, batches: usize| app.metrics.batches.with_label_values(&[result]).inc_by(batches as u64);
-    let stored = app.ingest.store(upload, arrived).await.inspect_err(|_| count("refused", sent));
+    let stored = app.ingest.store(upload, arrived, agents).await.inspect_err(|_| count("refused", sent));
     let receipt = stored.map_err(|refusal| HttpError::new(StatusCode::SERVICE_UNAVAILABLE, refusal))?;
     count("stored", receipt.stored);
     count("repeated", receipt.repeated);

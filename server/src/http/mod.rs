@@ -1,5 +1,6 @@
 //! The routes, and the role that each needs.
 
+mod admission;
 pub mod auth;
 mod baseline;
 pub mod cables;
@@ -112,6 +113,7 @@ pub fn router(app: &Arc<App>) -> Router {
         .layer(axum::middleware::map_request(refuse_nul))
         .layer(RequestDecompressionLayer::new())
         .layer(axum::middleware::map_response(explain_encoding))
+        .layer(from_fn_with_state(app.clone(), admission::admit))
         .layer(always(header::CONTENT_SECURITY_POLICY, CONTENT_POLICY))
         .layer(always(header::X_CONTENT_TYPE_OPTIONS, "nosniff"))
         .layer(always(header::REFERRER_POLICY, "same-origin"))

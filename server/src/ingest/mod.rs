@@ -1,23 +1,30 @@
 //! Makes agents' uploads durable, many to a commit, and each batch once. It only writes: caches follow the journal.
 
+mod admission;
 pub mod check;
 mod received;
 pub mod sweep;
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use admission::Lane;
 use anyhow::Context;
 use fabricwatch_core::model::wire::{Receipt, Upload};
 use fabricwatch_core::model::{MINUTE, Millis, SECOND, Time};
 pub use received::Received;
-use tokio::sync::{Notify, mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::{Instant, timeout_at};
 
 use crate::jobs;
-use crate::live::Entry;
-use crate::store::{self, Store, Stream, Streams};
+use crate::live::{Cache, Entry};
+use crate::store::{self, Commit, ReadingRows, Store, Stream, Streams};
 
 pub const QUEUE_LENGTH: usize = 4096;
-const UPLOADS_PER_COMMIT: usize = 256;
+const UPLOADS_PER_COMMIT: usize = 512;
+/// A commit costs more than an upload, so one with only traffic waits for company: so long for each agent that there is.
+const WAIT_PER_AGENT: Duration = Duration::from_micros(500);
+const LONGEST_WAIT: Duration = Duration::from_millis(400);
 /// The most by which a slow upload can put a measured offset out.
 const LONGEST_UPLOAD: Millis = MINUTE;
 
@@ -34,24 +41,28 @@ pub enum Refusal {
 struct Waiting {
     upload: Upload,
     arrived: Time,
+    due: Instant,
     reply: oneshot::Sender<Result<Receipt, Refusal>>,
 }
 
 pub struct Ingest {
     queue: mpsc::Sender<Waiting>,
+    pub backlog: Lane,
+    pub bulky: Lane,
 }
 
 impl Ingest {
-    pub fn start(store: Store, committed: Arc<Notify>) -> Ingest {
+    pub fn start(store: Store, cache: Arc<Cache>) -> Ingest {
         let (queue, mut waiting) = mpsc::channel(QUEUE_LENGTH);
         tokio::spawn(async move {
-            let mut group = Vec::new();
-            while waiting.recv_many(&mut group, UPLOADS_PER_COMMIT).await > 0 {
-                commit_and_reply(&store, std::mem::take(&mut group)).await;
-                committed.notify_one();
+            while let Some(group) = next_group(&mut waiting).await {
+                // Storing waits for the cache, which therefore never falls far behind.
+                if let Some(commit) = commit_and_reply(&store, group).await {
+                    cache.take_up(commit).await;
+                }
             }
         });
-        Ingest { queue }
+        Ingest { queue, backlog: Lane::for_backlog(), bulky: Lane::for_live() }
     }
 
     pub fn waiting(&self) -> usize {
@@ -59,48 +70,76 @@ impl Ingest {
     }
 
     /// Returns once the upload is durable.
-    pub async fn store(&self, upload: Upload, arrived: Time) -> Result<Receipt, Refusal> {
-        let (reply, receipt) = oneshot::channel();
-        self.queue.try_send(Waiting { upload, arrived, reply }).map_err(|_| Refusal::Overloaded)?;
+    pub async fn store(&self, upload: Upload, arrived: Time, agents: usize) -> Result<Receipt, Refusal> {
+        let wait = if is_routine(&upload) { LONGEST_WAIT.min(WAIT_PER_AGENT * agents as u32) } else { Duration::ZERO };
+        let ((reply, receipt), due) = (oneshot::channel(), Instant::now() + wait);
+        self.queue.try_send(Waiting { upload, arrived, due, reply }).map_err(|_| Refusal::Overloaded)?;
         receipt.await.unwrap_or(Err(Refusal::Overloaded))
     }
 }
 
-async fn commit_and_reply(store: &Store, group: Vec<Waiting>) {
+/// One reading, with nothing that could raise an alert.
+fn is_routine(upload: &Upload) -> bool {
+    let [batch] = &upload.batches[..] else { return false };
+    let is_traffic = |reading| batch.error_changes(reading).next().is_none() && reading.snapshot.is_none();
+    let is_plain = batch.events.is_empty() && batch.kernel_lines.is_empty() && batch.output.is_empty();
+    is_plain && batch.jobs.is_empty() && batch.discovery.is_none() && batch.ports.iter().all(is_traffic)
+}
+
+async fn next_group(waiting: &mut mpsc::Receiver<Waiting>) -> Option<Vec<Waiting>> {
+    let mut group = vec![waiting.recv().await?];
+    let mut due = group[0].due;
+    while group.len() < UPLOADS_PER_COMMIT {
+        let next = match waiting.try_recv() {
+            Err(_) if Instant::now() < due => timeout_at(due, waiting.recv()).await.ok().flatten(),
+            next => next.ok(),
+        };
+        let Some(next) = next else { break };
+        due = due.min(next.due);
+        group.push(next);
+    }
+    Some(group)
+}
+
+async fn commit_and_reply(store: &Store, group: Vec<Waiting>) -> Option<Commit> {
     let (uploads, replies): (Vec<_>, Vec<_>) =
         group.into_iter().map(|each| ((each.upload, each.arrived), each.reply)).unzip();
     match commit(store, uploads).await {
-        Ok(receipts) => replies.into_iter().zip(receipts).for_each(|(reply, receipt)| _ = reply.send(Ok(receipt))),
+        Ok((receipts, commit)) => {
+            replies.into_iter().zip(receipts).for_each(|(reply, receipt)| _ = reply.send(Ok(receipt)));
+            commit
+        }
         Err(error) if store::note_full_disk(&error) => {
             replies.into_iter().for_each(|reply| _ = reply.send(Err(Refusal::DiskFull)));
+            None
         }
         Err(error) => {
             tracing::error!("cannot store readings: {error:#}");
             replies.into_iter().for_each(|reply| _ = reply.send(Err(Refusal::NotStored(error.to_string()))));
+            None
         }
     }
 }
 
-async fn commit(store: &Store, uploads: Vec<(Upload, Time)>) -> anyhow::Result<Vec<Receipt>> {
+async fn commit(store: &Store, uploads: Vec<(Upload, Time)>) -> anyhow::Result<(Vec<Receipt>, Option<Commit>)> {
     let mut writing = store.write().await?;
-    let (mut receipts, mut entries) = (Vec::new(), Vec::new());
+    let (mut receipts, mut entries, mut rows) = (Vec::new(), Vec::new(), ReadingRows::default());
     let key = |upload: &Upload| (upload.stream.clone(), upload.host.clone());
     let now = uploads.iter().map(|(_, arrived)| *arrived).max().unwrap_or_default();
     let firsts: Streams =
         uploads.iter().rev().map(|(upload, arrived)| (key(upload), first_of(upload, *arrived))).collect();
-    let mut streams = writing.streams(&firsts, now).await?;
+    let mut streams = writing.streams(firsts).await?;
     for (mut upload, arrived) in uploads {
         let sent = upload.batches.len();
         let stream = streams.get_mut(&key(&upload)).context("a stream was not stored")?;
         if stream.received.is_empty() {
-            writing.add_host(&upload.host, upload.simulated).await?;
+            rows.add_host(&upload.host, upload.simulated);
         }
         admit(stream, &mut upload, arrived);
         let Upload { host, simulated, mut batches, .. } = upload;
         for batch in &mut batches {
-            writing.add_batch(&host, batch).await?;
+            rows.add_batch(&host, batch)?;
             writing.add_processes(&host, batch).await?;
-            writing.add_kernel_lines(&host, &batch.kernel_lines).await?;
             // Caches have no use for these, so they stay out of the journal.
             if let Some(found) = batch.discovery.take() {
                 sweep::save_discovery(&mut writing, *found, simulated, batch.time).await?;
@@ -117,12 +156,11 @@ async fn commit(store: &Store, uploads: Vec<(Upload, Time)>) -> anyhow::Result<V
             entries.push(Entry::Readings { host, simulated, batches });
         }
     }
+    writing.add_readings(rows).await?;
     writing.save_streams(&streams, now).await?;
-    if !entries.is_empty() {
-        writing.journal(&entries).await?;
-    }
+    let position = if entries.is_empty() { None } else { Some(writing.journal(&entries).await?) };
     writing.commit().await?;
-    Ok(receipts)
+    Ok((receipts, position.map(|position| Commit { position, entries })))
 }
 
 /// The stream that this upload would begin.

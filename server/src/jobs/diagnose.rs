@@ -1,11 +1,11 @@
-//! Diagnoses a job from its log and what was seen while it ran, and again when more is known.
+//! Diagnoses a job from its log and what was seen while it ran.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use fabricwatch_core::fabric::PortId;
 use fabricwatch_core::logs::LogFacts;
-use fabricwatch_core::model::{DAY, Diagnosis, HOUR, JobUpdate, MINUTE, Millis, PastJob, SECOND, Span, Time, Verdict};
+use fabricwatch_core::model::{DAY, Diagnosis, HOUR, JobUpdate, Millis, PastJob, SECOND, Span, Time, Verdict};
 use fabricwatch_core::verdict::account::Account;
 use fabricwatch_core::verdict::{self, Case};
 
@@ -18,12 +18,8 @@ use crate::store::StoredJob;
 
 /// The jobs that followed it are long known.
 const SETTLED_AFTER: Millis = 30 * DAY;
-pub const LAST_REVIEW: Millis = DAY;
-/// After a troubled job's end. By the first its last readings have come in, and by the last the jobs that followed it.
-const REVIEWS: [Millis; 5] = [MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, LAST_REVIEW];
-/// In a larger fabric that takes longer than a page may, so a page shows the last review.
-const MOST_PORTS_WEIGHED_FOR_A_PAGE: usize = 4000;
-const REVIEWS_PER_TURN: i64 = 20;
+/// In a larger fabric a diagnosis takes longer than a page may, so a page shows the last review.
+pub(super) const LARGE_FABRIC_PORTS: usize = 4000;
 
 /// A diagnosis, and what it rests on if that was asked for.
 pub struct Findings {
@@ -39,7 +35,7 @@ pub async fn findings(app: &App, job: &StoredJob, wants_account: bool) -> anyhow
     // Once its readings are thinned out, a stored diagnosis is better than a new one.
     let thinned = app.store.read().await?.horizons().await?.minutes + HOUR;
     let is_settled = job.job.run.ended.is_some_and(|ended| ended < thinned.max(app.clock.now() - SETTLED_AFTER));
-    let is_large = app.cache.read().seen.ports.len() > MOST_PORTS_WEIGHED_FOR_A_PAGE;
+    let is_large = app.cache.read().seen.ports.len() > LARGE_FABRIC_PORTS;
     let reviewed = match wants_account && (is_settled || is_large) {
         true => app.store.reviewed_account(job.key, app.clock.now()).await?,
         false => None,
@@ -55,7 +51,7 @@ pub async fn findings(app: &App, job: &StoredJob, wants_account: bool) -> anyhow
     Ok(findings)
 }
 
-async fn compute(app: &App, stored: &StoredJob, wants_account: bool) -> anyhow::Result<Findings> {
+pub(super) async fn compute(app: &App, stored: &StoredJob, wants_account: bool) -> anyhow::Result<Findings> {
     let log = app.store.log(stored.key).await?;
     let has_log = !log.is_empty() || app.store.is_followed(stored.key).await?;
     let facts = tokio::task::spawn_blocking(|| output::read(log)).await?;
@@ -140,7 +136,7 @@ async fn weigh_as_of(
     let mut scene = Scene::load_as_of(app, window, time).await?;
     let hosts = known.0.run.nodes.iter().filter_map(|host| scene.fabric.hosts.resolve(&host));
     let ports = hosts.flat_map(|host| scene.seen.ports_of(host)).map(|(id, _)| id).collect();
-    scene.add_flows(app, &ports, window).await?;
+    let by_the_minute = scene.add_flows(app, &ports, window).await?;
     let counted = known.0.wants_account.then(|| latest_readings(app, &ports));
     let diagnose = move || {
         let (Subject { id, run: job, facts, has_log, has_all_hosts, .. }, history) = &*known;
@@ -152,56 +148,16 @@ async fn weigh_as_of(
         let (diagnosis, account) = verdict::account_for(&case, &counts);
         Findings { diagnosis, account: Some(account) }
     };
-    Ok(tokio::task::spawn_blocking(diagnose).await?)
+    let mut findings = tokio::task::spawn_blocking(diagnose).await?;
+    if findings.diagnosis.cause_span.zip(by_the_minute).is_some_and(|(cause, since)| cause.from < since) {
+        let coarse = "Congestion by the minute at the time of the error: so long and large a job is read by the hour.";
+        findings.diagnosis.missing.push(coarse.to_owned());
+    }
+    Ok(findings)
 }
 
 /// Copied, so that the cache is not locked while a job is weighed.
 fn latest_readings(app: &App, ports: &BTreeSet<PortId>) -> HashMap<PortId, Latest> {
     let live = app.cache.read();
     ports.iter().filter_map(|port| Some((*port, live.latest.get(port)?.clone()))).collect()
-}
-
-/// Stores a fresh diagnosis for the jobs that changed or have new evidence. Returns how many.
-pub async fn review(app: &App) -> anyhow::Result<usize> {
-    let now = app.clock.now();
-    let new_evidence = app.cache.write().new_evidence.take();
-    if let Some(span) = new_evidence {
-        let marked = async {
-            let from = app.store.read().await?.horizons().await?.minutes.max(span.from);
-            let mut writing = app.store.write().await?;
-            writing.review_jobs_during(Span::new(from, span.to.max(from)), now).await?;
-            writing.commit().await
-        };
-        marked.await.inspect_err(|_| app.cache.write().note_evidence(span))?;
-    }
-    let due = app.store.jobs_to_review(now, REVIEWS_PER_TURN).await?;
-    for job in &due {
-        if has_outlived_its_readings(app, job).await? {
-            let mut writing = app.store.write().await?;
-            writing.review_next(job, None).await?;
-            writing.commit().await?;
-            continue;
-        }
-        let Findings { diagnosis, account } = compute(app, job, job.job.run.ended.is_some()).await?;
-        let account = account.filter(|_| is_troubled(job, &diagnosis));
-        app.store.save_diagnosis(job, &diagnosis, account.as_ref(), now, next_review(job, &diagnosis, now)).await?;
-    }
-    Ok(due.len())
-}
-
-/// Its diagnosis was made with counters and events that are gone since.
-async fn has_outlived_its_readings(app: &App, job: &StoredJob) -> anyhow::Result<bool> {
-    let horizon = app.store.read().await?.horizons().await?.readings;
-    let Some(ended) = job.job.run.ended.filter(|ended| *ended < horizon) else { return Ok(false) };
-    let while_kept = ended + (app.clock.now() - horizon);
-    Ok(app.store.diagnosed_at(job.key).await?.is_some_and(|computed| computed < while_kept))
-}
-
-fn next_review(job: &StoredJob, diagnosis: &Diagnosis, now: Time) -> Option<Time> {
-    let Some(ended) = job.job.run.ended else { return Some(now + 30 * SECOND) };
-    REVIEWS.map(|after| ended + after).into_iter().find(|next| *next > now && is_troubled(job, diagnosis))
-}
-
-fn is_troubled(job: &StoredJob, diagnosis: &Diagnosis) -> bool {
-    job.job.run.failed() || diagnosis.verdict != Verdict::NoFaultFound
 }

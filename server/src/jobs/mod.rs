@@ -3,11 +3,13 @@
 mod diagnose;
 mod followed;
 mod output;
+mod review;
 pub mod trial;
 
-pub use diagnose::{Findings, LAST_REVIEW, diagnosis, findings, review};
+pub use diagnose::{Findings, diagnosis, findings};
 pub use followed::save_followed;
 pub use output::{Excerpted, MAX_KEPT_BYTES, Origin, Saved, save};
+pub use review::{Calm, LAST_REVIEW, review};
 use serde::Deserialize;
 use utoipa::IntoParams;
 

@@ -9,9 +9,11 @@ use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 use super::past::{LONG_MEMORY, Past, ROOM};
 use super::{Entry, Live, MEMORY, cut};
 use crate::clock::Clock;
-use crate::store::{Checkpoint, Store, Writing};
+use crate::store::{Checkpoint, Commit, HostValues, Store, Writing};
 
-const COMMITS_PER_READ: i64 = 64;
+const COMMITS_PER_READ: i64 = 16;
+/// Readings wait while a checkpoint holds the cache.
+const HOSTS_PER_LOCK: usize = 64;
 
 pub struct Cache {
     live: RwLock<Live>,
@@ -68,15 +70,28 @@ impl Cache {
                 let mut live = self.write();
                 (live.expectations, live.fabric) = (expectations, OnceLock::new());
             }
-            for commit in commits {
-                let (mut live, now) = (self.write(), self.clock.now());
-                commit.entries.into_iter().for_each(|entry| live.apply(commit.position, entry, now));
-                live.position = commit.position;
-            }
+            commits.into_iter().for_each(|commit| self.apply(commit));
             if is_last_read {
                 return Ok(());
             }
         }
+    }
+
+    /// Takes a commit of readings that this server made, which saves reading it back.
+    pub async fn take_up(&self, commit: Commit) {
+        let following = self.following.lock().await;
+        if commit.position == self.read().position + 1 {
+            return self.apply(commit);
+        }
+        drop((following, commit));
+        // The duty that follows the journal tries again, and reports it.
+        _ = self.catch_up().await;
+    }
+
+    fn apply(&self, commit: Commit) {
+        let (mut live, now) = (self.write(), self.clock.now());
+        commit.entries.into_iter().for_each(|entry| live.apply(commit.position, entry, now));
+        live.position = commit.position;
     }
 
     /// Has every server take up what `writing` changed, and this one before it returns.
@@ -91,23 +106,30 @@ impl Cache {
         let position = writing.journal(&[Entry::Sealed]).await?;
         writing.commit().await?;
         self.catch_up().await?;
-        let checkpoint = self.read().checkpoint_through(position);
-        self.store.save_checkpoint(&checkpoint).await?;
+        let (previous, generations) = {
+            let live = self.read();
+            let sealed = live.sealed.iter().filter(|(sealed_at, _)| *sealed_at <= position);
+            (live.checkpoint, sealed.map(|(_, generation)| generation.clone()).collect::<Vec<_>>())
+        };
+        let hosts: BTreeSet<&String> = generations.iter().flat_map(|generation| generation.coverage.keys()).collect();
+        // Latest values may be newer than `position`: replaying older readings over them changes nothing.
+        let mut latest = Vec::new();
+        for hosts in Vec::from_iter(hosts).chunks(HOSTS_PER_LOCK) {
+            latest.extend(self.read().values_of(hosts)?);
+            tokio::task::yield_now().await;
+        }
+        self.store.save_checkpoint(Checkpoint { previous, position, generations, latest }).await?;
         self.catch_up().await
     }
 }
 
 impl Live {
-    /// Latest values may be newer than `position`: replaying older readings over them changes nothing.
-    fn checkpoint_through(&self, position: i64) -> Checkpoint {
-        let sealed = self.sealed.iter().filter(|(sealed_at, _)| *sealed_at <= position);
-        let generations: Vec<_> = sealed.map(|(_, generation)| generation.clone()).collect();
-        let hosts: BTreeSet<&String> = generations.iter().flat_map(|generation| generation.coverage.keys()).collect();
-        let latest = hosts.into_iter().map(|host| {
-            let ports = self.seen.ports_of(host).filter_map(|(port, _)| Some((port, self.latest.get(&port)?.clone())));
-            (host.as_str().into(), ports.collect())
-        });
-        Checkpoint { previous: self.checkpoint, position, latest: latest.collect(), generations }
+    fn values_of(&self, hosts: &[&String]) -> anyhow::Result<Vec<HostValues>> {
+        let of_host = |host: &&String| {
+            let ports = self.seen.ports_of(host).filter_map(|(port, _)| Some((port, self.latest.get(&port)?)));
+            HostValues::of(host, &ports.collect::<Vec<_>>())
+        };
+        hosts.iter().map(of_host).collect()
     }
 }
 

@@ -51,7 +51,8 @@ impl Generation {
         }
     }
 
-    pub fn flow_count(&self) -> usize {
-        self.flows.values().map(HashMap::len).sum()
+    /// How many flows it holds. A minute with few costs a checkpoint as many rows as one with many.
+    pub fn weight(&self) -> usize {
+        self.flows.values().map(|minute| minute.len().max(64 * minute.len().min(8))).sum()
     }
 }

@@ -21,6 +21,7 @@ impl Latest {
             self.listed_at = time;
             self.values.retain(|_, (_, read_at)| *read_at > time);
             snapshot.counters.iter().for_each(|(counter, value)| self.set(counter, *value, time));
+            self.values.shrink_to_fit();
         } else {
             reading.changes.iter().for_each(|(counter, change)| self.set(counter, change.1, time));
         }

@@ -22,6 +22,10 @@ use serde::{Deserialize, Serialize};
 /// How far back the cache holds everything. [`Past`] reaches further.
 const MEMORY: Millis = 2 * HEALTH_WINDOW;
 
+/// A backlog can fill memory with flows long before a checkpoint's time has come.
+const FLOWS_PER_CHECKPOINT: usize = 750_000;
+const MOST_FLOWS: usize = 1_250_000;
+
 /// One change in the journal.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -113,6 +117,19 @@ impl Live {
     /// What no checkpoint holds yet.
     pub fn generations(&self) -> impl Iterator<Item = &Generation> {
         self.sealed.iter().map(|(_, generation)| &**generation).chain([&self.open])
+    }
+
+    fn pending_flows(&self) -> usize {
+        self.generations().map(Generation::weight).sum()
+    }
+
+    pub fn needs_checkpoint(&self) -> bool {
+        self.pending_flows() > FLOWS_PER_CHECKPOINT
+    }
+
+    /// Backlog must wait for a checkpoint.
+    pub fn is_crowded(&self) -> bool {
+        self.pending_flows() > MOST_FLOWS
     }
 
     fn memories(&mut self) -> impl Iterator<Item = &mut Observations> {

@@ -23,6 +23,7 @@ pub struct Metrics {
     started: Time,
     stored: Mutex<Option<stored::Stored>>,
     pub batches: IntCounterVec,
+    pub put_off: IntCounterVec,
     pub losses: IntCounterVec,
     pub deliveries: IntCounterVec,
     pub failures: IntCounterVec,
@@ -53,6 +54,12 @@ impl Metrics {
                 "Batches that agents sent to this server.",
                 "result",
                 &["stored", "repeated", "refused"],
+            )?,
+            put_off: counter(
+                "fabricwatch_uploads_put_off_total",
+                "Bulky uploads that this server had no room for, and that their agents keep.",
+                "kind",
+                &["backlog", "live"],
             )?,
             losses: counter(
                 "fabricwatch_agent_losses_total",

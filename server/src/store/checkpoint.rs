@@ -16,16 +16,29 @@ pub struct Checkpoint {
     pub previous: i64,
     pub position: i64,
     pub generations: Vec<Arc<Generation>>,
-    pub latest: Vec<(Arc<str>, HostValues)>,
+    pub latest: Vec<HostValues>,
 }
 
-type HostValues = Vec<(PortId, Latest)>;
+/// The latest values of one host's ports, as they are stored.
+pub struct HostValues {
+    host: String,
+    packed: Vec<u8>,
+}
+
+impl HostValues {
+    pub fn of(host: &str, ports: &[(PortId, &Latest)]) -> Result<HostValues> {
+        Ok(HostValues { host: host.into(), packed: pack(&ports)? })
+    }
+}
 
 impl Store {
     /// Does nothing if another server has written one meanwhile.
-    pub async fn save_checkpoint(&self, checkpoint: &Checkpoint) -> Result<()> {
-        let latest =
-            checkpoint.latest.iter().map(|(host, ports)| Ok((host, pack(ports)?))).collect::<Result<Vec<_>>>()?;
+    pub async fn save_checkpoint(&self, checkpoint: Checkpoint) -> Result<()> {
+        // Ingest has added each host, so the flag is never used.
+        let mut latest = Rows::new("hosts", "name, simulated, latest", "ON CONFLICT (name) DO UPDATE SET latest = excluded.latest");
+        for HostValues { host, packed } in checkpoint.latest {
+            latest.row().add(host)?.add(0_i64)?.add(packed)?;
+        }
         let mut writing = self.write().await?;
         let advanced = query("UPDATE positions SET position = $1 WHERE name = 'checkpoint' AND position = $2");
         if advanced.bind(checkpoint.position).bind(checkpoint.previous).execute(&mut *writing.0).await?.rows_affected()
@@ -37,13 +50,7 @@ impl Store {
             writing.add_flows(checkpoint.position, generation).await?;
             writing.add_coverage(&generation.coverage).await?;
         }
-        for (host, packed) in latest {
-            query("UPDATE hosts SET latest = $1 WHERE name = $2")
-                .bind(packed)
-                .bind(&**host)
-                .execute(&mut *writing.0)
-                .await?;
-        }
+        writing.insert_all(latest).await?;
         // The commits since the previous checkpoint stay, for servers that are a little behind.
         query("DELETE FROM journal WHERE id <= $1").bind(checkpoint.previous).execute(&mut *writing.0).await?;
         writing.journal(&[Entry::Checkpointed { position: checkpoint.position }]).await?;
@@ -79,7 +86,7 @@ impl Writing {
         for (host, span) in spans {
             rows.row().add(host)?.add(span.from.0)?.add(span.to.0)?;
         }
-        self.insert_all(rows).await.map(drop)
+        self.insert_all(rows).await
     }
 }
 
@@ -89,7 +96,8 @@ impl Reading {
             query_scalar("SELECT latest FROM hosts WHERE latest IS NOT NULL").fetch_all(&mut *self.0).await?;
         let mut ports = Vec::new();
         for packed in hosts {
-            ports.extend(unpack::<Vec<(PortId, Latest)>>(&packed)?);
+            // A clone has no spare room, which a map that was read has.
+            ports.extend_from_slice(&unpack::<Vec<(PortId, Latest)>>(&packed)?);
         }
         Ok(ports)
     }

@@ -2,7 +2,7 @@
 
 use sqlx::{query, query_as, query_scalar};
 
-use super::{Reading, Result, Store, Writing};
+use super::{Reading, Result, Store, Writing, pack, unpack};
 use crate::live::Entry;
 
 pub struct Commit {
@@ -17,7 +17,7 @@ impl Writing {
         let position: i64 = query_scalar(advance).fetch_one(&mut *self.0).await?;
         query("INSERT INTO journal (id, entries) VALUES ($1, $2)")
             .bind(position)
-            .bind(serde_json::to_vec(entries)?)
+            .bind(pack(&entries)?)
             .execute(&mut *self.0)
             .await?;
         Ok(position)
@@ -31,9 +31,12 @@ impl Store {
             .bind(limit)
             .fetch_all(&self.readers)
             .await?;
-        rows.into_iter()
-            .map(|(position, entries)| Ok(Commit { position, entries: serde_json::from_slice(&entries)? }))
-            .collect()
+        let commit = |(position, stored): (i64, Vec<u8>)| {
+            // The first release wrote plain JSON.
+            let entries = if stored.starts_with(b"[") { serde_json::from_slice(&stored)? } else { unpack(&stored)? };
+            Ok(Commit { position, entries })
+        };
+        rows.into_iter().map(commit).collect()
     }
 }
 

@@ -33,6 +33,7 @@ mod silences;
 mod streams;
 mod topology;
 
+use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -42,7 +43,7 @@ use anyhow::{Context, bail};
 pub use backlog::Backlog;
 pub use backup::back_up;
 pub use cables::{Label, RanJob, Replacement};
-pub use checkpoint::Checkpoint;
+pub use checkpoint::{Checkpoint, HostValues};
 pub use copy::copy_database;
 pub use credentials::SessionKind;
 pub use deliveries::{Delivery, DeliveryFilter};
@@ -50,11 +51,12 @@ pub use flows::{FlowTally, Level, Ports, Run};
 pub use full::{DISK_IS_FULL, note_full_disk};
 pub use job_lists::{JobFilter, JobState};
 pub use jobs::{JobKey, JobSummary, StoredJob};
+pub use journal::Commit;
 pub use log_files::{HeldPiece, LogSource};
 pub use logs::{KeptPiece, Provenance};
 pub use outbox::{Claim, Letter, Receipt, Topic};
 pub use processes::ProcessFilter;
-pub use readings::StoredChange;
+pub use readings::{ReadingRows, StoredChange};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
@@ -63,6 +65,7 @@ use sqlx::{Any, AnyPool, ConnectOptions, Executor};
 pub use streams::{Stream, Streams};
 pub use topology::{Part, StartFiles};
 use utoipa::ToSchema;
+use zstd::bulk::Compressor;
 
 pub type Result<T> = anyhow::Result<T>;
 
@@ -206,7 +209,14 @@ fn create_private(file: &Path) -> std::io::Result<()> {
 }
 
 fn pack(value: &impl Serialize) -> Result<Vec<u8>> {
-    Ok(zstd::bulk::compress(&serde_json::to_vec(value)?, 1)?)
+    thread_local! {
+        /// Making one takes longer than compressing a row.
+        static COMPRESSOR: RefCell<Compressor<'static>> = RefCell::new(Compressor::new(1).expect("1 is a level"));
+    }
+    let json = serde_json::to_vec(value)?;
+    let mut packed = COMPRESSOR.with_borrow_mut(|compressor| compressor.compress(&json))?;
+    packed.shrink_to_fit();
+    Ok(packed)
 }
 
 fn unpack<T: DeserializeOwned>(packed: &[u8]) -> Result<T> {

@@ -36,14 +36,6 @@ impl Writing {
         self.review_jobs_of(&batch.processes).await
     }
 
-    pub async fn add_kernel_lines(&mut self, host: &str, lines: &[KernelLine]) -> Result<()> {
-        for line in lines {
-            let insert = query("INSERT INTO kernel_lines (host, time, text) VALUES ($1, $2, $3)");
-            insert.bind(host).bind(line.time.0).bind(storable(&line.text)).execute(&mut *self.0).await?;
-        }
-        Ok(())
-    }
-
     /// Reports come in any order. A process keeps its first start, though its agent's clock is corrected anew.
     async fn merged(&mut self, host: &str, report: &Process, time: Time) -> Result<Process> {
         let held: Option<(String, i64)> =

@@ -1,13 +1,16 @@
 //! What agents send: written at ingest, and listed row by row.
 
+use std::collections::BTreeMap;
+
 use fabricwatch_core::fabric::{PortId, PortVersion};
 use fabricwatch_core::model::wire::{Batch, Loss, PortReading};
-use fabricwatch_core::model::{Change, Counter, Event, Span, Time};
+use fabricwatch_core::model::{Change, Counter, Event, PortName, Span, Time};
 use serde::Serialize;
-use sqlx::{query, query_as, query_scalar};
+use sqlx::{query_as, query_scalar};
 use utoipa::ToSchema;
 
-use super::{Listing, Page, Result, Store, Writing, from_name};
+use super::rows::Rows;
+use super::{Listing, Page, Result, Store, Writing, from_name, storable};
 
 #[derive(Debug, Serialize, ToSchema)]
 #[schema(as = CounterChange)]
@@ -29,85 +32,102 @@ pub struct StoredLoss {
     pub loss: Loss,
 }
 
-impl Writing {
-    pub async fn add_host(&mut self, host: &str, simulated: bool) -> Result<()> {
-        query("INSERT INTO hosts (name, simulated) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET simulated = $2")
-            .bind(host)
-            .bind(i64::from(simulated))
-            .execute(&mut *self.0)
-            .await?;
-        Ok(())
+/// What one commit keeps row by row. Flows, coverage and latest values go from the journal to a checkpoint.
+/// Rows that replace others are in maps, since one statement may not replace a row twice.
+pub struct ReadingRows {
+    hosts: BTreeMap<String, bool>,
+    host_versions: BTreeMap<(String, Time), String>,
+    /// Each with its host, its name, and whether it was up.
+    ports: BTreeMap<i64, (String, PortName, bool)>,
+    port_versions: BTreeMap<(i64, Time), String>,
+    changes: Rows,
+    events: Rows,
+    kernel_lines: Rows,
+    losses: Rows,
+}
+
+impl Default for ReadingRows {
+    fn default() -> Self {
+        ReadingRows {
+            hosts: BTreeMap::new(),
+            host_versions: BTreeMap::new(),
+            ports: BTreeMap::new(),
+            port_versions: BTreeMap::new(),
+            changes: Rows::new("counter_changes", "port, counter, since, time, earlier, later", ""),
+            events: Rows::new("events", "host, time, event", ""),
+            kernel_lines: Rows::new("kernel_lines", "host, time, text", ""),
+            losses: Rows::new("losses", "host, what, count, since, until", ""),
+        }
+    }
+}
+
+impl ReadingRows {
+    pub fn add_host(&mut self, host: &str, simulated: bool) {
+        self.hosts.insert(host.into(), simulated);
     }
 
-    /// Writes what is kept row by row. Flows, coverage and latest values go from the journal to a checkpoint.
-    pub async fn add_batch(&mut self, host: &str, batch: &Batch) -> Result<()> {
+    pub fn add_batch(&mut self, host: &str, batch: &Batch) -> Result<()> {
         if let Some(info) = &batch.host {
-            query("INSERT INTO host_versions (host, time, info) VALUES ($1, $2, $3) ON CONFLICT (host, time) DO UPDATE SET info = $3")
-                .bind(host)
-                .bind(batch.time.0)
-                .bind(serde_json::to_string(info)?)
-                .execute(&mut *self.0)
-                .await?;
+            self.host_versions.insert((host.into(), batch.time), serde_json::to_string(info)?);
         }
         for reading in &batch.ports {
-            self.add_reading(host, batch, reading).await?;
+            self.add_reading(host, batch, reading)?;
         }
         for event in &batch.events {
-            query("INSERT INTO events (host, time, event) VALUES ($1, $2, $3)")
-                .bind(host)
-                .bind(event.time.0)
-                .bind(serde_json::to_string(event)?)
-                .execute(&mut *self.0)
-                .await?;
+            self.events.row().add(host)?.add(event.time.0)?.add(serde_json::to_string(event)?)?;
         }
-        for loss in &batch.losses {
-            query("INSERT INTO losses (host, what, count, since, until) VALUES ($1, $2, $3, $4, $5)")
-                .bind(host)
-                .bind(loss.what.as_str())
-                .bind(loss.count.cast_signed())
-                .bind(loss.span.from.0)
-                .bind(loss.span.to.0)
-                .execute(&mut *self.0)
-                .await?;
+        for line in &batch.kernel_lines {
+            self.kernel_lines.row().add(host)?.add(line.time.0)?.add(storable(&line.text))?;
+        }
+        for Loss { what, count, span } in &batch.losses {
+            let row = self.losses.row().add(host)?.add(what.as_str())?;
+            row.add(count.cast_signed())?.add(span.from.0)?.add(span.to.0)?;
         }
         Ok(())
     }
 
-    async fn add_reading(&mut self, host: &str, batch: &Batch, reading: &PortReading) -> Result<()> {
+    fn add_reading(&mut self, host: &str, batch: &Batch, reading: &PortReading) -> Result<()> {
         if reading.snapshot.is_none() && batch.error_changes(reading).next().is_none() {
             return Ok(());
         }
         let port = PortId::of(host, &reading.device, reading.port).0.cast_signed();
-        let is_up = reading.snapshot.as_ref().is_some_and(|snapshot| snapshot.info.state.is_up());
-        query(
-            "INSERT INTO ports (id, host, device, number, was_ever_up) VALUES ($1, $2, $3, $4, $5)
-             ON CONFLICT (id) DO UPDATE SET was_ever_up = 1 WHERE ports.was_ever_up < $5",
-        )
-        .bind(port)
-        .bind(host)
-        .bind(&reading.device)
-        .bind(i64::from(reading.port))
-        .bind(i64::from(is_up))
-        .execute(&mut *self.0)
-        .await?;
+        let (.., was_up) = self.ports.entry(port).or_insert_with(|| (host.into(), reading.name(), false));
         if let Some(snapshot) = &reading.snapshot {
-            query("INSERT INTO port_versions (port, time, version) VALUES ($1, $2, $3) ON CONFLICT (port, time) DO UPDATE SET version = $3")
-                .bind(port)
-                .bind(batch.time.0)
-                .bind(serde_json::to_string(&PortVersion::new(batch.time, snapshot))?)
-                .execute(&mut *self.0)
-                .await?;
+            *was_up |= snapshot.info.state.is_up();
+            self.port_versions.insert((port, batch.time), serde_json::to_string(&PortVersion::new(batch.time, snapshot))?);
         }
         for (counter, span, Change(earlier, later)) in batch.error_changes(reading) {
-            query("INSERT INTO counter_changes (port, counter, since, time, earlier, later) VALUES ($1, $2, $3, $4, $5, $6)")
-                .bind(port)
-                .bind(counter.name())
-                .bind(span.from.0)
-                .bind(span.to.0)
-                .bind(earlier.cast_signed())
-                .bind(later.cast_signed())
-                .execute(&mut *self.0)
-                .await?;
+            let row = self.changes.row().add(port)?.add(counter.name())?.add(span.from.0)?.add(span.to.0)?;
+            row.add(earlier.cast_signed())?.add(later.cast_signed())?;
+        }
+        Ok(())
+    }
+}
+
+impl Writing {
+    pub async fn add_readings(&mut self, added: ReadingRows) -> Result<()> {
+        let mut hosts = Rows::new("hosts", "name, simulated", "ON CONFLICT (name) DO UPDATE SET simulated = excluded.simulated");
+        for (host, simulated) in added.hosts {
+            hosts.row().add(host)?.add(i64::from(simulated))?;
+        }
+        let replace = "ON CONFLICT (host, time) DO UPDATE SET info = excluded.info";
+        let mut host_versions = Rows::new("host_versions", "host, time, info", replace);
+        for ((host, time), info) in added.host_versions {
+            host_versions.row().add(host)?.add(time.0)?.add(info)?;
+        }
+        let raise = "ON CONFLICT (id) DO UPDATE SET was_ever_up = 1 WHERE ports.was_ever_up < excluded.was_ever_up";
+        let mut ports = Rows::new("ports", "id, host, device, number, was_ever_up", raise);
+        for (id, (host, name, was_up)) in added.ports {
+            ports.row().add(id)?.add(host)?.add(name.device)?.add(i64::from(name.port))?.add(i64::from(was_up))?;
+        }
+        let replace = "ON CONFLICT (port, time) DO UPDATE SET version = excluded.version";
+        let mut port_versions = Rows::new("port_versions", "port, time, version", replace);
+        for ((port, time), version) in added.port_versions {
+            port_versions.row().add(port)?.add(time.0)?.add(version)?;
+        }
+        let plain = [added.changes, added.events, added.kernel_lines, added.losses];
+        for rows in [hosts, host_versions, ports, port_versions].into_iter().chain(plain) {
+            self.insert_all(rows).await?;
         }
         Ok(())
     }

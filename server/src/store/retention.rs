@@ -178,11 +178,11 @@ impl Store {
         Ok(query_scalar::<_, i64>(AssertSqlSafe(sql)).fetch_one(&self.readers).await?.cast_unsigned())
     }
 
-    /// Shrinks a SQLite file that is larger than `limit`, if it was created able to.
+    /// Shrinks a SQLite file that is larger than `limit` or a third empty, if it was created able to.
     pub async fn give_back_space(&self, limit: u64) -> Result<()> {
         let spare =
             "SELECT freelist_count FROM pragma_freelist_count, pragma_page_count, pragma_page_size, pragma_auto_vacuum
-            WHERE page_count * page_size > $1 AND freelist_count > 0 AND auto_vacuum = 2";
+            WHERE (page_count * page_size > $1 OR freelist_count > MAX(page_count / 3, 4000)) AND freelist_count > 0 AND auto_vacuum = 2";
         let spare = || query(spare).bind(limit.cast_signed()).fetch_optional(&self.readers);
         while self.file.is_some() && spare().await?.is_some() {
             self.writer.execute("PRAGMA incremental_vacuum(2000)").await?;

@@ -1,6 +1,6 @@
 //! Many rows in one statement, since each statement is a round trip to PostgreSQL.
 
-use sqlx::any::{AnyArguments, AnyRow};
+use sqlx::any::AnyArguments;
 use sqlx::{Any, Arguments, AssertSqlSafe, Encode, Type, query_with};
 
 use super::{Result, Writing};
@@ -24,7 +24,7 @@ impl Values {
 }
 
 /// SQLite looks for each numbered parameter among all before it, so long statements cost it more than they save.
-const ROWS_PER_STATEMENT: usize = 32;
+pub(super) const ROWS_PER_STATEMENT: usize = 32;
 
 /// Any number of rows for one table.
 pub(super) struct Rows {
@@ -50,28 +50,32 @@ impl Rows {
 }
 
 impl Writing {
-    pub(super) async fn insert_all(&mut self, rows: Rows) -> Result<Vec<AnyRow>> {
-        let mut returned = Vec::new();
+    pub(super) async fn insert_all(&mut self, rows: Rows) -> Result<()> {
         for values in rows.statements {
-            returned.extend(self.insert(rows.table, rows.columns, values, rows.tail).await?);
+            self.insert(rows.table, rows.columns, values, rows.tail).await?;
         }
-        Ok(returned)
+        Ok(())
     }
 
-    /// `columns` are separated by commas, and `tail` follows the values. Gives what that returns.
+    /// `columns` are separated by commas, and `tail` follows the values.
     pub(super) async fn insert(
         &mut self,
         table: &str,
         columns: &str,
         values: Values,
         tail: &str,
-    ) -> Result<Vec<AnyRow>> {
+    ) -> Result<()> {
         if values.count() == 0 {
-            return Ok(Vec::new());
+            return Ok(());
         }
-        let parameters: Vec<String> = (1..=values.count()).map(|number| format!("${number}")).collect();
+        let parameters = parameters(values.count());
         let rows: Vec<String> = parameters.chunks(columns.split(',').count()).map(|row| row.join(",")).collect();
         let sql = format!("INSERT INTO {table} ({columns}) VALUES ({}) {tail}", rows.join("),("));
-        Ok(query_with(AssertSqlSafe(sql), values.0).fetch_all(&mut *self.0).await?)
+        query_with(AssertSqlSafe(sql), values.0).execute(&mut *self.0).await?;
+        Ok(())
     }
+}
+
+pub(super) fn parameters(count: usize) -> Vec<String> {
+    (1..=count).map(|number| format!("${number}")).collect()
 }

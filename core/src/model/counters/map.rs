@@ -42,6 +42,10 @@ impl<T> CounterMap<T> {
         self.0.retain(|(counter, value)| keep(*counter, value));
     }
 
+    pub fn shrink_to_fit(&mut self) {
+        self.0.shrink_to_fit();
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (Counter, &T)> + Clone {
         self.0.iter().map(|(counter, value)| (*counter, value))
     }

@@ -8,19 +8,53 @@ use zstd::bulk::{Compressor, Decompressor};
 
 use crate::store::Result;
 
-/// By port, then by the bucket's place in the block.
-pub type Block = BTreeMap<PortId, BTreeMap<u8, FlowTotal>>;
+const MOST_PLACES: usize = 10;
+const DAMAGED: &str = "a row of flows is damaged";
 
 /// The place, the sum, and the peak where it is not the sum.
 type Bucket = (u8, Flow, Option<Flow>);
 
-pub fn encode(block: &Block, compressor: &mut Compressor) -> Result<Vec<u8>> {
-    let bucket =
-        |(place, total): (&u8, &FlowTotal)| (*place, total.sum, Some(total.peak).filter(|it| *it != total.sum));
-    let ports = block.iter().map(|(port, buckets)| {
-        Ok((port.0.to_le_bytes(), postcard::to_stdvec(&buckets.iter().map(bucket).collect::<Vec<Bucket>>())?))
-    });
-    Ok(compressor.compress(&postcard::to_stdvec(&ports.collect::<Result<Vec<_>>>()?)?)?)
+/// Each port's buckets, still encoded: most rows are rewritten for a few of their ports.
+#[derive(Default)]
+pub struct Block(BTreeMap<[u8; 8], Vec<u8>>);
+
+impl Block {
+    pub fn open(packed: &[u8], decompressor: &mut Decompressor) -> Result<Block> {
+        let bytes = inflate(packed, decompressor)?;
+        let ports = postcard::from_bytes::<Vec<([u8; 8], &[u8])>>(&bytes)?;
+        Ok(Block(ports.into_iter().map(|(id, buckets)| (id, buckets.to_vec())).collect()))
+    }
+
+    /// `change` gets the port's buckets by their place in the block.
+    pub fn change(&mut self, port: PortId, change: impl FnOnce(&mut [Option<FlowTotal>; MOST_PLACES])) -> Result<()> {
+        let (mut totals, encoded) = ([None; MOST_PLACES], self.0.entry(port.0.to_le_bytes()).or_default());
+        if !encoded.is_empty() {
+            for (place, sum, peak) in postcard::from_bytes::<Vec<Bucket>>(encoded)? {
+                *totals.get_mut(usize::from(place)).context(DAMAGED)? = Some(FlowTotal { sum, peak: peak.unwrap_or(sum) });
+            }
+        }
+        change(&mut totals);
+        let bucket = |(place, total): (u8, Option<FlowTotal>)| {
+            total.map(|total| (place, total.sum, Some(total.peak).filter(|peak| *peak != total.sum)))
+        };
+        encoded.clear();
+        postcard::to_io(&(0..).zip(totals).filter_map(bucket).collect::<Vec<Bucket>>(), encoded)?;
+        Ok(())
+    }
+
+    pub fn pack(&self, compressor: &mut Compressor) -> Result<Vec<u8>> {
+        let mut bytes = postcard::to_stdvec(&self.0.len())?;
+        for (id, buckets) in &self.0 {
+            // As serde would write the pair, but not byte by byte.
+            postcard::to_io(&(id, buckets.len()), &mut bytes)?.extend_from_slice(buckets);
+        }
+        Ok(compressor.compress(&bytes)?)
+    }
+}
+
+fn inflate(packed: &[u8], decompressor: &mut Decompressor) -> Result<Vec<u8>> {
+    let size = zstd::zstd_safe::get_frame_content_size(packed).ok().flatten().context(DAMAGED)?;
+    Ok(decompressor.decompress(packed, size as usize)?)
 }
 
 pub fn decode(
@@ -29,8 +63,7 @@ pub fn decode(
     is_wanted: impl Fn(PortId) -> bool,
     mut visit: impl FnMut(PortId, u8, FlowTotal),
 ) -> Result<()> {
-    let size = zstd::zstd_safe::get_frame_content_size(packed).ok().flatten().context("a row of flows is damaged")?;
-    let bytes = decompressor.decompress(packed, size as usize)?;
+    let bytes = inflate(packed, decompressor)?;
     for (id, buckets) in postcard::from_bytes::<Vec<([u8; 8], &[u8])>>(&bytes)? {
         let port = PortId(u64::from_le_bytes(id));
         if is_wanted(port) {

@@ -12,9 +12,10 @@ use fabricwatch_core::fabric::{Flow, FlowTotal, PortId};
 use fabricwatch_core::model::Time;
 pub(super) use levels::LEVELS;
 pub use levels::{Level, Run};
-use sqlx::{AssertSqlSafe, query, query_as};
+use sqlx::{AssertSqlSafe, query_as};
 use tokio::task::spawn_blocking;
 
+use super::rows::Rows;
 use super::{Reading, Result, Writing};
 use crate::live::{FLOW_BUCKET, Generation};
 
@@ -62,23 +63,18 @@ fn listed(shards: impl IntoIterator<Item = i64>) -> String {
 
 impl Writing {
     pub(super) async fn add_flows(&mut self, position: i64, generation: &Generation) -> Result<()> {
+        let mut rows = Rows::new("flows", "generation, start, width, shard, ports", "");
         for (start, flows) in &generation.flows {
-            let mut shards: BTreeMap<i64, Vec<(PortId, Flow)>> = BTreeMap::new();
+            let mut shards: BTreeMap<i64, Vec<(&PortId, &Flow)>> = BTreeMap::new();
             for (port, flow) in flows {
-                shards.entry(shard_of(*port, WAITING_SHARDS)).or_default().push((*port, *flow));
+                shards.entry(shard_of(*port, WAITING_SHARDS)).or_default().push((port, flow));
             }
             for (shard, flows) in shards {
-                query("INSERT INTO flows (generation, start, width, shard, ports) VALUES ($1, $2, $3, $4, $5)")
-                    .bind(position)
-                    .bind(start.0)
-                    .bind(FLOW_BUCKET)
-                    .bind(shard)
-                    .bind(postcard::to_stdvec(&flows)?)
-                    .execute(&mut *self.0)
-                    .await?;
+                let row = rows.row().add(position)?.add(start.0)?.add(FLOW_BUCKET)?;
+                row.add(shard)?.add(postcard::to_stdvec(&flows)?)?;
             }
         }
-        Ok(())
+        self.insert_all(rows).await
     }
 }
 

@@ -4,16 +4,18 @@ use std::collections::BTreeMap;
 
 use fabricwatch_core::fabric::{Flow, FlowTotal, PortId};
 use fabricwatch_core::model::Time;
-use sqlx::{AssertSqlSafe, query, query_as, query_scalar};
+use sqlx::{AssertSqlSafe, query_as, query_scalar};
 use zstd::bulk::{Compressor, Decompressor};
 
-use super::block::{self, Block};
+use super::block::Block;
 use super::levels::{LEVELS, Level};
 use super::{ROLLUP_SHARDS, listed, shard_of};
+use crate::store::rows::Rows;
 use crate::store::{Result, Store, Writing};
 
 /// Uploads wait while a transaction lasts.
-const ROWS_AT_ONCE: i64 = 128;
+const BYTES_AT_ONCE: i64 = 1 << 20;
+const MOST_ROWS_AT_ONCE: i64 = 2048;
 
 /// What one port gained in one minute.
 struct Gain {
@@ -26,10 +28,11 @@ struct Gain {
 impl Store {
     /// Each row is deleted by the transaction that adds it up, so it counts once whenever the server is stopped.
     pub async fn roll_up_flows(&self) -> Result<()> {
-        let any_waiting = "SELECT id FROM flows LIMIT 1";
-        while query_scalar::<_, i64>(any_waiting).fetch_optional(&self.readers).await?.is_some() {
+        let next_size = "SELECT CAST(LENGTH(ports) AS BIGINT) FROM flows ORDER BY shard, start LIMIT 1";
+        while let Some(size) = query_scalar::<_, i64>(next_size).fetch_optional(&self.readers).await? {
             let mut writing = self.write().await?;
-            let mut gains = writing.take_waiting_flows().await?;
+            let mut gains = writing.take_waiting_flows((BYTES_AT_ONCE / size.max(1)).clamp(8, MOST_ROWS_AT_ONCE)).await?;
+            gains.sort_unstable_by_key(|gain| (gain.port, gain.minute));
             for level in LEVELS {
                 writing.add_to_level(level, &mut gains).await?;
             }
@@ -40,11 +43,9 @@ impl Store {
 }
 
 impl Writing {
-    async fn take_waiting_flows(&mut self) -> Result<Vec<Gain>> {
-        // Two servers must not rewrite one block at once.
-        query("UPDATE positions SET position = position WHERE name = 'checkpoint'").execute(&mut *self.0).await?;
+    async fn take_waiting_flows(&mut self, most: i64) -> Result<Vec<Gain>> {
         let take = "DELETE FROM flows WHERE id IN (SELECT id FROM flows ORDER BY shard, start LIMIT $1) RETURNING start, ports";
-        let rows: Vec<(i64, Vec<u8>)> = query_as(take).bind(ROWS_AT_ONCE).fetch_all(&mut *self.0).await?;
+        let rows: Vec<(i64, Vec<u8>)> = query_as(take).bind(most).fetch_all(&mut *self.0).await?;
         let mut gains = Vec::new();
         for (start, packed) in rows {
             let gain = |(port, flow)| Gain { port, minute: Time(start), total: FlowTotal::of_minute(flow) };
@@ -53,6 +54,7 @@ impl Writing {
         Ok(gains)
     }
 
+    /// `gains` are in order of their ports.
     async fn add_to_level(&mut self, level: Level, gains: &mut [Gain]) -> Result<()> {
         let mut by_row: BTreeMap<Time, BTreeMap<i64, Vec<&mut Gain>>> = BTreeMap::new();
         for gain in gains {
@@ -60,29 +62,28 @@ impl Writing {
             shards.entry(shard_of(gain.port, ROLLUP_SHARDS)).or_default().push(gain);
         }
         let (mut compressor, mut decompressor) = (Compressor::new(1)?, Decompressor::new()?);
+        let replace = "ON CONFLICT (width, start, shard) DO UPDATE SET ports = excluded.ports";
+        let mut rows = Rows::new("flow_rollups", "width, start, shard, ports", replace);
         for (start, shards) in by_row {
             let held = self.blocks(level, start, listed(shards.keys().copied())).await?;
-            for (shard, gains) in shards {
-                let mut block = Block::new();
-                if let Some(packed) = held.get(&shard) {
-                    let keep = |port, place, total| _ = block.entry(port).or_default().insert(place, total);
-                    block::decode(packed, &mut decompressor, |_| true, keep)?;
+            for (shard, mut gains) in shards {
+                let block = held.get(&shard).map(|packed| Block::open(packed, &mut decompressor));
+                let mut block = block.transpose()?.unwrap_or_default();
+                for gains in gains.chunk_by_mut(|one, next| one.port == next.port) {
+                    block.change(gains[0].port, |buckets| {
+                        for gain in gains {
+                            let bucket = buckets[((gain.minute - start) / level.width) as usize].get_or_insert_default();
+                            *bucket += gain.total;
+                            if level == LEVELS[0] {
+                                (bucket.peak, gain.total.peak) = (bucket.sum, bucket.sum);
+                            }
+                        }
+                    })?;
                 }
-                for gain in gains {
-                    let place = ((gain.minute - start) / level.width) as u8;
-                    let bucket = block.entry(gain.port).or_default().entry(place).or_default();
-                    *bucket += gain.total;
-                    if level == LEVELS[0] {
-                        (bucket.peak, gain.total.peak) = (bucket.sum, bucket.sum);
-                    }
-                }
-                let put = "INSERT INTO flow_rollups (width, start, shard, ports) VALUES ($1, $2, $3, $4)
-                    ON CONFLICT (width, start, shard) DO UPDATE SET ports = $4";
-                let packed = block::encode(&block, &mut compressor)?;
-                query(put).bind(level.width).bind(start.0).bind(shard).bind(packed).execute(&mut *self.0).await?;
+                rows.row().add(level.width)?.add(start.0)?.add(shard)?.add(block.pack(&mut compressor)?)?;
             }
         }
-        Ok(())
+        self.insert_all(rows).await
     }
 
     async fn blocks(&mut self, level: Level, start: Time, shards: String) -> Result<BTreeMap<i64, Vec<u8>>> {

@@ -1,0 +1,62 @@
+//! Sorts uploads by their headers, before any is read or decompressed, and turns away what there is no room for.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use fabricwatch_core::model::wire;
+use http_body_util::BodyExt;
+
+use super::HttpError;
+use crate::app::App;
+
+/// One reading of a node is a few kB.
+const BULKY_BYTES: usize = 32 << 10;
+/// About as many parcels of backlog as a server stores in a second.
+const RETRIES_PER_SECOND: usize = 200;
+/// A sender that trickles must not keep its place.
+const LONGEST_STAY: Duration = Duration::from_secs(60);
+
+fn is_bulky(headers: &HeaderMap) -> bool {
+    let length = headers.get(header::CONTENT_LENGTH).and_then(|value| value.to_str().ok()?.parse::<usize>().ok());
+    headers.contains_key(header::CONTENT_ENCODING) || length.is_none_or(|length| length > BULKY_BYTES)
+}
+
+pub async fn admit(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
+    if request.uri().path() != wire::PATH || !is_bulky(request.headers()) {
+        return next.run(request).await;
+    }
+    let is_backlog = request.headers().get("priority").is_some_and(|value| value == wire::BACKLOG_PRIORITY);
+    let place = match is_backlog {
+        true if app.cache.read().is_crowded() => None,
+        true => app.ingest.backlog.enter().await,
+        false => app.ingest.bulky.enter().await,
+    };
+    let mut response = match place {
+        Some(_place) => tokio::time::timeout(LONGEST_STAY, next.run(request)).await.unwrap_or_else(|_| {
+            HttpError::new(StatusCode::REQUEST_TIMEOUT, "the upload took over a minute").into_response()
+        }),
+        None => put_off(&app, request.into_body(), is_backlog).await,
+    };
+    // A connection keeps the buffer that its largest upload needed.
+    response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+    response
+}
+
+async fn put_off(app: &App, mut body: Body, is_backlog: bool) -> Response {
+    // Many clients read no answer until they have sent all.
+    _ = tokio::time::timeout(Duration::from_secs(5), async { while let Some(Ok(_)) = body.frame().await {} }).await;
+    app.metrics.put_off.with_label_values(&[if is_backlog { "backlog" } else { "live" }]).inc();
+    let why = if is_backlog { "is busy with other agents' backlog" } else { "is overloaded" };
+    let refusal = HttpError::new(StatusCode::SERVICE_UNAVAILABLE, format!("the server {why}: try again shortly"));
+    let mut response = refusal.into_response();
+    if is_backlog {
+        let longest = 1 + 2 * app.cache.read().seen.reporters.len() / RETRIES_PER_SECOND;
+        response.headers_mut().insert(header::RETRY_AFTER, fastrand::usize(1..=longest).into());
+    }
+    response
+}
