@@ -10,8 +10,7 @@ use jiff::SpanRelativeTo;
 use reqwest::Url;
 
 use crate::client::Client;
-use crate::cluster::{Cluster, FatTree, Monitoring, Script};
-use crate::live::Live;
+use crate::load::{self, Fleet};
 use crate::{demo, large};
 
 /// A simulated cluster that talks to a fabricwatch server as agents do. Its token comes from FABRICWATCH_TOKEN.
@@ -50,16 +49,42 @@ enum Command {
     Load {
         #[command(flatten)]
         target: Target,
-        /// How many hosts.
-        #[arg(long, value_parser = value_parser!(u32).range(1..=1_000_000))]
-        nodes: u32,
-        /// Ports on each host.
-        #[arg(long, default_value_t = 8, value_parser = value_parser!(u8).range(1..=64))]
-        ports: u8,
-        /// How often each host reports, from 100ms to 1h.
-        #[arg(long, default_value = "10s", value_parser = parse_interval)]
-        interval: Millis,
+        #[command(flatten)]
+        size: Size,
+        /// Each agent returns with this much unsent, up to 30d.
+        #[arg(long, value_name = "LENGTH", default_value = "0s", value_parser = parse_up_to_a_month)]
+        backlog: Millis,
+        /// Stop after this long, once all is delivered, and print what was sent as JSON.
+        #[arg(long = "for", value_name = "LENGTH", value_parser = parse_up_to_a_month)]
+        length: Option<Millis>,
     },
+    /// Serves the counters of `load` for Prometheus to scrape, with host N at /N.
+    Exporters {
+        /// The address and port to serve on.
+        #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:0")]
+        listen: std::net::SocketAddr,
+        #[command(flatten)]
+        size: Size,
+    },
+}
+
+#[derive(Args)]
+struct Size {
+    /// How many hosts.
+    #[arg(long, value_parser = value_parser!(u32).range(1..=1_000_000))]
+    nodes: u32,
+    /// Ports on each host.
+    #[arg(long, default_value_t = 8, value_parser = value_parser!(u8).range(1..=64))]
+    ports: u8,
+    /// How often each host reports, from 100ms to 1h.
+    #[arg(long, default_value = "10s", value_parser = parse_interval)]
+    interval: Millis,
+}
+
+impl Size {
+    fn fleet(&self) -> Fleet {
+        Fleet { nodes: self.nodes as usize, ports: self.ports.into(), interval: self.interval }
+    }
 }
 
 #[derive(Args)]
@@ -114,6 +139,10 @@ fn parse_history(text: &str) -> Result<Millis, &'static str> {
     length.ok_or("it must be a length of time from 2h to 30d")
 }
 
+fn parse_up_to_a_month(text: &str) -> Result<Millis, &'static str> {
+    parse_length(text).filter(|length| (0..=30 * DAY).contains(length)).ok_or("it must be a length of time up to 30d")
+}
+
 fn parse_interval(text: &str) -> Result<Millis, &'static str> {
     parse_length(text)
         .filter(|length| (100..=HOUR).contains(length))
@@ -143,10 +172,9 @@ async fn run(command: Command) -> Result<()> {
         Command::Large { target, history, keep_reporting } => {
             large::run(target.client()?, history, keep_reporting).await
         }
-        Command::Load { target, nodes, ports, interval } => {
-            let tree = FatTree { rails: ports.into(), ..FatTree::plain("load", 2, nodes as usize, 32, 0) };
-            let cluster = Cluster::new(Script::new(tree), &Monitoring::basic(tree.hosts, interval), 1);
-            Live::new(target.client()?, cluster, interval).run().await
+        Command::Load { target, size, backlog, length } => {
+            load::run(target.client()?, size.fleet(), backlog, length).await
         }
+        Command::Exporters { listen, size } => load::serve_exporters(listen, size.fleet(), wall_clock).await,
     }
 }

@@ -1,11 +1,15 @@
 //! Speaks to the server.
 
+use std::io::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use fabricwatch_core::model::Time;
 use fabricwatch_core::model::wire::{self, Batch, Receipt, Upload};
+use fabricwatch_core::model::{Millis, SECOND, Time};
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, RETRY_AFTER};
 use reqwest::{Certificate, Method, RequestBuilder, Response, StatusCode, Url};
 use serde_json::Value;
 
@@ -18,6 +22,8 @@ pub type Clock = fn() -> Time;
 #[derive(Clone)]
 pub struct Client {
     http: reqwest::Client,
+    /// `None` for the system's.
+    authorities: Option<Arc<[Certificate]>>,
     server: Arc<str>,
     token: Arc<str>,
     /// Tells this run's streams from those of every other.
@@ -31,6 +37,7 @@ pub struct Client {
 struct Refusal {
     status: StatusCode,
     reason: String,
+    retry_after: Option<Millis>,
 }
 
 /// Whether trying again could help: it cannot with a wrong token or a request that the server calls bad.
@@ -39,18 +46,32 @@ pub fn is_passing(error: &anyhow::Error) -> bool {
     error.downcast_ref::<Refusal>().is_none_or(|refusal| refusal.status.is_server_error() || is_busy(refusal.status))
 }
 
+pub fn retry_after(error: &anyhow::Error) -> Option<Millis> {
+    error.downcast_ref::<Refusal>()?.retry_after
+}
+
+fn connections(authorities: Option<&[Certificate]>) -> Result<reqwest::Client> {
+    let http = reqwest::Client::builder().no_proxy().timeout(TIMEOUT);
+    Ok(if let Some(authorities) = authorities { http.tls_certs_only(authorities.to_vec()) } else { http }.build()?)
+}
+
 impl Client {
     /// With no `authorities`, it trusts the system's.
     pub fn new(server: &Url, token: &str, authorities: Vec<Certificate>, clock: Clock) -> Result<Client> {
-        let http = reqwest::Client::builder().no_proxy().timeout(TIMEOUT);
         let is_public = authorities.is_empty() && server.scheme() == "https";
+        let authorities = (!is_public).then(|| Arc::from(authorities));
         Ok(Client {
-            http: if is_public { http } else { http.tls_certs_only(authorities) }.build()?,
+            http: connections(authorities.as_deref())?,
+            authorities,
             server: server.as_str().trim_end_matches('/').into(),
             token: token.into(),
             run: fastrand::u64(..),
             clock,
         })
+    }
+
+    pub fn with_own_connection(&self) -> Result<Client> {
+        Ok(Client { http: connections(self.authorities.as_deref())?, ..self.clone() })
     }
 
     pub async fn import_topology(&self, text: String) -> Result<()> {
@@ -67,16 +88,34 @@ impl Client {
 
     /// `batches` are all that the host has not yet had a receipt for.
     pub async fn upload(&self, host: &str, batches: &[Batch]) -> Result<Receipt> {
+        self.upload_request(host, batches, batches.first().map_or(0, |batch| batch.seq), false)?.await
+    }
+
+    pub fn upload_request(
+        &self,
+        host: &str,
+        batches: &[Batch],
+        oldest_seq: u64,
+        is_backlog: bool,
+    ) -> Result<impl Future<Output = Result<Receipt>> + use<>> {
         let upload = Upload {
             version: wire::VERSION,
             stream: format!("{:016x}-{host}", self.run),
             host: host.into(),
             simulated: true,
             sent: (self.clock)(),
-            oldest_seq: batches.first().map_or(0, |batch| batch.seq),
+            oldest_seq,
             batches: batches.iter().collect(),
         };
-        Ok(send(self.request(Method::POST, wire::PATH).json(&upload)).await?.json().await?)
+        let mut request = self.request(Method::POST, wire::PATH).header(CONTENT_TYPE, "application/json");
+        let mut body = serde_json::to_vec(&upload)?;
+        if is_backlog {
+            let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+            encoder.write_all(&body)?;
+            body = encoder.finish()?;
+            request = request.header(CONTENT_ENCODING, "gzip").header("priority", wire::BACKLOG_PRIORITY);
+        }
+        Ok(async { Ok(send(request.body(body)).await?.json().await?) })
     }
 
     pub async fn report(&self, job: &EndedJob) -> Result<()> {
@@ -96,7 +135,12 @@ async fn send(request: RequestBuilder) -> Result<Response> {
     let response = request.send().await?;
     let status = response.status();
     if !status.is_success() {
-        bail!(Refusal { status, reason: response.text().await.unwrap_or_default() });
+        let seconds = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse::<i64>().ok());
+        bail!(Refusal {
+            status,
+            retry_after: seconds.map(|seconds| seconds * SECOND),
+            reason: response.text().await.unwrap_or_default()
+        });
     }
     Ok(response)
 }

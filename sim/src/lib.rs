@@ -12,6 +12,7 @@ mod demo;
 mod large;
 mod large_past;
 mod live;
+mod load;
 mod past;
 mod story;
 mod story_past;

@@ -1,6 +1,6 @@
 //! The flags that name the database.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
@@ -22,7 +22,10 @@ pub struct Database {
 
 impl Database {
     pub fn url(&self) -> anyhow::Result<String> {
-        let Some(path) = &self.database_file else { return Ok(self.database.clone()) };
-        Ok(crate::config::read(path).with_context(|| format!("cannot read {}", path.display()))?.trim().to_owned())
+        self.database_file.as_deref().map_or_else(|| Ok(self.database.clone()), read_url)
     }
+}
+
+pub fn read_url(path: &Path) -> anyhow::Result<String> {
+    Ok(crate::config::read(path).with_context(|| format!("cannot read {}", path.display()))?.trim().to_owned())
 }

@@ -33,18 +33,8 @@ pub struct Serve {
     /// The certificate's private key, in PEM with no passphrase
     #[arg(long, value_name = "FILE", env = "FABRICWATCH_TLS_KEY", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
-    /// Where to keep the data: sqlite://PATH, or postgres://USER@HOST/DATABASE
-    #[arg(
-        long,
-        value_name = "URL",
-        default_value = "sqlite://fabricwatch.db",
-        env = "FABRICWATCH_DATABASE",
-        hide_env_values = true
-    )]
-    database: String,
-    /// A file that holds the database's URL, in place of --database
-    #[arg(long, value_name = "PATH", env = "FABRICWATCH_DATABASE_FILE")]
-    database_file: Option<PathBuf>,
+    #[command(flatten)]
+    database: super::database::Database,
     /// A TOML file of alert rules, receivers and other settings; SIGHUP reloads it
     #[arg(long, value_name = "PATH", env = "FABRICWATCH_CONFIG")]
     config: Option<PathBuf>,
@@ -92,7 +82,7 @@ impl Serve {
             listener::bind(&self.listen).await.with_context(|| format!("cannot listen on {}", self.listen))?;
         let address = listener.local_addr()?;
         let settings = Settings {
-            database: self.database_file.as_deref().map_or(Ok(self.database), read_url)?,
+            database: self.database.url()?,
             tokens: crate::tokens::files::given()?,
             token_file: self.token_file,
             adaptive_routing: self.adaptive_routing,
@@ -145,10 +135,6 @@ impl Serve {
         _ = tokio::time::timeout(DRAIN_TIME, drain).await;
         Ok(())
     }
-}
-
-pub(super) fn read_url(path: &Path) -> anyhow::Result<String> {
-    Ok(std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?.trim().to_owned())
 }
 
 fn reload(app: &App, path: Option<&Path>) {

@@ -105,7 +105,7 @@ impl Place {
     ) -> anyhow::Result<T> {
         let url = match (self.database.clone().flatten(), std::env::var_os("FABRICWATCH_DATABASE_FILE")) {
             (Some(url), _) => url,
-            (None, Some(file)) => super::serve::read_url(file.as_ref())?,
+            (None, Some(file)) => super::database::read_url(file.as_ref())?,
             (None, None) => {
                 std::env::var("FABRICWATCH_DATABASE").context("give --database a URL, or set FABRICWATCH_DATABASE")?
             }

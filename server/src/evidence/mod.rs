@@ -89,13 +89,19 @@ impl Scene {
     /// Adds these ports' traffic and congestion by the minute, which are too many to load for all.
     /// Minutes that are no longer kept are left out. If there are too many, the earlier ones come by the hour,
     /// and it returns where those end.
-    pub async fn add_flows(&mut self, app: &App, ports: &BTreeSet<PortId>, window: Span) -> anyhow::Result<Option<Time>> {
+    pub async fn add_flows(
+        &mut self,
+        app: &App,
+        ports: &BTreeSet<PortId>,
+        window: Span,
+    ) -> anyhow::Result<Option<Time>> {
         let kept = Span::new(app.store.read().await?.horizons().await?.minutes, Time(i64::MAX));
         let Some(window) = window.intersection(kept) else { return Ok(None) };
         let fitting = (MOST_MINUTES / ports.len().max(1)) as Millis * FLOW_BUCKET;
         let split = Some((window.to - fitting.max(HOUR / 2)).floor(HOUR)).filter(|split| *split > window.from);
         let hours = split.map(|split| (Span::new(window.from, split - 1), HOUR));
-        for (part, step) in hours.into_iter().chain([(Span::new(split.unwrap_or(window.from), window.to), FLOW_BUCKET)]) {
+        for (part, step) in hours.into_iter().chain([(Span::new(split.unwrap_or(window.from), window.to), FLOW_BUCKET)])
+        {
             let flows = flows_by(app, ports, part, step).await?;
             let seen = Arc::make_mut(&mut self.seen);
             for (port, bucket, flow) in flows {

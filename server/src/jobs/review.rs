@@ -75,7 +75,8 @@ async fn review_one(app: &App, job: &StoredJob, now: Time) -> anyhow::Result<()>
 fn is_still_calm(app: &App, job: &StoredJob, now: Time) -> bool {
     let Some((revision, reviewed)) = app.calm_jobs.0.lock().get(&job.key).copied() else { return false };
     let live = app.cache.read();
-    if revision != job.revision || now - reviewed >= WHILE_RUNNING * (live.seen.ports.len() / LARGE_FABRIC_PORTS) as i64 {
+    if revision != job.revision || now - reviewed >= WHILE_RUNNING * (live.seen.ports.len() / LARGE_FABRIC_PORTS) as i64
+    {
         return false;
     }
     // A stall shows only some minutes after its retries.

@@ -35,7 +35,8 @@ impl Store {
     /// Does nothing if another server has written one meanwhile.
     pub async fn save_checkpoint(&self, checkpoint: Checkpoint) -> Result<()> {
         // Ingest has added each host, so the flag is never used.
-        let mut latest = Rows::new("hosts", "name, simulated, latest", "ON CONFLICT (name) DO UPDATE SET latest = excluded.latest");
+        let mut latest =
+            Rows::new("hosts", "name, simulated, latest", "ON CONFLICT (name) DO UPDATE SET latest = excluded.latest");
         for HostValues { host, packed } in checkpoint.latest {
             latest.row().add(host)?.add(0_i64)?.add(packed)?;
         }

@@ -5,7 +5,7 @@ use fabricwatch_core::model::wire::Batch;
 use fabricwatch_core::model::{Exit, KernelLine, Manner, Process, Span, Time};
 use sqlx::{AssertSqlSafe, query, query_as, query_scalar};
 
-use super::{Listing, Page, Reading, Result, Store, Writing, storable};
+use super::{Listing, Page, Reading, Result, Store, Writing};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ProcessFilter<'a> {

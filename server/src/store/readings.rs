@@ -94,7 +94,8 @@ impl ReadingRows {
         let (.., was_up) = self.ports.entry(port).or_insert_with(|| (host.into(), reading.name(), false));
         if let Some(snapshot) = &reading.snapshot {
             *was_up |= snapshot.info.state.is_up();
-            self.port_versions.insert((port, batch.time), serde_json::to_string(&PortVersion::new(batch.time, snapshot))?);
+            self.port_versions
+                .insert((port, batch.time), serde_json::to_string(&PortVersion::new(batch.time, snapshot))?);
         }
         for (counter, span, Change(earlier, later)) in batch.error_changes(reading) {
             let row = self.changes.row().add(port)?.add(counter.name())?.add(span.from.0)?.add(span.to.0)?;
@@ -106,7 +107,8 @@ impl ReadingRows {
 
 impl Writing {
     pub async fn add_readings(&mut self, added: ReadingRows) -> Result<()> {
-        let mut hosts = Rows::new("hosts", "name, simulated", "ON CONFLICT (name) DO UPDATE SET simulated = excluded.simulated");
+        let mut hosts =
+            Rows::new("hosts", "name, simulated", "ON CONFLICT (name) DO UPDATE SET simulated = excluded.simulated");
         for (host, simulated) in added.hosts {
             hosts.row().add(host)?.add(i64::from(simulated))?;
         }

@@ -58,13 +58,7 @@ impl Writing {
     }
 
     /// `columns` are separated by commas, and `tail` follows the values.
-    pub(super) async fn insert(
-        &mut self,
-        table: &str,
-        columns: &str,
-        values: Values,
-        tail: &str,
-    ) -> Result<()> {
+    pub(super) async fn insert(&mut self, table: &str, columns: &str, values: Values, tail: &str) -> Result<()> {
         if values.count() == 0 {
             return Ok(());
         }

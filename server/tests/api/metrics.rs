@@ -96,7 +96,7 @@ async fn no_label_holds_a_job_a_rank_a_queue_or_a_callers_text_and_the_manual_ha
     ] {
         assert!(series.iter().any(|line| line == wanted), "{wanted}");
     }
-    assert_eq!(starting(&series, r#"incidents_firing{rule="QpErrorBurst""#).len(), 1);
+    assert_eq!(starting(&series, "incidents_firing"), [r#"{rule="LinkDamaged",severity="warning"} 1"#]);
     let text = site.get("/metrics").await;
     let families =
         text.as_str().unwrap().lines().filter_map(|it| it.strip_prefix("# TYPE fabricwatch_")?.split(' ').next());

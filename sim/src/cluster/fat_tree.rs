@@ -43,7 +43,7 @@ impl FatTree {
         format!("{}{:02}", self.prefix, host + 1)
     }
 
-    pub(super) fn device(rail: usize) -> String {
+    pub(crate) fn device(rail: usize) -> String {
         format!("mlx5_{rail}")
     }
 
@@ -52,7 +52,7 @@ impl FatTree {
     }
 
     /// On the management network.
-    pub(super) fn address(&self, host: usize) -> Ipv4Addr {
+    pub(crate) fn address(&self, host: usize) -> Ipv4Addr {
         Ipv4Addr::from(10 << 24 | (self.guid_prefix & 0xf) << 20 | (host as u32 + 1))
     }
 

@@ -51,7 +51,7 @@ pub(super) const BUSY: f64 = 0.4;
 /// Limited membership of the default partition, and full membership of the one that jobs use.
 pub const PKEYS: &[u16] = &[0x7fff, 0x8001];
 
-pub(super) struct Port {
+pub(crate) struct Port {
     pub info: PortInfo,
     pub counters: CounterMap<u64>,
     pub share: f64,
@@ -62,7 +62,7 @@ pub(super) struct Port {
     lived_to: Option<Time>,
 }
 
-pub(super) fn counter(name: &str) -> Counter {
+pub(crate) fn counter(name: &str) -> Counter {
     Counter::named(name).unwrap_or_else(|| panic!("{name} is not in the counter table"))
 }
 

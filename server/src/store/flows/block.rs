@@ -30,7 +30,8 @@ impl Block {
         let (mut totals, encoded) = ([None; MOST_PLACES], self.0.entry(port.0.to_le_bytes()).or_default());
         if !encoded.is_empty() {
             for (place, sum, peak) in postcard::from_bytes::<Vec<Bucket>>(encoded)? {
-                *totals.get_mut(usize::from(place)).context(DAMAGED)? = Some(FlowTotal { sum, peak: peak.unwrap_or(sum) });
+                *totals.get_mut(usize::from(place)).context(DAMAGED)? =
+                    Some(FlowTotal { sum, peak: peak.unwrap_or(sum) });
             }
         }
         change(&mut totals);

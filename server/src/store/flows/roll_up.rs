@@ -31,7 +31,8 @@ impl Store {
         let next_size = "SELECT CAST(LENGTH(ports) AS BIGINT) FROM flows ORDER BY shard, start LIMIT 1";
         while let Some(size) = query_scalar::<_, i64>(next_size).fetch_optional(&self.readers).await? {
             let mut writing = self.write().await?;
-            let mut gains = writing.take_waiting_flows((BYTES_AT_ONCE / size.max(1)).clamp(8, MOST_ROWS_AT_ONCE)).await?;
+            let mut gains =
+                writing.take_waiting_flows((BYTES_AT_ONCE / size.max(1)).clamp(8, MOST_ROWS_AT_ONCE)).await?;
             gains.sort_unstable_by_key(|gain| (gain.port, gain.minute));
             for level in LEVELS {
                 writing.add_to_level(level, &mut gains).await?;
@@ -72,7 +73,8 @@ impl Writing {
                 for gains in gains.chunk_by_mut(|one, next| one.port == next.port) {
                     block.change(gains[0].port, |buckets| {
                         for gain in gains {
-                            let bucket = buckets[((gain.minute - start) / level.width) as usize].get_or_insert_default();
+                            let bucket =
+                                buckets[((gain.minute - start) / level.width) as usize].get_or_insert_default();
                             *bucket += gain.total;
                             if level == LEVELS[0] {
                                 (bucket.peak, gain.total.peak) = (bucket.sum, bucket.sum);
