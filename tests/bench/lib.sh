@@ -38,16 +38,39 @@ at_most() { check "$1: $2 (limit $3)" awk -v value="$2" -v limit="$3" 'BEGIN { e
 
 conclude() { ((checks > 0 && failures == 0)); }
 
-# start_server: sets `server` to its process id and `url` to its address.
-start_server() {
-    export FABRICWATCH_ADMIN_TOKEN=bench-admin-token FABRICWATCH_TOKEN=bench-admin-token
-    "$BENCH_BIN/fabricwatch" serve --listen 127.0.0.1:0 --database "sqlite://$PWD/bench.db" 2>server.log &
-    server=$!
-    trap 'kill "$server"; wait "$server" || true' EXIT
-    for _ in {1..300}; do
-        url=$(grep -o -m 1 'http://127[0-9.:]*' <(grep 'listening on' server.log)) && break
+# Whatever a benchmark leaves in the background ends with it.
+clean_up() {
+    local running
+    mapfile -t running < <(jobs -p)
+    ((${#running[@]} == 0)) || kill "${running[@]}" 2>/dev/null || true
+    wait || true
+}
+trap clean_up EXIT
+
+# wait_until SECONDS COMMAND...
+wait_until() {
+    local deadline=$((SECONDS + $1))
+    until "${@:2}" >/dev/null 2>&1; do
+        ((SECONDS < deadline)) || { echo "  not within $1 s: ${*:2}" >&2 && return 1; }
         sleep 0.1
     done
+}
+
+# address_in LOG: the URL on which a program of ours says that it listens.
+address_in() {
+    wait_until 120 grep -q 'listening on' "$1"
+    grep 'listening on' "$1" | grep -o -m 1 'http://127[0-9.:]*'
+}
+
+# start_server [NAME [FLAG...]]: sets `server` to its process id and `url` to its address. Its database is NAME.db.
+# shellcheck disable=SC2120
+start_server() {
+    local name=${1:-bench}
+    export FABRICWATCH_ADMIN_TOKEN=bench-admin-token FABRICWATCH_TOKEN=bench-admin-token
+    FABRICWATCH_DATABASE=sqlite://$PWD/$name.db "$BENCH_BIN/fabricwatch" serve --listen 127.0.0.1:0 "${@:2}" >"$name.log" 2>&1 &
+    # shellcheck disable=SC2034
+    server=$!
+    url=$(address_in "$name.log")
 }
 
 # get PATH FILE: asks that server, and prints the seconds that it took.

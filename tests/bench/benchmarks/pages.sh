@@ -4,7 +4,6 @@
 start_server
 "$BENCH_BIN/fabricwatch-sim" large --history 24h --keep-reporting --server "$url" >truth.json &
 simulator=$!
-trap 'kill "$server" "$simulator" 2>/dev/null; wait || true' EXIT
 
 is_judged() {
     get 'api/v1/jobs?limit=1000' jobs.json >/dev/null
