@@ -1,7 +1,8 @@
+use fabricwatch_core::model::wire;
 use fabricwatch_core::model::{HOUR, MINUTE};
 use serde_json::json;
 
-use crate::site::{Agent, INTERVAL, START, Site};
+use crate::site::{Agent, INTERVAL, START, Site, request_by};
 
 #[tokio::test]
 async fn batches_count_once_in_any_order_across_restarts_and_checkpoints() {
@@ -60,4 +61,28 @@ async fn metrics_give_data_in_bytes_and_leave_out_a_silent_host() {
     assert!(shows_data().await);
     site.pass(HOUR).await;
     assert!(!shows_data().await);
+}
+
+#[tokio::test]
+async fn backlog_is_put_off_while_memory_is_crowded_and_live_readings_are_not() {
+    let (site, mut agent) = (Site::new().await, Agent::new("n1"));
+    let hours: Vec<_> = (0..340).map(|hour| agent.read(START + hour * HOUR, &[("port_xmit_data", 1)])).collect();
+    site.pass(340 * HOUR).await;
+    site.upload(&agent, &hours[10..]).await;
+    site.upload(&agent, &hours[..1]).await;
+    site.app.settle().await.unwrap();
+    let backlog =
+        json!({"version": 1, "stream": "of n1", "host": "n1", "sent": site.clock.now(), "batches": hours[1..10]});
+    let send = || {
+        site.send(
+            request_by("agent", "POST", wire::PATH).header("priority", wire::BACKLOG_PRIORITY),
+            backlog.to_string(),
+        )
+    };
+    let (status, answer) = send().await;
+    assert!(status == 503 && answer["error"].as_str().unwrap().contains("backlog"), "{answer}");
+    site.report(&mut agent, &[("symbol_error", 1)]).await;
+    assert!(site.get("/metrics").await.as_str().unwrap().contains("put_off_total{kind=\"backlog\"} 1"));
+    site.app.checkpoint().await.unwrap();
+    assert_eq!(send().await.1["stored"], 9);
 }

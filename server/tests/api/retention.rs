@@ -1,6 +1,7 @@
 //! What goes with age and under the cap, what stays, and that nothing gone passes for healthy.
 
-use fabricwatch_core::model::{DAY, HOUR, MINUTE, Time};
+use fabricwatch_core::model::wire::Batch;
+use fabricwatch_core::model::{DAY, HOUR, KernelLine, MINUTE, Time};
 use serde_json::Value;
 
 use crate::site::{Agent, Site, request_by, retry_exceeded};
@@ -89,11 +90,11 @@ async fn the_cap_is_kept_by_dropping_the_oldest_and_one_that_cannot_be_kept_is_r
     let (site, mut agent, _) = site_with_a_failure().await;
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..20 {
-        let day = (1..=24).map(|hour| {
-            let time = site.clock.now() + hour * HOUR;
+        let day = (1..=12).map(|step| {
+            let time = site.clock.now() + step * 2 * HOUR;
             let mut batch = agent.read(time, &[("port_xmit_data", 1 << 30), ("symbol_error", 1)]);
-            let text = std::iter::repeat_with(|| random.alphanumeric()).take(8000).collect();
-            batch.kernel_lines.push(fabricwatch_core::model::KernelLine { time, text });
+            let text = std::iter::repeat_with(|| random.alphanumeric()).take(16_000).collect();
+            batch.kernel_lines.push(KernelLine { time, text });
             batch
         });
         let day: Vec<_> = day.collect();
@@ -109,17 +110,15 @@ async fn the_cap_is_kept_by_dropping_the_oldest_and_one_that_cannot_be_kept_is_r
     let oldest: Time =
         serde_json::from_value(changes["items"].as_array().unwrap().last().unwrap()["time"].clone()).unwrap();
     assert!((5 * DAY..19 * DAY).contains(&(site.clock.now() - oldest)), "{oldest}");
-    assert_eq!(changes["total"], (site.clock.now() - oldest) / HOUR + 1, "no gap in what is left");
+    assert_eq!(changes["total"], (site.clock.now() - oldest) / (2 * HOUR) + 1, "no gap in what is left");
     assert_eq!(site.get(DIAGNOSIS).await["verdict"], "fabric");
 
-    let lines =
-        (0..300).map(|_| fabricwatch_core::model::KernelLine { time: site.clock.now(), text: "x".repeat(8000) });
-    let batch =
-        fabricwatch_core::model::wire::Batch { kernel_lines: lines.collect(), ..agent.read(site.clock.now(), &[]) };
+    let lines = (0..300).map(|_| KernelLine { time: site.clock.now(), text: "x".repeat(8000) });
+    let batch = Batch { kernel_lines: lines.collect(), ..agent.read(site.clock.now(), &[]) };
     site.upload(&agent, &[batch]).await;
     site.configure("[retention]\nmax_size = '1MiB'").unwrap();
     assert!(site.app.retain().await.unwrap_err().to_string().contains("the last day alone"));
-    assert!(total(&site, "changes").await.as_u64() >= Some(24));
+    assert!(total(&site, "changes").await.as_u64() >= Some(12));
 }
 
 #[tokio::test]
