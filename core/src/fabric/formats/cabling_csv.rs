@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use csv::{ReaderBuilder, StringRecord};
 use regex::Regex;
 
-use super::{ImportError, Unknown, pattern};
+use super::{ImportError, MOST_CABLES, Unknown, pattern};
 use crate::fabric::{Jack, NodeKind, Wire};
 
 /// How far down the heading may be, below titles and notes.
@@ -70,8 +70,7 @@ impl Columns {
     }
 
     fn wire(&self, row: &StringRecord) -> Option<Wire> {
-        let cell =
-            |column: usize| row.get(column).map(|cell| cell.trim_start_matches('\'')).filter(|it| !it.is_empty());
+        let cell = |column: usize| row.get(column).map(value_of).filter(|it| !it.is_empty());
         let jack = |(node, interface): (usize, usize)| {
             let interface = whole_number(cell(interface)?).to_owned();
             Some(Jack { node: cell(node)?.to_owned(), interface, kind: None })
@@ -87,6 +86,18 @@ impl Columns {
         }
         Some([near, far])
     }
+}
+
+/// Without a remark on a second line, the mark that keeps a cell text, and what exports and web pages leave unseen.
+fn value_of(cell: &str) -> &str {
+    let is_unseen = |c: char| c.is_whitespace() || matches!(c, '\0' | '\u{200b}' | '\u{feff}');
+    cell.lines().next().unwrap_or(cell).trim_matches(is_unseen).trim_start_matches('\'')
+}
+
+/// A cell may hold several lines, but one whose later lines look like rows began with a stray quote.
+fn takes_in_rows(row: &StringRecord, delimiter: u8) -> bool {
+    let is_row = |line: &str| line.bytes().filter(|byte| *byte == delimiter).count() >= (row.len() - 1).max(3);
+    row.iter().any(|cell| cell.lines().skip(1).any(is_row))
 }
 
 /// `Side A: Device Name` and `a_device` are both `adevice`.
@@ -121,6 +132,9 @@ pub(super) fn read(text: &str, unknown: &mut Unknown) -> Result<Option<Vec<(usiz
         // The reader's position is before the empty lines that it skipped.
         let (line, start) = row.position().map_or((0, 0), |at| (at.line() as usize, at.byte() as usize));
         let line = line + text.as_bytes()[start..].iter().take_while(|byte| **byte == b'\n').count();
+        if takes_in_rows(&row, delimiter) {
+            return Err(ImportError::UnclosedQuote(line));
+        }
         if row.iter().all(str::is_empty) || row[0].starts_with('#') {
             continue;
         }
@@ -129,6 +143,9 @@ pub(super) fn read(text: &str, unknown: &mut Unknown) -> Result<Option<Vec<(usiz
         } else if let Some(wire) = columns.wire(&row) {
             if let Some(jack) = wire.iter().find(|jack| DATE.is_match(&jack.interface)) {
                 return Err(ImportError::PortIsDate(line, jack.interface.clone()));
+            }
+            if wires.len() == MOST_CABLES {
+                return Err(ImportError::TooManyCables);
             }
             wires.push((line, wire));
         } else {

@@ -62,6 +62,11 @@ impl Blocks {
         self.read_node(line).is_some() || HEADING.is_match(line)
     }
 
+    /// Of its nodes or its rows, whichever are more.
+    pub(super) fn len(&self) -> usize {
+        self.nodes.len().max(self.rows.len())
+    }
+
     fn read_node(&mut self, line: &str) -> Option<()> {
         let found = NODE.captures(line)?;
         let (name, description) = (&found[2], found.get(3).map_or(&found[2], |text| text.as_str()));

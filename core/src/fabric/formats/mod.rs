@@ -7,6 +7,8 @@ mod ibnetdiscover_ports;
 mod lldp;
 mod name_map;
 #[cfg(test)]
+mod refusal_tests;
+#[cfg(test)]
 mod tests;
 
 use std::collections::HashMap;
@@ -22,6 +24,11 @@ use crate::model::Rate;
 const UNKNOWN_LINES_SHOWN: usize = 10;
 /// Over 4,000 switches in a subnet that uses every LID.
 const MOST_TABLE_ENTRIES: usize = 200_000_000;
+/// A million ports.
+const MOST_CABLES: usize = 500_000;
+const MOST_NAMES: usize = 1_000_000;
+/// Of one node. A switch with 512 neighbours prints 45,000 in the longest format.
+const MOST_LLDP_LINES: usize = 100_000;
 
 static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;?]*[A-Za-z]"));
 
@@ -81,11 +88,26 @@ pub enum ImportError {
     CabledTwice(usize, String, usize),
     #[error("the forwarding tables have more than {MOST_TABLE_ENTRIES} entries")]
     TooManyRoutes,
+    #[error("the file lists more than {MOST_CABLES} cables: import it in parts")]
+    TooManyCables,
+    #[error("the node-name map has more than {MOST_NAMES} names")]
+    TooManyNames,
+    #[error("{0:.80} has more than {MOST_LLDP_LINES} lines from lldpctl: give each node's output under its own name")]
+    TooManyLldpLines(String),
+    #[error("line {0} opens a quote that takes in the rows below it: close or remove it")]
+    UnclosedQuote(usize),
+    #[error("this is not plain text: save a workbook as \"CSV UTF-8\", and unpack an archive")]
+    NotText,
 }
 
 /// Tells the format from the content. `host` is the node that `lldpctl` ran on.
 pub fn parse(bytes: &[u8], host: Option<&str>) -> Result<Import, ImportError> {
     let (mut text, ..) = encoding_rs::UTF_8.decode(bytes);
+    // UTF-16 with no mark would pass for a cabling list with a NUL after each letter.
+    let top = &text.as_bytes()[..text.len().min(1024)];
+    if top.windows(2).filter(|pair| pair[0] != 0 && pair[1] == 0).count() * 4 > top.len() {
+        return Err(ImportError::NotText);
+    }
     if text.contains('\r') {
         text = text.replace("\r\n", "\n").replace('\r', "\n").into();
     }
@@ -103,9 +125,12 @@ pub fn parse(bytes: &[u8], host: Option<&str>) -> Result<Import, ImportError> {
             return Err(first.map_or(ImportError::NoCables, |(number, line)| ImportError::NoneUsable(number, line)));
         }
         Some(wires) => import.wires = one_cable_a_port(wires)?,
-        None => read_infiniband(&text, &mut import)?,
+        None => read_infiniband(&text, &mut import).map_err(|error| match error {
+            ImportError::NoTopology(..) if text.bytes().take(1024).any(|byte| byte == 0) => ImportError::NotText,
+            error => error,
+        })?,
     }
-    Ok(import)
+    if import.cables.len() > MOST_CABLES { Err(ImportError::TooManyCables) } else { Ok(import) }
 }
 
 /// These layouts can follow each other in one file.
@@ -118,6 +143,12 @@ fn read_infiniband(text: &str, import: &mut Import) -> Result<(), ImportError> {
             known_lines += 1;
         } else if !name_map::read(line, &mut import.names) {
             import.unknown.add(number, line);
+        }
+        // Each layout lists a cable from both its ends, and lists a node only with a cable.
+        if blocks.len().max(ports.listings.len()) > 2 * MOST_CABLES {
+            return Err(ImportError::TooManyCables);
+        } else if import.names.len() > MOST_NAMES {
+            return Err(ImportError::TooManyNames);
         }
     }
     (import.cables, import.complete) = pair_up(ports.listings.into_iter().chain(blocks.into_listings()).collect());

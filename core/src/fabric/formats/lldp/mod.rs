@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{ImportError, Unknown, lines, pattern};
+use super::{ImportError, MOST_CABLES, MOST_LLDP_LINES, Unknown, lines, pattern};
 use crate::fabric::wiring::kind_by_interface;
 use crate::fabric::{Jack, Wire};
 
@@ -52,14 +52,20 @@ pub(super) fn read(
 ) -> Result<Option<Vec<(usize, Wire)>>, ImportError> {
     let Some(sign) = SIGN.captures(&text[..text.floor_char_boundary(1 << 20)]) else { return Ok(None) };
     let mut by_node: BTreeMap<&str, Vec<(usize, &str)>> = BTreeMap::new();
-    for (number, line) in lines(text) {
+    for (number, line) in lines(text).filter(|(_, line)| !line.trim().is_empty()) {
         let labelled = || line.split_once(':').filter(|(node, _)| !node.contains([' ', '@']));
         let entry = match sign.get(1) {
             Some(_) => labelled().map(|(node, rest)| (node, rest.strip_prefix(' ').unwrap_or(rest))),
             None => Some((host.ok_or(ImportError::WhoseNeighbours)?, line)),
         };
         match entry {
-            Some((node, line)) => by_node.entry(node).or_default().push((number, line)),
+            Some((node, line)) => {
+                let lines = by_node.entry(node).or_default();
+                lines.push((number, line));
+                if lines.len() > MOST_LLDP_LINES {
+                    return Err(ImportError::TooManyLldpLines(node.into()));
+                }
+            }
             None => unknown.add(number, line),
         }
     }
@@ -73,6 +79,9 @@ pub(super) fn read(
             None => lines::read(&lines, unknown),
         };
         wires.extend(wires_of(node, neighbours, unknown));
+        if wires.len() > MOST_CABLES {
+            return Err(ImportError::TooManyCables);
+        }
     }
     Ok(Some(wires))
 }
