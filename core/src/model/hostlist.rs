@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
@@ -23,7 +24,7 @@ pub enum HostlistError {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Hostlist {
     text: String,
-    patterns: Vec<Vec<Part>>,
+    patterns: Arc<[Box<[Part]>]>,
     len: usize,
 }
 
@@ -87,7 +88,8 @@ fn split_last_number(name: &str) -> Option<(&str, usize, u64, &str)> {
     let label = name.split('.').next()?;
     let end = label.rfind(|c: char| c.is_ascii_digit())? + 1;
     let start = label[..end].trim_end_matches(|c: char| c.is_ascii_digit()).len();
-    Some((&name[..start], end - start, name[start..end].parse().ok()?, &name[end..]))
+    let digits = Some(end - start).filter(|digits| *digits <= Range::MAX_DIGITS)?;
+    Some((&name[..start], digits, name[start..end].parse().ok()?, &name[end..]))
 }
 
 fn ranges_of(numbers: &BTreeSet<(usize, u64)>) -> Vec<Range> {
@@ -175,14 +177,17 @@ fn parse_pattern(mut text: &str) -> Result<(Vec<Part>, u64, &str), HostlistError
             let count = ranges.iter().fold(0_u64, |sum, range| sum.saturating_add(range.last - range.first + 1));
             hosts = hosts.saturating_mul(count);
             length += ranges.iter().map(|range| range.spell(range.last).len()).max().unwrap_or(0);
-            parts.push(Part::Numbers(ranges));
+            match ranges[..] {
+                [only] if count == 1 => push_literal(&mut parts, &only.spell(only.first)),
+                _ => parts.push(Part::Numbers(ranges)),
+            }
             text = rest;
         } else {
             let end = text.find(|c: char| !(c.is_ascii_alphanumeric() || "-_.".contains(c))).unwrap_or(text.len());
             match next {
                 ']' => return Err(HostlistError::UnbalancedBracket),
                 _ if end == 0 => return Err(HostlistError::BadCharacter(next)),
-                _ => parts.push(Part::Literal(text[..end].into())),
+                _ => push_literal(&mut parts, &text[..end]),
             }
             length += end;
             text = &text[end..];
@@ -192,6 +197,14 @@ fn parse_pattern(mut text: &str) -> Result<(Vec<Part>, u64, &str), HostlistError
         }
     }
     Ok((parts, hosts, text))
+}
+
+/// Each part is a step in expanding every name, so what offers no choice is joined.
+fn push_literal(parts: &mut Vec<Part>, text: &str) {
+    match parts.last_mut() {
+        Some(Part::Literal(before)) => before.push_str(text),
+        _ => parts.push(Part::Literal(text.into())),
+    }
 }
 
 fn is_separator(c: char) -> bool {
@@ -210,10 +223,10 @@ impl FromStr for Hostlist {
             if hosts > Hostlist::MAX_HOSTS as u64 {
                 return Err(HostlistError::TooManyHosts);
             }
-            patterns.push(parts);
+            patterns.push(parts.into_boxed_slice());
             rest = after.trim_start_matches(is_separator);
         }
-        Ok(Hostlist { text: text.trim().into(), patterns, len: hosts as usize })
+        Ok(Hostlist { text: text.trim().into(), patterns: patterns.into(), len: hosts as usize })
     }
 }
 
@@ -277,6 +290,19 @@ mod tests {
     #[test]
     fn folds_to_the_usual_spelling() {
         assert_eq!(Hostlist::fold(["n03", "n01", "login", "n02", "n07", "g9", "g10"]), "g[9-10],n[01-03,07],login");
+    }
+
+    #[test]
+    fn a_number_too_long_for_a_range_is_folded_as_a_word() {
+        let hosts = ["n1000000000000000000", "n1000000000000000001"];
+        assert_eq!(names(&Hostlist::fold(hosts)), hosts);
+    }
+
+    #[test]
+    fn brackets_with_one_number_add_no_step() {
+        let list: Hostlist = "n[1-2][07]x[3-3]".parse().unwrap();
+        assert_eq!(list.patterns[0].len(), 3);
+        assert_eq!(list.iter().collect::<Vec<_>>(), ["n107x3", "n207x3"]);
     }
 
     proptest! {

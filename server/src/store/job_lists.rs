@@ -112,9 +112,11 @@ impl Store {
 fn keys_on(hosts: &Hostlist, jobs: Vec<(i64, String)>) -> Vec<i64> {
     let wanted: HashSet<String> = hosts.iter().map(|host| short_name(&host)).collect();
     let has_any = |text: &String| {
-        text.parse::<Hostlist>().is_ok_and(|nodes| match text.contains('.') || nodes.len() < wanted.len() {
-            true => nodes.iter().any(|node| wanted.contains(&short_name(&node))),
-            false => wanted.iter().any(|host| nodes.contains(host)),
+        text.parse::<Hostlist>().is_ok_and(|nodes| {
+            match text.contains('.') || nodes.len() < wanted.len() * text.len() {
+                true => nodes.iter().any(|node| wanted.contains(&short_name(&node))),
+                false => wanted.iter().any(|host| nodes.contains(host)),
+            }
         })
     };
     let mut known = HashMap::new();
