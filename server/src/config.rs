@@ -33,8 +33,8 @@ impl Config {
 
 pub fn read(path: &Path) -> anyhow::Result<String> {
     use std::io::Read;
-    let file = std::fs::File::open(path)?.take(MOST_BYTES + 1);
-    let text = std::io::read_to_string(encoding_rs_io::DecodeReaderBytes::new(file))?;
+    let file = std::fs::File::open(path)?;
+    let text = std::io::read_to_string(encoding_rs_io::DecodeReaderBytes::new(file).take(MOST_BYTES + 1))?;
     anyhow::ensure!(text.len() as u64 <= MOST_BYTES, "it is longer than {} MiB", MOST_BYTES >> 20);
     Ok(text)
 }

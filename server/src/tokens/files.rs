@@ -25,7 +25,7 @@ pub fn given() -> anyhow::Result<Vec<(Role, String)>> {
 /// The tokens of the first of these roles that the file has any for.
 pub fn read(path: &Path, roles: &[&str]) -> anyhow::Result<Vec<String>> {
     let read = || {
-        let text = std::fs::read_to_string(path)?;
+        let text = crate::config::read(path)?;
         let found = roles
             .iter()
             .map(|role| token_file::tokens(&text, role))
