@@ -1,4 +1,4 @@
-.PHONY: run test lint lab bench accuracy build package
+.PHONY: run test lint lab bench fuzz licences accuracy build package
 
 # rustup puts cargo here, and a shell that was open before it ran does not know yet.
 export PATH := $(PATH):$(HOME)/.cargo/bin
@@ -28,6 +28,16 @@ bench:
 	@scripts/install build bench
 	cargo build --workspace --locked --release
 	tests/bench/run
+
+## Each parser on mutated input. FUZZ_SECONDS=N is the time for each, and TARGETS='log wire' chooses some.
+fuzz:
+	@scripts/install fuzz
+	fuzz/run $(TARGETS)
+
+## The licences and sources of the crates that we depend on.
+licences:
+	@scripts/install licences
+	PATH=$$PWD/.tools/deny/bin:$$PWD/.tools/bin:$$PATH cargo deny --locked check licenses bans sources
 
 ## How often the verdict is right, in simulation. ARGS='--seed 7 --misses' passes options.
 accuracy: build

@@ -1,0 +1,5 @@
+//! Cabling lists.
+
+#![no_main]
+
+fabricwatch_fuzz::target!(fabricwatch_fuzz::topology::check);

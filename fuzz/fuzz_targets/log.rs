@@ -1,0 +1,62 @@
+//! Job output, its excerpts, and the verdict on it.
+
+#![no_main]
+
+use std::sync::LazyLock;
+
+use fabricwatch_core::fabric::{Fabric, Observations};
+use fabricwatch_core::logs::{self, LogFacts, Place, Progress, Reader};
+use fabricwatch_core::verdict;
+use fabricwatch_fuzz::site;
+
+/// The reader takes its text so much at a time.
+const BATCH: usize = 64 << 10;
+/// More than any message reaches back.
+const BLANK_LINES: usize = 8;
+
+static FABRIC: LazyLock<Fabric> = LazyLock::new(|| site::small(&Observations::default()));
+
+fabricwatch_fuzz::target!(check);
+
+fn check(log: &[u8]) {
+    let facts = read(log);
+    serde_json::to_vec(&verdict::log::alone(&facts)).expect("it can be written");
+    site::diagnose(&FABRIC, &Observations::default(), &site::failed_job(), &facts);
+    let cut = crc32fast::hash(log) as usize % (log.len() + 1);
+    assert_eq!(after_padding(BATCH.saturating_sub(cut + BLANK_LINES), log), after_padding(0, log), "cut at {cut}");
+    let excerpts = logs::excerpts(log).into_iter().map(|it| (it.line, &log[it.range]));
+    assert_eq!(read_parts(excerpts).errors, facts.errors, "from excerpts");
+    follow(log, cut);
+}
+
+fn read(log: &[u8]) -> LogFacts {
+    read_parts([(0, log)].into_iter())
+}
+
+fn read_parts<'a>(parts: impl Iterator<Item = (u64, &'a [u8])>) -> LogFacts {
+    let mut reader = Reader::default();
+    for (lines_before, text) in parts {
+        reader.start(Place { file: String::new(), line: lines_before + 1 });
+        reader.feed(text);
+    }
+    reader.finish()
+}
+
+fn after_padding(length: usize, log: &[u8]) -> LogFacts {
+    read(&[&vec![b'.'; length][..], &[b'\n'; BLANK_LINES], log].concat())
+}
+
+/// As an agent does with a file that grows: each byte is sent at most once, in its place.
+fn follow(log: &[u8], cut: usize) {
+    let (mut progress, mut reached) = (Progress::default(), 0);
+    for end in [cut, log.len()] {
+        let text = &log[progress.context as usize..end];
+        assert!(progress.is_continued_by(text));
+        for piece in progress.advance(text).0 {
+            let (before, rest) = log.split_at(piece.start as usize);
+            assert!(piece.start >= reached && rest.starts_with(&piece.text));
+            assert_eq!(piece.lines_before as usize, before.iter().filter(|byte| **byte == b'\n').count());
+            reached = piece.range().end;
+        }
+    }
+}

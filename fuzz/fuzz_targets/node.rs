@@ -1,0 +1,46 @@
+//! The text that an agent meets: `/dev/kmsg`, Slurm's patterns for output files, and token files.
+
+#![no_main]
+#![allow(dead_code)]
+
+#[path = "../../agent/src/sources/kernel_log/faults.rs"]
+mod faults;
+#[path = "../../agent/src/sources/slurm/paths.rs"]
+mod paths;
+#[path = "../../agent/src/sources/slurm/queue.rs"]
+mod queue;
+#[path = "../../agent/src/sources/kernel_log/record.rs"]
+mod record;
+
+use fabricwatch_core::model::{DAY, token_file};
+
+fabricwatch_fuzz::target!(check);
+
+fn check(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let mut lag = record::Lag::default();
+    for record in text.lines().filter_map(record::Record::parse) {
+        lag.measure(record.stamp, DAY);
+        assert!(lag.uptime_of(record.stamp) <= DAY);
+        faults::subject(record.text);
+        faults::killed_for_memory(record.text);
+    }
+
+    let mut lines = text.lines().map(String::from);
+    let [stdout, stderr, name] = [(); 3].map(|()| lines.next().unwrap_or_default());
+    let job = queue::Listed {
+        id: "71".into(),
+        array: (text.len() % 2 == 1).then(|| ("70".into(), 1)),
+        batch_host: Some("n1".into()),
+        work_dir: "/scratch".into(),
+        stdout,
+        stderr,
+        name,
+        ..queue::Listed::default()
+    };
+    assert!(paths::of(&job).iter().all(|path| path.starts_with('/') && path.len() <= 4096));
+
+    let tokens = token_file::tokens(&text, "agent");
+    assert_eq!(token_file::tokens(&format!("\u{feff}{}", text.replace('\n', "\r\n")), "agent"), tokens);
+    assert!(tokens.iter().flatten().all(|token| !token.is_empty() && token.is_ascii()));
+}

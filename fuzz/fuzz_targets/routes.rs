@@ -1,0 +1,5 @@
+//! Forwarding tables, and the routes that they give.
+
+#![no_main]
+
+fabricwatch_fuzz::target!(fabricwatch_fuzz::topology::check);
