@@ -4,12 +4,14 @@
 //! from one image share only what the image held: that goes out under its first host's name, and counts once.
 
 mod checkpoint;
+mod parcel;
 mod record;
 mod room;
 mod segment;
 mod shed;
 #[cfg(test)]
 mod tests;
+mod unsent;
 
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, Write};
@@ -18,13 +20,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use fabricwatch_core::model::wire::{Batch, Loss, Lost};
-use fabricwatch_core::model::{Millis, SourceState, SourceStatus, Span, Time};
-use serde_json::value::RawValue;
+use fabricwatch_core::model::{SourceState, SourceStatus, Span};
 
 use self::checkpoint::Checkpoint;
 pub use self::checkpoint::{Owner, Past, States};
+pub use self::parcel::Parcel;
 use self::segment::{Header, Segment};
 use self::shed::Losses;
+pub use self::unsent::{Lane, is_news};
 use crate::clock::{self, Clock};
 
 /// Also about the size of the largest upload.
@@ -51,31 +54,6 @@ pub struct Spool {
     /// The oldest batches go first, for a reporter whose batches build on each other.
     pub keeps_order: bool,
     _lock: File,
-}
-
-/// Batches for one upload.
-pub struct Parcel {
-    pub stream: String,
-    pub host: String,
-    pub oldest_seq: u64,
-    pub batches: Vec<Box<RawValue>>,
-    /// From this run's stream.
-    pub is_current: bool,
-    /// From the segment that takes new batches.
-    pub is_live: bool,
-    clock: Clock,
-    /// How far `clock` is ahead of the one that timed the batches.
-    clock_lead: Millis,
-    segment: u64,
-    end: u64,
-    damage: Option<Loss>,
-}
-
-impl Parcel {
-    /// By the clock that timed the batches.
-    pub fn now(&self) -> Time {
-        self.clock.now() - self.clock_lead
-    }
 }
 
 impl Spool {
@@ -164,8 +142,11 @@ impl Spool {
         self.next_seq += 1;
         let last = self.segments.last_mut().expect("a segment has begun");
         last.in_memory.iter_mut().for_each(|bytes| bytes.extend(&line));
-        last.length += line.len() as u64;
-        if last.length >= self.segment_bytes() {
+        let end = last.length + line.len() as u64;
+        last.unsent.add(last.length..end, &batch);
+        last.length = end;
+        self.trim_live(batch.time);
+        if end >= self.segment_bytes() {
             self.begin_segment(states());
         }
         file
@@ -173,49 +154,6 @@ impl Spool {
 
     pub fn is_empty(&self) -> bool {
         self.segments.iter().all(Segment::is_delivered)
-    }
-
-    /// The newest batches that await delivery, or with `backlog_first` the newest before the live segment's.
-    pub fn next_parcel(&mut self, backlog_first: bool) -> io::Result<Option<Parcel>> {
-        let live = self.segments.last().map(|segment| segment.number);
-        let waiting = self.segments.iter().filter(|segment| !segment.is_delivered());
-        let waiting = waiting.take(if self.keeps_order { 1 } else { usize::MAX });
-        let chosen = waiting.max_by_key(|segment| (backlog_first && Some(segment.number) != live, segment.number));
-        self.in_flight = chosen.map(|segment| segment.number);
-        let Some(segment) = chosen else { return Ok(None) };
-        let (header, now) = (&segment.header, self.clock.now());
-        let contents = segment.undelivered(now)?;
-        // Delivery is recorded only by removing a segment, so any batch that is still on disk may be sent again.
-        let oldest = self.segments.iter().find(|other| other.header.stream == header.stream).unwrap_or(segment);
-        Ok(Some(Parcel {
-            stream: header.stream.clone(),
-            host: header.host.clone(),
-            oldest_seq: oldest.header.first_seq,
-            batches: contents.batches,
-            is_current: header.stream == self.stream,
-            is_live: Some(segment.number) == live,
-            clock: self.clock,
-            clock_lead: if header.clock == self.clock { 0 } else { now - clock::wall() + header.wall_lead },
-            segment: segment.number,
-            end: segment.length,
-            damage: contents.damage,
-        }))
-    }
-
-    /// The server has the parcel, but for the batches that it `refused` for good.
-    pub fn delivered(&mut self, parcel: Parcel, refused: Vec<Batch>) {
-        if let Some(segment) = self.segments.iter_mut().find(|segment| segment.number == parcel.segment) {
-            segment.delivered = parcel.end;
-        }
-        self.note_damage(parcel.damage);
-        refused.into_iter().for_each(|batch| self.losses.add_batch(batch));
-        self.not_delivered();
-    }
-
-    /// The parcel is no longer on its way.
-    pub fn not_delivered(&mut self) {
-        self.in_flight = None;
-        self.remove_delivered();
     }
 
     fn segment_bytes(&self) -> u64 {

@@ -1,7 +1,9 @@
 //! One file of the spool: a header, then batches of one stream in order.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::io::{self, BufRead, BufReader, Read};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use fabricwatch_core::model::wire::{Batch, Loss, Lost};
@@ -11,6 +13,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::record;
+use super::unsent::Unsent;
 use crate::clock::Clock;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -33,8 +36,7 @@ pub struct Segment {
     /// The content, if the disk would not take it.
     pub in_memory: Option<Vec<u8>>,
     pub length: u64,
-    /// The server has every batch before this offset.
-    pub delivered: u64,
+    pub unsent: Unsent,
 }
 
 /// The batches that a segment has yet to deliver.
@@ -55,10 +57,10 @@ impl Segment {
     /// A segment that is in memory until it is stored.
     pub fn new(dir: &Path, number: u64, header: Header, batches: &[Batch]) -> Segment {
         let mut bytes = record::encode(&header);
-        let delivered = bytes.len() as u64;
+        let start = bytes.len() as u64;
         bytes.extend(batches.iter().flat_map(record::encode));
         let (path, length) = (Segment::path(dir, number), bytes.len() as u64);
-        Segment { number, path, header, in_memory: Some(bytes), length, delivered }
+        Segment { number, path, header, in_memory: Some(bytes), length, unsent: Unsent::backlog(start..length) }
     }
 
     /// `None` if the header is damaged.
@@ -70,42 +72,54 @@ impl Segment {
         if BufReader::new(file).take(4096).read_until(b'\n', &mut line).is_err() {
             return Ok(None);
         }
-        let delivered = line.len() as u64;
+        let unsent = Unsent::backlog(line.len() as u64..length);
         let header = record::decode_versioned(&line)?;
-        Ok(header.map(|header| Segment { number, path, header, in_memory: None, length, delivered }))
+        Ok(header.map(|header| Segment { number, path, header, in_memory: None, length, unsent }))
     }
 
     pub fn store(&mut self) -> io::Result<()> {
         if let Some(bytes) = &self.in_memory {
             // Without the sync, a power cut could leave nothing of the batches that this replaces.
-            record::replace(&self.path, bytes, self.length > self.delivered)?;
+            record::replace(&self.path, bytes, !self.is_delivered())?;
             self.in_memory = None;
         }
         Ok(())
     }
 
     pub fn is_delivered(&self) -> bool {
-        self.delivered >= self.length
+        self.unsent.is_empty()
     }
 
     pub fn undelivered_bytes(&self) -> io::Result<Vec<u8>> {
-        if let Some(bytes) = &self.in_memory {
-            return Ok(bytes[self.delivered as usize..].to_vec());
+        self.read(&self.unsent.all())
+    }
+
+    fn read(&self, ranges: &[Range<u64>]) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        if let Some(content) = &self.in_memory {
+            ranges.iter().for_each(|range| bytes.extend(&content[range.start as usize..range.end as usize]));
+            return Ok(bytes);
         }
-        let mut file = File::open(&self.path)?;
-        file.seek(SeekFrom::Start(self.delivered))?;
-        let mut bytes = vec![0; (self.length - self.delivered) as usize];
-        let mut filled = 0;
-        // What is missing from a file that was cut short stays zero, and so reads as damage.
-        while let count @ 1.. = file.read(&mut bytes[filled..])? {
-            filled += count;
+        let file = File::open(&self.path)?;
+        for range in ranges {
+            let start = bytes.len();
+            bytes.resize(start + (range.end - range.start) as usize, 0);
+            match file.read_exact_at(&mut bytes[start..], range.start) {
+                // What is missing from a file that was cut short stays zero, and so reads as damage.
+                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {}
+                outcome => outcome?,
+            }
         }
         Ok(bytes)
     }
 
-    /// Fails only for a passing want of resources: a file that cannot be read counts as damaged.
     pub fn undelivered<B: DeserializeOwned>(&self, now: Time) -> io::Result<Contents<B>> {
-        let bytes = match self.undelivered_bytes() {
+        self.contents(&self.unsent.all(), now)
+    }
+
+    /// Fails only for a passing want of resources: a file that cannot be read counts as damaged.
+    pub fn contents<B: DeserializeOwned>(&self, ranges: &[Range<u64>], now: Time) -> io::Result<Contents<B>> {
+        let bytes = match self.read(ranges) {
             Err(error) if matches!(Errno::from_io_error(&error), Some(Errno::MFILE | Errno::NFILE | Errno::NOMEM)) => {
                 return Err(error);
             }

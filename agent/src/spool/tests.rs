@@ -1,7 +1,7 @@
 use std::ops::RangeInclusive;
 
 use fabricwatch_core::model::wire::PortReading;
-use fabricwatch_core::model::{AsyncEvent, Change, Counter, Event};
+use fabricwatch_core::model::{AsyncEvent, Change, Counter, Event, Time};
 use tempfile::TempDir;
 
 use super::*;
@@ -74,7 +74,79 @@ fn a_spool_that_keeps_order_sends_an_earlier_runs_batches_first() {
     append_errors(&mut spool, 4..=5);
     assert!(spool.next_parcel(false).unwrap().unwrap().is_current);
     spool.keeps_order = true;
-    assert!(!spool.next_parcel(false).unwrap().unwrap().is_current);
+    let parcel = spool.next_parcel(true).unwrap().unwrap();
+    assert!(!parcel.is_current);
+    assert_eq!(parcel.lane, Lane::Live, "the newest batch waits for it");
+}
+
+fn append_traffic(spool: &mut Spool, seconds: RangeInclusive<u64>) {
+    seconds.for_each(|n| _ = spool.append(reading(n, &["port_xmit_data"]), States::new));
+}
+
+fn seconds_in(parcel: &Parcel) -> Vec<i64> {
+    parcel.batches.iter().map(|batch| serde_json::from_str::<Batch>(batch.get()).unwrap().time.0 / 1000).collect()
+}
+
+#[test]
+fn after_an_outage_the_live_parcel_is_small_and_holds_the_newest_readings_and_recent_news() {
+    let dir = TempDir::new().unwrap();
+    let (mut spool, _) = open(&dir, LARGE);
+    // With 30 adapters, ten seconds fill the live lane.
+    for n in 1..=100 {
+        let mut batch = reading(n, &[if [20, 60].contains(&n) { "symbol_error" } else { "port_xmit_data" }]);
+        batch.ports = vec![batch.ports[0].clone(); 30];
+        batch.events.extend((n == 50).then(|| Event::new(batch.time, "mlx5_0", AsyncEvent::PORT_ERR)));
+        spool.append(batch, States::new);
+    }
+    let wanted: Vec<_> = [50, 60].into_iter().chain(90..=100).collect();
+    let live = spool.next_parcel(false).unwrap().unwrap();
+    assert_eq!((live.lane, &seconds_in(&live)), (Lane::Live, &wanted));
+    assert!(live.batches.iter().map(|batch| batch.get().len()).sum::<usize>() < 32 << 10);
+    spool.delivered(live, Vec::new());
+    let backlog = spool.next_parcel(false).unwrap().unwrap();
+    assert_eq!(backlog.lane, Lane::Backlog);
+    assert_eq!(seconds_in(&backlog), (1..=100).filter(|n| !wanted.contains(n)).collect::<Vec<_>>());
+    spool.delivered(backlog, Vec::new());
+    assert!(spool.is_empty());
+}
+
+#[test]
+fn the_batch_that_fills_a_segment_is_still_live() {
+    let dir = TempDir::new().unwrap();
+    let (mut spool, _) = open(&dir, SMALL);
+    for n in 1..=200 {
+        append_traffic(&mut spool, n..=n);
+        let parcel = spool.next_parcel(true).unwrap().unwrap();
+        assert_eq!((parcel.lane, seconds_in(&parcel)), (Lane::Live, vec![n as i64]));
+        spool.delivered(parcel, Vec::new());
+    }
+    assert!(spool.segments[0].number > 2);
+}
+
+#[test]
+fn each_batch_is_sent_once_or_counted_as_lost_however_the_lanes_fare() {
+    for (seed, limit) in (0..6).zip([SMALL, 4 * SMALL, LARGE].repeat(2)) {
+        let (dir, mut random) = (TempDir::new().unwrap(), fastrand::Rng::with_seed(seed));
+        let (mut spool, mut sent, mut last) = (open(&dir, limit).0, Vec::<Batch>::new(), 0);
+        for _ in 0..25 {
+            let parcel = spool.next_parcel(random.u8(..4) == 0).unwrap();
+            let more = random.u64(1..400);
+            append_traffic(&mut spool, last + 1..=last + more);
+            last += more;
+            match parcel.filter(|_| random.bool()) {
+                Some(parcel) => {
+                    sent.extend(parcel.batches.iter().map(|batch| serde_json::from_str::<Batch>(batch.get()).unwrap()));
+                    spool.delivered(parcel, Vec::new());
+                }
+                None => spool.not_delivered(),
+            }
+        }
+        sent.extend(drain(&mut spool));
+        let mut traffic = seconds(&sent, "port_xmit_data");
+        traffic.sort_unstable();
+        assert!(traffic.windows(2).all(|pair| pair[0] < pair[1]), "seed {seed}");
+        assert_eq!(traffic.len() as u64 + lost(&spool, &sent, Lost::Traffic), last, "seed {seed}");
+    }
 }
 
 #[test]

@@ -15,6 +15,7 @@ use ureq::http::Response;
 use ureq::tls::TlsConfig;
 
 use super::Credentials;
+use crate::spool::Lane;
 
 /// Smaller uploads are not worth the node's CPU.
 const COMPRESS_FROM_BYTES: usize = 64 << 10;
@@ -56,6 +57,11 @@ impl Failure {
     /// The server objects to the content, so sending the same again is no use.
     pub fn is_refusal(&self) -> bool {
         matches!(self.status, Some(400 | 413 | 422))
+    }
+
+    /// The server is well, and has no room for backlog just now.
+    fn puts_off(&self, lane: Lane) -> bool {
+        lane == Lane::Backlog && matches!(self.status, Some(429 | 503)) && self.retry_after.is_some()
     }
 }
 
@@ -112,14 +118,14 @@ impl Client {
     }
 
     /// After a failure that another server might not have, the next request goes to the next.
-    fn in_turn<T>(&self, request: impl FnOnce(&str) -> Result<T, Failure>) -> Result<T, Failure> {
+    fn in_turn<T>(&self, lane: Lane, request: impl FnOnce(&str) -> Result<T, Failure>) -> Result<T, Failure> {
         let servers: Vec<&str> = self.server.split(',').collect();
         let server = servers[self.turn.load(Ordering::Relaxed) % servers.len()];
         request(server).map_err(|mut failure| {
             if let Err(error) = self.renew(&mut failure) {
                 failure.reason += &format!("; {error:#}");
             }
-            if servers.len() > 1 && !failure.is_refusal() {
+            if servers.len() > 1 && !failure.is_refusal() && !failure.puts_off(lane) {
                 self.turn.fetch_add(1, Ordering::Relaxed);
                 failure.reason = format!("{server}: {}", failure.reason);
             }
@@ -128,17 +134,17 @@ impl Client {
     }
 
     /// Tries one server only: an upload says when it was sent, so each attempt needs a new one.
-    pub fn post(&self, upload: &Upload<&RawValue>) -> Result<Receipt, Failure> {
-        self.in_turn(|server| self.post_to(server, upload))
+    pub fn post(&self, upload: &Upload<&RawValue>, lane: Lane) -> Result<Receipt, Failure> {
+        self.in_turn(lane, |server| self.post_to(server, upload, lane))
     }
 
     /// From the first server that answers.
     pub fn standing(&self, host: &str) -> Result<Standing, Failure> {
-        let ask = || self.in_turn(|server| self.standing_at(server, host));
+        let ask = || self.in_turn(Lane::Live, |server| self.standing_at(server, host));
         self.server.matches(',').fold(ask(), |answer, _| answer.or_else(|_| ask()))
     }
 
-    fn post_to(&self, server: &str, upload: &Upload<&RawValue>) -> Result<Receipt, Failure> {
+    fn post_to(&self, server: &str, upload: &Upload<&RawValue>, lane: Lane) -> Result<Receipt, Failure> {
         let mut body = serde_json::to_vec(upload)?;
         let session = self.session().clone();
         let mut request = session
@@ -146,6 +152,9 @@ impl Client {
             .post(format!("{}{}", server, wire::PATH))
             .header("Authorization", session.authorization())
             .content_type("application/json");
+        if lane == Lane::Backlog {
+            request = request.header("Priority", wire::BACKLOG_PRIORITY);
+        }
         if body.len() >= COMPRESS_FROM_BYTES {
             let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
             encoder.write_all(&body)?;

@@ -2,10 +2,13 @@
 
 mod client;
 mod credentials;
+mod pace;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashSet;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use fabricwatch_core::model::SourceStatus;
@@ -15,12 +18,9 @@ use serde_json::value::RawValue;
 pub use self::client::Client;
 use self::client::Failure;
 pub use self::credentials::Credentials;
-use crate::spool::{Parcel, Spool, States};
+use self::pace::{Pace, Step};
+use crate::spool::{self, Lane, Parcel, Spool, States};
 
-const FIRST_PAUSE: Duration = Duration::from_millis(100);
-/// Short, so that an alert is not held up for long once the server is back.
-const LONGEST_PAUSE: Duration = Duration::from_secs(3);
-const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(300);
 const LEAST_PROXY_LIMIT: usize = 64 << 10;
 const MOST_REASONS: usize = 64;
 const NO_PANIC: &str = "no thread panics while it holds the spool";
@@ -28,8 +28,13 @@ const NO_PANIC: &str = "no thread panics while it holds the spool";
 pub struct Uplink(Arc<Shared>);
 
 struct Shared {
-    spool: Mutex<Spool>,
+    state: Mutex<State>,
     changed: Condvar,
+}
+
+struct State {
+    spool: Spool,
+    pace: Pace,
 }
 
 /// What the server made of a parcel.
@@ -41,7 +46,8 @@ struct Delivery {
 
 impl Uplink {
     pub fn start(spool: Spool, client: Client) -> io::Result<Uplink> {
-        let shared = Arc::new(Shared { spool: Mutex::new(spool), changed: Condvar::new() });
+        let state = Mutex::new(State { spool, pace: Pace::default() });
+        let shared = Arc::new(Shared { state, changed: Condvar::new() });
         let uplink = Uplink(Arc::clone(&shared));
         thread::Builder::new().name("uplink".into()).spawn(move || shared.deliver_for_ever(&client))?;
         Ok(uplink)
@@ -50,7 +56,12 @@ impl Uplink {
     /// Spools the batch. `states` gives the sources' states as of this batch, and is seldom called.
     pub fn send(&self, batch: Batch, states: impl FnOnce() -> States) {
         let has_events = !batch.events.is_empty() || !batch.kernel_lines.is_empty();
-        let file = self.0.spool().append(batch, states);
+        let mut state = self.0.state();
+        if spool::is_news(&batch) {
+            state.pace.hear_news();
+        }
+        let file = state.spool.append(batch, states);
+        drop(state);
         self.0.changed.notify_all();
         // An event may be the host's last word before it crashes. The rest can wait for the kernel's write-back.
         if let Some(Err(error)) = file.filter(|_| has_events).map(|file| file.sync_data()) {
@@ -59,67 +70,79 @@ impl Uplink {
     }
 
     pub fn take_snapshot_request(&self) -> bool {
-        std::mem::take(&mut self.0.spool().wants_snapshot)
+        std::mem::take(&mut self.0.state().spool.wants_snapshot)
     }
 
     pub fn spool_status(&self) -> SourceStatus {
-        self.0.spool().status()
+        self.0.state().spool.status()
     }
 
     /// Waits for the spool to empty. What is left goes out with the next run.
     pub fn drain(&self, limit: Duration) {
-        drop(self.0.changed.wait_timeout_while(self.0.spool(), limit, |spool| !spool.is_empty()));
+        drop(self.0.changed.wait_timeout_while(self.0.state(), limit, |state| !state.spool.is_empty()));
     }
 }
 
 impl Shared {
-    fn spool(&self) -> MutexGuard<'_, Spool> {
-        self.spool.lock().expect(NO_PANIC)
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().expect(NO_PANIC)
     }
 
     fn deliver_for_ever(&self, client: &Client) {
-        let (mut pause, mut trouble, mut was_live) = (FIRST_PAUSE, HashSet::new(), false);
+        let (mut live_trouble, mut backlog_trouble) = (HashSet::new(), HashSet::new());
         loop {
-            // New batches and the backlog take turns, so that neither holds the other up.
-            match self.deliver_next(client, was_live) {
-                Ok(is_live) => {
-                    if !std::mem::take(&mut trouble).is_empty() {
-                        tracing::info!("the server takes readings again");
-                    }
-                    (pause, was_live) = (FIRST_PAUSE, is_live);
-                }
+            let (state, lane) = self.await_turn();
+            let trouble = if lane == Lane::Live { &mut live_trouble } else { &mut backlog_trouble };
+            match self.deliver(state, lane, client) {
+                // A long backlog may be put off many times, and that is told once.
+                Ok(has_backlog) if has_backlog && lane == Lane::Backlog => {}
+                Ok(_) if std::mem::take(trouble).is_empty() => {}
+                Ok(_) if lane == Lane::Live => tracing::info!("the server takes readings again"),
+                Ok(_) => tracing::info!("the server has taken the backlog"),
                 Err(failure) => {
-                    self.spool().not_delivered();
+                    let mut state = self.state();
+                    state.spool.not_delivered();
+                    state.pace.failed(lane, failure.retry_after, Instant::now());
+                    drop(state);
                     // Servers that fail in turn would fill the log.
                     if trouble.len() >= MOST_REASONS {
                         trouble.clear();
                     }
                     if trouble.insert(failure.reason.clone()) {
-                        tracing::warn!("readings stay in the spool: {}", failure.reason);
+                        let which = if lane == Lane::Live { "readings" } else { "older readings" };
+                        tracing::warn!("{which} stay in the spool: {}", failure.reason);
                     }
-                    let asked = failure.retry_after.unwrap_or_default().min(LONGEST_RETRY_AFTER);
-                    thread::sleep(asked + pause.mul_f64(0.5 + fastrand::f64() / 2.0));
-                    (pause, was_live) = (LONGEST_PAUSE.min(pause * 2), false);
                 }
             }
         }
     }
 
-    /// Waits for a parcel and delivers it. Returns whether it was a live one.
-    fn deliver_next(&self, client: &Client, backlog_first: bool) -> Result<bool, Failure> {
-        let mut spool = self.changed.wait_while(self.spool(), |spool| spool.is_empty()).expect(NO_PANIC);
-        let Some(parcel) = spool.next_parcel(backlog_first)? else { return Ok(false) };
-        drop(spool);
+    fn await_turn(&self) -> (MutexGuard<'_, State>, Lane) {
+        let mut state = self.state();
+        loop {
+            let (State { spool, pace }, now) = (&mut *state, Instant::now());
+            state = match pace.step(now, |lane| spool.has(lane)) {
+                Step::Send(lane) => return (state, lane),
+                Step::WaitUntil(end) => self.changed.wait_timeout(state, end - now).expect(NO_PANIC).0,
+                Step::Idle => self.changed.wait(state).expect(NO_PANIC),
+            };
+        }
+    }
+
+    /// Delivers one parcel. Returns whether backlog is left.
+    fn deliver(&self, mut state: MutexGuard<'_, State>, lane: Lane, client: &Client) -> Result<bool, Failure> {
+        let parcel = state.spool.next_parcel(lane == Lane::Backlog)?.expect("the lane has batches");
+        drop(state);
         let mut delivery = Delivery::default();
         if !parcel.batches.is_empty() {
             delivery.post(client, &parcel, &parcel.batches)?;
         }
-        let is_live = parcel.is_live;
-        let mut spool = self.spool();
-        spool.wants_snapshot |= delivery.wants_snapshot && parcel.is_current;
-        spool.delivered(parcel, delivery.refused);
+        let mut state = self.state();
+        state.spool.wants_snapshot |= delivery.wants_snapshot && parcel.is_current;
+        state.spool.delivered(parcel, delivery.refused);
+        state.pace.succeeded(lane);
         self.changed.notify_all();
-        Ok(is_live)
+        Ok(state.spool.has(Lane::Backlog))
     }
 }
 
@@ -163,7 +186,7 @@ impl Delivery {
             oldest_seq: parcel.oldest_seq,
             batches: batches.iter().map(Box::as_ref).collect(),
         };
-        self.wants_snapshot |= client.post(&upload)?.wants_snapshot;
+        self.wants_snapshot |= client.post(&upload, parcel.lane)?.wants_snapshot;
         Ok(())
     }
 }
