@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::Path;
 
+use fabricwatch_core::model::Pcie;
 use serde::Serialize;
 
 use crate::sources::text;
@@ -43,9 +44,15 @@ impl Mode {
     }
 }
 
+impl From<Mode> for Pcie {
+    fn from(mode: Mode) -> Pcie {
+        Pcie { width: mode.width, megatransfers: (mode.gigatransfers * 1000.0) as u32 }
+    }
+}
+
 impl fmt::Display for Mode {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "x{} at {} GT/s", self.width, self.gigatransfers)
+        Pcie::from(*self).fmt(f)
     }
 }
 

@@ -228,6 +228,23 @@ fn an_odd_mtu_or_subnet_stands_out_and_a_design_does_not() {
     assert_eq!(health_of(&site, "n4").reasons, ["its subnet is 10.9.0.0/16 where its peers have 10.0.2.0/24"]);
 }
 
+#[test]
+fn a_narrow_or_slow_pcie_link_stands_out_and_a_faster_or_unknown_one_does_not() {
+    let pcie = |width, megatransfers| Some(crate::model::Pcie { width, megatransfers });
+    let mut site = Site::with_ports(15, 2, |_, rail, info| info.pcie = pcie([16, 8][rail], 16_000));
+    site.change("n2", 0, |info| info.pcie = pcie(8, 16_000));
+    site.change("n3", 0, |info| info.pcie = pcie(16, 2500));
+    site.change("n4", 0, |info| info.pcie = pcie(16, 32_000));
+    site.change("n5", 0, |info| info.pcie = None);
+    let fabric = Expectations::default().applied_to(site.fabric(), &site.seen, site.now);
+    assert_eq!(fabric.links.iter().filter(|link| !link.remarks.mismatches.is_empty()).count(), 2);
+    assert_eq!(health_of(&site, "n2").reasons, ["its PCIe link is x8 at 16 GT/s where its peers have x16 at 16 GT/s"]);
+    assert_eq!(
+        health_of(&site, "n3").reasons,
+        ["its PCIe link is x16 at 2.5 GT/s where its peers have x16 at 16 GT/s"]
+    );
+}
+
 fn accept(site: &Site) -> Expectations {
     let fabric = Expectations::default().applied_to(site.fabric(), &site.seen, site.now);
     Expectations { baseline: Some(Baseline::of(&fabric, &site.seen, site.now)), ..Expectations::default() }

@@ -11,7 +11,7 @@ use crate::model::{LinkLayer, PortInfo, Time};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Mismatch {
-    /// `MTU`, `subnet` or `firmware`.
+    /// `MTU`, `subnet`, `PCIe link` or `firmware`.
     pub setting: String,
     pub value: String,
     pub usual: String,
@@ -59,7 +59,12 @@ pub(super) fn mark_mismatches(links: &mut [Link], seen: &Observations, time: Tim
         |info| (!info.subnets.is_empty()).then(|| info.subnets.join(" ")),
         |a, b| !a.subnets.iter().any(|subnet| b.subnets.contains(subnet)),
     );
-    for (index, mismatch) in mtus.into_iter().chain(subnets) {
+    let on_pcie: Vec<Port> =
+        ports(links, seen, time).filter(|port| port.info.pcie.is_some() && port.info.state.is_up()).collect();
+    let is_slower = |a: &PortInfo, b: &PortInfo| a.pcie.zip(b.pcie).is_some_and(|(a, b)| a.is_slower_than(b));
+    let card = |port: &Port| (slot(port), port.info.board.clone());
+    let pcie = odd_ones(&on_pcie, "PCIe link", card, |info| Some(info.pcie?.to_string()), is_slower);
+    for (index, mismatch) in mtus.into_iter().chain(subnets).chain(pcie) {
         links[index].remarks.mismatches.push(mismatch);
     }
 }

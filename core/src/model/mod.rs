@@ -36,7 +36,7 @@ pub use imprint::{FailureKind, Imprint, PastJob};
 pub use job::{Job, JobReport, JobUpdate, Step};
 pub use link::{End, Health};
 pub use output::{Attempt, LogPiece, Output, Pass};
-pub use port::{Guid, LinkLayer, PortInfo, PortName, PortState, Rate};
+pub use port::{Guid, LinkLayer, Pcie, PortInfo, PortName, PortState, Rate};
 pub use process::{Exit, KernelLine, Manner, Process};
 pub use recorder::Recorder;
 pub use ruling::{Overruled, Ruling};

@@ -170,6 +170,27 @@ impl fmt::Display for Rate {
     }
 }
 
+/// How the narrowest PCIe link between an adapter and the processor runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Pcie {
+    pub width: u32,
+    /// Of one lane, in a second: 16,000 for PCIe 4.0.
+    pub megatransfers: u32,
+}
+
+impl Pcie {
+    pub fn is_slower_than(self, other: Pcie) -> bool {
+        let total = |link: Pcie| u64::from(link.width) * u64::from(link.megatransfers);
+        total(self) < total(other)
+    }
+}
+
+impl fmt::Display for Pcie {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "x{} at {} GT/s", self.width, f64::from(self.megatransfers) / 1000.0)
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct PortInfo {
@@ -215,6 +236,9 @@ pub struct PortInfo {
     pub board: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pci_address: Option<String>,
+    /// As last read while the port was up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pcie: Option<Pcie>,
     /// For a virtual function, the device that it belongs to. Such a port is no cable of its own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub physical_device: Option<String>,

@@ -9,10 +9,13 @@ use fabricwatch_core::model::{Counter, CounterMap, PortInfo, PortName, PortState
 use super::attributes::Place;
 use super::file::OpenFile;
 use super::netdev::Netdev;
+use crate::node::pcie::PcieLink;
 use crate::sources::READINGS_PER_SURVEY;
 
 /// `counters_ext` is from vendor kernels; qib, and mlx4 in those, have `diag_counters`.
 const FOLDERS: [&str; 4] = ["counters", "counters_ext", "hw_counters", "diag_counters"];
+/// A PCIe link is trained as the host starts, and seldom again.
+const READINGS_PER_PCIE_SURVEY: u64 = 10 * READINGS_PER_SURVEY;
 
 pub struct Port {
     name: PortName,
@@ -54,7 +57,14 @@ impl Port {
         // A device that has just appeared may still be adding files.
         let is_due = self.readings == 1 || self.readings.is_multiple_of(period);
         if after_event || is_due || state != self.info.state || rate != self.info.rate {
-            self.info = Arc::new(PortInfo { state, rate, ..self.place.attributes() });
+            // Reading it can wake a device that sleeps, and none does while its port is up.
+            let is_pcie_due = !self.info.state.is_up() || self.readings.is_multiple_of(READINGS_PER_PCIE_SURVEY);
+            let pcie = if state.is_up() && is_pcie_due {
+                PcieLink::narrowest(&self.place.device.join("device")).map(|link| link.current.into())
+            } else {
+                self.info.pcie
+            };
+            self.info = Arc::new(PortInfo { state, rate, pcie, ..self.place.attributes() });
             self.find_counters();
             // A port that is down may not name its network device, which is when that matters most.
             if let Some(name) = &self.info.netdev {

@@ -203,6 +203,31 @@ fn a_virtual_function_names_its_parent() {
     assert_eq!((info.physical_device.as_deref(), info.pci_address.as_deref()), (Some("mlx5_0"), Some("0000:3b:00.2")));
 }
 
+#[test]
+fn the_pcie_link_is_read_seldom_and_only_while_the_port_is_up() {
+    let sysfs = Sysfs::default();
+    let (port, function) = (sysfs.add_adapter("mlx5_0", 1), sysfs.root().join("devices/0000:3b:00.0"));
+    fs::create_dir_all(&function).unwrap();
+    symlink(function, port.0.join("../../device")).unwrap();
+    let set = |name: &str, value: &str| port.set(&format!("../../device/{name}"), value);
+    for kind in ["current", "max"] {
+        set(&format!("{kind}_link_width"), "16");
+        set(&format!("{kind}_link_speed"), "16.0 GT/s PCIe");
+    }
+    let mut counters = watch(&sysfs, &[], &[]);
+    let mut described = || snapshot(&read(&mut counters), "mlx5_0").map(|it| it.info.pcie.map(|link| link.to_string()));
+    port.set("state", "1: DOWN");
+    assert_eq!(described(), Some(None));
+    port.set("state", "4: ACTIVE");
+    assert_eq!(described(), Some(Some("x16 at 16 GT/s".into())));
+    set("current_link_width", "8");
+    assert_eq!((2..240).find_map(|_| described()), None);
+    assert_eq!(described(), Some(Some("x8 at 16 GT/s".into())));
+    set("current_link_width", "4");
+    port.set("state", "1: DOWN");
+    assert_eq!(described(), Some(Some("x8 at 16 GT/s".into())));
+}
+
 fn add_roce_device(sysfs: &Sysfs, device: &str, netdev: &str) -> fabricwatch_tests::Port {
     sysfs.add_device(device, |port| {
         port.set("link_layer", "Ethernet");

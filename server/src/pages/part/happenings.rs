@@ -75,6 +75,7 @@ fn changes(before: &PortVersion, after: &PortVersion) -> impl Iterator<Item = (S
             ("Speed", info.rate.as_ref().filter(|_| info.state.is_up()).map(ToString::to_string)),
             ("LID", info.lid.map(|lid| lid.to_string())),
             ("MTU", info.mtu.map(|mtu| mtu.to_string())),
+            ("PCIe link", info.pcie.map(|link| link.to_string())),
             ("Firmware", info.firmware.clone()),
         ]
     };
