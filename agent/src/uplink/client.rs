@@ -13,8 +13,10 @@ use serde_json::value::RawValue;
 use ureq::Body;
 use ureq::http::Response;
 use ureq::tls::TlsConfig;
+use ureq::unversioned::transport::DefaultConnector;
 
 use super::Credentials;
+use super::addresses::Addresses;
 use crate::spool::Lane;
 
 /// Smaller uploads are not worth the node's CPU.
@@ -23,6 +25,7 @@ const COMPRESS_FROM_BYTES: usize = 64 << 10;
 pub struct Client {
     credentials: Credentials,
     session: Mutex<Session>,
+    addresses: Addresses,
     /// One URL, or several with commas between.
     pub server: String,
     /// Picks the one in use. It starts at random, which spreads a cluster's agents over the servers.
@@ -76,7 +79,7 @@ impl<E: std::error::Error> From<E> for Failure {
     }
 }
 
-fn connect(credentials: &Credentials) -> anyhow::Result<ureq::Agent> {
+fn connect(credentials: &Credentials, addresses: &Addresses) -> anyhow::Result<ureq::Agent> {
     let config = ureq::Agent::config_builder()
         .http_status_as_error(false)
         // The token goes to the server that was named and nowhere else.
@@ -87,13 +90,15 @@ fn connect(credentials: &Credentials) -> anyhow::Result<ureq::Agent> {
         .timeout_connect(Some(Duration::from_secs(5)))
         .timeout_global(Some(Duration::from_secs(30)))
         .max_idle_age(Duration::from_secs(60));
-    Ok(config.build().into())
+    Ok(ureq::Agent::with_parts(config.build(), DefaultConnector::default(), addresses.clone()))
 }
 
 impl Client {
     pub fn new(server: &str, credentials: Credentials) -> anyhow::Result<Client> {
+        let addresses = Addresses::default();
         Ok(Client {
-            session: Session { token: credentials.token(None)?, agent: connect(&credentials)? }.into(),
+            session: Session { token: credentials.token(None)?, agent: connect(&credentials, &addresses)? }.into(),
+            addresses,
             credentials,
             server: server.into(),
             turn: fastrand::usize(..1 << 16).into(),
@@ -112,7 +117,7 @@ impl Client {
             failure.reason += &format!("; {}", self.credentials.advice());
             session.token = self.credentials.token(Some(&session.token))?;
         } else if failure.reason.contains("invalid peer certificate") {
-            session.agent = connect(&self.credentials)?;
+            session.agent = connect(&self.credentials, &self.addresses)?;
         }
         Ok(())
     }
@@ -125,7 +130,11 @@ impl Client {
             if let Err(error) = self.renew(&mut failure) {
                 failure.reason += &format!("; {error:#}");
             }
-            if servers.len() > 1 && !failure.is_refusal() && !failure.puts_off(lane) {
+            if failure.is_refusal() || failure.puts_off(lane) {
+                return failure;
+            }
+            self.addresses.forget();
+            if servers.len() > 1 {
                 self.turn.fetch_add(1, Ordering::Relaxed);
                 failure.reason = format!("{server}: {}", failure.reason);
             }

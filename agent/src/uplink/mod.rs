@@ -1,5 +1,6 @@
 //! Empties the spool into the server, on a thread of its own.
 
+mod addresses;
 mod client;
 mod credentials;
 mod pace;
