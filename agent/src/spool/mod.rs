@@ -82,6 +82,8 @@ impl Spool {
                 losses.add(Loss { what: Lost::Readings, count: 1, span: Span::at(clock.now()) });
             }
             batches.for_each(|batch| losses.add_batch(batch));
+            // The next segment may get this one's number, and would pass for the batches made since the checkpoint.
+            record::remove(&Checkpoint::path(dir));
             record::remove(&path);
         }
         let random = || getrandom::u64().map_err(|error| io::Error::other(error.to_string()));
@@ -145,8 +147,10 @@ impl Spool {
         let end = last.length + line.len() as u64;
         last.unsent.add(last.length..end, &batch);
         last.length = end;
+        // What waits in memory would not outlive a kill, so the disk is tried at each batch.
+        let has_disk_again = self.disk_error.is_some() && last.store().is_ok();
         self.trim_live(batch.time);
-        if end >= self.segment_bytes() {
+        if has_disk_again || end >= self.segment_bytes() {
             self.begin_segment(states());
         }
         file
@@ -185,7 +189,7 @@ impl Spool {
         self.segments.iter_mut().filter(|segment| !segment.is_delivered()).try_for_each(Segment::store)
     }
 
-    /// Goes on in memory until the next segment begins.
+    /// Goes on in memory until the disk takes the last segment.
     fn do_without_disk(&mut self, error: &io::Error) {
         // Batches will now be sent that the disk does not hold: resuming from it would report their changes again.
         record::remove(&Checkpoint::path(&self.dir));
