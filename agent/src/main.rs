@@ -89,7 +89,8 @@ fn write_man_pages(dir: &Path) -> anyhow::Result<()> {
 }
 
 fn log_to_stderr() {
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
+    // To report that the log cannot be written, as on a full disk, would panic.
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false).init();
 }
 
 fn run(flags: Flags) -> anyhow::Result<()> {

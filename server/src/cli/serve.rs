@@ -60,7 +60,8 @@ pub struct Serve {
 
 impl Serve {
     pub fn run(self) -> anyhow::Result<()> {
-        tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
+        // To report that the log cannot be written, as on a full disk, would panic.
+        tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false).init();
         tokio::runtime::Runtime::new()?.block_on(self.serve())
     }
 

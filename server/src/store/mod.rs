@@ -61,7 +61,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
 use sqlx::migrate::MigrateError;
-use sqlx::{Any, AnyPool, ConnectOptions, Executor};
+use sqlx::{Any, AnyConnection, AnyPool, ConnectOptions, Connection, Executor};
 pub use streams::{Stream, Streams};
 pub use topology::{Part, StartFiles};
 use utoipa::ToSchema;
@@ -69,9 +69,9 @@ use zstd::bulk::Compressor;
 
 pub type Result<T> = anyhow::Result<T>;
 
-/// The first takes effect in a new file only, and lets it shrink.
-const WRITER: &str = "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
-    PRAGMA journal_size_limit = 67108864";
+const WRITER: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 67108864";
+/// It lets a new file shrink. To any other it only writes, which would keep a full disk's database from opening.
+const NEW_FILE: &str = "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL";
 
 #[derive(Clone)]
 pub struct Store {
@@ -131,6 +131,11 @@ impl Store {
         let absolute = file.canonicalize()?.to_string_lossy().into_owned();
         let url = format!("sqlite://{}", percent_encoding::utf8_percent_encode(&absolute, URL_SPECIALS));
         let options = url.parse::<AnyConnectOptions>()?.disable_statement_logging();
+        if file.metadata()?.len() == 0 {
+            let mut first = AnyConnection::connect_with(&options).await?;
+            first.execute(NEW_FILE).await.with_context(|| format!("cannot create the database {path}"))?;
+            first.close().await?;
+        }
         let pool = |connections, pragmas: &'static str| {
             let options = AnyPoolOptions::new().max_connections(connections).test_before_acquire(false);
             options.acquire_timeout(Duration::from_secs(20)).after_connect(move |connection, _| {
