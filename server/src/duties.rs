@@ -94,7 +94,10 @@ impl Duty {
         let now = app.clock.now();
         match self {
             Duty::Lease => app.renew_lease(is_leader).await?,
-            Duty::Follow => app.cache.catch_up().await?,
+            Duty::Follow => {
+                app.cache.keep_in_step().await?;
+                app.cache.catch_up().await?;
+            }
             Duty::Tokens => app.tokens.refresh(&app.store).await?,
             Duty::Tidy => app.cache.write().forget_the_old(now),
             Duty::Count => crate::metrics::count(app).await?,

@@ -22,6 +22,7 @@ mod paths;
 mod peers;
 mod restarts;
 mod routes;
+mod storm;
 mod swept;
 #[cfg(test)]
 pub(crate) mod testing;

@@ -275,7 +275,10 @@ impl Reporter {
     }
 
     pub fn add_event(&mut self, event: Event) {
-        self.events.insert(self.events.partition_point(|held| held.time <= event.time), event);
+        let place = self.events.partition_point(|held| held.time <= event.time);
+        if !super::storm::fold(&event, &mut self.events[..place]) {
+            self.events.insert(place, event);
+        }
     }
 }
 
@@ -334,6 +337,21 @@ impl Observations {
                 history.add_version(Arc::new(PortVersion::new(batch.time, snapshot)));
             }
             rises.for_each(|(counter, span, change)| history.add_change(counter, span, change));
+        }
+    }
+
+    /// Keeps what was seen up to `limit`.
+    pub fn forget_after(&mut self, limit: Time) {
+        for reporter in self.reporters.values_mut() {
+            reporter.coverage = reporter.coverage.within(Span::new(Time(i64::MIN), limit)).collect();
+            reporter.versions.retain(|version| version.0 <= limit);
+            reporter.events.retain(|event| event.time <= limit);
+            reporter.kernel_lines.retain(|line| line.time <= limit);
+        }
+        for port in self.ports.values_mut() {
+            port.versions.retain(|version| version.time <= limit);
+            port.rises.retain(|rise| rise.span.to <= limit);
+            port.resets.retain(|reset| reset.to <= limit);
         }
     }
 

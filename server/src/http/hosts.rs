@@ -28,9 +28,9 @@ pub async fn ingest(State(app): State<Arc<App>>, request: Request) -> HttpResult
     let mut upload = parse_upload(&Limited::new(request, wire::MAX_UPLOAD_BYTES)?.bytes().await?)?;
     check(&upload).map_err(HttpError::bad_request)?;
     let (is_known, agents) = {
-        let seen = &app.cache.read().seen;
-        crate::ingest::sweep::add_ports_out_of_sight(&mut upload, seen);
-        (seen.reporters.get(&*upload.host).is_some_and(|agent| !agent.versions.is_empty()), seen.reporters.len())
+        let live = app.cache.read();
+        crate::ingest::sweep::add_ports_out_of_sight(&mut upload, &live.seen);
+        (live.knows(&upload.host), live.seen.reporters.len())
     };
     let wants_snapshot = !is_known && upload.batches.iter().all(|batch| batch.host.is_none());
     let (sent, losses) =

@@ -27,7 +27,23 @@ impl Cache {
         let live = RwLock::new(Live { adaptive_routing, ..load(&store, clock.now()).await? });
         let cache = Cache { live, following: tokio::sync::Mutex::new(()), store, clock };
         cache.catch_up().await?;
+        cache.write().leave_out_the_future(cache.clock.now());
         Ok(cache)
+    }
+
+    /// Loads the cache anew if a step of the clock calls for it.
+    pub async fn keep_in_step(&self) -> anyhow::Result<()> {
+        if !self.write().is_out_of_step(self.clock.now()) {
+            return Ok(());
+        }
+        let _following = self.following.lock().await;
+        let adaptive_routing = self.read().adaptive_routing;
+        let mut loaded = Cache::load(self.store.clone(), self.clock.clone(), adaptive_routing).await?.live.into_inner();
+        loaded.ask_for_snapshots(self.clock.now());
+        let mut live = self.write();
+        *live = Live { event_counts: std::mem::take(&mut live.event_counts), ..loaded };
+        tracing::info!("loaded the recent past anew, after a step of the clock");
+        Ok(())
     }
 
     pub fn read(&self) -> RwLockReadGuard<'_, Live> {

@@ -27,6 +27,13 @@ impl Latest {
         }
     }
 
+    /// Lets any reading from `now` on replace its values.
+    pub fn backdate(&mut self, Time(now): Time) {
+        self.listed_at = self.listed_at.min(now);
+        self.values =
+            self.values.iter().map(|(counter, (value, read_at))| (counter, (*value, now.min(*read_at)))).collect();
+    }
+
     fn set(&mut self, counter: Counter, value: u64, time: i64) {
         if self.values.get(counter).is_none_or(|(_, read_at)| *read_at <= time) {
             self.values.insert(counter, (value, time));

@@ -5,6 +5,7 @@ mod follow;
 mod generation;
 mod latest;
 mod past;
+mod step;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
@@ -88,6 +89,7 @@ pub struct Live {
     /// Absent until the alert rules have looked at everything once.
     pub changes: parking_lot::Mutex<Option<changes::Changes>>,
     pub last_ranking: parking_lot::Mutex<Option<crate::links::Ranking>>,
+    steps: step::Steps,
     open: Generation,
     sealed: Vec<(i64, Arc<Generation>)>,
     fabric: OnceLock<Arc<Fabric>>,

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use fabricwatch_core::fabric::{Observations, PortId};
 use fabricwatch_core::model::{Change, Counter, Span, Time};
+use futures_util::TryStreamExt;
 use sqlx::{AssertSqlSafe, query_as, query_scalar};
 
 use super::{Reading, Result};
@@ -58,7 +59,10 @@ impl Reading {
             seen.reporter_mut(&host).coverage.insert(Span::new(Time(since), Time(until)));
         }
         let events = "SELECT host, event FROM events WHERE time >= $1 AND time <= $2 ORDER BY time, id";
-        for (host, event) in self.rows::<(String, String)>(events, window).await? {
+        // Row by row, since a storm's rows take far more memory than what is kept of them.
+        let mut rows =
+            query_as::<_, (String, String)>(events).bind(window.from.0).bind(window.to.0).fetch(&mut *self.0);
+        while let Some((host, event)) = rows.try_next().await? {
             seen.reporter_mut(&host).add_event(serde_json::from_str(&event)?);
         }
         Ok(())
