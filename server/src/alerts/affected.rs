@@ -62,7 +62,7 @@ impl RecentJobs {
                 None => job,
             };
             scope.jobs = std::mem::take(&mut scope.jobs).into_iter().map(in_full).collect();
-        } else if !matches!(finding.rule, Rule::AgentsSilent | Rule::SweepFailing) {
+        } else if !matches!(finding.rule, Rule::AgentsSilent | Rule::SweepFailing | Rule::NameShared) {
             let here = scope.hosts.iter().filter_map(|host| self.by_host.get(&short_name(host))).flatten();
             let here = here.map(|at| &self.jobs[*at].job);
             let running: BTreeSet<_> =

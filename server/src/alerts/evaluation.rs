@@ -54,6 +54,7 @@ pub async fn evaluate(app: &App) -> anyhow::Result<()> {
     let (mut evaluator, config) = (app.evaluator.lock().await, app.config());
     let jobs = evaluator.troubled_jobs(app, app.clock.now()).await?;
     let now = app.clock.now();
+    evaluator.watch.runs.refresh(&app.store, now).await?;
     let Some(round) = evaluator.watch.look(&app.cache.read(), &config, &jobs, now) else { return Ok(()) };
     let firing = app.store.firing_alerts().await?;
     let needs_jobs = round.findings.iter().any(|finding| finding.rule != Rule::AgentsSilent)

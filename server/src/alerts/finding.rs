@@ -17,6 +17,7 @@ pub enum Rule {
     LinkSlow,
     AgentsSilent,
     SweepFailing,
+    NameShared,
     JobFailed,
     JobStalled,
     QpErrorBurst,

@@ -141,7 +141,7 @@ impl<'a> Group<'a> {
                     || finding.rule != Rule::LinkDamaged && fell_in(together) && (shares_switch() || shares_host())
                     || self.began_in(&[Rule::AdapterFatal], onset.widened(RESETTING, RESETTING)) && shares_host()
             }
-            Rule::LinkSlow => false,
+            Rule::LinkSlow | Rule::NameShared => false,
             Rule::AgentsSilent => self.is_contemporary(finding) || broke_in(onset.widened(LAG, LAG)) && shares_host(),
             Rule::SweepFailing => {
                 let around = onset.widened(LAG, LAG);
@@ -165,7 +165,10 @@ impl<'a> Group<'a> {
 
     fn explains_job(&self, finding: &Finding) -> bool {
         let (scope, found) = (&self.alert.scope, &finding.scope);
-        let Some(leading) = self.leading_rule().filter(|rule| *rule != Rule::LinkSlow) else { return false };
+        let Some(leading) = self.leading_rule().filter(|rule| !matches!(rule, Rule::LinkSlow | Rule::NameShared))
+        else {
+            return false;
+        };
         let shares_job = || found.jobs.iter().any(|job| scope.jobs.iter().any(|held| held.id == job.id));
         let is_blamed = match &finding.blame {
             Some(Blame::Link(id)) => scope.links.contains_key(id),

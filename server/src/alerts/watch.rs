@@ -7,7 +7,7 @@ use fabricwatch_core::fabric::{Fabric, Link, LinkIndex, PortId, Retirable};
 use fabricwatch_core::model::{MINUTE, Millis, SECOND, Time};
 
 use super::finding::{Finding, Rule, Stage};
-use super::rules::{Sight, TroubledJob};
+use super::rules::{Runs, Sight, TroubledJob};
 use crate::config::Config;
 use crate::live::Live;
 
@@ -27,6 +27,7 @@ pub struct Watch {
     config: Option<Arc<Config>>,
     pub fabric: Arc<Fabric>,
     fabric_taken: Time,
+    pub runs: Runs,
     retired_hosts: HashSet<String>,
     retired_links: HashSet<String>,
     /// They changed, and may be on a link that the fabric does not have yet.
@@ -58,6 +59,7 @@ impl Watch {
             fabric: &self.fabric,
             seen: &live.seen,
             logged_errors: &live.logged_errors,
+            runs: &self.runs,
             retired_hosts: &self.retired_hosts,
             retired_links: &self.retired_links,
         };

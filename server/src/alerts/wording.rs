@@ -54,6 +54,7 @@ pub fn summary(rule: Rule, leaders: &[&Finding], switch: Option<&FailedSwitch>) 
         Rule::LinkSlow => format!("{count} links are slow"),
         Rule::AgentsSilent => format!("{count} agents are silent"),
         Rule::SweepFailing => format!("{count} sweepers are failing"),
+        Rule::NameShared => format!("{count} names are each used by several agents"),
         Rule::JobFailed => format!("{count} jobs were failed by the fabric or a node"),
         Rule::JobStalled => format!("{count} jobs have stalled"),
         Rule::QpErrorBurst => match common_job(leaders) {

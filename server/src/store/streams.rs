@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use fabricwatch_core::model::{Millis, Time};
+use fabricwatch_core::model::{Millis, Span, Time};
 use sqlx::{AssertSqlSafe, query_as};
 
 use super::rows::{ROWS_PER_STATEMENT, Rows, parameters};
-use super::{Result, Writing};
+use super::{Result, Store, Writing};
 use crate::ingest::Received;
 
 pub struct Stream {
@@ -49,5 +49,16 @@ impl Writing {
             row.add(stream.clock_offset)?.add(stream.newest.0)?.add(now.0)?;
         }
         self.insert_all(rows).await
+    }
+}
+
+impl Store {
+    /// The host, id and newest batch's time of each stream that had one `during`, if its host had several such.
+    pub async fn streams_sharing_a_host(&self, during: Span) -> Result<Vec<(String, String, Time)>> {
+        let sql = "SELECT host, id, newest FROM streams WHERE newest BETWEEN $1 AND $2 AND host IN
+            (SELECT host FROM streams WHERE newest BETWEEN $1 AND $2 GROUP BY host HAVING COUNT(*) > 1)";
+        let rows: Vec<(String, String, i64)> =
+            query_as(sql).bind(during.from.0).bind(during.to.0).fetch_all(&self.readers).await?;
+        Ok(rows.into_iter().map(|(host, id, newest)| (host, id, Time(newest))).collect())
     }
 }

@@ -38,6 +38,7 @@ mod link_damaged;
 mod link_down;
 mod link_flapping;
 mod link_slow;
+mod name_shared;
 mod sweep_failing;
 
 use std::collections::{BTreeSet, HashSet};
@@ -46,6 +47,7 @@ use fabricwatch_core::fabric::{Fabric, HEALTH_WINDOW, Link, Observations, Report
 use fabricwatch_core::model::{MINUTE, Millis, SECOND, Span, Time};
 pub use job::{Inquest, TroubledJob};
 pub use link::CLOCK_SLACK;
+pub use name_shared::Runs;
 use serde::Deserialize;
 
 use super::finding::{Finding, Rule, Severity, Stage};
@@ -68,6 +70,7 @@ pub struct Rules {
     pub job_stalled: job_stalled::Settings,
     pub agents_silent: agents_silent::Settings,
     pub sweep_failing: sweep_failing::Settings,
+    pub name_shared: name_shared::Settings,
 }
 
 /// The time over which a rule counts. Rules look back an hour at most.
@@ -103,6 +106,7 @@ impl Rules {
             Rule::JobStalled => self.job_stalled.policy(),
             Rule::AgentsSilent => self.agents_silent.policy(),
             Rule::SweepFailing => self.sweep_failing.policy(),
+            Rule::NameShared => self.name_shared.policy(),
         }
     }
 }
@@ -117,6 +121,7 @@ pub struct Sight<'a> {
     pub fabric: &'a Fabric,
     pub seen: &'a Observations,
     pub logged_errors: &'a [(LoggedErrors, String, bool)],
+    pub runs: &'a Runs,
     pub retired_hosts: &'a HashSet<String>,
     /// By id.
     pub retired_links: &'a HashSet<String>,
@@ -143,7 +148,9 @@ impl Sight<'_> {
 
     /// Of agents and sweepers.
     pub fn of_watchers(&self) -> Vec<Finding> {
-        self.that_count(agents_silent::find(self).into_iter().chain(sweep_failing::find(self)))
+        self.that_count(
+            agents_silent::find(self).into_iter().chain(sweep_failing::find(self)).chain(name_shared::find(self)),
+        )
     }
 
     pub fn of_jobs(&self, jobs: &[TroubledJob]) -> Vec<Finding> {
