@@ -1,4 +1,4 @@
-.PHONY: run test lint lab bench fuzz licences accuracy build package
+.PHONY: run test lint lab bench soak fuzz licences accuracy build package
 
 # rustup puts cargo here, and a shell that was open before it ran does not know yet.
 export PATH := $(PATH):$(HOME)/.cargo/bin
@@ -38,6 +38,13 @@ fuzz:
 licences:
 	@scripts/install licences
 	PATH=$$PWD/.tools/deny/bin:$$PWD/.tools/bin:$$PATH cargo deny --locked check licenses bans sources
+
+## The long fault tests, on a release build. SOAK_MINUTES=N sets the length of the longest, and ARGS picks some by name.
+soak:
+	@scripts/install build test
+	cargo build --workspace --locked --release
+	FABRICWATCH_BIN=$$(realpath $${CARGO_TARGET_DIR:-target}/release) \
+		cargo test --workspace --locked --test faults -- --ignored --nocapture --test-threads 1 $(ARGS)
 
 ## How often the verdict is right, in simulation. ARGS='--seed 7 --misses' passes options.
 accuracy: build

@@ -22,7 +22,7 @@ pub use disk::SmallDisk;
 pub use embedded::Embedded;
 pub use listener::{listen, listen_on};
 pub use postgres::Postgres;
-pub use process::{Process, program};
+pub use process::{Process, Usage, program, program_under};
 pub use procfs::{Procfs, Task};
 pub use relay::{Fate, Relay};
 pub use server::{ADMIN_TOKEN, AGENT_TOKEN, READ_TOKEN, Server};

@@ -27,6 +27,14 @@ pub fn program_under(launcher: &[String], name: &str) -> Command {
     command
 }
 
+#[derive(Clone, Copy, Debug)]
+pub struct Usage {
+    pub resident_kib: u64,
+    pub peak_kib: u64,
+    pub threads: u64,
+    pub descriptors: u64,
+}
+
 /// Killed when dropped. If the test is failing, its output is printed.
 pub struct Process {
     child: Child,
@@ -43,6 +51,16 @@ impl Process {
 
     pub fn id(&self) -> u32 {
         self.child.id()
+    }
+
+    pub fn usage(&self) -> Usage {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.id())).unwrap();
+        let field = |name| {
+            let value = status.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().next());
+            value.expect("the program runs").parse().unwrap()
+        };
+        let descriptors = fs::read_dir(format!("/proc/{}/fd", self.id())).unwrap().count() as u64;
+        Usage { resident_kib: field("VmRSS:"), peak_kib: field("VmHWM:"), threads: field("Threads:"), descriptors }
     }
 
     /// Standard output and error so far.

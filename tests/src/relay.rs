@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use fabricwatch_core::model::wire;
+use fabricwatch_core::model::{Millis, wire};
 
 use crate::listener::listen;
 use crate::{AGENT_TOKEN, Client, Server, wait_until};
@@ -32,11 +32,13 @@ struct State {
     /// Uploads that have met the present fate.
     uploads: usize,
     repeated: usize,
+    clock_error: Millis,
 }
 
 impl Relay {
     pub fn to(server: &Server) -> Relay {
-        let state = State { server: server.url.clone(), fate: Fate::Delivered, uploads: 0, repeated: 0 };
+        let state =
+            State { server: server.url.clone(), fate: Fate::Delivered, uploads: 0, repeated: 0, clock_error: 0 };
         let state = Arc::new(Mutex::new(state));
         let shared = Arc::clone(&state);
         let url = listen(move |request| {
@@ -49,10 +51,11 @@ impl Relay {
                     Some((400, String::new()))
                 }
                 Fate::Delivered | Fate::ReplyLost | Fate::RefusedOnce(_) => {
-                    let content = request.headers.iter().filter(|(name, _)| name.starts_with("content-"));
+                    let content = request.headers.iter().filter(|(name, _)| *name == "content-encoding");
                     let headers: Vec<_> = content.map(|(name, value)| (name.as_str(), value.as_str())).collect();
                     let client = Client::new(&state.server, AGENT_TOKEN);
-                    let (status, body) = client.request("POST", wire::PATH, &headers, &request.body).ok()?;
+                    let upload = with_clock_error(request.body, state.clock_error);
+                    let (status, body) = client.request("POST", wire::PATH, &headers, &upload).ok()?;
                     state.repeated += serde_json::from_str(&body).map_or(0, |receipt: wire::Receipt| receipt.repeated);
                     (state.fate != Fate::ReplyLost).then_some((status, body))
                 }
@@ -73,6 +76,11 @@ impl Relay {
         (state.fate, state.uploads) = (fate, 0);
     }
 
+    /// From now on, uploads read as if their agent's clock were this far ahead.
+    pub fn set_clock_error(&self, error: Millis) {
+        self.state.lock().unwrap().clock_error = error;
+    }
+
     /// Sets the fate, and returns once this many uploads have met it.
     pub fn subject(&self, uploads: usize, fate: Fate) {
         self.set(fate);
@@ -83,4 +91,14 @@ impl Relay {
     pub fn repeated(&self) -> usize {
         self.state.lock().unwrap().repeated
     }
+}
+
+fn with_clock_error(body: Vec<u8>, error: Millis) -> Vec<u8> {
+    if error == 0 {
+        return body;
+    }
+    let mut upload: wire::Upload = serde_json::from_slice(&body).expect("a small upload is not packed");
+    upload.sent = upload.sent + error;
+    upload.batches.iter_mut().for_each(|batch| batch.shift(error));
+    serde_json::to_vec(&upload).unwrap()
 }

@@ -29,7 +29,8 @@ impl Server {
         Server::start_under(disk.launcher(), &["--database", &database])
     }
 
-    fn start_under(launcher: Vec<String>, flags: &[&str]) -> Server {
+    /// `launcher` is a command that becomes the one named after it.
+    pub fn start_under(launcher: Vec<String>, flags: &[&str]) -> Server {
         let (dir, flags) = (TempDir::new().unwrap(), flags.iter().map(|flag| flag.to_string()).collect::<Vec<_>>());
         let (process, url) = serve(&launcher, &dir, &flags);
         Server { process, url, flags, launcher, dir }

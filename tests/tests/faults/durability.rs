@@ -80,25 +80,42 @@ fn one_passing_refusal_costs_no_reading() {
     assert_eq!(site.assert_each_reading_once(), 2);
 }
 
-#[test]
-fn kills_at_random_moments_lose_and_double_nothing() {
-    let (mut site, mut random) = (Site::start(&SMALL_SPOOL), fastrand::Rng::with_seed(2));
-    for _ in 0..40 {
+fn kill_at_random(rounds: usize, seed: u64) {
+    let (mut site, mut random) = (Site::start(&SMALL_SPOOL), fastrand::Rng::with_seed(seed));
+    let (mut agents, mut servers) = (0, 0);
+    for _ in 0..rounds {
         for _ in 0..random.u32(1..8) {
             site.count_error();
             // This spreads the kills over the programs' work; nothing depends on how long it takes.
             thread::sleep(Duration::from_millis(random.u64(0..60)));
         }
-        match random.u32(0..6) {
-            0..=2 => site.agent.restart(),
-            3 => {
+        match random.u32(0..7) {
+            0..=2 => {
+                site.agent.restart();
+                agents += 1;
+            }
+            3..=4 => {
                 site.server.process.kill();
                 site.restart_server();
+                servers += 1;
             }
             _ => site.relay.set(random.choice([Fate::Delivered, Fate::Lost, Fate::ReplyLost]).unwrap()),
         }
     }
-    site.assert_each_reading_once();
+    let (changes, repeated) = (site.assert_each_reading_once(), site.relay.repeated());
+    assert_eq!(site.server.client().list("/hosts")[0]["losses"], serde_json::json!([]));
+    println!("{agents} kills of the agent and {servers} of the server: {changes} changes, {repeated} repeated batches");
+}
+
+#[test]
+fn kills_at_random_moments_lose_and_double_nothing() {
+    kill_at_random(40, 2);
+}
+
+#[test]
+#[ignore = "make soak runs it"]
+fn hundreds_of_kills_lose_and_double_nothing() {
+    kill_at_random(1000, 3);
 }
 
 #[test]

@@ -1,12 +1,14 @@
-//! Fills a real file system under the server.
+//! Fills a real file system under the server, and under an agent.
 
 use std::fs;
 use std::process::Command;
 
-use fabricwatch_tests::{Agent, Client, Postgres, Server, SmallDisk, wait_for, wait_until};
+use fabricwatch_tests::{
+    AGENT_TOKEN, Agent, Client, Fate, Postgres, Process, Server, SmallDisk, Sysfs, program_under, wait_for, wait_until,
+};
 use serde_json::json;
 
-use crate::site::Site;
+use crate::site::{Site, await_baseline, stored_changes};
 
 const FULL: &str = "disk is full";
 
@@ -104,4 +106,75 @@ fn postgresql_saying_that_its_disk_is_full_is_passed_on() {
     assert_eq!(put_jobs_until_refused(&server.client(), "a"), 0);
     postgres.query("DROP TRIGGER no_room ON jobs");
     assert_eq!(put_job(&server.client(), "a").0, 200);
+}
+
+fn fill_under_agent(disk: &SmallDisk) -> Site {
+    let site = Site::of(Server::start(&[]), |url, sysfs| Agent::start_in(&disk.path(), url, "n01", sysfs, &[]));
+    disk.fill();
+    let mut words = 0;
+    wait_until("the spool to fail", || {
+        words += 1;
+        site.port.set("counters/port_xmit_data", words);
+        site.source("spool")["state"] == "failing"
+    });
+    site
+}
+
+#[test]
+fn an_agent_on_a_full_disk_says_so_holds_its_readings_and_spools_them_once_there_is_room() {
+    let Some(disk) = SmallDisk::mount() else { return };
+    let mut site = fill_under_agent(&disk);
+    assert!(site.source("spool")["reason"].as_str().unwrap().contains("No space left"));
+    site.count_error();
+    stored_changes_reach(&site, 1);
+    site.relay.set(Fate::Lost);
+    site.count_error();
+    site.relay.subject(3, Fate::Lost);
+    disk.free();
+    wait_until("the agent to use its disk again", || site.agent.process.output().matches("spool: working").count() > 1);
+    site.spool_error();
+    site.agent.restart();
+    assert!(site.assert_each_reading_once() >= 3);
+    assert_eq!(site.server.client().list("/hosts")[0]["losses"], json!([]));
+}
+
+fn stored_changes_reach(site: &Site, count: usize) {
+    wait_until("a change", || site.server.client().list("/changes").len() >= count);
+}
+
+/// It cannot note where it stopped, so what is counted until its next run is lost.
+#[test]
+fn an_agent_that_restarts_on_a_full_disk_reports_and_doubles_nothing() {
+    let Some(disk) = SmallDisk::mount() else { return };
+    let mut site = fill_under_agent(&disk);
+    site.count_error();
+    stored_changes_reach(&site, 1);
+    site.agent.process.kill();
+    site.count_error();
+    site.agent.restart();
+    let api = site.server.client();
+    wait_until("the new baseline", || api.port("n01", "mlx5_0").unwrap()["counters"]["symbol_error"] == 2);
+    site.count_error();
+    disk.free();
+    wait_until("the spool to work", || site.source("spool")["state"] == "working");
+    assert_eq!(stored_changes(&api, "n01", &site.agent, 3), [(0, 1), (2, 3)]);
+}
+
+#[test]
+fn a_log_that_cannot_be_written_stops_neither_program() {
+    let bash = |script: &str| ["bash", "-c", script, "-"].map(String::from).to_vec();
+    // The test must first learn where it listens.
+    let mut server = Server::start_under(bash(r#"exec "$@" 2> >(sed '/listening on/q'; exec <&-; echo closed)"#), &[]);
+    server.process.wait_for_line("closed");
+    server.process.hang_up();
+    let (sysfs, state) = (Sysfs::default(), tempfile::tempdir().unwrap());
+    let (port, api) = (sysfs.add_adapter("mlx5_0", 1), server.client());
+    let mut command = program_under(&bash(r#"exec "$@" 2>/dev/full"#), "fabricwatch-agent");
+    command.args(["--server", &server.url, "--hostname", "n01", "--interval", "100ms", "--no-probe"]);
+    command.arg("--sysfs").arg(sysfs.root()).arg("--dev").arg(sysfs.dev()).arg("--state-dir").arg(state.path());
+    let mut agent = Process::spawn(command.env("FABRICWATCH_TOKEN", AGENT_TOKEN));
+    await_baseline(&api, "n01");
+    port.set("counters/symbol_error", 1);
+    wait_until("the change", || api.list("/changes").len() == 1);
+    assert!(agent.terminate().success() && server.process.terminate().success());
 }

@@ -1,8 +1,12 @@
 //! A server and an agent, with a relay between them.
 
 use std::fs;
+use std::path::PathBuf;
+use std::time::{SystemTime, UNIX_EPOCH};
 
-use fabricwatch_tests::{Agent, Fate, Port, Relay, Server, Sysfs, wait_until};
+use fabricwatch_core::model::Time;
+use fabricwatch_tests::{Agent, Client, Fate, Port, Relay, Server, Sysfs, wait_until};
+use serde_json::Value;
 
 /// One node whose `symbol_error` counts up from zero.
 pub struct Site {
@@ -23,9 +27,7 @@ impl Site {
         let sysfs = Sysfs::default();
         let (relay, port) = (Relay::to(&server), sysfs.add_adapter("mlx5_0", 1));
         let agent = start_agent(&relay.url, &sysfs);
-        wait_until("the baseline", || {
-            server.client().port("n01", "mlx5_0").is_some_and(|port| port["counters"]["symbol_error"] == 0)
-        });
+        await_baseline(&server.client(), "n01");
         Site { agent, server, relay, port, errors: 0, sysfs }
     }
 
@@ -53,25 +55,67 @@ impl Site {
         self.relay.set(Fate::Delivered);
     }
 
-    /// A lost reading leaves a gap between the stored changes, and a doubled one an overlap. Returns their number.
+    /// Returns the number of stored changes.
     pub fn assert_each_reading_once(&mut self) -> usize {
         self.relay.set(Fate::Delivered);
         self.count_error();
-        let api = self.server.client();
-        let stored = || {
-            let changes = api.list("/changes?host=n01").into_iter();
-            let mut pairs: Vec<_> =
-                changes.map(|it| (it["from"].as_u64().unwrap(), it["to"].as_u64().unwrap())).collect();
-            pairs.sort_unstable();
-            pairs
-        };
-        wait_until("the last change", || stored().last().is_some_and(|last| last.1 == self.errors));
-        // Only the live segment stays once the backlog is delivered.
-        let is_segment = |file: &fs::DirEntry| file.path().extension().is_some_and(|it| it == "batches");
-        let segments = || fs::read_dir(self.agent.spool_dir()).unwrap().flatten().filter(is_segment).count();
-        wait_until("the backlog to be delivered", || segments() == 1);
-        let pairs = stored();
-        assert!(pairs[0].0 == 0 && pairs.windows(2).all(|two| two[0].1 == two[1].0), "{pairs:?}");
-        pairs.len()
+        assert_unbroken(&self.server.client(), "n01", &self.agent, self.errors)
     }
+
+    pub fn source(&self, name: &str) -> Value {
+        let sources = self.server.client().list("/hosts?host=n01")[0]["sources"].take();
+        sources.as_array().unwrap().iter().find(|source| source["name"] == name).unwrap().clone()
+    }
+}
+
+/// Each stored change of `symbol_error`, in order, once the one to `last` and all the backlog have arrived.
+pub fn stored_changes(api: &Client, host: &str, agent: &Agent, last: u64) -> Vec<(u64, u64)> {
+    let stored = || {
+        let changes =
+            api.list(&format!("/changes?host={host}")).into_iter().filter(|it| it["counter"] == "symbol_error");
+        let mut pairs: Vec<_> = changes.map(|it| (it["from"].as_u64().unwrap(), it["to"].as_u64().unwrap())).collect();
+        pairs.sort_unstable();
+        pairs
+    };
+    wait_until("the last change", || stored().last().is_some_and(|change| change.1 == last));
+    // Only the live segment stays once the backlog is delivered.
+    wait_until("the backlog to be delivered", || segments(agent).len() == 1);
+    stored()
+}
+
+/// A lost reading leaves a gap between the stored changes, and a doubled one an overlap. Returns their number.
+pub fn assert_unbroken(api: &Client, host: &str, agent: &Agent, last: u64) -> usize {
+    let pairs = stored_changes(api, host, agent, last);
+    assert!(pairs[0].0 == 0 && pairs.windows(2).all(|two| two[0].1 == two[1].0), "{pairs:?}");
+    pairs.len()
+}
+
+/// The files of its spool that hold batches, oldest first.
+pub fn segments(agent: &Agent) -> Vec<PathBuf> {
+    let files = fs::read_dir(agent.spool_dir()).unwrap().flatten().map(|file| file.path());
+    let mut files: Vec<_> = files.filter(|path| path.extension().is_some_and(|it| it == "batches")).collect();
+    files.sort();
+    files
+}
+
+pub fn await_baseline(api: &Client, host: &str) {
+    wait_until("the baseline", || {
+        api.port(host, "mlx5_0").is_some_and(|port| port["counters"]["symbol_error"].is_u64())
+    });
+}
+
+#[expect(clippy::disallowed_methods, reason = "the programs under test run on the real clock")]
+pub fn now() -> Time {
+    Time(SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_millis() as i64)
+}
+
+pub fn time_of(text: &Value) -> Time {
+    serde_json::from_value(text.clone()).unwrap()
+}
+
+pub fn retry_exceeded(number: usize) -> String {
+    format!(
+        "[[1,1],0][btl_openib_component.c:3492:handle_wc] from n01 to: n02 error polling LP CQ with status \
+         RETRY EXCEEDED ERROR status number 12 for wr_id {number:x} opcode 0  vendor error 129 qp_idx 0\n"
+    )
 }
