@@ -10,6 +10,9 @@ start_pod() {
     pods[$1]=$!
 }
 
+# exec_in_pod KIND/NAME COMMAND...
+exec_in_pod() { "$LAB_ROOT/kube/run-pod" "$1" head "${@:2}"; }
+
 # stop_pod KIND/NAME
 stop_pod() {
     kill "${pods[$1]}"

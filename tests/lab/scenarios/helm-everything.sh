@@ -44,6 +44,7 @@ WORKDIR=/state start_pod deployment/fabricwatch-sweep
 expect "the sweep finds the subnet" '/links?health=ok&host=node001' '.total == 1'
 prints "the data is in PostgreSQL" '^1$' psql --host "$TMPDIR/head/postgres" --username fabricwatch --tuples-only --no-align postgres \
     --command "SELECT count(*) FROM hosts WHERE name = 'node1'"
+prints "where a command in the pod finds it" '^Wrote' exec_in_pod deployment/fabricwatch fabricwatch backup /tmp/backup.db
 
 prints "the ServiceMonitor leads to the metrics" '^fabricwatch_lease_held' scrape
 expect_object "the Ingress has the URL's host and path" ingress/fabricwatch '.spec | .tls[0].hosts == ["cluster.example"]

@@ -17,6 +17,7 @@ holds "and with the new defaults" release --reset-values --set agent.interval=1s
 holds "the tokens are kept" test "$(tokens)" = "$made"
 start_server_pod
 expect "so is the job" /jobs/7 '.name == "solver"'
+prints "a command in the pod finds the database" '^Wrote' exec_in_pod deployment/fabricwatch fabricwatch backup /tmp/backup.db
 start_host node1
 expect "the agent leaves the probe off" /hosts 'any(.items[0].sources[]; .name == "probe" and .state == "off")'
 holds "the server stays within the restricted Pod Security level" admit deployment/fabricwatch restricted
