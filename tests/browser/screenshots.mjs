@@ -12,11 +12,13 @@ const PAGES = [
   "/fabric?view=tiers",
   "/jobs",
   "/cables",
+  "/incidents",
+  "/receivers",
   "/diagnose",
   "/search?q=1",
 ];
 // Of each of these, the first that another page links to is shown.
-const DETAILS = ["/jobs/", "/links/", "/hosts/", "/switches/"];
+const DETAILS = ["/jobs/", "/links/", "/hosts/", "/switches/", "/incidents/"];
 
 function readArguments() {
   const text = { type: "string" };

@@ -242,7 +242,12 @@ impl Cable {
 
     async fn judge_replacement(&mut self, app: &App, link: &Link) -> anyhow::Result<()> {
         if let Some(replaced) = &mut self.replaced {
-            replaced.probation = Some(probation::judge(app, link, replaced.replacement.time).await?);
+            let probation = probation::judge(app, link, replaced.replacement.time).await?;
+            // The errors were the old cable's.
+            if probation.state == probation::State::Clean {
+                self.trend = Trend::Quiet;
+            }
+            replaced.probation = Some(probation);
         }
         Ok(())
     }

@@ -87,6 +87,7 @@ async fn a_new_cable_is_clean_only_after_two_hours_under_traffic() {
     assert_eq!(state(&site).await, "unobserved");
     run(&site, n1, 15, &[TRAFFIC]).await;
     assert_eq!(state(&site).await, "clean");
+    assert_eq!(cables(&site).await[0]["trend"], "quiet");
     run(&site, n1, 1, &[("symbol_error", 3)]).await;
     assert_eq!(state(&site).await, "errors_again");
     assert_eq!(site.send(request_by("read", "DELETE", REPLACEMENT), "").await.0, StatusCode::FORBIDDEN);
