@@ -15,7 +15,10 @@ pub struct RankedLinks {
     pub retired: Vec<(LinkIndex, LinkHealth)>,
 }
 
-/// It holds for as long as the journal, the fabric and the second are the same.
+/// With so many, the journal never stands still and ranking takes a good part of a page's time.
+const MANY_LINKS: usize = 4000;
+
+/// It holds for a second at most, while the fabric is the same, and in a small fabric while the journal is.
 pub struct Ranking {
     as_of: (i64, Time),
     ranked: RankedLinks,
@@ -24,11 +27,15 @@ pub struct Ranking {
 pub fn ranked(app: &App) -> RankedLinks {
     let (live, now) = (app.cache.read(), app.clock.now());
     let fabric = live.fabric(now);
-    let (as_of, mut last) = ((live.position, now.floor(SECOND)), live.last_ranking.lock());
-    if let Some(last) = last.as_ref().filter(|last| last.as_of == as_of && Arc::ptr_eq(&last.ranked.fabric, &fabric)) {
+    let (as_of, mut last) = ((live.position, now), live.last_ranking.lock());
+    let is_fresh = |(position, time): (i64, Time)| {
+        (0..SECOND).contains(&(now - time)) && (position == live.position || fabric.links.len() > MANY_LINKS)
+    };
+    if let Some(last) = last.as_ref().filter(|last| is_fresh(last.as_of) && Arc::ptr_eq(&last.ranked.fabric, &fabric)) {
         return last.ranked.clone();
     }
-    let judged = fabric.links.iter().map(|link| health(link, &live.seen, now, &app.config().thresholds));
+    let thresholds = app.config().thresholds;
+    let judged = fabric.links.iter().map(|link| health(link, &live.seen, now, &thresholds));
     let mut links: Vec<_> = judged.enumerate().collect();
     links.sort_by(|(_, a), (_, b)| a.health.cmp(&b.health).then(b.severity.total_cmp(&a.severity)));
     let (retired, links) = links.into_iter().partition(|(index, _)| fabric.links[*index].remarks.retired);

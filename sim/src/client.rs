@@ -16,6 +16,7 @@ use serde_json::Value;
 use crate::cluster::EndedJob;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
+const COMPRESS_FROM_BYTES: usize = 64 << 10;
 
 pub type Clock = fn() -> Time;
 
@@ -28,6 +29,8 @@ pub struct Client {
     token: Arc<str>,
     /// Tells this run's streams from those of every other.
     run: u64,
+    /// As agents do. It is not worth the time where only the readings matter.
+    compresses: bool,
     pub clock: Clock,
 }
 
@@ -66,12 +69,14 @@ impl Client {
             server: server.as_str().trim_end_matches('/').into(),
             token: token.into(),
             run: fastrand::u64(..),
+            compresses: false,
             clock,
         })
     }
 
-    pub fn with_own_connection(&self) -> Result<Client> {
-        Ok(Client { http: connections(self.authorities.as_deref())?, ..self.clone() })
+    /// With a connection of its own.
+    pub fn like_an_agent(&self) -> Result<Client> {
+        Ok(Client { http: connections(self.authorities.as_deref())?, compresses: true, ..self.clone() })
     }
 
     pub async fn import_topology(&self, text: String) -> Result<()> {
@@ -87,8 +92,8 @@ impl Client {
     }
 
     /// `batches` are all that the host has not yet had a receipt for.
-    pub async fn upload(&self, host: &str, batches: &[Batch]) -> Result<Receipt> {
-        self.upload_request(host, batches, batches.first().map_or(0, |batch| batch.seq), false)?.await
+    pub async fn upload(&self, host: &str, batches: &[Batch], is_backlog: bool) -> Result<Receipt> {
+        self.upload_request(host, batches, batches.first().map_or(0, |batch| batch.seq), is_backlog)?.await
     }
 
     pub fn upload_request(
@@ -110,10 +115,13 @@ impl Client {
         let mut request = self.request(Method::POST, wire::PATH).header(CONTENT_TYPE, "application/json");
         let mut body = serde_json::to_vec(&upload)?;
         if is_backlog {
+            request = request.header("priority", wire::BACKLOG_PRIORITY);
+        }
+        if self.compresses && body.len() >= COMPRESS_FROM_BYTES {
             let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
             encoder.write_all(&body)?;
             body = encoder.finish()?;
-            request = request.header(CONTENT_ENCODING, "gzip").header("priority", wire::BACKLOG_PRIORITY);
+            request = request.header(CONTENT_ENCODING, "gzip");
         }
         Ok(async { Ok(send(request.body(body)).await?.json().await?) })
     }

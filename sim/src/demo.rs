@@ -37,7 +37,7 @@ pub async fn run(client: Client, history: Option<Millis>, history_only: bool) ->
         for step in 0..=(now - start) / INTERVAL {
             live.advance(start + step * INTERVAL);
         }
-        live.deliver().await?;
+        live.deliver_backlog().await?;
     }
     eprintln!("fabricwatch-sim: the history of {} simulated hosts is loaded", TREE.hosts);
     if history_only { Ok(()) } else { live.run().await }

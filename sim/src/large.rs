@@ -26,8 +26,8 @@ const FAILING_PAIRS: usize = 32;
 const NOISY_PORTS: usize = 200;
 const MINUTES: i64 = 20;
 const SWEEP: Millis = 30 * SECOND;
-/// The sweeper's upload must stay below the server's limit.
-const HOURS_AT_ONCE: usize = 4;
+/// An hour's reading of every port is 1.5 million minutes of traffic in the server's memory.
+const HOURS_AT_ONCE: usize = 1;
 
 /// Prints the job's id and the faulty link as JSON.
 pub async fn run(client: Client, history: Option<Millis>, keeps_reporting: bool) -> Result<()> {

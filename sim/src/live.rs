@@ -9,13 +9,15 @@ use fabricwatch_core::model::{Millis, Span, Time, tls_advice};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior};
 
-use crate::client::{Client, is_passing};
+use crate::client::{Client, is_passing, retry_after};
 use crate::cluster::{Cluster, EndedJob, Step};
 
 const MOST_UPLOADS_AT_ONCE: usize = 64;
 /// Past this many unsent batches on a host, the simulation waits for the server rather than grow.
 const MOST_SPOOLED: usize = 30;
 const BACKLOG_TRIES: usize = 10;
+const MOST_PUT_OFF: usize = 300;
+const MOST_BACKLOGS_AT_ONCE: usize = 16;
 
 pub struct Live {
     client: Client,
@@ -57,14 +59,16 @@ impl Live {
 
     /// A server that is digesting days of readings may turn the next ones away for a while.
     pub async fn deliver_backlog(&mut self) -> Result<()> {
-        for _ in 1..BACKLOG_TRIES {
-            match self.deliver().await {
-                Err(error) if is_passing(&error) => announce_retry(&error),
+        let mut failures = 0;
+        loop {
+            match self.deliver(true).await {
+                Err(error) if retry_after(&error).is_some() && failures < MOST_PUT_OFF => {}
+                Err(error) if is_passing(&error) && failures < BACKLOG_TRIES => announce_retry(&error),
                 outcome => return outcome,
             }
+            failures += 1;
             tokio::time::sleep(Duration::from_secs(1)).await;
         }
-        self.deliver().await
     }
 
     fn spool(&mut self, step: Step) {
@@ -73,18 +77,18 @@ impl Live {
     }
 
     /// Sends all that waits, the readings before the jobs that they explain. What fails is kept for the next call.
-    pub async fn deliver(&mut self) -> Result<()> {
+    async fn deliver(&mut self, is_backlog: bool) -> Result<()> {
         let mut uploads = JoinSet::new();
         let mut hosts = 0..self.spools.len();
         let mut outcome = Ok(());
         loop {
             while outcome.is_ok()
-                && uploads.len() < MOST_UPLOADS_AT_ONCE
+                && uploads.len() < if is_backlog { MOST_BACKLOGS_AT_ONCE } else { MOST_UPLOADS_AT_ONCE }
                 && let Some(host) = hosts.find(|host| !self.spools[*host].is_empty())
             {
                 let (client, name) = (self.client.clone(), self.cluster.reporters[host].name.clone());
                 let batches = mem::take(&mut self.spools[host]);
-                uploads.spawn(async move { (host, client.upload(&name, &batches).await, batches) });
+                uploads.spawn(async move { (host, client.upload(&name, &batches, is_backlog).await, batches) });
             }
             match uploads.join_next().await.transpose()? {
                 Some((host, Ok(receipt), _)) if receipt.wants_snapshot => self.cluster.describe_again(host),
@@ -112,7 +116,7 @@ impl Live {
             if self.spools.iter().all(|spool| spool.len() < MOST_SPOOLED) {
                 self.advance((self.client.clock)());
             }
-            match self.deliver().await {
+            match self.deliver(false).await {
                 Ok(()) if began.elapsed() > period => {
                     eprintln!("fabricwatch-sim: falling behind: one round of reports took {:.1?}", began.elapsed());
                 }

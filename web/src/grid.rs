@@ -18,7 +18,8 @@ const STEPS: [Millis; 16] = [
     2 * MINUTE,
     5 * MINUTE,
     10 * MINUTE,
-    15 * MINUTE,
+    // Not 15, for which a day's traffic would have to be read by the minute.
+    20 * MINUTE,
     30 * MINUTE,
     HOUR,
     2 * HOUR,

@@ -96,6 +96,10 @@ fn with_peer_named(inquiry: &Inquiry, error: &LogError) -> String {
 
 fn add_rival(diagnosis: &mut Diagnosis, rival: Finding) {
     if rival.verdict == diagnosis.verdict {
+        // Every link of the path is no rival to the one that was seen to fail.
+        if rival.is_by_elimination && diagnosis.confidence == Confidence::High {
+            return;
+        }
         let new: Vec<_> =
             rival.suspects.iter().filter(|suspect| !diagnosis.suspects.contains(suspect)).cloned().collect();
         if !new.is_empty() {

@@ -7,7 +7,8 @@ use fabricwatch_core::fabric::{Flow, FlowTotal, PortId};
 use fabricwatch_core::model::{Millis, Span, Time};
 
 use crate::app::App;
-use crate::store::{FlowTally, Level, Ports, Run};
+use crate::live::Cache;
+use crate::store::{FlowTally, Level, Ports, Run, Store};
 
 /// These ports' flows in each bucket that the window touches, by port and then by time.
 /// The buckets are the finest of which the window has at most about 360.
@@ -29,7 +30,7 @@ pub async fn flows_by(
     let run = kept(app, Level::dividing(step), window).await?;
     let width = run.level.width;
     let empty = || Buckets { width, by_port: BTreeMap::new() };
-    let buckets = tally(app, Ports::Only(Arc::new(ports.clone())), &[run], empty).await?;
+    let buckets = tally(&app.cache, &app.store, Ports::Only(Arc::new(ports.clone())), &[run], empty).await?;
     let of_port = |(port, flows): (PortId, Vec<(Time, Flow)>)| {
         flows.into_iter().map(move |(start, flow)| (port, Span::new(start, start + (width - 1)), flow))
     };
@@ -41,7 +42,14 @@ pub async fn flows_by(
 pub async fn flow_totals(app: &App, window: Span) -> anyhow::Result<HashMap<PortId, FlowTotal>> {
     let runs = kept(app, Level::for_window(window), window).await?.coarsened(app.clock.now());
     let ports = app.cache.read().seen.ports.len();
-    let mut totals: HashMap<_, _> = tally(app, Ports::All, &runs, || HashMap::with_capacity(ports)).await?;
+    // Each half has rows of its own, so two cores can share the work.
+    let [even, odd] = [0, 1].map(|parity| {
+        let (cache, store, runs) = (app.cache.clone(), app.store.clone(), runs.clone());
+        let empty = move || HashMap::with_capacity(if parity == 0 { ports } else { ports / 2 });
+        tokio::spawn(async move { tally(&cache, &store, Ports::Half(parity), &runs, empty).await })
+    });
+    let mut totals = even.await??;
+    totals.extend(odd.await??);
     totals.values_mut().for_each(|total: &mut FlowTotal| *total = total.with_peak_at_least_mean());
     Ok(totals)
 }
@@ -73,24 +81,30 @@ impl FlowTally for Buckets {
 }
 
 /// `runs` follow each other with no gap.
-async fn tally<T: FlowTally>(app: &App, ports: Ports, runs: &[Run], empty: impl Fn() -> T) -> anyhow::Result<T> {
+async fn tally<T: FlowTally>(
+    cache: &Cache,
+    store: &Store,
+    ports: Ports,
+    runs: &[Run],
+    empty: impl Fn() -> T,
+) -> anyhow::Result<T> {
     let Some((first, last)) = runs.first().zip(runs.last()) else { return Ok(empty()) };
     let time = first.time.start..last.time.end;
     loop {
-        app.cache.catch_up().await?;
+        cache.catch_up().await?;
         let mut tally = empty();
         let checkpoint = {
-            let live = app.cache.read();
+            let live = cache.read();
             for (start, flows) in live.generations().flat_map(|generation| generation.flows.range(time.clone())) {
                 let add = |(port, flow): (&PortId, &Flow)| tally.add(*port, *start, FlowTotal::of_minute(*flow));
                 match &ports {
-                    Ports::All => flows.iter().for_each(add),
+                    Ports::Half(_) => flows.iter().filter(|(port, _)| ports.contains(**port)).for_each(add),
                     Ports::Only(ports) => ports.iter().filter_map(|port| flows.get_key_value(port)).for_each(add),
                 }
             }
             live.checkpoint
         };
-        let mut reading = app.store.read().await?;
+        let mut reading = store.read().await?;
         // A checkpoint that was written meanwhile holds what was just counted.
         if reading.positions().await?.0 == checkpoint {
             for run in runs {

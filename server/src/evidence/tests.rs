@@ -287,7 +287,13 @@ async fn traffic_whose_minutes_are_gone_comes_in_coarser_buckets_with_the_same_s
     }
     let stored = crate::store::Level::dividing(MINUTE).touching(Span::new(START, START + 30 * HOUR));
     let mut reading = site.app.store.read().await.unwrap();
-    assert!(reading.tally_rollups(&crate::store::Ports::All, &stored, HashMap::new()).await.unwrap().is_empty());
+    assert!(
+        reading
+            .tally_rollups(&crate::store::Ports::Half(port.0 % 2), &stored, HashMap::new())
+            .await
+            .unwrap()
+            .is_empty()
+    );
 }
 
 /// A host with this many ports, all of which count.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::{Request, State};
-use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use fabricwatch_core::model::wire;
@@ -27,24 +27,21 @@ fn is_bulky(headers: &HeaderMap) -> bool {
 }
 
 pub async fn admit(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
-    if request.uri().path() != wire::PATH || !is_bulky(request.headers()) {
+    let is_backlog = request.headers().get("priority").is_some_and(|value| value == wire::BACKLOG_PRIORITY);
+    if request.uri().path() != wire::PATH || !(is_backlog || is_bulky(request.headers())) {
         return next.run(request).await;
     }
-    let is_backlog = request.headers().get("priority").is_some_and(|value| value == wire::BACKLOG_PRIORITY);
     let place = match is_backlog {
         true if app.cache.read().is_crowded() => None,
         true => app.ingest.backlog.enter().await,
         false => app.ingest.bulky.enter().await,
     };
-    let mut response = match place {
+    match place {
         Some(_place) => tokio::time::timeout(LONGEST_STAY, next.run(request)).await.unwrap_or_else(|_| {
             HttpError::new(StatusCode::REQUEST_TIMEOUT, "the upload took over a minute").into_response()
         }),
         None => put_off(&app, request.into_body(), is_backlog).await,
-    };
-    // A connection keeps the buffer that its largest upload needed.
-    response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
-    response
+    }
 }
 
 async fn put_off(app: &App, mut body: Body, is_backlog: bool) -> Response {

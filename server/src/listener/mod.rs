@@ -1,24 +1,19 @@
 //! Takes connections, plain or TLS. No peer can hold up another, or keep a connection for ever.
 
+mod conversation;
 mod identity;
 mod stall;
 
 use std::net::SocketAddr;
-use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use axum::Router;
 use axum::http::StatusCode;
-use hyper::service::{Service, service_fn};
-use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::service::TowerToHyperService;
 pub use identity::Identity;
 use parking_lot::Mutex;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use stall::Impatient;
-use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
@@ -122,18 +117,25 @@ async fn accept(listener: TcpListener, door: &Arc<Door>, connections: &mut JoinS
 impl Door {
     async fn greet(self: Arc<Door>, stream: TcpStream, peer: SocketAddr) {
         _ = stream.set_nodelay(true);
-        let (Limits { greeting, idle, .. }, router) = (self.limits, self.router.clone());
-        let Some(identity) = &self.identity else { return self.converse(Impatient::new(stream, idle), router).await };
+        match &self.identity {
+            None => self.converse(Impatient::new(stream, self.limits.idle), &self.router).await,
+            // In a box, so that a plain connection has no room for it.
+            Some(identity) => Box::pin(self.greet_securely(stream, peer, identity)).await,
+        }
+    }
+
+    async fn greet_securely(&self, stream: TcpStream, peer: SocketAddr, identity: &Identity) {
+        let Limits { greeting, idle, .. } = self.limits;
         let mut first = [0];
         let Some(Ok(1)) = self.in_time(greeting, stream.peek(&mut first)).await else { return };
         let stream = Impatient::new(stream, idle);
         if first != [HANDSHAKE_RECORD] {
             // Not 400, which an agent takes as a fault in its readings.
             let refusal = HttpError::new(StatusCode::UPGRADE_REQUIRED, "this port speaks TLS: use https://");
-            return self.converse(stream, Router::new().fallback(refusal)).await;
+            return self.converse(stream, &Router::new().fallback(refusal)).await;
         }
         match self.in_time(greeting, identity.acceptor().accept(stream)).await {
-            Some(Ok(stream)) => self.converse(stream, router).await,
+            Some(Ok(stream)) => self.converse(stream, &self.router).await,
             Some(Err(error)) => self.failed_handshakes.make(&format!("TLS with {} failed: {error}", peer.ip())),
             None => {}
         }
@@ -148,29 +150,6 @@ impl Door {
 
     async fn stopped(&self) {
         _ = self.stopping.subscribe().wait_for(|is_stopping| *is_stopping).await;
-    }
-
-    async fn converse(&self, stream: impl AsyncRead + AsyncWrite + Unpin, router: Router) {
-        let (asked, router) = (AtomicBool::new(false), TowerToHyperService::new(router));
-        let has_asked = || asked.load(Ordering::Relaxed);
-        let service = service_fn(|request| {
-            asked.store(true, Ordering::Relaxed);
-            router.call(request)
-        });
-        let mut http = hyper::server::conn::http1::Builder::new();
-        http.timer(TokioTimer::new()).header_read_timeout(self.limits.idle);
-        let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service));
-        let mut greeting = pin!(sleep(self.limits.greeting));
-        loop {
-            tokio::select! {
-                _ = &mut connection => return,
-                () = &mut greeting, if !has_asked() => if !has_asked() { return },
-                () = self.crowded.notified() => if has_asked() { break },
-                () = self.stopped() => if has_asked() { break } else { return },
-            }
-        }
-        connection.as_mut().graceful_shutdown();
-        _ = connection.await;
     }
 }
 

@@ -24,6 +24,7 @@ impl Server {
         let endless = || futures_util::stream::repeat_with(|| std::io::Result::Ok(vec![0; 1 << 16]));
         let router = Router::new()
             .route("/", get("hello"))
+            .route(fabricwatch_core::model::wire::PATH, axum::routing::post(async |body: String| body))
             .route("/endless", get(move || async move { axum::body::Body::from_stream(endless()) }));
         runtime.spawn(serve(listener, router, identity.map(Arc::new), limits, std::future::pending()));
         Server { address, _runtime: runtime }
@@ -90,4 +91,37 @@ fn idle_connections_make_room_when_there_is_none() {
     let server = Server::start(Limits { connections: 2, ..PATIENT }, None);
     let mut peers: Vec<_> = (0..6).map(|_| server.send(REQUEST)).collect();
     assert_eq!(peers.iter_mut().map(status).collect::<Vec<_>>(), ["200"; 6]);
+}
+
+const UPLOAD: &str = "POST /api/v1/ingest HTTP/1.1\r\nHost: here\r\nContent-Length: 5\r\n\r\nhello";
+
+/// Up to the end of the next body.
+fn answer(stream: &mut std::net::TcpStream) -> String {
+    let mut text = Vec::new();
+    while !text.ends_with(b"\r\n\r\nhello") {
+        let mut byte = [0];
+        stream.read_exact(&mut byte).unwrap();
+        text.extend(byte);
+    }
+    String::from_utf8(text).unwrap()
+}
+
+#[test]
+fn a_connection_that_rests_after_an_upload_takes_the_next_request() {
+    let server = Server::start(PATIENT, None);
+    let mut stream = server.send("");
+    for request in [UPLOAD, UPLOAD, REQUEST, UPLOAD] {
+        stream.write_all(request.as_bytes()).unwrap();
+        let answer = answer(&mut stream);
+        assert!(answer.starts_with("HTTP/1.1 200") && !answer.contains("close"), "{answer}");
+    }
+    stream.write_all([UPLOAD, REQUEST].concat().as_bytes()).unwrap();
+    assert!(answer(&mut stream).starts_with("HTTP/1.1 200") && answer(&mut stream).starts_with("HTTP/1.1 200"));
+}
+
+#[test]
+fn a_resting_connection_is_closed_when_idle_or_when_its_peer_asks() {
+    let (hasty, patient) = (Server::start(Limits { idle: SOON, ..PATIENT }, None), Server::start(PATIENT, None));
+    assert!(is_closed(hasty.send(UPLOAD)));
+    assert!(is_closed(patient.send(&UPLOAD.replace("Host:", "Connection: close\r\nHost:"))));
 }

@@ -54,7 +54,7 @@ pub async fn run(client: Client, fleet: Fleet, backlog: Millis, length: Option<M
         rustix::process::Resource::Nofile,
         rustix::process::Rlimit { current: limit, maximum: limit },
     )?;
-    let clients = (0..fleet.nodes).map(|_| client.with_own_connection()).collect::<Result<Vec<_>>>()?;
+    let clients = (0..fleet.nodes).map(|_| client.like_an_agent()).collect::<Result<Vec<_>>>()?;
     let (now, missed) = ((client.clock)(), backlog / fleet.interval);
     let mut agents = JoinSet::new();
     for (node, client) in fleet.nodes(now - missed * fleet.interval).zip(clients) {

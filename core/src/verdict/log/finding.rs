@@ -15,9 +15,21 @@ pub fn diagnose(case: &Case) -> Diagnosis {
         (false, Some(_)) => confidence.min(Medium),
         (false, None) => confidence,
     };
-    let mut diagnosis = Diagnosis::new(verdict, confidence, sentence(&format!("{}: {meaning}", describe(case.first))));
+    let mut diagnosis = Diagnosis::new(verdict, confidence, sentence(&format!("{}: {meaning}", what_happened(case))));
     diagnosis.suspects = suspects(case, verdict);
     diagnosis
+}
+
+fn what_happened(case: &Case) -> String {
+    if case.cause != Cause::OutOfMemory {
+        return describe(case.first);
+    }
+    // Slurm first says that some task was killed, and then which.
+    let later = &case.facts.errors[case.index..];
+    let named = later.iter().find(|error| error.fault == Fault::OutOfMemory && error.host.is_some());
+    let was_missed = later.iter().any(|error| error.wc_status == Some(WcStatus::RETRY_EXCEEDED));
+    let order = if was_missed { " before its peers' retries ran out" } else { "" };
+    format!("{}{order}", describe(named.unwrap_or(case.first)))
 }
 
 /// The program is blamed for want of an earlier network error, and an earlier line may be one.

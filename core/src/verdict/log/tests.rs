@@ -158,3 +158,12 @@ fn an_interrupted_set_up_call_blames_no_setting() {
     assert_eq!(outcome(&[&refused("Device or resource busy")]).0, Verdict::Configuration);
     assert_eq!(outcome(&[&refused("Network is down")]).0, Verdict::Fabric);
 }
+
+#[test]
+fn a_memory_kill_names_its_rank_and_says_that_the_peer_died_first() {
+    let step =
+        "slurmstepd: error: Detected 1 oom_kill event in StepId=7.0. Some of the step tasks have been OOM Killed.";
+    let summary = judged(&[step, "srun: error: n2: task 6: Out Of Memory", &status(12)]).summary;
+    assert!(summary.starts_with("Rank 6 on n2 was killed for lack of memory before its peers' retries"), "{summary}");
+    assert!(judged(&[step]).summary.starts_with("A process was killed for lack of memory:"));
+}

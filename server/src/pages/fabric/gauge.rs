@@ -1,9 +1,10 @@
 //! Reads one layer off links: as one look for the whole range, or column by column.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use fabricwatch_core::fabric::{Flow, Link, PortId};
-use fabricwatch_core::model::{Health, Signal, Span};
+use fabricwatch_core::model::{Counter, Health, Signal, Span};
 use fabricwatch_web::{Cell, Layer, Measure};
 
 use crate::app::App;
@@ -21,9 +22,13 @@ pub struct Gauge {
 pub type Flows = HashMap<PortId, Vec<(Span, Flow)>>;
 
 impl Gauge {
-    pub async fn load(app: &App, layer: Layer, window: Span) -> anyhow::Result<Gauge> {
+    pub async fn load(app: &Arc<App>, layer: Layer, window: Span) -> anyhow::Result<Gauge> {
+        let reader = app.clone();
+        // The survey will want the ranking, which can be had while the totals are read.
+        let gauge =
+            tokio::task::spawn_blocking(move || (Gauge::for_rows(&reader, layer), crate::links::ranked(&reader)));
         let totals = if layer.is_flow() { evidence::flow_totals(app, window).await? } else { HashMap::new() };
-        Ok(Gauge { totals, ..Gauge::for_rows(app, layer) })
+        Ok(Gauge { totals, ..gauge.await?.0 })
     }
 
     /// Without the whole fabric's totals, which only [`Gauge::sum_up`] needs.
@@ -128,9 +133,10 @@ fn counting(app: &App, layer: Layer) -> HashSet<PortId> {
         Layer::Traffic => |signal| matches!(signal, SentData | ReceivedData),
         Layer::Qp => |signal| matches!(signal, Failures(..) | AllFailures(_)),
     };
+    let wanted: Vec<Counter> = Counter::all().filter(|counter| shows(counter.signal())).collect();
     let live = app.cache.read();
     let able = live.latest.iter().filter(|(_, latest)| {
-        latest.values().any(|(counter, value)| shows(counter.signal()) && !counter.is_saturated(value))
+        latest.values().any(|(counter, value)| wanted.contains(&counter) && !counter.is_saturated(value))
     });
     able.map(|(port, _)| *port).collect()
 }

@@ -32,21 +32,22 @@ pub trait FlowTally: Send + 'static {
 
 #[derive(Clone)]
 pub enum Ports {
-    All,
+    /// Those whose id is even (0) or odd (1).
+    Half(u64),
     Only(Arc<BTreeSet<PortId>>),
 }
 
 impl Ports {
-    fn contains(&self, port: PortId) -> bool {
+    pub fn contains(&self, port: PortId) -> bool {
         match self {
-            Ports::All => true,
+            Ports::Half(parity) => port.0 % 2 == *parity,
             Ports::Only(ports) => ports.contains(&port),
         }
     }
 
     fn shards(&self, count: u64) -> BTreeSet<i64> {
         match self {
-            Ports::All => (0..count.cast_signed()).collect(),
+            Ports::Half(parity) => (parity.cast_signed()..count.cast_signed()).step_by(2).collect(),
             Ports::Only(ports) => ports.iter().map(|port| shard_of(*port, count)).collect(),
         }
     }
