@@ -1,14 +1,13 @@
 //! What agents saw over a stretch of time. The server keeps the last hour so, and loads a job's run the same way.
 
 use std::collections::HashMap;
-use std::ops::AddAssign;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::{Flow, Reporter};
 use crate::model::wire::{Batch, Snapshot};
-use crate::model::{Change, Counter, CounterMap, Event, HostInfo, Millis, PortInfo, PortName, SECOND, Signal};
-use crate::model::{KernelLine, Process, Span, Spans, Time};
+use crate::model::{Change, Counter, PortInfo, PortName, Signal, Span, Time};
 
 /// A port as one reporter watches it. Links find their watchers by GUID, so history outlives a renamed device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -59,79 +58,6 @@ pub struct Rise {
     pub counter: Counter,
     pub span: Span,
     pub amount: u64,
-}
-
-/// Traffic and congestion, summed over some time. Its fields are stored in this order.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Flow {
-    /// How much of that time was watched, which a rate must be divided by.
-    pub watched_ms: u64,
-    pub sent_bytes: u64,
-    pub received_bytes: u64,
-    pub wait_ticks: u64,
-    pub congestion_notices: u64,
-    /// In the direction and priority that was paused longest.
-    pub paused_us: u64,
-    /// Packets and operations, for drivers that count no bytes.
-    pub activity: u64,
-    pub received_packets: u64,
-    /// How long this port paused the other end, as the source of a pause storm does.
-    pub pausing_us: u64,
-    pub pause_frames: u64,
-    pub corrected_errors: u64,
-}
-
-impl Flow {
-    /// A driver may count one thing under several names, so the largest of each signal stands for it.
-    pub fn from_changes(changes: &CounterMap<Change>, watched: Millis) -> Flow {
-        let mut flow = Flow { watched_ms: watched.max(0) as u64, ..Flow::default() };
-        for (counter, change) in changes.iter() {
-            let field = match counter.signal() {
-                Signal::SentData => &mut flow.sent_bytes,
-                Signal::ReceivedData => &mut flow.received_bytes,
-                Signal::SendWait => &mut flow.wait_ticks,
-                Signal::CongestionNotices => &mut flow.congestion_notices,
-                Signal::PauseTime => &mut flow.paused_us,
-                Signal::PausingTime => &mut flow.pausing_us,
-                Signal::PauseFrames => &mut flow.pause_frames,
-                Signal::CorrectedErrors => &mut flow.corrected_errors,
-                Signal::ReceivedPackets => &mut flow.received_packets,
-                Signal::Activity => &mut flow.activity,
-                _ => continue,
-            };
-            *field = (*field).max(counter.in_base_units(counter.rise(*change)));
-        }
-        flow.paused_us = flow.paused_us.max(flow.pausing_us);
-        flow
-    }
-
-    /// The part of a flow that falls in `part` of its `whole` time.
-    pub fn share(self, part: Millis, whole: Millis) -> Flow {
-        let scale = |amount: u64| (u128::from(amount) * part.max(0) as u128 / whole.max(1) as u128) as u64;
-        if part >= whole { self } else { self.combine(self, |amount, _| scale(amount)) }
-    }
-
-    pub(super) fn combine(self, other: Flow, with: impl Fn(u64, u64) -> u64) -> Flow {
-        Flow {
-            watched_ms: with(self.watched_ms, other.watched_ms),
-            sent_bytes: with(self.sent_bytes, other.sent_bytes),
-            received_bytes: with(self.received_bytes, other.received_bytes),
-            wait_ticks: with(self.wait_ticks, other.wait_ticks),
-            congestion_notices: with(self.congestion_notices, other.congestion_notices),
-            paused_us: with(self.paused_us, other.paused_us),
-            activity: with(self.activity, other.activity),
-            received_packets: with(self.received_packets, other.received_packets),
-            pausing_us: with(self.pausing_us, other.pausing_us),
-            pause_frames: with(self.pause_frames, other.pause_frames),
-            corrected_errors: with(self.corrected_errors, other.corrected_errors),
-        }
-    }
-}
-
-impl AddAssign for Flow {
-    fn add_assign(&mut self, other: Flow) {
-        *self = self.combine(other, u64::saturating_add);
-    }
 }
 
 #[derive(Clone, Debug)]
@@ -196,89 +122,6 @@ impl PortHistory {
 
     pub fn add_rise(&mut self, rise: Rise) {
         self.rises.insert(self.rises.partition_point(|held| held.span.to <= rise.span.to), rise);
-    }
-}
-
-/// An agent.
-#[derive(Clone, Debug, Default)]
-pub struct Reporter {
-    pub simulated: bool,
-    /// When it was watching.
-    pub coverage: Spans,
-    /// Oldest first.
-    pub versions: Vec<(Time, Arc<HostInfo>)>,
-    /// Oldest first.
-    pub events: Vec<Event>,
-    pub ports: Vec<PortId>,
-    pub processes: Vec<Process>,
-    /// Oldest first.
-    pub kernel_lines: Vec<KernelLine>,
-}
-
-impl Reporter {
-    pub fn info_at(&self, time: Time) -> Option<&HostInfo> {
-        let after = self.versions.partition_point(|version| version.0 <= time);
-        self.versions.get(after.saturating_sub(1)).map(|version| &*version.1)
-    }
-
-    /// Whether it is a subnet's sweeper, and so no host.
-    pub fn sweeps(&self) -> bool {
-        self.versions.last().is_some_and(|version| version.1.sweeps)
-    }
-
-    pub fn last_heard(&self) -> Option<Time> {
-        self.coverage.iter().next_back().map(|span| span.to)
-    }
-
-    /// How long after a reading the next may still be on its way.
-    pub fn patience(&self) -> Millis {
-        let interval = self.versions.last().map_or(0, |version| version.1.interval_ms);
-        interval.saturating_mul(3).saturating_add(2 * SECOND)
-    }
-
-    pub fn is_reporting(&self, now: Time) -> bool {
-        self.last_heard().is_some_and(|heard| now - heard <= self.patience())
-    }
-
-    /// Each restart of the host, from its last report before to its first after.
-    pub fn restarts(&self) -> impl Iterator<Item = Span> + '_ {
-        let is_restart =
-            |a: &HostInfo, b: &HostInfo| a.boot_id.is_some() && b.boot_id.is_some() && a.boot_id != b.boot_id;
-        self.versions.windows(2).filter(move |pair| is_restart(&pair[0].1, &pair[1].1)).map(|pair| {
-            let last_report = self.coverage.iter().rev().map(|span| span.to).find(|end| *end < pair[1].0);
-            Span::new(last_report.unwrap_or(pair[0].0), pair[1].0)
-        })
-    }
-
-    pub fn events_in(&self, window: Span) -> &[Event] {
-        let first = self.events.partition_point(|event| event.time < window.from);
-        &self.events[first..self.events.partition_point(|event| event.time <= window.to)]
-    }
-
-    pub fn add_version(&mut self, time: Time, info: Arc<HostInfo>) {
-        self.versions.retain(|held| held.0 != time);
-        self.versions.insert(self.versions.partition_point(|held| held.0 <= time), (time, info));
-    }
-
-    /// Reports may come in any order, and a revised clock moves `started`, so the fingerprint tells lives apart.
-    pub fn add_process(&mut self, process: Process) {
-        let is_same = |held: &Process| (held.pid, held.fingerprint) == (process.pid, process.fingerprint);
-        match self.processes.iter_mut().rev().find(|held| is_same(held)) {
-            Some(held) if held.exit.is_some() && process.exit.is_none() => {}
-            Some(held) => *held = process,
-            None => self.processes.push(process),
-        }
-    }
-
-    pub fn add_kernel_line(&mut self, line: KernelLine) {
-        self.kernel_lines.insert(self.kernel_lines.partition_point(|held| held.time <= line.time), line);
-    }
-
-    pub fn add_event(&mut self, event: Event) {
-        let place = self.events.partition_point(|held| held.time <= event.time);
-        if !super::storm::fold(&event, &mut self.events[..place]) {
-            self.events.insert(place, event);
-        }
     }
 }
 

@@ -1,7 +1,8 @@
 //! One link's row of the heatmap, on the layers that count events.
 
 use fabricwatch_core::fabric::{Condition, Link, NodeKind, Observations, PortHistory, Thresholds};
-use fabricwatch_core::model::{Millis, Side, Signal, Span, Time};
+use fabricwatch_core::model::counters::failed_requests;
+use fabricwatch_core::model::{Millis, Signal, Span, Time};
 use fabricwatch_web::{Cell, Grid, Measure};
 
 /// Judges the columns of one link.
@@ -86,20 +87,16 @@ fn errors(link: &Link, seen: &Observations, window: Span) -> u64 {
     over_ends(link, seen, |port| rise(port, window, Signal::is_damage))
 }
 
-/// Counters and events may tell of the same error, so the larger count stands. Flushes only follow an error.
+/// Counters and events may tell of the same error, so the larger count stands.
 pub fn qp_errors(link: &Link, seen: &Observations, window: Span) -> u64 {
     over_ends(link, seen, |port| {
-        let of = |wanted: Signal| rise(port, window, |signal| signal == wanted);
-        let counted = [Side::Requester, Side::Responder].map(|side| {
-            let unflushed = of(Signal::AllFailures(side)).saturating_sub(of(Signal::Flushes(side)));
-            unflushed.max(rise(port, window, |signal| matches!(signal, Signal::Failures(at, _) if at == side)))
-        });
+        let counted = failed_requests(|is_wanted| rise(port, window, is_wanted));
         let events = seen.reporters.get(&port.reporter).into_iter().flat_map(|agent| agent.events_in(window));
         let here = events.filter(|event| {
             let is_port = event.port.is_none_or(|number| number == port.name.port);
             event.kind.is_queue_error() && event.device == port.name.device && is_port
         });
-        counted[0].saturating_add(counted[1]).max(here.map(|event| u64::from(event.count)).sum())
+        counted.max(here.map(|event| u64::from(event.count)).sum())
     })
 }
 

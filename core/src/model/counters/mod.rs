@@ -1,5 +1,6 @@
 //! Every counter that fabricwatch reads, and what a change in one means.
 
+mod failures;
 mod map;
 mod reset;
 mod table;
@@ -10,6 +11,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::LazyLock;
 
+pub use failures::failed_requests;
 pub use map::CounterMap;
 use serde::{Deserialize, Serialize, Serializer};
 

@@ -1,5 +1,6 @@
 //! What a diagnosis rests on, laid out for a reader: in time, by host pair, along the route and by rail.
 
+mod happenings;
 mod pairs;
 mod rails;
 mod route;
@@ -35,7 +36,7 @@ impl Account {
     pub(super) fn of(inquiry: &Inquiry, diagnosis: &Diagnosis, counts: Counts) -> Account {
         let suspects = inquiry.examined.iter().filter(|examined| diagnosis.suspects.contains(&examined.suspect()));
         let suspect_links: Vec<_> = suspects.map(|examined| (examined.link.public_ends(), examined.link.id)).collect();
-        let timeline = timeline::of(inquiry, diagnosis);
+        let timeline = happenings::timeline(inquiry, diagnosis);
         Account {
             pairs: pairs::of(inquiry),
             routes: route::all(inquiry),

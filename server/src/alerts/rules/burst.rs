@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::num::NonZeroU64;
 
 use fabricwatch_core::fabric::{PortHistory, Rise};
-use fabricwatch_core::model::counters::Side;
+use fabricwatch_core::model::counters::failed_requests;
 use fabricwatch_core::model::{MINUTE, Millis, Signal, Span, Time, Verdict, describe_duration, short_name};
 
 use super::{Finding, Rule, Sight, Stage, Within};
@@ -66,18 +66,11 @@ pub fn find(sight: &Sight, hosts: &BTreeSet<String>) -> Vec<Finding> {
     tallies.into_iter().filter_map(|(host, tally)| finding(sight, &host, tally)).collect()
 }
 
-/// Each side's total includes its flushes and its specific errors; a driver may lack either kind of counter.
 fn counted_errors(port: &PortHistory, window: Span, within: Millis) -> u64 {
-    let sum = |wanted: &dyn Fn(Signal) -> bool| {
-        let rises = port.rises_in(window).filter(|rise| wanted(rise.counter.signal()));
+    failed_requests(|is_wanted| {
+        let rises = port.rises_in(window).filter(|rise| is_wanted(rise.counter.signal()));
         rises.fold(0_u64, |sum, rise| sum.saturating_add(share_in_window(rise, within)))
-    };
-    let of_side = |side: Side| {
-        let unflushed = sum(&|signal| signal == Signal::AllFailures(side))
-            .saturating_sub(sum(&|signal| signal == Signal::Flushes(side)));
-        unflushed.max(sum(&|signal| matches!(signal, Signal::Failures(counted, _) if counted == side)))
-    };
-    of_side(Side::Requester).saturating_add(of_side(Side::Responder))
+    })
 }
 
 /// Errors that gathered over a long silence are no burst.

@@ -1,0 +1,107 @@
+//! A port's traffic and congestion, summed over time.
+
+use std::ops::AddAssign;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Change, CounterMap, Millis, Signal};
+
+/// Traffic and congestion, summed over some time. Its fields are stored in this order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Flow {
+    /// How much of that time was watched, which a rate must be divided by.
+    pub watched_ms: u64,
+    pub sent_bytes: u64,
+    pub received_bytes: u64,
+    pub wait_ticks: u64,
+    pub congestion_notices: u64,
+    /// In the direction and priority that was paused longest.
+    pub paused_us: u64,
+    /// Packets and operations, for drivers that count no bytes.
+    pub activity: u64,
+    pub received_packets: u64,
+    /// How long this port paused the other end, as the source of a pause storm does.
+    pub pausing_us: u64,
+    pub pause_frames: u64,
+    pub corrected_errors: u64,
+}
+
+impl Flow {
+    /// A driver may count one thing under several names, so the largest of each signal stands for it.
+    pub fn from_changes(changes: &CounterMap<Change>, watched: Millis) -> Flow {
+        let mut flow = Flow { watched_ms: watched.max(0) as u64, ..Flow::default() };
+        for (counter, change) in changes.iter() {
+            let field = match counter.signal() {
+                Signal::SentData => &mut flow.sent_bytes,
+                Signal::ReceivedData => &mut flow.received_bytes,
+                Signal::SendWait => &mut flow.wait_ticks,
+                Signal::CongestionNotices => &mut flow.congestion_notices,
+                Signal::PauseTime => &mut flow.paused_us,
+                Signal::PausingTime => &mut flow.pausing_us,
+                Signal::PauseFrames => &mut flow.pause_frames,
+                Signal::CorrectedErrors => &mut flow.corrected_errors,
+                Signal::ReceivedPackets => &mut flow.received_packets,
+                Signal::Activity => &mut flow.activity,
+                _ => continue,
+            };
+            *field = (*field).max(counter.in_base_units(counter.rise(*change)));
+        }
+        flow.paused_us = flow.paused_us.max(flow.pausing_us);
+        flow
+    }
+
+    /// The part of a flow that falls in `part` of its `whole` time.
+    pub fn share(self, part: Millis, whole: Millis) -> Flow {
+        let scale = |amount: u64| (u128::from(amount) * part.max(0) as u128 / whole.max(1) as u128) as u64;
+        if part >= whole { self } else { self.combine(self, |amount, _| scale(amount)) }
+    }
+
+    fn combine(self, other: Flow, with: impl Fn(u64, u64) -> u64) -> Flow {
+        Flow {
+            watched_ms: with(self.watched_ms, other.watched_ms),
+            sent_bytes: with(self.sent_bytes, other.sent_bytes),
+            received_bytes: with(self.received_bytes, other.received_bytes),
+            wait_ticks: with(self.wait_ticks, other.wait_ticks),
+            congestion_notices: with(self.congestion_notices, other.congestion_notices),
+            paused_us: with(self.paused_us, other.paused_us),
+            activity: with(self.activity, other.activity),
+            received_packets: with(self.received_packets, other.received_packets),
+            pausing_us: with(self.pausing_us, other.pausing_us),
+            pause_frames: with(self.pause_frames, other.pause_frames),
+            corrected_errors: with(self.corrected_errors, other.corrected_errors),
+        }
+    }
+}
+
+impl AddAssign for Flow {
+    fn add_assign(&mut self, other: Flow) {
+        *self = self.combine(other, u64::saturating_add);
+    }
+}
+
+/// A flow over many minutes, with its worst minute, so that summing up hides no bad spell.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct FlowTotal {
+    pub sum: Flow,
+    /// The most of each field in any one minute. As with any flow, divide by its `watched_ms` for a rate.
+    pub peak: Flow,
+}
+
+impl FlowTotal {
+    pub fn of_minute(flow: Flow) -> FlowTotal {
+        FlowTotal { sum: flow, peak: flow }
+    }
+
+    /// Minutes that were watched only in part hold less than their rate, but no peak is below the mean.
+    pub fn with_peak_at_least_mean(self) -> FlowTotal {
+        let mean = self.sum.share(self.peak.watched_ms.cast_signed(), self.sum.watched_ms.cast_signed());
+        FlowTotal { sum: self.sum, peak: self.peak.combine(mean, u64::max) }
+    }
+}
+
+impl AddAssign for FlowTotal {
+    fn add_assign(&mut self, other: FlowTotal) {
+        self.sum += other.sum;
+        self.peak = self.peak.combine(other.peak, u64::max);
+    }
+}
