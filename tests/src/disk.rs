@@ -27,7 +27,8 @@ impl SmallDisk {
         if !mount_and("true").output().is_ok_and(|output| output.status.success()) {
             // The harness would hide what `eprintln!` says in a test that passes.
             let test = std::thread::current();
-            writeln!(io::stderr(), "SKIPPED {}: unshare cannot mount a tmpfs here", test.name().unwrap()).unwrap();
+            let notice = format!("SKIPPED {}: unshare cannot mount a tmpfs here\n", test.name().unwrap());
+            io::stderr().write_all(notice.as_bytes()).unwrap();
             return None;
         }
         let mut holder = Process::spawn(&mut mount_and("echo mounted && exec sleep 3600"));

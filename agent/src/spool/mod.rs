@@ -11,7 +11,7 @@ mod segment;
 mod shed;
 #[cfg(test)]
 mod tests;
-mod unsent;
+pub mod unsent;
 
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, Write};
@@ -27,7 +27,7 @@ pub use self::checkpoint::{Owner, Past, States};
 pub use self::parcel::Parcel;
 use self::segment::{Header, Segment};
 use self::shed::Losses;
-pub use self::unsent::{Lane, is_news};
+pub use self::unsent::Lane;
 use crate::clock::{self, Clock};
 
 /// Also about the size of the largest upload.

@@ -11,7 +11,7 @@ impl Losses {
     pub fn add(&mut self, loss: Loss) {
         match self.0.iter_mut().find(|known| known.what == loss.what) {
             Some(known) => {
-                known.count += loss.count;
+                known.count = known.count.saturating_add(loss.count);
                 known.span = Span::new(known.span.from.min(loss.span.from), known.span.to.max(loss.span.to));
             }
             None => self.0.push(loss),
@@ -64,4 +64,18 @@ fn is_heartbeat(batch: &Batch) -> bool {
 fn span_of(batch: &Batch) -> Span {
     let starts = batch.ports.iter().filter_map(|port| port.since).chain(batch.since);
     Span::new(starts.min().unwrap_or(batch.time), batch.time)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_count_of_losses_never_wraps() {
+        let mut losses = Losses::default();
+        for count in [u64::MAX, 2] {
+            losses.add(Loss { what: Lost::Events, count, span: Span::default() });
+        }
+        assert_eq!(losses.0[0].count, u64::MAX);
+    }
 }

@@ -20,7 +20,8 @@ pub use self::client::Client;
 use self::client::Failure;
 pub use self::credentials::Credentials;
 use self::pace::{Pace, Step};
-use crate::spool::{self, Lane, Parcel, Spool, States};
+use crate::spool::unsent::is_news;
+use crate::spool::{Lane, Parcel, Spool, States};
 
 const LEAST_PROXY_LIMIT: usize = 64 << 10;
 const MOST_REASONS: usize = 64;
@@ -58,7 +59,7 @@ impl Uplink {
     pub fn send(&self, batch: Batch, states: impl FnOnce() -> States) {
         let has_events = !batch.events.is_empty() || !batch.kernel_lines.is_empty();
         let mut state = self.0.state();
-        if spool::is_news(&batch) {
+        if is_news(&batch) {
             state.pace.hear_news();
         }
         let file = state.spool.append(batch, states);

@@ -13,7 +13,7 @@ pub async fn announce(app: &App) -> anyhow::Result<()> {
     let now = app.clock.now();
     let earliest = untold.iter().map(|it| it.incident.last_seen).min().unwrap_or(now).min(now);
     let silences = app.store.silences_since(earliest).await?;
-    let fabric = (!silences.is_empty()).then(|| app.cache.read().fabric(now)).unwrap_or_default();
+    let fabric = if silences.is_empty() { Default::default() } else { app.cache.read().fabric(now) };
     let hush = Hush::of(silences.iter().filter(|silence| silence.holds_at(now)), &fabric);
     // An incident stays open for a quiet time after its fault, and that must not outlast the silence.
     let ended_in_silence = |incident: &Incident| {
