@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::moment::last_burst;
+use super::witnesses::has_given_up;
 use crate::fabric::{Flow, PortHistory};
-use crate::model::{Activity, ActivityState, MINUTE, Millis, SECOND, Signal, Span, Time, WcStatus};
+use crate::model::{Activity, ActivityState, MINUTE, Millis, SECOND, Signal, Span, Time};
 
 /// Traffic has stopped once it is under this part of its peak: retransmissions and a host's own chatter go on.
 const STOPPED: f64 = 0.05;
@@ -40,9 +41,8 @@ pub fn of(run: Span, ports: &[&PortHistory]) -> Activity {
 pub fn retries(port: &PortHistory, run: Span, traffic_stopped: Time) -> Option<Span> {
     let window = Span::new(traffic_stopped.max(run.from), run.to);
     let timeouts = || port.rises_in(window).filter(|rise| rise.counter.signal() == Signal::Timeouts);
-    let gave_up = |signal| matches!(signal, Signal::Failures(_, Some(WcStatus::RETRY_EXCEEDED)));
     let is_climbing = timeouts().filter(|rise| run.to - rise.span.to < RECENT).count() >= 2;
-    last_burst(timeouts()).filter(|_| is_climbing || port.rises_in(window).any(|rise| gave_up(rise.counter.signal())))
+    last_burst(timeouts()).filter(|_| is_climbing || port.rises_in(window).any(|rise| has_given_up(port, rise)))
 }
 
 /// What arrives shows progress; what is sent may be the same packets again.

@@ -118,6 +118,23 @@ fn traffic_that_stops_is_a_stall_only_while_retries_climb() {
 }
 
 #[test]
+fn a_job_stays_stalled_after_its_adapter_gives_up_whichever_counter_shows_that() {
+    let state_after = |counts: &[(&str, u64)]| {
+        let mut site = running();
+        site.carry(3, 1_000_000);
+        site.carry(1, 100);
+        site.count("n3", 0, counts);
+        site.carry(4, 100);
+        so_far(&site).activity.unwrap().state
+    };
+    let timeouts = ("local_ack_timeout_err", 7);
+    assert_eq!(state_after(&[timeouts, ("req_transport_retries_exceeded", 1)]), ActivityState::Stalled);
+    assert_eq!(state_after(&[timeouts, ("req_cqe_error", 1)]), ActivityState::Stalled);
+    assert_eq!(state_after(&[timeouts]), ActivityState::Quiet);
+    assert_eq!(state_after(&[("local_ack_timeout_err", 1), ("req_cqe_error", 1)]), ActivityState::Quiet);
+}
+
+#[test]
 fn the_schedulers_word_explains_a_job_that_printed_nothing() {
     let mut site = running();
     site.silence("n5");
