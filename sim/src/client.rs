@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use fabricwatch_core::model::wire::{self, Batch, Receipt, Upload};
-use fabricwatch_core::model::{Millis, SECOND, Time};
+use fabricwatch_core::model::{Millis, SECOND, Time, tls_advice};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, RETRY_AFTER};
@@ -47,6 +47,10 @@ struct Refusal {
 pub fn is_passing(error: &anyhow::Error) -> bool {
     let is_busy = |status| matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::REQUEST_TIMEOUT);
     error.downcast_ref::<Refusal>().is_none_or(|refusal| refusal.status.is_server_error() || is_busy(refusal.status))
+}
+
+pub fn announce_retry(error: &anyhow::Error) {
+    eprintln!("fabricwatch-sim: will try again: {}", tls_advice::explained(&format!("{error:#}")));
 }
 
 pub fn retry_after(error: &anyhow::Error) -> Option<Millis> {

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 use fabricwatch_core::model::wire::Batch;
-use fabricwatch_core::model::{Millis, Span, Time, tls_advice};
+use fabricwatch_core::model::{Millis, Span, Time};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior};
 
-use crate::client::{Client, is_passing, retry_after};
+use crate::client::{Client, announce_retry, is_passing, retry_after};
 use crate::cluster::{Cluster, EndedJob, Step};
 
 const MOST_UPLOADS_AT_ONCE: usize = 64;
@@ -126,8 +126,4 @@ impl Live {
             }
         }
     }
-}
-
-fn announce_retry(error: &anyhow::Error) {
-    eprintln!("fabricwatch-sim: will try again: {}", tls_advice::explained(&format!("{error:#}")));
 }

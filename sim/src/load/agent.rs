@@ -8,7 +8,7 @@ use fabricwatch_core::model::{Millis, SECOND, Time};
 
 use super::Totals;
 use super::node::Node;
-use crate::client::{Client, is_passing, retry_after};
+use crate::client::{Client, announce_retry, is_passing, retry_after};
 
 /// About what a segment of an agent's spool holds of a node with 8 ports.
 const READINGS_PER_PARCEL: u64 = 60;
@@ -80,7 +80,12 @@ impl Agent {
             }
             Err(error) if is_passing(&error) => {
                 *(if is_backlog { &mut totals.backlog_put_off } else { &mut totals.live_put_off }) += 1;
-                Ok(Some(retry_after(&error).unwrap_or(SECOND)))
+                let pause = retry_after(&error);
+                // One node speaks for all, and being put off is no fault.
+                if pause.is_none() && self.node.number == 0 {
+                    announce_retry(&error);
+                }
+                Ok(Some(pause.unwrap_or(SECOND)))
             }
             Err(error) => Err(error),
         }
