@@ -48,6 +48,10 @@ impl App {
             // Agents need time to come back after an outage or another server's death, and are not silent meanwhile.
             *self.evaluator.lock().await = alerts::Evaluator::new(now);
         }
+        if matches!(outcome, Ok(false)) {
+            // Another server measures the database now.
+            *self.metrics.usage.lock() = None;
+        }
         is_leader.store(is_held, Ordering::Relaxed);
         *self.metrics.leased_until.lock() = is_held.then_some(now + LEASE);
         outcome.map(drop)

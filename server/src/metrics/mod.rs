@@ -111,7 +111,7 @@ pub fn scrape(app: &App) -> prometheus::Result<impl Iterator<Item = String> + us
 fn server(app: &App, now: Time) -> [Family; 9] {
     let version = Labels::new(&[("version", env!("CARGO_PKG_VERSION"))]);
     let is_leader = app.metrics.leased_until.lock().is_some_and(|until| now < until);
-    let usage = app.metrics.usage.lock().filter(|_| is_leader || app.store.file().is_some());
+    let usage = *app.metrics.usage.lock();
     let kept = usage.map(|usage| (now - usage.horizons.readings) as f64 / 1000.0);
     [
         Family::new("build_info", "1, under this server's version.", [(version, 1.0)]),
