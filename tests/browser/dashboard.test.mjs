@@ -6,4 +6,5 @@ import "./walks/cable-walk.mjs";
 import "./walks/paste-a-log.mjs";
 import "./walks/getting-around.mjs";
 import "./walks/access.mjs";
+import "./walks/on-call.mjs";
 import "./walks/behind-a-proxy.mjs";
