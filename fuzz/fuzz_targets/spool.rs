@@ -6,7 +6,7 @@
 #[allow(dead_code)]
 #[path = "../../agent/src/clock.rs"]
 mod clock;
-#[allow(dead_code)]
+#[allow(dead_code, unused_imports)]
 #[path = "../../agent/src/spool/mod.rs"]
 mod spool;
 
