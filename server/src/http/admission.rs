@@ -21,12 +21,16 @@ const RETRIES_PER_SECOND: usize = 200;
 /// A sender that trickles must not keep its place.
 const LONGEST_STAY: Duration = Duration::from_secs(60);
 
+/// Marks a request that others wait behind.
+#[derive(Clone)]
+pub struct HoldsPlace;
+
 fn is_bulky(headers: &HeaderMap) -> bool {
     let length = headers.get(header::CONTENT_LENGTH).and_then(|value| value.to_str().ok()?.parse::<usize>().ok());
     headers.contains_key(header::CONTENT_ENCODING) || length.is_none_or(|length| length > BULKY_BYTES)
 }
 
-pub async fn admit(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
+pub async fn admit(State(app): State<Arc<App>>, mut request: Request, next: Next) -> Response {
     let is_backlog = request.headers().get("priority").is_some_and(|value| value == wire::BACKLOG_PRIORITY);
     if request.uri().path() != wire::PATH || !(is_backlog || is_bulky(request.headers())) {
         return next.run(request).await;
@@ -36,6 +40,7 @@ pub async fn admit(State(app): State<Arc<App>>, request: Request, next: Next) ->
         true => app.ingest.backlog.enter().await,
         false => app.ingest.bulky.enter().await,
     };
+    request.extensions_mut().insert(HoldsPlace);
     match place {
         Some(_place) => tokio::time::timeout(LONGEST_STAY, next.run(request)).await.unwrap_or_else(|_| {
             HttpError::new(StatusCode::REQUEST_TIMEOUT, "the upload took over a minute").into_response()

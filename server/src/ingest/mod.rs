@@ -69,7 +69,7 @@ impl Ingest {
         QUEUE_LENGTH - self.queue.capacity()
     }
 
-    /// Returns once the upload is durable.
+    /// Returns once the upload is durable. `agents` is how many others it is worth waiting for.
     pub async fn store(&self, upload: Upload, arrived: Time, agents: usize) -> Result<Receipt, Refusal> {
         let wait = if is_routine(&upload) { LONGEST_WAIT.min(WAIT_PER_AGENT * agents as u32) } else { Duration::ZERO };
         let ((reply, receipt), due) = (oneshot::channel(), Instant::now() + wait);
