@@ -35,10 +35,10 @@ is_chosen() { [[ $1 =~ ${LIMITS:-.} ]]; }
 # bound STEPS LIMIT CAUSE: the limit itself is taken, and one more is refused with words that match CAUSE.
 bound() {
     is_chosen "$1" || return 0
-    read -r status seconds mib < <(attempt "$1" "$2")
+    read -r status seconds mib <<<"$(attempt "$1" "$2")"
     check "$1 at $2: $status in $seconds s of CPU and $mib MiB" grep -q '^[23]' <<<"$status"
     local past_status past_seconds past_mib
-    read -r past_status past_seconds past_mib < <(attempt "$1" $(($2 + 1)))
+    read -r past_status past_seconds past_mib <<<"$(attempt "$1" $(($2 + 1)))"
     check "  past it: $past_status in $past_seconds s and $past_mib MiB" grep -qE "^4.*$3" \
         <<<"$past_status $(tr -d '\n' <last-answer)"
     at_most "  seconds to refuse, with 0.01 added" "$(plus "$past_seconds" 0.01)" "$(plus "$seconds" "$seconds" 0.5)"
@@ -51,7 +51,7 @@ grows() {
     is_chosen "$1" || return 0
     bound "$@"
     local small_status small_seconds small_mib
-    read -r small_status small_seconds small_mib < <(attempt "$1" $(($2 / 4)))
+    read -r small_status small_seconds small_mib <<<"$(attempt "$1" $(($2 / 4)))"
     check "  a quarter of it is taken" grep -q '^[23]' <<<"$small_status"
     at_most "  CPU over that of a quarter" "$(ratio "$seconds" "$(plus "$small_seconds" 0.1)")" 10
     at_most "  memory over that of a quarter" "$(ratio "$mib" "$small_mib")" 5
