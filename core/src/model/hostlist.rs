@@ -82,6 +82,17 @@ impl Hostlist {
         });
         folded.chain(plain).collect::<Vec<_>>().join(",")
     }
+
+    /// As [`Hostlist::fold`], for a sentence. Names that do not fold could fill megabytes, so the first stand for them.
+    pub fn fold_briefly(names: &[&str]) -> String {
+        const LONGEST: usize = 64 * 1024;
+        const NAMED: usize = 10;
+        let folded = Hostlist::fold(names);
+        match names.split_at_checked(NAMED).filter(|_| folded.len() > LONGEST) {
+            Some((first, others)) => format!("{} and {} more hosts", Hostlist::fold(first), others.len()),
+            None => folded,
+        }
+    }
 }
 
 fn split_last_number(name: &str) -> Option<(&str, usize, u64, &str)> {
@@ -296,6 +307,14 @@ mod tests {
     fn a_number_too_long_for_a_range_is_folded_as_a_word() {
         let hosts = ["n1000000000000000000", "n1000000000000000001"];
         assert_eq!(names(&Hostlist::fold(hosts)), hosts);
+    }
+
+    #[test]
+    fn a_sentence_counts_the_hosts_that_would_make_it_too_long() {
+        let briefly = |text| Hostlist::fold_briefly(&names(text).iter().map(String::as_str).collect::<Vec<_>>());
+        assert_eq!(briefly("n[1-20000]"), "n[1-20000]");
+        assert_eq!(briefly("r[10-99]n1").split(',').count(), 90);
+        assert_eq!(briefly("r[1-20000]n1"), "r10n1,r1n1,r2n1,r3n1,r4n1,r5n1,r6n1,r7n1,r8n1,r9n1 and 19990 more hosts");
     }
 
     #[test]

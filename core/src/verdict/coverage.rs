@@ -56,10 +56,10 @@ fn unwatched_hosts(inquiry: &Inquiry) -> Vec<String> {
             (Some(_), None) => {}
         }
     }
-    notes.extend((!absent.is_empty()).then(|| format!("No agent reports from {}.", Hostlist::fold(absent))));
+    notes.extend((!absent.is_empty()).then(|| format!("No agent reports from {}.", Hostlist::fold_briefly(&absent))));
     notes.extend(
         (!silent.is_empty())
-            .then(|| format!("Agents were silent for some of that time on {}.", Hostlist::fold(silent))),
+            .then(|| format!("Agents were silent for some of that time on {}.", Hostlist::fold_briefly(&silent))),
     );
     notes
 }
