@@ -66,7 +66,7 @@ impl Spool {
             is_current: header.stream == self.stream,
             lane,
             clock: self.clock,
-            clock_lead: if header.clock == self.clock { 0 } else { now - clock::wall() + header.wall_lead },
+            clock_lead: if header.clock == self.clock { 0 } else { now - (clock::wall() - header.wall_lead) },
             segment: segment.number,
             bytes,
             damage: contents.damage,

@@ -276,3 +276,12 @@ fn a_spool_in_use_or_from_a_newer_agent_is_refused() {
     fs::write(&path, record::encode(&serde_json::json!({"version": record::VERSION + 1}))).unwrap();
     assert!(refusal().contains("a newer agent") && path.exists());
 }
+
+#[test]
+fn batches_go_out_whatever_their_header_says_of_the_wall_clock() {
+    let (dir, ..) = left_behind();
+    let (mut spool, _) = open(&dir, LARGE);
+    spool.clock = serde_json::from_str(r#"{"booted": "1970-01-01T00:00:00Z"}"#).unwrap();
+    spool.segments[0].header.wall_lead = i64::MIN;
+    assert_eq!(seconds(&drain(&mut spool), "symbol_error"), [1, 2, 3]);
+}
