@@ -6,14 +6,14 @@ use super::pairs::Pair;
 use super::symptom::Symptom;
 use super::witnesses::has_given_up;
 use crate::logs::{Fault, LogError};
-use crate::model::{Manner, Millis, Process, SECOND, SourceState, Span, Time, short_name};
+use crate::model::{Exit, Manner, Millis, Process, SECOND, SourceState, Span, Time, short_name};
 
 /// A launcher ends the other ranks within moments of the first; retries take longer than this to run out.
 const SAME_MOMENT: Millis = 200;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Life {
-    /// It ended before the retries began, with no transport error of its own.
+    /// It ended before the retries began or was killed before they ran out, with no transport error of its own.
     EndedFirst,
     /// It was there to answer.
     Lasted,
@@ -24,6 +24,8 @@ pub struct Lives<'a, 'i> {
     inquiry: &'i Inquiry<'a>,
     /// When the process that reported the first error ended.
     reporter_ended: Option<Time>,
+    /// The earliest that any of the job's adapters can have given up on a request.
+    first_gave_up: Option<Time>,
 }
 
 impl<'a, 'i> Lives<'a, 'i> {
@@ -34,7 +36,10 @@ impl<'a, 'i> Lives<'a, 'i> {
         };
         let exits = inquiry.members.0.iter().filter(is_reporter).filter_map(|member| member.process.exit);
         let reporter_ended = exits.map(|exit| exit.span.from).filter(|time| *time >= inquiry.moment.cause.from).min();
-        Lives { inquiry, reporter_ended }
+        let ports = inquiry.hosts.iter().flat_map(|host| inquiry.case.seen.ports_of(host));
+        let gave_up =
+            ports.flat_map(|(_, port)| port.rises_in(inquiry.moment.cause).filter(|rise| has_given_up(port, rise)));
+        Lives { inquiry, reporter_ended, first_gave_up: gave_up.map(|rise| rise.span.from).min() }
     }
 
     /// Those that ran when the cause happened, and not in an earlier step.
@@ -73,6 +78,7 @@ impl<'a, 'i> Lives<'a, 'i> {
         }
         let by_reporter = self.reporter_ended.map(|time| Span::new(time - SAME_MOMENT, time));
         match (moment.retries_began, by_reporter) {
+            _ if self.was_killed_before_any_error(exit) => Life::EndedFirst,
             (Some(began), _) if ended.from > began.to => Life::Lasted,
             (_, Some(reporter)) if ended.from >= reporter.to => Life::Lasted,
             (Some(began), _) if ended.to <= began.from => Life::EndedFirst,
@@ -96,6 +102,17 @@ impl<'a, 'i> Lives<'a, 'i> {
         let has_reported =
             self.inquiry.reporter(host).is_some_and(|agent| agent.coverage.within(Span::at(since)).next().is_some());
         info.is_some_and(works) && has_reported && self.inquiry.unwatched(host).is_empty()
+    }
+
+    /// A harmless retry can pass for the first of the fatal ones. But no launcher acts before the sender has given up.
+    fn was_killed_before_any_error(&self, exit: Exit) -> bool {
+        let is_killed = match exit.manner {
+            Some(Manner::Signal(signal)) => signal != SIGABRT,
+            manner => manner == Some(Manner::OutOfMemory),
+        };
+        is_killed
+            && self.first_gave_up.is_some_and(|time| exit.span.to < time)
+            && self.reporter_ended.is_none_or(|time| exit.span.to < time - SAME_MOMENT)
     }
 
     /// An abort after a rank's own transport error is a consequence.

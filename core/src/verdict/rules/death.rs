@@ -34,6 +34,7 @@ pub fn find(inquiry: &Inquiry) -> Option<Finding> {
         return None;
     }
     let was_missed = inquiry.symptom == Symptom::Unanswered;
+    let followed_a_retry = inquiry.moment.retries_began.is_some_and(|began| exit.span.from > began.to);
     let confidence = match exit.manner {
         Some(Manner::OutOfMemory) => High,
         Some(Manner::Signal(signal))
@@ -49,12 +50,16 @@ pub fn find(inquiry: &Inquiry) -> Option<Finding> {
         Some(Manner::Signal(SIGABRT)) => Medium,
         // A scheduler ends a whole job by signal, and some process is always the first.
         Some(Manner::Signal(_)) | None if !was_missed => return None,
-        Some(Manner::Signal(_)) if is_peer(&member) => High,
+        Some(Manner::Signal(_)) if is_peer(&member) && !followed_a_retry => High,
         _ => Medium,
     };
     let manner = exit.manner.map_or_else(|| "ended".to_owned(), |manner| manner.to_string());
     let (name, time) = (member.name(), exit.span.to.time_of_day());
-    let order = if was_missed { "before the retries began" } else { "before the job's other processes" };
+    let order = match (was_missed, followed_a_retry) {
+        (true, false) => "before the retries began",
+        (true, true) => "before the retries ran out",
+        (false, _) => "before the job's other processes",
+    };
     let mut finding = Finding::new(Verdict::Application, confidence, format!("{name} {manner} at {time}")).because(
         Processes,
         format!("The agent saw {name} (pid {}) end {order}, with no transport error of its own.", member.process.pid),

@@ -29,6 +29,24 @@ fn a_killed_peer_and_lost_packets_differ_by_who_ended_first_even_within_one_read
 }
 
 #[test]
+fn an_earlier_harmless_retry_does_not_make_a_killed_peer_a_survivor() {
+    let ending = |manner: Manner, readings_until_it_gives_up: usize| {
+        let mut site = running();
+        site.count("n1", 0, &[("local_ack_timeout_err", 1)]);
+        site.end_rank("n4", 1000, manner);
+        (0..readings_until_it_gives_up).for_each(|_| site.count("n1", 0, &[("local_ack_timeout_err", 3)]));
+        site.end_rank("n1", 3000, Manner::Code(1));
+        site.count("n1", 0, GAVE_UP);
+        fail(&site, &openib("n1", "n4", 12))
+    };
+    assert_says(&ending(Manner::Signal(9), 1), Application, Medium, "rank 3");
+    assert!(evidence(&ending(Manner::Signal(9), 1)).contains("before the retries ran out"));
+    // The sender may have given up already, and the launcher have answered that.
+    assert_eq!(ending(Manner::Signal(9), 0).verdict, Fabric);
+    assert_eq!(ending(Manner::Signal(6), 1).verdict, Fabric);
+}
+
+#[test]
 fn a_peer_that_aborts_after_its_own_transport_error_is_no_cause() {
     let mut site = running();
     site.end_rank("n4", 1000, Manner::Signal(6));
