@@ -10,7 +10,8 @@ server=$!
 start_prometheus "${read_token:?}"
 expect_samples "Prometheus scrapes with the read token" 'up{job="fabricwatch"} == 1 and on () fabricwatch_jobs'
 expect_samples "and is refused without it" 'up{job="stranger"} == 0 and on () fabricwatch_http_requests_total{code="401"}'
-has_samples ALERTS && fail "no rule holds on a server with no fault" "$(<"$TMPDIR/samples")"
+# A rule that is evaluated before the first scrape finds no target, until its next turn.
+expect_samples "no rule holds on a server with no fault" 'absent(ALERTS) and on () up{job="fabricwatch"} offset 6s == 1'
 
 FABRICWATCH_TOKEN=$FABRICWATCH_ADMIN_TOKEN "$LAB_BIN/fabricwatch-sim" demo --server "${server_url:?}" \
     >"$LAB_OUT/sim.log" 2>&1 &
