@@ -15,8 +15,9 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use crate::cli::output;
 use crate::content::{Content, text_of};
 
-const CHUNK: usize = 256 * 1024;
-const CHUNKS_AHEAD: usize = 4;
+/// Each chunk wakes the reading thread, and in a virtual machine that can take as long as searching 100 KiB.
+const CHUNK: usize = 1024 * 1024;
+const CHUNKS_AHEAD: usize = 2;
 /// Input that is read sooner gets no progress bar.
 const PATIENCE: Duration = Duration::from_millis(400);
 const MAX_NOTES: usize = 3;
