@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::Advice;
 use crate::model::{AsyncEvent, Time, WcStatus};
 
 /// What kind of thing went wrong, whichever library said so. Stored diagnoses hold these names.
@@ -37,6 +38,18 @@ pub enum Fault {
     ResourceRefused,
     /// A connection could not be set up.
     ConnectionSetup,
+    /// The message says that a setting is wrong, a limit is reached or a component is missing.
+    Misconfigured,
+    /// A driver or service of the host is stopped or does not match, such as the GPU driver or NVIDIA's fabric manager.
+    HostSoftware,
+    /// A file system returned an I/O error or stopped answering.
+    FileSystem,
+    /// A TCP connection was refused or timed out, or a wait for another process or service ran out.
+    NoAnswer,
+    /// The scheduler says that the job was cancelled, and gives no reason.
+    Cancelled,
+    /// Known as a failure only by its form: a fatal log level, a failed check, an exception of no known kind.
+    Failure,
     /// A host had no active port when the job started. Jobs often run on without it.
     PortInactive,
     /// A warning that healthy jobs print too.
@@ -69,6 +82,31 @@ pub enum Library {
     Nccl,
     #[serde(rename = "pytorch")]
     PyTorch,
+    /// Gloo, and PyTorch's TCP store and rendezvous. All use TCP.
+    Gloo,
+    /// NVSHMEM, and DeepEP above it.
+    Nvshmem,
+    #[serde(rename = "oneccl")]
+    OneCcl,
+    Jax,
+    Vllm,
+    Sglang,
+    Nixl,
+    Mooncake,
+    Gasnet,
+    Charm,
+    /// Amazon's adapter, in libfabric or NCCL's plugin.
+    Efa,
+    /// HPE's network, in libfabric's cxi provider or Cray MPICH.
+    Slingshot,
+    /// Lustre and its LNet.
+    Lustre,
+    Gpfs,
+    #[serde(rename = "opensm")]
+    OpenSm,
+    /// CUDA or ROCm.
+    Gpu,
+    Python,
     Kernel,
     Scheduler,
     #[default]
@@ -149,6 +187,14 @@ pub struct LogError {
     /// It says again what another error says, as a help block does after its completion line. Count it once.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub repeats: bool,
+    /// The setting that the message names or that cures it: `FI_CXI_RX_MATCH_MODE`, `/dev/shm`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub setting: Option<String>,
+    /// The job went on working after it, so it is not what ended the job.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub outlived: bool,
+    #[serde(skip)]
+    pub advice: Advice,
     #[serde(flatten)]
     pub place: Place,
     /// The message, on one line and cut to a bounded length.

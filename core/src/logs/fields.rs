@@ -77,6 +77,7 @@ static FIELDS: &[Field] = &[
         error.reason = words::position(words::ERRNOS, text).map(|known| words::ERRNOS[known].to_owned());
     }),
     field("reason", Shape::Like(".+"), |error, text| error.reason = Some(text.chars().take(120).collect())),
+    field("setting", Shape::Like("[A-Z][A-Z0-9]*_[A-Z0-9_]+"), |error, text| error.setting = name(text)),
     field("memlock", Shape::Like(""), |error, _| error.reason = Some(LogError::MEMLOCK.to_owned())),
     field("epoch", Shape::Like(r"\d{10}\.\d+"), |error, text| {
         error.time = text.parse::<f64>().ok().map(|seconds| Time((seconds * 1000.0) as i64));

@@ -4,6 +4,7 @@
 //! quoting off those lines and their neighbours, `passage` matches the rows of `families` against them, and `collect`
 //! joins the parts of split messages and keeps a bounded number.
 
+mod advice;
 mod backtrace;
 mod clean;
 mod collect;
@@ -31,6 +32,7 @@ mod triggers;
 mod view;
 pub(crate) mod words;
 
+pub use advice::{Advice, Step};
 pub use backtrace::{Backtrace, CallSite, Frame};
 pub use collect::MAX_ERRORS;
 pub use error::{Fault, Library, LogError, LogFacts, Place};

@@ -108,7 +108,9 @@ impl Reading<'_, '_> {
         let shown = &text[range.start..self.view.line_end(range.end).min(range.start + MAX_TEXT)];
         let mut error = LogError {
             fault: row.fault,
-            library: rule.family.library,
+            library: row.library.unwrap_or(rule.family.library),
+            setting: row.setting.map(str::to_owned),
+            advice: row.advice,
             meaning: row.meaning.to_owned(),
             reason: row.reason.map(str::to_owned),
             rank: entry.piece.label.rank.filter(|_| entry.piece.label.is_global),

@@ -3,7 +3,7 @@
 use std::sync::{LazyLock, OnceLock};
 
 use super::pattern::Pattern;
-use super::{Fault, Library, families};
+use super::{Advice, Fault, Library, Step, families};
 use crate::model::{AsyncEvent, WcStatus};
 
 /// How many lines a message may run on after its anchor, when it is wrapped or other ranks come between.
@@ -58,6 +58,10 @@ pub struct Row {
     pub status: Option<WcStatus>,
     pub event: Option<AsyncEvent>,
     pub reason: Option<&'static str>,
+    pub setting: Option<&'static str>,
+    pub advice: Advice,
+    /// Replaces its family's.
+    pub library: Option<Library>,
     /// A real message, and the facts that it states as `key=value` words.
     #[cfg(test)]
     pub sample: (&'static str, &'static str),
@@ -75,6 +79,9 @@ pub const fn row(fault: Fault, meaning: &'static str) -> Row {
         status: None,
         event: None,
         reason: None,
+        setting: None,
+        advice: Advice { why: None, steps: &[] },
+        library: None,
         #[cfg(test)]
         sample: ("", ""),
     }
@@ -124,6 +131,22 @@ impl Row {
 
     pub const fn reason(self, reason: &'static str) -> Row {
         Row { reason: Some(reason), ..self }
+    }
+
+    pub const fn setting(self, setting: &'static str) -> Row {
+        Row { setting: Some(setting), ..self }
+    }
+
+    pub const fn why(self, why: &'static str) -> Row {
+        Row { advice: Advice { why: Some(why), ..self.advice }, ..self }
+    }
+
+    pub const fn then(self, steps: &'static [Step]) -> Row {
+        Row { advice: Advice { steps, ..self.advice }, ..self }
+    }
+
+    pub const fn library(self, library: Library) -> Row {
+        Row { library: Some(library), ..self }
     }
 
     pub const fn sample(self, _text: &'static str, _facts: &'static str) -> Row {

@@ -75,8 +75,86 @@ impl JobUpdate {
         Span::new(self.started, self.ended.unwrap_or(now).max(self.started))
     }
 
+    /// The scheduler's word beats the exit code: a job that is cancelled or runs out of time dies of a signal, or exits 0.
+    pub fn outcome(&self) -> Outcome {
+        match (self.state.as_deref().and_then(Outcome::of_state), self.exit_code, self.ended) {
+            (Some(outcome), ..) => outcome,
+            (None, Some(0), _) => Outcome::Succeeded,
+            (None, Some(_), _) => Outcome::Failed,
+            (None, None, None) => Outcome::Running,
+            (None, None, Some(_)) if self.state.as_deref() == Some("completed") => Outcome::Succeeded,
+            (None, None, Some(_)) => Outcome::Unknown,
+        }
+    }
+
     pub fn failed(&self) -> bool {
-        let is_failure = |state| matches!(state, "failed" | "timeout" | "node_fail" | "out_of_memory" | "boot_fail");
-        self.exit_code.is_some_and(|code| code != 0) || self.state.as_deref().is_some_and(is_failure)
+        self.outcome().is_failure()
+    }
+}
+
+/// How a job ended, whatever its scheduler calls that.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Running,
+    Succeeded,
+    Failed,
+    Cancelled,
+    Preempted,
+    Requeued,
+    TimedOut,
+    NodeFailed,
+    OutOfMemory,
+    /// It ended, and nothing says how.
+    Unknown,
+}
+
+impl Outcome {
+    /// The values of [`JobUpdate::state`] that decide the outcome. With any other, the exit code decides.
+    pub const STATES: [(&str, Outcome); 12] = [
+        ("failed", Outcome::Failed),
+        ("launch_failed", Outcome::Failed),
+        ("cancelled", Outcome::Cancelled),
+        ("canceled", Outcome::Cancelled),
+        ("revoked", Outcome::Cancelled),
+        ("preempted", Outcome::Preempted),
+        ("requeued", Outcome::Requeued),
+        ("timeout", Outcome::TimedOut),
+        ("deadline", Outcome::TimedOut),
+        ("node_fail", Outcome::NodeFailed),
+        ("boot_fail", Outcome::NodeFailed),
+        ("out_of_memory", Outcome::OutOfMemory),
+    ];
+
+    fn of_state(state: &str) -> Option<Outcome> {
+        Outcome::STATES.iter().find(|(word, _)| word.eq_ignore_ascii_case(state)).map(|(_, outcome)| *outcome)
+    }
+
+    pub fn is_failure(self) -> bool {
+        matches!(self, Outcome::Failed | Outcome::TimedOut | Outcome::NodeFailed | Outcome::OutOfMemory)
+    }
+
+    /// A person or the scheduler stopped the job. That may have been the answer to a hang or a failure.
+    pub fn is_interruption(self) -> bool {
+        matches!(self, Outcome::Cancelled | Outcome::Preempted | Outcome::Requeued)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_schedulers_word_beats_the_exit_code() {
+        let outcome = |state: Option<&str>, exit_code| {
+            JobUpdate { state: state.map(str::to_owned), exit_code, ended: Some(Time(1)), ..JobUpdate::default() }
+                .outcome()
+        };
+        assert_eq!(outcome(Some("cancelled"), Some(143)), Outcome::Cancelled);
+        assert_eq!(outcome(Some("TIMEOUT"), Some(0)), Outcome::TimedOut);
+        assert_eq!(outcome(Some("failed"), None), Outcome::Failed);
+        assert_eq!(outcome(Some("completed"), Some(3)), Outcome::Failed);
+        assert_eq!(outcome(Some("completed"), None), Outcome::Succeeded);
+        assert_eq!(outcome(Some("unknown"), None), Outcome::Unknown);
+        assert_eq!(JobUpdate::default().outcome(), Outcome::Running);
     }
 }

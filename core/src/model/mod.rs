@@ -33,7 +33,7 @@ pub use event::Event;
 pub use host::{HostInfo, HostNames, SourceState, SourceStatus, short_name};
 pub use hostlist::{Hostlist, HostlistError};
 pub use imprint::{FailureKind, Imprint, PastJob};
-pub use job::{Job, JobReport, JobUpdate, Step};
+pub use job::{Job, JobReport, JobUpdate, Outcome, Step};
 pub use link::{End, Health};
 pub use output::{Attempt, LogPiece, Output, Pass};
 pub use port::{Guid, LinkLayer, Pcie, PortInfo, PortName, PortState, Rate};

@@ -35,9 +35,11 @@ impl Symptom {
             (Fault::AsyncEvent, _, Some(event)) => Symptom::of_event(event),
             (Fault::LinkDown | Fault::PortInactive, ..) => Symptom::LinkDown,
             (Fault::ConnectionSetup, ..) => Symptom::NotConnected,
-            (Fault::Hardware | Fault::HostLost, ..) => Symptom::HostFailed,
+            (Fault::Hardware | Fault::HostSoftware | Fault::HostLost, ..) => Symptom::HostFailed,
             (Fault::Crash | Fault::Abort, ..) => Symptom::Died,
-            (Fault::OutOfMemory | Fault::TimeLimit | Fault::ResourceRefused, ..) => Symptom::Explained,
+            (Fault::OutOfMemory | Fault::TimeLimit | Fault::ResourceRefused | Fault::Misconfigured, ..) => {
+                Symptom::Explained
+            }
             _ => Symptom::Unexplained,
         }
     }

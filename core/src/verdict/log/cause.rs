@@ -25,7 +25,14 @@ pub enum Cause {
     TimeLimit,
     Refused,
     ConnectionSetup,
+    Misconfigured,
+    HostSoftware,
     Killed,
+    FileSystem,
+    NoAnswer,
+    /// It has the form of a failure, and we know no more.
+    Failure,
+    Cancelled,
     RetryExceeded,
     /// A transport error that says no more.
     Unexplained,
@@ -56,6 +63,12 @@ impl Cause {
             Fault::ResourceRefused => Cause::Refused,
             Fault::ConnectionSetup if error.reason.as_deref() == Some(LogError::NO_PORT) => Cause::NoActivePort,
             Fault::ConnectionSetup => Cause::ConnectionSetup,
+            Fault::Misconfigured => Cause::Misconfigured,
+            Fault::HostSoftware => Cause::HostSoftware,
+            Fault::FileSystem => Cause::FileSystem,
+            Fault::NoAnswer => Cause::NoAnswer,
+            Fault::Cancelled => Cause::Cancelled,
+            Fault::Failure => Cause::Failure,
             Fault::Unrecognised => Cause::Unrecognised,
             Fault::Consequence => Cause::Aftermath,
             Fault::PortInactive | Fault::Notice => return None,
@@ -91,8 +104,11 @@ impl Cause {
 
     fn vagueness(self) -> u8 {
         match self {
-            Cause::Aftermath => 6,
-            Cause::Unrecognised => 5,
+            Cause::Cancelled => 9,
+            Cause::Aftermath => 8,
+            Cause::Failure => 7,
+            Cause::Unrecognised => 6,
+            Cause::NoAnswer => 5,
             Cause::Flush => 4,
             Cause::Watchdog => 3,
             Cause::Unexplained => 2,
@@ -106,12 +122,15 @@ impl Cause {
     fn yields_to(self, later: Cause) -> bool {
         use Cause::*;
         match (self, later) {
+            // What follows a cancellation is the job being torn down, unless it is an error that had been buffered.
+            (Cancelled, later) => !matches!(later, Cancelled | Aftermath | Killed | Failure | NoAnswer | Flush),
             (Aftermath, later) => later != Aftermath,
+            // The other ranks time out because one has failed.
+            (Failure, NoAnswer | Watchdog | Flush) => false,
             (symptom, later) if symptom.is_symptom() && later.is_symptom() => later.vagueness() < symptom.vagueness(),
-            (Unrecognised, later) => later != Killed,
-            (Watchdog | Flush | Unexplained, OutOfMemory) | (Unexplained, Refused | ConnectionSetup | NoActivePort) => {
-                true
-            }
+            (Unrecognised | Failure, later) => later != Killed,
+            (Watchdog | Flush | Unexplained | NoAnswer, OutOfMemory | FileSystem)
+            | (Unexplained | NoAnswer, Refused | ConnectionSetup | NoActivePort | Misconfigured | HostSoftware) => true,
             (symptom, later) if symptom.is_symptom() => {
                 matches!(
                     later,
@@ -122,10 +141,12 @@ impl Cause {
             (Killed, later) => !later.is_symptom() && !matches!(later, Killed | ConnectionSetup),
             (
                 Crash | Abort,
-                Refused | OutOfMemory | LinkDown | Hardware | LocalRequest | RemoteRefusal | RemoteOperation,
+                Refused | OutOfMemory | LinkDown | Hardware | LocalRequest | RemoteRefusal | RemoteOperation
+                | Misconfigured | HostSoftware,
             ) => true,
-            (Refused | ConnectionSetup, OutOfMemory | Hardware) => true,
-            (ConnectionSetup, Refused | LinkDown | NoActivePort) => true,
+            (Refused | ConnectionSetup, OutOfMemory | Hardware) | (HostSoftware, Hardware) => true,
+            (FileSystem, LinkDown | Hardware) => true,
+            (ConnectionSetup, Refused | Misconfigured | HostSoftware | LinkDown | NoActivePort) => true,
             (QueueEvent, LocalRequest | RemoteRefusal | RemoteOperation) => true,
             (RemoteOperation, LocalRequest) => true,
             (HostLost, OutOfMemory | TimeLimit) => true,

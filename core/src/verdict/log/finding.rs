@@ -10,6 +10,7 @@ use crate::model::{Confidence, Diagnosis, End, Suspect, Verdict, WcStatus};
 
 pub fn diagnose(case: &Case) -> Diagnosis {
     let (verdict, confidence, meaning) = finding(case);
+    let meaning = case.first.advice.why.unwrap_or(meaning);
     let confidence = match (follows_unrecognised(case), rival(case)) {
         (true, _) => Low,
         (false, Some(_)) => confidence.min(Medium),
@@ -119,6 +120,16 @@ fn finding(case: &Case) -> (Verdict, Confidence, &'static str) {
         Cause::ConnectionSetup => {
             (Configuration, Low, "connection setup failed, and the log does not determine the cause")
         }
+        Cause::Misconfigured => (Configuration, Medium, "the message itself says what is missing or wrong"),
+        Cause::HostSoftware => (Node, Medium, "a driver or service of that host is stopped or does not match"),
+        Cause::FileSystem => (Inconclusive, Low, "this points to the file system or the way to it, not to the program"),
+        Cause::NoAnswer => (
+            Inconclusive,
+            Low,
+            "the other side had ended, was slow or could not be reached, and the log does not say which",
+        ),
+        Cause::Failure => (Inconclusive, Low, "the job failed, and the log does not say whose fault that is"),
+        Cause::Cancelled => (Inconclusive, Low, "no error came before that, and a log cannot show whether it had hung"),
         Cause::Killed if first.reason.is_some() => {
             (Configuration, Medium, "this is the scheduler's policy, not a fault")
         }
@@ -180,7 +191,8 @@ fn suspects(case: &Case, verdict: Verdict) -> Vec<Suspect> {
             (node, ..) => vec![host(node)],
         },
         Cause::HostLost => vec![host(case.peer().or(case.host()))],
-        Cause::Hardware => vec![host(case.host())],
+        Cause::Hardware | Cause::HostSoftware => vec![host(case.host())],
+        Cause::Misconfigured => vec![first.setting.as_deref().and_then(setting), host(case.host())],
         Cause::PartitionChanged => vec![setting("P_Key")],
         Cause::TimeLimit => vec![setting("time limit")],
         Cause::Refused if lacks_memory(first) => vec![setting("memlock"), host(case.host())],

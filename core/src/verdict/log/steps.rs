@@ -11,6 +11,7 @@ use self::settings::Aim;
 use super::Case;
 use super::cause::Cause;
 use super::finding::lacks_memory;
+use crate::logs::Step;
 use crate::model::NextStep;
 
 /// More would not fit a screen.
@@ -24,7 +25,12 @@ pub fn of(case: &Case) -> Vec<NextStep> {
         _ => &[],
     };
     let settings = aims.iter().filter_map(|aim| settings::step(case, *aim));
-    for_cause(case).into_iter().chain(settings).take(MOST_STEPS).collect()
+    let advised = case.first.advice.steps.iter().map(|step| match *step {
+        Step::Say(text) => NextStep::advice(text),
+        Step::Run(text, command) => NextStep::run(text, command),
+        Step::OnHost(text, command) => on(case.host(), text, command),
+    });
+    advised.chain(for_cause(case)).chain(settings).take(MOST_STEPS).collect()
 }
 
 fn for_cause(case: &Case) -> Vec<NextStep> {
@@ -42,7 +48,7 @@ fn for_cause(case: &Case) -> Vec<NextStep> {
                 "grep -v 0x0000 /sys/class/infiniband/*/ports/*/pkeys/*",
             )]
         }
-        Cause::Hardware => vec![on(host, "Read what the driver reported", KERNEL_LOG)],
+        Cause::Hardware | Cause::HostSoftware => vec![on(host, "Read what the driver reported", KERNEL_LOG)],
         Cause::HostLost => {
             vec![on(peer.or(host), "See whether the host restarted, and why", "uptime; journalctl -k -n 100")]
         }
@@ -69,7 +75,9 @@ fn for_cause(case: &Case) -> Vec<NextStep> {
             vec![on(host, "See whether the kernel killed it for memory", "dmesg -T | grep -i 'killed process'")]
         }
         Cause::RetryExceeded | Cause::Unexplained | Cause::Flush => hosts::both_ends(case),
-        Cause::Watchdog | Cause::Unrecognised | Cause::Aftermath => {
+        Cause::Misconfigured | Cause::Cancelled => Vec::new(),
+        Cause::FileSystem => vec![on(host, "Read what the file system's client reported", KERNEL_LOG)],
+        Cause::Watchdog | Cause::Unrecognised | Cause::Aftermath | Cause::NoAnswer | Cause::Failure => {
             vec![NextStep::advice("Diagnose the output of every rank together, both stdout and stderr.")]
         }
     }
