@@ -6,4 +6,5 @@ pub mod explain;
 pub mod fabric;
 pub mod logs;
 pub mod model;
+pub mod slurm;
 pub mod verdict;

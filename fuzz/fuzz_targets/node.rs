@@ -1,18 +1,15 @@
-//! The text that an agent meets: `/dev/kmsg`, Slurm's patterns for output files, and token files.
+//! The text that an agent meets: `/dev/kmsg`, Slurm's rows and patterns for output files, and token files.
 
 #![no_main]
 #![allow(dead_code)]
 
 #[path = "../../agent/src/sources/kernel_log/faults.rs"]
 mod faults;
-#[path = "../../agent/src/sources/slurm/paths.rs"]
-mod paths;
-#[path = "../../agent/src/sources/slurm/queue.rs"]
-mod queue;
 #[path = "../../agent/src/sources/kernel_log/record.rs"]
 mod record;
 
-use fabricwatch_core::model::{DAY, token_file};
+use fabricwatch_core::model::{DAY, Time, token_file};
+use fabricwatch_core::slurm::{Listed, Version, paths, sacct, squeue};
 
 fabricwatch_fuzz::target!(check);
 
@@ -28,7 +25,7 @@ fn check(bytes: &[u8]) {
 
     let mut lines = text.lines().map(String::from);
     let [stdout, stderr, name] = [(); 3].map(|()| lines.next().unwrap_or_default());
-    let job = queue::Listed {
+    let job = Listed {
         id: "71".into(),
         array: (text.len() % 2 == 1).then(|| ("70".into(), 1)),
         batch_host: Some("n1".into()),
@@ -36,9 +33,11 @@ fn check(bytes: &[u8]) {
         stdout,
         stderr,
         name,
-        ..queue::Listed::default()
+        ..Listed::default()
     };
     assert!(paths::of(&job).iter().all(|path| path.starts_with('/') && path.len() <= 4096));
+    _ = (squeue::jobs(&text, Version(24, 11), "|", Time(0)), squeue::steps(&text, "|"));
+    _ = sacct::jobs(&text, Version(24, 11), "|");
 
     let tokens = token_file::tokens(&text, "agent");
     assert_eq!(token_file::tokens(&format!("\u{feff}{}", text.replace('\n', "\r\n")), "agent"), tokens);

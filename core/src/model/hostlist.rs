@@ -64,6 +64,12 @@ impl Hostlist {
         self.patterns.iter().any(|parts| matches(parts, host.as_bytes()))
     }
 
+    /// The hosts of both, each once.
+    pub fn union(&self, other: &Hostlist) -> Hostlist {
+        // Only more than `MAX_HOSTS` names fail to parse.
+        Hostlist::fold(self.iter().chain(other.iter())).parse().unwrap_or_else(|_| self.clone())
+    }
+
     /// The shortest usual spelling of a set of names.
     pub fn fold<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
         let mut groups: BTreeMap<(String, String), BTreeSet<(usize, u64)>> = BTreeMap::new();

@@ -5,8 +5,6 @@
 
 mod cursor;
 mod follower;
-mod open;
-mod rights;
 #[cfg(test)]
 mod tests;
 mod trail;
@@ -19,10 +17,11 @@ use std::time::{Duration, Instant};
 
 use fabricwatch_core::model::wire::Batch;
 use fabricwatch_core::model::{Attempt, Output, SourceState, SourceStatus, Span, Time};
+use fabricwatch_system::open;
+pub use fabricwatch_system::rights::User;
 use serde_json::value::RawValue;
 
 use self::follower::Follower;
-pub use self::rights::User;
 pub use self::watch::{Glob, watch};
 use super::{Source, Turn, status_of_parts};
 use crate::clock::{self, Clock};

@@ -21,6 +21,11 @@ const RANK: [&str; 10] = [
 /// They may open a device to learn the topology, and they inherit a task number, but they are no rank.
 const LAUNCHERS: [&str; 9] =
     ["mpirun", "mpiexec", "mpiexec.hydra", "hydra_pmi_proxy", "orted", "orterun", "prted", "prterun", "srun"];
+/// In a heterogeneous job it is the id of the first component, which is the job's.
+const LEADER: &str = "SLURM_JOB_ID_HET_GROUP_0";
+const COMPONENT_PREFIX: &str = "SLURM_JOB_ID_HET_GROUP_";
+/// Slurm's own limit.
+const MAX_COMPONENTS: u32 = 128;
 const MAX_VALUE_BYTES: usize = 255;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -31,22 +36,36 @@ pub struct Identity {
 }
 
 impl Identity {
-    pub fn of(environ: impl BufRead, cgroups: &str, program: Option<&str>) -> Identity {
+    /// `stepd_job` gives the job of the `slurmstepd` above the process. It is asked only if the cgroup names no job.
+    pub fn of(
+        environ: impl BufRead,
+        cgroups: &str,
+        program: Option<&str>,
+        stepd_job: impl FnOnce() -> Option<u32>,
+    ) -> Identity {
         let variables = Variables::pick(environ);
         let (claimed_job, claimed_step) = (variables.first(&JOB), variables.first(&STEP));
+        let claimed_job =
+            claimed_job.map(|job| job.parse().ok().and_then(|job| variables.leader_of(job)).unwrap_or(job));
         // A user can set any variable, but cannot leave the cgroup that Slurm made.
         let (job, step) = match slurm_cgroup(cgroups) {
-            Some((job, step)) => (Some(job), step.or(claimed_step.filter(|_| claimed_job == Some(job)))),
-            None => (claimed_job, claimed_step.filter(|_| claimed_job.is_some())),
+            Some((job, step)) => {
+                let job =
+                    job.or_else(stepd_job).map(|job| variables.leader_of(job).map_or(job.to_string(), String::from));
+                let job = job.or(claimed_job.map(String::from));
+                let step = step.or(claimed_step.filter(|_| claimed_job == job.as_deref()));
+                (job, step)
+            }
+            None => (claimed_job.map(String::from), claimed_step.filter(|_| claimed_job.is_some())),
         };
         let is_launcher = program.is_some_and(|program| LAUNCHERS.contains(&program));
         let rank = variables.rank().filter(|_| !is_launcher);
-        Identity { job: job.map(String::from), step: step.map(String::from), rank }
+        Identity { job, step: step.map(String::from), rank }
     }
 }
 
 /// Only those named above: an environment is full of secrets.
-struct Variables(HashMap<&'static str, String>);
+struct Variables(HashMap<String, String>);
 
 impl Variables {
     fn pick(environ: impl BufRead) -> Variables {
@@ -57,8 +76,11 @@ impl Variables {
             };
             let value = value.trim();
             let is_plain = (1..=MAX_VALUE_BYTES).contains(&value.len()) && !value.contains(char::is_control);
-            if let Some(name) = JOB.iter().chain(&STEP).chain(&RANK).find(|wanted| is_plain && **wanted == name) {
-                picked.entry(*name).or_insert_with(|| value.to_owned());
+            let component = name.strip_prefix(COMPONENT_PREFIX).filter(|number| number.len() <= 3);
+            let is_component =
+                component.and_then(|number| number.parse::<u32>().ok()).is_some_and(|it| it < MAX_COMPONENTS);
+            if is_plain && (is_component || JOB.iter().chain(&STEP).chain(&RANK).any(|wanted| *wanted == name)) {
+                picked.entry(name.to_owned()).or_insert_with(|| value.to_owned());
             }
         }
         Variables(picked)
@@ -70,6 +92,12 @@ impl Variables {
 
     fn number(&self, name: &str) -> Option<u32> {
         self.0.get(name)?.parse().ok()
+    }
+
+    /// The heterogeneous job of which this is a component. Components are numbered on from their leader.
+    fn leader_of(&self, job: u32) -> Option<&str> {
+        let offset = job.checked_sub(self.number(LEADER)?)?;
+        self.first(&[LEADER]).filter(|_| self.number(&format!("{COMPONENT_PREFIX}{offset}")) == Some(job))
     }
 
     /// Launchers nest and each one's variables are inherited, so the innermost must be found.
@@ -88,16 +116,23 @@ impl Variables {
 }
 
 /// From a path such as `/slurm/uid_1000/job_88/step_0` or `/system.slice/slurmstepd.scope/job_88/step_batch/user`.
-fn slurm_cgroup(cgroups: &str) -> Option<(&str, Option<&str>)> {
+/// From 26.05 the job's folder is named by its SLUID, such as `s5K1KKYAYG5D00`, which holds no id.
+fn slurm_cgroup(cgroups: &str) -> Option<(Option<u32>, Option<&str>)> {
+    let is_sluid = |name: &str| {
+        let digits = name.strip_prefix('s').unwrap_or_default();
+        digits.len() == 13 && digits.bytes().all(|byte| byte.is_ascii_digit() || byte.is_ascii_uppercase())
+    };
     cgroups.lines().filter(|line| !line.contains("/user.slice/")).find_map(|line| {
-        let (job, rest) = line.split_once("slurm")?.1.split_once("/job_").map(|(_, rest)| first_part(rest))?;
-        let step = rest.strip_prefix("step_").map(|rest| first_part(rest).0);
-        job.parse::<u32>().is_ok().then_some((job, step))
+        let mut folders = line.split_once("slurm")?.1.split('/');
+        let name = folders.find(|name| name.starts_with("job_") || is_sluid(name))?;
+        let job = name.strip_prefix("job_").map(str::parse).transpose().ok()?;
+        Some((job, folders.next().and_then(|name| name.strip_prefix("step_"))))
     })
 }
 
-fn first_part(path: &str) -> (&str, &str) {
-    path.split_once('/').unwrap_or((path, ""))
+/// From a command line such as `slurmstepd: [88.0]`.
+pub fn job_in_stepd_title(title: &str) -> Option<u32> {
+    title.strip_prefix("slurmstepd: [")?.split_once('.')?.0.parse().ok()
 }
 
 #[cfg(test)]
@@ -105,7 +140,7 @@ mod tests {
     use super::*;
 
     fn identity(variables: &str, cgroups: &str, program: &str) -> Identity {
-        Identity::of(variables.replace(' ', "\0").as_bytes(), cgroups, Some(program))
+        Identity::of(variables.replace(' ', "\0").as_bytes(), cgroups, Some(program), || None)
     }
 
     #[test]
@@ -149,10 +184,35 @@ mod tests {
     }
 
     #[test]
+    fn a_cgroup_that_is_named_by_a_sluid_takes_its_job_from_slurmstepd() {
+        let cgroup = "0::/system.slice/slurmstepd.scope/s5K1KKYAYG5D00/step_3/user/task_0";
+        for (stepd_job, job) in [(Some(88), "88"), (None, "7")] {
+            let found = Identity::of(&b"SLURM_JOB_ID=7\0SLURM_STEP_ID=2"[..], cgroup, None, || stepd_job);
+            assert_eq!((found.job.as_deref(), found.step.as_deref()), (Some(job), Some("3")));
+        }
+        assert_eq!(job_in_stepd_title("slurmstepd: [88.extern stepmgr]\0\0"), Some(88));
+        assert_eq!(job_in_stepd_title("/usr/sbin/slurmstepd\0infinity"), None);
+    }
+
+    #[test]
+    fn a_process_of_any_component_belongs_to_the_heterogeneous_job() {
+        let het = "SLURM_JOB_ID_HET_GROUP_0=20 SLURM_JOB_ID_HET_GROUP_1=21";
+        for (claimed, cgroups, job) in [
+            (20, "0::/system.slice/slurmstepd.scope/job_21/step_0/user/task_0", "20"),
+            (21, "0::/", "20"),
+            // A job that the heterogeneous one submitted inherits its variables.
+            (22, "0::/system.slice/slurmstepd.scope/job_22/step_0/user/task_0", "22"),
+        ] {
+            let found = identity(&format!("{het} SLURM_JOB_ID={claimed}"), cgroups, "solver");
+            assert_eq!(found.job.as_deref(), Some(job), "{cgroups}");
+        }
+    }
+
+    #[test]
     fn only_known_names_with_plain_values_are_kept() {
         let environ =
             [b"HF_TOKEN=secret\0\xff=\xfe\0SLURM_JOB_ID=1\x1b[2J\0PBS_JOBID=12.head\0SLURM_STEP_ID=", &[b'9'; 300][..]];
         let picked = Variables::pick(&environ.concat()[..]).0;
-        assert_eq!(picked, HashMap::from([("PBS_JOBID", "12.head".to_owned())]));
+        assert_eq!(picked, HashMap::from([("PBS_JOBID".to_owned(), "12.head".to_owned())]));
     }
 }

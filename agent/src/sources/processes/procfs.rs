@@ -8,12 +8,13 @@ use std::path::PathBuf;
 
 use fabricwatch_core::model::{Millis, Process};
 
-use super::identity::Identity;
+use super::identity::{Identity, job_in_stepd_title};
 
 /// procfs counts in hundredths of a second, whatever the kernel's own tick.
 const TICK: Millis = 10;
 /// The kernel allows a program 6 MiB of arguments and environment.
 const MAX_ENVIRON_BYTES: u64 = 6 << 20;
+const MAX_ANCESTORS: usize = 32;
 const FORKED_WITHOUT_EXEC: u64 = 0x40;
 const FIRST_PID_NAMESPACE: &str = "pid:[4026531836]";
 
@@ -105,7 +106,15 @@ impl Procfs {
             Ok(file) => Box::new(file.take(MAX_ENVIRON_BYTES)),
             Err(_) => Box::new(io::empty()),
         };
-        Identity::of(BufReader::new(environ), &self.text(pid, "cgroup"), program)
+        Identity::of(BufReader::new(environ), &self.text(pid, "cgroup"), program, || self.stepd_job(pid))
+    }
+
+    /// Only root's `slurmstepd` counts, since a user can give a process any title.
+    fn stepd_job(&self, pid: u32) -> Option<u32> {
+        let parent = |pid: &u32| Some(self.stat(*pid).ok()??.parent).filter(|parent| *parent > 1);
+        let ancestors = std::iter::successors(parent(&pid), parent).take(MAX_ANCESTORS);
+        let is_roots = |pid: &u32| word_after(&self.text(*pid, "status"), "Uid:") == Some("0");
+        ancestors.filter(is_roots).find_map(|pid| job_in_stepd_title(&self.text(pid, "cmdline")))
     }
 
     pub fn usage(&self, pid: u32) -> Usage {

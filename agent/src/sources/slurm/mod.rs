@@ -1,8 +1,6 @@
-//! `--slurm`: learns jobs from `squeue`, and follows their output with their users' rights.
+//! `--slurm`: learns jobs from `squeue` and `sacct`, and follows their output with their users' rights.
 
-mod ledger;
-mod paths;
-mod queue;
+mod poller;
 mod targets;
 #[cfg(test)]
 mod tests;
@@ -12,12 +10,14 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use fabricwatch_core::model::wire::Batch;
-use fabricwatch_core::model::{JobReport, Output, SourceState, SourceStatus};
+use fabricwatch_core::model::{JobReport, Output, SourceState, SourceStatus, Time};
+use fabricwatch_core::slurm::Ledger;
+use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use self::ledger::Ledger;
+use self::poller::{Poller, Round};
 use self::targets::Targets;
-use super::output::{Files, Lister, Target, spawn_and_await_first_round};
+use super::output::{Files, Lister, Positions, Target, spawn_and_await_first_round};
 use super::{Source, Turn, status_of_parts};
 use crate::clock;
 use crate::spool::Past;
@@ -33,17 +33,23 @@ pub struct Slurm {
     interval: Option<Duration>,
     /// As of the last batch.
     ledger: Ledger,
+    /// Every job that ended before this is in a batch.
+    complete_until: Time,
     files: Files,
     inbox: Arc<Mutex<Inbox>>,
 }
+
+#[derive(Default, Deserialize)]
+struct Saved(Ledger, Positions, #[serde(default)] Option<Time>);
 
 #[derive(Default)]
 struct Inbox {
     jobs: Vec<JobReport>,
     refusals: Vec<Output>,
-    ledger: Option<Ledger>,
+    ledger: Option<(Ledger, Time)>,
     targets: Option<Vec<Target>>,
     error: Option<String>,
+    problems: Vec<String>,
     asked: Option<Instant>,
 }
 
@@ -58,7 +64,7 @@ impl Slurm {
         let shared = Arc::clone(&inbox);
         let lister: Lister = Box::new(move || Some((lock(&shared).targets.clone()?, Vec::new())));
         let files = Files::new(NAME, interval.map(|_| lister).ok_or("--slurm was not given"));
-        Slurm { interval, ledger: Ledger::default(), files, inbox }
+        Slurm { interval, ledger: Ledger::default(), complete_until: clock::wall(), files, inbox }
     }
 }
 
@@ -68,6 +74,10 @@ impl Source for Slurm {
         let is_stuck = inbox.asked.is_some_and(|asked| asked.elapsed() > LONGEST_PAUSE);
         match inbox.error.clone().or(is_stuck.then(|| "squeue does not answer".into())) {
             Some(error) => status_of_parts(NAME, 0, SourceState::Failing, &[error]),
+            None if !inbox.problems.is_empty() => {
+                let problems: Vec<String> = inbox.problems.iter().cloned().chain(files.reason).collect();
+                status_of_parts(NAME, 1, SourceState::Working, &problems)
+            }
             // Jobs are still reported when their files cannot be read.
             None if files.state == SourceState::Failing => SourceStatus { state: SourceState::Working, ..files },
             None => files,
@@ -76,9 +86,9 @@ impl Source for Slurm {
 
     fn read(&mut self, turn: &Turn, batch: &mut Batch) {
         if let Some(interval) = self.interval.take() {
-            let (ledger, inbox) = (self.ledger.clone(), Arc::clone(&self.inbox));
+            let (poller, inbox) = (Poller::resume(self.ledger.clone(), self.complete_until), Arc::clone(&self.inbox));
             if let Err(error) =
-                spawn_and_await_first_round("squeue", move |round| poll(ledger, interval, &inbox, round))
+                spawn_and_await_first_round("squeue", move |round| poll(poller, interval, &inbox, round))
             {
                 lock(&self.inbox).error = Some(error.to_string());
             }
@@ -92,40 +102,40 @@ impl Source for Slurm {
         let mut inbox = lock(&self.inbox);
         batch.jobs.append(&mut inbox.jobs);
         batch.output.append(&mut inbox.refusals);
-        if let Some(ledger) = inbox.ledger.take() {
-            self.ledger = ledger;
+        if let Some(latest) = inbox.ledger.take() {
+            (self.ledger, self.complete_until) = latest;
         }
     }
 
     fn save(&self) -> Option<Box<RawValue>> {
-        serde_json::value::to_raw_value(&(&self.ledger, self.files.positions())).ok()
+        serde_json::value::to_raw_value(&(&self.ledger, self.files.positions(), self.complete_until)).ok()
     }
 
     fn resume(&mut self, past: &Past) {
-        let (ledger, positions) = past.state(NAME).unwrap_or_default();
-        self.ledger = ledger;
+        let Saved(ledger, positions, complete_until) = past.state(NAME).unwrap_or_default();
+        (self.ledger, self.complete_until) = (ledger, complete_until.unwrap_or(self.complete_until));
         past.batches.iter().flat_map(|batch| &batch.jobs).for_each(|report| self.ledger.note(report.clone()));
         self.files.resume_from(positions, past, |output| output.attempt.is_some());
     }
 }
 
-fn poll(mut ledger: Ledger, interval: Duration, inbox: &Mutex<Inbox>, round_done: &dyn Fn(bool)) {
+fn poll(mut poller: Poller, interval: Duration, inbox: &Mutex<Inbox>, round_done: &dyn Fn(bool)) {
     let (mut targets, mut pause) = (Targets::default(), interval);
     loop {
         let (asked, as_of) = (Instant::now(), clock::wall());
         lock(inbox).asked = Some(asked);
-        let listing = queue::jobs();
+        let round = poller.poll(&clock::wall);
         let took = asked.elapsed();
         let mut has_news = false;
-        match &listing {
-            Ok(listing) => {
-                let news = ledger.update(listing, clock::wall());
-                let (files, refusals) = targets.update(listing, &ledger, as_of);
+        match round {
+            Ok(Round { jobs, news, problems }) => {
+                let (files, refusals) = targets.update(&jobs, &poller.ledger, as_of);
                 has_news = !news.is_empty() || !refusals.is_empty();
                 let mut inbox = lock(inbox);
                 inbox.jobs.extend(news);
                 inbox.refusals.extend(refusals);
-                (inbox.ledger, inbox.targets, inbox.error) = (Some(ledger.clone()), Some(files), None);
+                inbox.ledger = Some((poller.ledger.clone(), poller.complete_until()));
+                (inbox.targets, inbox.error, inbox.problems) = (Some(files), None, problems);
                 pause = interval.saturating_sub(took).max((took * REST_FACTOR).min(LONGEST_PAUSE));
             }
             Err(error) => {

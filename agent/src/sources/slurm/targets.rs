@@ -4,10 +4,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use fabricwatch_core::model::{Attempt, JobReport, MINUTE, Millis, Output, Span, Time};
+use fabricwatch_core::slurm::{Ledger, Listed, paths};
 
-use super::ledger::Ledger;
-use super::paths;
-use super::queue::{self, Listed};
 use crate::sources::output::{Claim, Target, User};
 
 /// A job prints while it is being killed, and the file server has a clock of its own.
@@ -64,12 +62,7 @@ impl Targets {
         (targets, refusals)
     }
 
-    /// `id` asks the site's directory. A user whom it does not know has only the job's own group.
     fn groups_of(&mut self, uid: u32, now: Time) -> Arc<[u32]> {
-        let look_up = || {
-            let listed = queue::run(queue::command("id").args(["-G", "--", &uid.to_string()])).unwrap_or_default();
-            (now, listed.split_whitespace().filter_map(|gid| gid.parse().ok()).collect())
-        };
-        self.groups.entry(uid).or_insert_with(look_up).1.clone()
+        self.groups.entry(uid).or_insert_with(|| (now, User::groups_of(uid))).1.clone()
     }
 }

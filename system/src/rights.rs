@@ -9,6 +9,8 @@ use rustix::thread::{
     set_thread_res_uid,
 };
 
+use crate::command::{command, run};
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct User {
     pub uid: u32,
@@ -17,6 +19,12 @@ pub struct User {
 }
 
 impl User {
+    /// `id` asks the site's directory. A user whom it does not know has only the job's own group.
+    pub fn groups_of(uid: u32) -> Arc<[u32]> {
+        let listed = run(command("id").args(["-G", "--", &uid.to_string()])).unwrap_or_default();
+        listed.split_whitespace().filter_map(|gid| gid.parse().ok()).collect()
+    }
+
     /// Does `work` with this user's rights and no others, or not at all.
     pub fn act<T>(&self, work: impl FnOnce() -> T) -> io::Result<T> {
         let (uid, gid, groups, held) = (geteuid(), getegid(), getgroups()?, capabilities(None)?);

@@ -2,13 +2,15 @@
 
 use std::path::Path;
 
-use super::queue::Listed;
+use super::Listed;
 
 /// What Slurm prints for `%a` outside an array.
 const NO_TASK: u32 = u32::MAX - 1;
 
 pub fn of(job: &Listed) -> Vec<String> {
     let Some(host) = &job.batch_host else { return Vec::new() };
+    // A host's own name is its short one.
+    let host = job.batch_host_name.as_ref().and_then(|name| name.split('.').next()).unwrap_or(host);
     let in_work_dir = |path: &str| Path::new(&job.work_dir).join(path).display().to_string();
     let is_given = |pattern: &&str| {
         // For an array task too, some versions print the default of a plain job.
@@ -24,9 +26,17 @@ pub fn of(job: &Listed) -> Vec<String> {
     paths
 }
 
+/// Up to 25.05 `%N` is the host's own name, which need not be the node's.
+pub fn needs_host_name(job: &Listed) -> bool {
+    let depends_on_host =
+        |pattern: &&String| pattern.contains('N') && expand(pattern, job, "a") != expand(pattern, job, "b");
+    !job.version.has_sluids() && [&job.stdout, &job.stderr].iter().any(depends_on_host)
+}
+
 fn expand(pattern: &str, job: &Listed, host: &str) -> String {
     if pattern.contains('\\') {
-        return pattern.split("\\\\").map(|part| part.replace('\\', "")).collect::<Vec<_>>().join("\\");
+        let doubled = if job.version.has_sluids() { "" } else { "\\" };
+        return pattern.split("\\\\").map(|part| part.replace('\\', "")).collect::<Vec<_>>().join(doubled);
     }
     let (array, task) = job.array.as_ref().map_or((&job.id, NO_TASK), |(array, task)| (array, *task));
     let (mut path, mut rest) = (String::new(), pattern);
@@ -40,6 +50,8 @@ fn expand(pattern: &str, job: &Listed, host: &str) -> String {
             Some(b'b') => padded(&(task % 10).to_string()),
             Some(b'n' | b't') => padded("0"),
             Some(b'N') => host.to_owned(),
+            Some(b'r') if job.version.has_sluids() => padded(&job.restarts.to_string()),
+            Some(b'S') if job.version.has_sluids() => job.sluid.clone(),
             Some(b's') => "batch".to_owned(),
             Some(b'u') => job.user.clone(),
             Some(b'x') => job.name.clone(),

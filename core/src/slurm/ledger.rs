@@ -1,11 +1,11 @@
 //! Turns one listing after another into news of attempts: their starts, steps and ends.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
-use fabricwatch_core::model::{JobReport, JobUpdate, Step, Time};
 use serde::{Deserialize, Serialize};
 
-use super::queue::Listed;
+use super::{Listed, Listing};
+use crate::model::{JobReport, JobUpdate, SECOND, Span, Step, Time};
 
 /// The latest are kept.
 const MAX_STEPS: usize = 100;
@@ -28,11 +28,51 @@ impl Ledger {
         self.0.get(id)
     }
 
+    /// As [`Ledger::update`]. A job whose row could not be read stays as it was.
+    pub fn update_from(&mut self, listing: &Listing, now: Time) -> Vec<JobReport> {
+        let unread: Vec<_> = listing.unread.iter().filter_map(|(id, _)| self.0.remove_entry(id)).collect();
+        let news = self.update(&listing.jobs, now);
+        self.0.extend(unread);
+        news
+    }
+
+    /// Picks from accounting the attempts that ended in an absence, and that neither ledger nor listing will tell of.
+    /// Returns those that were their job's last, and reports of the others.
+    pub fn missed(
+        &self,
+        mut accounted: Vec<Listed>,
+        listing: &Listing,
+        absence: Span,
+    ) -> (Vec<Listed>, Vec<JobReport>) {
+        // Slurm's times are whole seconds.
+        accounted.retain(|job| job.ended.is_some_and(|ended| absence.widened(SECOND, 0).contains(ended)));
+        accounted.sort_by_key(|job| std::cmp::Reverse(job.started));
+        let mut starts: HashMap<_, _> = listing.jobs.iter().map(|job| (job.id.clone(), job.started)).collect();
+        let (mut latest, mut earlier) = (Vec::new(), Vec::new());
+        for job in accounted {
+            let known = self.get(&job.id).map(|known| &known.run);
+            let has_later =
+                starts.contains_key(&job.id) || known.is_some_and(|known| Some(known.started) > job.started);
+            let is_listed = starts.get(&job.id) == Some(&job.started);
+            starts.entry(job.id.clone()).or_insert(job.started);
+            if is_listed || known.is_some_and(|known| Some(known.started) == job.started && known.state.is_some()) {
+                continue;
+            }
+            if is_final(&job.state) && !has_later {
+                latest.push(job);
+            } else if let Some(started) = job.started {
+                let run = run_of(&job, started, true, None, absence.to);
+                earlier.push(JobReport { cluster: job.cluster, id: job.id, run });
+            }
+        }
+        (latest, earlier)
+    }
+
     /// Returns what has changed.
     pub fn update(&mut self, listing: &[Listed], now: Time) -> Vec<JobReport> {
         let (mut before, mut news) = (std::mem::take(&mut self.0), Vec::new());
         for job in listing {
-            let is_final = FINAL_STATES.contains(&job.state.as_str());
+            let is_final = is_final(&job.state);
             let mut known = before.remove(&job.id);
             // A completing job's list of nodes shrinks, and may be empty.
             let has_run = !job.nodes.is_empty() || (job.state == "completing" && known.is_some());
@@ -51,6 +91,27 @@ impl Ledger {
         // Slurm forgets a job some minutes after its end.
         news.extend(before.into_values().filter_map(|gone| close(gone, "unknown", now)));
         news
+    }
+}
+
+pub(super) fn is_final(state: &str) -> bool {
+    FINAL_STATES.contains(&state)
+}
+
+/// The attempt has ended, and no listing showed how.
+pub fn lacks_final_state(report: &JobReport) -> bool {
+    matches!(report.run.state.as_deref(), Some("requeued" | "unknown"))
+}
+
+/// Takes from accounting how such an attempt ended: one that was requeued may have been preempted, or lost a node.
+pub fn amend(report: &mut JobReport, accounted: &[Listed]) {
+    let is_it = |job: &&Listed| job.id == report.id && job.started == Some(report.run.started);
+    if lacks_final_state(report)
+        && let Some(job) = accounted.iter().find(is_it)
+    {
+        let run = run_of(job, report.run.started, true, Some(&report.run), report.run.started);
+        // sacct takes 128 off an exit code that is larger.
+        report.run = JobUpdate { exit_code: report.run.exit_code.or(run.exit_code), ..run };
     }
 }
 
