@@ -7,4 +7,5 @@ pub mod fabric;
 pub mod logs;
 pub mod model;
 pub mod slurm;
+pub mod text;
 pub mod verdict;

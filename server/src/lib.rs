@@ -8,7 +8,6 @@ mod cables;
 pub mod cli;
 mod clock;
 mod config;
-mod content;
 #[cfg(test)]
 #[path = "../tests/database/mod.rs"]
 mod database;

@@ -1,83 +1,152 @@
-//! The parts of a log that are worth sending and keeping.
+//! Takes the excerpts of a whole log as it streams by. [`Progress`] decides which lines those are.
 
-use std::ops::Range;
-use std::sync::LazyLock;
+use std::fmt::Display;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use super::progress::{Progress, Scope};
+use super::row::LONG_REACH;
+use super::select::line_start;
+use super::{excerpt_lines, select};
+use crate::model::{LogExcerpts, LogPiece};
 
-use super::row::SHORT_REACH;
-use super::select::{LEAD, Selector, count_newlines, line_end, line_start, lines_back};
+/// The last lines of each batch are read twice, so a batch is much longer than they are.
+const BATCH: usize = 512 << 10;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Excerpt {
-    pub range: Range<usize>,
-    /// The number of newlines before the range.
-    pub line: u64,
+/// Its memory does not grow with the log.
+#[derive(Default)]
+pub struct Excerpter {
+    scope: Scope,
+    progress: Progress,
+    /// The text from the progress's context on.
+    held: Vec<u8>,
+    wants_head: bool,
+    excerpts: LogExcerpts,
 }
 
-/// Wider than today's rows, since a later version reads stored excerpts again.
-const TELLING_WORDS: &str = "error|err=| err |fail|fatal|abort|warn|signal|kill|timeout|timed out|exception|assert|panic|\
-    segfault|segmentation|corrupt|traceback|backtrace|terminat|cancelled|out of memory|oom-|oom_|memlock|locked memory|\
-    cannot|can't|unable to|refused|unreachable|exceeded|no active|link down|exit code|exitcode|exited|mlx4|mlx5|mthca|\
-    hfi1|ibv_|infiniband|openfabrics|libfabric|dapl|psm2|psm3|nvrm|slurmstepd|srun:|local host|peer host|nranks|\
-    running at|mpi startup|mcw rank| pid ";
-
-static TELLING: LazyLock<AhoCorasick> = LazyLock::new(|| {
-    let mut builder = AhoCorasick::builder();
-    builder.ascii_case_insensitive(true).kind(Some(AhoCorasickKind::DFA));
-    builder.build(TELLING_WORDS.split('|')).expect("a few short literals fit")
-});
-
-/// Ordered, disjoint ranges of `text` that state the same facts as all of it. They take in its first and last few lines,
-/// so that a message which is cut between two calls survives.
-pub fn excerpts(text: &[u8]) -> Vec<Excerpt> {
-    let ends = vec![0..lines_on(text, 0, SHORT_REACH), lines_back(text, 0, text.len(), LEAD + 1)..text.len()];
-    merge(text, [ends, recognised(text, true), telling(text)].concat())
-}
-
-fn lines_on(text: &[u8], start: usize, count: usize) -> usize {
-    (0..count).fold(start, |at, _| line_end(text, at))
-}
-
-/// The lines around messages and backtraces that this version reads.
-pub(super) fn recognised(text: &[u8], may_begin_within: bool) -> Vec<Range<usize>> {
-    let mut ranges: Vec<Range<usize>> = Vec::new();
-    Selector::default().select(text, |line, _| match ranges.last_mut() {
-        Some(last) if last.end == line.start => last.end = line.end,
-        _ => ranges.push(line),
-    });
-    ranges.extend(super::backtrace::ranges(text, may_begin_within));
-    ranges
-}
-
-/// The lines around words that may tell of an error.
-pub(super) fn telling(text: &[u8]) -> Vec<Range<usize>> {
-    let mut ranges: Vec<Range<usize>> = Vec::new();
-    let (mut floor, mut at) = (0, 0);
-    while let Some(word) = TELLING.find(&text[at..]) {
-        let start = line_start(text, at, at + word.start());
-        let around = lines_back(text, floor, start, LEAD)..lines_on(text, start, 1 + SHORT_REACH);
-        match ranges.last_mut() {
-            Some(last) if last.contains(&around.start) => last.end = last.end.max(around.end),
-            _ => ranges.push(around),
-        }
-        at = line_end(text, start);
-        floor = at;
+impl Excerpter {
+    pub fn new(scope: Scope) -> Excerpter {
+        Excerpter { scope, ..Excerpter::default() }
     }
-    ranges
-}
 
-pub(super) fn merge(text: &[u8], mut ranges: Vec<Range<usize>>) -> Vec<Excerpt> {
-    ranges.sort_unstable_by_key(|range| range.start);
-    let mut merged: Vec<Excerpt> = Vec::new();
-    for range in ranges.into_iter().filter(|range| !range.is_empty()) {
-        match merged.last_mut() {
-            Some(last) if range.start <= last.range.end => last.range.end = last.range.end.max(range.end),
-            last => {
-                let (from, line) = last.map_or((0, 0), |last| (last.range.start, last.line));
-                merged.push(Excerpt { line: line + count_newlines(&text[from..range.start]), range });
+    /// For a later part of a log. Its first lines are kept too, since they may end a message of the part before.
+    pub fn continuing() -> Excerpter {
+        Excerpter { wants_head: true, ..Excerpter::default() }
+    }
+
+    pub fn feed(&mut self, bytes: &[u8]) {
+        for chunk in bytes.chunks(BATCH) {
+            self.held.extend_from_slice(chunk);
+            if self.held.len() >= self.progress.overlap() + BATCH {
+                self.read(line_start(&self.held, 0, self.held.len()));
             }
         }
     }
-    merged
+
+    /// Takes none of what has been fed so far, but counts its bytes and lines.
+    pub fn discard(&mut self) {
+        let context = self.progress.context;
+        self.progress.skip(&self.held);
+        self.held.drain(..(self.progress.context - context) as usize);
+        self.progress.restart();
+        self.excerpts = LogExcerpts::default();
+    }
+
+    pub fn finish(mut self) -> LogExcerpts {
+        self.read(self.held.len());
+        // Messages in the tail were counted as dropped if they came past the limit.
+        let tail = self.progress.tail(&self.held);
+        if let Some(tail) = tail.filter(|_| self.scope == Scope::Job) {
+            let known = excerpt_lines::messages(&tail.text).iter().map(|range| range.len() as u64).sum();
+            self.excerpts.dropped = self.excerpts.dropped.saturating_sub(known);
+            self.excerpts.push(tail);
+        }
+        self.excerpts
+    }
+
+    /// As [`Excerpter::finish`], for a log whose reading may have stopped at an `error`.
+    pub fn finish_with(self, error: Option<impl Display>) -> LogExcerpts {
+        let lines = self.progress.lines + select::count_newlines(&self.held);
+        let unread = error.map(|error| match self.progress.read == 0 && self.held.is_empty() {
+            true => error.to_string(),
+            false => format!("reading stopped after line {lines} ({error})"),
+        });
+        LogExcerpts { unread, ..self.finish() }
+    }
+
+    fn read(&mut self, length: usize) {
+        let (text, context) = (&self.held[..length], self.progress.context);
+        if std::mem::take(&mut self.wants_head) && !text.is_empty() {
+            let end = excerpt_lines::lines_on(text, 0, LONG_REACH).min(select::MAX_LINE);
+            self.excerpts.pieces.push(LogPiece { start: 0, lines_before: 0, text: text[..end].to_vec() });
+            self.progress.taken = end as u64;
+        }
+        let (pieces, dropped) = self.progress.advance_within(self.scope, text);
+        pieces.into_iter().for_each(|piece| self.excerpts.push(piece));
+        self.excerpts.dropped += dropped;
+        self.held.drain(..(self.progress.context - context) as usize);
+    }
+}
+
+/// The excerpts of a log that is in memory.
+pub fn excerpts(text: &[u8]) -> LogExcerpts {
+    let mut excerpter = Excerpter::default();
+    excerpter.feed(text);
+    excerpter.finish()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::logs::{LogFacts, Place, Reader};
+
+    const STEP: &str = "time step continuity errors : sum local = 4.1e-09, global = -1.2e-19\n";
+
+    fn completion(status: u32) -> String {
+        format!(
+            "[[1,1],0][btl_openib_component.c:3492:handle_wc] from n1 to: n2 error polling LP CQ with status \
+             SOME ERROR status number {status} for wr_id 1 opcode 0  vendor error 129 qp_idx 0\n"
+        )
+    }
+
+    fn read(excerpts: &LogExcerpts) -> LogFacts {
+        let mut reader = Reader::default();
+        for piece in &excerpts.pieces {
+            reader.start(Place { file: String::new(), line: piece.lines_before + 1 });
+            reader.feed(&piece.text);
+        }
+        reader.finish()
+    }
+
+    fn size(excerpts: &LogExcerpts) -> usize {
+        excerpts.pieces.iter().map(|piece| piece.text.len()).sum()
+    }
+
+    #[test]
+    fn a_healthy_log_leaves_little_but_its_last_lines() {
+        let kept = excerpts((STEP.repeat(30_000) + "End").as_bytes());
+        let last = kept.pieces.last().unwrap();
+        assert!(size(&kept) < 24 << 10 && kept.dropped == 0, "{}", size(&kept));
+        assert_eq!((last.lines_through(), last.text.ends_with(b"-19\nEnd")), (30_000, true));
+    }
+
+    #[test]
+    fn a_flood_leaves_its_first_errors_each_new_kind_and_the_tail() {
+        let flood = completion(5).repeat(26_000);
+        let log = [completion(10), flood, completion(12), completion(5).repeat(200), STEP.repeat(200), "End\n".into()];
+        let kept = excerpts(log.concat().as_bytes());
+        let errors = read(&kept).errors;
+        let line_of = |status| errors.iter().find(|it| it.wc_status == Some(status)).map(|it| it.place.line);
+        assert_eq!([line_of(10), line_of(5), line_of(12)], [Some(1), Some(2), Some(26_002)]);
+        assert!(kept.pieces.last().unwrap().text.ends_with(b"End\n") && kept.dropped > 0);
+        assert!(size(&kept) < Progress::MAX_BYTES as usize + (64 << 10));
+    }
+
+    #[test]
+    fn discarded_text_keeps_its_lines_counted() {
+        let mut excerpter = Excerpter::default();
+        excerpter.feed((STEP.repeat(100) + &completion(10)).as_bytes());
+        excerpter.discard();
+        excerpter.feed(completion(12).as_bytes());
+        let errors = read(&excerpter.finish()).errors;
+        assert_eq!(Vec::from_iter(errors.iter().map(|it| (it.wc_status, it.place.line))), [(Some(12), 102)]);
+    }
 }

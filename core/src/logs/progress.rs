@@ -1,14 +1,44 @@
-//! Takes excerpts from a file as it grows. They do not depend on how much has arrived at each look.
+//! Decides which parts of a log are kept, for the agent, the commands and the server alike.
+//!
+//! They are the lines around known messages up to a limit, and past it the first message of each kind; a few lines
+//! around words such as "error"; and the log's last lines. They do not depend on how much has arrived at each look.
+
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::excerpt::{merge, recognised, telling};
+use super::excerpt_lines::{first_lines, lines_on, merge, messages, telling};
 use super::row::LONG_REACH;
-use super::select::{LEAD, count_newlines, lines_back};
+use super::select::{LEAD, Selector, count_newlines, line_end, lines_back};
 use crate::model::LogPiece;
 
+/// Of the last lines.
+const MAX_TAIL_BYTES: usize = 16 << 10;
+/// Of messages past the limit: their number, their number for one row, and the size of each.
+const MAX_LATE: usize = 128;
+const MAX_LATE_PER_ROW: usize = 8;
+const MAX_LATE_BYTES: usize = 16 << 10;
+
+/// How much of a log its excerpts show.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Scope {
+    /// All that is stored for a job.
+    #[default]
+    Job,
+    /// Known messages only. Backtraces and ordinary lines show the user's own work.
+    Messages,
+}
+
+/// A message that was taken past the limit, as the first of its kind.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LateMessage {
+    row: usize,
+    kind: u64,
+    offset: u64,
+}
+
 /// How far a file has been read. The last lines are read again with what follows, since a message may go on there.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Progress {
     /// Where those last lines begin, and how many come before them.
@@ -21,13 +51,15 @@ pub struct Progress {
     pub taken: u64,
     /// The length of all excerpts so far, also of those past the limit.
     pub total: u64,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub late: Vec<LateMessage>,
 }
 
 impl Progress {
     pub const MAX_BYTES: u64 = 4 << 20;
     /// Past this only known messages are taken, so that a job which prints "error = 0.01" for a week leaves room for
     /// the line that ends it.
-    pub const MAX_VAGUE_BYTES: u64 = 256 << 10;
+    pub const MAX_VAGUE_BYTES: u64 = 16 << 10;
 
     /// Whether `text`, which begins at `context`, is from the file that was read before.
     pub fn is_continued_by(&self, text: &[u8]) -> bool {
@@ -40,31 +72,97 @@ impl Progress {
 
     /// Reads `text`, which begins at `context`. Returns the new excerpts, and how many bytes were past the limit.
     pub fn advance(&mut self, text: &[u8]) -> (Vec<LogPiece>, u64) {
+        self.advance_within(Scope::Job, text)
+    }
+
+    pub(super) fn advance_within(&mut self, scope: Scope, text: &[u8]) -> (Vec<LogPiece>, u64) {
+        let (untaken, total_before) = (self.untaken(), self.total);
+        // Past the limit `taken` stands still, and what was read before has been counted.
+        let uncounted = if self.total > Progress::MAX_BYTES { untaken.max(self.overlap()) } else { untaken };
+        let mut ranges = Vec::new();
+        for range in self.wanted(scope, text) {
+            let new = range.start.max(uncounted).min(range.end)..range.end;
+            let room = Progress::MAX_BYTES.saturating_sub(self.total) as usize;
+            self.total += new.len() as u64;
+            ranges.push(first_lines(text, new, room));
+        }
+        ranges.retain(|range| !range.is_empty());
+        if self.total > Progress::MAX_BYTES {
+            let floor = ranges.last().map_or(untaken, |last| last.end);
+            ranges.extend(self.late_messages(text, floor));
+        }
+        let pieces = self.take(text, merge(ranges));
+        let kept: u64 = pieces.iter().map(|piece| piece.text.len() as u64).sum();
+        self.pass(text);
+        (pieces, (self.total - total_before).saturating_sub(kept))
+    }
+
+    /// The last lines that no excerpt holds yet. `text` runs from `context` to `read`.
+    pub fn tail(&mut self, text: &[u8]) -> Option<LogPiece> {
+        let mut start = self.untaken().min(text.len());
+        while text.len() - start > MAX_TAIL_BYTES {
+            start = line_end(text, start);
+        }
+        self.take(text, (start < text.len()).then_some(start..text.len())).pop()
+    }
+
+    /// What follows is another job's, which has its own limits.
+    pub fn restart(&mut self) {
+        (self.total, self.taken, self.late) = (0, self.read, Vec::new());
+    }
+
+    fn untaken(&self) -> usize {
+        self.taken.saturating_sub(self.context) as usize
+    }
+
+    fn wanted(&self, scope: Scope, text: &[u8]) -> Vec<Range<usize>> {
+        let mut ranges = messages(text);
+        if scope == Scope::Messages {
+            return ranges;
+        }
         // A backtrace can be longer than the context, and then the last excerpt ran to the end of what was read.
-        let mut ranges = recognised(text, self.context > 0 && self.taken >= self.read);
-        let mut vague_room = Progress::MAX_VAGUE_BYTES.saturating_sub(self.total) as usize;
-        let untaken = self.taken.saturating_sub(self.context) as usize;
-        for range in if vague_room > 0 { telling(text) } else { Vec::new() } {
-            let from = range.start.max(untaken).min(range.end);
-            let fitting = (range.end - from).min(vague_room);
-            vague_room -= fitting;
+        ranges.extend(super::backtrace::ranges(text, self.context > 0 && self.taken >= self.read));
+        let mut room = Progress::MAX_VAGUE_BYTES.saturating_sub(self.total) as usize;
+        for range in if room > 0 { telling(text) } else { Vec::new() } {
+            let from = range.start.max(self.untaken()).min(range.end);
+            let fitting = (range.end - from).min(room);
+            room -= fitting;
             ranges.push(from..from + fitting);
         }
-        let (mut pieces, mut dropped) = (Vec::new(), 0);
-        for excerpt in merge(text, ranges) {
-            let start = self.context + excerpt.range.start as u64;
-            let whole = LogPiece { start, lines_before: self.lines + excerpt.line, text: text[excerpt.range].to_vec() };
-            let new = start.max(self.taken)..whole.range().end;
-            if new.is_empty() {
-                continue;
+        merge(ranges)
+    }
+
+    /// The lines from `floor` on around each message that is the first of its kind past the limit.
+    fn late_messages(&mut self, text: &[u8], floor: usize) -> Vec<Range<usize>> {
+        let mut ranges = Vec::new();
+        Selector::default().select(text, |line, rows| {
+            let Some(&row) = rows.first() else { return };
+            let offset = self.context + line.start as u64;
+            if line.end > floor && self.late.len() < MAX_LATE {
+                let (kind, of_row) = (kind_of(&text[line.clone()]), self.late.iter().filter(|it| it.row == row));
+                if of_row.clone().count() < MAX_LATE_PER_ROW && of_row.clone().all(|it| it.kind != kind) {
+                    self.late.push(LateMessage { row, kind, offset });
+                }
             }
-            let length = new.end - new.start;
-            let fitting = length.min(Progress::MAX_BYTES.saturating_sub(self.total));
-            pieces.extend((fitting > 0).then(|| whole.part(new.start..new.start + fitting)));
-            (self.taken, self.total, dropped) = (new.end, self.total + length, dropped + length - fitting);
-        }
-        self.pass(text);
-        (pieces, dropped)
+            // One that was found at the last look may go on in this text.
+            if self.late.binary_search_by_key(&offset, |it| it.offset).is_ok() {
+                let around = lines_back(text, 0, line.start, LEAD)..lines_on(text, line.start, 1 + LONG_REACH);
+                let around = first_lines(text, around, MAX_LATE_BYTES);
+                ranges.push(around.start.max(floor)..around.end);
+            }
+        });
+        ranges
+    }
+
+    /// `ranges` are in order.
+    fn take(&mut self, text: &[u8], ranges: impl IntoIterator<Item = Range<usize>>) -> Vec<LogPiece> {
+        let (mut counted, mut lines_before) = (0, self.lines);
+        let piece = |range: Range<usize>| {
+            lines_before += count_newlines(&text[counted..range.start]);
+            (counted, self.taken) = (range.start, self.context + range.end as u64);
+            LogPiece { start: self.context + range.start as u64, lines_before, text: text[range].to_vec() }
+        };
+        ranges.into_iter().map(piece).collect()
     }
 
     /// Passes over `text`, which begins at `context`, so that none of it is ever taken.
@@ -80,6 +178,19 @@ impl Progress {
         self.lines += count_newlines(&text[..kept]);
         self.checksum = checksum(&text[kept..]);
     }
+}
+
+/// Tells messages apart by their words and status codes, and not by their hosts, ranks, times or addresses.
+fn kind_of(line: &[u8]) -> u64 {
+    let (mut words, mut before) = (Vec::new(), &b""[..]);
+    for word in line.split(|byte| !byte.is_ascii_alphanumeric()).filter(|word| !word.is_empty()) {
+        let is_code = word.len() <= 3 && matches!(before, b"status" | b"number" | b"error" | b"signal");
+        if is_code || !word.iter().any(u8::is_ascii_digit) {
+            words.extend_from_slice(word);
+        }
+        before = word;
+    }
+    checksum(&words)
 }
 
 /// FNV-1a, which an upgrade cannot change.
@@ -128,7 +239,9 @@ mod tests {
     #[test]
     fn what_is_past_the_limit_is_counted() {
         let mut progress = Progress { total: Progress::MAX_BYTES - 10, ..Progress::default() };
-        let (pieces, dropped) = progress.advance(FATAL.as_bytes());
-        assert_eq!((pieces[0].text.len(), dropped as usize), (10, FATAL.len() - 10));
+        let (pieces, dropped) = progress.advance(FATAL.repeat(100).as_bytes());
+        let first_of_its_kind = FATAL.repeat(1 + LONG_REACH);
+        assert_eq!((pieces.len(), &pieces[0].text[..]), (1, first_of_its_kind.as_bytes()));
+        assert_eq!(dropped as usize, 100 * FATAL.len() - first_of_its_kind.len());
     }
 }

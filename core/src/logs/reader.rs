@@ -2,7 +2,6 @@
 
 use super::backtrace::Gatherer;
 use super::collect::Collector;
-use super::kept::{Excerpts, Keeper};
 use super::passage::Passage;
 use super::select::{LEAD, Selector, count_newlines, line_start, lines_back};
 use super::{LogFacts, Place};
@@ -25,29 +24,14 @@ pub struct Reader {
     backtraces: Gatherer,
     /// So much of `held` has been read once already.
     seen: usize,
-    keeper: Option<Keeper>,
 }
 
 impl Reader {
-    /// Also keeps up to `room` bytes of the lines that it looks at, for [`Reader::take_excerpts`].
-    pub fn keeping_excerpts(room: usize) -> Reader {
-        Reader { keeper: Some(Keeper { room, ..Keeper::default() }), ..Reader::default() }
-    }
-
-    /// Ends the text.
-    pub fn take_excerpts(&mut self) -> Excerpts {
-        self.end_text();
-        self.keeper.take().unwrap_or_default().kept
-    }
-
     /// What follows begins at `place`, and does not continue the line or paragraph that came before.
     pub fn start(&mut self, place: Place) {
         self.end_text();
         self.lines_before = place.line.saturating_sub(1);
         self.skipped = true;
-        if let Some(keeper) = &mut self.keeper {
-            keeper.file.clone_from(&place.file);
-        }
         self.backtraces.enter(&place.file);
         self.collector.enter(place.file);
     }
@@ -87,9 +71,6 @@ impl Reader {
             }
             self.lines_before += count_newlines(&text[done..line.start]);
             done = line.end;
-            if let Some(keeper) = &mut self.keeper {
-                keeper.keep(&text[line.clone()], self.lines_before + 1, continues);
-            }
             self.passage.push(&text[line], self.lines_before + 1, rules, &mut self.collector);
             self.lines_before += u64::from(text[done - 1] == b'\n');
         });

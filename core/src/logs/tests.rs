@@ -185,10 +185,10 @@ fn chunks_and_excerpts_give_the_facts_of_the_whole() {
     }
 
     let (mut reader, mut kept) = (Reader::default(), 0);
-    for Excerpt { range, line } in excerpts(text.as_bytes()) {
-        kept += range.len();
-        reader.start(Place { file: String::new(), line: line + 1 });
-        reader.feed(&text.as_bytes()[range]);
+    for piece in excerpts(text.as_bytes()).pieces {
+        kept += piece.text.len();
+        reader.start(Place { file: String::new(), line: piece.lines_before + 1 });
+        reader.feed(&piece.text);
     }
     assert_eq!(reader.finish(), whole);
     assert!(kept < text.len() / 4, "{kept} of {}", text.len());

@@ -35,7 +35,7 @@ pub use hostlist::{Hostlist, HostlistError};
 pub use imprint::{FailureKind, Imprint, PastJob};
 pub use job::{Job, JobReport, JobUpdate, Outcome, Step};
 pub use link::{End, Health};
-pub use output::{Attempt, LogPiece, Output, Pass};
+pub use output::{Attempt, LogExcerpts, LogPiece, Output, Pass};
 pub use port::{Guid, LinkLayer, Pcie, PortInfo, PortName, PortState, Rate};
 pub use process::{Exit, KernelLine, Manner, Process};
 pub use recorder::Recorder;

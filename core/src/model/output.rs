@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::Time;
 use crate::logs::Progress;
@@ -49,16 +50,60 @@ pub struct Pass {
     pub generation: u32,
 }
 
+/// The excerpts of one file of a job's output.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct LogExcerpts {
+    /// In order, with no overlap.
+    pub pieces: Vec<LogPiece>,
+    /// Bytes of known messages past the file's limit.
+    #[serde(default)]
+    pub dropped: u64,
+    /// Why the file was not read, or not to its end.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unread: Option<String>,
+}
+
+impl LogExcerpts {
+    /// Joins `piece` to the last one if it continues it.
+    pub fn push(&mut self, piece: LogPiece) {
+        match self.pieces.last_mut() {
+            Some(last) if last.range().end == piece.start => last.text.extend(piece.text),
+            _ => self.pieces.push(piece),
+        }
+    }
+}
+
 /// Some bytes of one source of a job's output.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct LogPiece {
+    /// Its offset in the decoded text.
     pub start: u64,
     pub lines_before: u64,
+    /// One character, U+0000 to U+00FF, for each byte.
     #[serde(with = "latin_1")]
+    #[schema(value_type = String)]
     pub text: Vec<u8>,
 }
 
 impl LogPiece {
+    /// The unit in which excerpts are stored, and given up when there are too many.
+    const PART_BYTES: usize = 16 << 10;
+
+    /// The same bytes in short pieces, cut between lines where there are any.
+    pub fn split(&self) -> Vec<LogPiece> {
+        let (mut parts, mut rest) = (Vec::<LogPiece>::new(), &self.text[..]);
+        while !rest.is_empty() {
+            let most = &rest[..rest.len().min(LogPiece::PART_BYTES)];
+            let newline = memchr::memrchr(b'\n', most).filter(|_| most.len() < rest.len());
+            let (text, after) = rest.split_at(newline.map_or(most.len(), |at| at + 1));
+            let (start, lines_before) =
+                parts.last().map_or((self.start, self.lines_before), |last| (last.range().end, last.lines_through()));
+            parts.push(LogPiece { start, lines_before, text: text.to_vec() });
+            rest = after;
+        }
+        parts
+    }
+
     pub fn range(&self) -> Range<u64> {
         self.start..self.start + self.text.len() as u64
     }

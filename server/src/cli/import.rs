@@ -14,7 +14,6 @@ use serde::Serialize;
 
 use super::client::{Client, ServerOption};
 use super::output::{self, BOLD, DIM, Line, PLAIN};
-use crate::content::text_of;
 use crate::http::topology::MAX_TOPOLOGY_BYTES;
 use crate::topology::{self, Imported, Options, Topology};
 
@@ -82,9 +81,10 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
 
 impl Args {
     fn read(&self, path: &Path) -> anyhow::Result<Input> {
-        let source: Box<dyn Read> = if path == "-" { Box::new(std::io::stdin()) } else { Box::new(File::open(path)?) };
+        let source: Box<dyn Read + Send> =
+            if path == "-" { Box::new(std::io::stdin()) } else { Box::new(File::open(path)?) };
         let mut text = Vec::new();
-        text_of(source)?.take(MAX_TOPOLOGY_BYTES as u64 + 1).read_to_end(&mut text)?;
+        fabricwatch_core::text::decode(source, u64::MAX)?.take(MAX_TOPOLOGY_BYTES as u64 + 1).read_to_end(&mut text)?;
         let limit = MAX_TOPOLOGY_BYTES >> 20;
         ensure!(text.len() <= MAX_TOPOLOGY_BYTES, "it is larger than {limit} MiB; dump_fts -n prints much less");
         let stem = path.file_stem().filter(|_| self.host_from_file_name).map(|stem| stem.to_string_lossy().into());

@@ -5,16 +5,14 @@ use std::io::{self, Read};
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
-use fabricwatch_core::model::{Hostlist, Job, JobUpdate, Time};
+use fabricwatch_core::model::{Hostlist, Job, JobUpdate, LogExcerpts, Time};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{Method, RequestBuilder, Url};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::client::{Access, Client, server_url, time};
-use super::output;
+use super::{log_upload, output};
 use crate::clock::Clock;
-
-const LOG_SLICE_BYTES: u64 = 4 << 20;
 
 #[derive(clap::Args)]
 #[command(after_help = "The server's agent token is read from FABRICWATCH_TOKEN.")]
@@ -27,7 +25,7 @@ pub struct Args {
 enum Command {
     /// Announce a job that is starting; another start of the same ID is a new attempt
     Start(Start),
-    /// Report a job's end and hand in its output; with --started and its nodes it needs no `start`
+    /// Report a job's end and upload excerpts of its output; with --started and its nodes it needs no `start`
     End(End),
 }
 
@@ -96,7 +94,7 @@ pub fn run(Args { command }: Args) -> anyhow::Result<()> {
     // One file that cannot be read does not keep the others back.
     let mut failures = 0;
     for path in &end.log {
-        if let Err(error) = end.hand_in(&client, &job, path) {
+        if let Err(error) = end.upload(&client, &job, path) {
             output::complain(&format!("{}: {error:#}", path.display()));
             failures += 1;
         }
@@ -142,23 +140,14 @@ impl End {
         Ok(start.request(client, Method::PUT, "").json(&JobUpdate { ended, exit_code, state, ..start.run(started)? }))
     }
 
-    fn hand_in(&self, client: &Client, job: &Job, path: &Path) -> anyhow::Result<()> {
-        let (mut input, source): (Box<dyn Read>, _) = match path.to_str() {
-            Some("-") => (Box::new(io::stdin()), self.source.clone()),
-            _ => (Box::new(File::open(path)?), path::absolute(path)?.display().to_string()),
+    fn upload(&self, client: &Client, job: &Job, path: &Path) -> anyhow::Result<()> {
+        let (input, source): (io::Result<Box<dyn Read + Send>>, _) = match path.to_str() {
+            Some("-") => (Ok(Box::new(io::stdin())), self.source.clone()),
+            _ => (File::open(path).map(|file| Box::new(file) as _), path::absolute(path)?.display().to_string()),
         };
-        let mut offset = 0;
-        loop {
-            let mut slice = Vec::new();
-            let length = input.by_ref().take(LOG_SLICE_BYTES).read_to_end(&mut slice)? as u64;
-            let request = self.start.request(client, Method::POST, "/log").query(&[("source", &source)]);
-            let place = [("attempt", job.attempt.into()), ("offset", offset)];
-            let saved: Value = client.send(request.query(&place).body(slice))?;
-            offset += length;
-            // The server keeps a job's first errors, and its diagnosis says if there were more.
-            if length < LOG_SLICE_BYTES || saved["bytes_dropped"] != 0 {
-                return Ok(());
-            }
-        }
+        let unopened = |error: io::Error| LogExcerpts { unread: Some(error.to_string()), ..LogExcerpts::default() };
+        let excerpts = input.map_or_else(unopened, log_upload::excerpts);
+        log_upload::send(client, job, &source, &excerpts)?;
+        excerpts.unread.map_or(Ok(()), |reason| Err(anyhow::Error::msg(reason)))
     }
 }

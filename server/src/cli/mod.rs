@@ -14,6 +14,7 @@ mod job;
 mod jobs;
 mod links;
 mod listing;
+mod log_upload;
 mod output;
 mod reload;
 mod serve;

@@ -1,5 +1,6 @@
 //! Reads a request's query, path and body, and names the cause of each refusal.
 
+use std::io::{self, Read};
 use std::time::Duration;
 
 use axum::body::{Body, Bytes};
@@ -142,6 +143,47 @@ impl Limited {
     pub async fn json_or_default<T: DeserializeOwned + Default>(self) -> HttpResult<T> {
         let bytes = self.bytes().await?;
         if bytes.is_empty() { Ok(T::default()) } else { parse_json(&bytes) }
+    }
+}
+
+/// A body for a thread that may block, so that a log is never held whole.
+pub struct BlockingBody {
+    /// Until it has ended.
+    body: Option<Limited>,
+    held: io::Cursor<Bytes>,
+    runtime: tokio::runtime::Handle,
+    /// Why the body did not arrive whole.
+    pub failure: Option<HttpError>,
+}
+
+impl BlockingBody {
+    const READ_AHEAD: usize = 1 << 20;
+
+    /// Waits for the body's start first, so that a slow sender of a short body holds no thread.
+    pub async fn new(body: Limited) -> HttpResult<BlockingBody> {
+        let (mut body, mut start) = (Some(body), Vec::new());
+        while let Some(unread) = body.as_mut().filter(|_| start.len() < BlockingBody::READ_AHEAD) {
+            match unread.next().await? {
+                Some(bytes) => start.extend_from_slice(&bytes),
+                None => body = None,
+            }
+        }
+        let (held, runtime) = (io::Cursor::new(start.into()), tokio::runtime::Handle::current());
+        Ok(BlockingBody { body, held, runtime, failure: None })
+    }
+}
+
+impl Read for BlockingBody {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.held.position() == self.held.get_ref().len() as u64 {
+            let Some(body) = &mut self.body else { return Ok(0) };
+            match self.runtime.block_on(body.next()) {
+                Ok(Some(bytes)) => self.held = io::Cursor::new(bytes),
+                Ok(None) => self.body = None,
+                Err(error) => return Err(io::Error::other(self.failure.insert(error).message.clone())),
+            }
+        }
+        self.held.read(buffer)
     }
 }
 

@@ -1,10 +1,9 @@
-//! Jobs, their output and their diagnoses.
+//! Jobs and their diagnoses.
 
 use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::{Request, State};
-use axum::http::StatusCode;
 use fabricwatch_core::model::{DAY, Diagnosis, Job, JobUpdate, Span, Time, Verdict};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -13,17 +12,12 @@ use utoipa::{IntoParams, ToSchema};
 use super::extract::{Id, Limited, Paging, Query};
 use super::{HttpError, HttpResult};
 use crate::app::App;
-use crate::content::Content;
 use crate::ingest::check;
-use crate::jobs::{self, Choice, Excerpted, Origin, Saved, trial};
+use crate::jobs::{self, Choice, trial};
 use crate::store::{JobFilter, JobState, JobSummary, Listing, Page, StoredJob};
 
 /// A million hosts that do not fold take about 10 MiB.
 const MAX_JOB_BYTES: usize = 16 << 20;
-pub const MAX_LOG_BYTES: usize = 512 << 20;
-const SAMPLE_BYTES: usize = 64 << 10;
-/// A log is reduced to excerpts a slice at a time, so that it is never held whole.
-const LOG_SLICE_BYTES: usize = 4 << 20;
 
 pub async fn find(app: &App, id: &str, choice: &Choice) -> HttpResult<StoredJob> {
     let job = jobs::find(&app.store, id, choice).await?;
@@ -99,65 +93,6 @@ async fn store(app: &App, cluster: &str, id: &str, run: &JobUpdate) -> HttpResul
 
 pub(super) fn check_text(what: &str, text: &str) -> HttpResult<()> {
     check::text(what, text).map_err(HttpError::bad_request)
-}
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-pub struct LogPlace {
-    #[serde(default)]
-    /// Names the file. With `offset`, what is sent twice counts once.
-    source: String,
-    /// Where in that file the body starts, in bytes.
-    offset: Option<u64>,
-}
-
-/// Add output to a job
-#[utoipa::path(
-    post,
-    path = "/api/v1/jobs/{id}/log",
-    params(("id" = String, Path, description = "The job's id"), Choice, LogPlace),
-    request_body(content = String, content_type = "text/plain"),
-    responses((status = OK, body = Saved))
-)]
-pub async fn log(
-    State(app): State<Arc<App>>,
-    Id(id): Id,
-    Query(choice): Query<Choice>,
-    Query(LogPlace { source, offset }): Query<LogPlace>,
-    request: Request,
-) -> HttpResult<Json<Saved>> {
-    let mut body = Limited::new(request, MAX_LOG_BYTES)?;
-    check_text("source", &source)?;
-    if offset.is_some_and(|offset| offset > 1 << 60) {
-        return Err(HttpError::bad_request("offset is larger than any file"));
-    }
-    let job = find(&app, &id, &choice).await?;
-    if job.log_bytes_kept >= jobs::MAX_KEPT_BYTES {
-        let why = format!("this job has reached the limit of {} MiB of error excerpts", jobs::MAX_KEPT_BYTES >> 20);
-        return Err(HttpError::new(StatusCode::PAYLOAD_TOO_LARGE, why));
-    }
-    let (mut output, mut slice, mut is_last) = (Excerpted::default(), Vec::new(), false);
-    // A later part of a log may well be a burst of rubbish.
-    let mut is_first = offset.is_none_or(|offset| offset == 0);
-    while !is_last {
-        match body.next().await? {
-            Some(bytes) => slice.extend_from_slice(&bytes),
-            None => is_last = true,
-        }
-        if is_last || slice.len() >= LOG_SLICE_BYTES {
-            let text = std::mem::take(&mut slice);
-            if std::mem::take(&mut is_first) && Content::of(&text[..text.len().min(SAMPLE_BYTES)]) == Content::Binary {
-                let why = "this is not plain text: send UTF-8, and for a packed log say Content-Encoding: gzip or zstd";
-                return Err(HttpError::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, why));
-            }
-            output = tokio::task::spawn_blocking(move || {
-                output.add(&text);
-                output
-            })
-            .await?;
-        }
-    }
-    Ok(Json(jobs::save(&app, job.key, &Origin { source, offset }, output).await?))
 }
 
 /// Show a job

@@ -9,6 +9,7 @@ mod error;
 pub mod extract;
 mod hosts;
 mod incidents;
+pub mod job_logs;
 pub mod jobs;
 mod links;
 mod metrics;
@@ -77,7 +78,8 @@ fn routes_by_role() -> [(Option<Role>, OpenApiRouter<Arc<App>>); 4] {
         .routes(routes!(standing::standing))
         .routes(routes!(jobs::put))
         .routes(routes!(jobs::end))
-        .routes(routes!(jobs::log));
+        .routes(routes!(job_logs::log))
+        .routes(routes!(job_logs::excerpts));
     let admin = OpenApiRouter::default()
         .routes(routes!(retired::retire_host, retired::restore_host))
         .routes(routes!(retired::retire_link, retired::restore_link))

@@ -1,7 +1,7 @@
 //! Refuses an upload that no agent of ours would send.
 
 use fabricwatch_core::model::wire::{self, Upload};
-use fabricwatch_core::model::{JobUpdate, Output};
+use fabricwatch_core::model::{JobUpdate, LogPiece, Output};
 
 const MAX_NAME_BYTES: usize = 255;
 const MAX_TEXT_BYTES: usize = 4096;
@@ -68,11 +68,16 @@ pub fn job(cluster: &str, id: &str, run: &JobUpdate) -> Result<(), String> {
 fn output(output: &Output) -> Result<(), String> {
     name("job", &output.job)?;
     text("path", &output.path).and(text("refusal", output.refusal.as_deref().unwrap_or_default()))?;
-    let numbers = output.excerpts.iter().flat_map(|piece| [piece.start, piece.lines_before]);
-    if numbers.chain([output.dropped]).any(|number| number > 1 << 50) {
+    pieces(&output.excerpts, output.dropped)
+}
+
+/// The excerpts of one file.
+pub fn pieces(pieces: &[LogPiece], dropped: u64) -> Result<(), String> {
+    let numbers = pieces.iter().flat_map(|piece| [piece.start, piece.lines_before]);
+    if numbers.chain([dropped]).any(|number| number > 1 << 50) {
         return Err("an excerpt lies beyond any file".into());
     }
-    if !output.excerpts.is_sorted_by(|earlier, later| earlier.range().end <= later.start) {
+    if !pieces.is_sorted_by(|earlier, later| earlier.range().end <= later.start) {
         return Err("a file's excerpts overlap or are out of order".into());
     }
     Ok(())

@@ -72,10 +72,13 @@ pub(super) async fn compute(app: &App, stored: &StoredJob, wants_account: bool) 
         }
     }
     for (path, reason) in app.store.unread_logs(stored.key).await? {
+        let path = if path.is_empty() { "an upload" } else { &path };
         diagnosis.missing.push(format!("The output in {path} was not read: {reason}."));
     }
     if stored.log_bytes_dropped > 0 {
-        diagnosis.missing.push("The job printed more errors than are kept; later ones were dropped.".to_owned());
+        diagnosis
+            .missing
+            .push("The job printed more errors than are kept; some of the later ones were dropped.".to_owned());
     }
     Ok(Findings { diagnosis, account })
 }

@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use fabricwatch_core::model::{DAY, JobUpdate, LogPiece, Output, Span, Time};
 
-use super::output::{MAX_KEPT_BYTES, recent_qp_errors, without};
+use super::output::{keep, recent_qp_errors, without};
 use crate::live::Entry;
 use crate::store::{HeldPiece, LogSource, Provenance, StoredJob, Writing};
 
@@ -31,21 +31,14 @@ pub async fn save_followed(
         (Some(first), Some(last)) => writing.log_pieces_at(job.key, first.start..last.range().end).await?,
         _ => Vec::new(),
     };
-    let (source, mut pieces) = place(&output, &sources, &held);
-    let (mut room, mut dropped) = (MAX_KEPT_BYTES.saturating_sub(job.log_bytes_kept), output.dropped);
-    pieces.retain_mut(|piece| {
-        let length = piece.text.len() as u64;
-        piece.text.truncate(length.min(room) as usize);
-        (room, dropped) = (room.saturating_sub(length), dropped + length.saturating_sub(room));
-        !piece.text.is_empty()
-    });
+    let (source, pieces) = place(&output, &sources, &held);
     let provenance = Provenance {
         pass: Some(output.pass),
         arrived: output.live.then_some(output.written),
         written: (!is_certain).then_some(output.written),
     };
     writing.add_log_file(job.key, &source, &output).await?;
-    writing.add_log(job.key, &source, &pieces, dropped, provenance, now).await?;
+    keep(writing, &job, &source, &pieces, output.dropped, provenance, now).await?;
     writing.touch_job(job.key, now).await?;
 
     let (run, latest) = (job.job.run, output.written.min(now));

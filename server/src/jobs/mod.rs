@@ -8,7 +8,7 @@ pub mod trial;
 
 pub use diagnose::{Findings, diagnosis, findings};
 pub use followed::save_followed;
-pub use output::{Excerpted, MAX_KEPT_BYTES, Origin, Saved, save};
+pub use output::{Origin, Saved, save};
 pub use review::{Calm, LAST_REVIEW, review};
 use serde::Deserialize;
 use utoipa::IntoParams;

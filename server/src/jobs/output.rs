@@ -3,49 +3,21 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
-use fabricwatch_core::logs::{self, LogFacts, Place, Reader};
-use fabricwatch_core::model::{HOUR, JobUpdate, LogPiece, MINUTE, Millis, Time};
+use fabricwatch_core::logs::{LogFacts, Place, Reader, within_quota};
+use fabricwatch_core::model::{HOUR, JobUpdate, LogExcerpts, LogPiece, MINUTE, Millis, Time};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::app::App;
 use crate::live::{Entry, LoggedErrors};
-use crate::store::{JobKey, KeptPiece, Provenance};
+use crate::store::{JobKey, KeptPiece, Provenance, StoredJob, Writing};
 
-/// For one job. The first error decides, so it is the later ones that are dropped.
-pub const MAX_KEPT_BYTES: u64 = 16 << 20;
+/// For one job, over all of its files.
+const MAX_KEPT_BYTES: u64 = 16 << 20;
+/// What a job that is over its limit is cut to. The margin spares most uploads from reading all of its excerpts.
+const TRIMMED_BYTES: u64 = 12 << 20;
 /// The first output of a job that has run this long, and runs on, is its old content.
 const BACKLOG_AFTER: Millis = 2 * HOUR;
-
-/// The excerpts of some output, counted from its own start.
-#[derive(Default)]
-pub struct Excerpted {
-    pieces: Vec<LogPiece>,
-    length: u64,
-    lines: u64,
-    kept: u64,
-    dropped: u64,
-}
-
-impl Excerpted {
-    pub fn add(&mut self, text: &[u8]) {
-        for excerpt in logs::excerpts(text) {
-            let (start, bytes) = (self.length + excerpt.range.start as u64, &text[excerpt.range]);
-            let fitting = bytes.len().min((MAX_KEPT_BYTES - self.kept) as usize);
-            if fitting > 0 {
-                self.pieces.push(LogPiece {
-                    start,
-                    lines_before: self.lines + excerpt.line,
-                    text: bytes[..fitting].to_vec(),
-                });
-            }
-            self.kept += fitting as u64;
-            self.dropped += (bytes.len() - fitting) as u64;
-        }
-        self.length += text.len() as u64;
-        self.lines += memchr::memchr_iter(b'\n', text).count() as u64;
-    }
-}
 
 /// Where some output lies. With no `offset` it follows what its source has so far.
 #[derive(Debug, Default)]
@@ -58,28 +30,30 @@ pub struct Origin {
 pub struct Saved {
     /// Of new excerpts. A repeat adds none.
     pub bytes_kept: u64,
-    /// Of excerpts past the job's limit.
+    /// Of known messages past the limit for one upload.
     pub bytes_dropped: u64,
 }
 
-pub async fn save(app: &App, key: JobKey, origin: &Origin, output: Excerpted) -> anyhow::Result<Saved> {
+/// The pieces of `output` count from `origin`.
+pub async fn save(app: &App, key: JobKey, origin: &Origin, output: LogExcerpts) -> anyhow::Result<Saved> {
     let (mut writing, now) = (app.store.write().await?, app.clock.now());
     let job = writing.touch_job(key, now).await?;
     let before = writing.log_piece_before(key, &origin.source, origin.offset.unwrap_or(u64::MAX)).await?;
     let offset = origin.offset.unwrap_or_else(|| before.as_ref().map_or(0, |piece| piece.range().end));
     let lines_before = before.map_or(0, |piece| piece.part(piece.start..offset.min(piece.range().end)).lines_through());
-    let held = writing.log_ranges(key, &origin.source, offset..offset + output.length).await?;
-    let (mut room, mut dropped) = (MAX_KEPT_BYTES.saturating_sub(job.log_bytes_kept), output.dropped);
-    let mut pieces = Vec::new();
-    for piece in output.pieces {
+    let length = output.pieces.last().map_or(0, |last| last.range().end);
+    let held = writing.log_ranges(key, &origin.source, offset..offset + length).await?;
+    let (mut pieces, dropped) = (Vec::new(), output.dropped);
+    for piece in output.pieces.iter().flat_map(LogPiece::split) {
         let piece = LogPiece { start: piece.start + offset, lines_before: piece.lines_before + lines_before, ..piece };
-        for new in without(piece.range(), &held) {
-            let fitting = (new.end - new.start).min(room);
-            (room, dropped) = (room - fitting, dropped + (new.end - new.start - fitting));
-            pieces.extend((fitting > 0).then(|| piece.part(new.start..new.start + fitting)));
-        }
+        pieces.extend(without(piece.range(), &held).into_iter().map(|new| piece.part(new)));
     }
-    writing.add_log(key, &origin.source, &pieces, dropped, Provenance::default(), now).await?;
+    keep(&mut writing, &job, &origin.source, &pieces, dropped, Provenance::default(), now).await?;
+    match &output.unread {
+        Some(reason) => writing.add_unread_log(key, &origin.source, reason).await?,
+        None if offset == 0 && length > 0 => writing.forget_unread_log(key, &origin.source).await?,
+        None => {}
+    }
     let bytes_kept = pieces.iter().map(|piece| piece.text.len() as u64).sum();
     let run = job.job.run.clone();
     let is_backlog = offset == 0 && run.ended.is_none() && now - run.started > BACKLOG_AFTER;
@@ -91,6 +65,30 @@ pub async fn save(app: &App, key: JobKey, origin: &Origin, output: Excerpted) ->
     writing.commit().await?;
     app.committed.notify_one();
     Ok(Saved { bytes_kept, bytes_dropped: dropped })
+}
+
+/// Stores new pieces. A job that is then over its limit loses the middles of its longest files.
+pub(super) async fn keep(
+    writing: &mut Writing,
+    job: &StoredJob,
+    source: &str,
+    pieces: &[LogPiece],
+    dropped: u64,
+    provenance: Provenance,
+    now: Time,
+) -> anyhow::Result<()> {
+    let parts: Vec<_> = pieces.iter().flat_map(LogPiece::split).collect();
+    writing.add_log(job.key, source, &parts, dropped, provenance, now).await?;
+    if job.log_bytes_kept + parts.iter().map(|part| part.text.len() as u64).sum::<u64>() <= MAX_KEPT_BYTES {
+        return Ok(());
+    }
+    let all = writing.log(job.key).await?;
+    let surplus = tokio::task::spawn_blocking(move || {
+        let files: Vec<_> = all.iter().map(|kept| (kept.source.as_str(), &kept.piece)).collect();
+        let is_kept = within_quota(&files, TRIMMED_BYTES);
+        all.into_iter().zip(is_kept).filter(|(_, is_kept)| !is_kept).map(|(piece, _)| piece).collect::<Vec<_>>()
+    });
+    writing.drop_log_pieces(job.key, &surplus.await?).await
 }
 
 /// The parts of `range` outside the ordered ranges `held`.

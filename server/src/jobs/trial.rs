@@ -62,7 +62,9 @@ pub async fn diagnose(app: &App, Trial { excerpts, circumstances }: Trial) -> an
     }
     if is_cut {
         let limit = MAX_EXCERPT_BYTES >> 20;
-        diagnosis.missing.push(format!("The log has over {limit} MiB of errors; the server got only the first."));
+        diagnosis.missing.push(format!(
+            "The log has over {limit} MiB of errors; the server got only the first, and a few later ones."
+        ));
     }
     Ok(diagnosis)
 }

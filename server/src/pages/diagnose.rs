@@ -6,8 +6,9 @@ use std::sync::Arc;
 use axum::extract::{FromRequest, Request, State};
 use axum::http::{StatusCode, header};
 use axum::response::Html;
-use fabricwatch_core::logs::{Excerpts, LogFacts, Place, Reader};
+use fabricwatch_core::logs::{Excerpter, Excerpts, LogFacts, Place, Reader, Scope};
 use fabricwatch_core::model::{Confidence, Diagnosis, Time, Verdict};
+use fabricwatch_core::text::{Chunks, Content, IS_BINARY};
 use fabricwatch_core::verdict;
 use fabricwatch_web::{Frame, PastePage};
 use serde::Deserialize;
@@ -16,13 +17,11 @@ use tokio::sync::Semaphore;
 use super::render;
 use super::visit::Visit;
 use crate::app::App;
-use crate::content::{Content, text_of};
-use crate::http::extract::{Form, Limited, Query};
-use crate::http::jobs::MAX_LOG_BYTES;
+use crate::http::extract::{BlockingBody, Form, Limited, Query};
+use crate::http::job_logs::MAX_LOG_BYTES;
 use crate::http::{HttpError, HttpResult};
 use crate::jobs::trial::{self, Circumstances, MAX_EXCERPT_BYTES, Trial};
 
-const CHUNK: u64 = 256 << 10;
 /// Each holds a thread for as long as its upload takes.
 static READINGS: Semaphore = Semaphore::const_new(4);
 
@@ -52,8 +51,7 @@ pub async fn submit(
         let outcome = diagnose(&app, &fields, io::Cursor::new(fields.log.clone())).await;
         (fields, outcome)
     } else {
-        let body = Limited::new(request, MAX_LOG_BYTES)?;
-        let upload = Upload { body, held: io::Cursor::default(), runtime: tokio::runtime::Handle::current() };
+        let upload = BlockingBody::new(Limited::new(request, MAX_LOG_BYTES)?).await?;
         let outcome = diagnose(&app, &in_query, upload).await;
         (in_query, outcome)
     };
@@ -118,61 +116,23 @@ struct Reading {
     unread: Option<String>,
 }
 
-fn read(log: impl Read, file: String) -> HttpResult<Reading> {
-    let (mut reader, mut content) = (Reader::keeping_excerpts(MAX_EXCERPT_BYTES), Content::Blank);
-    reader.start(Place { file, line: 1 });
-    let feed = || {
-        let (mut text, mut chunk, mut total) = (text_of(log)?, Vec::new(), 0);
-        while content != Content::Binary {
-            chunk.clear();
-            let length = text.by_ref().take(CHUNK).read_to_end(&mut chunk);
-            if content == Content::Blank {
-                content = Content::of(&chunk);
-            }
-            reader.feed(&chunk);
-            total += chunk.len();
-            match length? {
-                0 => break,
-                _ if total > MAX_LOG_BYTES => {
-                    let limit = MAX_LOG_BYTES >> 20;
-                    return Err(io::Error::other(format!(
-                        "it is over {limit} MiB, and fabricwatch diagnose has no such limit"
-                    )));
-                }
-                _ => {}
-            }
-        }
-        Ok(())
-    };
-    let outcome: io::Result<()> = { feed }();
-    match (outcome, content) {
-        (outcome, Content::Text) => {
-            let unread = outcome.err().map(|why| format!("The log could be read only in part: {why}."));
-            Ok(Reading { excerpts: reader.take_excerpts(), facts: reader.finish(), unread })
-        }
-        (_, Content::Binary) => Err(HttpError::new(
-            StatusCode::UNSUPPORTED_MEDIA_TYPE,
-            "this is a binary file, not a log (of packed formats, only gzip and zstd are read)",
-        )),
-        (Err(why), _) => Err(HttpError::bad_request(format!("the log could not be read: {why}"))),
-        (Ok(()), _) => Err(HttpError::bad_request("the log is empty")),
+fn read(log: impl Read + Send, file: String) -> HttpResult<Reading> {
+    let (mut reader, mut excerpter) = (Reader::default(), Excerpter::new(Scope::Job));
+    reader.start(Place { file: file.clone(), line: 1 });
+    let mut chunks = Chunks::new(log, MAX_LOG_BYTES as u64);
+    for chunk in &mut chunks {
+        reader.feed(&chunk);
+        excerpter.feed(&chunk);
     }
-}
-
-/// A request's body for a thread that may block, so that a log is never held whole.
-struct Upload {
-    body: Limited,
-    held: io::Cursor<axum::body::Bytes>,
-    runtime: tokio::runtime::Handle,
-}
-
-impl Read for Upload {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.held.position() == self.held.get_ref().len() as u64 {
-            let next = self.runtime.block_on(self.body.next()).map_err(|error| io::Error::other(error.message))?;
-            let Some(bytes) = next else { return Ok(0) };
-            self.held = io::Cursor::new(bytes);
+    match (chunks.error, chunks.content) {
+        (error, Content::Text) => {
+            let unread = error.map(|why| format!("The log could be read only in part: {why}."));
+            let mut excerpts = Excerpts::default();
+            excerpts.add(&file, excerpter.finish(), MAX_EXCERPT_BYTES);
+            Ok(Reading { excerpts, facts: reader.finish(), unread })
         }
-        self.held.read(buffer)
+        (_, Content::Binary) => Err(HttpError::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, format!("this {IS_BINARY}"))),
+        (Some(why), _) => Err(HttpError::bad_request(format!("the log could not be read: {why}"))),
+        (None, _) => Err(HttpError::bad_request("the log is empty")),
     }
 }

@@ -77,7 +77,7 @@ impl Writing {
         self.forget_unread_log(job, &output.path).await
     }
 
-    async fn forget_unread_log(&mut self, job: JobKey, path: &str) -> Result<()> {
+    pub async fn forget_unread_log(&mut self, job: JobKey, path: &str) -> Result<()> {
         query("DELETE FROM unread_logs WHERE job = $1 AND path = $2")
             .bind(job.0)
             .bind(path)

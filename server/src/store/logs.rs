@@ -7,6 +7,8 @@ use sqlx::{query, query_as};
 
 use super::{JobKey, Result, Store, Writing};
 
+const LOG: &str = "SELECT source, start, lines_before, text, arrived FROM log_excerpts WHERE job = $1 ORDER BY id";
+
 /// A piece as it is kept.
 pub struct KeptPiece {
     pub source: String,
@@ -26,6 +28,10 @@ pub struct Provenance {
 
 pub(super) fn piece((start, lines_before, text): (i64, i64, Vec<u8>)) -> LogPiece {
     LogPiece { start: start as u64, lines_before: lines_before as u64, text }
+}
+
+fn kept((source, start, lines, text, arrived): (String, i64, i64, Vec<u8>, Option<i64>)) -> KeptPiece {
+    KeptPiece { source, piece: piece((start, lines, text)), arrived: arrived.map(Time) }
 }
 
 impl Writing {
@@ -79,19 +85,29 @@ impl Writing {
             .await?;
         Ok(())
     }
+
+    /// As [`Store::log`].
+    pub async fn log(&mut self, job: JobKey) -> Result<Vec<KeptPiece>> {
+        Ok(query_as(LOG).bind(job.0).fetch_all(&mut *self.0).await?.into_iter().map(kept).collect())
+    }
+
+    pub async fn drop_log_pieces(&mut self, job: JobKey, pieces: &[KeptPiece]) -> Result<()> {
+        for KeptPiece { source, piece, .. } in pieces {
+            let delete = query("DELETE FROM log_excerpts WHERE job = $1 AND source = $2 AND start = $3");
+            delete.bind(job.0).bind(source).bind(piece.start as i64).execute(&mut *self.0).await?;
+        }
+        query("UPDATE jobs SET log_bytes_kept = log_bytes_kept - $1, log_bytes_dropped = log_bytes_dropped + $1 WHERE key = $2")
+            .bind(pieces.iter().map(|kept| kept.piece.text.len() as i64).sum::<i64>())
+            .bind(job.0)
+            .execute(&mut *self.0)
+            .await?;
+        Ok(())
+    }
 }
 
 impl Store {
     /// In the order of arrival.
     pub async fn log(&self, job: JobKey) -> Result<Vec<KeptPiece>> {
-        let rows =
-            query_as("SELECT source, start, lines_before, text, arrived FROM log_excerpts WHERE job = $1 ORDER BY id");
-        let rows = rows.bind(job.0).fetch_all(&self.readers).await?;
-        let kept = |(source, start, lines, text, arrived): (_, _, _, _, Option<i64>)| KeptPiece {
-            source,
-            piece: piece((start, lines, text)),
-            arrived: arrived.map(Time),
-        };
-        Ok(rows.into_iter().map(kept).collect())
+        Ok(query_as(LOG).bind(job.0).fetch_all(&self.readers).await?.into_iter().map(kept).collect())
     }
 }

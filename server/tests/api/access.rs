@@ -18,6 +18,7 @@ async fn each_route_takes_its_own_role_and_the_admin() {
         ("read", "POST", "/api/v1/diagnose"),
         ("agent", "PUT", "/api/v1/jobs/1"),
         ("agent", "POST", "/api/v1/jobs/1/log"),
+        ("agent", "POST", "/api/v1/jobs/1/excerpts"),
         ("agent", "POST", "/api/v1/ingest"),
         ("admin", "POST", "/api/v1/topology"),
     ];

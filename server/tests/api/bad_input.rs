@@ -42,10 +42,17 @@ async fn a_limit_holds_after_decompression() {
 }
 
 #[tokio::test]
-async fn a_packed_log_that_does_not_say_so_is_refused_and_not_called_clean() {
+async fn a_log_that_cannot_be_read_is_refused_or_noted_and_not_called_clean() {
     let site = Site::new().await;
     site.end_job("1", "n1", START, "").await;
-    let packed = zstd::encode_all(crate::site::retry_exceeded("n1", "n2").as_bytes(), 1).unwrap();
-    let (status, answer) = site.send(request_by("agent", "POST", "/api/v1/jobs/1/log"), packed).await;
-    assert!(status == 415 && answer["error"].as_str().unwrap().contains("Content-Encoding"), "{status} {answer}");
+    let post = || request_by("agent", "POST", "/api/v1/jobs/1/log");
+    let (status, answer) = site.send(post(), Vec::from_iter((0..=255).cycle().take(4000))).await;
+    assert!(status == 415 && answer["error"].as_str().unwrap().contains("binary file"), "{status} {answer}");
+
+    let mut packed = zstd::encode_all(crate::site::retry_exceeded("n1", "n2").as_bytes(), 1).unwrap();
+    packed.extend_from_within(..20);
+    assert_eq!(site.send(post(), packed).await.0, 200);
+    let diagnosis = site.get("/api/v1/jobs/1/diagnosis").await;
+    assert_eq!(diagnosis["errors"][0]["wc_status"], 12);
+    assert!(diagnosis["missing"].to_string().contains("reading stopped after line 1"), "{diagnosis}");
 }

@@ -81,7 +81,7 @@ impl Cursor {
         let position = &mut self.position;
         if position.job != target.job || position.attempt.as_ref() != attempt {
             (position.job, position.attempt) = (target.job.clone(), attempt.cloned());
-            (position.progress.total, position.progress.taken) = (0, position.progress.read);
+            position.progress.restart();
             self.is_announced = false;
         }
     }

@@ -1,4 +1,4 @@
-use crate::logs::{Excerpt, LogFacts, Place, Reader, excerpts};
+use crate::logs::{LogFacts, Place, Reader, excerpts};
 
 const OPEN_MPI: &str = "[n1:14329] *** Process received signal ***
 [n1:14329] Signal: Segmentation fault (11)
@@ -130,9 +130,9 @@ fn chunks_and_excerpts_keep_deep_backtraces() {
     assert_eq!(reader.finish().backtraces, whole);
 
     let mut reader = Reader::default();
-    for Excerpt { range, line } in excerpts(text.as_bytes()) {
-        reader.start(Place { file: String::new(), line: line + 1 });
-        reader.feed(&text.as_bytes()[range]);
+    for piece in excerpts(text.as_bytes()).pieces {
+        reader.start(Place { file: String::new(), line: piece.lines_before + 1 });
+        reader.feed(&piece.text);
     }
     assert_eq!(reader.finish().backtraces, whole);
 }

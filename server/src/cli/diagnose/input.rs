@@ -1,27 +1,25 @@
 //! Feeds files, folders and standard input to the log reader.
 
 use std::fs::{File, Metadata};
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, IsTerminal};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use fabricwatch_core::logs::{Place, Reader};
+use fabricwatch_core::logs::{Excerpter, Excerpts, Place, Reader, Scope};
 use fabricwatch_core::model::Time;
+use fabricwatch_core::text::{Chunks, Content, IS_BINARY};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 
 use crate::cli::output;
-use crate::content::{Content, text_of};
+use crate::jobs::trial::MAX_EXCERPT_BYTES;
 
-/// Each chunk wakes the reading thread, and in a virtual machine that can take as long as searching 100 KiB.
-const CHUNK: usize = 1024 * 1024;
 const CHUNKS_AHEAD: usize = 2;
 /// Input that is read sooner gets no progress bar.
 const PATIENCE: Duration = Duration::from_millis(400);
 const MAX_NOTES: usize = 3;
-const BINARY: &str = "is a binary file, not a log (of packed formats, only gzip and zstd are read)";
 
 #[derive(Default)]
 pub struct Reading {
@@ -29,6 +27,8 @@ pub struct Reading {
     pub written: Option<Time>,
     /// What could not be read, in sentences.
     pub unread: Vec<String>,
+    /// The known messages, if they were asked for.
+    pub excerpts: Excerpts,
 }
 
 struct Source {
@@ -41,18 +41,28 @@ struct Source {
 }
 
 /// Fails if a named file cannot be opened, or if nothing holds any text.
-pub fn read(paths: &[PathBuf], reader: &mut Reader) -> anyhow::Result<Reading> {
+pub fn read(paths: &[PathBuf], reader: &mut Reader, wants_excerpts: bool) -> anyhow::Result<Reading> {
     let mut problems = Vec::new();
     let sources = list(paths, &mut problems)?;
     let progress = progress_bar(sources.iter().map(|source| Some(source.metadata.as_ref()?.len())).sum());
     let (mut reading, mut has_text) = (Reading::default(), false);
     for source in &sources {
         let (name, mut content) = (source.name(), Content::Blank);
-        match (source.feed(reader, &progress, &mut content), content) {
+        let file = source.path.as_ref().map(|_| name.clone()).unwrap_or_default();
+        reader.start(Place { file: file.clone(), line: 1 });
+        let mut excerpter = wants_excerpts.then(|| Excerpter::new(Scope::Messages));
+        let outcome = source.feed(&progress, &mut content, |chunk| {
+            reader.feed(chunk);
+            excerpter.iter_mut().for_each(|excerpter| excerpter.feed(chunk));
+        });
+        if let Some(excerpter) = excerpter {
+            reading.excerpts.add(&file, excerpter.finish(), MAX_EXCERPT_BYTES);
+        }
+        match (outcome, content) {
             (Err(error), Content::Text) => problems.push(format!("{name} could be read only in part: {error}")),
             (Err(error), _) if source.is_named => return Err(error).context(format!("cannot read {name}")),
             (Err(error), _) => problems.push(format!("{name} could not be read: {error}")),
-            (Ok(()), Content::Binary) => problems.push(format!("{name} {BINARY}")),
+            (Ok(()), Content::Binary) => problems.push(format!("{name} {IS_BINARY}")),
             (Ok(()), _) => {}
         }
         if content == Content::Text {
@@ -131,45 +141,28 @@ impl Source {
     }
 
     /// Sets `content` from the first part that is not blank. What came before an error has been fed.
-    fn feed(&self, reader: &mut Reader, progress: &ProgressBar, content: &mut Content) -> io::Result<()> {
+    fn feed(&self, progress: &ProgressBar, content: &mut Content, mut take: impl FnMut(&[u8])) -> io::Result<()> {
         let file = self.path.as_ref().map_or_else(stdin, File::open)?;
         let is_typed = file.is_terminal();
         if is_typed {
             output::complain("paste a job's output, then press Ctrl-D on a line of its own");
         }
-        reader.start(Place { file: self.path.as_ref().map(|_| self.name()).unwrap_or_default(), line: 1 });
-        for chunk in read_ahead(progress.wrap_read(file)) {
-            let chunk = chunk?;
-            if *content == Content::Blank {
-                *content = Content::of(&chunk);
-            }
-            if *content == Content::Binary {
-                break;
-            }
-            reader.feed(&chunk);
+        // Reading and unpacking take about as long as the search, so they go on beside it.
+        let ((sender, received), input) = (mpsc::sync_channel(CHUNKS_AHEAD), progress.wrap_read(file));
+        let reading = std::thread::spawn(move || {
+            // Nothing is held or stored, and the user can stop it, so no size is too large.
+            let mut chunks = Chunks::new(input, u64::MAX);
+            _ = chunks.try_for_each(|chunk| sender.send(chunk));
+            (chunks.content, chunks.error)
+        });
+        for chunk in received {
+            take(&chunk);
             if !is_typed && progress.is_hidden() && progress.elapsed() > PATIENCE && io::stderr().is_terminal() {
                 progress.set_draw_target(ProgressDrawTarget::stderr());
             }
         }
-        Ok(())
+        let error;
+        (*content, error) = reading.join().expect("reading does not panic");
+        error.map_or(Ok(()), Err)
     }
-}
-
-/// Reading and unpacking take about as long as the search, so they go on beside it.
-fn read_ahead(input: impl Read + Send + 'static) -> mpsc::Receiver<io::Result<Vec<u8>>> {
-    let (sender, chunks) = mpsc::sync_channel(CHUNKS_AHEAD);
-    std::thread::spawn(move || {
-        let read_all = || {
-            let mut text = text_of(input)?;
-            loop {
-                let mut chunk = Vec::with_capacity(CHUNK);
-                let length = text.by_ref().take(CHUNK as u64).read_to_end(&mut chunk);
-                if sender.send(Ok(chunk)).is_err() || length? < CHUNK {
-                    return Ok(());
-                }
-            }
-        };
-        read_all().or_else(|error| sender.send(Err(error)))
-    });
-    chunks
 }

@@ -12,7 +12,6 @@ use fabricwatch_core::model::{Confidence, Diagnosis, Verdict};
 use fabricwatch_core::verdict;
 
 use super::output::{self, Screen};
-use crate::jobs::trial::MAX_EXCERPT_BYTES;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -41,11 +40,10 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
 
 pub fn diagnose(paths: &[PathBuf], options: &Options) -> anyhow::Result<()> {
     let server = options.remote.server()?;
-    let mut reader = if server.is_some() { Reader::keeping_excerpts(MAX_EXCERPT_BYTES) } else { Reader::default() };
-    let reading = input::read(paths, &mut reader)?;
-    let excerpts = reader.take_excerpts();
+    let mut reader = Reader::default();
+    let reading = input::read(paths, &mut reader, server.is_some())?;
     let mut diagnosis = verdict::log::alone(&reader.finish());
-    match server.map(|server| server.ask(excerpts, reading.written)) {
+    match server.map(|server| server.ask(reading.excerpts, reading.written)) {
         // Backtraces name the user's own files and functions, and are not picked out for the server.
         Some(Ok(answer)) => diagnosis = Diagnosis { call_site: diagnosis.call_site, ..answer },
         Some(Err(error)) => {

@@ -1,22 +1,4 @@
-//! Turns what a file holds into text, and tells text from what is not.
-
-use std::io::{self, BufReader, Cursor, Read};
-
-use encoding_rs_io::DecodeReaderBytesBuilder;
-
-/// Goes by the content, since standard input has no name and mail renames files.
-pub fn text_of<'a>(mut input: impl Read + 'a) -> io::Result<impl Read + 'a> {
-    let mut magic = Vec::new();
-    input.by_ref().take(4).read_to_end(&mut magic)?;
-    let whole = Cursor::new(magic.clone()).chain(input);
-    let unpacked: Box<dyn Read> = match magic[..] {
-        [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(BufReader::new(whole))),
-        // pzstd begins with a frame that is to be skipped.
-        [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => Box::new(zstd::Decoder::new(whole)?),
-        _ => Box::new(whole),
-    };
-    Ok(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(unpacked))
-}
+//! Tells text from what is not.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Content {

@@ -1,0 +1,12 @@
+//! Turns the bytes of a file into text. Every command, route and agent reads logs through this module.
+
+mod chunks;
+mod content;
+mod decode;
+
+pub use chunks::Chunks;
+pub use content::Content;
+pub use decode::{MAGIC_BYTES, decode, is_plain};
+
+/// Follows a file's name, or "this".
+pub const IS_BINARY: &str = "is a binary file, not a log (of packed formats, only gzip and zstd are read)";
