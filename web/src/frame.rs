@@ -113,19 +113,26 @@ impl Frame {
     }
 
     pub fn job_url(&self, job: &Job) -> String {
-        self.attempt_url(job, job.attempt)
+        format!("{}/jobs/{}{}", self.base, encoded(job.label()), job_query(job))
     }
 
-    pub(crate) fn attempt_url(&self, job: &Job, attempt: u32) -> String {
-        format!("{}/jobs/{}{}", self.base, encoded(&job.id), job_query(job, attempt))
+    /// `rest` is empty, or such as `/ticket`. It goes by the raw id, since a later array can reuse a task's label.
+    pub(crate) fn exact_job_url(&self, job: &Job, rest: &str) -> String {
+        format!("{}/jobs/{}{rest}{}", self.base, encoded(&job.id), job_query(job))
+    }
+
+    pub fn array_url(&self, array: u64, cluster: &str) -> String {
+        let query = if cluster.is_empty() { String::new() } else { format!("?cluster={}", encoded(cluster)) };
+        format!("{}/arrays/{array}{query}", self.base)
     }
 
     pub(crate) fn diagnosis_url(&self, job: &Job) -> String {
-        format!("{}/api/v1/jobs/{}/diagnosis{}", self.base, encoded(&job.id), job_query(job, job.attempt))
+        format!("{}/api/v1/jobs/{}/diagnosis{}", self.base, encoded(&job.id), job_query(job))
     }
 }
 
-fn job_query(job: &Job, attempt: u32) -> String {
+fn job_query(job: &Job) -> String {
+    let attempt = job.attempt;
     match job.cluster.as_str() {
         "" => format!("?attempt={attempt}"),
         cluster => format!("?cluster={}&attempt={attempt}", encoded(cluster)),

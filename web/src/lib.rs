@@ -37,7 +37,7 @@ pub use frame::Frame;
 pub use grid::Grid;
 pub use heatmap::{Heatmap, LinkRow};
 pub use incidents::{IncidentPage, IncidentRow, IncidentsPage, SilenceRow};
-pub use job::{JobPage, JobsPage, PastePage, ticket};
+pub use job::{ArrayPage, CauseRow, EarlierAttempts, JobPage, JobsPage, PastePage, ticket};
 pub use layer::{Cell, Layer, Measure};
 pub use names::{short_name, switch_label};
 pub use notices::{ErrorPage, LoginPage};
@@ -47,4 +47,4 @@ pub use part::{Capped, ChartRow, CrossingJob, Happening, LinkLine, PartPage, Pla
 pub use range::Range;
 pub use receivers::{DeliveryRow, ReceiverCard, ReceiversPage};
 pub use search::{Hit, Hits, SearchPage};
-pub use words::{counted, outcome};
+pub use words::{counted, ending, outcome};

@@ -1,6 +1,6 @@
 //! How numbers, times and states are written on pages.
 
-use fabricwatch_core::model::{EvidenceKind, Health, Job, Span, Time, Verdict, describe_duration};
+use fabricwatch_core::model::{EvidenceKind, Health, Job, Outcome, Span, Time, Verdict, describe_duration};
 
 /// `12,852`.
 pub fn grouped(number: impl ToString) -> String {
@@ -35,21 +35,32 @@ pub fn ago(time: &Time, now: &Time) -> String {
     format!("{} ago", describe_duration(*now - *time))
 }
 
+/// The scheduler's own word, unless that hides a failure: a job can be `completed` with exit code 3.
 pub fn outcome(job: &Job) -> String {
-    if job.is_unannounced() {
-        return "unannounced".into();
+    match (job.run.outcome(), &job.run.state) {
+        _ if job.is_unannounced() => "unannounced".into(),
+        (outcome @ Outcome::Failed, _) | (outcome, None) => ending(outcome, job.run.exit_code),
+        (_, Some(state)) => state.to_lowercase().replace('_', " "),
     }
-    if let Some(state) =
-        job.run.state.as_ref().filter(|state| *state != "failed" || job.run.exit_code.unwrap_or(0) == 0)
-    {
-        return state.replace('_', " ");
+}
+
+pub fn ending(outcome: Outcome, exit_code: Option<i32>) -> String {
+    match (outcome, exit_code) {
+        (Outcome::Failed, Some(code)) if code != 0 => format!("exit {code}"),
+        (Outcome::Succeeded, _) => "completed".into(),
+        (Outcome::Unknown, _) => "ended".into(),
+        _ => outcome.as_str().replace('_', " "),
     }
-    match (job.run.ended, job.run.exit_code) {
-        (None, _) => "running".into(),
-        (Some(_), None) => "ended".into(),
-        (Some(_), Some(0)) => "completed".into(),
-        (Some(_), Some(code)) => format!("exit {code}"),
-    }
+}
+
+/// The class that colours a job's verdict.
+pub fn tone(verdict: &Verdict, job: &Job) -> &'static str {
+    tone_after(verdict, &job.run.outcome())
+}
+
+/// A job that did not run to its end never gets the colour of health.
+pub fn tone_after(verdict: &Verdict, outcome: &Outcome) -> &'static str {
+    if *verdict == Verdict::NoFaultFound && outcome.is_cut_short() { "none" } else { verdict.as_str() }
 }
 
 pub fn verdict(verdict: &Verdict) -> &'static str {

@@ -55,6 +55,7 @@ fn job_page(text: &str) -> JobPage {
         host_links: 4,
         account: Default::default(),
         attempts: vec![job(text); 2],
+        earlier: EarlierAttempts { rows: overview(text).jobs, omitted: 1, external_url: text.into() },
     }
 }
 

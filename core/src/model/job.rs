@@ -109,6 +109,20 @@ pub enum Outcome {
 }
 
 impl Outcome {
+    /// Failures first.
+    pub const ALL: [Outcome; 10] = [
+        Outcome::Failed,
+        Outcome::NodeFailed,
+        Outcome::OutOfMemory,
+        Outcome::TimedOut,
+        Outcome::Cancelled,
+        Outcome::Preempted,
+        Outcome::Requeued,
+        Outcome::Unknown,
+        Outcome::Running,
+        Outcome::Succeeded,
+    ];
+
     /// The values of [`JobUpdate::state`] that decide the outcome. With any other, the exit code decides.
     pub const STATES: [(&str, Outcome); 12] = [
         ("failed", Outcome::Failed),
@@ -127,6 +141,26 @@ impl Outcome {
 
     fn of_state(state: &str) -> Option<Outcome> {
         Outcome::STATES.iter().find(|(word, _)| word.eq_ignore_ascii_case(state)).map(|(_, outcome)| *outcome)
+    }
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Outcome::Running => "running",
+            Outcome::Succeeded => "succeeded",
+            Outcome::Failed => "failed",
+            Outcome::Cancelled => "cancelled",
+            Outcome::Preempted => "preempted",
+            Outcome::Requeued => "requeued",
+            Outcome::TimedOut => "timed_out",
+            Outcome::NodeFailed => "node_failed",
+            Outcome::OutOfMemory => "out_of_memory",
+            Outcome::Unknown => "unknown",
+        }
+    }
+
+    /// It failed or was stopped.
+    pub fn is_cut_short(self) -> bool {
+        self.is_failure() || self.is_interruption()
     }
 
     pub fn is_failure(self) -> bool {

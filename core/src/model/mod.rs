@@ -1,6 +1,7 @@
 //! The vocabulary that agents, the server and the pages share.
 
 mod activity;
+mod array;
 pub mod counters;
 mod diagnosis;
 mod dips;
@@ -24,6 +25,7 @@ mod verbs;
 pub mod wire;
 
 pub use activity::{Activity, ActivityState};
+pub use array::ArrayTask;
 pub use counters::{Change, Counter, CounterMap, Side, Signal};
 pub use diagnosis::{
     Confidence, Diagnosis, Evidence, EvidenceKind, ExaminedLink, ExaminedState, NextStep, Stance, Suspect, Verdict,

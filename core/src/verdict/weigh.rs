@@ -151,7 +151,7 @@ fn without_finding(inquiry: &Inquiry, diagnosis: &mut Diagnosis) {
             diagnosis.next_steps.push(NextStep::advice("Read what the program printed just before it stopped."));
         }
         (None, Symptom::None) if diagnosis.verdict == Verdict::NoFaultFound => {
-            diagnosis.summary = match (job.ended, job.exit_code) {
+            diagnosis.summary = match (job.ended, job.exit_code.filter(|_| !job.outcome().is_cut_short())) {
                 (None, _) if inquiry.activity.state == ActivityState::Quiet => {
                     "The job is running and its traffic is quiet, with no retries, so nothing is to blame."
                 }

@@ -16,7 +16,12 @@ const ENDING: Millis = 30 * SECOND;
 
 impl From<&Job> for AffectedJob {
     fn from(job: &Job) -> AffectedJob {
-        AffectedJob { id: job.id.clone(), cluster: job.cluster.clone(), attempt: Some(job.attempt) }
+        AffectedJob {
+            id: job.id.clone(),
+            cluster: job.cluster.clone(),
+            attempt: Some(job.attempt),
+            array_task: job.run.array_task.clone(),
+        }
     }
 }
 
@@ -67,8 +72,8 @@ impl RecentJobs {
             let here = here.map(|at| &self.jobs[*at].job);
             let running: BTreeSet<_> =
                 here.clone().filter(|job| job.run.span(now).overlaps(onset)).map(AffectedJob::from).collect();
-            let just_ended =
-                here.filter(|job| job.run.failed() && job.run.span(now).widened(0, ENDING).overlaps(onset));
+            let just_ended = here
+                .filter(|job| job.run.outcome().is_cut_short() && job.run.span(now).widened(0, ENDING).overlaps(onset));
             scope.jobs = if running.is_empty() { just_ended.map(AffectedJob::from).collect() } else { running };
         }
         if finding.rule == Rule::QpErrorBurst {

@@ -102,8 +102,9 @@ impl<'a> Group<'a> {
         }
         scope.exclude.extend(found.exclude.iter().cloned());
         for job in &found.jobs {
-            let is_named =
-                scope.jobs.contains(job) || job.attempt.is_none() && scope.jobs.iter().any(|it| it.id == job.id);
+            let mut same_id = scope.jobs.iter().filter(|held| held.id == job.id);
+            let is_named = same_id
+                .any(|held| job.attempt.is_none() || (&held.cluster, held.attempt) == (&job.cluster, job.attempt));
             if !is_named && scope.jobs.len() < MOST_JOBS {
                 scope.jobs.retain(|held| held.attempt.is_some() || held.id != job.id);
                 scope.jobs.insert(job.clone());

@@ -48,6 +48,22 @@ pub struct AffectedJob {
     pub cluster: String,
     /// Absent if only its id is known.
     pub attempt: Option<u32>,
+    /// An array task's other name, such as `88123_4`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub array_task: Option<String>,
+}
+
+impl AffectedJob {
+    /// What its owner calls it.
+    pub fn label(&self) -> &str {
+        self.array_task.as_deref().unwrap_or(&self.id)
+    }
+
+    /// The labels that name it in an alert.
+    pub fn alert_labels(&self) -> Vec<(&'static str, String)> {
+        let task = self.array_task.clone().map(|task| ("array_task", task));
+        [("job_id", self.id.clone())].into_iter().chain(task).collect()
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -115,7 +131,7 @@ impl Incident {
     /// Its own annotations, and its scope in words.
     pub fn annotations(&self) -> BTreeMap<String, String> {
         let scope = &self.alert.scope;
-        let mut jobs: Vec<String> = scope.jobs.iter().take(MOST_JOBS_NAMED).map(|job| job.id.clone()).collect();
+        let mut jobs: Vec<String> = scope.jobs.iter().take(MOST_JOBS_NAMED).map(|job| job.label().into()).collect();
         if scope.jobs.len() > jobs.len() {
             jobs.push(format!("and {} more", scope.jobs.len() - jobs.len()));
         }

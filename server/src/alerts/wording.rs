@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fabricwatch_core::model::{Hostlist, Time};
 
+use super::AffectedJob;
 use super::affected::FailedSwitch;
 use super::finding::{Finding, Rule};
 use super::grouping::SINCE;
@@ -15,7 +16,10 @@ pub fn subject_labels(leaders: &[&Finding], switch: Option<&FailedSwitch>) -> Op
     let labels = match (leaders, switch) {
         (_, Some(switch)) => vec![("switch", switch.name.clone())],
         ([only], _) => only.labels.clone(),
-        _ => vec![common_host(leaders).map(|host| ("host", host)).or(common_job(leaders).map(|job| ("job_id", job)))?],
+        _ => match common_host(leaders) {
+            Some(host) => vec![("host", host)],
+            None => common_job(leaders)?.alert_labels(),
+        },
     };
     Some(labels.into_iter().map(|(name, value)| (name.into(), value)).collect())
 }
@@ -29,9 +33,9 @@ fn common_host(findings: &[&Finding]) -> Option<String> {
     hosts.first().filter(|_| findings.iter().all(|finding| finding.scope.hosts == *hosts)).cloned()
 }
 
-fn common_job(findings: &[&Finding]) -> Option<String> {
+fn common_job<'a>(findings: &[&'a Finding]) -> Option<&'a AffectedJob> {
     let mut jobs = findings.first().filter(|first| first.rule.is_of_a_job())?.scope.jobs.iter();
-    jobs.find(|job| findings.iter().all(|finding| finding.scope.jobs.contains(job))).map(|job| job.id.clone())
+    jobs.find(|job| findings.iter().all(|finding| finding.scope.jobs.contains(job)))
 }
 
 pub fn summary(rule: Rule, leaders: &[&Finding], switch: Option<&FailedSwitch>) -> String {
@@ -58,7 +62,7 @@ pub fn summary(rule: Rule, leaders: &[&Finding], switch: Option<&FailedSwitch>) 
         Rule::JobFailed => format!("{count} jobs were failed by the fabric or a node"),
         Rule::JobStalled => format!("{count} jobs have stalled"),
         Rule::QpErrorBurst => match common_job(leaders) {
-            Some(job) => format!("Bursts of QP errors on {count} hosts of job {job}"),
+            Some(job) => format!("Bursts of QP errors on {count} hosts of job {}", job.label()),
             None => format!("Bursts of QP errors on {count} hosts"),
         },
     }

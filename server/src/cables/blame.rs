@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use fabricwatch_core::fabric::{Fabric, LinkIndex};
-use fabricwatch_core::model::{Diagnosis, End, ExaminedState, HOUR, Job, Suspect, Time};
+use fabricwatch_core::model::{Diagnosis, End, ExaminedState, HOUR, Job, Outcome, Suspect, Time};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -54,7 +54,7 @@ pub fn share_out(fabric: &Fabric, jobs: &[(Job, Option<Diagnosis>)]) -> Blame {
         known.or_else(|| ends.iter().find_map(|end| by_end.get(end))).copied()
     };
     let mut blame = Blame::default();
-    for (job, diagnosis) in jobs.iter().filter(|(job, _)| job.run.failed() || job.run.exit_code != Some(0)) {
+    for (job, diagnosis) in jobs.iter().filter(|(job, _)| job.run.outcome() != Outcome::Succeeded) {
         let of_diagnosis = |diagnosis: &Diagnosis| {
             suspects(diagnosis).into_iter().map(|ends| find(diagnosis, ends?)).collect::<Vec<_>>()
         };

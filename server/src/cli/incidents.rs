@@ -102,7 +102,7 @@ fn in_full(incident: &IncidentReport) -> Vec<Line> {
         ("Hosts     ", incident.hosts.clone()),
         ("Switches  ", joined(incident.switches.iter().map(String::as_str).collect())),
         ("Links     ", joined(incident.links.values().map(String::as_str).collect())),
-        ("Jobs      ", joined(incident.jobs.iter().map(|job| job.id.as_str()).collect())),
+        ("Jobs      ", joined(incident.jobs.iter().map(|job| job.label()).collect())),
         ("Page      ", incident.url.clone()),
     ];
     let known = facts.iter().filter(|(_, text)| !text.is_empty());

@@ -23,8 +23,11 @@ struct Filter {
     #[arg(long, value_parser = PossibleValuesParser::new(Verdict::ALL.map(Verdict::as_str)))]
     verdict: Option<String>,
     /// Only jobs in this state
-    #[arg(long, value_parser = ["running", "stalled", "failed", "completed", "cancelled", "ended"])]
+    #[arg(long, value_parser = ["running", "stalled", "failed", "completed", "cancelled", "preempted", "requeued", "ended"])]
     state: Option<String>,
+    /// Only the tasks of this job array, such as 88123
+    #[arg(long, value_name = "ID")]
+    array: Option<u64>,
     /// Only this user's jobs
     #[arg(long)]
     user: Option<String>,
@@ -64,7 +67,7 @@ pub fn table(jobs: &[JobSummary]) -> Vec<Line> {
         table.row(
             listed.verdict.filter(is_fault).map_or(PLAIN, output::style_of),
             [
-                format!("{cluster}{}{attempt}", job.id),
+                format!("{cluster}{}{attempt}", job.label()),
                 or_dash(&job.run.user),
                 or_dash(&job.run.name),
                 or_dash(&job.run.nodes.to_string()),

@@ -188,6 +188,9 @@ pub struct Event {
     pid: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     job: Option<String>,
+    /// The job's other name, if it is an array task.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    array_task: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     rank: Option<u32>,
     count: u32,
@@ -202,11 +205,14 @@ pub async fn events(
     page: Page,
 ) -> HttpResult<Json<Listing<Event>>> {
     let listing = app.store.events(filter.resolved(&app).as_deref(), page).await?;
+    let tasks =
+        app.store.task_labels(listing.items.iter().filter_map(|(_, event)| event.job.clone()).collect()).await?;
     let live = app.cache.read();
     let items = listing.items.into_iter().map(|(host, event)| {
         let fabricwatch_core::model::Event { time, device, kind, port, qp, pid, job, rank, count } = event;
         let simulated = live.seen.reporters.get(&*host).is_some_and(|agent| agent.simulated);
-        Event { time, host, device, async_event: kind, port, qp, pid, job, rank, count, simulated }
+        let array_task = tasks.of(job.as_deref(), &host, time);
+        Event { time, host, device, async_event: kind, port, qp, pid, job, array_task, rank, count, simulated }
     });
     Ok(Json(Listing { total: listing.total, items: items.collect() }))
 }

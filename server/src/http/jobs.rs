@@ -151,6 +151,8 @@ pub struct Sought {
     /// Only jobs in this state.
     #[param(inline, value_type = Option<JobState>)]
     state: Option<String>,
+    /// Only the tasks of the job array with this id.
+    array: Option<String>,
 }
 
 impl Sought {
@@ -162,6 +164,7 @@ impl Sought {
             program: given("program", &self.program)?,
             hosts: hosts.map_err(|error| HttpError::bad_request(format!("host: {error}")))?,
             state: chosen::<JobState>("state", &self.state)?,
+            array: given("array", &self.array)?.as_deref().map(super::arrays::id).transpose()?,
             during,
         })
     }

@@ -1,6 +1,7 @@
 //! The routes, and the role that each needs.
 
 mod admission;
+pub mod arrays;
 pub mod auth;
 mod baseline;
 pub mod cables;
@@ -72,6 +73,7 @@ fn routes_by_role() -> [(Option<Role>, OpenApiRouter<Arc<App>>); 4] {
         .routes(routes!(jobs::show))
         .routes(routes!(jobs::diagnosis))
         .routes(routes!(jobs::try_log))
+        .routes(routes!(arrays::show))
         .routes(routes!(auth::login_link));
     let agent = OpenApiRouter::default()
         .routes(routes!(hosts::ingest))

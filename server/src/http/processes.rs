@@ -14,12 +14,13 @@ use super::HttpResult;
 use super::extract::{Paging, Query};
 use super::hosts::OfHost;
 use crate::app::App;
+use crate::jobs::{self, Choice};
 use crate::store::{Listing, Page, ProcessFilter};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct Wanted {
-    /// Only this job's.
+    /// Only this job's, by its id or as an array task such as `88123_4`.
     job: Option<String>,
     /// Only those that have exited, or only the others.
     exited: Option<bool>,
@@ -33,6 +34,8 @@ pub struct Process {
     /// `running`, `exited` or `unobserved`.
     state: &'static str,
     job: Option<String>,
+    /// The job's other name, if it is an array task.
+    array_task: Option<String>,
     step: Option<String>,
     rank: Option<u32>,
     user: Option<String>,
@@ -81,8 +84,16 @@ pub async fn list(
     page: Page,
 ) -> HttpResult<Json<Listing<Process>>> {
     let (host, now) = (of_host.resolved(&app), app.clock.now());
-    let filter = ProcessFilter { host: host.as_deref(), job: wanted.job.as_deref(), has_exited: wanted.exited };
+    let job = match wanted.job {
+        Some(id) => {
+            super::jobs::check_text("job", &id)?;
+            Some(jobs::find(&app.store, &id, &Choice::default()).await?.map_or(id, |stored| stored.job.id))
+        }
+        None => None,
+    };
+    let filter = ProcessFilter { host: host.as_deref(), job: job.as_deref(), has_exited: wanted.exited };
     let Listing { total, items } = app.store.processes(filter, page).await?;
+    let tasks = app.store.task_labels(items.iter().filter_map(|(_, process)| process.job.clone()).collect()).await?;
     app.cache.catch_up().await?;
     let live = app.cache.read();
     let items = items.into_iter().map(|(host, process)| {
@@ -93,6 +104,7 @@ pub async fn list(
             None => "unobserved",
         };
         Process {
+            array_task: tasks.of(process.job.as_deref(), &host, process.started),
             host,
             pid: process.pid,
             started: process.started,

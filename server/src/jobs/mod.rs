@@ -1,11 +1,14 @@
 //! Jobs: finding one, keeping its output, and diagnosing it.
 
+pub mod arrays;
+mod attempts;
 mod diagnose;
 mod followed;
 mod output;
 mod review;
 pub mod trial;
 
+pub use attempts::earlier;
 pub use diagnose::{Findings, diagnosis, findings};
 pub use followed::save_followed;
 pub use output::{Origin, Saved, save};

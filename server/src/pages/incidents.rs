@@ -116,7 +116,7 @@ async fn job_rows(app: &App, affected: &[AffectedJob]) -> anyhow::Result<Vec<Job
         keys.extend(jobs::find(&app.store, &job.id, &choice).await?.map(|stored| stored.key));
     }
     let mut listed = app.store.job_summaries(&keys).await?;
-    listed.sort_by_key(|listed| !listed.job.run.failed());
+    listed.sort_by_key(|listed| (!listed.job.run.failed(), !listed.job.run.outcome().is_interruption()));
     Ok(listed.into_iter().take(MOST_JOBS).map(JobRow::from).collect())
 }
 

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use axum::extract::State;
-use axum::response::{Html, Redirect};
-use fabricwatch_core::model::{MINUTE, Millis, Span, Verdict};
-use fabricwatch_web::{Frame, Heatmap, JobPage};
+use axum::response::{Html, IntoResponse, Redirect, Response};
+use fabricwatch_core::model::{Job, MINUTE, Millis, Span, Verdict};
+use fabricwatch_web::{EarlierAttempts, Frame, Heatmap, JobPage, JobRow};
 use serde::Deserialize;
 
 use super::render;
@@ -16,6 +16,7 @@ use crate::app::App;
 use crate::http::extract::{Form, Id, Query};
 use crate::http::{self, HttpResult, ruling};
 use crate::jobs::{self, Choice, Findings};
+use crate::store::StoredJob;
 
 const MOST_LINKS: usize = 8;
 /// Shown on either side of the run.
@@ -26,9 +27,14 @@ pub async fn show(
     Visit(frame): Visit,
     Id(id): Id,
     Query(choice): Query<Choice>,
-) -> HttpResult<Html<String>> {
+) -> HttpResult<Response> {
+    if let Some(array) = jobs::arrays::meant_by(&app.store, &id, &choice).await? {
+        return super::array::page(&app, frame, array, choice.cluster.as_deref()).await.map(Html::into_response);
+    }
     let stored = http::jobs::find(&app, &id, &choice).await?;
-    let attempts = app.store.attempts(&id).await?.into_iter().map(|other| other.job).collect();
+    let attempts = app.store.attempts(&id).await?;
+    let earlier = earlier(&app, &stored.job, &attempts).await?;
+    let attempts = attempts.into_iter().map(|other| other.job).collect();
     let Findings { diagnosis, account } = jobs::findings(&app, &stored, true).await?;
     let job = stored.job;
     let around = job.run.span(frame.now).widened(MARGIN, MARGIN);
@@ -45,17 +51,29 @@ pub async fn show(
             host_links: indices.len(),
             account: account.unwrap_or_default(),
             attempts,
+            earlier,
             job,
             diagnosis,
         })
     })
     .await?
+    .map(Html::into_response)
+}
+
+async fn earlier(app: &App, job: &Job, attempts: &[StoredJob]) -> anyhow::Result<EarlierAttempts> {
+    let earlier = jobs::earlier(app, job, attempts).await?;
+    Ok(EarlierAttempts {
+        rows: earlier.listed.into_iter().map(JobRow::from).collect(),
+        omitted: earlier.omitted,
+        external_url: app.settings.external_url.clone(),
+    })
 }
 
 pub async fn ticket(State(app): State<Arc<App>>, Id(id): Id, Query(choice): Query<Choice>) -> HttpResult<String> {
     let stored = http::jobs::find(&app, &id, &choice).await?;
     let Findings { diagnosis, account } = jobs::findings(&app, &stored, true).await?;
-    Ok(fabricwatch_web::ticket(Some(&stored.job), &diagnosis, &account.unwrap_or_default().timeline))
+    let earlier = earlier(&app, &stored.job, &app.store.attempts(&stored.job.id).await?).await?;
+    Ok(fabricwatch_web::ticket(Some((&stored.job, &earlier)), &diagnosis, &account.unwrap_or_default().timeline))
 }
 
 #[derive(Deserialize)]

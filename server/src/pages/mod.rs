@@ -1,5 +1,6 @@
 //! The pages' routes: they gather a view model and hand it to `fabricwatch-web`.
 
+mod array;
 mod cables;
 mod cells;
 mod diagnose;
@@ -46,6 +47,7 @@ pub fn router(app: &Arc<App>) -> Router<Arc<App>> {
         .route("/search", get(search::show))
         .route("/fabric", get(fabric::show))
         .route("/diagnose", get(diagnose::show).post(diagnose::submit))
+        .route("/arrays/{id}", get(array::show))
         .route("/jobs", get(jobs::show))
         .route("/jobs/{id}/ticket", get(job::ticket))
         .route("/jobs/{id}", get(job::show));

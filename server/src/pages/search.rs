@@ -6,13 +6,14 @@ use std::sync::Arc;
 use axum::extract::State;
 use axum::response::{IntoResponse, Redirect, Response};
 use fabricwatch_core::fabric::LinkIndex;
-use fabricwatch_core::model::{Health, Hostlist};
+use fabricwatch_core::model::{ArrayTask, Health, Hostlist, Job};
 use fabricwatch_web::{Frame, Hit, Hits, SearchPage, counted};
 
 use super::render;
 use super::visit::Visit;
 use crate::app::App;
 use crate::http::{HttpError, HttpResult};
+use crate::store::StoredJob;
 
 const MOST_HITS: u32 = 100;
 const LONGEST_QUERY: usize = 4096;
@@ -56,21 +57,37 @@ fn hits<T>(title: &'static str, found: impl IntoIterator<Item = T>, hit: impl Fn
 async fn jobs(app: &App, frame: &Frame, text: &str) -> HttpResult<Hits> {
     // People paste the name of the output file, or a step.
     let id = text.strip_prefix("slurm-").and_then(|rest| rest.strip_suffix(".out")).unwrap_or(text);
-    let mut found = app.store.jobs_with_id(id, MOST_HITS).await?;
-    if let (true, Some((job, _step))) = (found.is_empty(), id.split_once('.')) {
-        found = app.store.jobs_with_id(job, MOST_HITS).await?;
+    let mut found = with_id(app, frame, id).await?;
+    // squeue writes the tasks that wait as 5100_[3-9].
+    if let (true, Some((job, _))) = (found.is_empty(), id.split_once('.').or(id.split_once("_["))) {
+        found = with_id(app, frame, job).await?;
     }
-    Ok(hits("Jobs", found, |stored| {
-        let job = stored.job;
+    Ok(hits("Jobs", found, |hit| hit))
+}
+
+/// An array's id finds the array, and not the one task that has it as its raw id.
+async fn with_id(app: &App, frame: &Frame, id: &str) -> HttpResult<Vec<Hit>> {
+    let hit = |job: &Job, label: &str, url| {
         let facts = [&job.run.user, &job.cluster].into_iter().filter(|fact| !fact.is_empty()).cloned();
-        Hit {
-            name: format!("{} {}", job.id, job.run.name),
-            url: frame.job_url(&job),
-            detail: facts.collect::<Vec<_>>().join(", "),
-            health: None,
-            simulated: job.run.simulated,
+        let detail = facts.collect::<Vec<_>>().join(", ");
+        Hit { name: format!("{label} {}", job.run.name), url, detail, health: None, simulated: job.run.simulated }
+    };
+    let (array, mut found) = (ArrayTask::number(id), Vec::new());
+    let mut listed_cluster = None;
+    if let Some(array) = array
+        && let Some(task) = app.store.latest_task(array, None).await?
+    {
+        found.push(hit(&task, &format!("Array {array}"), frame.array_url(array, &task.cluster)));
+        listed_cluster = Some(task.cluster);
+    }
+    for StoredJob { job, .. } in app.store.jobs_with_id(id, MOST_HITS).await? {
+        match job.task().filter(|task| Some(task.array) == array) {
+            Some(_) if listed_cluster.as_ref() == Some(&job.cluster) => {}
+            Some(task) => found.push(hit(&job, &format!("Array {id}"), frame.array_url(task.array, &job.cluster))),
+            None => found.push(hit(&job, job.label(), frame.job_url(&job))),
         }
-    }))
+    }
+    Ok(found)
 }
 
 fn names(frame: &Frame, title: &'static str, filter: &str, found: Vec<(String, i64)>) -> Hits {
@@ -119,5 +136,7 @@ fn fabric(app: &App, frame: &Frame, text: &str, is_job: bool) -> InFabric {
             hit(link.ends[end].end.to_string(), frame.link_url(link.id), link.name(), &[index])
         }),
     ];
-    InFabric { groups, unknown_hosts: (!found.unknown_hosts.is_empty()).then(|| Hostlist::fold(&found.unknown_hosts)) }
+    // Array tasks, as in 5100_[3-9], look like a hostlist.
+    let has_unknown_hosts = !found.unknown_hosts.is_empty() && !is_job;
+    InFabric { groups, unknown_hosts: has_unknown_hosts.then(|| Hostlist::fold(&found.unknown_hosts)) }
 }

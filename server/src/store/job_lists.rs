@@ -2,14 +2,16 @@
 
 use std::collections::{HashMap, HashSet};
 
-use fabricwatch_core::model::{Hostlist, Span, Verdict, short_name};
+use fabricwatch_core::model::{Hostlist, Outcome, Span, Verdict, short_name};
 use serde::Deserialize;
 use sqlx::any::AnyArguments;
 use sqlx::query::Query;
 use sqlx::{Any, AssertSqlSafe, Row, query};
 use utoipa::ToSchema;
 
+use super::arrays::is_task_of;
 use super::jobs::job_summary;
+use super::outcomes::has_outcome;
 use super::{JobKey, JobSummary, Listing, Page, Result, Store};
 
 /// A job must meet every condition that is set.
@@ -24,6 +26,8 @@ pub struct JobFilter {
     /// It ran on any of these.
     pub hosts: Option<Hostlist>,
     pub state: Option<JobState>,
+    /// It is a task of this array.
+    pub array: Option<u64>,
     /// It ran at some time in this span.
     pub during: Option<Span>,
 }
@@ -36,22 +40,24 @@ pub enum JobState {
     Failed,
     Completed,
     Cancelled,
+    Preempted,
+    Requeued,
     Ended,
 }
 
 impl JobState {
-    pub(super) fn condition(self) -> &'static str {
+    pub(super) fn condition(self) -> String {
+        let is = |wanted| has_outcome(|outcome| outcome == wanted);
         match self {
-            JobState::Running => "ended IS NULL",
-            JobState::Stalled => r#"ended IS NULL AND activity LIKE '%"state":"stalled"%'"#,
-            JobState::Failed => {
-                "(exit_code <> 0 OR state IN ('failed', 'timeout', 'node_fail', 'out_of_memory', 'boot_fail'))"
-            }
-            JobState::Completed => {
-                "(exit_code = 0 AND state IS NULL OR state = 'completed' AND COALESCE(exit_code, 0) = 0)"
-            }
-            JobState::Cancelled => "state = 'cancelled'",
-            JobState::Ended => "ended IS NOT NULL",
+            // An index serves the first half.
+            JobState::Running => format!("ended IS NULL AND {}", is(Outcome::Running)),
+            JobState::Stalled => r#"ended IS NULL AND activity LIKE '%"state":"stalled"%'"#.into(),
+            JobState::Failed => has_outcome(Outcome::is_failure),
+            JobState::Completed => is(Outcome::Succeeded),
+            JobState::Cancelled => is(Outcome::Cancelled),
+            JobState::Preempted => is(Outcome::Preempted),
+            JobState::Requeued => is(Outcome::Requeued),
+            JobState::Ended => "ended IS NOT NULL".into(),
         }
     }
 }
@@ -63,12 +69,13 @@ const ORDER: &str = "ORDER BY ended DESC NULLS FIRST, key DESC";
 impl JobFilter {
     /// All but the hosts, which SQL cannot read out of a hostlist.
     fn select(&self, columns: &str, tail: &str) -> Query<'static, Any, AnyArguments> {
-        let state = self.state.map_or("1 = 1", JobState::condition);
+        let state = self.state.map_or("1 = 1".into(), JobState::condition);
+        let array = self.array.map_or("1 = 1".into(), is_task_of);
         let sql = format!(
             "SELECT {columns} FROM {JOBS}
              WHERE ($1 = '' OR COALESCE(ruled_verdict, verdict) = $1) AND ($2 = '' OR LOWER(username) = $2)
                  AND ($3 = '' OR REPLACE(LOWER(name), $3, '') <> LOWER(name))
-                 AND (ended >= $4 OR ended IS NULL) AND started <= $5 AND {state} {tail}"
+                 AND (ended >= $4 OR ended IS NULL) AND started <= $5 AND {state} AND {array} {tail}"
         );
         query(AssertSqlSafe(sql))
             .bind(self.verdict.map_or("", Verdict::as_str))

@@ -1,14 +1,15 @@
 //! Jobs and their diagnoses.
 
 use fabricwatch_core::model::{
-    Activity, Confidence, Diagnosis, Job, JobUpdate, Overruled, Ruling, Span, Time, Verdict,
+    Activity, Confidence, Diagnosis, Job, JobUpdate, Outcome, Overruled, Ruling, Span, Time, Verdict,
 };
 use fabricwatch_core::verdict::account::Account;
 use serde::Serialize;
 use sqlx::any::AnyRow;
-use sqlx::{Row, query, query_scalar};
+use sqlx::{AssertSqlSafe, Row, query, query_scalar};
 use utoipa::ToSchema;
 
+use super::outcomes::has_outcome;
 use super::{Result, Store, Writing, from_name, pack, storable, unpack};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -102,11 +103,12 @@ impl Writing {
 
     /// Has the jobs that failed, or may have, and that ran during `span` diagnosed again.
     pub async fn review_jobs_during(&mut self, span: Span, now: Time) -> Result<()> {
-        query(
+        query(AssertSqlSafe(format!(
             "UPDATE jobs SET review_at = $3, revision = revision + 1
              WHERE (ended >= $1 OR ended IS NULL) AND started <= $2
-                 AND (exit_code <> 0 OR state <> 'completed' OR EXISTS (SELECT 1 FROM diagnoses WHERE job = jobs.key AND verdict <> 'no_fault_found'))",
-        )
+                 AND ({} OR EXISTS (SELECT 1 FROM diagnoses WHERE job = jobs.key AND verdict <> 'no_fault_found'))",
+            has_outcome(|outcome| !matches!(outcome, Outcome::Running | Outcome::Succeeded))
+        )))
         .bind(span.from.0)
         .bind(span.to.0)
         .bind(now.0)

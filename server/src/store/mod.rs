@@ -1,6 +1,7 @@
 //! The database. All SQL is here, written so that SQLite and PostgreSQL both take it.
 
 mod alerts;
+mod arrays;
 mod attempts;
 mod attention;
 mod backlog;
@@ -23,6 +24,7 @@ mod log_files;
 mod logs;
 mod observations;
 mod outbox;
+mod outcomes;
 mod postgres;
 mod processes;
 mod readings;
@@ -40,6 +42,7 @@ use std::time::Duration;
 
 pub use alerts::{IncidentFilter, Told, Untold};
 use anyhow::{Context, bail};
+pub use arrays::{TaskAttempt, TaskLabels};
 pub use backlog::Backlog;
 pub use backup::back_up;
 pub use cables::{Label, RanJob, Replacement};

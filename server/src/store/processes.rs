@@ -2,9 +2,10 @@
 
 use fabricwatch_core::fabric::Observations;
 use fabricwatch_core::model::wire::Batch;
-use fabricwatch_core::model::{Exit, KernelLine, Manner, Process, Span, Time};
+use fabricwatch_core::model::{Exit, KernelLine, Manner, Outcome, Process, Span, Time};
 use sqlx::{AssertSqlSafe, query, query_as, query_scalar};
 
+use super::outcomes::has_outcome;
 use super::{Listing, Page, Reading, Result, Store, Writing};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -89,11 +90,12 @@ impl Writing {
             *has_failure |= process.exit.as_ref().is_some_and(|exit| exit.manner != Some(Manner::Code(0)));
         }
         for (job, (started, has_failure)) in jobs {
-            query(
+            query(AssertSqlSafe(format!(
                 "UPDATE jobs SET review_at = $2, revision = revision + 1 WHERE id = $1 AND (ended >= $2 OR ended IS NULL)
-                 AND ($3 = 1 OR exit_code <> 0
+                 AND ($3 = 1 OR {}
                      OR EXISTS (SELECT 1 FROM diagnoses WHERE job = jobs.key AND verdict <> 'no_fault_found'))",
-            )
+                has_outcome(Outcome::is_cut_short)
+            )))
             .bind(job)
             .bind(started.0)
             .bind(i64::from(has_failure))

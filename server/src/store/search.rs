@@ -6,16 +6,14 @@ use super::jobs::stored_job;
 use super::{Result, Store, StoredJob};
 
 impl Store {
-    /// The latest attempt in each cluster that has this id, or of each task of this job array.
+    /// The latest attempt in each cluster that has this id or is this array task.
     pub async fn jobs_with_id(&self, id: &str, most: u32) -> Result<Vec<StoredJob>> {
         let found = query(
-            "SELECT * FROM jobs j WHERE (id = $1 OR array_task = $1 OR (array_task > $2 AND array_task < $3))
+            "SELECT * FROM jobs j WHERE (id = $1 OR array_task = $1)
                  AND attempt = (SELECT MAX(attempt) FROM jobs WHERE id = j.id AND cluster = j.cluster)
-             ORDER BY started DESC LIMIT $4",
+             ORDER BY started DESC LIMIT $2",
         );
-        // A task is ARRAY_N, and only digits follow the underscore.
-        let found = found.bind(id).bind(format!("{id}_")).bind(format!("{id}_a")).bind(i64::from(most));
-        found.fetch_all(&self.readers).await?.iter().map(stored_job).collect()
+        found.bind(id).bind(i64::from(most)).fetch_all(&self.readers).await?.iter().map(stored_job).collect()
     }
 
     /// Each with its number of jobs, the busiest first.

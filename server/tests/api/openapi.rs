@@ -94,7 +94,7 @@ async fn every_operation_succeeds_as_documented() {
     let (site, _) = site_with_receiver(0).await;
     let (mut agent, _peer) = (site.agent("n1").await, site.agent("n2").await);
     site.report(&mut agent, &[("req_cqe_error", 12), ("req_remote_access_errors", 12), ("symbol_error", 5000)]).await;
-    let job = json!({"nodes": "n[1-2]", "started": START, "steps": [{"id": "0", "nodes": "n1", "started": START}]});
+    let job = json!({"nodes": "n[1-2]", "started": START, "array_task": "1_0", "steps": [{"id": "0", "nodes": "n1", "started": START}]});
     let (log, note) = (retry_exceeded("n1", "n2"), json!({"note": "seen"}));
     let receiver = &site.get("/api/v1/receivers").await["items"][0]["name"];
     let send_test = format!("POST /receivers/{}/test", receiver.as_str().unwrap());

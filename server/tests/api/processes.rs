@@ -51,3 +51,21 @@ async fn a_late_word_of_a_death_changes_the_verdict_and_it_holds_days_later() {
     site.restart().await;
     assert_eq!(site.get("/api/v1/jobs/7/diagnosis").await["verdict"], "application");
 }
+
+#[tokio::test]
+async fn processes_and_events_carry_the_label_of_the_array_task_that_ran_there() {
+    let site = Site::new().await;
+    let task = json!({"nodes": "n1", "started": START, "array_task": "5_2"});
+    site.ok("PUT", "/api/v1/jobs/7", task.to_string()).await;
+    for (host, label) in [("n1", json!("5_2")), ("elsewhere", json!(null))] {
+        let mut agent = site.agent(host).await;
+        let event = json!({"time": site.clock.now(), "device": "mlx5_0", "kind": 3, "job": "7"});
+        let events = vec![serde_json::from_value(event).unwrap()];
+        let batch = Batch { events, ..reading(&site, &mut agent, rank(START, None)) };
+        site.upload(&agent, &[batch]).await;
+        for list in ["processes?job=5_2&", "events?"] {
+            let item = &site.get(&format!("/api/v1/{list}host={host}")).await["items"][0];
+            assert_eq!((&item["job"], &item["array_task"]), (&json!("7"), &label), "{list} {host}");
+        }
+    }
+}

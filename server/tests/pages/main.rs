@@ -1,6 +1,7 @@
 //! The pages, from an agent's readings to the HTML that a browser gets.
 
 mod access;
+mod arrays;
 #[path = "../database/mod.rs"]
 mod database;
 mod fabric;
@@ -8,6 +9,7 @@ mod fabric_views;
 mod job;
 mod job_account;
 mod job_lists;
+mod outcomes;
 mod paste;
 mod search;
 mod site;

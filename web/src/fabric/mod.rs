@@ -60,7 +60,7 @@ pub struct Narrowing {
 
 impl Narrowing {
     pub fn to_job(frame: &Frame, job: &Job, note: String) -> Narrowing {
-        Narrowing { key: "job", name: format!("Job {}", job.id), url: Some(frame.job_url(job)), note }
+        Narrowing { key: "job", name: format!("Job {}", job.label()), url: Some(frame.job_url(job)), note }
     }
 }
 

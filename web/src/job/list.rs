@@ -5,7 +5,7 @@ use fabricwatch_core::model::Verdict;
 
 use crate::{Frame, JobRow, Paging, Range, words};
 
-const FILTERS: [&str; 5] = ["verdict", "state", "user", "program", "host"];
+const FILTERS: [&str; 6] = ["verdict", "state", "user", "program", "host", "array"];
 
 #[derive(Template)]
 #[template(path = "jobs.html")]

@@ -1,5 +1,7 @@
 //! The pages of jobs. One job's has the verdict first, then its reasons.
 
+mod array;
+mod earlier;
 mod errors;
 mod list;
 mod matrix;
@@ -10,7 +12,9 @@ mod route;
 mod ticket;
 mod timeline;
 
+pub use array::{ArrayPage, CauseRow};
 use askama::Template;
+pub use earlier::EarlierAttempts;
 use fabricwatch_core::model::{Diagnosis, ExaminedLink, ExaminedState, Job, Span, Step, Verdict, describe_duration};
 use fabricwatch_core::verdict::account::{Account, HopLink};
 pub use list::JobsPage;
@@ -34,6 +38,7 @@ pub struct JobPage {
     pub account: Account,
     /// Every job with this id, the latest first.
     pub attempts: Vec<Job>,
+    pub earlier: EarlierAttempts,
     /// The worst links of the job's hosts, around its run.
     pub heatmap: Heatmap,
     /// How many links its hosts have in all.
@@ -70,7 +75,7 @@ impl JobPage {
     }
 
     fn ticket(&self) -> String {
-        ticket(Some(&self.job), &self.diagnosis, &self.account.timeline)
+        ticket(Some((&self.job, &self.earlier)), &self.diagnosis, &self.account.timeline)
     }
 
     fn length(&self, span: Span) -> String {
@@ -124,12 +129,16 @@ impl JobPage {
 
     /// The address of something that belongs to this very attempt.
     fn own_url(&self, part: &str) -> String {
-        self.frame.job_url(&self.job).replacen('?', &format!("/{part}?"), 1)
+        self.frame.exact_job_url(&self.job, &format!("/{part}"))
+    }
+
+    fn attempt_url(&self, other: &Job) -> String {
+        if other.id == self.job.id { self.frame.job_url(other) } else { self.frame.exact_job_url(other, "") }
     }
 
     fn fabric_url(&self) -> String {
         let attempt = self.job.attempt.to_string();
-        self.frame.url("/fabric", &[("job", &self.job.id), ("cluster", &self.job.cluster), ("attempt", &attempt)])
+        self.frame.url("/fabric", &[("job", self.job.label()), ("cluster", &self.job.cluster), ("attempt", &attempt)])
     }
 
     fn list_url(&self, key: &str, value: &str) -> String {

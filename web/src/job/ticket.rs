@@ -3,6 +3,7 @@
 use fabricwatch_core::model::{Diagnosis, Evidence, EvidenceKind, Job, Stance, Suspect};
 use fabricwatch_core::verdict::account::{Entry, Lane, Timeline};
 
+use super::EarlierAttempts;
 use super::timeline::{lane_name, when};
 use crate::words;
 
@@ -10,8 +11,14 @@ const MOST_SUSPECTS: usize = 8;
 const MOST_ENTRIES: usize = 25;
 const LONGEST_LINE: usize = 1000;
 
-pub fn ticket(job: Option<&Job>, diagnosis: &Diagnosis, timeline: &Timeline) -> String {
-    let mut parts = vec![job.map(heading).unwrap_or_default(), verdict(diagnosis)];
+pub fn ticket(of_job: Option<(&Job, &EarlierAttempts)>, diagnosis: &Diagnosis, timeline: &Timeline) -> String {
+    let (job, mut verdict) = (of_job.map(|(job, _)| job), verdict(diagnosis));
+    let mut parts = vec![job.map(heading).unwrap_or_default()];
+    if let Some((job, earlier)) = of_job.filter(|(_, earlier)| !earlier.rows.is_empty()) {
+        parts.push([vec!["Earlier attempts:".to_owned()], earlier.ticket_lines()].concat());
+        verdict.insert(0, format!("Attempt {}: {}", job.attempt, words::outcome(job)));
+    }
+    parts.push(verdict);
     let mut section = |title: &str, lines: Vec<String>| {
         parts.extend((!lines.is_empty()).then(|| [vec![format!("{title}:")], lines].concat()));
     };
@@ -43,7 +50,8 @@ pub fn ticket(job: Option<&Job>, diagnosis: &Diagnosis, timeline: &Timeline) -> 
 fn heading(job: &Job) -> Vec<String> {
     let run = &job.run;
     let facts = [
-        ("Job", job.id.clone()),
+        ("Job", job.label().into()),
+        ("Raw id", if job.label() == job.id { String::new() } else { job.id.clone() }),
         ("Cluster", job.cluster.clone()),
         ("Attempt", if job.attempt > 1 { job.attempt.to_string() } else { String::new() }),
         ("Name", run.name.clone()),

@@ -50,7 +50,7 @@ impl TroubledJob {
     pub(super) fn finding(&self, sight: &Sight, rule: Rule, onset: Span, what: &str) -> Option<Finding> {
         let (job, verdict) = (&self.listed.job, self.listed.verdict);
         let subject = format!("{} {} {}", job.cluster, job.id, job.attempt);
-        let mut finding = Finding::new(rule, &subject, onset, format!("Job {} {what}", job.id));
+        let mut finding = Finding::new(rule, &subject, onset, format!("Job {} {what}", job.label()));
         let known = |host: &str| sight.fabric.hosts.resolve(host).unwrap_or(host).to_owned();
         let scope = &mut finding.scope;
         match self.inquest.suspect.clone().filter(|_| self.listed.overruled.is_none()) {
@@ -74,7 +74,7 @@ impl TroubledJob {
         }
         scope.jobs.insert(AffectedJob::from(job));
         scope.verdict = verdict;
-        finding.labels.push(("job_id", job.id.clone()));
+        finding.labels.extend(AffectedJob::from(job).alert_labels());
         finding.labels.extend((!job.cluster.is_empty()).then(|| ("cluster", job.cluster.clone())));
         let detail = self.listed.summary.clone().unwrap_or_default();
         Some(Finding { detail, simulated: job.run.simulated || self.inquest.simulated, ..finding })

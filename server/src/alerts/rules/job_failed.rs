@@ -1,6 +1,6 @@
 //! A job has just failed, and its diagnosis blames the fabric or a node.
 
-use fabricwatch_core::model::{Confidence, MINUTE, Span, Verdict};
+use fabricwatch_core::model::{Confidence, MINUTE, Outcome, Span, Verdict};
 
 use super::{Finding, Rule, Sight, TroubledJob};
 
@@ -22,7 +22,7 @@ pub fn find(sight: &Sight, troubled: &TroubledJob) -> Option<Finding> {
     let failed = match listed.job.is_unannounced() {
         // Only what an agent saw tells fresh output from a file's old content.
         true => inquest.cause.filter(|_| inquest.is_witnessed)?.to.min(sight.now),
-        false => run.ended.filter(|_| run.failed() || run.exit_code.is_none())?,
+        false => run.ended.filter(|_| run.outcome() != Outcome::Succeeded)?,
     };
     // An admin who overrules a verdict knows of the job.
     let is_sure = listed.overruled.is_none() && listed.confidence? >= sight.rules.job_failed.confidence;

@@ -8,12 +8,13 @@ use fabricwatch_core::model::{Counter, MINUTE, Millis, Time};
 use fabricwatch_web::{Capped, Happening};
 
 use super::{Sight, Subject};
+use crate::store::TaskLabels;
 
 const MOST: usize = 40;
 /// Rises of one counter that are closer than this are told as one.
 const SPELL: Millis = 10 * MINUTE;
 
-pub(super) fn of(sight: &Sight, subject: &Subject) -> Capped<Happening> {
+pub(super) fn of(sight: &Sight, subject: &Subject, tasks: &TaskLabels) -> Capped<Happening> {
     let mut all = Vec::new();
     let mut note = |time: Time, place: &str, text: String, is_trouble: bool| {
         all.extend(sight.span.contains(time).then(|| Happening { time, place: place.into(), text, is_trouble }));
@@ -43,7 +44,8 @@ pub(super) fn of(sight: &Sight, subject: &Subject) -> Capped<Happening> {
                 port.name.device == event.device && event.port.is_none_or(|number| number == port.name.port)
             };
             if is_whole_host || sight.seen.ports_of(host).any(is_here) {
-                let job = event.job.as_ref().map(|job| format!(" in job {job}")).unwrap_or_default();
+                let job = tasks.of(event.job.as_deref(), host, event.time).or(event.job.clone());
+                let job = job.map(|job| format!(" in job {job}")).unwrap_or_default();
                 let times = if event.count > 1 { format!(", {} times", event.count) } else { String::new() };
                 note(event.time, &format!("{host} {}", event.device), format!("{}{job}{times}", event.kind), false);
             }

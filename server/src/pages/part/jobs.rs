@@ -39,7 +39,7 @@ pub(super) async fn crossing(app: &App, sight: &Sight, subject: &Subject) -> any
             Some(CrossingJob { job, verdict, how })
         };
         let mut rows: Vec<_> = searched.into_iter().filter_map(row).collect();
-        rows.sort_by_key(|row| !row.job.run.failed());
+        rows.sort_by_key(|row| (!row.job.run.failed(), !row.job.run.outcome().is_interruption()));
         Capped { is_partial, ..Capped::of(rows, MOST_SHOWN) }
     };
     Ok(tokio::task::spawn_blocking(find).await?)

@@ -154,6 +154,9 @@ async fn page(
         }
     };
     let jobs = jobs::crossing(app, &sight, subject).await?;
+    let events = sight.seen.reporters.values().flat_map(|agent| agent.events_in(sight.span));
+    let ids = events.filter_map(|event| event.job.clone()).collect();
+    let tasks = app.store.task_labels(ids).await?;
     let is_simulated = sight.is_simulated() || jobs.rows.iter().any(|row| row.job.run.simulated);
     let heatmap = sight.heatmap(app, &frame, true).await?;
     let live = app.cache.read();
@@ -166,7 +169,7 @@ async fn page(
         uncharted: if matches!(subject, Subject::Host(_)) { ends.len() - charts.len() } else { 0 },
         charts,
         heatmap,
-        happenings: happenings::of(&sight, subject),
+        happenings: happenings::of(&sight, subject, &tasks),
         jobs,
         oddities: setup::oddities(&live, &sight, subject, now),
         stuck: setup::stuck_counters(&live, &sight),

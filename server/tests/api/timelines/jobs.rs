@@ -111,3 +111,15 @@ async fn a_stalled_job_is_told_and_resolves_when_its_traffic_is_back() {
         assert_eq!(cluster.told(), ["JobStalled", "resolved"][..told]);
     }
 }
+
+#[tokio::test]
+async fn an_incident_names_an_array_task_by_its_label() {
+    let mut cluster = Cluster::of(2).await;
+    let task = json!({"nodes": "n1", "started": cluster.now() - MINUTE, "ended": cluster.now(), "state": "node_fail",
+        "array_task": "5100_2"});
+    cluster.site.ok("PUT", "/api/v1/jobs/5103", task.to_string()).await;
+    cluster.run(10 * SECOND).await;
+    let told = ["job_id", "array_task", "jobs", "summary"].map(|name| cluster.last(name));
+    assert_eq!(told, ["5103", "5100_2", "5100_2", "Job 5100_2 was failed by a node"]);
+    assert_eq!(cluster.only_incident().await["jobs"][0]["array_task"], "5100_2");
+}
