@@ -55,7 +55,8 @@ fn the_common_errors_point_where_a_diagnosis_does() {
     let statuses = [1, 2, 4, 5, 9, 10, 11, 12, 13].map(|number| (format!("status {number}"), status(number)));
     let events = [0, 2, 3, 8, 10].map(|number| (format!("event {number}"), event(number)));
     for (term, error) in statuses.into_iter().chain(events) {
-        let verdict = judge(&LogFacts { errors: vec![error], ..LogFacts::default() }).verdict;
+        let verdict =
+            judge(&LogFacts { errors: vec![error], ..LogFacts::default() }, crate::model::Outcome::Unknown).verdict;
         assert_eq!(look_up(&term)[0].points_to, verdict, "{term}");
     }
 }

@@ -1,12 +1,13 @@
 //! Joins the parts of split messages, and keeps a bounded number of errors.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
+use super::ending::Ending;
 use super::links::Links;
 use super::row::Role;
 use super::settle::{self, Processes};
-use super::{Fault, LogError, LogFacts};
+use super::{Fatality, Fault, LogError, LogFacts, Place};
 
 /// So many errors are kept whatever they are.
 const KEPT_IN_ANY_CASE: usize = 1000;
@@ -29,6 +30,10 @@ pub struct Collector {
     kept: HashSet<u64>,
     processes: Processes,
     links: Links,
+    /// Of the errors past the limit. A job can outlive thousands of exceptions, and die of the last.
+    last_survivable: Option<LogError>,
+    /// By file.
+    endings: BTreeMap<String, Ending>,
     facts: LogFacts,
 }
 
@@ -41,10 +46,18 @@ impl Collector {
         }
     }
 
+    /// Of the file that is being read.
+    pub fn ending(&mut self) -> &mut Ending {
+        if !self.endings.contains_key(&self.file) {
+            self.endings.insert(self.file.clone(), Ending::default());
+        }
+        self.endings.get_mut(&self.file).expect("it was just added")
+    }
+
     pub fn add(&mut self, role: Role, mut error: LogError) {
         let awaits = match role {
             Role::Layout => return self.place_ranks(&error),
-            Role::Harmless => return,
+            Role::Harmless | Role::Context => return,
             Role::GpuBuffers => return self.facts.gpu_buffers = true,
             Role::DriverStart => return self.links.driver_started(&error),
             Role::LinkUp => return self.links.came_up(&error),
@@ -62,7 +75,7 @@ impl Collector {
                 None => Some(name).filter(|_| role == Role::Middle(name)),
             },
             Role::Head(name) => Some(name),
-            Role::Whole | Role::Echo => None,
+            Role::Whole | Role::Echo | Role::Exception | Role::Form | Role::FatalLevel => None,
         };
         error.repeats = role == Role::Echo;
         self.waiting.push_back((awaits, error));
@@ -72,7 +85,23 @@ impl Collector {
     }
 
     pub fn finish(mut self) -> LogFacts {
+        let (last_file, mut endings) = (self.file.clone(), std::mem::take(&mut self.endings));
+        for (file, ending) in &mut endings {
+            if let Some(complaint) = ending.finish() {
+                self.enter(file.clone());
+                self.add(Role::Whole, complaint);
+            }
+        }
         self.flush();
+        if let Some(last) = self.last_survivable.take() {
+            self.facts.errors.push(last);
+            self.facts.errors_omitted -= 1;
+        }
+        for error in self.facts.errors.iter_mut().filter(|error| error.fatality != Fatality::Certain) {
+            error.outlived |= endings.get(&error.place.file).is_some_and(|end| end.progress.follows(error.place.line));
+        }
+        let last = endings.get(&last_file).and_then(Ending::last_line);
+        self.facts.last_line = last.map(|(line, text)| (Place { file: last_file, line }, text));
         settle::settle(&mut self.facts.errors, &self.processes);
         self.facts
     }
@@ -102,13 +131,15 @@ impl Collector {
             error.rank = error.rank.or(self.file_rank);
         }
         self.place_ranks(&error);
+        error.place.file.clone_from(&self.file);
         let kind = (error.fault, error.wc_status, error.async_event, error.repeats);
         let pair = hash((kind, &error.host, &error.peer_host, &error.peer_addr, error.peer_lid, &error.device));
         let count = self.facts.errors.len();
         if self.kept.insert(hash(kind)) | (count < MAX_ERRORS && self.kept.insert(pair)) || count < KEPT_IN_ANY_CASE {
-            error.place.file.clone_from(&self.file);
             self.facts.errors.push(error);
         } else {
+            self.last_survivable =
+                Some(error).filter(|error| error.fatality != Fatality::Certain).or(self.last_survivable.take());
             self.facts.errors_omitted += 1;
         }
     }

@@ -133,6 +133,18 @@ impl fmt::Display for Place {
     }
 }
 
+/// How surely an error ends its process.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Fatality {
+    /// Output that follows it is other ranks', or had been buffered.
+    #[default]
+    Certain,
+    /// A fatal line, or an exception that seems to have reached the top of its program.
+    Likely,
+    /// An exception that the program caught, or a line that healthy jobs print too.
+    Possible,
+}
+
 /// One error. A field that the log does not state is `None`, and hosts are as printed.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
@@ -194,6 +206,8 @@ pub struct LogError {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub outlived: bool,
     #[serde(skip)]
+    pub fatality: Fatality,
+    #[serde(skip)]
     pub advice: Advice,
     #[serde(flatten)]
     pub place: Place,
@@ -202,6 +216,7 @@ pub struct LogError {
 }
 
 impl LogError {
+    pub const SIGABRT: u8 = 6;
     /// The `reason` of an error whose message itself blames the limit on locked memory.
     pub const MEMLOCK: &str = "the memlock limit is too low";
     /// The `reason` of an error whose message says that the host has no active port.
@@ -223,6 +238,8 @@ pub struct LogFacts {
     pub errors_omitted: u64,
     /// The log shows that messages are sent from GPU memory.
     pub gpu_buffers: bool,
+    /// The last line of the last file, for a job that failed without a message that we know.
+    pub last_line: Option<(Place, String)>,
     pub backtraces: Vec<super::Backtrace>,
     pub software: super::Software,
     /// Where each rank ran, as far as the log tells.

@@ -2,14 +2,17 @@
 //!
 //! `select` skips to the lines that hold a row's anchor (`triggers`). `clean` takes launchers' prefixes, colours and
 //! quoting off those lines and their neighbours, `passage` matches the rows of `families` against them, and `collect`
-//! joins the parts of split messages and keeps a bounded number.
+//! joins the parts of split messages and keeps a bounded number. `traceback` and `exception` read exceptions, and `ending`
+//! tells which errors the job outlived.
 
 mod advice;
 mod backtrace;
 mod clean;
 mod collect;
 mod dump;
+mod ending;
 mod error;
+mod exception;
 mod excerpt;
 mod excerpt_lines;
 mod families;
@@ -30,6 +33,7 @@ mod settle;
 mod software;
 #[cfg(test)]
 mod tests;
+mod traceback;
 mod triggers;
 mod view;
 pub(crate) mod words;
@@ -37,7 +41,7 @@ pub(crate) mod words;
 pub use advice::{Advice, Step};
 pub use backtrace::{Backtrace, CallSite, Frame};
 pub use collect::MAX_ERRORS;
-pub use error::{Fault, Library, LogError, LogFacts, Place};
+pub use error::{Fatality, Fault, Library, LogError, LogFacts, Place};
 pub use excerpt::{Excerpter, excerpts};
 pub use kept::Excerpts;
 pub use progress::{Progress, Scope};

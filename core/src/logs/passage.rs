@@ -5,15 +5,19 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use super::clean::Level;
 use super::collect::Collector;
-use super::reading::best_reading;
-use super::row::{LONG_REACH, RULES, Role, RuleId};
+use super::ending::complaint;
+use super::reading::{Reading, best_reading};
+use super::row::{LONG_REACH, RULES, Role, RuleId, SHORT_REACH};
 use super::select::LEAD;
-use super::view::{Entry, Position, View, Wrap, ends_doubled, ends_marked, is_doubled};
-use super::{Fault, clean};
+use super::traceback::Tracebacks;
+use super::view::{Entry, Position, View, Wrap, ends_doubled, ends_marked, entries, is_doubled};
+use super::{Fatality, Fault, LogError};
 
 /// No terminal is narrower, so a shorter line ended by itself.
 const NARROWEST_TERMINAL: usize = 40;
+
 struct Line {
     entries: Vec<Entry>,
     rules: Vec<RuleId>,
@@ -27,16 +31,24 @@ pub struct Passage {
     pieces_seen: u64,
     /// Text that a row has explained.
     claimed: Vec<Range<Position>>,
+    tracebacks: Tracebacks,
+    /// An error line that no row explains, and its piece. It counts if the job ends just after it.
+    complaint: Option<(u64, LogError)>,
+    /// The line of the latest error.
+    last_error: Option<u64>,
 }
+
+/// An error, and the number of the piece in which it begins.
+type Found = (u64, Role, LogError);
 
 impl Passage {
     pub fn push(&mut self, raw: &[u8], line: u64, rules: Vec<RuleId>, collector: &mut Collector) {
-        let width = raw.iter().rposition(|byte| !matches!(byte, b'\n' | b'\r')).map_or(0, |last| last + 1);
-        let entries = clean::pieces(raw).into_iter().map(|piece| {
-            self.pieces_seen += 1;
-            Entry { piece, number: self.pieces_seen, line, width }
-        });
-        self.lines.push_back(Line { entries: entries.collect(), rules });
+        let entries = entries(raw, line, self.pieces_seen);
+        self.pieces_seen += entries.len() as u64;
+        if entries.is_empty() {
+            return;
+        }
+        self.lines.push_back(Line { entries, rules });
         if self.lines.len() - self.next > LEAD + LONG_REACH {
             self.advance(collector);
         }
@@ -47,15 +59,16 @@ impl Passage {
         while self.next < self.lines.len() {
             self.advance(collector);
         }
+        self.tracebacks.close().for_each(|header| collector.add(Role::Whole, header));
+        (self.complaint, self.last_error) = (None, None);
         self.lines.clear();
         self.claimed.clear();
         self.next = 0;
     }
 
     fn advance(&mut self, collector: &mut Collector) {
-        if !self.lines[self.next].rules.is_empty() {
-            self.match_line(collector);
-        }
+        let found = if self.lines[self.next].rules.is_empty() { Vec::new() } else { self.match_line() };
+        self.collect_line(found, collector);
         if self.next < LEAD {
             self.next += 1;
         } else if let Some(gone) = self.lines.pop_front().and_then(|mut line| line.entries.pop()) {
@@ -63,12 +76,55 @@ impl Passage {
         }
     }
 
+    /// Hands on a line's errors, with what its neighbours tell of them.
+    fn collect_line(&mut self, found: Vec<Found>, collector: &mut Collector) {
+        let entries = &self.lines[self.next].entries;
+        let mut found = found.into_iter().peekable();
+        for (at, entry) in entries.iter().enumerate() {
+            let is_own = |(piece, ..): &Found| *piece <= entry.number || at + 1 == entries.len();
+            let mut errors = Vec::new();
+            while let Some((_, role, error)) = found.next_if(is_own) {
+                let follows_error = self.last_error.is_some_and(|line| entry.line <= line + SHORT_REACH as u64);
+                match role {
+                    // An exit status adds nothing to the message that it is part of.
+                    Role::Form if error.fault == Fault::Consequence && follows_error && self.complaint.is_none() => {}
+                    Role::Whole | Role::Exception | Role::Form | Role::FatalLevel => errors.push(error),
+                    _ => {
+                        errors.drain(..).for_each(|error| collector.add(Role::Whole, error));
+                        collector.add(role, error);
+                    }
+                }
+            }
+            self.tracebacks.read(entry, &mut errors);
+            if !errors.is_empty() || is_claimed(&self.claimed, entry.number) {
+                collector.ending().last_explained = entry.line;
+            } else if let Some(new) = complaint(entry) {
+                self.complaint.take_if(|(_, old)| old.place.line + (LEAD as u64) < entry.line);
+                self.complaint.get_or_insert((entry.number, new));
+            } else if collector.ending().progress.note(entry) {
+                self.complaint = None;
+            }
+            for error in errors {
+                if let Some((piece, complaint)) = self.complaint.take()
+                    && entry.line <= complaint.place.line + LEAD as u64
+                    && gives_no_reason(&error)
+                    && !is_claimed(&self.claimed, piece)
+                {
+                    collector.add(Role::Whole, complaint);
+                }
+                self.last_error = Some(entry.line).filter(|_| error.fatality == Fatality::Certain);
+                collector.add(Role::Whole, error);
+            }
+        }
+    }
+
     /// Rows anchored just below take part too: a message of theirs may begin here, and must beat a vaguer row.
-    fn match_line(&mut self, collector: &mut Collector) {
+    fn match_line(&mut self) -> Vec<Found> {
         let nearby = self.lines.iter().enumerate().skip(self.next).take(1 + LEAD);
         let mut rules: Vec<_> = nearby.flat_map(|(at, line)| line.rules.iter().map(move |id| (*id, at))).collect();
         rules.sort_unstable();
         rules.dedup_by_key(|(id, _)| *id);
+        rules.retain(|(id, _)| RULES[*id].row.role != Role::Context);
 
         let own = &self.lines[self.next].entries;
         let mut ranks: Vec<_> = own.iter().map(|entry| entry.piece.label.rank).collect();
@@ -83,13 +139,18 @@ impl Passage {
                 let window: Vec<&Entry> = window.filter(same_process).collect();
                 let views = views(&window, own[0].number);
                 // These rows end wherever their line does, so joined lines would hide the next message from its own row.
-                let is_open_ended = rule.row.fault == Fault::Unrecognised || rule.row.role == Role::Harmless;
+                let role = rule.row.role;
+                let is_open_ended =
+                    rule.row.fault == Fault::Unrecognised || role == Role::Harmless || role.is_generic();
                 let views = &views[..if is_open_ended { 1 } else { views.len() }];
                 let line = (own[0].number, 0)..(own[own.len() - 1].number + 1, 0);
                 let mut from = (0, 0);
                 while let Some(reading) = best_reading(rule, views, from, &line, &self.claimed) {
                     let span = reading.view.span(&reading.found.range);
                     from = span.end;
+                    if role.is_generic() && !is_open_to(role, &reading, &self.claimed) {
+                        continue;
+                    }
                     let details = reading.details(rule);
                     errors.push((span.start, rule, reading.error(rule, &details)));
                     self.claimed.extend(details.iter().map(|detail| reading.view.span(&detail.range)));
@@ -98,10 +159,30 @@ impl Passage {
             }
         }
         errors.sort_by_key(|(start, ..)| *start);
-        for (_, rule, error) in errors {
-            collector.add(rule.row.role, error);
-        }
+        errors.into_iter().map(|((piece, _), rule, error)| (piece, rule.row.role, error)).collect()
     }
+}
+
+fn is_claimed(claimed: &[Range<Position>], piece: u64) -> bool {
+    claimed.iter().any(|claim| (claim.start.0..=claim.end.0).contains(&piece))
+}
+
+/// Whether a row for a form of failure may take the piece that it matched in.
+fn is_open_to(role: Role, reading: &Reading, claimed: &[Range<Position>]) -> bool {
+    let entry = reading.view.entry_at(reading.found.range.start);
+    let level = entry.piece.label.level;
+    let fits_level = match role {
+        Role::FatalLevel => matches!(level, Some(Level::Fatal | Level::Critical)),
+        Role::Form => !matches!(level, Some(Level::Info | Level::Warning)),
+        _ => true,
+    };
+    fits_level && !is_claimed(claimed, entry.number)
+}
+
+/// It only says that a process ended itself.
+fn gives_no_reason(error: &LogError) -> bool {
+    let is_abort = error.fault == Fault::Abort && error.reason.is_none() || error.signal == Some(LogError::SIGABRT);
+    is_abort || error.fault == Fault::Consequence && error.signal.is_none()
 }
 
 /// The lines as they stand, then as they would be had a terminal wrapped the anchor's line or the one above.

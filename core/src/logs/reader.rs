@@ -2,6 +2,7 @@
 
 use super::backtrace::Gatherer;
 use super::collect::Collector;
+use super::ending::TAIL_LINES;
 use super::passage::Passage;
 use super::select::{LEAD, Selector, count_newlines, line_start, lines_back};
 use super::{LogFacts, Place};
@@ -24,6 +25,8 @@ pub struct Reader {
     backtraces: Gatherer,
     /// So much of `held` has been read once already.
     seen: usize,
+    /// The last lines that were read.
+    tail: Vec<u8>,
 }
 
 impl Reader {
@@ -55,6 +58,10 @@ impl Reader {
     fn end_text(&mut self) {
         self.read(self.held.len());
         self.passage.close(&mut self.collector);
+        if !self.tail.is_empty() {
+            let first = self.lines_before + count_newlines(&self.held) + 1 - count_newlines(&self.tail);
+            self.collector.ending().tail = (std::mem::take(&mut self.tail), first);
+        }
         self.held.clear();
         self.seen = 0;
         self.selector = Selector::default();
@@ -63,6 +70,8 @@ impl Reader {
     fn read(&mut self, length: usize) {
         let text = &self.held[..length];
         self.backtraces.read(text, self.seen, self.lines_before);
+        self.tail.extend_from_slice(&text[lines_back(text, self.seen, length, TAIL_LINES)..]);
+        self.tail.drain(..lines_back(&self.tail, 0, self.tail.len(), TAIL_LINES));
         let mut done = 0;
         self.selector.select(text, |line, rules| {
             let continues = !std::mem::take(&mut self.skipped) && done == line.start;

@@ -3,13 +3,13 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use super::clean::Level;
 use super::fields::Field;
 use super::pattern::{Match, Pattern};
-use super::row::Rule;
-use super::view::{Position, View};
-use super::{Fault, LogError};
+use super::row::{Role, Rule};
+use super::view::{Position, View, quoted};
+use super::{Fatality, Fault, Library, LogError, exception};
 
-const MAX_TEXT: usize = 320;
 /// A line that only finishes the last field of the line above is at most this long.
 const LONGEST_STUB: usize = 12;
 
@@ -105,7 +105,6 @@ impl Reading<'_, '_> {
     pub fn error(&self, rule: &Rule, details: &[Match]) -> LogError {
         let (row, range, text) = (rule.row, &self.found.range, &self.view.text);
         let entry = self.view.entry_at(range.start);
-        let shown = &text[range.start..self.view.line_end(range.end).min(range.start + MAX_TEXT)];
         let mut error = LogError {
             fault: row.fault,
             library: row.library.unwrap_or(rule.family.library),
@@ -117,10 +116,9 @@ impl Reading<'_, '_> {
             uptime: entry.piece.label.uptime,
             wc_status: row.status,
             async_event: row.event,
-            text: String::from_utf8_lossy(shown).split_whitespace().collect::<Vec<_>>().join(" "),
+            text: quoted(&text[range.start..self.view.line_end(range.end)]),
             ..LogError::default()
         };
-        error.text.retain(|c| !c.is_control());
         error.place.line = entry.line;
 
         for (field, value) in [&self.found].into_iter().chain(details).flat_map(|found| &found.values) {
@@ -137,9 +135,27 @@ impl Reading<'_, '_> {
         if let Some(signal) = error.signal {
             let (fault, meaning) = of_signal(signal);
             (error.fault, error.meaning) = (fault, meaning.to_owned());
+        } else if row.role == Role::Exception {
+            exception::classify(&mut error);
+        } else if row.fault == Fault::Failure && row.role.is_generic() {
+            exception::classify_words(&mut error);
+        }
+        if can_be_survived(&error, row.role) {
+            let is_critical = label.level == Some(Level::Critical) || error.text.contains("CRITICAL");
+            // With no traceback, an exception's name in a warning is only the program's report of what it handled.
+            error.outlived = label.level == Some(Level::Warning);
+            let is_handled = is_critical || error.outlived && row.role.is_generic();
+            error.fatality = if is_handled { Fatality::Possible } else { Fatality::Likely };
         }
         error
     }
+}
+
+/// Whether a program can handle the error and go on.
+fn can_be_survived(error: &LogError, role: Role) -> bool {
+    let is_catchable = matches!(error.fault, Fault::OutOfMemory | Fault::NoAnswer | Fault::FileSystem | Fault::Failure);
+    let is_programs = !matches!(error.library, Library::Kernel | Library::Scheduler);
+    error.signal.is_none() && (role.is_generic() || is_catchable && is_programs)
 }
 
 fn of_signal(signal: u8) -> (Fault, &'static str) {

@@ -28,6 +28,14 @@ pub enum Role {
     Head(&'static str),
     Middle(&'static str),
     Tail(&'static str),
+    /// An exception of any class, which `exception` classifies. It matches only a line that no earlier row explains.
+    Exception,
+    /// The same for another form of failure.
+    Form,
+    /// The same for any line that a logger marks as fatal or critical.
+    FatalLevel,
+    /// No error: it only has the lines around it read, for `traceback`.
+    Context,
     /// No error: it only tells where a rank runs.
     Layout,
     /// No error, although a later row would take it for one.
@@ -40,6 +48,12 @@ pub enum Role {
     DriverStart,
 }
 
+impl Role {
+    pub fn is_generic(self) -> bool {
+        matches!(self, Role::Exception | Role::Form | Role::FatalLevel)
+    }
+}
+
 /// What is on a line that tells of a failure, in any case of its first letter.
 pub const FAILURE_WORDS: &[&str] = &["rror", "ERR", "ail", "FAIL", "atal", "FATAL", "imeout", "imed out", "exceeded"];
 
@@ -50,6 +64,9 @@ pub struct Row {
     pub anchors: &'static [&'static str],
     /// If there are any, one of these is on the anchor's line too. It keeps a common anchor cheap.
     pub beside: &'static [&'static str],
+    /// If not empty, a plain regular expression that the anchor's line matches too, prefixes and all. It keeps healthy
+    /// lines out of the excerpts.
+    pub only_if: &'static str,
     /// In the notation of [`Pattern`].
     pub pattern: &'static str,
     /// Patterns that are each sought in the rest of the block.
@@ -73,6 +90,7 @@ pub const fn row(fault: Fault, meaning: &'static str) -> Row {
         meaning,
         anchors: &[],
         beside: &[],
+        only_if: "",
         pattern: "",
         details: &[],
         role: Role::Whole,
@@ -107,6 +125,10 @@ pub const fn harmless() -> Row {
 impl Row {
     pub const fn beside(self, beside: &'static [&'static str]) -> Row {
         Row { beside, ..self }
+    }
+
+    pub const fn only_if(self, only_if: &'static str) -> Row {
+        Row { only_if, ..self }
     }
 
     pub const fn on(self, anchors: &'static [&'static str], pattern: &'static str) -> Row {

@@ -8,7 +8,8 @@ use super::row::{RULES, RuleId};
 use super::triggers;
 
 /// A longer line is handled in parts of this length, counted from its start so that chunk boundaries do not matter.
-pub const MAX_LINE: usize = 4096;
+/// A logger's JSON line must fit, and it can hold a whole traceback.
+pub const MAX_LINE: usize = 16 << 10;
 /// How many lines before its anchor a wrapped message may begin.
 pub const LEAD: usize = 3;
 

@@ -8,8 +8,6 @@ use crate::model::short_name;
 /// The rank of each host and pid.
 pub type Processes = HashMap<(String, u32), u32>;
 
-const SIGABRT: u8 = 6;
-
 pub fn process(error: &LogError) -> Option<(String, u32)> {
     Some((short_name(error.host.as_deref()?), error.pid?))
 }
@@ -42,7 +40,7 @@ fn fold_aborts(errors: &mut [LogError]) {
     let failed = || errors.iter().filter(|error| transport.contains(&error.fault));
     let (ranks, processes): (HashSet<_>, HashSet<_>) =
         (failed().filter_map(|error| error.rank).collect(), failed().filter_map(process).collect());
-    for error in errors.iter_mut().filter(|error| error.signal == Some(SIGABRT)) {
+    for error in errors.iter_mut().filter(|error| error.signal == Some(LogError::SIGABRT)) {
         if error.rank.is_some_and(|rank| ranks.contains(&rank))
             || process(error).is_some_and(|p| processes.contains(&p))
         {

@@ -36,7 +36,7 @@ fn openib(rank: u32, host: &str, peer: &str, status: u8) -> String {
 const RETRY: &str = "host=node-1.local rank=45 peer_host=node-2 wc_status=12 vendor_err=129";
 
 fn is_silent(role: Role) -> bool {
-    matches!(role, Role::Layout | Role::Harmless | Role::GpuBuffers | Role::LinkUp | Role::DriverStart)
+    matches!(role, Role::Layout | Role::Context | Role::Harmless | Role::GpuBuffers | Role::LinkUp | Role::DriverStart)
 }
 
 /// How reading `text` differs from what `row` says of its sample.
@@ -81,11 +81,9 @@ fn mail_can_wrap_every_sample_between_any_two_words() {
         let word = tail.split_whitespace().next().unwrap_or_default();
         own_words(head).is_empty() || !own_words(tail).starts_with(word.as_bytes())
     };
-    for row in RULES
-        .iter()
-        .map(|rule| rule.row)
-        .filter(|row| row.beside.is_empty() && row.fault != Fault::Unrecognised && !is_silent(row.role))
-    {
+    for row in RULES.iter().map(|rule| rule.row).filter(|row| {
+        row.beside.is_empty() && !row.role.is_generic() && row.fault != Fault::Unrecognised && !is_silent(row.role)
+    }) {
         let sample = row.sample.0;
         let spaces = sample.match_indices(' ').filter(|(at, _)| !is_ambiguous(&sample[..*at], &sample[*at..]));
         let wrapped = spaces.map(|(at, _)| format!("> {}\n> {}", &sample[..at], &sample[at + 1..]));
@@ -150,6 +148,9 @@ fn a_time_is_kept_only_with_its_zone() {
         |stamp: &str| read(&format!("{stamp} {}", openib(0, "a", "b", 12))).errors[0].time.map(|t| t.to_string());
     assert_eq!(time("2026-01-31T13:00:00.5+01:00").unwrap(), "2026-01-31T12:00:00.500Z");
     assert_eq!(time("[2026-01-31 12:00:00 +0000]").unwrap(), "2026-01-31T12:00:00.000Z");
+    for stamp in ["2026-01-31 20:00:00 UTC+08:00", "[2026/01/31 20:00:00 GMT+8]", "2026-01-31_17:30:00.000+0530:"] {
+        assert_eq!(time(stamp).unwrap(), "2026-01-31T12:00:00.000Z");
+    }
     assert_eq!(time("2026-01-31 13:00:00"), None);
 }
 
@@ -263,4 +264,19 @@ fn what_only_looks_like_a_crash_is_none() {
         super::Fault::Consequence
     );
     assert_eq!(fault("LustreError: 11-0: scratch-OST0004-osc: operation ost_write failed"), super::Fault::Notice);
+}
+
+#[test]
+fn json_and_cut_records_state_what_the_plain_line_does() {
+    let line = openib(45, "node-1.local", "node-2", 12);
+    let docker = |text: &str| format!("{}\n", serde_json::json!({"log": text, "stream": "stderr"}));
+    let logged = serde_json::json!({"level": "error", "msg": format!("stopping\n{line}")}).to_string() + "\n";
+    for text in [docker(&line), docker(&logged), format!("n0: {logged}"), line.replace(' ', "\u{a0}")] {
+        assert_states(&text, &[RETRY]);
+    }
+    for at in 1..line.len() - 1 {
+        let (head, tail) = line.split_at(at);
+        assert_states(&(docker(head) + &docker(tail)), &[RETRY]);
+        assert_states(&format!("2026-01-31T12:00:00 stderr P {head}\n2026-01-31T12:00:00 stderr F {tail}"), &[RETRY]);
+    }
 }

@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
-use super::clean::Piece;
+use super::clean::{self, Piece};
+use super::{Fault, LogError, Place};
+
+const MAX_TEXT: usize = 320;
 
 /// A byte of a passage: its piece's number, and its offset in that piece.
 pub type Position = (u64, usize);
@@ -15,6 +18,37 @@ pub struct Entry {
     pub line: u64,
     /// The length of its line as it arrived.
     pub width: usize,
+}
+
+/// The pieces of a line, numbered on from `pieces_before`.
+pub fn entries(raw: &[u8], line: u64, pieces_before: u64) -> Vec<Entry> {
+    let width = raw.iter().rposition(|byte| !matches!(byte, b'\n' | b'\r')).map_or(0, |last| last + 1);
+    let numbered = clean::pieces(raw).into_iter().zip(pieces_before + 1..);
+    numbered.map(|(piece, number)| Entry { piece, number, line, width }).collect()
+}
+
+impl Entry {
+    /// An error that is this whole piece.
+    pub fn error(&self, fault: Fault, meaning: &str) -> LogError {
+        let label = &self.piece.label;
+        LogError {
+            fault,
+            meaning: meaning.to_owned(),
+            host: label.host.clone(),
+            rank: label.rank,
+            time: label.time,
+            uptime: label.uptime,
+            place: Place { file: String::new(), line: self.line },
+            text: quoted(&self.piece.text),
+            ..LogError::default()
+        }
+    }
+}
+
+/// On one line, of a bounded length, and safe to print.
+pub fn quoted(text: &[u8]) -> String {
+    let text = String::from_utf8_lossy(&text[..text.len().min(MAX_TEXT)]);
+    text.split_whitespace().collect::<Vec<_>>().join(" ").replace(char::is_control, "")
 }
 
 /// A guess at how the text was wrapped.

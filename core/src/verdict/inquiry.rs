@@ -10,12 +10,10 @@ use super::witnesses::{self, MAX_PAIRS};
 use super::{Case, activity};
 use crate::fabric::{Condition, Link, LinkIndex, PortHistory, Reporter};
 use crate::logs::{Fault, LogError};
-use crate::model::{Activity, Diagnosis, Evidence, EvidenceKind, SECOND, Span, Suspect};
+use crate::model::{Activity, Diagnosis, Evidence, EvidenceKind, Outcome, SECOND, Span, Suspect};
 
 /// With no peer named, the routes to so many of the job's hosts stand for all.
 const MAX_GUESSED_PEERS: usize = 32;
-
-pub const SIGABRT: u8 = 6;
 
 pub struct Inquiry<'a> {
     pub case: Case<'a>,
@@ -83,7 +81,11 @@ impl<'a> Inquiry<'a> {
             // A job that hangs runs into its time limit.
             Some(error) if error.fault == Fault::TimeLimit && is_stalled => Symptom::Unexplained,
             Some(error) => Symptom::of(error),
-            None if case.job.failed() || is_stalled || witnesses::has_misused_a_queue(&case, &resolver, run) => {
+            None if case.job.failed()
+                || case.job.outcome() == Outcome::Requeued
+                || is_stalled
+                || witnesses::has_misused_a_queue(&case, &resolver, run) =>
+            {
                 Symptom::Unexplained
             }
             None => Symptom::None,
@@ -94,7 +96,7 @@ impl<'a> Inquiry<'a> {
         let senders = witnesses::unanswered(&case, &resolver, run, activity.since.filter(|_| is_stalled));
         // Libraries abort on a transport error, and a log that is cut may show only the abort.
         let is_bare_abort = symptom == Symptom::Died
-            && first.is_some_and(|error| error.signal == Some(SIGABRT))
+            && first.is_some_and(|error| error.signal == Some(LogError::SIGABRT))
             && !case.facts.errors.iter().any(|error| Symptom::of(error) == Symptom::Unanswered);
         if (symptom == Symptom::Unexplained || is_bare_abort) && !senders.is_empty() {
             (symptom, pairs) = (Symptom::Unanswered, Vec::new());

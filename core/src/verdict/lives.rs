@@ -1,6 +1,6 @@
 //! Orders each process's end against the retries. A killed peer and a dead path differ in nothing else.
 
-use super::inquiry::{Inquiry, SIGABRT};
+use super::inquiry::Inquiry;
 use super::members::Member;
 use super::pairs::Pair;
 use super::symptom::Symptom;
@@ -107,7 +107,7 @@ impl<'a, 'i> Lives<'a, 'i> {
     /// A harmless retry can pass for the first of the fatal ones. But no launcher acts before the sender has given up.
     fn was_killed_before_any_error(&self, exit: Exit) -> bool {
         let is_killed = match exit.manner {
-            Some(Manner::Signal(signal)) => signal != SIGABRT,
+            Some(Manner::Signal(signal)) => signal != LogError::SIGABRT,
             manner => manner == Some(Manner::OutOfMemory),
         };
         is_killed
@@ -136,7 +136,7 @@ impl<'a, 'i> Lives<'a, 'i> {
         let is_alone = inquiry.members.0.iter().filter(|other| other.host == member.host).count() == 1;
         let is_abort = matches!(
             member.process.exit.and_then(|exit| exit.manner),
-            Some(Manner::Signal(SIGABRT) | Manner::Code(1..))
+            Some(Manner::Signal(LogError::SIGABRT) | Manner::Code(1..))
         );
         let mut gave_up = inquiry
             .case

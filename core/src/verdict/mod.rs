@@ -61,7 +61,7 @@ pub fn account_for(case: &Case, counts: Counts) -> (Diagnosis, Account) {
 }
 
 fn inquire<'a>(case: &Case<'a>) -> (Diagnosis, Inquiry<'a>) {
-    let from_log = log::judge(case.facts);
+    let from_log = log::judge(case.facts, case.job.outcome());
     let inquiry = Inquiry::new(*case, &from_log);
     let mut findings: Vec<_> = rules::ALL.iter().filter_map(|rule| rule(&inquiry)).collect();
     let imprint = history::imprint(&inquiry, &findings);

@@ -2,11 +2,14 @@
 
 use super::finding::Finding;
 use super::inquiry::Inquiry;
-use super::log::describe;
+use super::log::{describe, shorten};
 use super::members::Member;
 use super::symptom::Symptom;
 use crate::logs::{Fault, LogError};
-use crate::model::{ActivityState, Confidence, Diagnosis, Evidence, EvidenceKind, NextStep, Stance, Suspect, Verdict};
+use crate::model::{
+    ActivityState, Confidence, Diagnosis, Evidence, EvidenceKind, JobUpdate, NextStep, Outcome, Stance, Suspect,
+    Verdict,
+};
 
 pub fn decide(inquiry: &Inquiry, mut diagnosis: Diagnosis, mut findings: Vec<Finding>) -> Diagnosis {
     // A dead host explains its fallen link, however sure the fall is.
@@ -42,7 +45,7 @@ pub fn decide(inquiry: &Inquiry, mut diagnosis: Diagnosis, mut findings: Vec<Fin
 
 fn note_stall(inquiry: &Inquiry, diagnosis: &mut Diagnosis) {
     let stall = format!("The job stalled: {}.", inquiry.activity.describe());
-    if inquiry.first.is_none_or(|error| error.fault == Fault::TimeLimit) {
+    if inquiry.first.is_none_or(|error| matches!(error.fault, Fault::TimeLimit | Fault::Cancelled)) {
         (diagnosis.verdict, diagnosis.confidence) = (Verdict::Inconclusive, Confidence::Low);
         (diagnosis.summary, diagnosis.suspects, diagnosis.next_steps) = (stall.clone(), Vec::new(), Vec::new());
     }
@@ -54,7 +57,9 @@ fn adopt(inquiry: &Inquiry, diagnosis: &mut Diagnosis, finding: Finding) {
     let effect = match inquiry.first {
         Some(error) => with_peer_named(inquiry, error),
         None if inquiry.activity.is_stalled() => "the job stalled".to_owned(),
-        None if inquiry.case.job.failed() => "the job failed".to_owned(),
+        None if inquiry.case.job.failed() || inquiry.case.job.outcome().is_interruption() => {
+            format!("the job {}", ending(inquiry.case.job))
+        }
         None => "the job printed no error".to_owned(),
     };
     let mut cause = finding.cause;
@@ -125,14 +130,11 @@ fn add_rival(diagnosis: &mut Diagnosis, rival: Finding) {
 }
 
 fn without_finding(inquiry: &Inquiry, diagnosis: &mut Diagnosis) {
-    let job = inquiry.case.job;
+    let (job, was_clear) = (inquiry.case.job, diagnosis.verdict == Verdict::NoFaultFound);
     let mut conclude = |verdict, confidence, summary: String| {
         (diagnosis.verdict, diagnosis.confidence, diagnosis.summary) = (verdict, confidence, summary);
     };
-    let ending = job
-        .exit_code
-        .filter(|code| *code != 0)
-        .map_or_else(|| "failed".to_owned(), |code| format!("exited with code {code}"));
+    let ending = ending(job);
     match (inquiry.first, inquiry.symptom) {
         (None, Symptom::Unanswered) if !inquiry.activity.is_stalled() => {
             let host = inquiry.pairs[0].own.host.as_deref().unwrap_or("a host");
@@ -140,30 +142,65 @@ fn without_finding(inquiry: &Inquiry, diagnosis: &mut Diagnosis) {
             conclude(Verdict::Inconclusive, Confidence::Low, summary);
         }
         (None, Symptom::Unexplained) if !inquiry.case.has_log => {
-            let summary = format!("The job {ending}, and its output was not handed in.");
+            let summary = format!("The job {ending}, and its output was not uploaded.");
             conclude(Verdict::Inconclusive, Confidence::Low, summary);
             diagnosis
                 .next_steps
                 .push(NextStep::advice("Send the job's output to the server, or run fabricwatch diagnose on it."));
         }
-        (None, Symptom::Unexplained) if diagnosis.verdict == Verdict::NoFaultFound => {
-            diagnosis.summary = format!("The job {ending}, with no error that fabricwatch recognises.");
+        (None, Symptom::Unexplained) if was_clear => {
+            conclude(
+                Verdict::Inconclusive,
+                Confidence::Low,
+                format!("The job {ending}, and its output does not say why."),
+            );
+            if let Some((place, text)) = &inquiry.case.facts.last_line {
+                let text = format!("Its last line, at {place}, is \"{}\".", shorten(text));
+                diagnosis.evidence.insert(0, Evidence::context(EvidenceKind::Log, text));
+            }
             diagnosis.next_steps.push(NextStep::advice("Read what the program printed just before it stopped."));
         }
-        (None, Symptom::None) if diagnosis.verdict == Verdict::NoFaultFound => {
-            diagnosis.summary = match (job.ended, job.exit_code.filter(|_| !job.outcome().is_cut_short())) {
-                (None, _) if inquiry.activity.state == ActivityState::Quiet => {
-                    "The job is running and its traffic is quiet, with no retries, so nothing is to blame."
+        (None, Symptom::None) if was_clear => {
+            diagnosis.summary = match job.outcome() {
+                Outcome::Running if inquiry.activity.state == ActivityState::Quiet => {
+                    "The job is running and its traffic is quiet, with no retries, so nothing is to blame.".to_owned()
                 }
-                (None, _) => "The job is running, and nothing that fabricwatch recognises has gone wrong so far.",
-                (_, Some(_)) => "The job succeeded, and nothing that fabricwatch recognises went wrong.",
-                (_, None) => "The job ended, and nothing that fabricwatch recognises went wrong.",
-            }
-            .to_owned();
+                Outcome::Running => {
+                    "The job is running, and nothing that fabricwatch recognises has gone wrong so far.".to_owned()
+                }
+                _ => format!("The job {ending}, and nothing that fabricwatch recognises went wrong."),
+            };
+        }
+        // The scheduler confirms what the log says, and no stall came before it.
+        (Some(first), Symptom::Unexplained)
+            if first.fault == Fault::Cancelled
+                && job.outcome() == Outcome::Cancelled
+                && !inquiry.activity.is_stalled() =>
+        {
+            let summary = "The job was cancelled, and nothing that fabricwatch recognises went wrong.".to_owned();
+            conclude(Verdict::NoFaultFound, Confidence::Medium, summary);
         }
         (Some(_), Symptom::LinkDown) => check_logged_fall(inquiry, diagnosis),
         _ => {}
     }
+}
+
+/// Follows "the job".
+fn ending(job: &JobUpdate) -> String {
+    match (job.outcome(), job.exit_code) {
+        (Outcome::Failed, Some(code)) if code != 0 => return format!("exited with code {code}"),
+        (Outcome::Failed, _) => "failed",
+        (Outcome::Running, _) => "is running",
+        (Outcome::Succeeded, _) => "succeeded",
+        (Outcome::Cancelled, _) => "was cancelled",
+        (Outcome::Preempted, _) => "was preempted",
+        (Outcome::Requeued, _) => "was requeued",
+        (Outcome::TimedOut, _) => "reached its time limit",
+        (Outcome::NodeFailed, _) => "lost a host",
+        (Outcome::OutOfMemory, _) => "ran out of memory",
+        (Outcome::Unknown, _) => "ended",
+    }
+    .to_owned()
 }
 
 /// Users write logs, so a fall that the port's own agent did not see is doubtful.

@@ -42,7 +42,7 @@ pub struct Circumstances {
 pub async fn diagnose(app: &App, Trial { excerpts, circumstances }: Trial) -> anyhow::Result<Diagnosis> {
     let is_cut = excerpts.is_cut;
     let facts = tokio::task::spawn_blocking(move || excerpts.read()).await?;
-    let from_log = verdict::log::judge(&facts);
+    let from_log = verdict::log::judge(&facts, fabricwatch_core::model::Outcome::Unknown);
     let timing = Timing::of(&from_log, &circumstances, app.clock.now());
     let has_all_hosts = circumstances.nodes.is_some();
     let nodes = circumstances.nodes.unwrap_or_else(|| hosts_named(&facts));

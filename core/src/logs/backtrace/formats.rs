@@ -2,15 +2,12 @@
 
 use std::sync::LazyLock;
 
-use regex::bytes::{Captures, Regex, RegexBuilder};
+use regex::bytes::{Captures, Regex};
 
 use super::Frame;
+use crate::logs::clean::compile;
 
 const MAX_NAME: usize = 240;
-
-pub fn compile(source: &str) -> Regex {
-    RegexBuilder::new(source).unicode(false).ignore_whitespace(true).build().expect("a constant pattern")
-}
 
 pub enum Line {
     /// A backtrace begins.

@@ -6,7 +6,8 @@ use cpp_demangle::{DemangleOptions, Symbol};
 use regex::bytes::Regex;
 
 use super::Frame;
-use super::formats::{compile, shorten};
+use super::formats::shorten;
+use crate::logs::clean::compile;
 
 static LIBRARY_OBJECT: LazyLock<Regex> = LazyLock::new(|| {
     compile(

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use regex::bytes::Regex;
 
-use super::formats::compile;
+use crate::logs::clean::compile;
 use crate::logs::select::{line_end, line_start};
 
 /// So many lines that are no frame may come before the next frame: source lines, and other ranks' output.

@@ -9,6 +9,7 @@ macro_rules! gap {
 }
 
 mod dumps;
+mod forms;
 mod gpu;
 mod intel_mpi;
 mod kernel;
@@ -54,5 +55,5 @@ pub fn all() -> impl Iterator<Item = &'static Family> {
         &verbs_tools::FAMILY,
         &runtime::FAMILY,
     ];
-    known.into_iter().chain(unrecognised::FAMILIES)
+    known.into_iter().chain([&forms::EXCEPTIONS]).chain(unrecognised::FAMILIES).chain([&forms::FORMS])
 }

@@ -19,8 +19,8 @@ pub static FAMILY: Family = Family {
             .sample("free(): invalid next size (fast)", ""),
         row(OutOfMemory, "could not allocate memory")
             .on(
-                &["bad_alloc", "MemoryError", "insufficient virtual memory"],
-                r"((terminate called after )?throwing an instance of '|what\(\): )std::bad_alloc|\b(\w*Array)?MemoryError(:|$)|forrtl: severe \(41\)",
+                &["bad_alloc", "MemoryError", "insufficient virtual memory", "fatal error: runtime: out of"],
+                r"((terminate called after )?throwing an instance of '|what\(\): )std::bad_alloc|\b(\w*Array)?MemoryError(:|$)|fatal error: runtime: out of memory|forrtl: severe \(41\)",
             )
             .sample("terminate called after throwing an instance of 'std::bad_alloc'", ""),
         row(Consequence, "was told to stop")
@@ -36,9 +36,13 @@ pub static FAMILY: Family = Family {
             )
             .sample("Program received signal SIGSEGV: Segmentation fault - invalid memory reference.", "signal=11"),
         row(Killed, "was killed")
+            .on(&["is killed by signal"], r"(RuntimeError: )?DataLoader worker \(pid {pid}\) is killed by signal: (?<signal_words>Killed|Aborted|Segmentation fault|Terminated)")
+            .library(Library::PyTorch)
+            .sample("RuntimeError: DataLoader worker (pid 4127) is killed by signal: Killed.", "pid=4127 signal=9"),
+        row(Killed, "was killed")
             .on(
-                &["Killed", "Segmentation fault", "(core dumped)", "Bus error"],
-                r"line \d+: {pid} {signal_words}( \(core dumped\))?|{signal_words} \(core dumped\)|^(?<signal_words>Killed|Segmentation fault|Bus error)\x20?$",
+                &["Killed", "Segmentation fault", "(core dumped)", "Bus error", "Aborted", "Illegal instruction", "Floating point exception"],
+                r"line \d+: {pid} {signal_words}( \(core dumped\))?|{signal_words} \(core dumped\)|^(?<signal_words>Killed|Segmentation fault|Bus error|Aborted|Illegal instruction|Floating point exception)\x20?$",
             )
             .sample("/tmp/slurmd/job603995/slurm_script: line 9:  4727 Killed  ./solver", "pid=4727 signal=9"),
         row(Crash, "failed an assertion")
@@ -48,20 +52,9 @@ pub static FAMILY: Family = Family {
         row(Crash, "could not load a library")
             .on(&["loading shared libraries"], "error while loading shared libraries")
             .sample("./solver: error while loading shared libraries: libmpi.so.40: cannot open shared object file", ""),
-        // Python raises these when the process at the other end has gone.
-        row(Consequence, "lost a connection")
-            .on(&["ConnectionResetError", "ConnectionRefusedError", "BrokenPipeError", "TimeoutError"], r"(Connection(Reset|Refused)|BrokenPipe|Timeout)Error:")
-            .sample("BrokenPipeError: [Errno 32] Broken pipe", ""),
         // Lustre's kernel messages only look like exceptions.
         row(Notice, "logged an error of its Lustre file system")
             .on(&["LustreError:", "LNetError:"], "(Lustre|LNet)Error:")
             .sample("LustreError: 11-0: scratch-OST0004-osc: operation ost_write failed: rc = -107", ""),
-        // A program that catches an exception and logs it puts words of its own first.
-        row(Crash, "raised an exception")
-            .on(
-                &["Error:", "Exception:", "after throwing an instance"],
-                r"^[\s^]*([a-z_]\w*\.)*(?<reason>[A-Z]\w+(Error|Exception)):|terminate called after throwing an instance of '(?<reason>[\w:]+)",
-            )
-            .sample("FileNotFoundError: [Errno 2] No such file or directory: 'run.yaml'", "reason=FileNotFoundError"),
     ],
 };

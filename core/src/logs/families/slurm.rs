@@ -1,6 +1,6 @@
 //! Slurm, and the limits of other schedulers. The host in a CANCELLED line prints it, and is not the one that failed.
 
-use crate::logs::Fault::{Consequence, HostLost, Killed, OutOfMemory, TimeLimit};
+use crate::logs::Fault::{Cancelled, Consequence, HostLost, Killed, OutOfMemory, TimeLimit};
 use crate::logs::Library;
 use crate::logs::row::{Family, harmless, row};
 
@@ -35,6 +35,13 @@ pub static FAMILY: Family = Family {
         row(Killed, "was ended by the scheduler")
             .on(&["DUE TO PREEMPTION", "DUE TO JOB REQUEUE"], concat!(cancelled!(), " DUE TO (?<reason>PREEMPTION|JOB REQUEUE)"))
             .sample("slurmstepd: error: *** JOB 7 ON n7 CANCELLED AT 2020-08-12T14:20:56 DUE TO PREEMPTION ***", "host=n7 reason=PREEMPTION"),
+        // A step is also cancelled when one of its tasks fails.
+        row(Cancelled, "was cancelled")
+            .on(&["CANCELLED"], r"\*\*\* JOB \S+ (ON {host} )?CANCELLED AT \d\S+( DUE (to|TO) SIGNAL \w+)? \*\*\*")
+            .sample("slurmstepd: error: *** JOB 31400518 ON n13 CANCELLED AT 2025-05-22T11:40:09 ***", "host=n13"),
+        row(Cancelled, "was cancelled")
+            .on(&["TERM_OWNER", "TERM_ADMIN", "TERM_FORCE_"], r"TERM_(FORCE_)?(OWNER|ADMIN): job killed by")
+            .sample("TERM_OWNER: job killed by owner.", ""),
         row(Consequence, "was cancelled")
             .on(&["CANCELLED", "*** STEP"], cancelled!())
             .sample("slurmstepd: error: *** STEP 31400518.1 ON n88 CANCELLED AT 2023-05-22T11:40:09 ***", "host=n88"),

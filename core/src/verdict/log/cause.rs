@@ -1,7 +1,7 @@
 //! Finds the error that a failure begins with.
 
-use crate::logs::{Fault, LogError};
-use crate::model::{AsyncEvent, WcStatus, short_name};
+use crate::logs::{Fatality, Fault, LogError};
+use crate::model::{AsyncEvent, Outcome, WcStatus, short_name};
 
 /// A row of the verdict table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +33,8 @@ pub enum Cause {
     /// It has the form of a failure, and we know no more.
     Failure,
     Cancelled,
+    /// A fatal error that progress follows. Either the job outlived it, or that output had been buffered.
+    PerhapsOutlived,
     RetryExceeded,
     /// A transport error that says no more.
     Unexplained,
@@ -45,9 +47,10 @@ pub enum Cause {
 }
 
 impl Cause {
-    /// `None` for what healthy jobs print too.
+    /// `None` for what healthy jobs print too, and for what this job outlived.
     pub fn of(error: &LogError) -> Option<Cause> {
         Some(match error.fault {
+            _ if error.outlived => return None,
             Fault::Completion => error.wc_status.map_or(Cause::Unexplained, Cause::of_status),
             Fault::AsyncEvent => return error.async_event.map_or(Some(Cause::Unexplained), Cause::of_event),
             Fault::TransportTimeout => Cause::Unexplained,
@@ -104,7 +107,7 @@ impl Cause {
 
     fn vagueness(self) -> u8 {
         match self {
-            Cause::Cancelled => 9,
+            Cause::Cancelled | Cause::PerhapsOutlived => 9,
             Cause::Aftermath => 8,
             Cause::Failure => 7,
             Cause::Unrecognised => 6,
@@ -156,12 +159,18 @@ impl Cause {
 }
 
 /// The error that picks the verdict, if anything failed.
-pub fn first(errors: &[LogError]) -> Option<(usize, Cause)> {
-    let causes = errors.iter().enumerate().filter(|(_, error)| !error.repeats);
+pub fn first(errors: &[LogError], outcome: Outcome) -> Option<(usize, Cause)> {
+    let is_well = matches!(outcome, Outcome::Running | Outcome::Succeeded);
+    let is_harmless = |error: &LogError| is_well && error.fatality == Fatality::Possible && error.reason.is_none();
+    let causes = errors.iter().enumerate().filter(|(_, error)| !error.repeats && !is_harmless(error));
     let causes = causes.filter_map(|(index, error)| Some((index, Cause::of(error)?)));
-    let (index, cause) = causes.reduce(|first, later| {
+    let found = causes.reduce(|first, later| {
         if is_explained((&errors[first.0], first.1), (&errors[later.0], later.1)) { later } else { first }
-    })?;
+    });
+    let Some((index, cause)) = found else {
+        let is_doubtful = |error: &LogError| error.outlived && error.fatality == Fatality::Likely && !is_well;
+        return errors.iter().rposition(is_doubtful).map(|index| (index, Cause::PerhapsOutlived));
+    };
 
     let partition_change = errors[..index].iter().position(|error| error.async_event == Some(AsyncEvent::PKEY_CHANGE));
     let inactive_port = errors.iter().position(|error| error.fault == Fault::PortInactive);
@@ -184,7 +193,21 @@ fn is_explained((first, cause): (&LogError, Cause), (later, later_cause): (&LogE
             short(&first.peer_host) == short(&later.peer_host)
         }
         // A library aborts its process after an error of its own.
-        (Cause::Unrecognised, Cause::Crash) => later.signal.map_or(later.reason.is_some(), |signal| signal != 6),
+        (Cause::Unrecognised | Cause::Failure, Cause::Crash) => {
+            later.signal.map_or(later.reason.is_some(), |signal| signal != LogError::SIGABRT)
+        }
+        // A process that dies of its own bug stops answering, and ranks' lines reach a log in no fixed order.
+        (Cause::NoAnswer, Cause::Crash) => {
+            let is_another =
+                first.rank.zip(later.rank).is_some_and(|(a, b)| a != b) || first.place.file != later.place.file;
+            is_another && later.signal != Some(LogError::SIGABRT)
+        }
+        // An exception that the program caught gives way to whatever then ended the job.
+        (Cause::Crash, _) if first.fatality == Fatality::Possible && later.fatality != Fatality::Possible => {
+            matches!(later_cause, Cause::TimeLimit | Cause::HostLost)
+                || later_cause == Cause::Crash && later.reason.is_some()
+                || cause.yields_to(later_cause)
+        }
         (Cause::Unrecognised, Cause::Abort) => later.reason.is_some(),
         _ => cause.yields_to(later_cause),
     }

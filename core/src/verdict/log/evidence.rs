@@ -82,16 +82,17 @@ fn cautions(case: &Case) -> Vec<String> {
 pub fn fold<'a>(errors: impl Iterator<Item = &'a LogError>) -> Vec<String> {
     let mut kinds: Vec<(String, &LogError, usize)> = Vec::new();
     for error in errors {
-        let kind = predicate(error);
+        let kind = format!("{} {}", predicate(error), error.outlived);
         match kinds.iter_mut().find(|(known, ..)| *known == kind) {
             Some((.., count)) => *count += 1,
             None => kinds.push((kind, error, 0)),
         }
     }
     let rest: usize = kinds.iter().skip(MAX_FOLDED_KINDS).map(|(.., more)| more + 1).sum();
-    let lines = kinds.iter().take(MAX_FOLDED_KINDS).map(|(_, error, more)| match more {
-        0 => sentence(&format!("{}, at {}", describe(error), error.place)),
-        more => sentence(&format!("{}, at {}, and {more} more like it", describe(error), error.place)),
+    let lines = kinds.iter().take(MAX_FOLDED_KINDS).map(|(_, error, more)| {
+        let more = if *more == 0 { String::new() } else { format!(", and {more} more like it") };
+        let outlived = if error.outlived { "; the job went on after that" } else { "" };
+        sentence(&format!("{}, at {}{more}{outlived}", describe(error), error.place))
     });
     lines.chain((rest > 0).then(|| format!("Errors of other kinds: {rest}."))).collect()
 }

@@ -2,15 +2,15 @@
 
 use super::Case;
 use super::cause::Cause;
-use super::phrases::{describe, sentence};
-use crate::logs::{Fault, Library, LogError};
+use super::phrases::{describe, quote, sentence};
+use crate::logs::{Fatality, Fault, Library, LogError};
 use crate::model::Confidence::{High, Low, Medium};
 use crate::model::Verdict::{Application, Configuration, Fabric, Inconclusive, Node};
 use crate::model::{Confidence, Diagnosis, End, Suspect, Verdict, WcStatus};
 
 pub fn diagnose(case: &Case) -> Diagnosis {
     let (verdict, confidence, meaning) = finding(case);
-    let meaning = case.first.advice.why.unwrap_or(meaning);
+    let meaning = case.first.advice.why.filter(|_| case.cause != Cause::PerhapsOutlived).unwrap_or(meaning);
     let confidence = match (follows_unrecognised(case), rival(case)) {
         (true, _) => Low,
         (false, Some(_)) => confidence.min(Medium),
@@ -22,6 +22,9 @@ pub fn diagnose(case: &Case) -> Diagnosis {
 }
 
 fn what_happened(case: &Case) -> String {
+    if matches!(case.cause, Cause::Failure | Cause::PerhapsOutlived) {
+        return quote(case.first);
+    }
     if case.cause != Cause::OutOfMemory {
         return describe(case.first);
     }
@@ -86,6 +89,9 @@ fn finding(case: &Case) -> (Verdict, Confidence, &'static str) {
             (Configuration, Low, "the peer accepted the request but could not reach the memory, as with IOMMU or ACS")
         }
         Cause::QueueEvent => (Application, Medium, "this points to the application or MPI library, not the network"),
+        Cause::Crash if first.fatality == Fatality::Possible && case.find(Cause::Aftermath).is_none() => {
+            (Application, Low, "the program caught it, and the log shows no progress after that")
+        }
         Cause::Crash => {
             (Application, Medium, "no network error came before it, so this points to the program or its libraries")
         }
@@ -128,7 +134,10 @@ fn finding(case: &Case) -> (Verdict, Confidence, &'static str) {
             Low,
             "the other side had ended, was slow or could not be reached, and the log does not say which",
         ),
-        Cause::Failure => (Inconclusive, Low, "the job failed, and the log does not say whose fault that is"),
+        Cause::Failure => (Inconclusive, Low, "this is a failure, and the log does not say whose fault it is"),
+        Cause::PerhapsOutlived => {
+            (Inconclusive, Low, "progress follows it, so either the job outlived it or that output had been buffered")
+        }
         Cause::Cancelled => (Inconclusive, Low, "no error came before that, and a log cannot show whether it had hung"),
         Cause::Killed if first.reason.is_some() => {
             (Configuration, Medium, "this is the scheduler's policy, not a fault")

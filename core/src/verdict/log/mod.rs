@@ -4,6 +4,8 @@
 mod cause;
 mod evidence;
 mod finding;
+#[cfg(test)]
+mod form_tests;
 mod misleading;
 mod phrases;
 mod site;
@@ -13,9 +15,9 @@ mod tests;
 
 use self::cause::Cause;
 pub(super) use self::finding::lacks_memory;
-pub use self::phrases::describe;
+pub use self::phrases::{describe, shorten};
 use crate::logs::{LogError, LogFacts};
-use crate::model::{Confidence, Diagnosis, Evidence, EvidenceKind, Verdict};
+use crate::model::{Confidence, Diagnosis, Evidence, EvidenceKind, Outcome, Verdict};
 
 /// The error that the failure begins with, in its log.
 struct Case<'a> {
@@ -46,8 +48,8 @@ impl<'a> Case<'a> {
 }
 
 /// `missing` holds only what the log itself lacks.
-pub fn judge(facts: &LogFacts) -> Diagnosis {
-    let mut diagnosis = match cause::first(&facts.errors) {
+pub fn judge(facts: &LogFacts, outcome: Outcome) -> Diagnosis {
+    let mut diagnosis = match cause::first(&facts.errors, outcome) {
         Some((index, cause)) => {
             let case = Case { cause, first: &facts.errors[index], index, facts };
             let mut diagnosis = finding::diagnose(&case);
@@ -67,7 +69,7 @@ pub fn judge(facts: &LogFacts) -> Diagnosis {
 
 /// [`judge`], for when the log is all there is.
 pub fn alone(facts: &LogFacts) -> Diagnosis {
-    let mut diagnosis = judge(facts);
+    let mut diagnosis = judge(facts, Outcome::Unknown);
     let note = match diagnosis.verdict {
         Verdict::Inconclusive => "No counters available: those of both ends over the job's run could settle this.",
         _ => "No counters available: this verdict rests on the log alone.",
@@ -79,6 +81,7 @@ pub fn alone(facts: &LogFacts) -> Diagnosis {
 fn no_fault(facts: &LogFacts) -> Diagnosis {
     let summary = match facts.errors.is_empty() {
         true => "The log holds no error that fabricwatch recognises.",
+        false if facts.errors.iter().any(|error| error.outlived) => "The job went on after the errors in its log.",
         false => "The log holds only warnings that healthy jobs print too.",
     };
     let mut diagnosis = Diagnosis::new(Verdict::NoFaultFound, Confidence::Medium, summary);

@@ -3,18 +3,51 @@
 use crate::logs::{Fault, Library, LogError};
 use crate::model::AsyncEvent;
 
+/// In characters, so that a summary stays readable.
+const MAX_QUOTED: usize = 160;
+
 /// One error as a clause: "rank 6 on n1 got remote access error (status 10) from n2".
 pub fn describe(error: &LogError) -> String {
     let subject = match error.fault {
         Fault::HostLost => {
             error.peer_host.clone().or_else(|| error.host.clone()).unwrap_or_else(|| "a host".to_owned())
         }
+        // Slurm's line names the host that printed it.
+        _ if error.library == Library::Scheduler && error.rank.is_none() && error.fault != Fault::OutOfMemory => {
+            return of_job(error);
+        }
         _ => who(error),
     };
     let peer = peer(error).filter(|_| error.fault != Fault::HostLost);
     let peer = peer.map(|peer| format!(" talking to {peer}")).unwrap_or_default();
-    let reason = error.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
-    format!("{subject} {}{peer}{reason}", predicate(error))
+    format!("{subject} {}{peer}{}", predicate(error), in_brackets(error.reason.as_deref()))
+}
+
+fn of_job(error: &LogError) -> String {
+    match (error.fault, error.reason.as_deref()) {
+        (Fault::Cancelled, _) => "the job was cancelled".to_owned(),
+        (Fault::TimeLimit, _) => "the job reached its time limit".to_owned(),
+        (Fault::Killed, Some("PREEMPTION")) => "the job was preempted".to_owned(),
+        (Fault::Killed, Some("JOB REQUEUE")) => "the job was requeued".to_owned(),
+        _ if error.text.contains("CANCELLED") => "a step of the job was cancelled".to_owned(),
+        (_, reason) => format!("{} {}{}", who(error), predicate(error), in_brackets(reason)),
+    }
+}
+
+fn in_brackets(reason: Option<&str>) -> String {
+    reason.map(|reason| format!(" ({reason})")).unwrap_or_default()
+}
+
+/// For an error whose own words are all that is known: `rank 6 printed "FATAL: no mesh" at line 12`.
+pub fn quote(error: &LogError) -> String {
+    format!("{} printed \"{}\" at {}", who(error), shorten(&error.text), error.place)
+}
+
+pub fn shorten(text: &str) -> String {
+    match text.char_indices().nth(MAX_QUOTED) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text.to_owned(),
+    }
 }
 
 /// What happened, without who.
@@ -71,6 +104,6 @@ pub fn peer(error: &LogError) -> Option<String> {
 
 /// Every clause here begins with a word of ours, or with a host's name, whose case must stay.
 pub fn sentence(clause: &str) -> String {
-    let is_ours = ["rank ", "host ", "device ", "a "].iter().any(|word| clause.starts_with(word));
+    let is_ours = ["rank ", "host ", "device ", "a ", "the "].iter().any(|word| clause.starts_with(word));
     if is_ours { format!("{}{}.", clause[..1].to_uppercase(), &clause[1..]) } else { format!("{clause}.") }
 }

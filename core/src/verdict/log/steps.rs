@@ -77,7 +77,12 @@ fn for_cause(case: &Case) -> Vec<NextStep> {
         Cause::RetryExceeded | Cause::Unexplained | Cause::Flush => hosts::both_ends(case),
         Cause::Misconfigured | Cause::Cancelled => Vec::new(),
         Cause::FileSystem => vec![on(host, "Read what the file system's client reported", KERNEL_LOG)],
-        Cause::Watchdog | Cause::Unrecognised | Cause::Aftermath | Cause::NoAnswer | Cause::Failure => {
+        Cause::Watchdog
+        | Cause::Unrecognised
+        | Cause::Aftermath
+        | Cause::NoAnswer
+        | Cause::Failure
+        | Cause::PerhapsOutlived => {
             vec![NextStep::advice("Diagnose the output of every rank together, both stdout and stderr.")]
         }
     }

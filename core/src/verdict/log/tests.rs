@@ -5,7 +5,7 @@ use crate::model::Suspect;
 fn judged(lines: &[&str]) -> Diagnosis {
     let mut reader = Reader::default();
     reader.feed(lines.join("\n").as_bytes());
-    judge(&reader.finish())
+    judge(&reader.finish(), crate::model::Outcome::Unknown)
 }
 
 fn outcome(lines: &[&str]) -> (Verdict, Confidence, Option<usize>) {

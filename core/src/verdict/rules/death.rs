@@ -1,11 +1,12 @@
 //! One of the job's processes ended before anything else went wrong.
 
 use super::steps;
+use crate::logs::LogError;
 use crate::model::Confidence::{High, Medium};
 use crate::model::EvidenceKind::Processes;
 use crate::model::{Manner, NextStep, Signal, Verdict};
 use crate::verdict::finding::Finding;
-use crate::verdict::inquiry::{Inquiry, SIGABRT};
+use crate::verdict::inquiry::Inquiry;
 use crate::verdict::lives::{Life, Lives};
 use crate::verdict::members::Member;
 use crate::verdict::symptom::Symptom;
@@ -44,10 +45,12 @@ pub fn find(inquiry: &Inquiry) -> Option<Finding> {
         }
         Some(Manner::Signal(signal)) if CRASHES.contains(&signal) => Medium,
         // A library that meets a transport error aborts or exits too, so that says little without its words.
-        Some(Manner::Signal(SIGABRT) | Manner::Code(_)) if !was_missed && !is_log_whole_and_adapters_calm(inquiry) => {
+        Some(Manner::Signal(LogError::SIGABRT) | Manner::Code(_))
+            if !was_missed && !is_log_whole_and_adapters_calm(inquiry) =>
+        {
             return None;
         }
-        Some(Manner::Signal(SIGABRT)) => Medium,
+        Some(Manner::Signal(LogError::SIGABRT)) => Medium,
         // A scheduler ends a whole job by signal, and some process is always the first.
         Some(Manner::Signal(_)) | None if !was_missed => return None,
         Some(Manner::Signal(_)) if is_peer(&member) && !followed_a_retry => High,

@@ -2,7 +2,7 @@
 
 use crate::model::Confidence::Medium;
 use crate::model::EvidenceKind::Processes;
-use crate::model::{NextStep, Suspect, Verdict};
+use crate::model::{NextStep, Outcome, Suspect, Verdict};
 use crate::verdict::finding::Finding;
 use crate::verdict::inquiry::Inquiry;
 use crate::verdict::symptom::Symptom;
@@ -14,8 +14,8 @@ pub fn find(inquiry: &Inquiry) -> Option<Finding> {
             .because(Processes, format!("The scheduler ended it as {}.", state.to_uppercase()))
             .then(NextStep::advice(advice))
     };
-    match state {
-        "node_fail" | "boot_fail" => {
+    match inquiry.case.job.outcome() {
+        Outcome::NodeFailed => {
             let mut finding =
                 found(Verdict::Node, "the scheduler lost one of its hosts", "Run sinfo -R to see which, and why.");
             let fell_silent = |host: &&str| inquiry.reporter(host).is_some() && !inquiry.unwatched(host).is_empty();
@@ -23,13 +23,13 @@ pub fn find(inquiry: &Inquiry) -> Option<Finding> {
             finding.suspects.extend(silent.map(|host| Suspect::Host { name: host.to_owned() }));
             Some(finding)
         }
-        "out_of_memory" => Some(found(
+        Outcome::OutOfMemory => Some(found(
             Verdict::Application,
             "a process ran out of memory",
             "Ask for more memory, or run fewer ranks on each host.",
         )),
         // A job that hangs on the network runs out of time too.
-        "timeout"
+        Outcome::TimedOut
             if inquiry.symptom == Symptom::Unexplained
                 && inquiry.first.is_none_or(|error| error.wc_status.is_none()) =>
         {

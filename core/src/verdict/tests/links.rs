@@ -181,7 +181,7 @@ fn damage_is_not_certain_while_the_peer_is_unwatched() {
 fn a_job_that_prints_nothing_is_judged_by_its_adapters_and_never_with_high_confidence() {
     let mut site = Site::new(6, 1);
     assert_eq!(fail(&site, "").verdict, Inconclusive);
-    assert_eq!(fail(&site, "step 1\n").verdict, NoFaultFound);
+    assert_eq!(fail(&site, "step 1\n").verdict, Inconclusive);
     site.pull_cable("n2", 0);
     site.count("n1", 0, GAVE_UP);
     assert_says(&judge(&site, &job(&site, "n[1-2]", START), ""), Fabric, Medium, "link n2 mlx5_0:1 ↔ leaf1 port 2");
@@ -225,7 +225,7 @@ fn a_flap_excuses_no_refusal_that_came_later_or_at_the_other_end_and_no_silent_e
     let mut site = Site::new(6, 1);
     site.count("n4", 0, &[("link_downed", 1)]);
     assert_eq!(fail(&site, &openib("n1", "n4", 2)).verdict, Application);
-    assert_eq!(fail(&site, "no such input\n").verdict, NoFaultFound);
+    assert_eq!(fail(&site, "no such input\n").verdict, Inconclusive);
     site.pass(30 * SECOND);
     assert_eq!(fail(&site, &openib("n1", "n4", 10)).verdict, Application);
 }

@@ -85,7 +85,7 @@ fn a_job_that_a_scheduler_ends_blames_no_rank() {
     let mut site = running();
     site.end_rank("n2", 0, Manner::Signal(15));
     site.pass(5 * SECOND);
-    assert_eq!(fail(&site, "step 1\n").verdict, NoFaultFound);
+    assert_eq!(fail(&site, "step 1\n").verdict, Inconclusive);
 }
 
 #[test]
@@ -162,6 +162,10 @@ fn the_schedulers_word_explains_a_job_that_printed_nothing() {
     assert_says(&ended("node_fail"), Node, Medium, "host n5");
     assert_says(&ended("timeout"), Configuration, Medium, "setting time limit");
     assert_eq!((ended("out_of_memory").verdict, ended("cancelled").verdict), (Application, NoFaultFound));
+    assert_eq!((ended("failed").verdict, ended("requeued").verdict), (Inconclusive, Inconclusive));
+    for state in ["cancelled", "preempted", "requeued"] {
+        assert!(ended(state).summary.starts_with(&format!("The job was {state}")), "{}", ended(state).summary);
+    }
 }
 
 #[test]

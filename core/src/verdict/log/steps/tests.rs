@@ -5,7 +5,7 @@ use crate::model::Diagnosis;
 fn judged(text: &str) -> Diagnosis {
     let mut reader = Reader::default();
     reader.feed(text.as_bytes());
-    crate::verdict::log::judge(&reader.finish())
+    crate::verdict::log::judge(&reader.finish(), crate::model::Outcome::Unknown)
 }
 
 fn commands(text: &str) -> String {

@@ -1,0 +1,131 @@
+//! How a file of output ends: whether the job went on working after an error, and what it said last.
+
+use std::collections::VecDeque;
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
+use super::clean::{Level, compile};
+use super::select::{LEAD, line_end};
+use super::view::{Entry, entries, quoted};
+use super::{Fatality, Fault, LogError, exception};
+
+/// How many of a file's last lines are read, whatever they hold.
+pub const TAIL_LINES: usize = LEAD + 1;
+
+/// Ranks print the same step, and one more may be in flight, so it takes this many to show that a job went on.
+const STEPS_OF_PROGRESS: usize = 3;
+const MAX_STEPS_KEPT: usize = 32;
+
+static COUNTER: LazyLock<Regex> = LazyLock::new(|| {
+    compile(
+        r"(?i) (?:\b|_)(?<name>(?:time)?step|epoch|iter(?:ation)?|batch|cycle|round|update|frame|sample|time|t)s?
+               ['\x22]?\x20?[=:\#\[(]?\x20?\[?\x20?(?<count>\d[\d.]*)
+             | (?<percent>\d+)%\|",
+    )
+});
+static STUCK: LazyLock<Regex> =
+    LazyLock::new(|| compile(r"(?i)\b(?:retry|retrying|attempt|waiting|failed|timed\x20out)\b"));
+
+/// A line at the level of an error, or in the words that shells and C programs use. "L2 error: 0.003" is neither.
+static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
+    compile(
+        r#"^[*!\x20]* (?:[\w./-]+:\x20)? (?: \[?(?:ERROR|SEVERE)\]?(?:\x20in\x20\w+)?[:!\x20-]+ | (?i:\[?error\]?)(?:\x20in\x20\w+)?\x20?[:!]+\x20?
+                                          | Error\x20(?:while\x20|[a-z]+ing\x20) | (?:Cannot|Could\x20not|Unable\x20to|Failed\x20to)\x20 )[A-Za-z'"/(\[]
+          | ^\S+:\x20.*:\x20(?:command\x20not\x20found | No\x20such\x20file\x20or\x20directory | Permission\x20denied)$"#,
+    )
+});
+
+/// The latest lines that count a job's steps.
+#[derive(Clone, Default)]
+pub struct Progress {
+    /// Each line's number, its counters' names with the words before them, and their values.
+    steps: VecDeque<(u64, Vec<u8>, Vec<u8>)>,
+    /// The job made progress after every line before this one.
+    since: u64,
+}
+
+impl Progress {
+    /// Tells whether the line counts a step.
+    pub fn note(&mut self, entry: &Entry) -> bool {
+        let text = &entry.piece.text;
+        if !COUNTER.is_match(text) || STUCK.is_match(text) {
+            return false;
+        }
+        let (mut shape, mut counts) = (Vec::new(), Vec::new());
+        for counter in COUNTER.captures_iter(text) {
+            let Some(count) = counter.name("count").or(counter.name("percent")) else { continue };
+            if shape.is_empty() {
+                shape.extend(text[..count.start()].iter().filter(|byte| byte.is_ascii_alphabetic()).take(80));
+                shape.push(b'#');
+            }
+            counts.extend(count.as_bytes().iter().chain(b" ").take(80_usize.saturating_sub(counts.len())));
+        }
+        self.steps.retain(|(_, known, counted)| (known, counted) != (&shape, &counts));
+        let mut earlier = self.steps.iter().rev().filter(|(_, known, _)| *known == shape);
+        self.since = self.since.max(earlier.nth(STEPS_OF_PROGRESS - 2).map_or(0, |(line, ..)| *line));
+        self.steps.push_back((entry.line, shape, counts));
+        if self.steps.len() > MAX_STEPS_KEPT {
+            self.steps.pop_front();
+        }
+        true
+    }
+
+    pub fn follows(&self, line: u64) -> bool {
+        line < self.since
+    }
+}
+
+/// Healthy jobs print such lines too, so one counts only as the last thing that a job said.
+pub fn complaint(entry: &Entry) -> Option<LogError> {
+    let text = entry.piece.text.trim_ascii();
+    let is_complaint = match entry.piece.label.level {
+        Some(level) => level == Level::Error && !text.is_empty(),
+        None => COMPLAINT.is_match(text),
+    };
+    is_complaint.then(|| {
+        let mut error = LogError { fatality: Fatality::Possible, ..entry.error(Fault::Failure, "printed an error") };
+        exception::classify_words(&mut error);
+        error
+    })
+}
+
+/// What is known of the end of one file.
+#[derive(Default)]
+pub struct Ending {
+    pub progress: Progress,
+    /// The last line of which a row explains a part.
+    pub last_explained: u64,
+    /// Its last lines so far, and the number of the first of them.
+    pub tail: (Vec<u8>, u64),
+}
+
+impl Ending {
+    /// The complaint that the file ends with, unless progress follows it.
+    pub fn finish(&mut self) -> Option<LogError> {
+        let mut last = None;
+        for entry in self.tail_entries().iter().filter(|entry| entry.line > self.last_explained) {
+            let found = complaint(entry);
+            if found.is_none() && self.progress.note(entry) {
+                last = None;
+            }
+            last = last.or(found);
+        }
+        last
+    }
+
+    pub fn last_line(&self) -> Option<(u64, String)> {
+        let lines = self.tail_entries().into_iter().map(|entry| (entry.line, quoted(&entry.piece.text)));
+        lines.rev().find(|(_, text)| !text.is_empty())
+    }
+
+    fn tail_entries(&self) -> Vec<Entry> {
+        let (text, mut line, mut at, mut all) = (&self.tail.0, self.tail.1, 0, Vec::new());
+        while at < text.len() {
+            let end = line_end(text, at);
+            all.extend(entries(&text[at..end], line, 0));
+            (at, line) = (end, line + u64::from(text[end - 1] == b'\n'));
+        }
+        all
+    }
+}
