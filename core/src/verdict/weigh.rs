@@ -57,7 +57,7 @@ fn adopt(inquiry: &Inquiry, diagnosis: &mut Diagnosis, finding: Finding) {
     let effect = match inquiry.first {
         Some(error) => with_peer_named(inquiry, error),
         None if inquiry.activity.is_stalled() => "the job stalled".to_owned(),
-        None if inquiry.case.job.failed() || inquiry.case.job.outcome().is_interruption() => {
+        None if inquiry.case.job.outcome().is_cut_short() => {
             format!("the job {}", ending(inquiry.case.job))
         }
         None => "the job printed no error".to_owned(),
