@@ -103,9 +103,10 @@ impl Frame {
         self.url(&format!("/switches/{}", encoded(switch)), &[])
     }
 
-    /// Whether this page lies in the part of the site that starts at `path`.
+    /// Whether this page lies in the part of the site that starts at `path`. Arrays belong to the jobs.
     pub(crate) fn is_under(&self, path: &str) -> bool {
-        self.path.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        let own = if self.path.starts_with("/arrays/") { "/jobs" } else { &self.path };
+        own.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     }
 
     pub(crate) fn asset_url(&self, name: &str) -> String {

@@ -7,7 +7,7 @@ use crate::frame::encoded;
 use crate::{Frame, JobRow, Paging, words};
 
 /// Scattered failures in a large array take tens of kilobytes to list.
-const LONGEST_RANGES: usize = 200;
+const LONGEST_RANGES: usize = 60;
 
 #[derive(Template)]
 #[template(path = "array.html")]
