@@ -19,7 +19,7 @@ const ROWS: [Row; 24] = [
         "A message was longer than the port allows, or than the buffer that was posted to receive it. The host's own adapter raises it, not the wire.",
         "Compare the message's size with max_msg_sz in `ibv_devinfo -v`, and the two sides' buffer sizes and MTUs. Check that threads use MPI at the level that they asked for."),
     Row(Application,
-        "The host's own adapter found a work request malformed. A bug in the library, or memory that the program overwrote, does this; the wire cannot.",
+        "The host's own adapter found a work request malformed. A bug in the library, or memory that the program overwrote, does this; the wire cannot. Too little registered memory is an unlikely cause, since that fails the registration instead.",
         "Run the program under a memory checker, and try another version of the library. If many programs fail so on one host, check its firmware."),
     DATAGRAM_ONLY,
     Row(Application,

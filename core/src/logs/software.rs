@@ -1,4 +1,4 @@
-//! Which communication libraries a log names, and their versions.
+//! Which libraries, languages and schedulers a log shows, and the libraries' versions.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -19,6 +19,30 @@ pub enum Package {
     Ucx,
     Nccl,
     PyTorch,
+    Gloo,
+    Nvshmem,
+    OneCcl,
+    Jax,
+    Vllm,
+    Nixl,
+    Mooncake,
+    Gasnet,
+    Efa,
+    Slingshot,
+    /// libfabric's provider for InfiniBand and RoCE.
+    VerbsProvider,
+    Rocm,
+    Lustre,
+    Gpfs,
+    Python,
+    Java,
+    Rust,
+    Go,
+    Slurm,
+    Pbs,
+    Lsf,
+    Flux,
+    Kubernetes,
 }
 
 /// Major and minor.
@@ -69,6 +93,35 @@ const SIGNS: &[(Package, &str, Versions)] = &[
     (Package::Nccl, r"NCCL (?:WARN|INFO)|libnccl", ANY),
     (Package::PyTorch, r"torch-(\d)\.(\d+)", ANY),
     (Package::PyTorch, r"ProcessGroupNCCL|/torch/", ANY),
+    (Package::Nvshmem, r"nvshmem|NVSHMEM|deep_ep", ANY),
+    (Package::Jax, r"/jax/|jaxlib", ANY),
+    (Package::Vllm, r"/vllm/", ANY),
+    (Package::Nixl, r"NIXL_ERR|/nixl/", ANY),
+    (Package::Efa, r"\bEFA\b|:efa:|FI_EFA_|\befa_\w+\(|Unresponsive receiver", ANY),
+    (Package::Slingshot, r":cxi:|\bcxi[lp]_|FI_CXI_|PTLTE_|UNDELIVERABLE", ANY),
+    (Package::VerbsProvider, r":verbs:|verbs;ofi_rx|\bvrb_", ANY),
+    (Package::Rocm, r"\bHIP (?:error|out of)|hipError|amdgpu|HSA_STATUS|fault by GPU node|/rocm", ANY),
+    (Package::Lustre, r"Lustre|LNet|/lustre/", ANY),
+    (Package::Gpfs, r"mmfs|/gpfs/", ANY),
+    (
+        Package::Python,
+        r#"most recent call (?:last|first)|File "[^"]+", line \d|Fatal Python error|libpython|\bpython[\d.]* "#,
+        ANY,
+    ),
+    (Package::Java, r#"Exception in thread "|\bjava\.(?:lang|io|net)\.|hs_err_pid|Java Runtime|libjvm"#, ANY),
+    (Package::Rust, r"panicked at|RUST_BACKTRACE", ANY),
+    (Package::Go, r"goroutine \d+ \[|^panic: |^fatal error: (?:all goroutines|concurrent map)", ANY),
+    (Package::Slurm, r"\bsrun: |slurmstepd|slurm_script|\*\*\* (?:JOB|STEP) \d|StepId=", ANY),
+    (Package::Pbs, r"PBS: |/mom_priv/|/spool/(?:pbs|torque)", ANY),
+    (Package::Lsf, r"Sender: LSF|\bTERM_(?:MEMLIMIT|RUNLIMIT|OWNER|ADMIN|PREEMPT)|\.lsbatch/", ANY),
+    (Package::Flux, r"flux-(?:job|shell)", ANY),
+    (Package::Kubernetes, r"^\d{4}-\S+ std(?:out|err) [FP] |^\[pod/|\bOOMKilled|\.svc\.cluster\.", ANY),
+];
+
+const FILE_NAMES: [(&str, Package); 3] = [
+    ("slurm-", Package::Slurm),
+    ("/var/log/pods/", Package::Kubernetes),
+    ("/var/log/containers/", Package::Kubernetes),
 ];
 
 static ANY_SIGN: LazyLock<RegexSet> = LazyLock::new(|| {
@@ -99,10 +152,32 @@ impl Software {
 
     pub fn note_error(&mut self, error: &LogError) {
         self.note(error.text.as_bytes());
+        // A file's path tells of its scheduler, and not of what its job ran.
+        if let Some((_, package)) = FILE_NAMES.iter().find(|(sign, _)| error.place.file.contains(sign)) {
+            self.0.entry(*package).or_insert(ANY);
+        }
+        let implied = match error.library {
+            Library::Efa => Some(Package::Efa),
+            Library::Slingshot => Some(Package::Slingshot),
+            Library::Python | Library::PyTorch | Library::Jax | Library::Vllm | Library::Sglang => {
+                Some(Package::Python)
+            }
+            _ => None,
+        };
+        if let Some(package) = implied {
+            self.0.entry(package).or_insert(ANY);
+        }
         // A help block does not name its transport.
         if error.library == Library::Openib {
             self.note(b"btl_openib");
         }
+    }
+
+    /// A scheduler's report or a container runtime's prefix shows in a file's first line.
+    pub fn note_first_line(&mut self, text: &[u8]) {
+        const ENOUGH: usize = 200;
+        let start = &text[..text.len().min(ENOUGH)];
+        start.split(|byte| *byte == b'\n').take(1).for_each(|line| self.note(line));
     }
 
     pub fn names(&self, package: Package) -> bool {

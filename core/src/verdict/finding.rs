@@ -45,6 +45,11 @@ impl Finding {
         self
     }
 
+    pub fn then_all(mut self, steps: impl IntoIterator<Item = NextStep>) -> Finding {
+        self.next_steps.extend(steps);
+        self
+    }
+
     pub fn then(mut self, step: NextStep) -> Finding {
         self.next_steps.push(step);
         self

@@ -6,6 +6,7 @@
 
 pub mod account;
 mod activity;
+mod commands;
 mod coverage;
 mod finding;
 mod history;
@@ -16,6 +17,7 @@ mod members;
 mod moment;
 mod pairs;
 mod rules;
+mod scheduler;
 pub mod shell;
 mod symptom;
 #[cfg(test)]
@@ -69,6 +71,7 @@ fn inquire<'a>(case: &Case<'a>) -> (Diagnosis, Inquiry<'a>) {
         findings.iter().any(|finding| finding.is_by_elimination && finding.confidence > Confidence::Low);
     findings.splice(0..0, imprint.iter().filter_map(|own| history::find(&inquiry, own, is_path_at_fault)));
     let mut diagnosis = weigh::decide(&inquiry, from_log, findings);
+    scheduler::name_job(&mut diagnosis.next_steps, case.id);
     coverage::report(&inquiry, &mut diagnosis);
     diagnosis.cause_span = imprint.is_some().then_some(inquiry.moment.cause);
     diagnosis.imprint = imprint;

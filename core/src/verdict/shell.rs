@@ -4,7 +4,7 @@
 pub fn word(text: &str) -> String {
     let text: String = text.trim_start_matches('-').chars().filter(|c| !c.is_control()).collect();
     let is_plain =
-        !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.,:/".contains(&byte));
+        !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.,:/@".contains(&byte));
     if is_plain { text } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
 

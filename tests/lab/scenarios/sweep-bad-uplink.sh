@@ -21,6 +21,8 @@ expect "a switch's counters are listed under its name" '/ports?host=leaf01' \
     ".items[] | select(.port == $used) | .counters | .symbol_error == 3000 and .port_rcv_errors == 300"
 retries_exceeded 1 node005 node020
 expect_diagnosis 1 "the cable on the route is blamed" "$(blames "$used")"
+prints "its next step reads that cable's errors" '^SymbolErrorCounter:\.+3000$' \
+    subnet run bash -c "$(step_in perfquery <"$LAB_OUT/job-1.diagnosis.json")"
 
 # No cable changes: only the tables do.
 subnet run dump_fts >"$TMPDIR/tables"

@@ -43,6 +43,9 @@ impl Gatherer {
 
     /// `text` is whole lines, of which the first `seen` bytes were given before.
     pub fn read(&mut self, text: &[u8], seen: usize, mut lines_before: u64) {
+        if lines_before == 0 && seen == 0 {
+            self.software.note_first_line(text);
+        }
         if self.lines_read >= MAX_LINES {
             return;
         }

@@ -46,7 +46,7 @@ pub fn find(history: &History, is_path_at_fault: bool) -> Option<Finding> {
         format!("different programs keep failing at {host}"),
     )
     .because(EvidenceKind::History, text)
-    .then(steps::avoid(host))
+    .then_all(steps::avoid(history.inquiry, host))
     .then(steps::kernel_log(host));
     let hosts = [worst].into_iter().chain(twin).map(|streak| Suspect::Host { name: streak.host.to_owned() });
     let examined = history.inquiry.examined.iter();

@@ -48,6 +48,6 @@ pub fn find(history: &History) -> Option<Finding> {
         Finding::new(Verdict::Fabric, Medium, format!("unrelated jobs keep failing across link {}", link.name()))
             .because(EvidenceKind::History, text);
     finding.suspects = patterns.iter().map(|(_, examined, _)| examined.suspect()).collect();
-    finding.next_steps = steps::mend(link);
+    finding.next_steps = steps::mend(history.inquiry, link);
     Some(finding)
 }

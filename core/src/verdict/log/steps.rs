@@ -1,89 +1,119 @@
-//! What to do next, in commands that can be pasted.
+//! What to do next, in commands that can be pasted. The steps depend on the cause, and on the `subsystem` that failed.
 
+#[cfg(test)]
+mod fit_tests;
+mod gpu;
 mod hosts;
+mod job;
+mod named;
+mod networks;
 mod program;
 mod settings;
+mod storage;
+mod subsystem;
 #[cfg(test)]
 mod tests;
+mod verbs;
 
-use self::hosts::{KERNEL_LOG, on};
+use self::hosts::on;
 use self::settings::Aim;
+use self::subsystem::Subsystem;
 use super::Case;
 use super::cause::Cause;
 use super::finding::lacks_memory;
 use crate::logs::Step;
 use crate::model::NextStep;
+use crate::verdict::commands::{KERNEL_LOG, PARTITIONS};
 
 /// More would not fit a screen.
 const MOST_STEPS: usize = 5;
 
 pub fn of(case: &Case) -> Vec<NextStep> {
-    let aims: &[Aim] = match case.cause {
-        Cause::RetryExceeded => &[Aim::WaitLonger, Aim::SayMore],
-        Cause::Watchdog => &[Aim::FindAbsentRank, Aim::SayMore],
-        Cause::Unexplained | Cause::Flush | Cause::Unrecognised | Cause::ConnectionSetup => &[Aim::SayMore],
-        _ => &[],
-    };
-    let settings = aims.iter().filter_map(|aim| settings::step(case, *aim));
+    // Nothing needs curing until the job is known to have failed.
+    if case.cause == Cause::PerhapsOutlived {
+        return for_cause(case);
+    }
     let advised = case.first.advice.steps.iter().map(|step| match *step {
         Step::Say(text) => NextStep::advice(text),
         Step::Run(text, command) => NextStep::run(text, command),
-        Step::OnHost(text, command) => on(case.host(), text, command),
+        Step::OnHost(text, command) => on(case, case.host(), text, command),
     });
-    advised.chain(for_cause(case)).chain(settings).take(MOST_STEPS).collect()
+    let mut steps: Vec<_> = advised.collect();
+    steps.extend(named::step(case, &steps));
+    let say_more = settings::step(case, Aim::SayMore).filter(|_| is_vague(case.cause));
+    for step in for_cause(case).into_iter().chain(say_more) {
+        if !steps.iter().any(|earlier| covers(earlier, &step)) {
+            steps.push(step);
+        }
+    }
+    if steps.is_empty() {
+        steps.push(NextStep::advice(format!("Correct what the message at {} names, and run again.", case.first.place)));
+    }
+    hosts::find_pods(case, &mut steps);
+    steps.truncate(MOST_STEPS);
+    steps
+}
+
+/// A library's hidden messages may say more than such an error does.
+fn is_vague(cause: Cause) -> bool {
+    use Cause::*;
+    matches!(
+        cause,
+        RetryExceeded | Watchdog | Unexplained | Flush | Unrecognised | ConnectionSetup | NoAnswer | Failure
+    )
+}
+
+/// Whether `later` would only repeat `earlier`: the same command, or the same variable set again.
+fn covers(earlier: &NextStep, later: &NextStep) -> bool {
+    let Some((earlier, later)) = earlier.command.as_ref().zip(later.command.as_ref()) else { return earlier == later };
+    match later.strip_prefix("export ") {
+        Some(variables) => variables
+            .split(' ')
+            .filter_map(|it| it.split_once('='))
+            .all(|(name, _)| earlier.contains(&format!("{name}="))),
+        None => earlier == later,
+    }
 }
 
 fn for_cause(case: &Case) -> Vec<NextStep> {
-    let (host, peer) = (case.host(), case.peer());
-    match case.cause {
-        Cause::LinkDown | Cause::NoActivePort => vec![
-            hosts::port_state(case),
-            hosts::link_history(case),
-            NextStep::advice("Reseat or replace the cable, and check its switch port."),
-        ],
-        Cause::PartitionChanged => {
-            vec![on(
-                host,
-                "List the partitions that the port is in",
-                "grep -v 0x0000 /sys/class/infiniband/*/ports/*/pkeys/*",
-            )]
+    use Cause::*;
+    match (case.cause, Subsystem::of(case)) {
+        (PerhapsOutlived, _) => vec![job::ending(case), program::read_every_rank()],
+        (Misconfigured, _) => Vec::new(),
+        (Cancelled, _) => job::cancelled(case),
+        (TimeLimit, _) => job::time_limit(case),
+        (Killed, _) => job::killed(case),
+        (HostLost, _) => job::host_lost(case),
+        (_, Subsystem::Gpu) => gpu::steps(case),
+        (OutOfMemory, _) => job::out_of_memory(case),
+        (_, Subsystem::Storage) => storage::steps(case),
+        (_, Subsystem::SubnetManager) => verbs::subnet(case),
+        (Hardware | HostSoftware, _) => {
+            let read = on(case, case.host(), "Read what the driver reported", KERNEL_LOG);
+            [read].into_iter().chain(job::avoid_host(case)).collect()
         }
-        Cause::Hardware | Cause::HostSoftware => vec![on(host, "Read what the driver reported", KERNEL_LOG)],
-        Cause::HostLost => {
-            vec![on(peer.or(host), "See whether the host restarted, and why", "uptime; journalctl -k -n 100")]
-        }
-        Cause::LocalRequest | Cause::RemoteRefusal | Cause::QueueEvent => program::refused_request(case),
-        Cause::RemoteOperation => {
-            let iommu = on(peer, "See whether the peer's IOMMU refused the access", "dmesg -T | grep -E 'DMAR|AMD-Vi'");
+        (Crash, _) => program::crash(case),
+        (Abort | Failure, _) => program::stopped(case),
+        (Refused, _) if lacks_memory(case.first) => verbs::locked_memory(case),
+        (Watchdog, _) => program::left_waiting(case),
+        (Aftermath, _) => vec![program::read_every_rank(), job::ending(case)],
+        (_, Subsystem::Tcp) => networks::tcp(case),
+        (_, Subsystem::Efa) => networks::efa(case),
+        (_, Subsystem::Slingshot) => networks::slingshot(case),
+        (_, Subsystem::Libfabric) => networks::libfabric(case),
+        (NoAnswer | FileSystem, _) => program::left_waiting(case),
+        (Unrecognised, _) => vec![program::read_every_rank()],
+        (LinkDown | NoActivePort, _) => verbs::link_down(case),
+        (PartitionChanged, _) => vec![on(case, case.host(), "List the partitions that the port is in", PARTITIONS)],
+        (LocalRequest | RemoteRefusal | QueueEvent, _) => program::refused_request(case),
+        (RemoteOperation, _) => {
+            let text = "See whether the peer's IOMMU refused the access";
+            let iommu = on(case, case.peer(), text, "dmesg -T | grep -E \"DMAR|AMD-Vi\"");
             [iommu].into_iter().chain(program::without_gpu_direct(case)).collect()
         }
-        Cause::Crash => vec![program::crash(case)],
-        Cause::Abort => {
-            let read = NextStep::advice("Read what the program printed just before it stopped.");
-            [read].into_iter().chain(program::locate(case)).collect()
-        }
-        Cause::OutOfMemory => vec![NextStep::advice("Ask for more memory, or run fewer ranks on each host.")],
-        Cause::TimeLimit => vec![NextStep::advice(
-            "Ask for more time. If the job had stopped making progress, look at its last output.",
-        )],
-        Cause::Refused if lacks_memory(case.first) => hosts::locked_memory(case),
-        Cause::Refused => vec![on(host, "Compare the request with the adapter's limits", "ibv_devinfo -v")],
-        Cause::ConnectionSetup => {
-            vec![on(host, "Compare the port's state, MTU and link layer with those of the other hosts", "ibv_devinfo")]
-        }
-        Cause::Killed => {
-            vec![on(host, "See whether the kernel killed it for memory", "dmesg -T | grep -i 'killed process'")]
-        }
-        Cause::RetryExceeded | Cause::Unexplained | Cause::Flush => hosts::both_ends(case),
-        Cause::Misconfigured | Cause::Cancelled => Vec::new(),
-        Cause::FileSystem => vec![on(host, "Read what the file system's client reported", KERNEL_LOG)],
-        Cause::Watchdog
-        | Cause::Unrecognised
-        | Cause::Aftermath
-        | Cause::NoAnswer
-        | Cause::Failure
-        | Cause::PerhapsOutlived => {
-            vec![NextStep::advice("Diagnose the output of every rank together, both stdout and stderr.")]
-        }
+        (Refused, _) => vec![on(case, case.host(), "Compare the request with the adapter's limits", "ibv_devinfo -v")],
+        (ConnectionSetup, _) => verbs::connection_setup(case),
+        (RetryExceeded, _) => verbs::both_ends(case).into_iter().chain(settings::step(case, Aim::WaitLonger)).collect(),
+        (Unexplained | Flush, _) => verbs::both_ends(case),
     }
 }

@@ -18,7 +18,7 @@ pub fn find(inquiry: &Inquiry) -> Option<Finding> {
             .suspect(Suspect::Host { name: host.to_owned() })
             .because(kind, format!("On {host}, {sign}."))
             .then(steps::kernel_log(host))
-            .then(steps::avoid(host));
+            .then_all(steps::avoid(inquiry, host));
         let is_this_adapter =
             |end: &crate::fabric::LinkEnd| end.end.node == host && end.end.device.as_deref() == Some(device);
         if !inquiry

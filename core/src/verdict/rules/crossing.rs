@@ -34,7 +34,7 @@ pub fn find(inquiry: &Inquiry) -> Option<Finding> {
         Finding::new(Verdict::Fabric, Medium, format!("every failing connection crossed link {}", link.name()))
             .because(Topology, text);
     finding.suspects = common.iter().map(|examined| examined.suspect()).collect();
-    finding.next_steps = steps::mend(link);
+    finding.next_steps = steps::mend(inquiry, link);
     Some(finding)
 }
 

@@ -32,7 +32,7 @@ pub fn find(inquiry: &Inquiry) -> Option<Finding> {
     let link = examined.link;
     let mut finding = Finding::new(Verdict::Fabric, High, format!("link {} was taking damage", link.name()));
     finding.suspects = damaged.iter().take(1 + MAX_RIVALS).map(|(examined, _)| examined.suspect()).collect();
-    finding.next_steps = steps::mend(link);
+    finding.next_steps = steps::mend(inquiry, link);
     for harm in examined.then.damage_rises() {
         let (from, to) = (harm.span.from.time_of_day(), harm.span.to.time_of_day());
         finding = finding.because(Counters, format!("{}, between {from} and {to}.", harm.describe(link)));

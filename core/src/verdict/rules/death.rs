@@ -9,6 +9,7 @@ use crate::verdict::finding::Finding;
 use crate::verdict::inquiry::Inquiry;
 use crate::verdict::lives::{Life, Lives};
 use crate::verdict::members::Member;
+use crate::verdict::scheduler::Scheduler;
 use crate::verdict::symptom::Symptom;
 
 /// SIGILL, SIGBUS, SIGFPE and SIGSEGV: a process's own doing.
@@ -69,9 +70,7 @@ pub fn find(inquiry: &Inquiry) -> Option<Finding> {
     );
     finding.suspects.extend(member.suspects());
     Some(match exit.manner {
-        Some(Manner::OutOfMemory) => {
-            finding.then(NextStep::advice("Ask for more memory, or run fewer ranks on each host."))
-        }
+        Some(Manner::OutOfMemory) => finding.then(Scheduler::of(inquiry.case.facts).more_memory()),
         _ => finding
             .then(NextStep::advice(format!("Read what {name} printed last.")))
             .then(steps::kernel_log(member.host)),

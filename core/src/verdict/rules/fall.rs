@@ -32,7 +32,7 @@ fn of_link(inquiry: &Inquiry, examined: &Examined) -> Option<Finding> {
     let mut finding = match inquiry.symptom {
         Symptom::Refused => return at_the_refusal(inquiry, examined),
         Symptom::Died => return before_the_death(inquiry, examined),
-        _ => fell(examined, &examined.then)
+        _ => fell(inquiry, examined, &examined.then)
             .or_else(|| stayed_down(inquiry, examined))
             .or_else(|| earlier(inquiry, examined))?,
     };
@@ -71,13 +71,13 @@ fn at_the_refusal(inquiry: &Inquiry, examined: &Examined) -> Option<Finding> {
     let is_relevant =
         examined.is_on_path() && (!is_local || examined.link.host() == inquiry.pairs[0].own.host.as_deref());
     let instant = inquiry.moment.instant().intersection(inquiry.moment.run).filter(|_| is_relevant)?;
-    let finding = fell(examined, &inquiry.condition(examined.link, instant))?;
+    let finding = fell(inquiry, examined, &inquiry.condition(examined.link, instant))?;
     Some(finding.although(Medium, Log, "Had the link not fallen just then, that status would point to the program."))
 }
 
 /// No process takes a link down by dying, and ranks' lines reach a log in no fixed order.
 fn before_the_death(inquiry: &Inquiry, examined: &Examined) -> Option<Finding> {
-    let finding = fell(examined, &examined.then).filter(|_| examined.is_on_path())?;
+    let finding = fell(inquiry, examined, &examined.then).filter(|_| examined.is_on_path())?;
     let was_unanswered = inquiry.case.facts.errors.iter().any(|error| Symptom::of(error) == Symptom::Unanswered);
     let explains_it = was_unanswered && (inquiry.first?.fault == Fault::Abort || !examined.then.down.is_empty());
     Some(finding.although(
@@ -91,14 +91,14 @@ fn earlier(inquiry: &Inquiry, examined: &Examined) -> Option<Finding> {
     let moment = &inquiry.moment;
     let in_run =
         (moment.error.is_none() && examined.is_on_path()).then(|| inquiry.condition(examined.link, moment.run))?;
-    Some(fell(examined, &in_run)?.although(
+    Some(fell(inquiry, examined, &in_run)?.although(
         Low,
         Log,
         "The job ran on for some minutes after that, and its error has no time.",
     ))
 }
 
-fn fell(examined: &Examined, condition: &Condition) -> Option<Finding> {
+fn fell(inquiry: &Inquiry, examined: &Examined, condition: &Condition) -> Option<Finding> {
     let link = examined.link;
     let closest = condition.falls.iter().min_by_key(|fall| fall.span.length())?;
     let cause = format!("link {} went down at {}", link.name(), closest.span.to.time_of_day());
@@ -112,7 +112,7 @@ fn fell(examined: &Examined, condition: &Condition) -> Option<Finding> {
         finding = finding.because(Counters, format!("It also took damage: {}.", harm.describe(link)));
     }
     finding.evidence.extend(examined.placement());
-    finding.next_steps = steps::mend(link);
+    finding.next_steps = steps::mend(inquiry, link);
     Some(finding)
 }
 
@@ -121,12 +121,12 @@ fn stayed_down(inquiry: &Inquiry, examined: &Examined) -> Option<Finding> {
     let link = examined.link;
     let down: Span = examined.then.down.iter().next()?;
     let in_run = inquiry.condition(link, inquiry.moment.run);
-    if let Some(finding) = fell(examined, &in_run) {
+    if let Some(finding) = fell(inquiry, examined, &in_run) {
         return Some(finding.because(Counters, "It was still down when the job failed."));
     }
     let is_transport = matches!(inquiry.symptom, Symptom::Unanswered | Symptom::NotConnected | Symptom::LinkDown);
     (examined.is_on_path() && is_transport).then(|| Finding {
-        next_steps: steps::mend(link),
+        next_steps: steps::mend(inquiry, link),
         ..Finding::new(Verdict::Fabric, High, format!("link {} was down", link.name()))
             .suspect(examined.suspect())
             .because(Counters, format!("Its port was not active from {} or earlier.", down.from.time_of_day()))

@@ -4,10 +4,11 @@ use super::steps;
 use crate::logs::{Fault, LogError, Reader};
 use crate::model::Confidence::{High, Low, Medium};
 use crate::model::EvidenceKind::Events;
-use crate::model::{NextStep, Suspect, Verdict};
+use crate::model::{Suspect, Verdict};
 use crate::verdict::finding::Finding;
 use crate::verdict::inquiry::Inquiry;
 use crate::verdict::log::describe;
+use crate::verdict::scheduler::Scheduler;
 use crate::verdict::symptom::Symptom;
 
 pub fn find(inquiry: &Inquiry) -> Option<Finding> {
@@ -39,7 +40,7 @@ fn finding(inquiry: &Inquiry, host: &str, error: LogError) -> Option<Finding> {
                 _ => Medium,
             };
             Finding::new(Verdict::Node, confidence, describe(&LogError { pid: None, ..error.clone() }))
-                .then(steps::avoid(host))
+                .then_all(steps::avoid(inquiry, host))
         }
         Fault::OutOfMemory if inquiry.symptom.is_open() => {
             let mut members = inquiry.members.0.iter().filter(|member| member.host == host).peekable();
@@ -53,7 +54,7 @@ fn finding(inquiry: &Inquiry, host: &str, error: LogError) -> Option<Finding> {
                 confidence,
                 format!("the kernel of {host} killed a process for lack of memory"),
             )
-            .then(NextStep::advice("Ask for more memory, or run fewer ranks on each host."))
+            .then(Scheduler::of(inquiry.case.facts).more_memory())
         }
         _ => return None,
     };

@@ -6,6 +6,7 @@ use crate::model::{NextStep, Suspect, Verdict};
 use crate::verdict::finding::Finding;
 use crate::verdict::inquiry::Inquiry;
 use crate::verdict::log::lacks_memory;
+use crate::verdict::scheduler::Scheduler;
 
 /// The limits that distributions ship, 64 KiB and 8 MiB, are under this, and no MPI job fits in it.
 const TOO_LOW: u64 = 64 << 20;
@@ -13,6 +14,7 @@ const TOO_LOW: u64 = 64 << 20;
 pub fn find(inquiry: &Inquiry) -> Option<Finding> {
     // CAP_IPC_LOCK lifts the limit, so a low one explains only a refusal for lack of memory.
     inquiry.first.filter(|error| lacks_memory(error))?;
+    let scheduler = Scheduler::of(inquiry.case.facts);
     let reporter = inquiry.pairs[0].own.host.as_deref();
     inquiry.members.0.iter().filter(|member| reporter.is_none_or(|host| host == member.host)).find_map(|member| {
         let pinned = member.process.pinned_bytes.unwrap_or(0);
@@ -22,9 +24,12 @@ pub fn find(inquiry: &Inquiry) -> Option<Finding> {
             Finding::new(Verdict::Configuration, High, format!("{name} could lock only {} KiB of memory", limit >> 10))
                 .suspect(Suspect::Setting { name: "memlock".into() })
                 .suspect(Suspect::Host { name: member.host.to_owned() })
-                .because(Processes, format!("The agent read that limit from the process, which had {} KiB pinned.", pinned >> 10))
-                .then(NextStep::advice("Set LimitMEMLOCK=infinity for the daemon that starts jobs, and in slurm.conf PropagateResourceLimitsExcept=MEMLOCK."))
-                .then(NextStep::run("Check the limit as a job sees it.", "srun bash -c 'hostname; ulimit -l'")),
+                .because(
+                    Processes,
+                    format!("The agent read that limit from the process, which had {} KiB pinned.", pinned >> 10),
+                )
+                .then(scheduler.raise_memlock())
+                .then(NextStep::run("Check the limit as a job sees it.", scheduler.in_job("hostname; ulimit -l"))),
         )
     })
 }

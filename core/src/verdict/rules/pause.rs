@@ -6,8 +6,8 @@ use crate::model::EvidenceKind::Counters;
 use crate::model::{NextStep, Verdict};
 use crate::verdict::finding::Finding;
 use crate::verdict::inquiry::{Examined, Inquiry};
-use crate::verdict::shell;
 use crate::verdict::symptom::Symptom;
+use crate::verdict::{commands, shell};
 
 /// Of the time. Ordinary flow control pauses a busy port for a few percent.
 const STORM: f64 = 0.3;
@@ -34,7 +34,7 @@ pub fn find(inquiry: &Inquiry) -> Option<Finding> {
     let netdev = port.and_then(|port| port.versions.last()?.info.netdev.as_ref());
     Some(match link.host().zip(netdev) {
         Some((host, netdev)) => {
-            let command = shell::on_host(host, &format!("ethtool -S {} | grep pause", shell::word(netdev)));
+            let command = shell::on_host(host, &commands::pause_frames(netdev));
             finding.then(NextStep::run("See whether it sends the pauses or receives them.", command))
         }
         None => finding,

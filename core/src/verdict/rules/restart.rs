@@ -4,6 +4,7 @@ use super::steps;
 use crate::model::Confidence::{High, Medium};
 use crate::model::EvidenceKind::Events;
 use crate::model::{MINUTE, NextStep, Span, Suspect, Verdict};
+use crate::verdict::commands::PREVIOUS_BOOT;
 use crate::verdict::finding::Finding;
 use crate::verdict::inquiry::Inquiry;
 use crate::verdict::shell;
@@ -56,11 +57,8 @@ fn restarted(inquiry: &Inquiry) -> Option<Finding> {
                 Events,
                 format!("The agent on {host} last reported at {last}, and came back at {back} after a boot."),
             )
-            .then(NextStep::run(
-                "Read the end of its previous boot.",
-                shell::on_host(host, "journalctl -k -b -1 -n 100"),
-            ))
-            .then(steps::avoid(host));
+            .then(NextStep::run("Read the end of its previous boot.", shell::on_host(host, PREVIOUS_BOOT)))
+            .then_all(steps::avoid(inquiry, host));
         let is_close = restart.from >= moment.cause.from - reporter.patience();
         let is_ordered = moment.error.is_some() || latest - restart.from > reporter.patience();
         Some(match (is_close, is_ordered) {

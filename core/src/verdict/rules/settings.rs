@@ -3,6 +3,7 @@
 use crate::model::Confidence::{High, Medium};
 use crate::model::EvidenceKind::{Counters, Events, Settings};
 use crate::model::{AsyncEvent, LinkLayer, NextStep, PortInfo, Signal, Suspect, Verdict};
+use crate::verdict::commands::PARTITIONS;
 use crate::verdict::finding::Finding;
 use crate::verdict::inquiry::Inquiry;
 use crate::verdict::pairs::{Pair, Party};
@@ -10,7 +11,6 @@ use crate::verdict::shell;
 use crate::verdict::symptom::Symptom;
 
 const FULL_MEMBER: u16 = 0x8000;
-const SHOW_PKEYS: &str = "grep -v 0x0000 /sys/class/infiniband/*/ports/*/pkeys/*";
 
 struct Setting {
     name: &'static str,
@@ -29,7 +29,7 @@ const SETTINGS: [Setting; 3] = [
         show: |port| format!("{:?}", port.link_layer),
         command: "grep . /sys/class/infiniband/*/ports/*/link_layer",
     },
-    Setting { name: "P_Key", is_fatal: true, clash: share_no_partition, show: show_pkeys, command: SHOW_PKEYS },
+    Setting { name: "P_Key", is_fatal: true, clash: share_no_partition, show: show_pkeys, command: PARTITIONS },
     Setting {
         name: "MTU",
         is_fatal: false,
@@ -125,7 +125,7 @@ fn partition_trouble(inquiry: &Inquiry, pair: &Pair) -> Option<Finding> {
                 .suspect(Suspect::Setting { name: "P_Key".into() })
                 .suspect(Suspect::Host { name: host.to_owned() })
                 .because(kind, text)
-                .then(NextStep::run(format!("List the partitions of {host}."), shell::on_host(host, SHOW_PKEYS)));
+                .then(NextStep::run(format!("List the partitions of {host}."), shell::on_host(host, PARTITIONS)));
         if let Some(event) =
             inquiry.reporter(host)?.events_in(window).iter().find(|event| event.kind == AsyncEvent::PKEY_CHANGE)
         {

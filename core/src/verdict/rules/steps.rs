@@ -2,27 +2,27 @@
 
 use crate::fabric::{Link, NodeKind};
 use crate::model::NextStep;
+use crate::verdict::commands::KERNEL_LOG;
+use crate::verdict::inquiry::Inquiry;
+use crate::verdict::scheduler::Scheduler;
 use crate::verdict::shell;
 
-pub fn avoid(host: &str) -> NextStep {
-    NextStep::run(
-        format!("Keep jobs off {host} until it is mended."),
-        format!("export SBATCH_EXCLUDE={}", shell::word(host)),
-    )
+pub fn avoid(inquiry: &Inquiry, host: &str) -> impl Iterator<Item = NextStep> + use<> {
+    Scheduler::of(inquiry.case.facts).avoid(host)
 }
 
 pub fn kernel_log(host: &str) -> NextStep {
-    NextStep::run(format!("Read what the kernel on {host} reported."), shell::on_host(host, "dmesg -T | tail -n 100"))
+    NextStep::run(format!("Read what the kernel on {host} reported."), shell::on_host(host, KERNEL_LOG))
 }
 
-pub fn mend(link: &Link) -> Vec<NextStep> {
+pub fn mend(inquiry: &Inquiry, link: &Link) -> Vec<NextStep> {
     let mut steps = vec![NextStep::advice(format!("Reseat or replace the cable of {}.", link.name()))];
     for end in &link.ends {
         let (node, port) = (&end.end.node, end.end.port);
         match (end.kind, &end.end.device, end.lid) {
             (NodeKind::Adapter, Some(device), _) => {
                 let folder = shell::word(&format!("/sys/class/infiniband/{device}/ports/{port}"));
-                let command = shell::on_host(node, &format!("grep -r . {folder}/state {folder}/*counters"));
+                let command = shell::on_host(node, &format!("grep -rs . {folder}/state {folder}/*counters"));
                 steps.push(NextStep::run(format!("Read the state and counters at {}.", end.end), command));
             }
             (NodeKind::Switch, _, Some(lid)) => {
@@ -34,6 +34,6 @@ pub fn mend(link: &Link) -> Vec<NextStep> {
             _ => {}
         }
     }
-    steps.extend(link.host().map(avoid));
+    steps.extend(link.host().into_iter().flat_map(|host| avoid(inquiry, host)));
     steps
 }

@@ -1,15 +1,18 @@
 //! Each library's settings for a second run. `docs/next-steps.md` gives the source of each.
 
 use crate::logs::Package::*;
-use crate::logs::{Library, Package, Version};
+use crate::logs::{Library, LogError, Package, Version};
 use crate::model::NextStep;
 use crate::verdict::log::Case;
+use crate::verdict::scheduler::Scheduler;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Aim {
     CallStack,
     NoCache,
     NoXrc,
+    ConnectAtStart,
+    ChooseInterface,
     NoGpuDirect,
     WaitLonger,
     SayMore,
@@ -49,7 +52,7 @@ pub const SETTINGS: &[Setting] = &[
     set(Aim::CallStack, Mpich, "MPIR_CVAR_COREDUMP_ON_ABORT=1"),
     set(Aim::CallStack, Psm2, "HFI_BACKTRACE=1"),
     set(Aim::CallStack, Ucx, "UCX_HANDLE_ERRORS=bt"),
-    set(Aim::CallStack, PyTorch, "TORCH_SHOW_CPP_STACKTRACES=1 PYTHONFAULTHANDLER=1"),
+    set(Aim::CallStack, Gasnet, "GASNET_BACKTRACE=1"),
     set(Aim::NoCache, OpenMpi, "OMPI_MCA_mpi_leave_pinned=0"),
     set(Aim::NoCache, Mvapich, "VIADEV_USE_DREG_CACHE=0").during(FIRST, (2, 0)),
     set(Aim::NoCache, Mvapich, "MV2_USE_LAZY_MEM_UNREGISTER=0").during(FIRST, (3, 0)),
@@ -69,6 +72,22 @@ pub const SETTINGS: &[Setting] = &[
     set(Aim::NoXrc, Mvapich, "MVP_USE_XRC=0").during((3, 0), NEVER),
     set(Aim::NoXrc, Mvapich, "MV2_USE_XRC=0 MVP_USE_XRC=0"),
     set(Aim::NoXrc, Libfabric, "FI_VERBS_PREFER_XRC=0"),
+    // XRC turns on-demand connections on, whatever the threshold is.
+    set(Aim::ConnectAtStart, Mvapich, "VIADEV_USE_XRC=0 VIADEV_ON_DEMAND_THRESHOLD=100000").during(FIRST, (2, 0)),
+    set(Aim::ConnectAtStart, Mvapich, "MV2_USE_XRC=0 MV2_ON_DEMAND_THRESHOLD=100000").during(FIRST, (3, 0)),
+    set(Aim::ConnectAtStart, Mvapich, "MVP_USE_XRC=0 MVP_ON_DEMAND_THRESHOLD=100000").during((3, 0), NEVER),
+    set(
+        Aim::ConnectAtStart,
+        Mvapich,
+        "MV2_USE_XRC=0 MV2_ON_DEMAND_THRESHOLD=100000 MVP_USE_XRC=0 MVP_ON_DEMAND_THRESHOLD=100000",
+    ),
+    set(Aim::ChooseInterface, OpenMpi, "OMPI_MCA_btl_tcp_if_include=INTERFACE"),
+    set(Aim::ChooseInterface, Libfabric, "FI_TCP_IFACE=INTERFACE"),
+    set(Aim::ChooseInterface, Ucx, "UCX_NET_DEVICES=INTERFACE"),
+    set(Aim::ChooseInterface, Nccl, "NCCL_SOCKET_IFNAME=INTERFACE"),
+    set(Aim::ChooseInterface, Gloo, "GLOO_SOCKET_IFNAME=INTERFACE"),
+    set(Aim::ChooseInterface, Nvshmem, "NVSHMEM_BOOTSTRAP_UID_SOCK_IFNAME=INTERFACE"),
+    set(Aim::ChooseInterface, Vllm, "GLOO_SOCKET_IFNAME=INTERFACE NCCL_SOCKET_IFNAME=INTERFACE"),
     set(Aim::NoGpuDirect, Nccl, "NCCL_NET_GDR_LEVEL=LOC"),
     set(Aim::NoGpuDirect, Ucx, "UCX_IB_GPU_DIRECT_RDMA=no"),
     set(Aim::WaitLonger, OpenMpi, "OMPI_MCA_btl_openib_ib_timeout=22").during(FIRST, (5, 0)),
@@ -80,9 +99,16 @@ pub const SETTINGS: &[Setting] = &[
     set(Aim::SayMore, IntelMpi, "I_MPI_DEBUG=5"),
     set(Aim::SayMore, Libfabric, "FI_LOG_LEVEL=warn"),
     set(Aim::SayMore, Psm2, "PSM2_IDENTIFY=1 PSM2_TRACEMASK=0x3"),
-    set(Aim::SayMore, Ucx, "UCX_LOG_LEVEL=info").during(FIRST, (1, 10)),
+    set(Aim::SayMore, Ucx, "UCX_LOG_LEVEL=info").during(FIRST, (1, 9)),
     set(Aim::SayMore, Ucx, "UCX_LOG_LEVEL=diag"),
     set(Aim::SayMore, Nccl, "NCCL_DEBUG=INFO"),
+    set(Aim::SayMore, Gloo, "TORCH_CPP_LOG_LEVEL=INFO TORCH_DISTRIBUTED_DEBUG=INFO"),
+    set(Aim::SayMore, Nvshmem, "NVSHMEM_DEBUG=INFO"),
+    set(Aim::SayMore, OneCcl, "CCL_LOG_LEVEL=info"),
+    set(Aim::SayMore, Jax, "JAX_LOGGING_LEVEL=DEBUG JAX_TRACEBACK_FILTERING=off"),
+    set(Aim::SayMore, Vllm, "VLLM_LOGGING_LEVEL=DEBUG"),
+    set(Aim::SayMore, Nixl, "NIXL_LOG_LEVEL=DEBUG UCX_LOG_LEVEL=info"),
+    set(Aim::SayMore, Mooncake, "MC_LOG_LEVEL=TRACE"),
     set(Aim::FindAbsentRank, PyTorch, "NCCL_DESYNC_DEBUG=1").during(FIRST, (2, 2)),
     set(
         Aim::FindAbsentRank,
@@ -97,6 +123,11 @@ impl Aim {
             Aim::CallStack => "Build with -g, and run again with a call stack at the failure.",
             Aim::NoCache => "Run again without the registration cache.",
             Aim::NoXrc => "If the site turned XRC on, run again without it.",
+            Aim::ConnectAtStart => {
+                "In a large job, and always with XRC, MVAPICH connects two ranks on demand, so this can come long after \
+                 the start. Run again with every connection made at the start, which takes more memory."
+            }
+            Aim::ChooseInterface => "Run again with that interface named, on every host.",
             Aim::NoGpuDirect => "Run again without GPUDirect. If that works, check ACS, the IOMMU and nvidia-peermem.",
             Aim::WaitLonger => {
                 "If the links are clean, wait longer for each answer: that helps only against congestion."
@@ -108,19 +139,33 @@ impl Aim {
 
     /// It must be set in the library that moves the data: a layer above that one would ignore it.
     fn concerns_the_transport(self) -> bool {
-        matches!(self, Aim::NoCache | Aim::NoXrc | Aim::WaitLonger)
+        matches!(self, Aim::NoCache | Aim::NoXrc | Aim::ConnectAtStart | Aim::WaitLonger)
     }
 }
 
 pub fn step(case: &Case, aim: Aim) -> Option<NextStep> {
     let mut packages = packages(case).into_iter();
-    let setting = match aim.concerns_the_transport() {
-        true => fitting(case, aim, packages.next()?),
-        false => packages.find_map(|package| fitting(case, aim, package)),
-    };
-    let variables = Some(setting?.variables).filter(|variables| !variables.is_empty())?;
+    let setting = match aim {
+        // Only the library that made the connection chose its interface. PyTorch's store takes the address it is given.
+        Aim::ChooseInterface if case.first.library == Library::Gloo && !case.first.text.contains("loo") => None,
+        Aim::ChooseInterface => fitting(case, aim, *layers(case.first).1.first()?),
+        _ if aim.concerns_the_transport() => fitting(case, aim, packages.next()?),
+        _ => packages.find_map(|package| fitting(case, aim, package)),
+    }?;
+    let variables = Some(setting.variables).filter(|variables| !variables.is_empty())?;
     let cores = if aim == Aim::CallStack { "ulimit -c unlimited; " } else { "" };
-    Some(NextStep::run(aim.words(), format!("{cores}export {variables}")))
+    Some(NextStep::run(format!("{}{}", aim.words(), passing_on(case, setting)), format!("{cores}export {variables}")))
+}
+
+/// Slurm gives every rank the shell's variables. A launcher that uses ssh does not, and neither does Kubernetes.
+fn passing_on(case: &Case, setting: &Setting) -> &'static str {
+    match Scheduler::shown_by(case.facts) {
+        Some(Scheduler::Slurm) => "",
+        Some(Scheduler::Kubernetes) => " Set it in the pods' env.",
+        _ if setting.package == Mvapich => " With mpirun_rsh, put it before the program's name.",
+        _ if setting.package != OpenMpi && case.facts.software.names(OpenMpi) => " Pass it on with mpirun -x.",
+        _ => "",
+    }
 }
 
 fn fitting(case: &Case, aim: Aim, package: Package) -> Option<&'static Setting> {
@@ -133,26 +178,40 @@ fn fitting(case: &Case, aim: Aim, package: Package) -> Option<&'static Setting> 
     })
 }
 
+/// The libraries that may lie beneath the one that printed `error`, and that library's own.
+fn layers(error: &LogError) -> (&'static [Package], &'static [Package]) {
+    match error.library {
+        Library::Openib => (&[], &[OpenMpi]),
+        Library::OpenMpi => (&[Ucx, Libfabric, Psm2], &[OpenMpi]),
+        Library::Mvapich => (&[], &[Mvapich]),
+        Library::IntelMpi => (&[Dapl, Libfabric], &[IntelMpi]),
+        Library::Mpich => (&[Mvapich, Dapl, Libfabric, Ucx, IntelMpi], &[Mpich]),
+        Library::Libfabric | Library::Efa | Library::Slingshot => (&[], &[Libfabric]),
+        Library::Psm => (&[], &[Psm2]),
+        Library::Ucx => (&[], &[Ucx]),
+        Library::Nccl if error.text.contains("NET/OFI") => (&[], &[Libfabric, Nccl]),
+        Library::Nccl => (&[], &[Nccl]),
+        Library::PyTorch => (&[], &[Nccl, PyTorch]),
+        Library::Gloo => (&[], &[Gloo]),
+        Library::Nvshmem => (&[], &[Nvshmem]),
+        Library::OneCcl => (&[], &[OneCcl]),
+        Library::Jax => (&[], &[Jax]),
+        Library::Vllm => (&[], &[Vllm]),
+        Library::Nixl => (&[], &[Nixl, Ucx]),
+        Library::Mooncake => (&[], &[Mooncake]),
+        Library::Gasnet => (&[Libfabric], &[Gasnet]),
+        _ => (&[], &[]),
+    }
+}
+
 /// The job's libraries, beginning with the one that moved the data for the first error.
 fn packages(case: &Case) -> Vec<Package> {
     let named = |packages: &'static [Package]| packages.iter().copied().filter(|p| case.facts.software.names(*p));
     let mut packages = Vec::new();
-    for error in std::iter::once(case.first).chain(&case.facts.errors) {
-        let (beneath, own): (&[Package], &[Package]) = match error.library {
-            Library::Openib => (&[], &[OpenMpi]),
-            Library::OpenMpi => (&[Ucx, Libfabric, Psm2], &[OpenMpi]),
-            Library::Mvapich => (&[], &[Mvapich]),
-            Library::IntelMpi => (&[Dapl, Libfabric], &[IntelMpi]),
-            Library::Mpich => (&[Mvapich, Dapl, Libfabric, Ucx, IntelMpi], &[Mpich]),
-            Library::Libfabric => (&[], &[Libfabric]),
-            Library::Psm => (&[], &[Psm2]),
-            Library::Ucx => (&[], &[Ucx]),
-            Library::Nccl => (&[], &[Nccl]),
-            Library::PyTorch => (&[], &[Nccl, PyTorch]),
-            _ => continue,
-        };
+    for (beneath, own) in std::iter::once(case.first).chain(&case.facts.errors).map(layers) {
         packages.extend(named(beneath).chain(own.iter().copied()));
     }
-    packages.extend(named(&[Nccl, Ucx, Dapl, Libfabric, Psm2, Mvapich, IntelMpi, OpenMpi, Mpich, PyTorch]));
+    packages.extend(named(&[Nixl, Nvshmem, Vllm, Jax, Nccl, Ucx, Dapl, Libfabric, Psm2]));
+    packages.extend(named(&[Mvapich, IntelMpi, OpenMpi, Mpich, PyTorch]));
     packages
 }
