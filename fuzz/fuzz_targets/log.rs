@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use fabricwatch_core::fabric::{Fabric, Observations};
 use fabricwatch_core::logs::{self, LogFacts, Place, Progress, Reader};
+use fabricwatch_core::text::Chunks;
 use fabricwatch_core::verdict;
 use fabricwatch_fuzz::site;
 
@@ -13,6 +14,7 @@ use fabricwatch_fuzz::site;
 const BATCH: usize = 64 << 10;
 /// More than any message reaches back.
 const BLANK_LINES: usize = 8;
+const MAX_UNPACKED: usize = 1 << 20;
 
 static FABRIC: LazyLock<Fabric> = LazyLock::new(|| site::small(&Observations::default()));
 
@@ -24,9 +26,13 @@ fn check(log: &[u8]) {
     site::diagnose(&FABRIC, &Observations::default(), &site::failed_job(), &facts);
     let cut = crc32fast::hash(log) as usize % (log.len() + 1);
     assert_eq!(after_padding(BATCH.saturating_sub(cut + BLANK_LINES), log), after_padding(0, log), "cut at {cut}");
-    let excerpts = logs::excerpts(log).into_iter().map(|it| (it.line, &log[it.range]));
+    let pieces = logs::excerpts(log).pieces;
+    let excerpts = pieces.iter().map(|piece| (piece.lines_before, &piece.text[..]));
     assert_eq!(read_parts(excerpts).errors, facts.errors, "from excerpts");
     follow(log, cut);
+    let decoded: usize = Chunks::new(log, MAX_UNPACKED as u64).map(|chunk| chunk.len()).sum();
+    // A byte of broken UTF-16 can become three.
+    assert!(decoded <= 3 * MAX_UNPACKED.max(log.len()));
 }
 
 fn read(log: &[u8]) -> LogFacts {
@@ -52,7 +58,8 @@ fn follow(log: &[u8], cut: usize) {
     for end in [cut, log.len()] {
         let text = &log[progress.context as usize..end];
         assert!(progress.is_continued_by(text));
-        for piece in progress.advance(text).0 {
+        let pieces = progress.advance(text).0;
+        for piece in pieces.into_iter().chain(progress.tail(&log[progress.context as usize..end])) {
             let (before, rest) = log.split_at(piece.start as usize);
             assert!(piece.start >= reached && rest.starts_with(&piece.text));
             assert_eq!(piece.lines_before as usize, before.iter().filter(|byte| **byte == b'\n').count());

@@ -97,6 +97,7 @@ pub fn excerpts(text: &[u8]) -> LogExcerpts {
 mod tests {
     use super::*;
     use crate::logs::{LogFacts, Place, Reader};
+    use crate::model::WcStatus;
 
     const STEP: &str = "time step continuity errors : sum local = 4.1e-09, global = -1.2e-19\n";
 
@@ -134,7 +135,7 @@ mod tests {
         let log = [completion(10), flood, completion(12), completion(5).repeat(200), STEP.repeat(200), "End\n".into()];
         let kept = excerpts(log.concat().as_bytes());
         let errors = read(&kept).errors;
-        let line_of = |status| errors.iter().find(|it| it.wc_status == Some(status)).map(|it| it.place.line);
+        let line_of = |status| errors.iter().find(|it| it.wc_status == Some(WcStatus(status))).map(|it| it.place.line);
         assert_eq!([line_of(10), line_of(5), line_of(12)], [Some(1), Some(2), Some(26_002)]);
         assert!(kept.pieces.last().unwrap().text.ends_with(b"End\n") && kept.dropped > 0);
         assert!(size(&kept) < Progress::MAX_BYTES as usize + (64 << 10));
@@ -147,6 +148,6 @@ mod tests {
         excerpter.discard();
         excerpter.feed(completion(12).as_bytes());
         let errors = read(&excerpter.finish()).errors;
-        assert_eq!(Vec::from_iter(errors.iter().map(|it| (it.wc_status, it.place.line))), [(Some(12), 102)]);
+        assert_eq!(Vec::from_iter(errors.iter().map(|it| (it.wc_status, it.place.line))), [(Some(WcStatus(12)), 102)]);
     }
 }

@@ -63,6 +63,16 @@ pub struct JobReport {
 }
 
 impl Job {
+    /// Whether an id is a number, as schedulers' are, and not a name.
+    pub fn is_number(id: &str) -> bool {
+        id.bytes().all(|byte| byte.is_ascii_digit() || byte == b'_')
+    }
+
+    /// The id for a watched file whose name gives `id`, which another file's job has. `tag` stands for the file.
+    pub fn namesake_id(id: &str, tag: u32) -> String {
+        format!("{}~{tag:08x}", &id[..id.floor_char_boundary(240)])
+    }
+
     /// Only its output is known. Its run is the time in which that was written.
     pub fn is_unannounced(&self) -> bool {
         self.attempt == 0

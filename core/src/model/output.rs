@@ -13,6 +13,9 @@ use crate::logs::Progress;
 #[serde(default)]
 pub struct Output {
     pub job: String,
+    /// `job` was read from the file's name with no pattern to say so, and other files may give the same by chance.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_job_guessed: bool,
     /// Known if a scheduler named the file.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub attempt: Option<Attempt>,

@@ -1,18 +1,19 @@
 //! `fabricwatch job`: tells a server of a job, from any scheduler's prologue or epilogue.
 
-use std::fs::{self, File};
-use std::io::{self, Read};
+use std::fs::File;
+use std::io::{self, ErrorKind};
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 use fabricwatch_core::model::{Hostlist, Job, JobUpdate, LogExcerpts, Time};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{Method, RequestBuilder, Url};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::client::{Access, Client, server_url, time};
-use super::{log_upload, output};
+use super::{log_upload, node_file, output};
 use crate::clock::Clock;
+use crate::store::EarlierOutput;
 
 #[derive(clap::Args)]
 #[command(after_help = "The server's agent token is read from FABRICWATCH_TOKEN.")]
@@ -24,7 +25,7 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Announce a job that is starting; another start of the same ID is a new attempt
-    Start(Start),
+    Start(Starting),
     /// Report a job's end and upload excerpts of its output; with --started and its nodes it needs no `start`
     End(End),
 }
@@ -44,7 +45,7 @@ struct Start {
     /// The job's hosts, such as n[01-04]
     #[arg(long, value_name = "HOSTLIST", conflicts_with = "node_file")]
     nodes: Option<Hostlist>,
-    /// A file whose lines each begin with a host, such as $PBS_NODEFILE, $LSB_DJOB_HOSTFILE or $PE_HOSTFILE
+    /// A file of hosts, on one line or many, such as $PBS_NODEFILE, $LSB_DJOB_HOSTFILE or $PE_HOSTFILE
     #[arg(long, value_name = "FILE")]
     node_file: Option<PathBuf>,
     /// The job's name
@@ -56,6 +57,15 @@ struct Start {
     /// "2026-01-31 02:15" (local), RFC 3339, "3h ago", or @ and seconds since 1970 [default for start: now]
     #[arg(long, value_name = "TIME", value_parser = time)]
     started: Option<Time>,
+}
+
+#[derive(clap::Args)]
+struct Starting {
+    #[command(flatten)]
+    start: Start,
+    /// A file that the job will append to. `end --log` then leaves out what it holds now. Repeat it for several files
+    #[arg(long, value_name = "FILE")]
+    log: Vec<PathBuf>,
 }
 
 #[derive(clap::Args)]
@@ -80,7 +90,7 @@ struct End {
 }
 
 pub fn run(Args { command }: Args) -> anyhow::Result<()> {
-    let (Command::Start(start) | Command::End(End { start, .. })) = &command;
+    let (Command::Start(Starting { start, .. }) | Command::End(End { start, .. })) = &command;
     let client = Client::new(&start.server, &start.access, "agent")?;
     let request = match &command {
         Command::Start(_) => {
@@ -90,17 +100,37 @@ pub fn run(Args { command }: Args) -> anyhow::Result<()> {
         Command::End(end) => end.request(&client)?,
     };
     let job: Job = client.send(request).with_context(|| format!("{} did not take the job", client.origin()))?;
-    let Command::End(end) = &command else { return Ok(()) };
-    // One file that cannot be read does not keep the others back.
-    let mut failures = 0;
-    for path in &end.log {
-        if let Err(error) = end.upload(&client, &job, path) {
-            output::complain(&format!("{}: {error:#}", path.display()));
-            failures += 1;
-        }
+    match &command {
+        Command::Start(starting) => starting.note_earlier_output(&client, &job),
+        Command::End(end) => end.upload_logs(&client, &job),
     }
-    ensure!(failures == 0, "the job's end was stored, but not all of its output");
-    Ok(())
+}
+
+/// The name under which the server keeps a file's excerpts.
+fn source_of(path: &Path) -> io::Result<String> {
+    Ok(path::absolute(path)?.display().to_string())
+}
+
+fn modified(file: &File) -> Option<Time> {
+    Some(jiff::Timestamp::try_from(file.metadata().ok()?.modified().ok()?).ok()?.into())
+}
+
+impl Starting {
+    fn note_earlier_output(&self, client: &Client, job: &Job) -> anyhow::Result<()> {
+        let mut files = Vec::new();
+        for path in &self.log {
+            let measure = |file: File| log_upload::measure(source_of(path)?, modified(&file), file);
+            match File::open(path).and_then(measure) {
+                Ok(earlier) => files.push(earlier),
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                Err(error) => bail!("the job's start was stored, but {} cannot be read: {error}", path.display()),
+            }
+        }
+        if !files.is_empty() {
+            client.send::<Value>(log_upload::request(client, Method::PUT, job, "earlier-output").json(&files))?;
+        }
+        Ok(())
+    }
 }
 
 impl Start {
@@ -112,18 +142,12 @@ impl Start {
     fn run(&self, started: Time) -> anyhow::Result<JobUpdate> {
         let nodes = match (&self.nodes, &self.node_file) {
             (Some(nodes), _) => nodes.clone(),
-            (_, Some(file)) => hosts_in(file).with_context(|| format!("cannot use {}", file.display()))?,
+            (_, Some(file)) => node_file::read(file).with_context(|| format!("cannot use {}", file.display()))?,
             _ => bail!("give the job's hosts with --nodes or --node-file"),
         };
         let (name, user) = (self.name.clone().unwrap_or_default(), self.user.clone().unwrap_or_default());
         Ok(JobUpdate { name, user, nodes, started, ..JobUpdate::default() })
     }
-}
-
-fn hosts_in(file: &Path) -> anyhow::Result<Hostlist> {
-    let text = fs::read_to_string(file)?;
-    let hosts = text.trim_start_matches('\u{feff}').lines().filter_map(|line| line.split_whitespace().next());
-    Ok(Hostlist::fold(hosts.filter(|host| !host.starts_with('#'))).parse()?)
 }
 
 impl End {
@@ -140,13 +164,33 @@ impl End {
         Ok(start.request(client, Method::PUT, "").json(&JobUpdate { ended, exit_code, state, ..start.run(started)? }))
     }
 
-    fn upload(&self, client: &Client, job: &Job, path: &Path) -> anyhow::Result<()> {
-        let (input, source): (io::Result<Box<dyn Read + Send>>, _) = match path.to_str() {
-            Some("-") => (Ok(Box::new(io::stdin())), self.source.clone()),
-            _ => (File::open(path).map(|file| Box::new(file) as _), path::absolute(path)?.display().to_string()),
+    fn upload_logs(&self, client: &Client, job: &Job) -> anyhow::Result<()> {
+        if self.log.is_empty() {
+            return Ok(());
+        }
+        let earlier =
+            client.send::<Vec<EarlierOutput>>(log_upload::request(client, Method::GET, job, "earlier-output"));
+        let earlier = earlier.context("the job's end was stored, but not its output")?;
+        // One file that cannot be read does not keep the others back.
+        let mut failures = 0;
+        for path in &self.log {
+            if let Err(error) = self.upload(client, job, path, &earlier) {
+                output::complain(&format!("{}: {error:#}", path.display()));
+                failures += 1;
+            }
+        }
+        ensure!(failures == 0, "the job's end was stored, but not all of its output");
+        Ok(())
+    }
+
+    fn upload(&self, client: &Client, job: &Job, path: &Path, earlier: &[EarlierOutput]) -> anyhow::Result<()> {
+        let source = if path == "-" { self.source.clone() } else { source_of(path)? };
+        let earlier = earlier.iter().find(|earlier| earlier.source == source);
+        let excerpts = match (path != "-").then(|| File::open(path)) {
+            None => log_upload::excerpts_after(earlier, None, io::stdin()),
+            Some(Ok(file)) => log_upload::excerpts_after(earlier, modified(&file), file),
+            Some(Err(error)) => LogExcerpts { unread: Some(error.to_string()), ..LogExcerpts::default() },
         };
-        let unopened = |error: io::Error| LogExcerpts { unread: Some(error.to_string()), ..LogExcerpts::default() };
-        let excerpts = input.map_or_else(unopened, log_upload::excerpts);
         log_upload::send(client, job, &source, &excerpts)?;
         excerpts.unread.map_or(Ok(()), |reason| Err(anyhow::Error::msg(reason)))
     }

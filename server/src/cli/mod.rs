@@ -15,6 +15,7 @@ mod jobs;
 mod links;
 mod listing;
 mod log_upload;
+mod node_file;
 mod output;
 mod reload;
 mod serve;

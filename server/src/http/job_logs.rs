@@ -19,11 +19,13 @@ use super::{HttpError, HttpResult};
 use crate::app::App;
 use crate::ingest::check;
 use crate::jobs::{self, Choice, Origin, Saved};
+use crate::store::EarlierOutput;
 
 /// Of a body, and of what it unpacks to.
 pub const MAX_LOG_BYTES: usize = 512 << 20;
 /// A file's excerpts are at most about 6 MiB, and JSON can take six bytes for one.
 const MAX_EXCERPTS_BYTES: usize = 48 << 20;
+const MAX_EARLIER_OUTPUT_BYTES: usize = 4 << 20;
 /// Each holds a thread, and perhaps a decoder's window, for as long as its upload takes.
 static READINGS: Semaphore = Semaphore::const_new(16);
 
@@ -123,4 +125,45 @@ pub async fn excerpts(
     check::pieces(&excerpts.pieces, excerpts.dropped).map_err(HttpError::bad_request)?;
     let job = find(&app, &id, &choice).await?;
     Ok(Json(jobs::save(&app, job.key, &Origin { source, offset: Some(0) }, excerpts).await?))
+}
+
+/// Note what a job's files hold as it starts
+///
+/// `fabricwatch job start --log` sends this. Only an attempt's first note is kept, and that is the answer.
+#[utoipa::path(
+    put,
+    path = "/api/v1/jobs/{id}/earlier-output",
+    params(("id" = String, Path, description = "The job's id"), Choice),
+    request_body = Vec<EarlierOutput>,
+    responses((status = OK, body = Vec<EarlierOutput>))
+)]
+pub async fn put_earlier_output(
+    State(app): State<Arc<App>>,
+    Id(id): Id,
+    Query(choice): Query<Choice>,
+    request: Request,
+) -> HttpResult<Json<Vec<EarlierOutput>>> {
+    let files: Vec<EarlierOutput> = Limited::new(request, MAX_EARLIER_OUTPUT_BYTES)?.json().await?;
+    let key = find(&app, &id, &choice).await?.key;
+    let mut writing = app.store.write().await?;
+    writing.add_earlier_output(key, &files).await?;
+    writing.commit().await?;
+    Ok(Json(app.store.earlier_output(key).await?))
+}
+
+/// Show what a job's files held when it started
+///
+/// `fabricwatch job end --log` leaves that text out.
+#[utoipa::path(
+    get,
+    path = "/api/v1/jobs/{id}/earlier-output",
+    params(("id" = String, Path, description = "The job's id"), Choice),
+    responses((status = OK, body = Vec<EarlierOutput>))
+)]
+pub async fn earlier_output(
+    State(app): State<Arc<App>>,
+    Id(id): Id,
+    Query(choice): Query<Choice>,
+) -> HttpResult<Json<Vec<EarlierOutput>>> {
+    Ok(Json(app.store.earlier_output(find(&app, &id, &choice).await?.key).await?))
 }

@@ -7,11 +7,12 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use fabricwatch_core::model::{DAY, JobUpdate, LogPiece, Output, Span, Time};
+use fabricwatch_core::model::{LogPiece, Output, Time};
 
+use super::attribution::job_of;
 use super::output::{keep, recent_qp_errors, without};
 use crate::live::Entry;
-use crate::store::{HeldPiece, LogSource, Provenance, StoredJob, Writing};
+use crate::store::{HeldPiece, LogSource, Provenance, Writing};
 
 /// Returns what alerts need to know.
 pub async fn save_followed(
@@ -45,33 +46,6 @@ pub async fn save_followed(
     let simulated = run.simulated;
     let errors = tokio::task::spawn_blocking(move || recent_qp_errors(pieces, &run, latest, !output.live, now)).await?;
     Ok((!errors.is_empty()).then_some(Entry::LogErrors { job: job.job.id, simulated, errors }))
-}
-
-/// The attempt that the scheduler named, which is certain, or else the one that ran when the text was written.
-async fn job_of(
-    writing: &mut Writing,
-    output: &Output,
-    simulated: bool,
-    now: Time,
-) -> anyhow::Result<(StoredJob, bool)> {
-    let (unannounced, mut attempts): (Vec<_>, Vec<_>) =
-        writing.attempts(&output.job).await?.into_iter().partition(|stored| stored.job.is_unannounced());
-    if let Some(named) = &output.attempt {
-        attempts.retain(|stored| stored.job.cluster == named.cluster);
-        if let Some(stored) = attempts.iter().find(|stored| stored.job.run.started == named.started) {
-            return Ok((stored.clone(), true));
-        }
-    }
-    let then = attempts.iter().find(|stored| stored.job.run.started <= output.written).or(attempts.last());
-    // Ids wrap, so an attempt that ended long before is another job.
-    if let Some(stored) = then.filter(|stored| output.written - stored.job.run.span(now).to < DAY) {
-        return Ok((stored.clone(), false));
-    }
-    let spans = unannounced.iter().map(|stored| stored.job.run.span(now));
-    let Span { from: started, to } = spans.fold(Span::at(output.written), Span::hull);
-    let name = output.path.rsplit('/').next().unwrap_or_default().to_owned();
-    let run = JobUpdate { name, started, ended: Some(to), simulated, ..JobUpdate::default() };
-    Ok((writing.put_unannounced(&output.job, &run, now).await?, false))
 }
 
 /// Returns the source that the output belongs to, and the parts of it that are new.

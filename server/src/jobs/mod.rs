@@ -2,6 +2,7 @@
 
 pub mod arrays;
 mod attempts;
+mod attribution;
 mod diagnose;
 mod followed;
 mod output;

@@ -1,7 +1,7 @@
 //! The attempts of a job, which may be announced in any order, and after their output.
 
-use fabricwatch_core::model::{JobUpdate, MINUTE, Time};
-use sqlx::query;
+use fabricwatch_core::model::{Job, JobUpdate, MINUTE, Time};
+use sqlx::{query, query_scalar};
 
 use super::jobs::stored_job;
 use super::{JobKey, Result, Store, StoredJob, Writing};
@@ -26,6 +26,9 @@ impl Writing {
         let mut others = self.attempts(id).await?;
         if let Some(task) = &run.array_task {
             others.extend(self.attempts(task).await?.into_iter().filter(|other| other.job.id != id));
+        }
+        for name in [Some(id), run.array_task.as_deref()].into_iter().flatten().filter(|name| Job::is_number(name)) {
+            others.extend(self.namesakes(name).await?);
         }
         let (unannounced, mut others): (Vec<_>, Vec<_>) = others.into_iter().partition(|it| it.job.is_unannounced());
         others.retain(|other| other.job.cluster == cluster && other.job.id == id);
@@ -54,7 +57,9 @@ impl Writing {
         let is_this_job = |it: &&StoredJob| it.job.run.span(now).to >= run.started - MINUTE;
         let unannounced: Vec<_> = unannounced.iter().filter(is_this_job).collect();
         for found in &unannounced {
-            self.merge_job(found.key, key, now).await?;
+            // What its files held before the first attempt began is not this job's.
+            let earliest = earlier.last().map_or(run.started, |first| first.job.run.started) - MINUTE;
+            self.merge_job(found, key, earliest, now).await?;
         }
         if let Some(neighbour) = previous.or(later.last()).filter(|_| unannounced.is_empty()) {
             let from = previous.map_or(Time(i64::MIN), |_| run.started);
@@ -105,14 +110,30 @@ impl Writing {
         stored_job(&row.fetch_one(&mut *self.0).await?)
     }
 
-    async fn merge_job(&mut self, from: JobKey, into: JobKey, now: Time) -> Result<()> {
-        self.move_log(from, into, None, now).await?;
-        self.delete_job(from).await
+    /// The jobs of other files whose names gave this id, as [`Job::namesake_id`] names them.
+    async fn namesakes(&mut self, id: &str) -> Result<Vec<StoredJob>> {
+        let between = query("SELECT * FROM jobs WHERE id >= $1 AND id <= $2 AND attempt = 0");
+        let between = between.bind(Job::namesake_id(id, 0)).bind(Job::namesake_id(id, u32::MAX));
+        between.fetch_all(&mut *self.0).await?.iter().map(stored_job).collect()
+    }
+
+    /// Text that was written before `earliest` stays where it is.
+    async fn merge_job(&mut self, from: &StoredJob, into: JobKey, earliest: Time, now: Time) -> Result<()> {
+        let last = query_scalar("SELECT MAX(written) FROM log_excerpts WHERE job = $1 AND written < $2");
+        let last: Option<i64> = last.bind(from.key.0).bind(earliest.0).fetch_one(&mut *self.0).await?;
+        let Some(last) = last else {
+            self.move_log(from.key, into, None, now).await?;
+            return self.delete_job(from.key).await;
+        };
+        self.move_log(from.key, into, Some(earliest..Time(i64::MAX)), now).await?;
+        self.put_unannounced(&from.job.id, &JobUpdate { ended: Some(Time(last)), ..from.job.run.clone() }, now).await?;
+        Ok(())
     }
 
     pub(super) async fn delete_job(&mut self, job: JobKey) -> Result<()> {
         for delete in [
             "DELETE FROM log_excerpts WHERE job = $1",
+            "DELETE FROM earlier_output WHERE job = $1",
             "DELETE FROM log_files WHERE job = $1",
             "DELETE FROM unread_logs WHERE job = $1",
             "DELETE FROM diagnoses WHERE job = $1",

@@ -44,6 +44,13 @@ impl Writing {
         Ok(rows.into_iter().map(source).collect())
     }
 
+    /// The path and inode of each file that has been followed for a job.
+    pub async fn followed_files(&mut self, job: JobKey) -> Result<Vec<(String, u64)>> {
+        let files = query_as("SELECT DISTINCT path, inode FROM log_files WHERE job = $1").bind(job.0);
+        let files: Vec<(String, i64)> = files.fetch_all(&mut *self.0).await?;
+        Ok(files.into_iter().map(|(path, inode)| (path, inode.cast_unsigned())).collect())
+    }
+
     /// The pieces of all sources that overlap these offsets, by their start.
     pub async fn log_pieces_at(&mut self, job: JobKey, within: Range<u64>) -> Result<Vec<HeldPiece>> {
         let rows = query_as(

@@ -1,5 +1,5 @@
 use fabricwatch_core::model::wire::Batch;
-use fabricwatch_core::model::{LogPiece, MINUTE, Output, Pass, Time};
+use fabricwatch_core::model::{HOUR, LogPiece, MINUTE, Output, Pass, Time};
 use serde_json::json;
 
 use crate::site::{Agent, START, Site, retry_exceeded};
@@ -43,5 +43,65 @@ async fn attempts_that_are_announced_late_and_in_any_order_get_their_own_output(
         for run in 0..3 {
             assert_eq!(hosts(&site, &format!("?attempt={}", run + 1)).await, [format!("n{run}")], "{order:?}");
         }
+    }
+}
+
+/// Sends a line of a watched file, whose job is read from its name.
+async fn watch(site: &Site, seq: u64, (job, path): (&str, &str), host: &str, written: Time) {
+    let excerpts = vec![LogPiece { start: seq * 1000, lines_before: seq, text: retry_exceeded(host, "peer").into() }];
+    let (job, path, pass) = (job.into(), path.into(), Pass { reader: 1, generation: 0 });
+    let output = Output { job, is_job_guessed: true, path, inode: seq, pass, written, excerpts, ..Output::default() };
+    site.upload(&Agent::new("login"), &[Batch { seq, time: START, output: vec![output], ..Batch::default() }]).await;
+}
+
+/// For each job, the hosts of its errors.
+async fn hosts_by_job(site: &Site) -> Vec<String> {
+    let mut jobs = Vec::new();
+    for job in site.get("/api/v1/jobs").await["items"].as_array().unwrap() {
+        let path = format!("/api/v1/jobs/{}/diagnosis?attempt={}", job["id"].as_str().unwrap(), job["attempt"]);
+        let errors = site.get(&path).await["errors"].clone();
+        jobs.push(errors.as_array().unwrap().iter().map(|error| error["host"].as_str().unwrap()).collect::<String>());
+    }
+    jobs.sort();
+    jobs
+}
+
+#[tokio::test]
+async fn files_that_share_a_name_or_a_number_are_jobs_of_their_own_until_a_scheduler_claims_the_number() {
+    let site = Site::new().await;
+    let files = [
+        (("train", "/home/ana/train.log"), "a"),
+        (("train", "/home/bo/train.log"), "b"),
+        (("train", "/home/ana/train.log.1"), "a"),
+        (("train", "/home/bo/train.log"), "b"),
+        (("7", "/out/slurm-7.out"), "c"),
+        (("7", "/out/slurm-7.err"), "c"),
+        (("7", "/err/solver-7.log"), "d"),
+    ];
+    for ((file, host), seq) in files.into_iter().zip(1..) {
+        watch(&site, seq, file, host, START).await;
+    }
+    assert_eq!(hosts_by_job(&site).await, ["aa", "bb", "cc", "d"]);
+    site.ok("PUT", "/api/v1/jobs/7", json!({"nodes": "n1", "started": START}).to_string()).await;
+    watch(&site, 8, ("7", "/tmp/more-7.log"), "e", START).await;
+    assert_eq!(hosts_by_job(&site).await, ["aa", "bb", "ccde"]);
+}
+
+#[tokio::test]
+async fn what_a_file_held_before_a_job_is_not_that_jobs_whenever_it_is_announced() {
+    for announced_before in 1..=3 {
+        let site = Site::new().await;
+        for seq in 1..=3 {
+            if seq == announced_before {
+                site.ok("PUT", "/api/v1/jobs/7", json!({"nodes": "n1", "started": START}).to_string()).await;
+            }
+            match seq {
+                1 => watch(&site, seq, ("7", "/work/7.out"), "old", START - HOUR).await,
+                2 => watch(&site, seq, ("7", "/work/7.out"), "new", START).await,
+                _ => {}
+            }
+        }
+        assert_eq!(hosts(&site, "").await, ["new"], "{announced_before}");
+        assert_eq!(hosts(&site, "?attempt=0").await, ["old"], "{announced_before}");
     }
 }

@@ -41,3 +41,21 @@ async fn a_line_that_is_cut_repeated_and_out_of_order_counts_once() {
     let errors = site.get("/api/v1/jobs/7/diagnosis").await["errors"].clone();
     assert_eq!((errors.as_array().unwrap().len(), &errors[0]["peer_host"]), (1, &json!("n2")));
 }
+
+#[tokio::test]
+async fn a_job_that_floods_past_its_room_keeps_its_first_errors_and_its_last() {
+    let site = Site::new().await;
+    site.end_job("7", "n[1-2]", START, &retry_exceeded("first", "n2")).await;
+    // Long lines fill the room with few errors, which are slow to read in a test.
+    let flood = (retry_exceeded("n1", "n2") + &format!("{}\n", ".".repeat(4000)).repeat(6)).repeat(150);
+    for _ in 0..5 {
+        site.ok("POST", "/api/v1/jobs/7/log", flood.clone()).await;
+    }
+    site.ok("POST", "/api/v1/jobs/7/log", retry_exceeded("last", "n2")).await;
+    let diagnosis = site.get("/api/v1/jobs/7/diagnosis").await;
+    let errors = diagnosis["errors"].as_array().unwrap();
+    let last = errors.last().unwrap();
+    assert_eq!([&errors[0]["host"], &last["host"]], ["first", "last"]);
+    assert_eq!(last["line"], 5 * 150 * 7 + 2);
+    assert!(errors.len() < 600 && diagnosis["missing"].to_string().contains("were dropped"), "{}", errors.len());
+}

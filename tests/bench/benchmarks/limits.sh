@@ -66,10 +66,14 @@ small_site() { import < <(cabling_list 16); }
 log_bytes() {
     put_job '"nodes": "n[1-4]"' && post api/v1/jobs/1/log < <(failed_job_output "$1") && judge
 }
-# Once a job has its fill, the next part is refused.
+# A job that is past its limit still takes output, and gives up the middles of its files.
 kept_error_bytes() {
-    put_job '"nodes": "n[1-4]"' && post api/v1/jobs/1/log < <(errors $((2 * $1)) | head -c $(($1 - 1))) && judge &&
-        post api/v1/jobs/1/log <<<''
+    put_job '"nodes": "n[1-4]"' || return
+    local part
+    for ((part = 0; part < $1 / (4 * MIB); part++)); do
+        post "api/v1/jobs/1/log?source=rank$part" < <(errors $((4 * MIB))) || return
+    done
+    judge
 }
 excerpt_bytes() { post api/v1/diagnose < <(excerpts $(($1 / 6)) | padded_to "$1"); }
 topology_bytes() { import < <(tables_with_names "$1" | padded_to "$1"); }
@@ -109,7 +113,10 @@ check_config() { prlimit --data=$((CAP_MIB * MIB)) --cpu=2 "$BENCH_BIN/fabricwat
 says() { grep -q "$1" <<<"$2"; }
 
 grows log_bytes $((512 * MIB)) '512 MiB'
-grows kept_error_bytes $((16 * MIB)) '16 MiB'
+if is_chosen kept_error_bytes; then
+    read -r status seconds mib <<<"$(attempt kept_error_bytes $((64 * MIB)))"
+    check "kept_error_bytes at four times the limit: $status in $seconds s of CPU and $mib MiB" grep -q '^[23]' <<<"$status"
+fi
 grows excerpt_bytes $((24 * MIB)) '24 MiB'
 grows topology_bytes $((512 * MIB)) '512 MiB'
 grows table_entries 200000000 '200000000 entries'

@@ -1,5 +1,6 @@
 //! Reads one file as it grows, and knows when each part of it arrived.
 
+use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io;
@@ -7,7 +8,9 @@ use std::path::PathBuf;
 
 use fabricwatch_core::logs::Progress;
 use fabricwatch_core::model::{DAY, MINUTE, Millis, Output, Pass, SECOND, Time};
+use fabricwatch_core::text::Content;
 
+use super::decoded::Text;
 use super::open::Opened;
 use super::{Claim, Target};
 
@@ -17,7 +20,10 @@ const BYTES_PER_TURN: u64 = 512 << 10;
 const LIVE_WITHIN: Millis = 30 * SECOND;
 /// How long half a line waits for its end.
 const LINE_PATIENCE: Millis = 2 * SECOND;
-/// A file that was last written before this is not read until it grows.
+/// A file's last lines are sent once it has been still for twice its longest pause so far, within these bounds. So a
+/// job that prints now and then sends few of its lines.
+const TAIL_PATIENCE: (Millis, Millis) = (5 * SECOND, 10 * MINUTE);
+/// A file that was last written before this is not read. If it grows, that is another run, which is read alone.
 const DORMANT_AFTER: Millis = 7 * DAY;
 const MAX_GROWTHS: usize = 256;
 
@@ -32,6 +38,9 @@ pub struct Cursor {
     pub is_announced: bool,
     pub is_behind: bool,
     pub changed: Time,
+    longest_pause: Millis,
+    /// A cache, which even a comparison of files fills.
+    text: RefCell<Text>,
     unread: VecDeque<Growth>,
     looked: Option<Time>,
     /// When it was found to have replaced another.
@@ -45,6 +54,8 @@ struct Growth {
     written: Time,
     seen: Time,
     live: bool,
+    /// A week of silence followed it.
+    is_of_earlier_run: bool,
 }
 
 impl Cursor {
@@ -68,6 +79,8 @@ impl Cursor {
             is_announced: true,
             is_behind: false,
             changed: position.written,
+            longest_pause: 0,
+            text: RefCell::default(),
             unread: VecDeque::new(),
             looked: None,
             began: None,
@@ -79,44 +92,89 @@ impl Cursor {
     pub fn label(&mut self, target: &Target) {
         let attempt = target.claim.as_ref().map(|claim| &claim.attempt);
         let position = &mut self.position;
+        position.is_job_guessed = target.is_job_guessed;
         if position.job != target.job || position.attempt.as_ref() != attempt {
             (position.job, position.attempt) = (target.job.clone(), attempt.cloned());
             position.progress.restart();
-            self.is_announced = false;
+            (self.is_announced, self.longest_pause) = (false, 0);
         }
     }
 
     /// Whether this file holds what has been read so far.
-    pub fn fits(&self, file: &Opened) -> bool {
-        let progress = &self.position.progress;
-        file.bytes(progress.context..progress.read).is_ok_and(|text| progress.is_continued_by(&text))
+    pub fn fits(&self, file: &Opened, now: Time) -> bool {
+        let (progress, mut text) = (&self.position.progress, self.text.borrow_mut());
+        let known = text.look(file, now).and_then(|_| text.bytes(file, progress.context..progress.read));
+        known.is_ok_and(|known| progress.is_continued_by(&known))
+    }
+
+    /// Whether a job that began since the last read wrote the file again, to the same length. It has then emptied the
+    /// file and printed what the last job did, which a job that is submitted again and fails again does.
+    pub fn is_rewritten(&self, file: &Opened, claim: Option<&Claim>) -> bool {
+        let Output { progress, written, attempt, .. } = &self.position;
+        let claim = claim.filter(|claim| attempt.as_ref() != Some(&claim.attempt));
+        let began_since = |claim: &Claim| (*written + SECOND..=file.modified()).contains(&claim.attempt.started);
+        progress.read > 0 && file.length() == progress.read && claim.is_some_and(began_since)
     }
 
     pub fn read(&mut self, file: Opened, claim: Option<&Claim>, now: Time, output: &mut Vec<Output>) -> io::Result<()> {
-        self.notice_growth(&file, now);
+        // With nothing read, any file fits, and it may be of another form than the last.
+        if self.position.progress.read == 0 && matches!(self.text.get_mut(), Text::Plain) {
+            self.text.take();
+        }
+        let length = self.text.get_mut().look(&file, now)?;
+        self.notice_growth(&file, length, now);
         self.is_behind = false;
         let is_confirmed = claim.zip(self.began).is_none_or(|(claim, began)| claim.as_of >= began);
         let is_dormant = !self.is_announced && now - self.changed > DORMANT_AFTER;
         if is_confirmed && !is_dormant {
             let before = output.len();
             self.read_growths(&file, claim, now, output)?;
+            self.send_tail(&file, claim, now, output)?;
             if !std::mem::replace(&mut self.is_announced, true) && output.len() == before {
                 output.push(self.position.clone());
             }
         }
         self.held = (now - self.changed < MINUTE || self.is_behind).then_some(file.file);
+        self.text.get_mut().problem().map_or(Ok(()), |problem| Err(io::Error::other(problem)))
+    }
+
+    fn send_tail(
+        &mut self,
+        file: &Opened,
+        claim: Option<&Claim>,
+        now: Time,
+        output: &mut Vec<Output>,
+    ) -> io::Result<()> {
+        let has_ended = claim.is_some_and(|claim| claim.span.to < Time(i64::MAX));
+        let (least, most) = TAIL_PATIENCE;
+        let patience = if has_ended { LINE_PATIENCE } else { (2 * self.longest_pause).clamp(least, most) };
+        let progress = &mut self.position.progress;
+        if self.is_behind || progress.taken >= progress.read || now - self.changed < patience {
+            return Ok(());
+        }
+        let text = self.text.get_mut().bytes(file, progress.context..progress.read)?;
+        let tail = progress.is_continued_by(&text).then(|| progress.tail(&text)).flatten();
+        if let Some(tail) = tail.filter(|tail| Content::of(&tail.text) != Content::Binary) {
+            output.push(Output { excerpts: vec![tail], ..self.position.clone() });
+        }
         Ok(())
     }
 
-    fn notice_growth(&mut self, file: &Opened, now: Time) {
-        self.unread.retain(|growth| growth.end <= file.length());
+    fn notice_growth(&mut self, file: &Opened, length: u64, now: Time) {
+        self.unread.retain(|growth| growth.end <= length);
         let looked = self.looked.replace(now).filter(|looked| (0..=LIVE_WITHIN).contains(&(now - *looked)));
-        if file.length() <= self.unread.back().map_or(self.position.progress.read, |growth| growth.end) {
+        if length <= self.unread.back().map_or(self.position.progress.read, |growth| growth.end) {
             return;
         }
         // The file server's clock is the more exact, and ours bounds its error.
         let written = file.modified().clamp(looked.unwrap_or(Time(0)).min(now), now);
-        let mut growth = Growth { end: file.length(), written, seen: now, live: looked.is_some() };
+        let pause = written - self.changed;
+        if pause > DORMANT_AFTER {
+            self.unread.iter_mut().for_each(|growth| growth.is_of_earlier_run = true);
+        } else if self.is_announced {
+            self.longest_pause = self.longest_pause.max(pause);
+        }
+        let mut growth = Growth { end: length, written, seen: now, live: looked.is_some(), is_of_earlier_run: false };
         if self.unread.len() >= MAX_GROWTHS {
             self.unread.pop_back();
             growth.live = false;
@@ -133,12 +191,12 @@ impl Cursor {
         output: &mut Vec<Output>,
     ) -> io::Result<()> {
         let limit = self.position.progress.read + BYTES_PER_TURN;
-        while let Some(&Growth { end, written, seen, live }) = self.unread.front() {
+        while let Some(&Growth { end, written, seen, live, is_of_earlier_run }) = self.unread.front() {
             if claim.is_some_and(|claim| written > claim.span.to) {
                 break;
             }
             let progress = &mut self.position.progress;
-            let mut text = file.bytes(progress.context..end.min(limit))?;
+            let mut text = self.text.get_mut().bytes(file, progress.context..end.min(limit))?;
             // It was truncated just now; the next look finds out what became of it.
             if !progress.is_continued_by(&text) {
                 break;
@@ -152,7 +210,7 @@ impl Cursor {
             }
             let was_within_limit = progress.total <= Progress::MAX_BYTES;
             let (mut excerpts, mut dropped) = (Vec::new(), 0);
-            if claim.is_some_and(|claim| written < claim.span.from) {
+            if is_of_earlier_run || claim.is_some_and(|claim| written < claim.span.from) {
                 progress.skip(&text);
             } else if text.len() > progress.overlap() {
                 (excerpts, dropped) = progress.advance(&text);

@@ -3,10 +3,15 @@
 use std::collections::{BTreeMap, HashSet};
 use std::time::{Duration, Instant};
 
-use fabricwatch_core::model::{HOUR, MINUTE, Output, Time};
+use fabricwatch_core::model::{DAY, HOUR, MINUTE, Millis, Output, Time};
 
 use super::trail::{Taken, Trail};
 use super::{Positions, Target};
+
+/// How long the end of a file that jobs take turns at is remembered, so that the next job is not given the last one's
+/// lines. Each costs room in every checkpoint, so this holds only while there are few files.
+const REUSED_PATH_MEMORY: Millis = 7 * DAY;
+const MAX_REMEMBERED: usize = 5000;
 
 pub struct Follower {
     trails: BTreeMap<String, Trail>,
@@ -41,9 +46,11 @@ impl Follower {
         }
         let mut taken: Taken = self.trails.values().flat_map(Trail::files).collect::<HashSet<_>>();
         let mut round = Round::default();
+        let has_room = self.trails.len() <= MAX_REMEMBERED;
         self.trails.retain(|path, trail| {
             // A requeued job may come back to its file, and a file system may be away for a while.
-            if began - trail.listed > HOUR {
+            let absence = began - trail.listed;
+            if absence > HOUR && (absence > REUSED_PATH_MEMORY || !has_room || !trail.may_pass_on()) {
                 sink(path, Vec::new(), Vec::new());
                 return false;
             }

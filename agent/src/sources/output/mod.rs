@@ -1,9 +1,11 @@
 //! Follows files of job output on a thread of its own, and yields excerpts of them.
 //!
 //! `watch` or a scheduler names the files. `follower` gives each its turn, `trail` keeps up with one name through
-//! rotation and truncation, and `cursor` reads one file. `open` and `rights` decide what may be read.
+//! rotation and truncation, and `cursor` reads one file, through `decoded` if it is packed or UTF-16.
+//! `open` and `rights` decide what may be read.
 
 mod cursor;
+mod decoded;
 mod follower;
 #[cfg(test)]
 mod tests;
@@ -40,6 +42,8 @@ const STUCK_AFTER: Duration = Duration::from_secs(60);
 pub struct Target {
     pub path: String,
     pub job: String,
+    /// As [`Output::is_job_guessed`].
+    pub is_job_guessed: bool,
     pub claim: Option<Claim>,
 }
 

@@ -33,14 +33,23 @@ impl Bench {
     }
 
     fn append(&self, suffix: &str, text: &str) {
+        self.append_bytes(suffix, text.as_bytes());
+    }
+
+    fn append_bytes(&self, suffix: &str, bytes: &[u8]) {
         let mut file = File::options().append(true).create(true).open(self.path(suffix)).unwrap();
-        file.write_all(text.as_bytes()).unwrap();
+        file.write_all(bytes).unwrap();
         file.set_modified(UNIX_EPOCH + Duration::from_millis(self.now.0 as u64)).unwrap();
     }
 
     fn poll(&mut self) -> Vec<String> {
         self.now = self.now + 100;
-        let target = Target { path: self.path("").display().to_string(), job: "7".into(), claim: self.claim.clone() };
+        let target = Target {
+            path: self.path("").display().to_string(),
+            job: "7".into(),
+            is_job_guessed: false,
+            claim: self.claim.clone(),
+        };
         let round = self.follower.poll(&[target], &|| self.now, &mut |path, positions, output| {
             self.positions.insert(path.into(), positions);
             self.output.extend(output);
@@ -147,7 +156,7 @@ fn only_what_is_seen_arriving_is_live() {
 }
 
 #[test]
-fn an_old_file_is_read_once_it_grows_and_its_old_lines_are_not_live() {
+fn an_old_file_that_grows_is_read_without_its_old_lines() {
     let mut bench = Bench::new();
     bench.poll();
     bench.append("", "error long ago\n");
@@ -157,7 +166,8 @@ fn an_old_file_is_read_once_it_grows_and_its_old_lines_are_not_live() {
     bench.now = bench.now + 11 * SECOND;
     bench.append("", "error now\n");
     bench.poll();
-    assert_eq!(bench.errors(), [line("error long ago", false), line("error now", true)]);
+    assert_eq!(bench.errors(), [line("error now", true)]);
+    assert_eq!(bench.output[0].excerpts[0].lines_before, 1);
 }
 
 #[test]
@@ -190,6 +200,66 @@ fn a_file_that_is_begun_afresh_waits_to_hear_whose_it_is() {
     bench.poll();
     assert_eq!(bench.errors(), [line("error again", true)]);
     assert_eq!(bench.output.last().unwrap().attempt.as_ref().unwrap().started, second);
+}
+
+#[test]
+fn the_last_lines_are_sent_once_a_file_is_still_and_not_after_every_pause() {
+    let mut bench = Bench::new();
+    for step in 0..20 {
+        bench.append("", &format!("step {step}\n"));
+        for _ in 0..3 {
+            bench.poll();
+            bench.now = bench.now + 10 * SECOND;
+        }
+    }
+    let sent = |bench: &Bench| -> Vec<u8> {
+        bench.output.iter().flat_map(|output| &output.excerpts).flat_map(|piece| piece.text.clone()).collect()
+    };
+    assert_eq!(sent(&bench), b"step 0\n");
+    bench.now = bench.now + MINUTE;
+    bench.poll();
+    assert!(sent(&bench).ends_with(b"step 18\nstep 19\n"));
+}
+
+#[test]
+fn a_long_file_in_utf_16_is_followed_as_it_grows_and_across_a_restart() {
+    let mut bench = Bench::new();
+    let utf_16 = |text: &str| Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
+    let steps = format!("{}\n", "step ".repeat(20)).repeat(6000);
+    bench.append_bytes("", &utf_16(&format!("\u{feff}error 1\n{steps}error 2\n")));
+    for more in ["error 3\n", "error 4\n"] {
+        (0..2).for_each(|_| _ = bench.poll());
+        bench.append_bytes("", &utf_16(more));
+        bench.now = bench.now + SECOND;
+        bench.poll();
+        bench.restart();
+    }
+    let lines: Vec<_> = bench.errors().into_iter().map(|(line, _)| line).collect();
+    assert_eq!(lines, ["error 1", "error 2", "error 3", "error 4"]);
+}
+
+#[test]
+fn a_job_that_comes_days_later_gets_what_it_appends_or_writes_again() {
+    for (truncates, printed) in [(false, "error of the second\n"), (true, "error of the first\n")] {
+        let mut bench = Bench::new();
+        let poll = |bench: &mut Bench, job: Option<&str>| {
+            let (path, claim) = (bench.path("").display().to_string(), bench.claim.clone());
+            let target = job.map(|job| Target { path, job: job.into(), is_job_guessed: false, claim });
+            bench.follower.poll(target.as_slice(), &|| bench.now, &mut |_, _, output| bench.output.extend(output));
+        };
+        bench.claim(this_user(), bench.now);
+        bench.append("", "error of the first\n");
+        poll(&mut bench, Some("first job"));
+        (bench.now, bench.output) = (bench.now + 2 * DAY, Vec::new());
+        poll(&mut bench, None);
+        bench.claim(this_user(), bench.now);
+        if truncates {
+            fs::write(bench.path(""), "").unwrap();
+        }
+        bench.append("", printed);
+        poll(&mut bench, Some("second job"));
+        assert_eq!(Vec::from_iter(bench.errors().into_iter().map(|(line, _)| line + "\n")), [printed]);
+    }
 }
 
 #[test]

@@ -34,7 +34,8 @@ impl Trail {
 
     pub fn resume(positions: Vec<Output>, now: Time) -> Option<Trail> {
         let last = positions.last()?;
-        let target = Target { path: last.path.clone(), job: last.job.clone(), claim: None };
+        let target =
+            Target { path: last.path.clone(), job: last.job.clone(), is_job_guessed: last.is_job_guessed, claim: None };
         // A scheduler's file waits until the scheduler has said again whose rights it is read with.
         let listed = if last.attempt.is_some() { now - HOUR / 2 } else { now - 1 };
         Some(Trail { cursors: positions.into_iter().map(Cursor::resume).collect(), ..Trail::new(target, listed, None) })
@@ -48,6 +49,12 @@ impl Trail {
         }
         self.target.clone_from(target);
         self.listed = now;
+    }
+
+    /// Whether another job may append to this path later: a scheduler named it, and it does not hold the job's id.
+    pub fn may_pass_on(&self) -> bool {
+        let is_schedulers = self.cursors.last().is_some_and(|cursor| cursor.position.attempt.is_some());
+        is_schedulers && !self.target.path.contains(&self.target.job)
     }
 
     pub fn let_go(&mut self) {
@@ -104,8 +111,11 @@ impl Trail {
         let latest = cursors.last().map(|cursor| cursor.position.pass);
         cursors.retain_mut(|cursor| {
             let is_latest = Some(cursor.position.pass) == latest;
-            let file =
-                if is_latest { self.locate(cursor, &mut named, taken) } else { self.locate(cursor, &mut None, taken) };
+            let file = if is_latest {
+                self.locate(cursor, &mut named, taken, now)
+            } else {
+                self.locate(cursor, &mut None, taken, now)
+            };
             let is_found = file.is_some();
             if cursor.at.as_ref() == Some(&path) {
                 cursor.label(&self.target);
@@ -128,11 +138,15 @@ impl Trail {
 
     /// Finds a cursor's file: where it was, renamed, replaced by its like, copied, or deleted but still open. Takes
     /// `named` if that is it.
-    fn locate(&self, cursor: &mut Cursor, named: &mut Option<Opened>, taken: &mut Taken) -> Option<Opened> {
+    fn locate(&self, cursor: &mut Cursor, named: &mut Option<Opened>, taken: &mut Taken, now: Time) -> Option<Opened> {
         let path = Path::new(&self.target.path);
         let (inode, has_read) = (cursor.position.inode, cursor.position.progress.read > 0);
         let was_at = cursor.at.take();
-        let is_it = |file: &Opened| file.inode() == inode && cursor.fits(file);
+        if named.as_ref().is_some_and(|file| cursor.is_rewritten(file, self.target.claim.as_ref())) {
+            cursor.held = None;
+            return None;
+        }
+        let is_it = |file: &Opened| file.inode() == inode && cursor.fits(file, now);
         let at = |place: PathBuf| Some((self.open(&place).ok()?, place));
         let mut found = named.take_if(|file| is_it(file)).map(|file| (file, path.to_owned()));
         found = found.or_else(|| at(was_at.clone().filter(|was| was != path)?).filter(|(file, _)| is_it(file)));
@@ -147,7 +161,7 @@ impl Trail {
             let others = entries.filter(may_be_it).filter_map(|entry| at(entry.path()));
             let is_like = |file: &Opened| {
                 let is_free = !taken.contains(&(self.folder().into(), file.inode()));
-                has_read && is_free && file.modified() >= cursor.position.written - SECOND && cursor.fits(file)
+                has_read && is_free && file.modified() >= cursor.position.written - SECOND && cursor.fits(file, now)
             };
             let best = others.filter(|(file, _)| is_it(file) || is_like(file));
             let mut best = best.max_by_key(|(file, _)| (file.inode() == inode, file.modified()));
@@ -160,7 +174,7 @@ impl Trail {
                 (cursor.at, cursor.position.inode) = (Some(place), file.inode());
                 Some(file)
             }
-            None => cursor.held.take().and_then(|file| Opened::of(file).ok()).filter(|file| cursor.fits(file)),
+            None => cursor.held.take().and_then(|file| Opened::of(file).ok()).filter(|file| cursor.fits(file, now)),
         }
     }
 

@@ -4,15 +4,16 @@ use std::path::{self, Path};
 use std::str::FromStr;
 
 use anyhow::{Context, ensure};
-use glob::Pattern;
+use glob::{MatchOptions, Pattern};
 
 use super::{Files, Lister, Target};
 
 const MAX_FILES: usize = 20_000;
-/// Rotated logs that are packed, and what editors and copiers leave.
-const NOT_OUTPUT: [&str; 6] = [".gz", ".zst", ".xz", ".bz2", ".swp", "~"];
+/// What cannot be unpacked, and what editors and copiers leave.
+const NOT_OUTPUT: [&str; 4] = [".xz", ".bz2", ".swp", "~"];
+const PACKED: [&str; 2] = [".gz", ".zst"];
 
-/// A glob in which `%j` may stand for the job's id.
+/// A glob in which `%j` may stand for the job's id or name.
 #[derive(Clone, Debug)]
 pub struct Glob {
     pattern: String,
@@ -34,7 +35,7 @@ impl FromStr for Glob {
         let (pattern, around_id) = match text.split_once("%j") {
             Some((before, after)) => {
                 let rest = if after.starts_with('*') { "" } else { "*" };
-                (format!("{before}[0-9]{rest}{after}"), Some((Pattern::new(before)?, Pattern::new(after)?)))
+                (format!("{before}?{rest}{after}"), Some((Pattern::new(before)?, Pattern::new(after)?)))
             }
             None => (text, None),
         };
@@ -49,9 +50,11 @@ impl Glob {
             let fits = |id: &Id| before.matches(&path[..id.start]) && after.matches(&path[id.start + id.text.len()..]);
             let shortened = |id: Id<'_>| [id.text.len(), id.digits].map(|length| id.start..id.start + length);
             let found = ids(path).flat_map(shortened).map(|at| Id { start: at.start, digits: 0, text: &path[at] });
-            return found.filter(fits).last().map(|id| id.text.to_owned());
+            let id = found.filter(fits).last().map(|id| id.text).or_else(|| name_between(before, after, path));
+            return id.map(|id| id.replace(char::is_control, "?"));
         }
         let name = path.rsplit('/').next()?;
+        let name = PACKED.iter().find_map(|ending| name.strip_suffix(ending)).unwrap_or(name);
         // Rotation adds a count or a date to a name that has its extension already.
         let is_suffix = |(base, suffix): &(&str, &str)| {
             let ending = base.rsplit_once('.').map_or("", |(_, ending)| ending);
@@ -64,6 +67,17 @@ impl Glob {
         let id = ids(name).max_by_key(|id| id.digits).map_or_else(stem, |id| id.text);
         Some(id.replace(char::is_control, "?"))
     }
+}
+
+/// The name that `%j` stands for. Wildcards before it take as much as they can, and those after it as little.
+fn name_between<'a>(before: &Pattern, after: &Pattern, path: &'a str) -> Option<&'a str> {
+    let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
+    let starts = path.char_indices().rev().map(|(start, _)| start);
+    starts.filter(|start| before.matches_with(&path[..*start], options)).find_map(|start| {
+        let part = path[start..].split('/').next()?;
+        let mut ends = part.char_indices().rev().map(|(at, c)| start + at + c.len_utf8());
+        ends.find(|end| after.matches_with(&path[*end..], options)).map(|end| &path[start..end])
+    })
 }
 
 /// A number, with an array task's `_N` if one follows.
@@ -97,7 +111,8 @@ fn list(globs: &[Glob]) -> (Vec<Target>, Vec<String>) {
         for found in glob::glob(&glob.pattern).into_iter().flatten() {
             match found.map(|path| path.into_os_string().into_string()) {
                 Ok(Ok(path)) if !NOT_OUTPUT.iter().any(|ending| path.ends_with(ending)) => {
-                    targets.extend(glob.job_of(&path).map(|job| Target { path, job, claim: None }));
+                    let is_job_guessed = glob.around_id.is_none();
+                    targets.extend(glob.job_of(&path).map(|job| Target { path, job, is_job_guessed, claim: None }));
                 }
                 Ok(_) => {}
                 Err(error) => problems.push(format!("{}: {}", error.path().display(), error.error())),
@@ -107,6 +122,16 @@ fn list(globs: &[Glob]) -> (Vec<Target>, Vec<String>) {
     targets.retain(|target| target.job.len() <= 255 && target.path.len() <= 4096);
     targets.sort_by(|a, b| a.path.cmp(&b.path));
     targets.dedup_by(|a, b| a.path == b.path);
+    // A packed file whose name goes on from another's is a rotated copy, whose lines were read under that name.
+    let mut original = String::new();
+    targets.retain(|Target { path, .. }| {
+        let goes_on = path.strip_prefix(&original).is_some_and(|rest| rest.starts_with(['.', '-']));
+        let is_packed = PACKED.iter().any(|ending| path.ends_with(ending));
+        if !goes_on && !is_packed {
+            original.clone_from(path);
+        }
+        !(goes_on && is_packed)
+    });
     if targets.len() > MAX_FILES {
         problems.push(format!("over {MAX_FILES} files match, and only those with the highest job ids are followed"));
         targets.sort_by(|a, b| (b.job.len(), &b.job).cmp(&(a.job.len(), &a.job)));
@@ -137,6 +162,27 @@ mod tests {
         assert_eq!(job("/a/run-*-%j.out", "/a/run-20260131-17.out").as_deref(), Some("17"));
         assert_eq!(job("/jobs/%j/rank*.log", "/jobs/17/rank1024.log").as_deref(), Some("17"));
         assert_eq!(job("/a/%j_*.log", "/a/17_3.log").as_deref(), Some("17"));
-        assert_eq!(job("/a/%j.out", "/a/17-notes.out"), None);
+    }
+
+    #[test]
+    fn the_pattern_may_match_a_name() {
+        for (glob, path, id) in [
+            ("/runs/%j/rank*.log", "/runs/llama-7b/rank0.log", "llama-7b"),
+            ("/a/%j.out", "/a/17-notes.out", "17-notes"),
+            ("/a/%j_*.log", "/a/my_run_3.log", "my_run"),
+            ("/*/job-%j.*", "/a/job-tränk.err", "tränk"),
+        ] {
+            assert_eq!(glob.parse::<Glob>().unwrap().job_of(path).as_deref(), Some(id), "{path}");
+        }
+    }
+
+    #[test]
+    fn a_packed_file_is_read_unless_it_is_a_rotated_copy() {
+        let folder = tempfile::tempdir().unwrap();
+        for name in ["a.log", "a.log.1", "a.log.2.gz", "b.log.gz"] {
+            std::fs::write(folder.path().join(name), "").unwrap();
+        }
+        let (targets, _) = list(&[format!("{}/*", folder.path().display()).parse().unwrap()]);
+        assert_eq!(Vec::from_iter(targets.iter().map(|target| target.job.as_str())), ["a", "a", "b"]);
     }
 }

@@ -45,7 +45,7 @@ impl Targets {
                     as_of,
                     must_exist: run.ended.is_some(),
                 };
-                targets.push(Target { path, job: job.id.clone(), claim: Some(claim) });
+                targets.push(Target { path, job: job.id.clone(), claim: Some(claim), is_job_guessed: false });
                 continue;
             }
             for (job, report) in writers {

@@ -1,0 +1,72 @@
+//! Decides which job the text of a followed file belongs to.
+
+use fabricwatch_core::model::{DAY, Job, JobUpdate, MINUTE, Output, Span, Time};
+use sha2::{Digest, Sha256};
+
+use crate::store::{StoredJob, Writing};
+
+/// The attempt that the scheduler named, which is certain, or else the one that ran when the text was written. Text of
+/// no attempt goes to a job that is made for it.
+pub async fn job_of(
+    writing: &mut Writing,
+    output: &Output,
+    simulated: bool,
+    now: Time,
+) -> anyhow::Result<(StoredJob, bool)> {
+    let (mut unannounced, mut attempts): (Vec<_>, Vec<_>) =
+        writing.attempts(&output.job).await?.into_iter().partition(|stored| stored.job.is_unannounced());
+    if let Some(named) = &output.attempt {
+        attempts.retain(|stored| stored.job.cluster == named.cluster);
+        if let Some(stored) = attempts.iter().find(|stored| stored.job.run.started == named.started) {
+            return Ok((stored.clone(), true));
+        }
+    }
+    let then = attempt_at(&attempts, output.written, now);
+    let mut id = output.job.clone();
+    // The files that bear a scheduler's number are its job's wherever they lie. Other names agree by chance.
+    if output.is_job_guessed && !(then.is_some() && Job::is_number(&id)) {
+        let own_id = Job::namesake_id(&id, tag(&output.path));
+        let own = writing.attempts(&own_id).await?;
+        if !own.is_empty() || is_of_other_files(writing, then.or(unannounced.first()), output).await? {
+            (id, unannounced) = (own_id, own);
+        }
+    }
+    if let Some(stored) = then.filter(|_| id == output.job) {
+        return Ok((stored.clone(), false));
+    }
+    let spans = unannounced.iter().map(|stored| stored.job.run.span(now));
+    let Span { from: started, to } = spans.fold(Span::at(output.written), Span::hull);
+    let name = output.path.rsplit('/').next().unwrap_or_default().to_owned();
+    let run = JobUpdate { name, started, ended: Some(to), simulated, ..JobUpdate::default() };
+    Ok((writing.put_unannounced(&id, &run, now).await?, false))
+}
+
+/// `attempts` has the latest first. What a file held before the first began is not the job's, but clocks differ a little.
+fn attempt_at(attempts: &[StoredJob], written: Time, now: Time) -> Option<&StoredJob> {
+    let first = || attempts.last().filter(|first| first.job.run.started - MINUTE <= written);
+    let then = attempts.iter().find(|stored| stored.job.run.started <= written).or_else(first);
+    // Ids wrap, so an attempt that ended long before is another job.
+    then.filter(|stored| written - stored.job.run.span(now).to < DAY)
+}
+
+async fn is_of_other_files(writing: &mut Writing, job: Option<&StoredJob>, output: &Output) -> anyhow::Result<bool> {
+    let Some(job) = job else { return Ok(false) };
+    let files = writing.followed_files(job.key).await?;
+    // Two hosts may mount one file system in different places.
+    let is_this = |(path, inode): &(String, u64)| {
+        let same_name = path.rsplit('/').next() == output.path.rsplit('/').next();
+        stem(path) == stem(&output.path) || *inode == output.inode && same_name
+    };
+    Ok(!files.is_empty() && !files.iter().any(is_this))
+}
+
+/// What a file has in common with its rotated copies and its standard error: its path up to the name's first dot.
+fn stem(path: &str) -> &str {
+    let name = path.rfind('/').map_or(0, |slash| slash + 1);
+    path[name..].find('.').map_or(path, |dot| &path[..name + dot])
+}
+
+fn tag(path: &str) -> u32 {
+    let digest = Sha256::digest(stem(path));
+    u32::from_be_bytes([digest[0], digest[1], digest[2], digest[3]])
+}
