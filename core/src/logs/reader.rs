@@ -80,6 +80,7 @@ impl Reader {
             }
             self.lines_before += count_newlines(&text[done..line.start]);
             done = line.end;
+            self.backtraces.note_software(&text[line.clone()]);
             self.passage.push(&text[line], self.lines_before + 1, rules, &mut self.collector);
             self.lines_before += u64::from(text[done - 1] == b'\n');
         });

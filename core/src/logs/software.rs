@@ -105,7 +105,7 @@ const SIGNS: &[(Package, &str, Versions)] = &[
     (Package::Gpfs, r"mmfs|/gpfs/", ANY),
     (
         Package::Python,
-        r#"most recent call (?:last|first)|File "[^"]+", line \d|Fatal Python error|libpython|\bpython[\d.]* "#,
+        r#"most recent call (?:last|first)|File "[^"]+", line \d|Fatal Python error|libpython|Killed +python"#,
         ANY,
     ),
     (Package::Java, r#"Exception in thread "|\bjava\.(?:lang|io|net)\.|hs_err_pid|Java Runtime|libjvm"#, ANY),

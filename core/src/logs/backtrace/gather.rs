@@ -24,6 +24,7 @@ pub struct Gatherer {
     open: VecDeque<Stack>,
     done: Vec<Backtrace>,
     software: Software,
+    lines_noted: usize,
 }
 
 #[derive(Default)]
@@ -62,6 +63,15 @@ impl Gatherer {
             self.lines_read < MAX_LINES
         });
         self.selector = selector;
+    }
+
+    /// A line near an error may name the network or scheduler that the error's own line does not.
+    pub fn note_software(&mut self, line: &[u8]) {
+        const MOST_NOTED: usize = 500;
+        if self.lines_noted < MOST_NOTED {
+            self.lines_noted += 1;
+            self.software.note(&line[..line.len().min(MAX_LINE)]);
+        }
     }
 
     pub fn finish(mut self, facts: &mut LogFacts) {

@@ -21,7 +21,7 @@ use self::subsystem::Subsystem;
 use super::Case;
 use super::cause::Cause;
 use super::finding::lacks_memory;
-use crate::logs::Step;
+use crate::logs::{Library, Step};
 use crate::model::NextStep;
 use crate::verdict::commands::{KERNEL_LOG, PARTITIONS};
 
@@ -59,7 +59,15 @@ fn is_vague(cause: Cause) -> bool {
     use Cause::*;
     matches!(
         cause,
-        RetryExceeded | Watchdog | Unexplained | Flush | Unrecognised | ConnectionSetup | NoAnswer | Failure
+        RetryExceeded
+            | Watchdog
+            | Unexplained
+            | Flush
+            | Unrecognised
+            | ConnectionSetup
+            | NoAnswer
+            | Failure
+            | Aftermath
     )
 }
 
@@ -93,6 +101,9 @@ fn for_cause(case: &Case) -> Vec<NextStep> {
             [read].into_iter().chain(job::avoid_host(case)).collect()
         }
         (Crash, _) => program::crash(case),
+        (Failure, Subsystem::Tcp) => networks::tcp(case),
+        (Failure, Subsystem::Efa) if case.first.library == Library::Efa => networks::efa(case),
+        (Failure, Subsystem::Slingshot) if case.first.library == Library::Slingshot => networks::slingshot(case),
         (Abort | Failure, _) => program::stopped(case),
         (Refused, _) if lacks_memory(case.first) => verbs::locked_memory(case),
         (Watchdog, _) => program::left_waiting(case),
@@ -114,6 +125,10 @@ fn for_cause(case: &Case) -> Vec<NextStep> {
         (Refused, _) => vec![on(case, case.host(), "Compare the request with the adapter's limits", "ibv_devinfo -v")],
         (ConnectionSetup, _) => verbs::connection_setup(case),
         (RetryExceeded, _) => verbs::both_ends(case).into_iter().chain(settings::step(case, Aim::WaitLonger)).collect(),
+        // PyTorch words every failure of NCCL alike, of a GPU or a socket too.
+        (Unexplained, _) if case.first.library == Library::PyTorch && !case.first.text.contains("network error") => {
+            vec![NextStep::advice("Read NCCL's own message, after \"Last error:\" or at the first \"NCCL WARN\".")]
+        }
         (Unexplained | Flush, _) => verbs::both_ends(case),
     }
 }

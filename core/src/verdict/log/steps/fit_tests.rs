@@ -29,6 +29,9 @@ fn each_subsystem_gets_its_own_steps_and_none_of_infinibands() {
     use Fault::*;
     for (fault, library, text, expected) in [
         (ConnectionSetup, Library::Gloo, "Gloo connectFullMesh failed", "GLOO_SOCKET_IFNAME"),
+        (Failure, Library::Python, "RuntimeError: Gloo connectFullMesh failed", "GLOO_SOCKET_IFNAME"),
+        (TransportTimeout, Library::PyTorch, "unhandled cuda error (run with NCCL_DEBUG=INFO)", "Last error"),
+        (ConnectionSetup, Library::Mpich, "OFI addrinfo() failed", "fi_info"),
         (NoAnswer, Library::Gloo, "The client socket has timed out", "TORCH_CPP_LOG_LEVEL"),
         (NoAnswer, Library::Python, "ConnectionRefusedError: Connection refused", "ss -ltnp"),
         (ConnectionSetup, Library::Nccl, "socketPollConnect: No route to host", "NCCL_SOCKET_IFNAME"),
@@ -69,6 +72,21 @@ fn a_completion_status_keeps_infinibands_counters() {
     let retries = error(Fault::Completion, Library::Nccl, "NET/IB: Got completion from peer, for a GPU");
     let steps = steps_beside("FI_EFA_FORK_SAFE=1", LogError { wc_status: Some(WcStatus::RETRY_EXCEEDED), ..retries });
     assert!(steps.contains("local_ack_timeout_err"), "{steps}");
+}
+
+#[test]
+fn the_lines_around_an_error_show_its_network_and_scheduler() {
+    let failed = "n1:4:9 [5] ofi_process_cq:1039 NCCL WARN NET/OFI Request 0x7f completed with error. RC: 20.\n";
+    let killed = "run.sh: line 9:  4727 Killed  ./solver\n";
+    for (log, expected) in [
+        (format!("step 1\n{failed}libfabric:45:1668011255::efa:cq:f():243<warn> err: 20\n"), "fi_info -p efa"),
+        (format!("Sender: LSF System <lsfadmin@n1>\n{}{killed}", "step\n".repeat(99)), "bhist"),
+    ] {
+        let mut reader = Reader::default();
+        reader.feed(log.as_bytes());
+        let steps = format!("{:?}", judge(&reader.finish(), Outcome::Failed).next_steps);
+        assert!(steps.contains(expected), "{steps}");
+    }
 }
 
 #[test]

@@ -22,8 +22,9 @@ static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
-/// Error codes and macros are spelt like variables.
-static CONSTANT: LazyLock<Regex> = LazyLock::new(|| pattern(r"_ERR|_CHECK|_ASSERT|_SUCCESS|^FI_E[A-Z]+$|^TORCH_USE_"));
+/// Error codes and macros are spelt like variables. A log level cures nothing, and has a later step of its own.
+static NO_CURE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"_ERR|_CHECK|_ASSERT|_SUCCESS|^FI_E[A-Z]+$|^TORCH_USE_|_DEBUG$|_LOG_LEVEL$"));
 
 /// `None` where one of the `earlier` steps already deals with it.
 pub fn step(case: &Case, earlier: &[NextStep]) -> Option<NextStep> {
@@ -32,7 +33,7 @@ pub fn step(case: &Case, earlier: &[NextStep]) -> Option<NextStep> {
         Some(setting) => &found["name"] == setting,
         None => {
             ["urged", "value", "required"].iter().any(|part| found.name(part).is_some())
-                && !CONSTANT.is_match(&found["name"])
+                && !NO_CURE.is_match(&found["name"])
         }
     });
     let name = setting.or_else(|| Some(found.as_ref()?.name("name")?.as_str()))?;

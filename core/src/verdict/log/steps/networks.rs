@@ -78,6 +78,10 @@ pub fn slingshot(case: &Case) -> Vec<NextStep> {
 }
 
 pub fn libfabric(case: &Case) -> Vec<NextStep> {
-    let text = "See which providers libfabric finds: efa is Amazon's adapter, and cxi is Slingshot";
-    vec![NextStep::advice(READ_PEER), on(case, case.host(), text, "fi_info | grep provider: | sort -u")]
+    let text = "See which providers libfabric finds: verbs or mlx for InfiniBand, efa for EFA, cxi for Slingshot";
+    let providers = on(case, case.host(), text, "fi_info | grep provider: | sort -u");
+    if case.cause != Cause::ConnectionSetup {
+        return vec![NextStep::advice(READ_PEER), providers];
+    }
+    vec![providers, NextStep::run("See whether the job asks for one that is not there.", "env | grep PROVIDER=")]
 }

@@ -94,9 +94,12 @@ pub fn start_at(case: &Case) -> Option<NextStep> {
 
 /// [`start_at`], or else how to get a backtrace.
 fn locate(case: &Case) -> Option<NextStep> {
+    let first = case.first;
+    let is_exception = first.signal.is_none()
+        && (first.library == Library::Python || first.reason.as_ref().is_some_and(|class| class.ends_with("Error")));
     start_at(case).or_else(|| match language(case) {
         Language::Compiled => settings::step(case, Aim::CallStack),
-        Language::Python if case.first.library == Library::Python && case.first.signal.is_none() => {
+        Language::Python if is_exception => {
             Some(NextStep::advice("Read the traceback upwards from the exception, to the first file of your own."))
         }
         Language::Python => {

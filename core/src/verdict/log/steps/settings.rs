@@ -147,7 +147,7 @@ pub fn step(case: &Case, aim: Aim) -> Option<NextStep> {
     let mut packages = packages(case).into_iter();
     let setting = match aim {
         // Only the library that made the connection chose its interface. PyTorch's store takes the address it is given.
-        Aim::ChooseInterface if case.first.library == Library::Gloo && !case.first.text.contains("loo") => None,
+        Aim::ChooseInterface if case.first.library == Library::Gloo && !mentions_gloo(case.first) => None,
         Aim::ChooseInterface => fitting(case, aim, *layers(case.first).1.first()?),
         _ if aim.concerns_the_transport() => fitting(case, aim, packages.next()?),
         _ => packages.find_map(|package| fitting(case, aim, package)),
@@ -178,9 +178,15 @@ fn fitting(case: &Case, aim: Aim, package: Package) -> Option<&'static Setting> 
     })
 }
 
+fn mentions_gloo(error: &LogError) -> bool {
+    error.text.to_lowercase().contains("gloo")
+}
+
 /// The libraries that may lie beneath the one that printed `error`, and that library's own.
 fn layers(error: &LogError) -> (&'static [Package], &'static [Package]) {
     match error.library {
+        // Python passes these on as plain exceptions.
+        Library::Python | Library::PyTorch | Library::Other if mentions_gloo(error) => (&[], &[Gloo]),
         Library::Openib => (&[], &[OpenMpi]),
         Library::OpenMpi => (&[Ucx, Libfabric, Psm2], &[OpenMpi]),
         Library::Mvapich => (&[], &[Mvapich]),

@@ -12,12 +12,12 @@ use crate::verdict::shell;
 
 pub fn steps(case: &Case) -> Vec<NextStep> {
     let (first, software) = (case.first, &case.facts.software);
-    let mut steps = if first.library == Library::Gpfs || software.names(Package::Gpfs) {
-        gpfs(case)
-    } else if first.library == Library::Lustre || software.names(Package::Lustre) {
-        lustre(case)
-    } else {
-        any_file_system(case)
+    let mut steps = match first.library {
+        Library::Gpfs => gpfs(case),
+        Library::Lustre => lustre(case),
+        _ if software.names(Package::Lustre) => lustre(case),
+        _ if software.names(Package::Gpfs) => gpfs(case),
+        _ => any_file_system(case),
     };
     // Only where the file system passes on what an RDMA adapter told it.
     match case.cause {

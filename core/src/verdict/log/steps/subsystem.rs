@@ -15,7 +15,7 @@ pub enum Subsystem {
     Tcp,
     Efa,
     Slingshot,
-    /// libfabric where it is seldom run over verbs, with no provider named.
+    /// libfabric with no provider named: at start-up, or where it is seldom run over verbs.
     Libfabric,
     Gpu,
     Storage,
@@ -28,6 +28,7 @@ pub fn pattern(text: &str) -> Regex {
 
 static GPU: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"\bGPU\b|CUDA|Cuda|\bHIP\b|NVRM|\bXid\b|NVL[Si]|amdgpu|[Ff]abric [Mm]anager"));
+static VERBS: LazyLock<Regex> = LazyLock::new(|| pattern(r"NET/IB|ibv_modify_qp|\bmlx\d"));
 static TCP: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"\bTCP|NET/Socket|misc/socket|\bsocket[A-Z]|btl_tcp|\btcp_(ep|iface|sockcm)|\bsock\.c|:tcp:|[Gg]loo|gRPC")
 });
@@ -63,8 +64,11 @@ impl Subsystem {
             _ if may_be_gpu && says(first, &GPU) => Subsystem::Gpu,
             _ if says(first, &TCP) || case.cause == NoAnswer && says(first, &SOCKET_ERROR) => Subsystem::Tcp,
             _ if case.cause == NoAnswer => Subsystem::Verbs,
+            // Containers set up EFA's plugin on any network.
+            _ if first.library == Library::Kernel || says(first, &VERBS) => Subsystem::Verbs,
             _ if software.names(Package::Efa) => Subsystem::Efa,
             _ if software.names(Package::Slingshot) => Subsystem::Slingshot,
+            _ if case.cause == ConnectionSetup && first.text.contains("OFI") => Subsystem::Libfabric,
             _ if case.facts.errors.iter().any(is_seldom_verbs) && !software.names(Package::VerbsProvider) => {
                 Subsystem::Libfabric
             }
