@@ -167,7 +167,7 @@ fn agree<T: PartialEq>(a: &Option<T>, b: &Option<T>) -> bool {
 
 fn merge(head: &mut LogError, part: LogError) {
     if head.fault == Fault::Consequence && part.fault != Fault::Consequence {
-        (head.fault, head.meaning) = (part.fault, part.meaning);
+        (head.fault, head.meaning, head.advice, head.setting) = (part.fault, part.meaning, part.advice, part.setting);
     }
     macro_rules! fill {
         ($($field:ident),*) => { $(head.$field = head.$field.take().or(part.$field);)* };

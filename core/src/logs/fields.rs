@@ -28,6 +28,10 @@ const HEX: Shape = Shape::Like("[0-9a-fA-F]+");
 const HOST: Shape = Shape::Like(r"[A-Za-z0-9]([\w.-]*\w)?");
 const ADDRESS: Shape = Shape::Like(r"[\w:]([\w:.%-]*[\w:])?");
 const CONSTANT: Shape = Shape::Like("[A-Z][A-Z_]+");
+/// The names that drivers and udev give to RDMA adapters, for a line that does not say where its device stands.
+const ADAPTER: Shape = Shape::Like(
+    r"(mlx[45]_(bond_)?|mthca|hfi1_|qib|bnxt_re|irdma|erdma_|ionic_|efa_|rxe_?|siw)\d+|(roce|ib|rdma)(P\d+)?p\d+s\d+(f\d+)?",
+);
 const MAX_NAME_LENGTH: usize = 255;
 
 const fn field(name: &'static str, shape: Shape, store: fn(&mut LogError, &str)) -> Field {
@@ -48,11 +52,12 @@ static FIELDS: &[Field] = &[
     // UCX prints 0 or a multicast LID on RoCE, which has none.
     field("peer_lid", NUMBER, |error, text| error.peer_lid = text.parse().ok().filter(|lid| (1..0xc000).contains(lid))),
     field("device", Shape::Like(r"[A-Za-z]\w*"), |error, text| error.device = name(text)),
+    field("adapter", ADAPTER, |error, text| error.device = name(text)),
     field("port", NUMBER, |error, text| error.port = text.parse().ok()),
     field("status", NUMBER, |error, text| error.wc_status = text.parse().ok().map(WcStatus).or(error.wc_status)),
     field("status_name", CONSTANT, |error, text| error.wc_status = words::status_named(text).or(error.wc_status)),
     field("status_words", Shape::OneOf(words::STATUSES), |error, text| {
-        error.wc_status = words::position(words::STATUSES, text).filter(|n| *n > 0).map(|n| WcStatus(n as u8));
+        error.wc_status = words::status_worded(text);
     }),
     field("syndrome", HEX, |error, text| error.wc_status = hex(text).map(words::status_of_syndrome)),
     field("qp_hex", HEX, dump::qp),
@@ -65,7 +70,7 @@ static FIELDS: &[Field] = &[
     field("event", NUMBER, |error, text| error.async_event = text.parse::<u8>().ok().map(|n| AsyncEvent(n.into()))),
     field("event_name", CONSTANT, |error, text| error.async_event = words::event_named(text)),
     field("event_words", Shape::OneOf(words::EVENTS), |error, text| {
-        error.async_event = words::position(words::EVENTS, text).map(|number| AsyncEvent(number as u32));
+        error.async_event = words::event_worded(text);
     }),
     field("signal", NUMBER, |error, text| error.signal = text.parse().ok()),
     field("signal_words", Shape::OneOf(words::SIGNALS), |error, text| error.signal = words::signal_named(text)),

@@ -54,6 +54,13 @@ pub const EVENTS: &[&str] = &[
     "WQ fatal",
 ];
 
+/// Where the kernel's `ib_wc_status_msg` differs from [`STATUSES`].
+const KERNEL_STATUSES: &[(&str, u8)] = &[("WR flushed", 5), ("memory bind operation error", 6), ("operation aborted", 16)];
+
+/// Where the kernel's `ib_event_msg` differs from [`EVENTS`], for the events that are errors.
+const KERNEL_EVENTS: &[(&str, u8)] =
+    &[("QP fatal error", 1), ("QP request error", 2), ("QP access error", 3), ("device fatal error", 8), ("SRQ error", 14)];
+
 /// What `strerror` gives for the errors of verbs and socket calls. A list, since nothing marks where the text ends.
 pub const ERRNOS: &[&str] = &[
     "Cannot allocate memory",
@@ -125,6 +132,20 @@ pub fn position(list: &[&str], text: &str) -> Option<usize> {
     let letters = |text: &'_ str| text.bytes().filter(|byte| *byte != b' ').collect::<Vec<u8>>();
     let wanted = letters(text);
     list.iter().position(|known| letters(known).eq_ignore_ascii_case(&wanted))
+}
+
+fn number(by_number: &[&str], kernel: &[(&str, u8)], text: &str) -> Option<u8> {
+    let in_kernel = || kernel.iter().find(|(words, _)| position(&[words], text).is_some()).map(|(_, number)| *number);
+    position(by_number, text).map(|number| number as u8).or_else(in_kernel)
+}
+
+/// `None` for "success" too.
+pub fn status_worded(text: &str) -> Option<WcStatus> {
+    number(STATUSES, KERNEL_STATUSES, text).filter(|number| *number > 0).map(WcStatus)
+}
+
+pub fn event_worded(text: &str) -> Option<AsyncEvent> {
+    number(EVENTS, KERNEL_EVENTS, text).map(|number| AsyncEvent(number.into()))
 }
 
 /// Takes a name of `verbs.h`, or of the older VAPI, without its prefix.

@@ -1,7 +1,8 @@
 //! The kernel's log. A device is its PCI address as printed, and only syslog names the host.
 
+use super::gpu::{GPU_HEALTH, XIDS};
 use crate::logs::Fault::{
-    Consequence, Crash, Hardware, HostLost, LinkDown, Notice, OutOfMemory, ResourceRefused, TransportTimeout,
+    Consequence, Crash, Failure, Hardware, HostLost, HostSoftware, LinkDown, Notice, OutOfMemory, ResourceRefused, TransportTimeout,
 };
 use crate::logs::Library;
 use crate::logs::row::{Family, Role, async_event, completion, row};
@@ -95,9 +96,6 @@ pub static FAMILY: Family = Family {
                 "infiniband mlx5_0: mlx5_poll_one:550:(pid 0): syndrome 0x15, vendor syndrome 0x81",
                 "device=mlx5_0 wc_status=12 vendor_err=129",
             ),
-        completion()
-            .on(&["failed with status"], r"for CQE \w+ failed with status [\w\s]+\({status}\)")
-            .sample("nvme nvme0: RECV for CQE 0x00000000a1 failed with status WR flushed (5)", "wc_status=5"),
         row(ResourceRefused, "was refused a resource by an adapter's firmware")
             .on(
                 &["op_mod(", "async reg mr failed"],
@@ -120,8 +118,30 @@ pub static FAMILY: Family = Family {
             .on(&["AER:", "severity="], r"(AER: (Multiple )?|PCIe Bus Error: severity=)(Correct(ed|able)|Uncorrect(ed|able) \(Non-Fatal\))")
             .sample("pcieport 0000:00:02.0: AER: Corrected error received: id=0010", ""),
         row(Hardware, "had a fatal GPU error")
-            .on(&["Xid"], xid!("48|62|64|74|79|94|95|119|120|140|143"))
+            .on(&["Xid"], xid!("46|48|62|64|74|79|94|95|110|119|120|123|140|143|155|156|158|171|172"))
+            .then(&[XIDS, GPU_HEALTH])
             .sample("NVRM: Xid (PCI:0000:02:00): 79, pid=1, name=x", ""),
+        // These say themselves whether they are fatal.
+        row(Hardware, "had a fatal GPU or NVLink error")
+            .on(
+                &["Xid"],
+                concat!(
+                    xid!("14[4-9]|150"), r"[^\n]*?\bFatal\b|", xid!("154"), r"[^\n]*?to 0x\w+ \((GPU Reset|Node Reboot) Required",
+                    r"|SXid \([\w:.]+\): \d+, Fatal"
+                ),
+            )
+            .beside(&["Fatal", "Required"])
+            .then(&[XIDS])
+            .sample("nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 20034, Fatal, Link 30 LTSSM Fault Up", ""),
+        row(Hardware, "had a fatal GPU error")
+            .on(&["amdgpu"], r"amdgpu[^\n]*?(\b[1-9]\d* (new )?uncorrectable hardware errors?|uncorrectable hardware error\(|GPU reset\(\d+\) failed|device lost from bus)")
+            .beside(&["uncorrectable", "failed", "lost from"])
+            .then(&[XIDS])
+            .sample("amdgpu 0000:c1:00.0: amdgpu: 1 uncorrectable hardware errors detected in umc block", ""),
+        row(Failure, "had a GPU stop answering")
+            .on(&["Xid"], xid!("8|109"))
+            .why("the program and a failing GPU can both cause this")
+            .sample("NVRM: Xid (PCI:0000:02:00): 109, pid=4411, name=python, Ch 00000008, errorString CTX SWITCH TIMEOUT", ""),
         row(Crash, "had a GPU kernel fault")
             .on(&["Xid"], xid!("13|31|43"))
             .sample("NVRM: Xid (PCI:0000:02:00): 31, pid=4411, name=python, Ch 00000008, MMU Fault", ""),
@@ -152,8 +172,12 @@ pub static FAMILY: Family = Family {
             .event(AsyncEvent::CQ_ERR)
             .sample("mlx4_core 0000:13:00.0: CQ overrun on CQN 000086", "device=0000:13:00.0 async_event=IBV_EVENT_CQ_ERR"),
         row(TransportTimeout, "got no answer to the kernel's own RDMA traffic")
-            .on(&["transmit timeout", "Timed out RDMA"], r"\bib\d+: transmit timeout|(LNetError: \S+ )?Timed out RDMA with (?<peer_addr>[\d.]+)")
-            .sample("LNetError: 12:0:(o2iblnd_cb.c:3371:kiblnd_check_conns()) Timed out RDMA with 192.0.2.9@o2ib (5)", "peer_addr=192.0.2.9"),
+            .on(&["transmit timeout"], r"\bib\d+: transmit timeout")
+            .sample("ib0: transmit timeout: latency 1760 msecs", ""),
+        row(HostSoftware, "had its kernel fault")
+            .on(&["BUG: unable to handle", "BUG: kernel NULL"], "BUG: (unable to handle (kernel|page fault)|kernel NULL pointer)")
+            .why("this is a bug in the kernel or one of its drivers")
+            .sample("BUG: kernel NULL pointer dereference, address: 0000000000000048", ""),
         row(HostLost, "had a kernel panic")
             .on(&["Kernel panic", "not syncing"], "Kernel panic - not syncing")
             .sample("Kernel panic - not syncing: Fatal Machine check", ""),

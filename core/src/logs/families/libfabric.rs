@@ -1,10 +1,24 @@
 //! libfabric, and what MPICH says of it. `err: 5` is EIO, not a flush, and only the verbs provider's number is a status.
 
-use crate::logs::Fault::{ConnectionSetup, Consequence, ResourceRefused, TransportTimeout};
+use crate::logs::Fault::{ConnectionSetup, Consequence, Misconfigured, ResourceRefused, TransportTimeout};
 use crate::logs::Library;
+use crate::logs::Step::{self, OnHost, Run, Say};
 use crate::logs::row::{Family, Role, completion, row};
 
 pub const EFA_PEER: &[&str] = &[r"Peer EFA addr: fi_addr_efa://\[{peer_addr}\]", r"Peer host id: (N/A|(?<peer>i-\w+))"];
+
+pub const EFA_UNREACHABLE: &str = "the usual cause is a security group or subnet that keeps EFA's traffic out";
+pub const SECURITY_GROUP: Step = Say(
+    "On EFA, check that the hosts share a subnet, and that their security group allows all traffic to and from itself.",
+);
+pub const PROVIDERS: Step = OnHost("List the providers that libfabric can use", "fi_info | grep provider: | sort -u");
+
+/// What the cxi provider prints before a message. Recent versions name the host.
+macro_rules! cxi {
+    () => {
+        r"(libfabric:{pid}:\S*cxi:\S+ ({host}: )?([RT]XC [^\n]*?)?)?"
+    };
+}
 
 pub static FAMILY: Family = Family {
     library: Library::Libfabric,
@@ -17,7 +31,26 @@ pub static FAMILY: Family = Family {
                  counter exceeded (12)",
                 "wc_status=12",
             ),
+        row(ConnectionSetup, "never got an answer from an EFA peer")
+            .on(&["Unreachable remote"], r"(Libfabric error:[^\n]*?|fi_cq_readerr: err:[^\n]*?)?Unreachable remote( -|,| \() never received")
+            .details(EFA_PEER)
+            .library(Library::Efa)
+            .why(EFA_UNREACHABLE)
+            .then(&[SECURITY_GROUP])
+            .sample("Unreachable remote - never received a response", ""),
+        row(TransportTimeout, "had an EFA request fail")
+            .on(&["_write_tx_error", "_write_rx_error", "xe_handle_error"], r":efa:cq:\S+ (\w+: )?err: \d+")
+            .beside(&[":efa:"])
+            .library(Library::Efa)
+            .sample("libfabric:45:1668011255::efa:cq:rxr_cq_write_tx_error():243<warn> rxr_cq_write_tx_error: err: 20", ""),
+        row(Misconfigured, "forked while EFA was in use")
+            .on(&["EFA provider is operating"], "Libfabric EFA provider is operating in")
+            .library(Library::Efa)
+            .setting("FI_EFA_FORK_SAFE")
+            .then(&[Run("Let the provider allow it.", "export FI_EFA_FORK_SAFE=1")])
+            .sample("As a result, the Libfabric EFA provider is operating in", "setting=FI_EFA_FORK_SAFE"),
         row(TransportTimeout, "got no answer from an EFA peer")
+            .library(Library::Efa)
             .on(&["My EFA addr", "fi_addr_efa"], r"My EFA addr: \S+ My host id: (N/A|(?<host>i-\w+))")
             .details(EFA_PEER)
             .sample(
@@ -34,6 +67,7 @@ pub static FAMILY: Family = Family {
         row(Consequence, "had EFA's provider fail")
             .on(&["provider has encountered"], "EFA provider has encountered an internal error")
             .role(Role::Head("efa"))
+            .library(Library::Efa)
             .sample("Libfabric EFA provider has encountered an internal error:", ""),
         row(ResourceRefused, "could not get memory for EFA's buffers")
             .on(&["Libfabric error:"], r"Libfabric error: \(-?12\)( {errno})?")
@@ -59,8 +93,15 @@ pub static FAMILY: Family = Family {
                 "MPIDI_OFI_handle_cq_error(604): OFI poll failed (ofi_events.c:606:MPIDI_OFI_handle_cq_error:Input/output error)",
                 "reason=Input/output_error",
             ),
+        row(Misconfigured, "found no libfabric provider to use")
+            .on(&["addrinfo()", "fi_getinfo()"], r"\bOFI (addrinfo|fi_getinfo)\(\) failed")
+            .role(Role::Tail("stack"))
+            .setting("FI_PROVIDER")
+            .why("the provider that the job asks for is not installed, or finds no adapter")
+            .then(&[PROVIDERS, Say("Set FI_PROVIDER to one of them, or unset it. Intel MPI also reads I_MPI_OFI_PROVIDER and FI_PROVIDER_PATH.")])
+            .sample("MPIDI_NM_mpi_init_hook(689): OFI addrinfo() failed (ofi_init.h:689:hook:No data available)", "setting=FI_PROVIDER"),
         row(ConnectionSetup, "could not open a libfabric endpoint")
-            .on(&["ofi_init.c", "addrinfo()", "fi_getinfo()"], r"\bOFI ([\w\s\(\)]{2,40} failed \(\S*ofi_init\.c\S*: {errno}|(addrinfo|fi_getinfo)\(\) failed)")
+            .on(&["ofi_init.c"], r"\bOFI [\w\s\(\)]{2,40} failed \(\S*ofi_init\.c\S*: {errno}")
             .role(Role::Tail("stack"))
             .sample("MPIDI_OFI_mpi_init_hook(1602): OFI endpoint open failed (ofi_init.c:1602:hook:Invalid argument)", "reason=Invalid_argument"),
         row(TransportTimeout, "had a libfabric request fail")
@@ -68,10 +109,27 @@ pub static FAMILY: Family = Family {
             .beside(&["failed"])
             .role(Role::Tail("stack"))
             .sample("MPIDI_OFI_send_normal(352): OFI tagged send failed (ofi_send.h:352:send:No route to host)", "reason=No_route_to_host"),
-        row(ResourceRefused, "ran into a limit of its Slingshot adapter")
+        row(Misconfigured, "used up its Slingshot adapter's room for unexpected messages")
             .on(
-                &["cxil_map:", "resources not recovered", "failing to make progress"],
-                r"(?<reason>cxil_map: write error|LE resources not recovered)|(PE {rank}: )?MPICH WARNING: (?<reason>OFI is failing to make progress)",
+                &["resources not recovered", "endpoint mode required"],
+                concat!(cxi!(), r"(LE resources not recovered|failure to append LE\. Software endpoint mode required)"),
+            )
+            .library(Library::Slingshot)
+            .setting("FI_CXI_RX_MATCH_MODE")
+            .why("more messages came before their receives than the adapter can match")
+            .then(&[Run("Let the provider match in software when the adapter is full.", "export FI_CXI_RX_MATCH_MODE=hybrid")])
+            .sample("LE resources not recovered during flow control.", "setting=FI_CXI_RX_MATCH_MODE"),
+        row(Misconfigured, "overran its Slingshot adapter's event queue")
+            .on(&["Event Queue overflow"], concat!(cxi!(), "Event Queue overflow detected"))
+            .library(Library::Slingshot)
+            .setting("FI_CXI_DEFAULT_CQ_SIZE")
+            .then(&[Say("Raise FI_CXI_DEFAULT_CQ_SIZE.")])
+            .sample("H/W Event Queue overflow detected.", "setting=FI_CXI_DEFAULT_CQ_SIZE"),
+        row(ResourceRefused, "ran into a limit of its Slingshot adapter")
+            .library(Library::Slingshot)
+            .on(
+                &["cxil_map:", "failing to make progress"],
+                r"(?<reason>cxil_map: write error)|(PE {rank}: )?MPICH WARNING: (?<reason>OFI is failing to make progress)",
             )
             .sample("cxil_map: write error", "reason=cxil_map:_write_error"),
     ],

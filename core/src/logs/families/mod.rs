@@ -8,8 +8,28 @@ macro_rules! gap {
     };
 }
 
+/// An exception's class, and its message up to the words that a row reads. A row that takes the class in keeps the
+/// rows for exceptions in general from blaming the program.
+macro_rules! exception {
+    () => {
+        r"\b[\w.]*(Error|Exception): [^\n]*?"
+    };
+}
+
 mod dumps;
 mod forms;
+mod gloo;
+mod jax;
+mod nccl_setup;
+mod nvshmem;
+mod oneccl;
+mod open_mpi_start;
+mod opensm;
+mod parallel_runtimes;
+mod serving;
+mod storage;
+mod transfer;
+mod verbs;
 mod gpu;
 mod intel_mpi;
 mod kernel;
@@ -40,19 +60,36 @@ pub fn all() -> impl Iterator<Item = &'static Family> {
         &dumps::FAMILY,
         &provider::FAMILY,
         &ucx::FAMILY,
+        &nccl_setup::FAMILY,
         &nccl::FAMILY,
+        &nvshmem::FAMILY,
+        &transfer::MOONCAKE,
+        &storage::GPFS,
+        &storage::LUSTRE,
+        &storage::KERNEL_PROTOCOLS,
+        &parallel_runtimes::GASNET,
+        &parallel_runtimes::CHARM,
+        &opensm::FAMILY,
         &intel_mpi::FAMILY,
         &mvapich::FAMILY,
         &psm::FAMILY,
         &libfabric::FAMILY,
         &mpich::FAMILY,
+        &oneccl::FAMILY,
+        &open_mpi_start::FAMILY,
         &open_mpi_launch::FAMILY,
         &open_mpi::FAMILY,
         &slurm::FAMILY,
         &kernel::FAMILY,
         &gpu::FAMILY,
+        &gloo::FAMILY,
         &pytorch::FAMILY,
+        &jax::FAMILY,
         &verbs_tools::FAMILY,
+        &verbs::FAMILY,
+        &transfer::NIXL,
+        &serving::VLLM,
+        &serving::SGLANG,
         &runtime::FAMILY,
     ];
     known.into_iter().chain([&forms::EXCEPTIONS]).chain(unrecognised::FAMILIES).chain([&forms::FORMS])

@@ -1,6 +1,7 @@
 //! MPICH and its offspring, with their launchers: Hydra, mpd and Cray's. "On node N" is a rank.
 
-use crate::logs::Fault::{Abort, ConnectionSetup, Consequence, Crash, HostLost, Killed, OutOfMemory};
+use super::open_mpi_start::{FIND_PROGRAM, PMI_STEPS, PMI_WHY};
+use crate::logs::Fault::{Abort, ConnectionSetup, Consequence, Crash, HostLost, Killed, Misconfigured, OutOfMemory};
 use crate::logs::Library;
 use crate::logs::row::{Family, Role, row};
 
@@ -50,6 +51,18 @@ pub static FAMILY: Family = Family {
             .on(&["Unable to allocate "], r"\): Unable to allocate \d+ bytes of memory")
             .role(Role::Tail("stack"))
             .sample("MPIR_Alltoall(88): Unable to allocate 4096 bytes of memory for tmp_buf", ""),
+        row(Misconfigured, "could not reach its launcher's PMI")
+            .on(&["PMI_Init", "PMI2_Init", "PMIx_Init", "PMI2_Job_GetId"], r"\b(PMI[2x]?_Init|PMI2_Job_GetId) returned -?[1-9]\d*")
+            .role(Role::Tail("stack"))
+            .setting("--mpi")
+            .why(PMI_WHY)
+            .then(PMI_STEPS)
+            .sample("MPIR_pmi_init(167): PMI2_Job_GetId returned 14", "setting=--mpi"),
+        row(Misconfigured, "could not start the program")
+            .on(&["execvp error on"], r"execvp error on file (?<reason>\S+)")
+            .why("the program is missing on that host, or may not be run")
+            .then(&[FIND_PROGRAM])
+            .sample("HYDU_create_process (launch.c:75): execvp error on file ./solver (No such file or directory)", "reason=./solver"),
         row(Consequence, "aborted")
             .on(&["Abort(", "internal ABORT"], concat!(aborting!(), r" (:|$)|internal ABORT - process {rank}"))
             .sample("internal ABORT - process 1", "rank=1"),
@@ -105,8 +118,8 @@ pub static FAMILY: Family = Family {
             ),
         row(Consequence, "was stopped by its launcher")
             .on(
-                &["terminated badly", "execvp error", "bstrap_proxy", "error waiting for"],
-                r"processes terminated badly|execvp error on file|[Uu]nable to run bstrap_proxy|(engine|manager|returned) error waiting for",
+                &["terminated badly", "bstrap_proxy", "error waiting for"],
+                r"processes terminated badly|[Uu]nable to run bstrap_proxy|(engine|manager|returned) error waiting for",
             )
             .sample("[mpiexec@n1] HYDT_bscu_wait_for_completion (bscu_wait.c:151): one of the processes terminated badly; aborting", ""),
     ],

@@ -4,10 +4,12 @@
 
 use crate::logs::Fault::{Abort, ConnectionSetup, Consequence, Notice, ResourceRefused, TransportTimeout};
 use crate::logs::Library;
+use crate::logs::Step::Say;
 use crate::logs::row::{Family, async_event, completion, harmless, row};
 use crate::model::AsyncEvent;
 
-use super::libfabric::EFA_PEER;
+use super::libfabric::{EFA_PEER, EFA_UNREACHABLE, SECURITY_GROUP};
+use super::nccl_setup::INTERFACES;
 
 macro_rules! warning {
     () => {
@@ -16,10 +18,27 @@ macro_rules! warning {
 }
 
 pub const PREFIX: &str = warning!();
+/// With the name of the part of NCCL that speaks.
+pub const MESSAGE_PREFIX: &str = concat!(warning!(), r" ((NET/\w+(/GIN)?|Net|\w*[Ss]ocket\w+) :)?", gap!());
+
+/// What the libfabric plugin says before the provider's own words.
+macro_rules! ofi_request {
+    () => {
+        r"(NET/OFI )?Request \w+( \(\w+\))? completed with error(\. RC:|: err:) -?\d+"
+    };
+}
+
+macro_rules! ofi_reason {
+    () => {
+        r"(\. Flags: \d+)?(\. Error:|, flags: \d+, prov_errno: \d+, strerror:) (\d+ \()?"
+    };
+}
+
+const OFI_ANCHORS: &[&str] = &["completed with error. RC", "completed with error: err"];
 
 pub static FAMILY: Family = Family {
     library: Library::Nccl,
-    prefix: concat!(warning!(), r" ((NET/\w+(/GIN)?|Net|\w*[Ss]ocket\w+) :)?", gap!()),
+    prefix: MESSAGE_PREFIX,
     rows: &[
         // The same words at this level, ending in "retrying", are not yet a failure.
         harmless()
@@ -105,7 +124,9 @@ pub static FAMILY: Family = Family {
                 &["incompatible devices", "device is incompatible"],
                 r"Attempted to connect incompatible devices|Remote \w+ device is incompatible with the local",
             )
-            .sample("n1:7:9 [0] transport/net_ib.cc:1400 NCCL WARN NET/IB : Attempted to connect incompatible devices", "host=n1 pid=7"),
+            .setting("NCCL_IB_HCA")
+            .then(&[Say("Set NCCL_IB_HCA to adapters of one kind, InfiniBand or RoCE.")])
+            .sample("n1:7:9 [0] transport/net_ib.cc:1400 NCCL WARN NET/IB : Attempted to connect incompatible devices", "host=n1 pid=7 setting=NCCL_IB_HCA"),
         // The peer closed its socket, so its process had ended or given up.
         row(Consequence, "lost its connection")
             .on(
@@ -120,25 +141,45 @@ pub static FAMILY: Family = Family {
                 "host=n1 pid=7 peer_addr=n2-ib",
             ),
         row(ConnectionSetup, "could not connect over TCP")
-            .on(&["onnect to "], r"[Cc]onnect to (?<peer_addr>[\w:.%-]+)<\d+> (failed :|returned) {errno}")
+            .on(&["onnect to "], r"[Cc]onnect to (?<peer_addr>[\w:.%-]+)<\d+> (failed( :| with error)|returned( \d+\()?) {errno}")
             .beside(&["WARN", "ocket"])
+            .then(&[INTERFACES, Say("Set NCCL_SOCKET_IFNAME to an interface on which the hosts reach each other, with no firewall between.")])
             .sample(
                 "n1:7:9 [0] misc/socket.cc:484 NCCL WARN socketStartConnect: Connect to 192.0.2.9<40311> failed : No route to host",
                 "host=n1 pid=7 peer_addr=192.0.2.9 reason=No_route_to_host",
             ),
-        row(TransportTimeout, "had a libfabric request fail")
-            .on(&["completed with error. RC"], r"(NET/OFI )?Request \w+ completed with error\. RC: -?\d+(\. Error: (\d+ \()?Unresponsive receiver)?")
+        row(ConnectionSetup, "never got an answer from an EFA peer")
+            .on(OFI_ANCHORS, concat!(ofi_request!(), ofi_reason!(), "Unreachable remote"))
+            .details(EFA_PEER)
+            .library(Library::Efa)
+            .why(EFA_UNREACHABLE)
+            .then(&[SECURITY_GROUP])
+            .sample("NET/OFI Request 0x7f45 completed with error. RC: 113. Error: 15 (Unreachable remote", ""),
+        row(TransportTimeout, "had a request fail on Slingshot")
+            .on(OFI_ANCHORS, concat!(ofi_request!(), ofi_reason!(), r"(?<reason>UNDELIVERABLE|CANCELED|[A-Z]+_[A-Z_]+)\b"))
+            .library(Library::Slingshot)
+            .sample("NET/OFI Request 0x7f45 completed with error. RC: 5. Error: 16 (PTLTE_NOT_FOUND).", "reason=PTLTE_NOT_FOUND"),
+        row(TransportTimeout, "got no answer from an EFA peer")
+            .on(OFI_ANCHORS, concat!(ofi_request!(), ofi_reason!(), "Unresponsive re(ceiver|mote)"))
+            .library(Library::Efa)
             .details(EFA_PEER)
             .sample(
                 "n1:194:710 [0] ofi_process_cq:1067 NCCL WARN NET/OFI Request 0x7f456c222f60 completed with error. RC: 103. \
                  Error: 4126 (Unresponsive receiver My host id: i-0a Peer host id: i-0b",
                 "host=n1 pid=194 peer_host=i-0b",
             ),
+        row(TransportTimeout, "had a libfabric request fail")
+            .on(OFI_ANCHORS, ofi_request!())
+            .details(EFA_PEER)
+            .library(Library::Libfabric)
+            .then(&[SECURITY_GROUP])
+            .sample("n1:45:99 [5] ofi_process_cq:1039 NCCL WARN NET/OFI Request 0x7f11 completed with error. RC: 20.", "host=n1 pid=45"),
         row(ResourceRefused, "could not register memory")
             .on(&["Unable to register memory"], r"NET/OFI Unable to register memory")
             .sample("n1:7:9 [0] register_mr_buffers:465 NCCL WARN NET/OFI Unable to register memory (type = 2)", "host=n1 pid=7"),
         row(Abort, "made an NCCL call that the library refused")
             .on(&["Duplicate GPU detected"], "(?<reason>Duplicate GPU detected)")
+            .then(&[Say("Give each rank a GPU of its own, by its local rank, and start no more ranks on a host than the job has GPUs there.")])
             .sample(
                 "n1:7:9 [0] init.cc:645 NCCL WARN Duplicate GPU detected : rank 0 and rank 1 both on CUDA device 1000",
                 "host=n1 pid=7 reason=Duplicate_GPU_detected",

@@ -49,9 +49,9 @@ pub static FAMILY: Family = Family {
             .sample("ORTE was unable to reliably start one or more daemons.", ""),
         row(Consequence, "could not be launched")
             .on(
-                &["not enough slots", "unable to launch", "unable to find the specified", "unable to start the specified"],
-                "There are not enough slots available|was unable to (launch|find|start) the specified (application|executable)",
+                &["unable to launch", "unable to start the specified"],
+                "was unable to (launch|start) the specified application",
             )
-            .sample("There are not enough slots available in the system to satisfy the 4", ""),
+            .sample("mpirun was unable to start the specified application as it encountered an error", ""),
     ],
 };

@@ -1,7 +1,9 @@
 //! PyTorch, torchrun and Ray. `[Rank R]` counts within one process group, so `[rankG]:` beats it.
 
-use crate::logs::Fault::{Consequence, Killed, OutOfMemory, TransportTimeout, Watchdog};
+use super::nccl_setup::{MORE_SHARED_MEMORY, SHARED_MEMORY};
+use crate::logs::Fault::{Consequence, Failure, Killed, Misconfigured, OutOfMemory, TransportTimeout, Watchdog};
 use crate::logs::Library;
+use crate::logs::Step::Run;
 use crate::logs::row::{Family, row};
 
 macro_rules! rank {
@@ -34,6 +36,17 @@ pub static FAMILY: Family = Family {
                  timeout) detected by watchdog at work: 28956",
                 "rank=4",
             ),
+        // These results of NCCL's are no network errors. What follows "Last error:" says what they are.
+        row(Failure, "had an NCCL call fail")
+            .on(
+                &["NCCL error", "NCCL Error", "unhandled cuda error", "invalid usage (run", "internal error - please"],
+                concat!(
+                    "(", exception!(), r")?NCCL [Ee]rror( in: \S+,|( \d+)?:) ",
+                    "(?<reason>unhandled cuda error|invalid usage|invalid argument|internal error)"
+                ),
+            )
+            .then(&[Run("Have NCCL say why in the next run.", "export NCCL_DEBUG=WARN")])
+            .sample("RuntimeError: NCCL error: unhandled cuda error (run with NCCL_DEBUG=INFO for details)", "reason=unhandled_cuda_error"),
         // This says only that NCCL failed. NCCL's own warning, if it was printed, says how.
         row(TransportTimeout, "had an NCCL call fail")
             .on(
@@ -49,16 +62,22 @@ pub static FAMILY: Family = Family {
                  raised the following async exception: NCCL error: remote process exited",
                 "rank=1",
             ),
-        // These are Python exceptions, but no mistake of the program that raises them.
-        row(TransportTimeout, "lost touch with another rank")
+        // Its message, which another row reads, says what went wrong.
+        row(Consequence, "had a collective fail")
+            .on(&["DistBackendError"], r"(terminate called after throwing an instance of 'c10::)?\bDistBackendError\b")
+            .sample("[rank3]: torch.distributed.DistBackendError: NCCL communicator is in a bad state", "rank=3"),
+        row(Misconfigured, "had too little shared memory for its data loader")
             .on(
-                &["DistBackendError", "DistNetworkError", "DistStoreError", "Rendezvous", "gloo/transport", "RuntimeError:"],
+                &["insufficient shared memory", "out of shared memory", "unable to write to file </torch_"],
                 concat!(
-                    r"\b(Dist(Backend|Network|Store)|Rendezvous(Connection|Timeout))Error\b",
-                    r"|RuntimeError: (\[[^\[\]]*gloo/transport|Socket Timeout|Timed out|Connection (reset|closed) by peer|Broken pipe)"
+                    "(", exception!(), ")?",
+                    r"(might be caused by insufficient shared memory|workers are out of shared memory|unable to write to file </torch_)"
                 ),
             )
-            .sample("[rank3]: torch.distributed.DistNetworkError: Connection reset by peer", "rank=3"),
+            .setting("/dev/shm")
+            .why("/dev/shm is full or too small")
+            .then(&[SHARED_MEMORY, MORE_SHARED_MEMORY])
+            .sample("This might be caused by insufficient shared memory (shm).", "setting=/dev/shm"),
         row(Consequence, "stopped after a failed collective")
             .on(
                 &["NCCL operations have failed", "avoid data inconsistency", "watchdog thread terminated", "dump signal"],

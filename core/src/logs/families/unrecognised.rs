@@ -116,6 +116,6 @@ pub static FAMILIES: &[Family] = &[
             concat!("^.*(", rdma!(), ".*", failure!(), "|", failure!(), ".*", rdma!(), r"|IBV_WC_\w+_ERR).*$"),
         )
         .beside(FAILURE_WORDS)
-        .sample("Worker: Process failed for slice (local_nic: mlx5_0): transport retry counter exceeded", "")],
+        .sample("worker 3: ibv_post_send failed on mlx5_0", "")],
     ),
 ];
