@@ -29,7 +29,7 @@ pub static FAMILY: Family = Family {
             .then(&[INTERFACES])
             .sample("can't find interface ib0 to get host IP", "setting=CCL_KVS_IFACE"),
         row(NoAnswer, "got no answer from oneCCL's store")
-            .on(&["KVS get error", ") >= limit ("], r"KVS get error: timeout|connection time \(\d+\) >= limit")
+            .on(&["KVS get error: timeout", ") >= limit ("], r"KVS get error: timeout|connection time \(\d+\) >= limit")
             .then(&[Say("Check that every rank started. If they are only slow to start, raise CCL_KVS_GET_TIMEOUT.")])
             .sample("KVS get error: timeout limit: 60 > 60", ""),
         row(Failure, "had a oneCCL call fail")

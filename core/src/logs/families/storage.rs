@@ -111,7 +111,7 @@ pub static LUSTRE: Family = Family {
             .sample("LNetError: Received notification of device removal", ""),
         row(FileSystem, "lost its connection to a Lustre server")
             .on(
-                &["client was evicted", "was lost; in progress", "due to network error"],
+                &["client was evicted", ") was lost; in", "due to network error"],
                 concat!(r"This client was evicted by|Connection to \S+ \(at (", nid!(), r"|\S+)\) was lost|(@@@ )?Request sent has failed due to network error"),
             )
             .then(&[LUSTRE_SERVERS, LNET_HEALTH])

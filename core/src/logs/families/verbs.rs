@@ -44,12 +44,12 @@ pub static FAMILY: Family = Family {
     library: Library::Other,
     prefix: "",
     rows: &[
-        // Source code, a format string, a count of zero, or a compiler's warning.
+        // Source code, a format string, a count of zero, a compiler's warning, or the end of a wrapped message.
         harmless()
             .on(
-                &["%s", "%d", "case ", "=", ": 0", ";", ",", "warning:"],
+                &["%s", "%d", "case ", "=", ": 0", ";", ",", "(IB", "warning:"],
                 concat!(
-                    r#""[^"\n]*%[sd]|\bcase\x20IBV?_|[=!]=\x20?(\w+::)?IBV?_(WC|EVENT)_|IBV?_(WC|EVENT)_\w+(\]?\x20?=|;)|^IBV?_\w+,"#,
+                    r#""[^"\n]*%[sd]|\bcase\x20IBV?_|[=!]=\x20?(\w+::)?IBV?_(WC|EVENT)_|IBV?_(WC|EVENT)_\w+(\]?\x20?=|;)|^IBV?_\w+,|^\(IBV?_\w+\)"#,
                     r"|(rror|exceeded|_ERR|_FATAL)\x20?[:=]\x20?0\b|\.\w+:\d+:\d+:\x20warning:"
                 ),
             )
@@ -100,7 +100,7 @@ pub static FAMILY: Family = Family {
                 in_line!(r"\b(?i:wc)(\.|\x20|_|->)status[\x20:=]+(?<status>1\d|2[01]|[1-9])\b"),
             )
             .beside(FAILURE_WORDS)
-            .sample("send failed, wc.status=13, dev mlx4_0", "device=mlx4_0 wc_status=13"),
+            .sample("send failed, wc_status=13, dev mlx4_0", "device=mlx4_0 wc_status=13"),
         async_event()
             .on(
                 &["catastrophic error", "work queue error", "migration request error"],
