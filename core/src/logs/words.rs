@@ -55,11 +55,17 @@ pub const EVENTS: &[&str] = &[
 ];
 
 /// Where the kernel's `ib_wc_status_msg` differs from [`STATUSES`].
-const KERNEL_STATUSES: &[(&str, u8)] = &[("WR flushed", 5), ("memory bind operation error", 6), ("operation aborted", 16)];
+const KERNEL_STATUSES: &[(&str, u8)] =
+    &[("WR flushed", 5), ("memory bind operation error", 6), ("operation aborted", 16)];
 
 /// Where the kernel's `ib_event_msg` differs from [`EVENTS`], for the events that are errors.
-const KERNEL_EVENTS: &[(&str, u8)] =
-    &[("QP fatal error", 1), ("QP request error", 2), ("QP access error", 3), ("device fatal error", 8), ("SRQ error", 14)];
+const KERNEL_EVENTS: &[(&str, u8)] = &[
+    ("QP fatal error", 1),
+    ("QP request error", 2),
+    ("QP access error", 3),
+    ("device fatal error", 8),
+    ("SRQ error", 14),
+];
 
 /// What `strerror` gives for the errors of verbs and socket calls. A list, since nothing marks where the text ends.
 pub const ERRNOS: &[&str] = &[

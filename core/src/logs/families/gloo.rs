@@ -7,7 +7,8 @@ use crate::logs::Step::{self, OnHost, Say};
 use crate::logs::row::{Family, row};
 
 const CHOOSE_INTERFACE: Step = Say("Set GLOO_SOCKET_IFNAME to an interface on which the hosts reach each other.");
-const FIND_ABSENT: Step = Say("Check that every host started its ranks, with the same MASTER_ADDR, MASTER_PORT and number of ranks.");
+const FIND_ABSENT: Step =
+    Say("Check that every host started its ranks, with the same MASTER_ADDR, MASTER_PORT and number of ranks.");
 
 macro_rules! gloo_file {
     () => {

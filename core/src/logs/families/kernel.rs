@@ -2,7 +2,8 @@
 
 use super::gpu::{GPU_HEALTH, XIDS};
 use crate::logs::Fault::{
-    Consequence, Crash, Failure, Hardware, HostLost, HostSoftware, LinkDown, Notice, OutOfMemory, ResourceRefused, TransportTimeout,
+    Consequence, Crash, Failure, Hardware, HostLost, HostSoftware, LinkDown, Notice, OutOfMemory, ResourceRefused,
+    TransportTimeout,
 };
 use crate::logs::Library;
 use crate::logs::row::{Family, Role, async_event, completion, row};

@@ -1,7 +1,9 @@
 //! What NCCL says as it sets up, fails over or checks on a job. Most of these name their own cause.
 
 use super::nccl;
-use crate::logs::Fault::{Abort, Consequence, Hardware, HostSoftware, Misconfigured, NoAnswer, Notice, TransportTimeout};
+use crate::logs::Fault::{
+    Abort, Consequence, Hardware, HostSoftware, Misconfigured, NoAnswer, Notice, TransportTimeout,
+};
 use crate::logs::Library;
 use crate::logs::Step::{self, OnHost, Run, Say};
 use crate::logs::row::{Family, harmless, row};
@@ -14,7 +16,8 @@ pub const MORE_SHARED_MEMORY: Step = Say(
      in Kubernetes. On a host, remove the files that earlier jobs left there.",
 );
 pub const INTERFACES: Step = OnHost("List the interfaces and their addresses", "ip -brief address");
-const NVLS_STEPS: &[Step] = &[FABRIC_MANAGER, Run("Until that is mended, run without NVLink SHARP.", "export NCCL_NVLS_ENABLE=0")];
+const NVLS_STEPS: &[Step] =
+    &[FABRIC_MANAGER, Run("Until that is mended, run without NVLink SHARP.", "export NCCL_NVLS_ENABLE=0")];
 const NVLS_WHY: &str = "this points to that host's fabric manager or NVSwitches";
 
 pub static FAMILY: Family = Family {

@@ -5,8 +5,10 @@ use crate::logs::Library;
 use crate::logs::Step::{self, OnHost, Run, Say};
 use crate::logs::row::{Family, completion, row};
 
-const SAY_MORE: Step = Run("See which transports and adapters NVSHMEM tries, in the next run.", "export NVSHMEM_DEBUG=INFO");
-const PEER_MEMORY: Step = OnHost("See whether the driver for GPU memory is loaded", "lsmod | grep -E 'nvidia_peermem|nv_peer_mem'");
+const SAY_MORE: Step =
+    Run("See which transports and adapters NVSHMEM tries, in the next run.", "export NVSHMEM_DEBUG=INFO");
+const PEER_MEMORY: Step =
+    OnHost("See whether the driver for GPU memory is loaded", "lsmod | grep -E 'nvidia_peermem|nv_peer_mem'");
 
 macro_rules! status {
     () => {

@@ -1,6 +1,8 @@
 //! GPFS, Lustre and its LNet, and the kernel's storage protocols over RDMA.
 
-use crate::logs::Fault::{ConnectionSetup, Consequence, FileSystem, Hardware, Misconfigured, NoAnswer, TransportTimeout};
+use crate::logs::Fault::{
+    ConnectionSetup, Consequence, FileSystem, Hardware, Misconfigured, NoAnswer, TransportTimeout,
+};
 use crate::logs::Library;
 use crate::logs::Step::{self, OnHost};
 use crate::logs::row::{Family, async_event, completion, row};

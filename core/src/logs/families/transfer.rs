@@ -1,6 +1,8 @@
 //! Mooncake and NIXL, which move KV caches between inference servers.
 
-use crate::logs::Fault::{ConnectionSetup, Consequence, Failure, Misconfigured, NoAnswer, ResourceRefused, TransportTimeout};
+use crate::logs::Fault::{
+    ConnectionSetup, Consequence, Failure, Misconfigured, NoAnswer, ResourceRefused, TransportTimeout,
+};
 use crate::logs::Library;
 use crate::logs::Step::{self, OnHost, Run, Say};
 use crate::logs::row::{Family, async_event, completion, row};
@@ -66,14 +68,20 @@ pub static NIXL: Family = Family {
             .setting("UCX_TLS")
             .why("UCX was built without GPU support, or UCX_TLS leaves it out")
             .then(&[UCX_GPU_SUPPORT])
-            .sample("VRAM memory is detected as host by UCX. UCX is likely not configured with CUDA support.", "setting=UCX_TLS"),
+            .sample(
+                "VRAM memory is detected as host by UCX. UCX is likely not configured with CUDA support.",
+                "setting=UCX_TLS",
+            ),
         row(Consequence, "lost its connection to a NIXL peer")
             .on(&["NIXL_ERR_REMOTE"], "NIXL_ERR_REMOTE_DISCONNECT")
             .sample("nixl._bindings.nixlRemoteDisconnectError: NIXL_ERR_REMOTE_DISCONNECT", ""),
         row(Failure, "had a NIXL call fail")
             .on(&["NIXL_ERR_"], r"(?<reason>NIXL_ERR_(BACKEND|NOT_FOUND|MISMATCH|NOT_ALLOWED|NOT_SUPPORTED|UNKNOWN))\b")
             .why("NIXL does not say why, but its backend does")
-            .then(&[UCX_GPU_SUPPORT, Run("Have NIXL and UCX say more in the next run.", "export NIXL_LOG_LEVEL=DEBUG UCX_LOG_LEVEL=diag")])
+            .then(&[
+                UCX_GPU_SUPPORT,
+                Run("Have NIXL and UCX say more in the next run.", "export NIXL_LOG_LEVEL=DEBUG UCX_LOG_LEVEL=diag"),
+            ])
             .sample("nixl._bindings.nixlBackendError: NIXL_ERR_BACKEND", "reason=NIXL_ERR_BACKEND"),
     ],
 };

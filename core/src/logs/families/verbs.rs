@@ -36,8 +36,9 @@ macro_rules! rdma_word {
 }
 
 const RDMA_WORDS: &[&str] = &[
-    "rdma", "RDMA", "Rdma", "ibv_", "erbs", "ERBS", "nfini", "oce", "RoCE", "wr_id", "endor", "ork ", "sync", "wc", "WC",
-    "cq", "CQ", "qp", "QP", "hca", "HCA", "mlx", "mthca", "hfi1", "qib", "bnxt", "ionic", "rxe", "siw", "efa", "ibp",
+    "rdma", "RDMA", "Rdma", "ibv_", "erbs", "ERBS", "nfini", "oce", "RoCE", "wr_id", "endor", "ork ", "sync", "wc",
+    "WC", "cq", "CQ", "qp", "QP", "hca", "HCA", "mlx", "mthca", "hfi1", "qib", "bnxt", "ionic", "rxe", "siw", "efa",
+    "ibp",
 ];
 
 pub static FAMILY: Family = Family {
@@ -49,7 +50,7 @@ pub static FAMILY: Family = Family {
             .on(
                 &["%s", "%d", "case ", "=", ": 0", ";", ",", "(IB", "warning:"],
                 concat!(
-                    r#""[^"\n]*%[sd]|\bcase\x20IBV?_|[=!]=\x20?(\w+::)?IBV?_(WC|EVENT)_|IBV?_(WC|EVENT)_\w+(\]?\x20?=|;)|^IBV?_\w+,|^\(IBV?_\w+\)"#,
+                    r#""[^"\n]*%[sd]|\bcase\x20IBV?_|[=!]=\x20?(\w+::)?IBV?_(WC|EVENT)_|IBV?_(WC|EVENT)_\w+(\]?\x20?=|;)|^\x20?(IBV?_\w+,|\(IBV?_\w+\))"#,
                     r"|(rror|exceeded|_ERR|_FATAL)\x20?[:=]\x20?0\b|\.\w+:\d+:\d+:\x20warning:"
                 ),
             )

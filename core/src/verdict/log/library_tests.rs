@@ -1,6 +1,6 @@
 //! Whole failures as libraries print them, each with its wrappers and aftermath.
 
-use super::judge;
+use super::alone;
 use crate::logs::{Fault, Library, LogError, Reader};
 use crate::model::Verdict::{self, Application, Configuration, Fabric, Inconclusive, NoFaultFound, Node};
 
@@ -11,7 +11,7 @@ fn judged(log: &str) -> (Verdict, Option<LogError>) {
     let mut reader = Reader::default();
     reader.feed(log.as_bytes());
     let facts = reader.finish();
-    let diagnosis = judge(&facts);
+    let diagnosis = alone(&facts);
     (diagnosis.verdict, diagnosis.first_error.map(|first| facts.errors[first].clone()))
 }
 
@@ -47,7 +47,9 @@ fn nccls_last_error_is_the_answer() {
         (cuda, "Cuda failure 999 'unknown error'", Inconclusive, Fault::Failure, Library::Gpu),
         (cuda, "", Inconclusive, Fault::Failure, Library::PyTorch),
     ];
-    assert_all(&cases.map(|(result, last, verdict, fault, library)| (nccl_raises(result, last), verdict, fault, library)));
+    assert_all(
+        &cases.map(|(result, last, verdict, fault, library)| (nccl_raises(result, last), verdict, fault, library)),
+    );
     assert_eq!(judged(&nccl_raises(system, full)).1.unwrap().setting.as_deref(), Some("/dev/shm"));
 }
 
@@ -74,8 +76,14 @@ fn a_gpu_error_is_the_programs_only_if_a_program_causes_it() {
 #[test]
 fn a_tcp_failure_is_neither_the_programs_nor_rdmas() {
     let cases = [
-        ("RuntimeError: [../gloo/transport/tcp/pair.cc:534] Connection closed by peer [192.0.2.7]:4410", Fault::Consequence),
-        ("RuntimeError: [../gloo/transport/tcp/pair.cc:799] connect [192.0.2.7]:4410: Connection refused", Fault::NoAnswer),
+        (
+            "RuntimeError: [../gloo/transport/tcp/pair.cc:534] Connection closed by peer [192.0.2.7]:4410",
+            Fault::Consequence,
+        ),
+        (
+            "RuntimeError: [../gloo/transport/tcp/pair.cc:799] connect [192.0.2.7]:4410: Connection refused",
+            Fault::NoAnswer,
+        ),
         ("torch.distributed.DistNetworkError: Failed to recv, got 0 bytes.", Fault::Consequence),
         ("torch.distributed.elastic.rendezvous.api.RendezvousTimeoutError", Fault::NoAnswer),
         (
@@ -121,8 +129,16 @@ fn a_wrapper_or_an_abort_does_not_hide_what_a_library_said() {
 #[test]
 fn verbs_words_are_read_in_any_programs_line() {
     let cases = [
-        (format!("{TRACEBACK}RuntimeError: put failed: transport retry counter exceeded"), Inconclusive, Fault::Completion),
-        ("E0512 06:33:49.996039 22996 cq.cc:96] bad completion: IBV_WC_LOC_PROT_ERR".to_owned(), Application, Fault::Completion),
+        (
+            format!("{TRACEBACK}RuntimeError: put failed: transport retry counter exceeded"),
+            Inconclusive,
+            Fault::Completion,
+        ),
+        (
+            "E0512 06:33:49.996039 22996 cq.cc:96] bad completion: IBV_WC_LOC_PROT_ERR".to_owned(),
+            Application,
+            Fault::Completion,
+        ),
         ("rtrs_client: send CQE has status WR flushed".to_owned(), Inconclusive, Fault::Completion),
         ("[warn] async event on mlx5_1: port error".to_owned(), Fabric, Fault::AsyncEvent),
         ("smc: mlx5_0 got event device fatal error".to_owned(), Node, Fault::AsyncEvent),

@@ -6,6 +6,8 @@ mod evidence;
 mod finding;
 #[cfg(test)]
 mod form_tests;
+#[cfg(test)]
+mod library_tests;
 mod misleading;
 mod phrases;
 mod site;
