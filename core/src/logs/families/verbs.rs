@@ -35,6 +35,12 @@ macro_rules! rdma_word {
     };
 }
 
+macro_rules! everyday_event {
+    () => {
+        r"\b(?<event_words>(port|CQ|SRQ|(QP|device)\x20fatal|QP\x20(request|access))\x20error)\b"
+    };
+}
+
 const RDMA_WORDS: &[&str] = &[
     "rdma", "RDMA", "Rdma", "ibv_", "erbs", "ERBS", "nfini", "oce", "RoCE", "wr_id", "endor", "ork ", "sync", "wc",
     "WC", "cq", "CQ", "qp", "QP", "hca", "HCA", "mlx", "mthca", "hfi1", "qib", "bnxt", "ionic", "rxe", "siw", "efa",
@@ -116,9 +122,10 @@ pub static FAMILY: Family = Family {
         async_event()
             .on(
                 &["port error", "CQ error", "SRQ error", "fatal error", "QP request error", "QP access error"],
-                in_rdma_line!(
-                    r"\b(?i:event)\b.{0,40}?\b",
-                    r"(?<event_words>(port|CQ|SRQ|(QP|device)\x20fatal|QP\x20(request|access))\x20error)\b"
+                concat!(
+                    start!(), r".*?\b(?i:event)\b.{0,30}?\b{adapter}\b.{0,20}?", everyday_event!(),
+                    "|", in_line!(r"(?i:async.event)\b.{0,40}?", everyday_event!()),
+                    "|", in_rdma_line!(r"\b(?i:event)\b.{0,40}?", everyday_event!())
                 ),
             )
             .beside(&["vent", "VENT"])

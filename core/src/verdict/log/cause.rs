@@ -1,6 +1,6 @@
 //! Finds the error that a failure begins with.
 
-use crate::logs::{Fatality, Fault, LogError};
+use crate::logs::{Fatality, Fault, Library, LogError};
 use crate::model::{AsyncEvent, Outcome, WcStatus, short_name};
 
 /// A row of the verdict table.
@@ -208,6 +208,10 @@ fn is_explained((first, cause): (&LogError, Cause), (later, later_cause): (&LogE
                 || later_cause == Cause::Crash && later.reason.is_some()
                 || cause.yields_to(later_cause)
         }
+        // PyTorch's "unhandled cuda error" is followed by CUDA's own words.
+        (Cause::Failure, Cause::Failure) => first.library == Library::PyTorch && later.library == Library::Gpu,
+        // Gloo throws from its own thread when a peer has gone, and that aborts the process.
+        (Cause::Aftermath, Cause::Crash) if first.library == Library::Gloo => later.signal != Some(LogError::SIGABRT),
         (Cause::Unrecognised, Cause::Abort) => later.reason.is_some(),
         _ => cause.yields_to(later_cause),
     }

@@ -93,6 +93,8 @@ fn a_tcp_failure_is_neither_the_programs_nor_rdmas() {
         ),
     ];
     assert_all(&cases.map(|(text, fault)| (format!("{TRACEBACK}{text}\n"), Inconclusive, fault, Library::Gloo)));
+    let thrown = format!("terminate called after throwing an instance of 'gloo::IoException'\n{ABORTED}");
+    assert_all(&[(thrown, Inconclusive, Fault::Consequence, Library::Gloo)]);
 }
 
 #[test]
@@ -129,11 +131,7 @@ fn a_wrapper_or_an_abort_does_not_hide_what_a_library_said() {
 #[test]
 fn verbs_words_are_read_in_any_programs_line() {
     let cases = [
-        (
-            format!("{TRACEBACK}RuntimeError: put failed: transport retry counter exceeded"),
-            Inconclusive,
-            Fault::Completion,
-        ),
+        ("put failed: transport retry counter exceeded".to_owned(), Inconclusive, Fault::Completion),
         (
             "E0512 06:33:49.996039 22996 cq.cc:96] bad completion: IBV_WC_LOC_PROT_ERR".to_owned(),
             Application,
@@ -144,6 +142,8 @@ fn verbs_words_are_read_in_any_programs_line() {
         ("smc: mlx5_0 got event device fatal error".to_owned(), Node, Fault::AsyncEvent),
     ];
     assert_all(&cases.map(|(log, verdict, fault)| (log, verdict, fault, Library::Other)));
+    let raised = format!("{TRACEBACK}RuntimeError: put failed: transport retry counter exceeded");
+    assert_all(&[(raised, Inconclusive, Fault::Completion, Library::Python)]);
 }
 
 #[test]
