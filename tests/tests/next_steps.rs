@@ -88,3 +88,23 @@ fn the_founding_cases_get_their_writers_questions_answered() {
         assert!(answers.iter().all(|answer| steps.contains(answer)), "{name}:\n{steps}");
     }
 }
+
+#[test]
+fn pause_frames_are_read_from_the_members_of_a_bond() {
+    let root = tempfile::tempdir().unwrap();
+    let net = root.path().join("class/net");
+    for physical in ["eth0", "eth1"] {
+        fs::create_dir_all(net.join(physical).join("device/net").join(physical)).unwrap();
+    }
+    for (upper, lower) in [("bond0", "eth0"), ("bond0", "eth1"), ("bond0.7", "bond0")] {
+        fs::create_dir_all(net.join(upper)).unwrap();
+        std::os::unix::fs::symlink(net.join(lower), net.join(upper).join(format!("lower_{lower}"))).unwrap();
+    }
+    let both = "eth0:rx_pause of -S eth0\neth1:rx_pause of -S eth1\n";
+    for (interface, expected) in [("eth1", "eth1:rx_pause of -S eth1\n"), ("bond0", both), ("bond0.7", both)] {
+        let command = verdict::commands::pause_frames(interface).replace("/sys", root.path().to_str().unwrap());
+        let script = format!("ethtool() {{ echo rx_bytes; echo rx_pause of $*; }}; {command}");
+        let output = Command::new("bash").args(["-c", &script]).output().unwrap();
+        assert_eq!(String::from_utf8_lossy(&output.stdout), expected);
+    }
+}

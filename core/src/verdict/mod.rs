@@ -6,7 +6,7 @@
 
 pub mod account;
 mod activity;
-mod commands;
+pub mod commands;
 mod coverage;
 mod finding;
 mod history;

@@ -29,12 +29,12 @@ holds "the drain line is taken" bash -c "$(step_for "$gpu" scontrol)"
 prints "the step for a lost host lists the drained node" "^fabricwatch .* $bad\$" \
     bash -c "$(step_for "srun: error: Node failure on $bad" sinfo)"
 
-# The lab keeps no accounts, and sacct says so before it looks at its columns.
+# sacct does not start without an accounting database, which the lab lacks, so its manual stands in for it.
 for line in 'srun: error: n1: task 2: Out Of Memory' 'srun: error: n1: task 2: Killed' \
     'slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2026-01-31T12:00:00 DUE TO TIME LIMIT ***'; do
     command=$(step_for "$line" sacct)
     IFS=, read -ra columns <<<"${command##* }"
     for column in "${columns[@]}"; do
-        prints "sacct has the column $column" "\\b${column%\%*}\\b" sacct --helpformat
+        prints "sacct has the column $column" "^ +${column%\%*}( |\$)" man sacct
     done
 done
