@@ -52,11 +52,13 @@ impl Excerpter {
 
     pub fn finish(mut self) -> LogExcerpts {
         self.read(self.held.len());
-        // Messages in the tail were counted as dropped if they came past the limit.
-        let tail = self.progress.tail(&self.held);
-        if let Some(tail) = tail.filter(|_| self.scope == Scope::Job) {
+        if let Some(mut tail) = self.progress.tail(&self.held) {
+            // Messages in the tail were counted as dropped if they came past the limit.
             let known = excerpt_lines::messages(&tail.text).iter().map(|range| range.len() as u64).sum();
             self.excerpts.dropped = self.excerpts.dropped.saturating_sub(known);
+            if self.scope == Scope::Messages {
+                tail.text = excerpt_lines::blank_ordinary(&tail.text);
+            }
             self.excerpts.push(tail);
         }
         self.excerpts
@@ -139,6 +141,15 @@ mod tests {
         assert_eq!([line_of(10), line_of(5), line_of(12)], [Some(1), Some(2), Some(26_002)]);
         assert!(kept.pieces.last().unwrap().text.ends_with(b"End\n") && kept.dropped > 0);
         assert!(size(&kept) < Progress::MAX_BYTES as usize + (64 << 10));
+    }
+
+    #[test]
+    fn a_last_complaint_is_among_the_messages_and_other_last_lines_are_not() {
+        let mut excerpter = Excerpter::new(Scope::Messages);
+        excerpter.feed((STEP.repeat(100) + "Cannot open mesh.dat\nprivate\n").as_bytes());
+        let kept = excerpter.finish();
+        assert_eq!(kept.pieces[0].text.trim_ascii(), b"Cannot open mesh.dat");
+        assert_eq!(Vec::from_iter(read(&kept).errors.iter().map(|it| it.place.line)), [101]);
     }
 
     #[test]

@@ -5,8 +5,10 @@ use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 
+use super::ending::{self, TAIL_LINES};
 use super::row::SHORT_REACH;
 use super::select::{LEAD, Selector, line_end, line_start, lines_back};
+use super::view::entries;
 
 /// Wider than today's rows, since a later version reads stored excerpts again.
 const TELLING_WORDS: &str = "error|err=| err |fail|fatal|abort|warn|signal|kill|timeout|timed out|exception|assert|panic|\
@@ -50,6 +52,26 @@ pub fn telling(text: &[u8]) -> Vec<Range<usize>> {
         floor = at;
     }
     ranges
+}
+
+/// A log's `tail` with all lines emptied but known messages, a last complaint, and a last count of steps.
+pub fn blank_ordinary(tail: &[u8]) -> Vec<u8> {
+    let (known, last_lines) = (messages(tail), lines_back(tail, 0, tail.len(), TAIL_LINES));
+    let (mut kept, mut at) = (Vec::new(), 0);
+    while at < tail.len() {
+        let line = &tail[at..line_end(tail, at)];
+        let tells_ending = || {
+            let mut entries = entries(line, 1, 0).into_iter();
+            entries.any(|entry| ending::complaint(&entry).is_some() || ending::Progress::default().note(&entry))
+        };
+        if known.iter().any(|range| range.contains(&at)) || at >= last_lines && tells_ending() {
+            kept.extend_from_slice(line);
+        } else if line.ends_with(b"\n") {
+            kept.push(b'\n');
+        }
+        at += line.len();
+    }
+    kept
 }
 
 /// The same bytes in ordered ranges that do not touch.

@@ -7,17 +7,18 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::ending::TAIL_LINES;
 use super::excerpt_lines::{first_lines, lines_on, merge, messages, telling};
 use super::row::LONG_REACH;
-use super::select::{LEAD, Selector, count_newlines, line_end, lines_back};
+use super::select::{LEAD, MAX_LINE, Selector, count_newlines, line_end, lines_back};
 use crate::model::LogPiece;
 
-/// Of the last lines.
+/// Of the last lines, unless those that a reader always looks at are longer.
 const MAX_TAIL_BYTES: usize = 16 << 10;
 /// Of messages past the limit: their number, their number for one row, and the size of each.
 const MAX_LATE: usize = 128;
 const MAX_LATE_PER_ROW: usize = 8;
-const MAX_LATE_BYTES: usize = 16 << 10;
+const MAX_LATE_BYTES: usize = MAX_LINE;
 
 /// How much of a log its excerpts show.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -25,7 +26,7 @@ pub enum Scope {
     /// All that is stored for a job.
     #[default]
     Job,
-    /// Known messages only. Backtraces and ordinary lines show the user's own work.
+    /// Known messages, and those of the last lines that bear on the verdict. The rest shows the user's own work.
     Messages,
 }
 
@@ -100,7 +101,8 @@ impl Progress {
     /// The last lines that no excerpt holds yet. `text` runs from `context` to `read`.
     pub fn tail(&mut self, text: &[u8]) -> Option<LogPiece> {
         let mut start = self.untaken().min(text.len());
-        while text.len() - start > MAX_TAIL_BYTES {
+        let always_read = lines_back(text, 0, text.len(), TAIL_LINES);
+        while text.len() - start > MAX_TAIL_BYTES && start < always_read {
             start = line_end(text, start);
         }
         self.take(text, (start < text.len()).then_some(start..text.len())).pop()
@@ -146,7 +148,8 @@ impl Progress {
             }
             // One that was found at the last look may go on in this text.
             if self.late.binary_search_by_key(&offset, |it| it.offset).is_ok() {
-                let around = lines_back(text, 0, line.start, LEAD)..lines_on(text, line.start, 1 + LONG_REACH);
+                let lead = Some(lines_back(text, 0, line.start, LEAD)).filter(|lead| line.end - lead <= MAX_LATE_BYTES);
+                let around = lead.unwrap_or(line.start)..lines_on(text, line.start, 1 + LONG_REACH);
                 let around = first_lines(text, around, MAX_LATE_BYTES);
                 ranges.push(around.start.max(floor)..around.end);
             }
