@@ -11,6 +11,9 @@ unplug leaf02 5
 unplug node007 1
 expect "both cables are down, each with its time" '/links?health=down' \
     '([.items[].ends[0].node] | sort) == ["leaf02", "node007"] and all(.items[]; .reasons[0] | test("since .*[0-9]:[0-9]"))'
+opensm='Jul 12 17:34:55 896261 [75BA8640] 0x02 -> osm_spst_rcv_process: Switch 0x2c9 leaf02 port 5 changed state from ACTIVE to DOWN'
+prints "the step for OpenSM's message lists the port" ' 5\[ *\] ==\( +Down' subnet run bash -c "$(step_for "$opensm" iblinkinfo)"
+prints "its next step reads every port" 'Summary: [0-9]+ nodes checked' subnet run bash -c "$(step_for "$opensm" ibqueryerrors)"
 expect "the rest are read over the new routes" '/links?health=ok' '.total == 22'
 
 replug leaf02 5

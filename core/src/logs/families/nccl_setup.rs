@@ -17,7 +17,7 @@ pub const MORE_SHARED_MEMORY: Step = Say(
 );
 pub const INTERFACES: Step = OnHost("List the interfaces and their addresses", "ip -brief address");
 const NVLS_STEPS: &[Step] =
-    &[FABRIC_MANAGER, Run("Until that is mended, run without NVLink SHARP.", "export NCCL_NVLS_ENABLE=0")];
+    &[FABRIC_MANAGER, Run("Until that is fixed, run without NVLink SHARP.", "export NCCL_NVLS_ENABLE=0")];
 const NVLS_WHY: &str = "this points to that host's fabric manager or NVSwitches";
 
 pub static FAMILY: Family = Family {
@@ -70,7 +70,7 @@ pub static FAMILY: Family = Family {
             .why("that host's IMEX service or channel is not set up")
             .then(&[
                 OnHost("Check the IMEX domain and its channels", "nvidia-imex-ctl -N; ls /dev/nvidia-caps-imex-channels"),
-                Run("Until that is mended, run without NVLink between hosts.", "export NCCL_MNNVL_ENABLE=0"),
+                Run("Until that is fixed, run without NVLink between hosts.", "export NCCL_MNNVL_ENABLE=0"),
             ])
             .sample("MNNVL (cliqueSize 8) is available but not working on this system.", ""),
         row(Hardware, "found peer access off between GPUs that NVLink joins")
@@ -86,7 +86,7 @@ pub static FAMILY: Family = Family {
             .why("peer access between that host's GPUs does not work, as with ACS, an IOMMU or separate containers")
             .then(&[
                 OnHost("See which GPUs can reach each other", "nvidia-smi topo -p2p r"),
-                Run("Until that is mended, run without peer access.", "export NCCL_P2P_DISABLE=1"),
+                Run("Until that is fixed, run without peer access.", "export NCCL_P2P_DISABLE=1"),
             ])
             .sample("failed to peer with device 1(=3b000): 217", "setting=NCCL_P2P_DISABLE"),
         row(Misconfigured, "found no network interface to use")

@@ -1,5 +1,6 @@
 //! What to do next, in commands that can be pasted. The steps depend on the cause, and on the `subsystem` that failed.
 
+mod advised;
 #[cfg(test)]
 mod fit_tests;
 mod gpu;
@@ -21,7 +22,7 @@ use self::subsystem::Subsystem;
 use super::Case;
 use super::cause::Cause;
 use super::finding::lacks_memory;
-use crate::logs::{Library, Step};
+use crate::logs::Library;
 use crate::model::NextStep;
 use crate::verdict::commands::{KERNEL_LOG, PARTITIONS};
 
@@ -33,19 +34,14 @@ pub fn of(case: &Case) -> Vec<NextStep> {
     if case.cause == Cause::PerhapsOutlived {
         return for_cause(case);
     }
-    let advised = case.first.advice.steps.iter().map(|step| match *step {
-        Step::Say(text) => NextStep::advice(text),
-        Step::Run(text, command) => NextStep::run(text, command),
-        Step::OnHost(text, command) => on(case, case.host(), text, command),
-    });
-    let mut steps: Vec<_> = advised.collect();
+    let mut steps = advised::steps(case);
+    // The steps for these causes look for what such a row has already said.
+    let is_settled = !steps.is_empty() && matches!(case.cause, Cause::Abort | Cause::Failure | Cause::NoAnswer);
     steps.extend(named::step(case, &steps));
-    let say_more = settings::step(case, Aim::SayMore).filter(|_| is_vague(case.cause));
-    for step in for_cause(case).into_iter().chain(say_more) {
-        if !steps.iter().any(|earlier| covers(earlier, &step)) {
-            steps.push(step);
-        }
-    }
+    let mut general = if is_settled { Vec::new() } else { for_cause(case) };
+    general.extend(settings::step(case, Aim::SayMore).filter(|_| is_vague(case.cause)));
+    general.retain(|step| !advised::covers(&steps, step));
+    steps.extend(general);
     if steps.is_empty() {
         steps.push(NextStep::advice(format!("Correct what the message at {} names, and run again.", case.first.place)));
     }
@@ -69,18 +65,6 @@ fn is_vague(cause: Cause) -> bool {
             | Failure
             | Aftermath
     )
-}
-
-/// Whether `later` would only repeat `earlier`: the same command, or the same variable set again.
-fn covers(earlier: &NextStep, later: &NextStep) -> bool {
-    let Some((earlier, later)) = earlier.command.as_ref().zip(later.command.as_ref()) else { return earlier == later };
-    match later.strip_prefix("export ") {
-        Some(variables) => variables
-            .split(' ')
-            .filter_map(|it| it.split_once('='))
-            .all(|(name, _)| earlier.contains(&format!("{name}="))),
-        None => earlier == later,
-    }
 }
 
 fn for_cause(case: &Case) -> Vec<NextStep> {

@@ -186,6 +186,19 @@ fn a_rows_own_advice_is_not_repeated() {
 }
 
 #[test]
+fn a_rows_own_tool_is_run_once_and_only_where_it_exists() {
+    const STEPS: &[Step] = &[
+        Step::OnHost("Read", "dmesg | grep 'Xid'"),
+        Step::OnHost("Look", "nvidia-smi topo -m"),
+        Step::Run("List.", "srun --mpi=list"),
+    ];
+    let advice = Advice { why: None, steps: STEPS };
+    let steps = |shown| steps_beside(shown, LogError { advice, ..error(Fault::Hardware, Library::Gpu, "") });
+    let counts = |shown| ["dmesg", "nvidia-smi", "srun"].map(|tool| steps(shown).matches(tool).count());
+    assert_eq!([counts(""), counts("HIP error"), counts("PBS: job killed")], [[1, 2, 1], [1, 0, 1], [1, 2, 0]]);
+}
+
+#[test]
 fn a_lost_hosts_journal_is_that_of_the_boot_before() {
     assert!(steps(Fault::HostLost, Library::Scheduler, "").contains("journalctl -b -1 "));
 }

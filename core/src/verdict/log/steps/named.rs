@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::advised::mentions;
 use super::hosts::on;
 use super::storage;
 use super::subsystem::pattern;
@@ -37,8 +38,7 @@ pub fn step(case: &Case, earlier: &[NextStep]) -> Option<NextStep> {
         }
     });
     let name = setting.or_else(|| Some(found.as_ref()?.name("name")?.as_str()))?;
-    let mentions = |step: &NextStep| step.text.contains(name) || step.command.iter().any(|it| it.contains(name));
-    if earlier.iter().any(mentions) {
+    if earlier.iter().any(|step| mentions(step, name)) {
         return None;
     }
     // Without such words, the value is the one that was wrong.
@@ -55,7 +55,8 @@ pub fn step(case: &Case, earlier: &[NextStep]) -> Option<NextStep> {
             format!("The message is about {name}. See what the job's environment has for it, and correct that."),
             format!("printenv {}", shell::word(name)),
         ),
-        None => limit(case, name),
+        None if earlier.is_empty() => limit(case, name),
+        None => return None,
     })
 }
 

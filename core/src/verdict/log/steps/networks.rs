@@ -54,15 +54,16 @@ pub fn efa(case: &Case) -> Vec<NextStep> {
     if case.cause == Cause::Refused {
         return vec![provider];
     }
-    vec![
-        NextStep::advice(READ_PEER),
-        NextStep::advice(
+    let mut steps = vec![NextStep::advice(READ_PEER)];
+    if case.first.advice.steps.is_empty() {
+        steps.push(NextStep::advice(
             "If no run has worked: the security group must allow all traffic to and from itself, and the instances \
              must share a subnet.",
-        ),
-        provider,
-        on(case, case.host(), "Read EFA's own drops and timeouts twice, a minute apart", counters),
-    ]
+        ));
+    }
+    steps
+        .extend([provider, on(case, case.host(), "Read EFA's own drops and timeouts twice, a minute apart", counters)]);
+    steps
 }
 
 pub fn slingshot(case: &Case) -> Vec<NextStep> {

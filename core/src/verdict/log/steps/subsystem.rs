@@ -50,7 +50,7 @@ impl Subsystem {
         use Cause::*;
         let (first, software) = (case.first, &case.facts.software);
         // A network error may mention the GPU whose memory it was sending.
-        let may_be_gpu = matches!(case.cause, Hardware | HostSoftware | Crash | Abort | OutOfMemory | Failure);
+        let may_be_gpu = matches!(case.cause, Hardware | HostSoftware | Crash | OutOfMemory | Failure);
         let is_seldom_verbs = |error: &LogError| error.text.contains("NET/OFI") || error.text.contains("MPICH ERROR [");
         match first.library {
             Library::Gpu => Subsystem::Gpu,
