@@ -55,7 +55,7 @@ pub static FAMILY: Family = Family {
             .on(&["connectFullMesh"], concat!("Gloo connectFullMesh failed( with ", gloo_file!(), r"[^\n]*)?"))
             .setting("GLOO_SOCKET_IFNAME")
             .why("the usual cause is that Gloo chose an address that the other hosts cannot reach, such as 127.0.1.1")
-            .then(&[OnHost("See which address the host's name gives, and which it has", "getent hosts \"$(hostname)\"; ip -brief address"), CHOOSE_INTERFACE])
+            .then(&[OnHost("See which address the host's name gives", "getent hosts \"$(hostname)\"")])
             .sample("RuntimeError: Gloo connectFullMesh failed", "setting=GLOO_SOCKET_IFNAME"),
         row(Consequence, "lost its connection to a rank that had ended")
             .on(

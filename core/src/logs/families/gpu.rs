@@ -2,13 +2,9 @@
 
 use crate::logs::Fault::{Crash, Failure, Hardware, HostSoftware, Misconfigured, Notice, OutOfMemory};
 use crate::logs::Library;
-use crate::logs::Step::{self, OnHost, Run, Say};
+use crate::logs::Step::{self, OnHost, Say};
 use crate::logs::row::{Family, Role, row};
 
-pub const FABRIC_MANAGER: Step =
-    OnHost("See whether NVIDIA's fabric manager runs, and why it stopped", "systemctl status nvidia-fabricmanager");
-pub const XIDS: Step = OnHost("See what the GPU driver reported", "dmesg -T | grep -E 'NVRM|Xid|amdgpu'");
-pub const GPU_HEALTH: Step = OnHost("Read the GPUs' memory errors", "nvidia-smi -q -d ECC,ROW_REMAPPER");
 pub const GPUS: Step = OnHost("See which GPUs and driver it has, and what runs on them", "nvidia-smi");
 
 pub static FAMILY: Family = Family {
@@ -35,24 +31,20 @@ pub static FAMILY: Family = Family {
                     r"|CUDA_ERROR_(ECC|NVLINK)_UNCORRECTABLE|cudaError(ECC|Nvlink)Uncorrectable|hipErrorECCNotCorrectable"
                 ),
             )
-            .then(&[XIDS, GPU_HEALTH])
             .sample("RuntimeError: CUDA error: uncorrectable ECC error encountered", ""),
         row(Hardware, "lost a GPU")
             .on(
                 &["fallen off the bus", "GPU is lost.", ": GPU is lost", "GpuIsLost", "GPU requires reset", "the device handle for"],
                 r"GPU has fallen off the bus|Unable to determine the device handle for (GPU|gpu)[^\n]*|GPU is lost|NVMLError_GpuIsLost|GPU requires reset",
             )
-            .then(&[XIDS, GPUS])
             .sample("GPU has fallen off the bus.", ""),
         row(Hardware, "had a GPU error that CUDA contained")
             .on(&["memory over nvlink", "CUDA_ERROR_CONTAINED"], "Invalid access of peer GPU memory over nvlink|CUDA_ERROR_CONTAINED")
             .why("this is a fault of a GPU or its NVLink if the driver logged an Xid for one, and otherwise a bad access by the program")
-            .then(&[XIDS, OnHost("Read the NVLinks' error counters", "nvidia-smi nvlink --errorcounters")])
             .sample("torch.AcceleratorError: CUDA error: Invalid access of peer GPU memory over nvlink or a hardware error", ""),
         row(HostSoftware, "found its GPUs not ready (CUDA error 802)")
             .on(&["system not yet initialized", "SYSTEM_NOT_READY", "cudaErrorSystemNotReady"], "system not yet initialized|CUDA_ERROR_SYSTEM_NOT_READY|cudaErrorSystemNotReady")
             .why("NVIDIA's fabric manager is stopped on that host, or does not match the driver")
-            .then(&[FABRIC_MANAGER])
             .sample("n1:7:9 [0] init.cc:1 NCCL WARN Cuda failure 802 'system not yet initialized'", "host=n1 pid=7"),
         row(HostSoftware, "found that the GPU driver's module and libraries differ")
             .on(
@@ -77,7 +69,6 @@ pub static FAMILY: Family = Family {
                 ),
             )
             .why("the driver is not loaded or has failed, or the job has lost its access to the GPUs")
-            .then(&[GPUS, XIDS])
             .sample("RuntimeError: CUDA unknown error - this may be due to an incorrectly set up environment", ""),
         row(Misconfigured, "needs a newer GPU driver than its host has")
             .on(
@@ -120,7 +111,6 @@ pub static FAMILY: Family = Family {
             )
             .beside(&["CUDA", "Cuda", "HIP", "XPU", "CUBLAS"])
             .why("the job needs more GPU memory than was free")
-            .then(&[Say("Use a smaller batch or model, or spread it over more GPUs."), GPUS])
             .sample("torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB", ""),
         row(Crash, "had a GPU kernel fault")
             .on(
@@ -135,7 +125,7 @@ pub static FAMILY: Family = Family {
         row(Failure, "found its GPU busy or unavailable")
             .on(&["busy or unavailable"], r"CUDA-capable device(s|\(s\))? (is/)?are busy or unavailable")
             .why("another process holds a GPU that allows only one, or the GPU has failed")
-            .then(&[GPUS, XIDS])
+            .then(&[GPUS])
             .sample("RuntimeError: CUDA error: CUDA-capable device(s) is/are busy or unavailable", ""),
         row(Failure, "had a GPU call fail")
             .on(
@@ -146,7 +136,6 @@ pub static FAMILY: Family = Family {
                 ),
             )
             .why("the program and a failing GPU can both cause this")
-            .then(&[XIDS, Run("If the driver reported nothing, find the call in the next run.", "export CUDA_LAUNCH_BLOCKING=1")])
             .sample("RuntimeError: CUDA error: unspecified launch failure", ""),
         row(Notice, "")
             .on(

@@ -1,6 +1,5 @@
 //! The kernel's log. A device is its PCI address as printed, and only syslog names the host.
 
-use super::gpu::{GPU_HEALTH, XIDS};
 use crate::logs::Fault::{
     Consequence, Crash, Failure, Hardware, HostLost, HostSoftware, LinkDown, Notice, OutOfMemory, ResourceRefused,
     TransportTimeout,
@@ -120,7 +119,6 @@ pub static FAMILY: Family = Family {
             .sample("pcieport 0000:00:02.0: AER: Corrected error received: id=0010", ""),
         row(Hardware, "had a fatal GPU error")
             .on(&["Xid"], xid!("46|48|62|64|74|79|94|95|110|119|120|123|140|143|155|156|158|171|172"))
-            .then(&[XIDS, GPU_HEALTH])
             .sample("NVRM: Xid (PCI:0000:02:00): 79, pid=1, name=x", ""),
         // These say themselves whether they are fatal.
         row(Hardware, "had a fatal GPU or NVLink error")
@@ -132,12 +130,10 @@ pub static FAMILY: Family = Family {
                 ),
             )
             .beside(&["Fatal", "Required"])
-            .then(&[XIDS])
             .sample("nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 20034, Fatal, Link 30 LTSSM Fault Up", ""),
         row(Hardware, "had a fatal GPU error")
             .on(&["amdgpu"], r"amdgpu[^\n]*?(\b[1-9]\d* (new )?uncorrectable hardware errors?|uncorrectable hardware error\(|GPU reset\(\d+\) failed|device lost from bus)")
             .beside(&["uncorrectable", "failed", "lost from"])
-            .then(&[XIDS])
             .sample("amdgpu 0000:c1:00.0: amdgpu: 1 uncorrectable hardware errors detected in umc block", ""),
         row(Failure, "had a GPU stop answering")
             .on(&["Xid"], xid!("8|109"))

@@ -8,9 +8,6 @@ use crate::logs::row::{Family, Role, completion, row};
 pub const EFA_PEER: &[&str] = &[r"Peer EFA addr: fi_addr_efa://\[{peer_addr}\]", r"Peer host id: (N/A|(?<peer>i-\w+))"];
 
 pub const EFA_UNREACHABLE: &str = "the usual cause is a security group or subnet that keeps EFA's traffic out";
-pub const SECURITY_GROUP: Step = Say(
-    "On EFA, check that the hosts share a subnet, and that their security group allows all traffic to and from itself.",
-);
 pub const PROVIDERS: Step = OnHost("List the providers that libfabric can use", "fi_info | grep provider: | sort -u");
 
 /// What the cxi provider prints before a message. Recent versions name the host.
@@ -36,7 +33,6 @@ pub static FAMILY: Family = Family {
             .details(EFA_PEER)
             .library(Library::Efa)
             .why(EFA_UNREACHABLE)
-            .then(&[SECURITY_GROUP])
             .sample("Unreachable remote - never received a response", ""),
         row(TransportTimeout, "had an EFA request fail")
             .on(&["_write_tx_error", "_write_rx_error", "xe_handle_error"], r":efa:cq:\S+ (\w+: )?err: \d+")
@@ -85,6 +81,13 @@ pub static FAMILY: Family = Family {
                 "create_endpoint(2284): OFI EP enable failed (ofi_init.c:2284:create_endpoint:Cannot allocate memory)",
                 "reason=Cannot_allocate_memory",
             ),
+        row(Misconfigured, "has no Slingshot network in common with its peer")
+            .on(&["VNI_NOT_FOUND"], r"OFI poll failed \([^\(\)]*- VNI_NOT_FOUND")
+            .role(Role::Tail("stack"))
+            .setting("SLINGSHOT_VNIS")
+            .why("the two were started in job steps that share no VNI, or the peer's step had ended")
+            .then(&[Say("Start ranks that talk to each other in one job step, or give the steps a VNI with srun --network=job_vni.")])
+            .sample("OFI poll failed (ofi_events.c:1061:MPIDI_OFI_handle_cq_error:Input/output error - VNI_NOT_FOUND)", "setting=SLINGSHOT_VNIS"),
         // The provider's word after the dash (UNDELIVERABLE, PTLTE_NOT_FOUND) is what a dead peer gives too.
         row(TransportTimeout, "had a libfabric request fail")
             .on(&["OFI poll failed"], r"OFI poll failed( \((\S+:|default nic=\S+ ) {errno})?")

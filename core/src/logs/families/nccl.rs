@@ -8,8 +8,7 @@ use crate::logs::Step::Say;
 use crate::logs::row::{Family, async_event, completion, harmless, row};
 use crate::model::AsyncEvent;
 
-use super::libfabric::{EFA_PEER, EFA_UNREACHABLE, SECURITY_GROUP};
-use super::nccl_setup::INTERFACES;
+use super::libfabric::{EFA_PEER, EFA_UNREACHABLE};
 
 macro_rules! warning {
     () => {
@@ -143,7 +142,6 @@ pub static FAMILY: Family = Family {
         row(ConnectionSetup, "could not connect over TCP")
             .on(&["onnect to "], r"[Cc]onnect to (?<peer_addr>[\w:.%-]+)<\d+> (failed( :| with error)|returned( \d+\()?) {errno}")
             .beside(&["WARN", "ocket"])
-            .then(&[INTERFACES, Say("Set NCCL_SOCKET_IFNAME to an interface on which the hosts reach each other, with no firewall between.")])
             .sample(
                 "n1:7:9 [0] misc/socket.cc:484 NCCL WARN socketStartConnect: Connect to 192.0.2.9<40311> failed : No route to host",
                 "host=n1 pid=7 peer_addr=192.0.2.9 reason=No_route_to_host",
@@ -153,7 +151,6 @@ pub static FAMILY: Family = Family {
             .details(EFA_PEER)
             .library(Library::Efa)
             .why(EFA_UNREACHABLE)
-            .then(&[SECURITY_GROUP])
             .sample("NET/OFI Request 0x7f45 completed with error. RC: 113. Error: 15 (Unreachable remote", ""),
         row(TransportTimeout, "had a request fail on Slingshot")
             .on(OFI_ANCHORS, concat!(ofi_request!(), ofi_reason!(), r"(?<reason>UNDELIVERABLE|CANCELED|[A-Z]+_[A-Z_]+)\b"))
@@ -172,8 +169,12 @@ pub static FAMILY: Family = Family {
             .on(OFI_ANCHORS, ofi_request!())
             .details(EFA_PEER)
             .library(Library::Libfabric)
-            .then(&[SECURITY_GROUP])
             .sample("n1:45:99 [5] ofi_process_cq:1039 NCCL WARN NET/OFI Request 0x7f11 completed with error. RC: 20.", "host=n1 pid=45"),
+        row(ConnectionSetup, "could not open a libfabric endpoint")
+            .on(&["NET/OFI"], r"NET/OFI (Couldn't (open (AV|CQ|a fabric access domain)|(allocate|enable) endpoint)|Creating new endpoint for domain \w+ failed)")
+            .beside(&["Couldn't", "failed"])
+            .library(Library::Libfabric)
+            .sample("n1:7:9 [7] create_nccl_ofi_component:459 NCCL WARN NET/OFI Couldn't open AV. RC: -22", "host=n1 pid=7"),
         row(ResourceRefused, "could not register memory")
             .on(&["Unable to register memory"], r"NET/OFI Unable to register memory")
             .sample("n1:7:9 [0] register_mr_buffers:465 NCCL WARN NET/OFI Unable to register memory (type = 2)", "host=n1 pid=7"),

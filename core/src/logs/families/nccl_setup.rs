@@ -8,16 +8,13 @@ use crate::logs::Library;
 use crate::logs::Step::{self, OnHost, Run, Say};
 use crate::logs::row::{Family, harmless, row};
 
-use super::gpu::FABRIC_MANAGER;
-
 pub const SHARED_MEMORY: Step = OnHost("See how large and how full shared memory is", "df -h /dev/shm");
 pub const MORE_SHARED_MEMORY: Step = Say(
     "In a container, give it more: --shm-size or --ipc=host with Docker, or an emptyDir with medium Memory at /dev/shm \
      in Kubernetes. On a host, remove the files that earlier jobs left there.",
 );
 pub const INTERFACES: Step = OnHost("List the interfaces and their addresses", "ip -brief address");
-const NVLS_STEPS: &[Step] =
-    &[FABRIC_MANAGER, Run("Until that is fixed, run without NVLink SHARP.", "export NCCL_NVLS_ENABLE=0")];
+const NVLS_STEPS: &[Step] = &[Run("Until the host is fixed, run without NVLink SHARP.", "export NCCL_NVLS_ENABLE=0")];
 const NVLS_WHY: &str = "this points to that host's fabric manager or NVSwitches";
 
 pub static FAMILY: Family = Family {
@@ -75,7 +72,7 @@ pub static FAMILY: Family = Family {
             .sample("MNNVL (cliqueSize 8) is available but not working on this system.", ""),
         row(Hardware, "found peer access off between GPUs that NVLink joins")
             .on(&["between NVLINK connected"], "P2P is disabled between NVLINK connected GPUs")
-            .then(&[OnHost("See which NVLinks are up", "nvidia-smi nvlink --status"), FABRIC_MANAGER])
+            .then(&[OnHost("See which NVLinks are up", "nvidia-smi nvlink --status")])
             .sample("P2P is disabled between NVLINK connected GPUs 1 and 0.", ""),
         row(Misconfigured, "could not reach another GPU's memory")
             .on(
@@ -122,8 +119,13 @@ pub static FAMILY: Family = Family {
             .on(&["ncclIbRoceGetVersionNum"], "(open|read) failed in ncclIbRoceGetVersionNum")
             .setting("NCCL_IB_GID_INDEX")
             .why("that GID is not visible to the job, as in a container with its own network")
-            .then(&[OnHost("List the GIDs that the job can see, and set NCCL_IB_GID_INDEX to one", "ibv_devinfo -v | grep -E 'hca_id|GID'")])
+            .then(&[OnHost("List the GIDs that the job can see, and set NCCL_IB_GID_INDEX to one", "ibv_devinfo -v | grep -E \"hca_id|GID\"")])
             .sample("NET/IB: read failed in ncclIbRoceGetVersionNum: Invalid argument", "setting=NCCL_IB_GID_INDEX"),
+        row(Misconfigured, "could not fit its adapters into the host's topology")
+            .on(&["find NET with id"], "Could not find NET with id")
+            .setting("NCCL_TOPO_FILE")
+            .why("the topology that NCCL was given or detected does not match the adapters that the job sees")
+            .sample("n1:7:9 [0] graph/topo.h:230 NCCL WARN Could not find NET with id 0", "host=n1 pid=7 setting=NCCL_TOPO_FILE"),
         row(Abort, "made an NCCL call that the library refused")
             .on(
                 &["using the same GPU/Partition", "already checked in", "Invalid rank requested"],
@@ -152,7 +154,7 @@ pub static FAMILY: Family = Family {
             .on(&["job process is considered", "job processes are considered"], r"\d+ job process( is|es are) considered dead")
             .details(&[r"Process {pid} on node {host}"])
             .why("it had ended, was stopped or could not be reached, and the report does not say which")
-            .then(&[OnHost("See whether the kernel killed it or lost a GPU", "dmesg -T | grep -iE 'killed process|Xid'")])
+            .then(&[OnHost("See whether the kernel killed it or lost a GPU", "dmesg -T | grep -iE \"killed process|Xid\"")])
             .sample("1 job process is considered dead (unreachable via the RAS network)\nProcess 41 on node 192.0.2.3 managing GPU 5", "host=192.0.2.3 pid=41"),
         row(NoAnswer, "did not answer NCCL's RAS service")
             .on(&["Missing communicator data"], r"Missing communicator data from \d+")

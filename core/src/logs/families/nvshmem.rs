@@ -12,7 +12,7 @@ const PEER_MEMORY: Step =
 
 macro_rules! status {
     () => {
-        r"[\w./-]+:\d+: non-zero status: -?\d+"
+        r"[\w./-]+:\d+: (non-zero status: -?\d+|NULL value)"
     };
 }
 
@@ -37,7 +37,7 @@ pub static FAMILY: Family = Family {
         row(ConnectionSetup, "could not bring a queue pair up")
             .on(
                 &["ibv_modify_qp", "mlx5dv_devx_obj_modify", "Unable to create ah"],
-                concat!(status!(), r" (ibv_modify_qp failed|Error in mlx5dv_devx_obj_modify|Unable to create ah)"),
+                concat!(status!(), r" ibv_modify_qp failed|Error in mlx5dv_devx_obj_modify for \w+_QP|Unable to create ah\."),
             )
             .why("the usual cause is an adapter or GID from which the peer cannot be reached")
             .then(&[Say("Set NVSHMEM_HCA_LIST to the adapters of the compute fabric and, on RoCE, NVSHMEM_IB_GID_INDEX.")])
@@ -52,8 +52,8 @@ pub static FAMILY: Family = Family {
             .sample("transport_ib_common.cpp:97: NULL value mem registration failed. Reason: Bad address", "reason=Bad_address"),
         row(Misconfigured, "has no transport that reaches another GPU")
             .on(
-                &["is not accessible, exiting", "initialize any transports", "transport map failed"],
-                r"Peer GPU {peer_rank} is not accessible, exiting|Unable to initialize any transports|building transport map failed",
+                &["is not accessible, exiting", "initialize any transports"],
+                r"Peer GPU {peer_rank} is not accessible, exiting|Unable to initialize any transports",
             )
             .why("NVSHMEM found no adapter that it can use, or no driver that lets one reach GPU memory")
             .then(&[PEER_MEMORY, SAY_MORE])
@@ -68,6 +68,12 @@ pub static FAMILY: Family = Family {
             .setting("NVSHMEM_BOOTSTRAP")
             .then(&[Say("Put NVSHMEM's lib directory in LD_LIBRARY_PATH, and set NVSHMEM_BOOTSTRAP to what the launcher offers.")])
             .sample("Bootstrap unable to load 'nvshmem_bootstrap_uid.so.3'", "setting=NVSHMEM_BOOTSTRAP"),
+        // NVSHMEM has a copy of NCCL's bootstrap, whose advice does not fit it.
+        row(Failure, "received a message that it did not expect as NVSHMEM started")
+            .on(&["bootstrap_net_recv"], r"bootstrap_net_recv:\d+: Message truncated")
+            .why("another rank had already left the start-up, often for want of an adapter")
+            .then(&[SAY_MORE])
+            .sample("bootstrap_uid.cpp:bootstrap_net_recv:99: Message truncated : received 58 bytes instead of 8", ""),
         row(Failure, "had an NVSHMEM call fail")
             .on(&["non-zero status:", "nvshmem initialization failed"], concat!(status!(), r"[^\n]*|nvshmem initialization failed"))
             .then(&[SAY_MORE])

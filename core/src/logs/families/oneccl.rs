@@ -28,6 +28,12 @@ pub static FAMILY: Family = Family {
             .setting("CCL_KVS_IFACE")
             .then(&[INTERFACES])
             .sample("can't find interface ib0 to get host IP", "setting=CCL_KVS_IFACE"),
+        row(Misconfigured, "could not start oneCCL's worker thread")
+            .on(&["pthread_create returns 22"], r"error while creating worker thread #\d+ pthread_create returns 22")
+            .setting("CCL_WORKER_AFFINITY")
+            .why("oneCCL chose a core that the job may not use")
+            .then(&[Say("Set CCL_WORKER_AFFINITY to cores that the job was given, one for each worker.")])
+            .sample("error while creating worker thread #0 pthread_create returns 22", "setting=CCL_WORKER_AFFINITY"),
         row(NoAnswer, "got no answer from oneCCL's store")
             .on(&["KVS get error: timeout", ") >= limit ("], r"KVS get error: timeout|connection time \(\d+\) >= limit")
             .then(&[Say("Check that every rank started. If they are only slow to start, raise CCL_KVS_GET_TIMEOUT.")])

@@ -44,9 +44,9 @@ pub static FAMILY: Family = Family {
         row(ConnectionSetup, "could not start the launcher's daemons")
             .on(
                 &["unable to reliably start", "daemon has unexpectedly failed"],
-                "(ORTE|PRTE) (was unable to reliably start one or more daemons|daemon has unexpectedly failed)",
+                "was unable to reliably start one or more daemons|(ORTE|PRR?TE) daemon has unexpectedly failed",
             )
-            .sample("ORTE was unable to reliably start one or more daemons.", ""),
+            .sample("prterun was unable to reliably start one or more daemons.", ""),
         row(Consequence, "could not be launched")
             .on(
                 &["unable to launch", "unable to start the specified"],

@@ -13,7 +13,7 @@ pub const PMI_STEPS: &[Step] = &[
 pub const PMI_WHY: &str = "the launcher offers no PMI that this MPI library was built for";
 pub const FIND_PROGRAM: Step = Say("Check the path, that the file is executable, and that every host has it.");
 const COMPONENTS: Step =
-    OnHost("List the components that this Open MPI has", "ompi_info | grep -E 'MCA (pml|btl|mtl|osc)'");
+    OnHost("List the components that this Open MPI has", "ompi_info | grep -E \"MCA (pml|btl|mtl|osc)\"");
 const CHOICE: Step = Say("Compare them with the job's --mca options and OMPI_MCA_ variables.");
 
 pub static FAMILY: Family = Family {

@@ -2,11 +2,8 @@
 
 use crate::logs::Fault::{Failure, HostSoftware, LinkDown, Misconfigured, Notice, TransportTimeout};
 use crate::logs::Library;
-use crate::logs::Step::{self, OnHost, Run};
+use crate::logs::Step::{OnHost, Run};
 use crate::logs::row::{Family, row};
-
-const LINKS_DOWN: Step = Run("List the switch ports that are down.", "iblinkinfo --down");
-const PORT_ERRORS: Step = Run("List the ports that have counted errors.", "ibqueryerrors");
 
 pub static FAMILY: Family = Family {
     library: Library::OpenSm,
@@ -16,14 +13,12 @@ pub static FAMILY: Family = Family {
             .on(&["from ACTIVE to DOWN"], r"Switch 0x\w+ (?<reason>[^\n]*? port \d+)( \(\w+\))? changed state from ACTIVE to DOWN")
             .beside(&["Switch"])
             .why("its cable or its far end failed, unless that end was restarted")
-            .then(&[LINKS_DOWN, PORT_ERRORS])
             .sample("osm_spst_rcv_process: Switch 0x0002c90300a11440 leaf3 port 61 changed state from ACTIVE to DOWN", "reason=leaf3_port_61"),
         row(LinkDown, "saw the subnet manager's own link go down")
             .on(&["SM port is down"], "SM port is down")
             .sample("SM port is down", ""),
         row(LinkDown, "was told that a link passed its limit of errors")
             .on(&["Link integrity threshold"], r"num:129 \(Local Link integrity threshold reached\)( Producer:\d+ \([\w\s]+\) from LID:{peer_lid})?")
-            .then(&[PORT_ERRORS])
             .sample("Received Generic Notice type:1 num:129 (Local Link integrity threshold reached) Producer:2 (Switch) from LID:12", "peer_lid=12"),
         // Each host that starts or stops causes these.
         row(Notice, "logged a change in the subnet")
@@ -31,7 +26,6 @@ pub static FAMILY: Family = Family {
             .sample("Received Generic Notice type:1 num:128 (Link state change) Producer:2 (Switch) from LID:12", ""),
         row(TransportTimeout, "got no answer to a management packet")
             .on(&["MAD completed in error", "Send completed with error"], r"ERR \w{4}: (MAD completed in error|(DR SMP )?Send completed with error)")
-            .then(&[LINKS_DOWN, PORT_ERRORS])
             .sample("sm_mad_ctrl_send_err_cb: ERR 3113: MAD completed in error (IB_TIMEOUT): SubnGet(NodeInfo)", ""),
         row(Misconfigured, "found two ports with one GUID")
             .on(&["duplicated node GUID", "Duplicate GUID found"], r"Found duplicated node GUID|Errors on subnet\. Duplicate GUID found")
@@ -49,7 +43,6 @@ pub static FAMILY: Family = Family {
         row(Failure, "could not configure the whole subnet")
             .on(&["Errors during initialization"], "(-> |OpenSM\\[\\d+\\]: )Errors during initialization")
             .beside(&["->", "OpenSM"])
-            .then(&[LINKS_DOWN, PORT_ERRORS])
             .sample("896261 [75BA8640] 0x80 -> Errors during initialization", ""),
     ],
 };

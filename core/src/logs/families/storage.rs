@@ -4,7 +4,7 @@ use crate::logs::Fault::{
     ConnectionSetup, Consequence, FileSystem, Hardware, Misconfigured, NoAnswer, TransportTimeout,
 };
 use crate::logs::Library;
-use crate::logs::Step::{self, OnHost};
+use crate::logs::Step::OnHost;
 use crate::logs::row::{Family, async_event, completion, row};
 
 macro_rules! gpfs_peer {
@@ -19,10 +19,6 @@ macro_rules! nid {
     };
 }
 
-const GPFS_NETWORK: Step = OnHost("See GPFS's connections and their states", "/usr/lpp/mmfs/bin/mmdiag --network");
-const LNET_HEALTH: Step = OnHost("See LNet's interfaces and their health", "lnetctl net show -v 3");
-const LUSTRE_SERVERS: Step = OnHost("See which Lustre servers answer", "lfs check servers");
-
 pub static GPFS: Family = Family {
     library: Library::Gpfs,
     prefix: "",
@@ -35,7 +31,6 @@ pub static GPFS: Family = Family {
                     r"|VERBS RDMA closed connection to ", gpfs_peer!(), r"[\w\s]*? due to [\w\s]*?IBV_WC_{status_name}"
                 ),
             )
-            .then(&[GPFS_NETWORK])
             .sample(
                 "[E] VERBS RDMA rdma read error IBV_WC_RETRY_EXC_ERR to 192.0.2.83 (nsd3) on mlx5_0 port 1 fabnum 0 vendor_err 129",
                 "peer_host=nsd3 peer_addr=192.0.2.83 device=mlx5_0 port=1 wc_status=12 vendor_err=129",
@@ -45,7 +40,6 @@ pub static GPFS: Family = Family {
             .sample("[W] VERBS RDMA async event IBV_EVENT_PORT_ERR on mlx5_0 port 1.", "device=mlx5_0 port=1 async_event=IBV_EVENT_PORT_ERR"),
         row(TransportTimeout, "closed an RDMA connection of GPFS after an error")
             .on(&["RDMA closed connection"], concat!("VERBS RDMA closed connection to ", gpfs_peer!(), r"[\w\s]*? error \d+"))
-            .then(&[GPFS_NETWORK])
             .sample(
                 "[E] VERBS RDMA closed connection to 192.0.2.139 (nsd04) on mlx5_0 port 1 fabnum 0 error 733 index 10",
                 "peer_host=nsd04 peer_addr=192.0.2.139 device=mlx5_0 port=1",
@@ -64,7 +58,6 @@ pub static GPFS: Family = Family {
                     r"|File System \S+ unmounted by the system|Lost membership in cluster"
                 ),
             )
-            .then(&[GPFS_NETWORK, OnHost("Read what led up to it", "tail -n 100 /var/adm/ras/mmfs.log.latest")])
             .sample("[E] Node 192.0.2.101 (n1) is being expelled due to expired lease.", "peer_host=n1 peer_addr=192.0.2.101"),
     ],
 };
@@ -78,7 +71,6 @@ pub static LUSTRE: Family = Family {
                 &["Timed out RDMA", "Timed out tx for", "Timed out tx: ", "RDMA connect request"],
                 concat!(r"Timed out (RDMA with|tx for|for RDMA connect request with) ", nid!(), r"|Timed out tx: \w+"),
             )
-            .then(&[LNET_HEALTH])
             .sample("LNetError: 12:0:(o2iblnd_cb.c:3371:kiblnd_check_conns()) Timed out RDMA with 192.0.2.9@o2ib (5)", "peer_addr=192.0.2.9"),
         completion()
             .on(
@@ -86,7 +78,6 @@ pub static LUSTRE: Family = Family {
                 concat!(r"(Rx from ", nid!(), r" failed:|Tx -> ", nid!(), r" cookie \w+ sending \d+ waiting \d+: failed|RDMA \(tx: \w+\) failed:) {status}\b"),
             )
             .beside(&["failed"])
-            .then(&[LNET_HEALTH])
             .sample(
                 "LNet: 12:0:(o2iblnd_cb.c:1061:kiblnd_tx_complete()) Tx -> 192.0.2.9@o2ib cookie 0x1a sending 1 waiting 0: failed 12",
                 "peer_addr=192.0.2.9 wc_status=12",
@@ -94,7 +85,6 @@ pub static LUSTRE: Family = Family {
         row(TransportTimeout, "could not reach an LNet peer")
             .on(&["kiblnd_"], concat!(nid!(), r"(: (ADDR ERROR|ROUTE ERROR|UNREACHABLE|CONNECT ERROR)| rejected: no listener)"))
             .beside(&["ERROR", "UNREACHABLE", "no listener"])
-            .then(&[LNET_HEALTH])
             .sample("LNet: 12:0:(o2iblnd_cb.c:3100:kiblnd_cm_callback()) 192.0.2.9@o2ib: ADDR ERROR -110", "peer_addr=192.0.2.9"),
         row(Misconfigured, "refused an LNet peer whose settings differ")
             .on(
@@ -116,7 +106,6 @@ pub static LUSTRE: Family = Family {
                 &["client was evicted", ") was lost; in", "due to network error"],
                 concat!(r"This client was evicted by|Connection to \S+ \(at (", nid!(), r"|\S+)\) was lost|(@@@ )?Request sent has failed due to network error"),
             )
-            .then(&[LUSTRE_SERVERS, LNET_HEALTH])
             .sample("Lustre: fs-OST0004-osc: Connection to fs-OST0004 (at 192.0.2.9@o2ib) was lost; in progress operations", "peer_addr=192.0.2.9"),
         row(NoAnswer, "evicted a Lustre client that did not answer")
             .on(&["heard from client", "evicting client at"], concat!(r"haven't heard from client \S+ \(at ", nid!(), "|evicting client at ", nid!()))

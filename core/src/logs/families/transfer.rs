@@ -7,7 +7,7 @@ use crate::logs::Library;
 use crate::logs::Step::{self, OnHost, Run, Say};
 use crate::logs::row::{Family, async_event, completion, row};
 
-const UCX_GPU_SUPPORT: Step = OnHost("See whether UCX has its GPU transports", "ucx_info -d | grep -iE 'cuda|rocm'");
+const UCX_GPU_SUPPORT: Step = OnHost("See whether UCX has its GPU transports", "ucx_info -d | grep -iE \"cuda|rocm\"");
 
 pub static MOONCAKE: Family = Family {
     library: Library::Mooncake,
@@ -37,7 +37,7 @@ pub static MOONCAKE: Family = Family {
         row(Misconfigured, "found no GID to use")
             .on(&["GID is NULL, please", "No suitable GID found"], "GID is NULL, please check|No suitable GID found on")
             .setting("MC_GID_INDEX")
-            .then(&[OnHost("List the GIDs that the job can see", "ibv_devinfo -v | grep -E 'hca_id|GID'")])
+            .then(&[OnHost("List the GIDs that the job can see", "ibv_devinfo -v | grep -E \"hca_id|GID\"")])
             .sample("GID is NULL, please check your GID index by specifying MC_GID_INDEX", "setting=MC_GID_INDEX"),
         row(Misconfigured, "found no adapter to use")
             .on(&["No available RNIC"], "No available RNIC")

@@ -54,9 +54,10 @@ pub static FAMILY: Family = Family {
         // Source code, a format string, a count of zero, a compiler's warning, or the end of a wrapped message.
         harmless()
             .on(
-                &["%s", "%d", "case ", "=", ": 0", ";", ",", "(IB", "warning:"],
+                &["%s", "%d", "IBV_", "IB_", "=", ": 0", "warning:"],
                 concat!(
                     r#""[^"\n]*%[sd]|\bcase\x20IBV?_|[=!]=\x20?(\w+::)?IBV?_(WC|EVENT)_|IBV?_(WC|EVENT)_\w+(\]?\x20?=|;)|^\x20?(IBV?_\w+,|\(IBV?_\w+\))"#,
+                    r"|IBV?_(WC|EVENT)_[^\n]*[;,{|&]\x20?$|^\x20?(/?\*\x20|//|if\x20\(|\{\x20\w)[^\n]*IBV?_",
                     r"|(rror|exceeded|_ERR|_FATAL)\x20?[:=]\x20?0\b|\.\w+:\d+:\d+:\x20warning:"
                 ),
             )

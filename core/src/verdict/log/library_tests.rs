@@ -155,6 +155,9 @@ fn words_that_are_not_about_rdma_state_no_status_or_event() {
         "HTTP status: general error",
         "    if (wc.status == IBV_WC_RETRY_EXC_ERR) {",
         "    case IBV_EVENT_PORT_ERR:",
+        "    return \"IBV_EVENT_PORT_ERR\";",
+        "    { CQE_REMOTE_ACCESS_ERR, IBV_WC_REM_ACCESS_ERR },",
+        " * On IBV_EVENT_DEVICE_FATAL the call succeeds",
         "printf(\"%s: transport retry counter exceeded\\n\", name);",
         "mlx5_0 local length error: 0",
     ];

@@ -76,6 +76,7 @@ fn for_cause(case: &Case) -> Vec<NextStep> {
         (TimeLimit, _) => job::time_limit(case),
         (Killed, _) => job::killed(case),
         (HostLost, _) => job::host_lost(case),
+        (Abort, _) if !case.first.advice.steps.is_empty() => Vec::new(),
         (_, Subsystem::Gpu) => gpu::steps(case),
         (OutOfMemory, _) => job::out_of_memory(case),
         (_, Subsystem::Storage) => storage::steps(case),
