@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use fabricwatch_core::model::{Time, tls_advice};
-use reqwest::{Certificate, Method, RequestBuilder, Url};
+use reqwest::{Certificate, Method, RequestBuilder, StatusCode, Url};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::runtime::{Builder, Runtime};
@@ -54,6 +54,13 @@ fn authorities(file: &Path) -> anyhow::Result<Vec<Certificate>> {
     let found = Certificate::from_pem_bundle(&pem).unwrap_or_default();
     ensure!(!found.is_empty(), "the CA file {} holds no certificate in PEM", file.display());
     Ok(found)
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{status}: {reason:.300}")]
+pub struct Refusal {
+    pub status: StatusCode,
+    reason: String,
 }
 
 pub struct Client {
@@ -110,7 +117,7 @@ impl Client {
                 return response.json().await.ok().context("its answer is not that of a fabricwatch server");
             }
             let reply: serde_json::Value = response.json().await.unwrap_or_default();
-            bail!("{status}: {:.300}", reply["error"].as_str().unwrap_or("it gave no reason"))
+            Err(Refusal { status, reason: reply["error"].as_str().unwrap_or("it gave no reason").into() }.into())
         })
     }
 }

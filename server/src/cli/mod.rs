@@ -7,6 +7,7 @@ mod client;
 mod copy_database;
 mod database;
 mod diagnose;
+mod epilog;
 mod explain;
 mod import;
 mod incidents;
@@ -57,6 +58,8 @@ enum Command {
     Silence(silence::Args),
     /// Tell a server of a job, from any scheduler's prologue or epilogue
     Job(job::Args),
+    /// Report a job and its output from Slurm's Epilog
+    Epilog(epilog::Args),
     /// Take a host or a link out of the lists and counts, or bring it back
     Retire(admin::Retire),
     /// Show how the fabric differs from the baseline, or accept it as the new one
@@ -110,6 +113,7 @@ fn run(command: Command) -> anyhow::Result<()> {
         Command::Incidents(args) => incidents::run(&args),
         Command::Silence(args) => silence::run(args),
         Command::Job(args) => job::run(args),
+        Command::Epilog(args) => epilog::run(args),
         Command::Retire(retire) => retire.run(),
         Command::Baseline(baseline) => baseline.run(),
         Command::Overrule(overrule) => overrule.run(),

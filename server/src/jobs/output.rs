@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 use fabricwatch_core::logs::{LogFacts, Place, Reader, within_quota};
-use fabricwatch_core::model::{HOUR, JobUpdate, LogExcerpts, LogPiece, MINUTE, Millis, Time};
+use fabricwatch_core::model::{HOUR, JobUpdate, LogExcerpts, LogPiece, MINUTE, Millis, Output, Time};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -52,6 +52,11 @@ pub async fn save(app: &App, key: JobKey, origin: &Origin, output: LogExcerpts) 
     match &output.unread {
         Some(reason) => writing.add_unread_log(key, &origin.source, reason).await?,
         None if offset == 0 && length > 0 => writing.forget_unread_log(key, &origin.source).await?,
+        // An empty file has been read too.
+        None if offset == 0 => {
+            let file = Output { path: origin.source.clone(), ..Output::default() };
+            writing.add_log_file(key, &origin.source, &file).await?;
+        }
         None => {}
     }
     let bytes_kept = pieces.iter().map(|piece| piece.text.len() as u64).sum();

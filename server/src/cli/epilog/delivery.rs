@@ -1,0 +1,157 @@
+//! Takes a job as far as it can go now: asks Slurm, reads the output, and tells the server.
+
+use std::io;
+use std::path::Path;
+use std::sync::mpsc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, bail};
+use fabricwatch_core::model::{Job, LogExcerpts, MINUTE, Span};
+use fabricwatch_system::open::open;
+use fabricwatch_system::rights::User;
+use fabricwatch_system::slurm::Commands;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use reqwest::{Method, StatusCode};
+
+use super::folder::Folder;
+use super::job::{EndedJob, OutputFile};
+use crate::cli::client::{Client, Refusal};
+use crate::cli::log_upload;
+use crate::cli::output::complain;
+use crate::clock::Clock;
+
+/// After a failure, the server is not called for each of the other jobs that wait.
+const SERVER_PAUSE: Duration = Duration::from_secs(5);
+
+pub struct Delivery {
+    client: Client,
+    folder: Option<Folder>,
+    slurm: Option<Commands>,
+    read_limit: Duration,
+    gives_up_on_slow_files: bool,
+    server_due: Instant,
+}
+
+impl Delivery {
+    pub fn new(client: Client, folder: Option<Folder>, read_limit: Duration) -> Delivery {
+        let gives_up_on_slow_files = folder.is_none();
+        Delivery { client, folder, slurm: None, read_limit, gives_up_on_slow_files, server_due: Instant::now() }
+    }
+
+    /// Otherwise a file that takes too long is left for a process with more time.
+    pub fn giving_up_on_slow_files(self) -> Delivery {
+        Delivery { gives_up_on_slow_files: true, ..self }
+    }
+
+    /// A full disk does not keep a job from the server.
+    pub fn keep(&self, job: &EndedJob) {
+        if let Some(Err(error)) = self.folder.as_ref().map(|folder| folder.save(job)) {
+            complain(&format!("job {} cannot be kept: {error:#}", job.id));
+        }
+    }
+
+    pub fn advance(&mut self, mut job: EndedJob) -> anyhow::Result<()> {
+        let id = job.id.clone();
+        let progress = |job: &EndedJob| (job.report.clone(), job.is_sent, job.to_read.len(), job.to_send.len());
+        let mut kept = progress(&job);
+        let asked = if job.has_final_state() { Ok(()) } else { self.ask_slurm(&mut job) };
+        if asked.is_ok() && job.report.is_none() {
+            self.folder.iter().for_each(|folder| folder.remove(&job));
+            bail!("job {id} is not reported: Slurm no longer knows it");
+        }
+        self.read_output(&mut job);
+        if progress(&job) != kept {
+            self.keep(&job);
+            kept = progress(&job);
+        }
+        let sent = self.send(&mut job);
+        let is_done = job.has_final_state() && job.is_sent && job.to_read.is_empty() && job.to_send.is_empty();
+        if is_done || sent.as_ref().is_err_and(is_lasting) {
+            self.folder.iter().for_each(|folder| folder.remove(&job));
+            return sent.with_context(|| format!("job {id} is given up"));
+        }
+        if progress(&job) != kept {
+            self.keep(&job);
+        }
+        asked.and(sent).with_context(|| format!("job {id} is not yet delivered"))
+    }
+
+    fn ask_slurm(&mut self, job: &mut EndedJob) -> anyhow::Result<()> {
+        let slurm = match &mut self.slurm {
+            Some(slurm) => slurm,
+            empty => empty.insert(Commands::new()?),
+        };
+        let (id, now) = (job.id.clone(), Clock::System.now());
+        let listing = slurm.jobs(Some(&id), now)?;
+        if let Some((_, reason)) = listing.unread.iter().find(|(unread, _)| *unread == id) {
+            bail!("squeue's row cannot be read: {reason}");
+        }
+        // Many sites have no accounting.
+        job.learn(listing.jobs, || slurm.accounted_of(&[&id]).unwrap_or_default(), now);
+        Ok(())
+    }
+
+    fn read_output(&self, job: &mut EndedJob) {
+        let Some(report) = &job.report else { return };
+        // A job prints while it is being killed, and the file server has a clock of its own.
+        let written = Span::new(report.run.started, job.noticed.max(report.run.started)).widened(MINUTE, MINUTE);
+        job.to_read.retain(|file| {
+            // A file system may never answer, and the thread ends with the process.
+            let (own, (done, excerpts)) = (file.clone(), mpsc::channel());
+            thread::spawn(move || done.send(read(&own, written).unwrap_or_else(|error| unread(&error.to_string()))));
+            let given_up = || self.gives_up_on_slow_files.then(|| unread("reading it took too long"));
+            let Some(excerpts) = excerpts.recv_timeout(self.read_limit).ok().or_else(given_up) else { return true };
+            job.to_send.push((file.path.clone(), excerpts));
+            false
+        });
+    }
+
+    fn send(&mut self, job: &mut EndedJob) -> anyhow::Result<()> {
+        let has_news = !job.is_sent || !job.to_send.is_empty();
+        let Some(report) = job.report.as_ref().filter(|_| has_news && Instant::now() >= self.server_due) else {
+            return Ok(());
+        };
+        let mut send = || {
+            let path = format!("/api/v1/jobs/{}", utf8_percent_encode(&report.id, NON_ALPHANUMERIC));
+            let request = self.client.request(Method::PUT, &path).query(&[("cluster", &report.cluster)]);
+            let stored: Job = self.client.send(request.json(&report.run))?;
+            job.is_sent = true;
+            while let Some((path, excerpts)) = job.to_send.first() {
+                match log_upload::send(&self.client, &stored, path, excerpts) {
+                    Err(error) if is_lasting(&error) => complain(&format!("{path} is given up: {error:#}")),
+                    sent => sent?,
+                }
+                job.to_send.remove(0);
+            }
+            anyhow::Ok(())
+        };
+        let sent = send().with_context(|| self.client.origin());
+        if sent.is_err() {
+            self.server_due = Instant::now() + SERVER_PAUSE;
+        }
+        sent
+    }
+}
+
+/// The server would refuse the same again. A wrong token or an old server can be put right.
+fn is_lasting(error: &anyhow::Error) -> bool {
+    let lasting = [StatusCode::BAD_REQUEST, StatusCode::PAYLOAD_TOO_LARGE, StatusCode::UNPROCESSABLE_ENTITY];
+    error.downcast_ref::<Refusal>().is_some_and(|refusal| lasting.contains(&refusal.status))
+}
+
+/// The path is the user's choice, so it is opened with that user's rights.
+fn read(file: &OutputFile, written: Span) -> io::Result<LogExcerpts> {
+    let user = User { uid: file.uid, gid: file.gid, groups: User::groups_of(file.uid) };
+    user.act(|| {
+        let opened = open(Path::new(&file.path), true)?;
+        if !written.contains(opened.modified()) {
+            return Err(io::Error::other("it was last written before or after this job"));
+        }
+        Ok(log_upload::excerpts(opened.file))
+    })?
+}
+
+fn unread(reason: &str) -> LogExcerpts {
+    LogExcerpts { unread: Some(reason.into()), ..LogExcerpts::default() }
+}

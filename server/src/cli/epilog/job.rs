@@ -1,0 +1,87 @@
+//! A job whose epilog ran on this node, and how much is known of it so far.
+
+use anyhow::Context;
+use fabricwatch_core::model::{Hostlist, JobReport, LogExcerpts, MINUTE, Time};
+use fabricwatch_core::slurm::{Ledger, Listed, amend, lacks_final_state, paths};
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct EndedJob {
+    pub id: String,
+    /// While a job completes, Slurm lists only the nodes that have not finished.
+    pub nodes: Hostlist,
+    pub noticed: Time,
+    /// Absent until Slurm has answered.
+    pub report: Option<JobReport>,
+    /// The server has the report as it stands.
+    pub is_sent: bool,
+    pub to_read: Vec<OutputFile>,
+    pub to_send: Vec<(String, LogExcerpts)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OutputFile {
+    pub path: String,
+    pub uid: u32,
+    pub gid: u32,
+}
+
+impl EndedJob {
+    /// Every node of a job runs the epilog. Only the first node of its first component reports it.
+    pub fn of_epilog(variable: &dyn Fn(&str) -> Option<String>, now: Time) -> anyhow::Result<Option<EndedJob>> {
+        let needed = |name| variable(name).with_context(|| format!("{name} is not set: run this as Slurm's Epilog"));
+        let id = needed("SLURM_JOB_ID")?.parse::<u32>().context("SLURM_JOB_ID is no number")?.to_string();
+        let nodes: Hostlist = variable("SLURM_JOB_NODELIST").map_or_else(|| needed("SLURM_NODELIST"), Ok)?.parse()?;
+        let is_first = nodes.iter().next() == Some(needed("SLURMD_NODENAME")?);
+        let is_leader = variable("SLURM_HET_JOB_ID").is_none_or(|leader| leader == id);
+        Ok((is_first && is_leader).then(|| EndedJob { id, nodes, noticed: now, ..EndedJob::default() }))
+    }
+
+    pub fn has_final_state(&self) -> bool {
+        self.report.as_ref().is_some_and(|report| report.run.state.is_some())
+    }
+
+    /// Takes what `squeue` lists now. `accounted` is asked only if that does not tell how the attempt ended.
+    pub fn learn(&mut self, mut listed: Vec<Listed>, accounted: impl FnOnce() -> Vec<Listed>, now: Time) {
+        listed.retain(|job| job.id == self.id);
+        let Some(known) = &self.report else {
+            if !listed.into_iter().any(|job| self.begin(job, now)) {
+                let mut attempts = accounted();
+                attempts.sort_by_key(|job| std::cmp::Reverse(job.started));
+                _ = attempts.into_iter().any(|job| job.id == self.id && self.begin_from_accounting(job, now));
+            }
+            return;
+        };
+        let mut ledger = Ledger::default();
+        ledger.note(known.clone());
+        let news = ledger.update(&listed, now).into_iter().find(|report| report.run.started == known.run.started);
+        if let Some(mut report) = news {
+            if lacks_final_state(&report) {
+                amend(&mut report, &accounted());
+            }
+            (self.report, self.is_sent) = (Some(report), false);
+        }
+    }
+
+    /// Whether this is the attempt whose epilog ran. Slurm holds a requeued job back for two minutes.
+    fn begin(&mut self, mut job: Listed, now: Time) -> bool {
+        job.nodes = job.nodes.union(&self.nodes);
+        let report = Ledger::default().update(std::slice::from_ref(&job), now).pop();
+        self.report = report.filter(|report| report.run.started <= self.noticed + MINUTE);
+        if self.report.is_some() {
+            self.to_read =
+                paths::of(&job).into_iter().map(|path| OutputFile { path, uid: job.uid, gid: job.gid }).collect();
+        }
+        self.report.is_some()
+    }
+
+    /// To the ledger `requeued` is a job that waits, and to accounting an attempt that has ended.
+    fn begin_from_accounting(&mut self, job: Listed, now: Time) -> bool {
+        let is_it = self.begin(Listed { state: "completing".into(), ..job.clone() }, now);
+        if let Some(report) = &mut self.report {
+            report.run.state = Some("unknown".into());
+            amend(report, &[job]);
+        }
+        is_it
+    }
+}
