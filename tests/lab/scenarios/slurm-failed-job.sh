@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # A job whose task crashes, and an array, appear with no help from their user.
 # lab: slurm
-# variants: agent epilog
+# variants: agent epilog agent-24.11 epilog-24.11
 # deadline: 240
 
 start_site
@@ -24,6 +24,7 @@ echo "ok: all that is there $took s after its end"
 array=$(submit --array 0-1 --wrap 'srun sh -c "sleep 7; [ \$SLURM_ARRAY_TASK_ID = 1 ] || kill -SEGV \$\$"')
 expect "of an array, one task fails and the other does not" /jobs \
     "[.items[] | select(.id != \"$job\") | [.exit_code, .verdict]] | sort == [[0, \"no_fault_found\"], [139, \"application\"]]"
+expect "the job has Slurm's state" "/jobs/$job" '.state == "failed"'
 [[ $LAB_VARIANT == agent ]] || exit 0
 
 expect "the job has Slurm's state and its step" "/jobs/$job" \

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Jobs put a link in place of their output. Only the one whose user can read the file gets its text.
 # lab: slurm
-# variants: agent epilog
+# variants: agent epilog agent-24.11 epilog-24.11
 # deadline: 240
 
 start_site

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # A job loses a task, is requeued, and then succeeds. Its second run truncates the file that the first wrote.
 # lab: slurm
-# variants: agent epilog
+# variants: agent epilog agent-24.11 epilog-24.11
 # deadline: 240
 
 start_site
