@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The Slurm commands of next steps are run as printed, and do what their text says.
 # lab: slurm
-# variants: log
+# variants: log log-24.11
 # deadline: 180
 
 # shellcheck disable=SC2119
@@ -29,12 +29,18 @@ holds "the drain line is taken" bash -c "$(step_for "$gpu" scontrol)"
 prints "the step for a lost host lists the drained node" "^fabricwatch .* $bad\$" \
     bash -c "$(step_for "srun: error: Node failure on $bad" sinfo)"
 
-# sacct does not start without an accounting database, which the lab lacks, so its manual stands in for it.
-for line in 'srun: error: n1: task 2: Out Of Memory' 'srun: error: n1: task 2: Killed' \
-    'slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2026-01-31T12:00:00 DUE TO TIME LIMIT ***'; do
-    command=$(step_for "$line" sacct)
-    IFS=, read -ra columns <<<"${command##* }"
-    for column in "${columns[@]}"; do
-        prints "sacct has the column $column" "^ +${column%\%*}( |\$)" man sacct
-    done
-done
+[[ -n $LAB_HAS_ACCOUNTING ]] || exit 0
+
+job=$(submit --time 5 --mem 1 --wrap 'sleep 100')
+await_state "$job" RUNNING
+as_user scancel "$job"
+await_state "$job" CANCELLED
+ended="slurmstepd: error: *** JOB $job ON n1 CANCELLED AT 2026-01-31T12:00:00"
+# shows REGEX LOG
+shows() { bash -c "$(step_for "$2" sacct)" | grep -E "$1"; }
+holds "the step for a cancelled job shows who did it" eventually 30 shows "CANCELLED by $(id -u "${lab_user:?}")" "$ended ***"
+holds "the step for a time limit shows the limit" shows ' 00:05:00 ' "$ended DUE TO TIME LIMIT ***"
+holds "the step for lack of memory shows the request" shows ' 1M ' \
+    "slurmstepd: error: Detected 1 oom_kill event in StepId=$job.0. Some of the step tasks have been OOM Killed."
+holds "the step for a killed task shows the job's node" shows ' node[1-4] ' \
+    "srun: error: n1: task 2: Killed"$'\n'"$ended ***"

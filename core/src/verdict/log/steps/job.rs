@@ -13,7 +13,7 @@ use crate::verdict::log::Case;
 use crate::verdict::scheduler::Scheduler;
 
 static SLURM_ID: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?:\*\*\* (?:JOB|STEP) |StepId=|/job0*|\bslurm-)(\d+(?:_\d+)?)[ ./]"));
+    LazyLock::new(|| pattern(r"(?:\*\*\* (?:JOB|STEP) |StepId=|\bslurm-)(\d+(?:_\d+)?)[ ./]"));
 
 fn record(case: &Case, text: &str, columns: &str) -> NextStep {
     let mut texts = case.facts.errors.iter().flat_map(|error| [&error.text, &error.place.file]);
