@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
 use fabricwatch_tests::{AGENT_TOKEN, Agent, Server, Sysfs, program, wait_until};
@@ -10,6 +11,16 @@ use serde_json::{Value, json};
 const STEP: &str = "time step continuity errors : sum local = 4.1e-09, global = -1.2e-19, cumulative = 3.4e-17\n";
 const PORT_ERROR: &str = "[n2:41 :0:41] ib_device.c:466  UCX  WARN  IB Async event on mlx5_0: port error on port 1\n";
 const SEGFAULT: &str = "srun: error: n1: task 0: Segmentation fault (core dumped)\n";
+
+/// Lists one job that has just failed, with the fields that it is asked for.
+const SQUEUE: &str = r#"#!/bin/bash
+[[ $1 == --version ]] && exec echo slurm 24.11.5
+declare -A row=([JobID]=$SLURM_JOB_ID [State]=FAILED [StartTime]=1700000000 [EndTime]=$(date +%s) [exit_code]=1:0
+    [NodeList]=n1 [UserID]=$(id -u) [GroupID]=$(id -g) [BatchFlag]=1 [BatchHost]=n1 [RestartCnt]=0 [WorkDir]=$PWD [STDOUT]=$LOG)
+IFS=, read -ra fields <<<"$SQUEUE_FORMAT2"
+for field in "${fields[@]}"; do printf %s "${row[${field%%:*}]}${field#*:}"; done
+echo
+"#;
 
 struct Site {
     server: Server,
@@ -29,11 +40,23 @@ impl Site {
     }
 
     fn run(&self, arguments: &str) -> Vec<u8> {
+        self.run_with(arguments, &[])
+    }
+
+    fn run_with(&self, arguments: &str, variables: &[(&str, &str)]) -> Vec<u8> {
         let mut command = program("fabricwatch");
-        command.current_dir(&self.folder).env("FABRICWATCH_TOKEN", AGENT_TOKEN);
+        command.current_dir(&self.folder).env("FABRICWATCH_TOKEN", AGENT_TOKEN).envs(variables.iter().copied());
         let output = command.env("FABRICWATCH_SERVER", &self.server.url).args(arguments.split(' ')).output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         output.stdout
+    }
+
+    fn epilog(&self, job: &str, log: &str) {
+        let squeue = self.write("bin/squeue", SQUEUE);
+        fs::set_permissions(&squeue, fs::Permissions::from_mode(0o755)).unwrap();
+        let path = format!("{}:/usr/bin:/bin", squeue.parent().unwrap().display());
+        let slurm = [("SLURM_JOB_ID", job), ("SLURM_JOB_NODELIST", "n1"), ("SLURMD_NODENAME", "n1")];
+        self.run_with("epilog --dir spool", &[&slurm[..], &[("PATH", &path), ("LOG", log)]].concat());
     }
 
     fn watch(&self, glob: &str, sysfs: &Sysfs) -> Agent {
@@ -75,13 +98,16 @@ fn the_same_bytes_give_the_same_errors_in_every_form_and_by_every_way() {
         ("windows.log", windows),
     ];
     let (_agent, api) = (site.watch("*.log*", &sysfs), site.server.client());
-    for (name, bytes) in &forms {
+    for ((name, bytes), number) in forms.iter().zip(1..) {
         fs::rename(site.write("new", bytes), site.folder.path().join(name)).unwrap();
         let alone = serde_json::from_slice(&site.run(&format!("diagnose --json {name}"))).unwrap();
         assert_eq!(errors(&alone), expected, "diagnose {name}");
 
         site.run(&format!("job end ended-{name} --nodes n[1-2] --started @1700000000 --log {name}"));
         assert_eq!(site.errors(&format!("ended-{name}")), expected, "job end {name}");
+
+        site.epilog(&format!("{number}"), name);
+        assert_eq!(site.errors(&format!("{number}")), expected, "epilog {name}");
 
         api.put(&format!("/jobs/posted-{name}"), &json!({"nodes": "n[1-2]", "started": "2024-01-01T00:00:00Z"}));
         api.request("POST", &format!("/api/v1/jobs/posted-{name}/log"), &[], bytes).unwrap();
