@@ -54,6 +54,13 @@ impl Collector {
         self.endings.get_mut(&self.file).expect("it was just added")
     }
 
+    /// Reads a line for advice on the error that it states or follows.
+    pub fn note_advice(&mut self, line: u64, text: &[u8]) {
+        if let Some((_, error)) = self.waiting.back_mut().filter(|(_, error)| line <= error.place.line + 1) {
+            super::exception::take_advice(error, text);
+        }
+    }
+
     pub fn add(&mut self, role: Role, mut error: LogError) {
         let awaits = match role {
             Role::Layout => return self.place_ranks(&error),

@@ -27,11 +27,13 @@ static COUNTER: LazyLock<Regex> = LazyLock::new(|| {
 static STUCK: LazyLock<Regex> =
     LazyLock::new(|| compile(r"(?i)\b(?:retry|retrying|attempt|waiting|failed|timed\x20out)\b"));
 
-/// A line at the level of an error, or in the words that shells and C programs use. "L2 error: 0.003" is neither.
+/// A line at the level of an error, or in the words that shells and C programs use. NCCL prints the calls that an error
+/// returns through. "L2 error: 0.003" is none of these.
 static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
     compile(
         r#"^[*!\x20]* (?:[\w./-]+:\x20)? (?: \[?(?:ERROR|SEVERE)\]?(?:\x20in\x20\w+)?[:!\x20-]+ | (?i:\[?error\]?)(?:\x20in\x20\w+)?\x20?[:!]+\x20?
                                           | Error\x20(?:while\x20|[a-z]+ing\x20) | (?:Cannot|Could\x20not|Unable\x20to|Failed\x20to)\x20 )[A-Za-z'"/(\[]
+          | ^\[E[\d:.\x20]*\x20\w+\.cpp:\d+\] | NCCL\x20INFO\x20\S+:\d+\x20(?:\(\w+\)\x20)?->\x20[1-6]\b
           | ^\S+:\x20.*:\x20(?:command\x20not\x20found | No\x20such\x20file\x20or\x20directory | Permission\x20denied)$"#,
     )
 });

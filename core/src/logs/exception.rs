@@ -151,3 +151,22 @@ pub fn classify_words(error: &mut LogError) -> bool {
     (error.setting, error.advice.why) = (kind.setting.map(str::to_owned), kind.why);
     true
 }
+
+/// Where a failure of no known kind says which variable to set, in `text`, that is its cause.
+pub fn take_advice(error: &mut LogError, text: &[u8]) {
+    static ADVICE: LazyLock<Regex> = LazyLock::new(|| {
+        compile(
+            r"\b(?i:set|setting|export|use|try)\x20(?:the\x20)?(?:env\w*\x20var\w*\x20)?[`'\x22]?(?<name>[A-Z][A-Z0-9]*_[A-Z0-9_]+)=",
+        )
+    });
+    // Most libraries suggest such a variable for every error.
+    static ONLY_SAYS_MORE: LazyLock<Regex> =
+        LazyLock::new(|| compile("DEBUG|LOG|VERBOSE|TRACE|FULL_ERROR|BLOCKING|FILTERING|SHOW"));
+    let names = ADVICE.captures_iter(text).filter_map(|found| found.name("name"));
+    if error.fault == Fault::Failure
+        && let Some(name) = names.into_iter().find(|name| !ONLY_SAYS_MORE.is_match(name.as_bytes()))
+    {
+        (error.fault, error.setting) =
+            (Fault::Misconfigured, Some(String::from_utf8_lossy(name.as_bytes()).into_owned()));
+    }
+}

@@ -115,6 +115,7 @@ impl Passage {
                 self.last_error = Some(entry.line).filter(|_| error.fatality == Fatality::Certain);
                 collector.add(Role::Whole, error);
             }
+            collector.note_advice(entry.line, &entry.piece.text);
         }
     }
 

@@ -24,7 +24,7 @@ pub static FAMILY: Family = Family {
         row(Notice, "tried again to reach the TCP store")
             .on(
                 &["[c10d]"],
-                r"\[c10d\] (The (\w+ ){1,2}(socket (cannot be initialized|has failed to (connect|listen|bind)|on \S+ (has timed out, will|is not yet))|network addresses of|of the client socket)|The hostname of)[^\n]*",
+                r"\[c10d\] (The (\w+ ){1,2}(socket (cannot be initialized|has failed to (connect|listen on [\[\d]|bind)|on \S+ (has timed out, will|is not yet))|network addresses of|of the client socket)|The hostname of)[^\n]*",
             )
             .beside(&["cannot be", "has failed to", "will retry", "not yet"])
             .sample("[c10d] The client socket has failed to connect to [n1]:29500 (errno: 97 - Address family not supported by protocol).", ""),
@@ -57,7 +57,7 @@ pub static FAMILY: Family = Family {
             .why("the usual cause is that Gloo chose an address that the other hosts cannot reach, such as 127.0.1.1")
             .then(&[OnHost("See which address the host's name gives", "getent hosts \"$(hostname)\"")])
             .sample("RuntimeError: Gloo connectFullMesh failed", "setting=GLOO_SOCKET_IFNAME"),
-        row(Consequence, "lost its connection to a rank that had ended")
+        row(Consequence, "lost its TCP connection")
             .on(
                 &["gloo/transport"],
                 concat!(

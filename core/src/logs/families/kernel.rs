@@ -1,8 +1,8 @@
 //! The kernel's log. A device is its PCI address as printed, and only syslog names the host.
 
 use crate::logs::Fault::{
-    Consequence, Crash, Failure, Hardware, HostLost, HostSoftware, LinkDown, Notice, OutOfMemory, ResourceRefused,
-    TransportTimeout,
+    Consequence, Crash, Failure, Hardware, HostLost, HostSoftware, LinkDown, Misconfigured, Notice, OutOfMemory,
+    ResourceRefused, TransportTimeout,
 };
 use crate::logs::Library;
 use crate::logs::row::{Family, Role, async_event, completion, row};
@@ -142,9 +142,25 @@ pub static FAMILY: Family = Family {
         row(Crash, "had a GPU kernel fault")
             .on(&["Xid"], xid!("13|31|43"))
             .sample("NVRM: Xid (PCI:0000:02:00): 31, pid=4411, name=python, Ch 00000008, MMU Fault", ""),
+        // The driver stops every process of a GPU after a fatal error, whose own line may have been lost.
+        row(Hardware, "stopped its GPU's processes after a fatal error")
+            .on(&["caused by previous Xid"], concat!(xid!("45"), r"[^\n]*caused by previous Xid (48|74|79|9[45]|119|120|14[03-9]|150)\b"))
+            .beside(&["Xid"])
+            .sample("NVRM: Xid (PCI:0000:02:00): 45, pid=4411, name=python, Ch 00000001 caused by previous Xid 79", ""),
         row(Notice, "logged a GPU event that jobs can outlive")
-            .on(&["Xid"], xid!(r"\d+"))
+            .on(&["Xid"], xid!("45|63|92|93|121|137|141|14[4-9]|150|154|157|160"))
             .sample("NVRM: Xid (PCI:0000:02:00): 63, Row Remapper: New row marked for remapping", ""),
+        row(Failure, "logged a GPU error")
+            .on(&["Xid"], xid!(r"\d+"))
+            .sample("NVRM: Xid (PCI:0000:02:00): 69, pid=4411, name=python, Class Error", ""),
+        row(Misconfigured, "has a kernel module that was built for another RDMA stack or kernel")
+            .on(
+                &["disagrees about version", "Unknown symbol", "Can't load LND"],
+                r"\w+: (disagrees about version of symbol|Unknown symbol) _*(ib|rdma|mlx\d|nvidia_p2p)_\w+|(LNetError: \S+ )?Can't load LND \w+",
+            )
+            .beside(&["symbol", "LND"])
+            .why("it must be rebuilt against the installed RDMA drivers")
+            .sample("rpcrdma: disagrees about version of symbol ib_create_qp", ""),
         row(ResourceRefused, "had its IOMMU refuse a device's access")
             .on(&["DMAR:", "IO_PAGE_FAULT"], r"(?<reason>DMAR): \[DMA (Read|Write)|(?<reason>AMD-Vi): Event logged \[IO_PAGE_FAULT")
             .sample("DMAR: [DMA Read] Request device [3b:00.0] fault addr 7f2d4162b000", "reason=DMAR"),

@@ -36,7 +36,10 @@ pub static FAMILY: Family = Family {
             .then(&[Run("See which subnet manager is the master.", "sminfo")])
             .sample("Found remote SM (n2 HCA-1) with non-matching sm_key", "setting=sm_key"),
         row(HostSoftware, "could not start the subnet manager")
-            .on(&["osm_opensm_bind", "No local ports detected"], "Error from osm_opensm_bind|No local ports detected")
+            .on(
+                &["osm_opensm_bind", "No local ports detected", "Controller bind failed"],
+                "Error from osm_opensm_bind|No local ports detected|SM MAD Controller bind failed",
+            )
             .why("another one runs on that port, or the adapter's ib_umad driver is not loaded")
             .then(&[OnHost("Look for both", "pgrep -a opensm; lsmod | grep ib_umad")])
             .sample("Error from osm_opensm_bind (0x2A)", ""),
@@ -44,5 +47,9 @@ pub static FAMILY: Family = Family {
             .on(&["Errors during initialization"], "(-> |OpenSM\\[\\d+\\]: )Errors during initialization")
             .beside(&["->", "OpenSM"])
             .sample("896261 [75BA8640] 0x80 -> Errors during initialization", ""),
+        row(Failure, "logged an error of the subnet manager")
+            .on(&["0x01 -> "], r"0x01 -> \w+: ERR [0-9A-F]{4}:")
+            .beside(&["ERR"])
+            .sample("896261 [75BA8640] 0x01 -> osm_ucast_mgr_process: ERR 3A08: No path to get to LID 7", ""),
     ],
 };

@@ -1,6 +1,6 @@
 //! How programs die, in the words of the C library, language runtimes and the shell.
 
-use crate::logs::Fault::{Consequence, Crash, Killed, Notice, OutOfMemory};
+use crate::logs::Fault::{Consequence, Crash, Failure, Killed, Notice, OutOfMemory};
 use crate::logs::Library;
 use crate::logs::row::{Family, row};
 
@@ -54,7 +54,11 @@ pub static FAMILY: Family = Family {
             .sample("./solver: error while loading shared libraries: libmpi.so.40: cannot open shared object file", ""),
         // Lustre's kernel messages only look like exceptions.
         row(Notice, "logged an error of its Lustre file system")
-            .on(&["LustreError:", "LNetError:"], "(Lustre|LNet)Error:")
+            .on(&["LustreError:"], "LustreError:")
             .sample("LustreError: 11-0: scratch-OST0004-osc: operation ost_write failed: rc = -107", ""),
+        row(Failure, "logged an error of Lustre's network layer")
+            .on(&["LNetError:"], "LNetError:")
+            .library(Library::Lustre)
+            .sample("LNetError: 105-4: Error -100 starting up LNI o2ib", ""),
     ],
 };

@@ -54,6 +54,20 @@ pub static FAMILIES: &[Family] = &[
         &[unknown(&["UCX  ERROR", "UCX ERROR", "Fatal:", "FATAL"], "(UCX (ERROR|FATAL)|Fatal:|FATAL:)")
             .sample("[n1:7:0] ib_iface.c:1 UCX  ERROR there is no valid pkey to use on mlx5_0:1", "host=n1 pid=7")],
     ),
+    // A report may quote a library's line without its host.
+    family(
+        Library::Other,
+        "",
+        &[
+            unknown(&["NCCL WARN NET/"], "NCCL WARN NET/")
+                .beside(&["WARN"])
+                .library(Library::Nccl)
+                .sample("NCCL WARN NET/IB : unable to allocate requests", ""),
+            unknown(&["UCX  ERROR"], "UCX ERROR")
+                .library(Library::Ucx)
+                .sample("ib_iface.c:1 UCX  ERROR there is no valid pkey", ""),
+        ],
+    ),
     family(
         Library::Openib,
         openib::PREFIX,

@@ -220,3 +220,26 @@ fn slurms_lines_are_about_the_job_and_not_the_host_that_printed_them() {
     assert!(summary(" DUE TO PREEMPTION").starts_with("The job was preempted"));
     assert!(summary(" DUE TO TIME LIMIT").starts_with("The job reached its time limit"));
 }
+
+#[test]
+fn an_error_of_a_known_source_is_no_warning_for_being_new_to_us() {
+    let lines = [
+        "NVRM: Xid (PCI:0000:02:00): 201, pid=4411, name=python, something new",
+        "LNetError: 105-4: Error -100 starting up LNI o2ib",
+        "896261 [75BA8640] 0x01 -> osm_x: ERR 3A08: something new",
+        "ofi.c:12 NCCL WARN NET/OFI Something new",
+        "n1:7:9 [0] NCCL INFO proxy.cc:698 -> 3",
+        "[E socket.cpp:435] [c10d] Something new.",
+    ];
+    assert_all(lines, Inconclusive);
+}
+
+#[test]
+fn a_failure_that_says_what_to_set_is_a_matter_of_configuration() {
+    let diagnosis = of("FATAL: no way to exchange handles\nfor that, set SOLVER_EXCHANGE=sockets explicitly\n");
+    assert_eq!(
+        (diagnosis.verdict, diagnosis.suspects[0].to_string().as_str()),
+        (Configuration, "setting SOLVER_EXCHANGE")
+    );
+    assert_all(["FATAL: no mesh. Set SOLVER_LOG_LEVEL=3 for more"], Inconclusive);
+}

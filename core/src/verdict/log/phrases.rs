@@ -80,7 +80,7 @@ fn who(error: &LogError) -> String {
     match (error.rank, &error.host, &error.device) {
         (Some(rank), Some(host), _) => format!("rank {rank} on {host}"),
         (Some(rank), None, _) => format!("rank {rank}"),
-        (None, Some(host), _) if error.pid.is_some() => format!("a process on {host}"),
+        (None, Some(host), _) if error.pid.is_some() || is_a_processes(error) => format!("a process on {host}"),
         (None, Some(host), _) => format!("host {host}"),
         (None, None, Some(device)) => format!("device {device}"),
         (None, None, None)
@@ -91,6 +91,11 @@ fn who(error: &LogError) -> String {
         }
         (None, None, None) => "a process".to_owned(),
     }
+}
+
+fn is_a_processes(error: &LogError) -> bool {
+    error.library != Library::Kernel
+        && matches!(error.fault, Fault::Crash | Fault::Abort | Fault::Failure | Fault::FileSystem)
 }
 
 pub fn peer(error: &LogError) -> Option<String> {
