@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Harm, Link, Observations, PortHistory, Reporter, Thresholds};
-use crate::model::{AsyncEvent, Counter, EvidenceKind, Millis, SECOND, Signal, Span, Spans};
+use crate::model::{AsyncEvent, Counter, EvidenceKind, Millis, SECOND, Signal, Span, Spans, Time};
 
 /// The link left the active state.
 #[derive(Clone, Debug, PartialEq)]
@@ -183,6 +183,19 @@ impl Condition {
 }
 
 impl Link {
+    /// A quick test of whether [`Condition::of`] could find errors or a change of state.
+    pub fn has_changed(&self, seen: &Observations, window: Span) -> bool {
+        self.watchers(seen).any(|(_, port, reporter)| {
+            port.rises_in(window).any(|rise| rise.counter.signal().is_of_the_link())
+                || port.versions.iter().skip(1).any(|version| version.time >= window.from)
+                || reporter.events_in(window).iter().any(|event| event.kind == AsyncEvent::PORT_ERR)
+        })
+    }
+
+    pub fn is_down_at(&self, seen: &Observations, time: Time) -> bool {
+        self.watchers(seen).filter_map(|(_, port, _)| port.version_at(time)).any(|version| version.info.state.is_down())
+    }
+
     /// Each port that is watched, with its position in [`Link::ends`] and its watcher.
     pub fn watchers<'a>(&self, seen: &'a Observations) -> impl Iterator<Item = (usize, &'a PortHistory, &'a Reporter)> {
         let ids = self.ends.iter().enumerate().flat_map(|(end, at)| at.watchers.iter().map(move |id| (end, id)));

@@ -12,6 +12,8 @@ pub struct Harm {
     pub amount: u64,
     /// From the reading before its first rise to the reading of its last.
     pub span: Span,
+    /// The reading that found its first rise.
+    pub first_reading: Span,
     /// The most in any one hour. What one reading found is spread evenly over the time since the reading before.
     pub per_hour: f64,
 }
@@ -33,7 +35,7 @@ impl Harm {
             per_hour = f64::max(per_hour, held as f64 - first_amount as f64 * earlier_share);
         }
         let amount = rises.iter().fold(0, |sum: u64, rise| sum.saturating_add(rise.1));
-        Some(Harm { end, counter, amount, span, per_hour })
+        Some(Harm { end, counter, amount, span, first_reading: rises[0].0, per_hour })
     }
 
     /// As a multiple of its threshold.

@@ -35,10 +35,18 @@ impl Reporter {
         self.coverage.iter().next_back().map(|span| span.to)
     }
 
+    pub fn interval(&self) -> Millis {
+        self.versions.last().map_or(0, |version| version.1.interval_ms)
+    }
+
+    /// The spans whose readings were lost with a spool.
+    pub fn lost_readings(&self) -> impl Iterator<Item = Span> + '_ {
+        std::iter::empty()
+    }
+
     /// How long after a reading the next may still be on its way.
     pub fn patience(&self) -> Millis {
-        let interval = self.versions.last().map_or(0, |version| version.1.interval_ms);
-        interval.saturating_mul(3).saturating_add(2 * SECOND)
+        self.interval().saturating_mul(3).saturating_add(2 * SECOND)
     }
 
     pub fn is_reporting(&self, now: Time) -> bool {

@@ -205,6 +205,12 @@ pub struct LogError {
     /// The job went on working after it, so it is not what ended the job.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub outlived: bool,
+    /// The time that its line shows with no zone, as if it were UTC.
+    #[serde(skip)]
+    pub local_time: Option<Time>,
+    /// It is judged as a candidate cause, and not as the job's own error.
+    #[serde(skip)]
+    pub is_set_aside: bool,
     #[serde(skip)]
     pub fatality: Fatality,
     #[serde(skip)]

@@ -170,3 +170,8 @@ pub fn take_advice(error: &mut LogError, text: &[u8]) {
             (Fault::Misconfigured, Some(String::from_utf8_lossy(name.as_bytes()).into_owned()));
     }
 }
+
+/// Whether only a program's own mistake raises an exception of this class.
+pub fn is_always_a_bug(class: &str) -> bool {
+    ALWAYS_A_BUG.is_match(class.as_bytes())
+}

@@ -42,6 +42,7 @@ pub use advice::{Advice, Step};
 pub use backtrace::{Backtrace, CallSite, Frame};
 pub use collect::MAX_ERRORS;
 pub use error::{Fatality, Fault, Library, LogError, LogFacts, Place};
+pub use exception::is_always_a_bug;
 pub use excerpt::{Excerpter, excerpts};
 pub use kept::Excerpts;
 pub use progress::{Progress, Scope};

@@ -187,6 +187,12 @@ pub struct Diagnosis {
     /// Most likely first.
     pub suspects: Vec<Suspect>,
     pub evidence: Vec<Evidence>,
+    /// The tests of reach, time and mechanism for the cause. Absent where the log alone gives the verdict, or nothing does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chain: Option<Vec<super::ChainTest>>,
+    /// Faults that were seen near the job, each with the test that it failed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub nearby: Vec<super::NearbyFault>,
     /// What could not be seen.
     pub missing: Vec<String>,
     pub next_steps: Vec<NextStep>,
@@ -229,6 +235,8 @@ impl Diagnosis {
             summary: summary.into(),
             suspects: Vec::new(),
             evidence: Vec::new(),
+            chain: None,
+            nearby: Vec::new(),
             missing: Vec::new(),
             next_steps: Vec::new(),
             errors: Vec::new(),

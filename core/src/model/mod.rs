@@ -2,6 +2,7 @@
 
 mod activity;
 mod array;
+mod chain;
 pub mod counters;
 mod diagnosis;
 mod dips;
@@ -26,6 +27,7 @@ pub mod wire;
 
 pub use activity::{Activity, ActivityState};
 pub use array::ArrayTask;
+pub use chain::{Chain, ChainTest, NearbyFault, TestName, TestResult};
 pub use counters::{Change, Counter, CounterMap, Side, Signal};
 pub use diagnosis::{
     Confidence, Diagnosis, Evidence, EvidenceKind, ExaminedLink, ExaminedState, NextStep, Stance, Suspect, Verdict,

@@ -58,6 +58,13 @@ pub enum Manner {
     OutOfMemory,
 }
 
+impl Manner {
+    /// Out of memory, SIGILL, SIGBUS, SIGFPE or SIGSEGV. No library or launcher ends a process so.
+    pub fn is_own_fault(self) -> bool {
+        matches!(self, Manner::OutOfMemory | Manner::Signal(4 | 7 | 8 | 11))
+    }
+}
+
 impl fmt::Display for Manner {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -73,4 +80,9 @@ impl fmt::Display for Manner {
 pub struct KernelLine {
     pub time: Time,
     pub text: String,
+}
+
+impl KernelLine {
+    /// The name of the agent's source that reads them.
+    pub const SOURCE: &str = "kernel_log";
 }

@@ -138,6 +138,16 @@ impl AsyncEvent {
     }
 
     /// A queue of one process failed.
+    /// What a queue event says that a program did wrong.
+    pub fn misuse(self) -> Option<&'static str> {
+        match self {
+            AsyncEvent::QP_ACCESS_ERR => Some("refused an access to memory that was not registered for it"),
+            AsyncEvent::QP_REQ_ERR => Some("received a request that its queue could not take"),
+            AsyncEvent::CQ_ERR => Some("overran a completion queue"),
+            _ => None,
+        }
+    }
+
     pub fn is_queue_error(self) -> bool {
         matches!(self.0, 0..=3 | 14 | 19)
     }

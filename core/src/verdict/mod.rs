@@ -1,33 +1,29 @@
 //! From evidence to a diagnosis.
 //!
-//! `log` says what the job's output alone supports. `symptom` says what that leaves open, `pairs` which hosts could not
-//! talk, `moment` when, and `inquiry` what their links saw then. Each of `rules` looks there for one kind of cause,
-//! and `history` in other jobs. `weigh` chooses among what they find, and `coverage` tells what was clean and what went unseen.
+//! `log` says what the job's output alone supports. `facts` works out the symptom, who could not talk to whom, when, and
+//! what the job used. Each of `rules` looks for one kind of fault, and `history` for patterns in other jobs. `chain` puts
+//! every such candidate to the same three tests, and `report` chooses among those that pass.
 
 pub mod account;
-mod activity;
+mod candidate;
+mod chain;
 pub mod commands;
-mod coverage;
+mod facts;
 mod finding;
 mod history;
-mod inquiry;
-mod lives;
 pub mod log;
-mod members;
-mod moment;
-mod pairs;
+mod report;
 mod rules;
 mod scheduler;
 pub mod shell;
-mod symptom;
 #[cfg(test)]
 mod tests;
-mod weigh;
-mod witnesses;
 
 use self::account::{Account, Counts};
-use self::inquiry::Inquiry;
-pub use self::moment::window;
+use self::candidate::{Candidate, Kind, Place, When};
+use self::facts::RuleContext;
+use self::facts::symptom::is_logged_fault;
+pub use self::facts::timing::window;
 use crate::fabric::{Fabric, Observations, Thresholds};
 use crate::logs::LogFacts;
 use crate::model::{Confidence, Diagnosis, JobUpdate, PastJob, Time};
@@ -43,7 +39,7 @@ pub struct Case<'a> {
     pub has_log: bool,
     /// Otherwise `job.nodes` holds only the hosts that its log names.
     pub has_all_hosts: bool,
-    pub facts: &'a LogFacts,
+    pub log: &'a LogFacts,
     pub fabric: &'a Fabric,
     pub seen: &'a Observations,
     pub thresholds: &'a Thresholds,
@@ -52,30 +48,34 @@ pub struct Case<'a> {
 }
 
 pub fn diagnose(case: &Case) -> Diagnosis {
-    inquire(case).0
+    investigate(case).0
 }
 
 /// [`diagnose`], and what it rests on.
 pub fn account_for(case: &Case, counts: Counts) -> (Diagnosis, Account) {
-    let (diagnosis, inquiry) = inquire(case);
-    let account = Account::of(&inquiry, &diagnosis, counts);
+    let (diagnosis, context) = investigate(case);
+    let account = Account::of(&context, &diagnosis, counts);
     (diagnosis, account)
 }
 
-fn inquire<'a>(case: &Case<'a>) -> (Diagnosis, Inquiry<'a>) {
-    let from_log = log::judge(case.facts, case.job.outcome());
-    let inquiry = Inquiry::new(*case, &from_log);
-    let mut findings: Vec<_> = rules::ALL.iter().filter_map(|rule| rule(&inquiry)).collect();
-    let imprint = history::imprint(&inquiry, &findings);
+fn investigate<'a>(case: &Case<'a>) -> (Diagnosis, RuleContext<'a>) {
+    let from_log = log::judge_without(case.log, case.job.outcome(), is_logged_fault);
+    let context = RuleContext::new(*case, from_log.first_error);
+    let candidates = rules::ALL.iter().flat_map(|rule| rule(&context));
+    let mut ranked = report::rank(candidates.map(|candidate| chain::test(&context, candidate)).collect());
+    let findings: Vec<_> = ranked.passed.iter().map(|tested| &tested.candidate.finding).collect();
+    let imprint = history::imprint(&context, &findings);
     let is_path_at_fault =
         findings.iter().any(|finding| finding.is_by_elimination && finding.confidence > Confidence::Low);
-    findings.splice(0..0, imprint.iter().filter_map(|own| history::find(&inquiry, own, is_path_at_fault)));
-    let mut diagnosis = weigh::decide(&inquiry, from_log, findings);
+    let pattern = imprint.as_ref().and_then(|own| history::find(&context, own, is_path_at_fault));
+    let pattern = pattern.map(|finding| Candidate::new(Kind::Pattern, Place::Job, When::Throughout, finding));
+    ranked.passed.splice(0..0, pattern.map(|candidate| chain::test(&context, candidate)));
+    let mut diagnosis = report::decide(&context, from_log, ranked);
     scheduler::name_job(&mut diagnosis.next_steps, case.id);
-    coverage::report(&inquiry, &mut diagnosis);
-    diagnosis.cause_span = imprint.is_some().then_some(inquiry.moment.cause);
+    report::coverage::report(&context, &mut diagnosis);
+    diagnosis.cause_span = imprint.is_some().then_some(context.timing.cause);
     diagnosis.imprint = imprint;
-    diagnosis.activity = case.job.ended.is_none().then(|| inquiry.activity.clone());
-    diagnosis.simulated = case.job.simulated || inquiry.examined.iter().any(|examined| examined.link.simulated);
-    (diagnosis, inquiry)
+    diagnosis.activity = case.job.ended.is_none().then(|| context.activity.clone());
+    diagnosis.simulated = case.job.simulated || context.examined.iter().any(|examined| examined.link.simulated);
+    (diagnosis, context)
 }

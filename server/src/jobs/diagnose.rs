@@ -145,7 +145,7 @@ async fn weigh_as_of(
         let (Subject { id, run: job, facts, has_log, has_all_hosts, .. }, history) = &*known;
         let (fabric, seen, thresholds) = (&scene.fabric, &scene.seen, &thresholds);
         let (has_log, has_all_hosts) = (*has_log, *has_all_hosts);
-        let case = Case { id, job, now, has_log, has_all_hosts, facts, fabric, seen, thresholds, history };
+        let case = Case { id, job, now, has_log, has_all_hosts, log: facts, fabric, seen, thresholds, history };
         let Some(counted) = counted else { return Findings { diagnosis: verdict::diagnose(&case), account: None } };
         let counts = |port, signal| counted.get(&port).is_some_and(|latest| latest.counts(signal));
         let (diagnosis, account) = verdict::account_for(&case, &counts);

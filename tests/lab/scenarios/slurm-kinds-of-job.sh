@@ -24,9 +24,8 @@ segv=$(submit --job-name segv --nodes 2 --output %x-%N-%j.out --wrap 'srun sh -c
 killed=$(submit --job-name killed --wrap 'sleep 2; kill -KILL $$')
 # The last task has the array's own id, and ends while its sibling is listed too.
 array=$(submit --job-name array --array 0-1 --wrap 'sleep 2; exit $SLURM_ARRAY_TASK_ID')
-# It runs where no task crashes, since three programs that die on one host speak against that host.
-python=$(submit --job-name python --nodelist node1 --wrap 'echo "assert 1 == 2, \"shapes differ\"" >train.py; python3 train.py')
-cancelled=$(submit --job-name cancelled --wrap 'touch begun; srun sleep 300; sleep 300')
+python=$(submit --job-name python --wrap 'echo "assert 1 == 2, \"shapes differ\"" >train.py; python3 train.py')
+cancelled=$(submit --job-name cancelled --wrap 'touch begun; srun sleep 300')
 eventually 60 test -e "$work_dir/begun" || fail "the job that is to be cancelled starts"
 as_user scancel "$cancelled"
 late=$(submit --job-name late --time 5 --wrap 'sleep 300')

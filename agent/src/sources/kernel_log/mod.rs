@@ -23,7 +23,7 @@ use super::{Devices, Registry, Source, Turn, status_of_parts};
 use crate::clock::Clock;
 use crate::spool::Past;
 
-const NAME: &str = "kernel_log";
+const NAME: &str = fabricwatch_core::model::KernelLine::SOURCE;
 
 pub struct KernelLog {
     path: PathBuf,

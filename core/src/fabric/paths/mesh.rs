@@ -79,6 +79,32 @@ impl Mesh {
         })
     }
 
+    /// Gives `visit` each trunk on a shortest way from any of `sources` to `to`, with its share of their traffic.
+    pub fn spread(&self, sources: &[usize], to: usize, with_lost: bool, mut visit: impl FnMut(LinkIndex, f64)) {
+        let (distances, mut shares) = (self.distances_to(to, with_lost), vec![0.0; self.switches.len()]);
+        let mut by_distance: Vec<Vec<usize>> = Vec::new();
+        for source in sources.iter().filter(|source| distances[**source] != UNREACHED) {
+            let distance = distances[*source] as usize;
+            by_distance.resize(by_distance.len().max(distance + 1), Vec::new());
+            by_distance[distance].push(*source);
+            shares[*source] = 1.0 / sources.len() as f64;
+        }
+        for distance in (1..by_distance.len()).rev() {
+            for switch in std::mem::take(&mut by_distance[distance]) {
+                let leads_nearer =
+                    |trunk: &&Trunk| distances[trunk.far] as usize == distance - 1 && (with_lost || !trunk.is_lost);
+                let share = shares[switch] / self.trunks[switch].iter().filter(leads_nearer).count() as f64;
+                for trunk in self.trunks[switch].iter().filter(leads_nearer) {
+                    if shares[trunk.far] == 0.0 {
+                        by_distance[distance - 1].push(trunk.far);
+                    }
+                    shares[trunk.far] += share;
+                    visit(trunk.link, share);
+                }
+            }
+        }
+    }
+
     /// Every trunk on a shortest way, as if each switch chose evenly among those that lead nearer.
     pub fn shortest(&self, from: usize, to: usize, with_lost: bool) -> Option<Vec<Crossing>> {
         let distances = self.distances_to(to, with_lost);

@@ -1,5 +1,6 @@
 //! The links that traffic between two hosts' ports crosses, or can cross.
 
+mod groups;
 mod mesh;
 #[cfg(test)]
 mod tests;

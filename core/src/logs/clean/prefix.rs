@@ -15,6 +15,8 @@ pub struct Label {
     pub host: Option<String>,
     pub uptime: Option<u32>,
     pub time: Option<Time>,
+    /// A time with no zone, as if it were UTC.
+    pub local_time: Option<Time>,
     pub level: Option<Level>,
     /// A container runtime cut the line here, and the next record goes on with it.
     pub is_partial: bool,
@@ -58,7 +60,8 @@ const COLLECTORS: &str = r"
     | \[?(?<time>\d{4}[-/]\d\d[-/]\d\d[T_\x20]\d\d:\d\d:\d\d(?:[.,]\d+)?
         (?:Z | \x20?(?:UTC|GMT)[+-]\d\d?(?::?\d\d)? | \x20?[+-]\d\d:?\d\d | \x20(?:UTC|GMT))?)
         (?:(?:\x20[A-Z]{2,4}\d+)+\]|\])?:?                                                       # SGLang adds TP3
-    | \[?(?:[A-Z][a-z]{2}\x20+){1,2}\d+\x20[\d:]{8}(?:\.\d+)?(?:\x20\d{4}\]|\x20\d{4}\x20|\x20)   # dmesg -T, syslog, ts
+    | \[(?<date>[A-Z][a-z]{2}\x20[A-Z][a-z]{2}\x20+\d+\x20[\d:]{8}\x20\d{4})\]                     # dmesg -T
+    | \[?(?:[A-Z][a-z]{2}\x20+){1,2}\d+\x20[\d:]{8}(?:\.\d+)?(?:\x20\d{4}\]|\x20\d{4}\x20|\x20)   # syslog, ts
     | \[?\d\d:\d\d:\d\d(?:\.\d+)?\]?\s
     | (?:(?<host_syslog>[\w.-]+)\x20)?kernel:
     | <\d> | \[\s*(?<uptime>\d{1,8})\.\d{6}\] | \[\s*\+\d+\.\d+\]                                  # dmesg
@@ -102,7 +105,16 @@ pub fn strip<'a>(mut text: &'a [u8], label: &mut Label) -> &'a [u8] {
         for (name, value) in PREFIX.capture_names().zip(prefix.iter()) {
             let Some((name, value)) = name.zip(value.map(|value| value.as_bytes())) else { continue };
             match name {
-                "time" => label.time = parse::<String>(value).and_then(|text| zoned_time(&text)).or(label.time),
+                "time" => {
+                    let text = String::from_utf8_lossy(value);
+                    label.time = zoned_time(&text).or(label.time);
+                    label.local_time = zoned_time(&format!("{text}Z"));
+                }
+                "date" => {
+                    let date = jiff::civil::DateTime::strptime("%b %e %T %Y", &value[4..]);
+                    label.local_time =
+                        date.and_then(|date| jiff::tz::Offset::UTC.to_timestamp(date)).ok().map(Time::from);
+                }
                 "uptime" => label.uptime = parse(value),
                 "partial" => label.is_partial = true,
                 _ if name.starts_with("level") => label.level = parse::<String>(value).and_then(|n| Level::named(&n)),

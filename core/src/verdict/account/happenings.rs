@@ -6,9 +6,9 @@ use super::{Dating, Entry, Lane, Timeline};
 use crate::fabric::{Link, LinkId, PortHistory};
 use crate::logs::{Fault, LogError, Reader};
 use crate::model::{Diagnosis, Hostlist, MINUTE, Millis, Span, Time};
-use crate::verdict::inquiry::Inquiry;
+use crate::verdict::facts::RuleContext;
+use crate::verdict::facts::timing;
 use crate::verdict::log::describe;
-use crate::verdict::moment;
 
 const MOST_ENTRIES: usize = 120;
 const MOST_CLOSE_LINKS: usize = 12;
@@ -37,21 +37,21 @@ struct Fold<'a> {
 type Key<'a> = (Lane, String, std::cmp::Ordering, Dating, Option<(&'a str, Option<(LinkId, usize)>)>);
 
 struct Gatherer<'a, 'i> {
-    inquiry: &'i Inquiry<'a>,
+    context: &'i RuleContext<'a>,
     window: Span,
     folds: BTreeMap<Key<'i>, Fold<'i>>,
     marks: BTreeSet<(Lane, Span)>,
 }
 
-pub(super) fn timeline(inquiry: &Inquiry, diagnosis: &Diagnosis) -> Timeline {
-    let case = &inquiry.case;
-    let around = inquiry.moment.run.widened(MARGIN, MARGIN);
-    let from = around.from.max(moment::window(case.job, case.now, case.facts).from);
+pub(super) fn timeline(context: &RuleContext, diagnosis: &Diagnosis) -> Timeline {
+    let case = &context.case;
+    let around = context.timing.run.widened(MARGIN, MARGIN);
+    let from = around.from.max(timing::window(case.job, case.now, case.log).from);
     let window = Span::new(from, around.to.min(case.now).max(from));
-    let mut gatherer = Gatherer { inquiry, window, folds: BTreeMap::new(), marks: BTreeSet::new() };
+    let mut gatherer = Gatherer { context, window, folds: BTreeMap::new(), marks: BTreeSet::new() };
     gatherer.scheduler();
     gatherer.links(diagnosis);
-    inquiry.hosts.iter().for_each(|host| gatherer.host(host));
+    context.hosts.iter().for_each(|host| gatherer.host(host));
     gatherer.log(diagnosis.first_error);
     gatherer.exits();
     gatherer.finish()
@@ -59,14 +59,14 @@ pub(super) fn timeline(inquiry: &Inquiry, diagnosis: &Diagnosis) -> Timeline {
 
 impl<'i> Gatherer<'_, 'i> {
     fn add(&mut self, lane: Lane, site: Site<'i>, span: Span, dating: Dating, text: String) -> &mut Fold<'i> {
-        let cause = self.inquiry.moment.cause;
+        let cause = self.context.timing.cause;
         let phase = if span.overlaps(cause) { std::cmp::Ordering::Equal } else { span.from.cmp(&cause.from) };
         let port = site.port.map(|(link, end)| (link.id, end));
         if dating != Dating::Unknown {
             self.marks.insert((lane, span));
         }
         // Counters are read a little after the end of the job whose errors they count.
-        let ended = self.inquiry.moment.run.to;
+        let ended = self.context.timing.run.to;
         let latest = if span.from <= ended { span.to.min(ended) } else { span.to };
         let order = (if lane == Lane::Unwatched { span.from } else { latest }, self.folds.len());
         let key = (lane, text, phase, dating, site.is_close.then_some((site.node, port)));
@@ -89,12 +89,12 @@ impl<'i> Gatherer<'_, 'i> {
     }
 
     fn site(&self, node: &'i str) -> Site<'i> {
-        Site { node, port: None, is_close: self.inquiry.pairs[0].hosts().any(|host| host == node) }
+        Site { node, port: None, is_close: self.context.pairs[0].hosts().any(|host| host == node) }
     }
 
     fn scheduler(&mut self) {
-        let (job, site) = (self.inquiry.case.job, Site { is_close: true, ..Site::default() });
-        if !self.inquiry.case.has_all_hosts {
+        let (job, site) = (self.context.case.job, Site { is_close: true, ..Site::default() });
+        if !self.context.case.has_all_hosts {
             return;
         }
         self.at(Lane::Scheduler, site, job.started, "the job started".into());
@@ -108,18 +108,18 @@ impl<'i> Gatherer<'_, 'i> {
             let state = job.state.as_ref().map(|state| format!(" as {}", state.replace('_', " ")));
             let code = job.exit_code.map(|code| format!(" with exit code {code}"));
             let text = format!("the job ended{}{}", state.unwrap_or_default(), code.unwrap_or_default());
-            self.at(Lane::Scheduler, site, ended, text).order = (self.inquiry.moment.run.to, usize::MAX);
+            self.at(Lane::Scheduler, site, ended, text).order = (self.context.timing.run.to, usize::MAX);
         }
     }
 
     /// Those of the job's hosts, and those that the failing traffic may have crossed.
     fn links(&mut self, diagnosis: &Diagnosis) {
-        let (inquiry, fabric) = (self.inquiry, self.inquiry.case.fabric);
-        let suspects = inquiry.examined.iter().filter(|examined| diagnosis.suspects.contains(&examined.suspect()));
-        let on_path = inquiry.examined.iter().filter(|examined| examined.chances[0] >= 1.0);
+        let (context, fabric) = (self.context, self.context.case.fabric);
+        let suspects = context.examined.iter().filter(|examined| diagnosis.suspects.contains(&examined.suspect()));
+        let on_path = context.examined.iter().filter(|examined| examined.chances[0] >= 1.0);
         let close: Vec<_> = suspects.chain(on_path).map(|examined| examined.link.id).take(MOST_CLOSE_LINKS).collect();
-        let own = inquiry.hosts.iter().flat_map(|host| fabric.links_of_host(host)).map(|index| &fabric.links[*index]);
-        let links = own.chain(inquiry.examined.iter().map(|examined| examined.link));
+        let own = context.hosts.iter().flat_map(|host| fabric.links_of_host(host)).map(|index| &fabric.links[*index]);
+        let links = own.chain(context.examined.iter().map(|examined| examined.link));
         for link in links.map(|link| (link.id, link)).collect::<BTreeMap<_, _>>().into_values() {
             let site = |end: usize| Site {
                 node: &link.ends[end].end.node,
@@ -128,7 +128,7 @@ impl<'i> Gatherer<'_, 'i> {
             };
             for (number, end) in link.ends.iter().enumerate() {
                 // An agent and a sweep read the same counters, which must not count twice.
-                let ports = || end.ports(inquiry.case.seen);
+                let ports = || end.ports(context.case.seen);
                 let reporter = ports().next().map(|port| &port.reporter);
                 ports().filter(|port| Some(&port.reporter) == reporter).for_each(|port| self.port(site(number), port));
             }
@@ -157,8 +157,8 @@ impl<'i> Gatherer<'_, 'i> {
     }
 
     fn host(&mut self, host: &'i str) {
-        let (site, window, case) = (self.site(host), self.window, self.inquiry.case);
-        let Some(reporter) = self.inquiry.reporter(host) else {
+        let (site, window, case) = (self.site(host), self.window, self.context.case);
+        let Some(reporter) = self.context.reporter(host) else {
             self.add(
                 Lane::Unwatched,
                 Site { is_close: false, ..site },
@@ -199,9 +199,9 @@ impl<'i> Gatherer<'_, 'i> {
     }
 
     fn log(&mut self, first: Option<usize>) {
-        let (inquiry, moment) = (self.inquiry, self.inquiry.moment);
+        let (context, moment) = (self.context, self.context.timing);
         let mut last = Span::at(moment.run.from);
-        for (index, error) in inquiry.case.facts.errors.iter().enumerate().filter(|(_, error)| !error.repeats) {
+        for (index, error) in context.case.log.errors.iter().enumerate().filter(|(_, error)| !error.repeats) {
             let is_first = Some(index) == first;
             let (span, dating) = match (error.time, moment.error) {
                 (Some(time), _) => (Span::at(time), Dating::Known),
@@ -210,7 +210,7 @@ impl<'i> Gatherer<'_, 'i> {
                 _ => (Span::at(last.to), Dating::Unknown),
             };
             last = span;
-            let host = error.host.as_deref().map(|host| inquiry.case.fabric.hosts.resolve(host).unwrap_or(host));
+            let host = error.host.as_deref().map(|host| context.case.fabric.hosts.resolve(host).unwrap_or(host));
             let site = Site { node: host.unwrap_or_default(), port: None, is_close: is_first };
             let text = if is_first { describe(error) } else { kind_of(error) };
             self.add(Lane::Log, site, span, dating, text).entry.is_first_error |= is_first;
@@ -219,20 +219,20 @@ impl<'i> Gatherer<'_, 'i> {
 
     /// The first to end is named, since the order of deaths tells a killed peer from a dead path.
     fn exits(&mut self) {
-        let members = self.inquiry.members.0.iter();
+        let members = self.context.members.0.iter();
         let mut ended: Vec<_> = members.filter_map(|member| Some((member, member.process.exit?))).collect();
         ended.sort_by_key(|(_, exit)| exit.span.to);
         let mut manners = BTreeSet::new();
         for (member, exit) in ended {
             let manner = exit.manner.map_or_else(|| "ended".to_owned(), |manner| manner.to_string());
-            let is_close = manners.insert((manner.clone(), exit.span.to >= self.inquiry.moment.cause.from));
+            let is_close = manners.insert((manner.clone(), exit.span.to >= self.context.timing.cause.from));
             let text = format!("{} {manner}", if is_close { member.name() } else { "another process".into() });
             self.add(Lane::Processes, Site { node: member.host, port: None, is_close }, exit.span, Dating::Known, text);
         }
     }
 
     fn finish(self) -> Timeline {
-        let cause = self.inquiry.moment.cause;
+        let cause = self.context.timing.cause;
         let mut folds: Vec<Fold> = self.folds.into_values().collect();
         let omitted = folds.len().saturating_sub(MOST_ENTRIES);
         folds.sort_by_key(|Fold { entry, site, order, .. }| {
@@ -245,7 +245,7 @@ impl<'i> Gatherer<'_, 'i> {
             window: self.window,
             entries: folds.into_iter().map(Fold::entry).collect(),
             omitted,
-            has_processes: !self.inquiry.members.0.is_empty(),
+            has_processes: !self.context.members.0.is_empty(),
             marks: self.marks,
         }
     }

@@ -13,9 +13,9 @@ pub use timeline::{Dating, Entry, Lane, Timeline};
 
 use serde::{Deserialize, Serialize};
 
-use super::inquiry::Inquiry;
 use crate::fabric::{LinkId, PortId};
 use crate::model::{Diagnosis, End, Signal, Suspect};
+use crate::verdict::facts::RuleContext;
 
 /// Whether a port has a working counter of a signal.
 pub type Counts<'a> = &'a dyn Fn(PortId, Signal) -> bool;
@@ -33,14 +33,14 @@ pub struct Account {
 }
 
 impl Account {
-    pub(super) fn of(inquiry: &Inquiry, diagnosis: &Diagnosis, counts: Counts) -> Account {
-        let suspects = inquiry.examined.iter().filter(|examined| diagnosis.suspects.contains(&examined.suspect()));
+    pub(super) fn of(context: &RuleContext, diagnosis: &Diagnosis, counts: Counts) -> Account {
+        let suspects = context.examined.iter().filter(|examined| diagnosis.suspects.contains(&examined.suspect()));
         let suspect_links: Vec<_> = suspects.map(|examined| (examined.link.public_ends(), examined.link.id)).collect();
-        let timeline = happenings::timeline(inquiry, diagnosis);
+        let timeline = happenings::timeline(context, diagnosis);
         Account {
-            pairs: pairs::of(inquiry),
-            routes: route::all(inquiry),
-            rails: rails::of(inquiry, timeline.window, counts),
+            pairs: pairs::of(context),
+            routes: route::all(context),
+            rails: rails::of(context, timeline.window, counts),
             timeline,
             suspect_links,
         }

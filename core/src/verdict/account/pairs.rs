@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::logs::{Fault, LogError};
 use crate::model::WcStatus;
-use crate::verdict::inquiry::Inquiry;
-use crate::verdict::pairs::Resolver;
+use crate::verdict::facts::RuleContext;
+use crate::verdict::facts::pairs::Resolver;
 
 /// Looking up a LID visits every link, so later names stay as printed.
 const MOST_LOOKUPS: usize = 256;
@@ -61,10 +61,10 @@ fn printed(error: &LogError) -> Hosts {
     (error.host.clone().or_else(|| rank(error.rank)), peer.or_else(|| rank(error.peer_rank)))
 }
 
-pub(super) fn of(inquiry: &Inquiry) -> PairCounts {
-    let (resolver, mut known) = (Resolver::new(inquiry.case, inquiry.moment.run), BTreeMap::<_, Hosts>::new());
-    let spelt = |name: String| inquiry.case.fabric.hosts.resolve(&name).map(String::from).unwrap_or(name);
-    PairCounts::by(&inquiry.case.facts.errors, |error| {
+pub(super) fn of(context: &RuleContext) -> PairCounts {
+    let (resolver, mut known) = (Resolver::new(context.case, context.timing.run), BTreeMap::<_, Hosts>::new());
+    let spelt = |name: String| context.case.fabric.hosts.resolve(&name).map(String::from).unwrap_or(name);
+    PairCounts::by(&context.case.log.errors, |error| {
         let names = printed(error);
         // Lines that name nobody may each have another sender.
         let key = (names.clone(), names.0.is_none().then_some(error.place.line));

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Counts;
 use crate::fabric::{Congestion, Link, LinkId, Rates};
 use crate::model::{LinkLayer, PortName, Span};
-use crate::verdict::inquiry::Inquiry;
+use crate::verdict::facts::RuleContext;
 
 /// The ports of one name, over the job's run.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -39,12 +39,12 @@ struct Port<'a> {
     congestion: Congestion,
 }
 
-pub(super) fn of(inquiry: &Inquiry, shown: Span, counts: Counts) -> Vec<RailLoad> {
-    let (seen, fabric) = (inquiry.case.seen, inquiry.case.fabric);
-    let window = inquiry.moment.run.intersection(shown).unwrap_or(shown);
+pub(super) fn of(context: &RuleContext, shown: Span, counts: Counts) -> Vec<RailLoad> {
+    let (seen, fabric) = (context.case.seen, context.case.fabric);
+    let window = context.timing.run.intersection(shown).unwrap_or(shown);
     let flow = |id| Some(seen.ports.get(&id)?.flow_in(window));
     let mut rails: BTreeMap<&PortName, Vec<Port>> = BTreeMap::new();
-    for (id, port) in inquiry.hosts.iter().flat_map(|host| seen.ports_of(host)) {
+    for (id, port) in context.hosts.iter().flat_map(|host| seen.ports_of(host)) {
         let is_roce = port.version_at(window.to).is_some_and(|version| version.info.link_layer == LinkLayer::Ethernet);
         if let Some(link) = fabric.link_of_port(id).filter(|_| is_roce).map(|index| &fabric.links[index]) {
             let congestion = Rates { link, seen, window, flow: &flow, counts }.congestion();

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::fabric::{LinkEnd, LinkId, LinkIndex};
 use crate::model::{End, ExaminedState};
-use crate::verdict::coverage;
-use crate::verdict::inquiry::{Examined, Inquiry};
-use crate::verdict::pairs::Pair;
+use crate::verdict::facts::pairs::Pair;
+use crate::verdict::facts::{PathLink, RuleContext};
+use crate::verdict::report::coverage;
 
 const MOST_PAIRS: usize = 4;
 const MOST_RAILS: usize = 16;
@@ -55,21 +55,21 @@ impl Route {
     }
 }
 
-pub(super) fn all(inquiry: &Inquiry) -> Vec<Route> {
-    let named = inquiry.pairs.iter().filter(|pair| pair.hosts().next().is_some() && !pair.is_loopback());
-    named.take(MOST_PAIRS).flat_map(|pair| of_pair(inquiry, pair)).collect()
+pub(super) fn all(context: &RuleContext) -> Vec<Route> {
+    let named = context.pairs.iter().filter(|pair| pair.hosts().next().is_some() && !pair.is_loopback());
+    named.take(MOST_PAIRS).flat_map(|pair| of_pair(context, pair)).collect()
 }
 
 /// Where the rail is unknown, the one in the worst state stands for all.
-fn of_pair(inquiry: &Inquiry, pair: &Pair) -> Vec<Route> {
+fn of_pair(context: &RuleContext, pair: &Pair) -> Vec<Route> {
     let (own, peer) = (&pair.own.links, &pair.peer.links);
-    let mut rails: Vec<_> = inquiry.rails(own, peer).into_iter().map(|(from, to)| (Some(from), Some(to))).collect();
+    let mut rails: Vec<_> = context.rails(own, peer).into_iter().map(|(from, to)| (Some(from), Some(to))).collect();
     if rails.is_empty() {
         rails.extend(own.iter().map(|from| (Some(*from), None)).chain(peer.iter().map(|to| (None, Some(*to)))));
     }
     let ways = rails.iter().take(MOST_RAILS).map(|(from, to)| {
         let (own, peer) = ((&pair.own.host, *from), (&pair.peer.host, *to));
-        let (there, back) = (route(inquiry, own, peer), Route { is_return: true, ..route(inquiry, peer, own) });
+        let (there, back) = (route(context, own, peer), Route { is_return: true, ..route(context, peer, own) });
         let ids = |route: &Route| route.links().map(|link| link.id).collect::<BTreeSet<_>>();
         if ids(&there) == ids(&back) { vec![there] } else { vec![there, back] }
     });
@@ -83,15 +83,15 @@ fn of_pair(inquiry: &Inquiry, pair: &Pair) -> Vec<Route> {
 
 type Terminal<'a> = (&'a Option<String>, Option<LinkIndex>);
 
-fn route(inquiry: &Inquiry, (sender, from): Terminal, (receiver, to): Terminal) -> Route {
+fn route(context: &RuleContext, (sender, from): Terminal, (receiver, to): Terminal) -> Route {
     let is_at = |host: &Option<String>, end: &LinkEnd| host.as_ref() == Some(&end.end.node);
-    let first = from.map(|link| hop_link(inquiry, link, |end| is_at(sender, end)));
+    let first = from.map(|link| hop_link(context, link, |end| is_at(sender, end)));
     let mut hops = vec![Hop(first.into_iter().collect())];
-    let doubt = match from.zip(to).map(|(from, to)| (from == to, inquiry.case.fabric.way(from, to))) {
+    let doubt = match from.zip(to).map(|(from, to)| (from == to, context.case.fabric.way(from, to))) {
         Some((true, _)) => None,
         Some((_, Some(way))) => {
             for crossings in way.crossings.chunk_by(|a, b| a.hop == b.hop) {
-                let links = crossings.iter().map(|it| hop_link(inquiry, it.link, |end| end.node == Some(it.from)));
+                let links = crossings.iter().map(|it| hop_link(context, it.link, |end| end.node == Some(it.from)));
                 let mut links: Vec<_> = links.collect();
                 links.sort_by_key(|link| HopLink::rank(link.state));
                 hops.push(Hop(links));
@@ -106,14 +106,14 @@ fn route(inquiry: &Inquiry, (sender, from): Terminal, (receiver, to): Terminal) 
         None => Some("no link of one of the hosts is known".into()),
     };
     if from != to {
-        hops.push(Hop(to.map(|link| hop_link(inquiry, link, |end| !is_at(receiver, end))).into_iter().collect()));
+        hops.push(Hop(to.map(|link| hop_link(context, link, |end| !is_at(receiver, end))).into_iter().collect()));
     }
     Route { from: sender.clone(), to: receiver.clone(), is_return: false, hops, doubts: doubt.into_iter().collect() }
 }
 
-fn hop_link(inquiry: &Inquiry, index: LinkIndex, sends: impl Fn(&LinkEnd) -> bool) -> HopLink {
-    let link = &inquiry.case.fabric.links[index];
-    let examined = Examined { link, chances: Vec::new(), then: inquiry.condition(link, inquiry.moment.cause) };
+fn hop_link(context: &RuleContext, index: LinkIndex, sends: impl Fn(&LinkEnd) -> bool) -> HopLink {
+    let link = &context.case.fabric.links[index];
+    let examined = PathLink { link, chances: Vec::new(), then: context.condition(link, context.timing.cause) };
     let end = |is_sender: bool| link.ends.iter().find(|end| sends(end) == is_sender).map(|end| end.end.clone());
-    HopLink { id: link.id, from: end(true), to: end(false), state: coverage::state(inquiry, &examined) }
+    HopLink { id: link.id, from: end(true), to: end(false), state: coverage::state(context, &examined) }
 }

@@ -11,9 +11,9 @@ use crate::verdict::finding::Finding;
 const INVOLVED: f64 = 0.95;
 
 pub fn find(history: &History) -> Option<Finding> {
-    let inquiry = history.inquiry;
+    let context = history.context;
     let adapters = |host: &str| -> BTreeSet<String> {
-        let versions = inquiry.case.seen.ports_of(host).filter_map(|(_, port)| port.version_at(inquiry.moment.run.to));
+        let versions = context.case.seen.ports_of(host).filter_map(|(_, port)| port.version_at(context.timing.run.to));
         let infos = versions.map(|version| &version.info).filter(|info| !info.gone);
         infos
             .filter_map(|info| {
@@ -26,7 +26,7 @@ pub fn find(history: &History) -> Option<Finding> {
     let candidates: BTreeSet<String> =
         history.own.parties.iter().filter(|_| programs.len() >= 2).flat_map(|host| adapters(host)).collect();
     candidates.into_iter().find_map(|adapter| {
-        let agents = inquiry.case.seen.reporters.iter().filter(|(host, _)| !adapters(host).is_empty());
+        let agents = context.case.seen.reporters.iter().filter(|(host, _)| !adapters(host).is_empty());
         let (having, lacking): (Vec<&str>, Vec<&str>) =
             agents.map(|(host, _)| &**host).partition(|host| adapters(host).contains(&adapter));
         let share = having.len() as f64 / (having.len() + lacking.len()) as f64;

@@ -46,10 +46,10 @@ pub fn find(history: &History, is_path_at_fault: bool) -> Option<Finding> {
         format!("different programs keep failing at {host}"),
     )
     .because(EvidenceKind::History, text)
-    .then_all(steps::avoid(history.inquiry, host))
+    .then_all(steps::avoid(history.context, host))
     .then(steps::kernel_log(host));
     let hosts = [worst].into_iter().chain(twin).map(|streak| Suspect::Host { name: streak.host.to_owned() });
-    let examined = history.inquiry.examined.iter();
+    let examined = history.context.examined.iter();
     let links = examined
         .filter(|examined| examined.is_on_path() && examined.link.host() == Some(host))
         .map(|examined| examined.suspect());
@@ -93,11 +93,11 @@ fn streak<'a>(history: &History<'a, '_>, host: &'a str) -> Streak<'a> {
         }
         None => (1.0 - STRIKE_RATE).ln(),
     };
-    let inquiry = history.inquiry;
-    let own = strike(history.name(), history.own.parties.len(), inquiry.hosts.len());
+    let context = history.context;
+    let own = strike(history.name(), history.own.parties.len(), context.hosts.len());
     let mut streak = Streak { host, score: own, struck: Vec::new(), spared: 0 };
     let there = history.jobs.iter().filter(|job| ran_on(job, host));
-    let (mut before, after): (Vec<_>, Vec<_>) = there.partition(|job| job.ended <= inquiry.moment.run.to);
+    let (mut before, after): (Vec<_>, Vec<_>) = there.partition(|job| job.ended <= context.timing.run.to);
     before.reverse();
     for side in [before, after] {
         let (mut sum, mut best) = (0.0, (0.0, 0));

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use super::{History, LIKELY, listed};
 use crate::model::Confidence::Medium;
 use crate::model::{EvidenceKind, FailureKind, HOUR, Millis, PastJob, Verdict};
+use crate::verdict::facts::PathLink;
 use crate::verdict::finding::Finding;
-use crate::verdict::inquiry::Examined;
 use crate::verdict::rules::{crossing, steps};
 
 /// Cables are replaced and routes change, so older failures say little.
@@ -16,16 +16,16 @@ pub fn find(history: &History) -> Option<Finding> {
     if history.own.kind != FailureKind::Unanswered {
         return None;
     }
-    let inquiry = history.inquiry;
+    let context = history.context;
     let near: Vec<&PastJob> =
-        history.jobs.iter().filter(|job| (job.ended - inquiry.moment.run.to).abs() <= NEAR).collect();
+        history.jobs.iter().filter(|job| (job.ended - context.timing.run.to).abs() <= NEAR).collect();
     let routed =
         near.iter().filter(|job| history.alike(job).is_some_and(|failure| !failure.crossed.is_empty())).count();
     // A link that was watched from both ends and stayed clean was not at fault this time.
-    let is_open = |examined: &&Examined| {
+    let is_open = |examined: &&PathLink| {
         examined.chances[0] >= 1.0 && (examined.then.sighted_ends.len() < 2 || examined.then.damage > 0.0)
     };
-    let patterns = inquiry.examined.iter().filter(is_open).filter_map(|examined| {
+    let patterns = context.examined.iter().filter(is_open).filter_map(|examined| {
         let id = examined.link.id.0;
         let crossing: Vec<&PastJob> = near
             .iter()
@@ -33,7 +33,7 @@ pub fn find(history: &History) -> Option<Finding> {
             .filter(|job| history.alike(job).is_some_and(|failure| failure.crossed.contains(&id)))
             .collect();
         let programs: BTreeSet<&str> = crossing.iter().map(|job| job.name.as_str()).chain([history.name()]).collect();
-        let score = crossing::surprise(inquiry, history.own.crossed.len(), crossing.len(), routed);
+        let score = crossing::surprise(context, history.own.crossed.len(), crossing.len(), routed);
         (programs.len() >= 3 && score >= LIKELY).then_some((score, examined, crossing))
     });
     let mut patterns: Vec<_> = patterns.collect();
@@ -48,6 +48,6 @@ pub fn find(history: &History) -> Option<Finding> {
         Finding::new(Verdict::Fabric, Medium, format!("unrelated jobs keep failing across link {}", link.name()))
             .because(EvidenceKind::History, text);
     finding.suspects = patterns.iter().map(|(_, examined, _)| examined.suspect()).collect();
-    finding.next_steps = steps::mend(history.inquiry, link);
+    finding.next_steps = steps::repair(context, link);
     Some(finding)
 }

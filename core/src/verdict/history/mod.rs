@@ -11,10 +11,9 @@ mod program;
 use std::collections::BTreeSet;
 
 use super::finding::Finding;
-use super::inquiry::Inquiry;
-use super::symptom::Symptom;
-use crate::logs::Fault;
 use crate::model::{FailureKind, Imprint, PastJob, WcStatus, short_name};
+use crate::verdict::facts::RuleContext;
+use crate::verdict::facts::symptom::Symptom;
 
 /// The share of the jobs that meet a faulty host or run a faulty program and then fail.
 const STRIKE_RATE: f64 = 0.6;
@@ -24,43 +23,46 @@ const CERTAIN: f64 = 8.5;
 const SMALL_JOB: usize = 32;
 
 pub struct History<'a, 'i> {
-    inquiry: &'i Inquiry<'a>,
+    context: &'i RuleContext<'a>,
     own: &'i Imprint,
     /// By their end.
     jobs: &'a [PastJob],
 }
 
-pub fn imprint(inquiry: &Inquiry, findings: &[Finding]) -> Option<Imprint> {
-    let kind = match inquiry.symptom {
+pub fn imprint(context: &RuleContext, findings: &[&Finding]) -> Option<Imprint> {
+    let kind = match context.symptom {
         Symptom::None => return None,
         Symptom::Unanswered => FailureKind::Unanswered,
         Symptom::Refused => FailureKind::Refused,
-        Symptom::Died if inquiry.first.is_some_and(|error| error.fault == Fault::Crash) => FailureKind::Crashed,
+        // A faulty host makes programs crash, but not raise exceptions.
+        Symptom::Aborted | Symptom::Crashed if context.first.is_some_and(|error| error.signal.is_some()) => {
+            FailureKind::Crashed
+        }
         _ => FailureKind::Other,
     };
 
     let crossed =
-        inquiry.examined.iter().filter(|examined| examined.chances[0] >= 1.0 && examined.link.host().is_none());
-    let mut parties: BTreeSet<&str> = inquiry.pairs[0].hosts().collect();
+        context.examined.iter().filter(|examined| examined.chances[0] >= 1.0 && examined.link.host().is_none());
+    let mut parties: BTreeSet<&str> = context.pairs[0].hosts().collect();
     let has_two = kind != FailureKind::Crashed
-        && !inquiry.first.and_then(|error| error.wc_status).is_some_and(WcStatus::is_local);
-    if has_two && inquiry.pairs[0].hosts().count() < 2 && inquiry.hosts.len() <= SMALL_JOB {
-        parties.extend(inquiry.hosts.iter().map(String::as_str));
+        && !context.first.and_then(|error| error.wc_status).is_some_and(WcStatus::is_local);
+    if has_two && context.pairs[0].hosts().count() < 2 && context.hosts.len() <= SMALL_JOB {
+        parties.extend(context.hosts.iter().map(String::as_str));
     }
     Some(Imprint {
         kind,
-        status: inquiry.first.and_then(|error| error.wc_status),
+        status: context.first.and_then(|error| error.wc_status),
         parties: parties.into_iter().map(String::from).collect(),
         crossed: crossed.map(|examined| examined.link.id.0).collect(),
         is_explained: findings.iter().any(|finding| finding.explains(kind)),
     })
 }
 
-pub fn find(inquiry: &Inquiry, own: &Imprint, is_path_at_fault: bool) -> Option<Finding> {
+pub fn find(context: &RuleContext, own: &Imprint, is_path_at_fault: bool) -> Option<Finding> {
     if own.is_explained || own.kind == FailureKind::Other {
         return None;
     }
-    let history = History { inquiry, own, jobs: inquiry.case.history };
+    let history = History { context, own, jobs: context.case.history };
     let of_place = host::find(&history, is_path_at_fault).or_else(|| link::find(&history));
     let of_program = || program::find(&history).filter(|_| !is_path_at_fault);
     of_place.or_else(|| firmware::find(&history)).or_else(of_program).or_else(|| host::doubt(&history))
@@ -68,7 +70,7 @@ pub fn find(inquiry: &Inquiry, own: &Imprint, is_path_at_fault: bool) -> Option<
 
 impl<'a> History<'a, '_> {
     fn name(&self) -> &'a str {
-        &self.inquiry.case.job.name
+        &self.context.case.job.name
     }
 
     /// A job's failure, if it was like this one and nothing else explained it.

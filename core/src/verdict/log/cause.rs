@@ -1,6 +1,6 @@
 //! Finds the error that a failure begins with.
 
-use crate::logs::{Fatality, Fault, Library, LogError};
+use crate::logs::{Fatality, Fault, Library, LogError, is_always_a_bug};
 use crate::model::{AsyncEvent, Outcome, WcStatus, short_name};
 
 /// A row of the verdict table.
@@ -50,7 +50,7 @@ impl Cause {
     /// `None` for what healthy jobs print too, and for what this job outlived.
     pub fn of(error: &LogError) -> Option<Cause> {
         Some(match error.fault {
-            _ if error.outlived => return None,
+            _ if error.outlived || error.is_set_aside => return None,
             Fault::Completion => error.wc_status.map_or(Cause::Unexplained, Cause::of_status),
             Fault::AsyncEvent => return error.async_event.map_or(Some(Cause::Unexplained), Cause::of_event),
             Fault::TransportTimeout => Cause::Unexplained,
@@ -191,6 +191,10 @@ fn is_explained((first, cause): (&LogError, Cause), (later, later_cause): (&LogE
         // A launcher also loses its daemons as a failed job is torn down.
         (cause, Cause::HostLost) if cause.is_symptom() && cause != Cause::Aftermath && later.peer_host.is_some() => {
             short(&first.peer_host) == short(&later.peer_host)
+        }
+        // Scripts print old kernel lines, and no fault of a device makes a program look up a wrong key.
+        (Cause::Hardware | Cause::LinkDown, Cause::Crash) => {
+            first.library == Library::Kernel && later.reason.as_deref().is_some_and(is_always_a_bug)
         }
         // A library aborts its process after an error of its own.
         (Cause::Unrecognised | Cause::Failure, Cause::Crash) => {

@@ -81,7 +81,7 @@ fn cautions(case: &Case) -> Vec<String> {
 /// One sentence for each kind of error, with how often it occurs.
 pub fn fold<'a>(errors: impl Iterator<Item = &'a LogError>) -> Vec<String> {
     let mut kinds: Vec<(String, &LogError, usize)> = Vec::new();
-    for error in errors {
+    for error in errors.filter(|error| !error.is_set_aside) {
         let kind = format!("{} {}", predicate(error), error.outlived);
         match kinds.iter_mut().find(|(known, ..)| *known == kind) {
             Some((.., count)) => *count += 1,

@@ -15,6 +15,8 @@ mod steps;
 #[cfg(test)]
 mod tests;
 
+use std::borrow::Cow;
+
 use self::cause::Cause;
 pub(super) use self::finding::lacks_memory;
 pub use self::phrases::{describe, shorten};
@@ -51,18 +53,34 @@ impl<'a> Case<'a> {
 
 /// `missing` holds only what the log itself lacks.
 pub fn judge(facts: &LogFacts, outcome: Outcome) -> Diagnosis {
-    let mut diagnosis = match cause::first(&facts.errors, outcome) {
-        Some((index, cause)) => {
-            let case = Case { cause, first: &facts.errors[index], index, facts };
-            let mut diagnosis = finding::diagnose(&case);
-            diagnosis.first_error = Some(index);
-            diagnosis.call_site = site::call_site(&case);
-            diagnosis.evidence = evidence::of(&case);
-            diagnosis.missing = evidence::missing(&case);
-            diagnosis.next_steps = steps::of(&case);
-            diagnosis
-        }
-        None => no_fault(facts),
+    judge_without(facts, outcome, |_| false)
+}
+
+/// What one error would mean if the failure began with it.
+pub(super) fn explain(facts: &LogFacts, index: usize) -> Diagnosis {
+    let cause = Cause::of(&facts.errors[index]).unwrap_or(Cause::Unexplained);
+    of_case(&Case { cause, first: &facts.errors[index], index, facts })
+}
+
+fn of_case(case: &Case) -> Diagnosis {
+    let mut diagnosis = finding::diagnose(case);
+    diagnosis.first_error = Some(case.index);
+    diagnosis.call_site = site::call_site(case);
+    diagnosis.evidence = evidence::of(case);
+    diagnosis.missing = evidence::missing(case);
+    diagnosis.next_steps = steps::of(case);
+    diagnosis
+}
+
+/// [`judge`], as if the log lacked the errors that `is_set_aside`. They stay in its list.
+pub(super) fn judge_without(facts: &LogFacts, outcome: Outcome, is_set_aside: fn(&LogError) -> bool) -> Diagnosis {
+    let mut rest = Cow::Borrowed(facts);
+    if facts.errors.iter().any(is_set_aside) {
+        rest.to_mut().errors.iter_mut().for_each(|error| error.is_set_aside = is_set_aside(error));
+    }
+    let mut diagnosis = match cause::first(&rest.errors, outcome) {
+        Some((index, cause)) => of_case(&Case { cause, first: &rest.errors[index], index, facts: &rest }),
+        None => no_fault(&rest),
     };
     diagnosis.errors.clone_from(&facts.errors);
     diagnosis.errors_omitted = facts.errors_omitted;

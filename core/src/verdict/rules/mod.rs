@@ -1,40 +1,45 @@
-//! Each rule looks for one kind of cause, in one file.
+//! Each rule looks for one kind of fault, in one file. It says what it saw, where and when, and `chain` tests that.
 
 mod adapter;
 mod congestion;
 pub mod crossing;
-mod damage;
-mod death;
-mod fall;
+mod host_down;
 mod kernel;
+mod link_down;
+mod link_errors;
+mod logged;
 mod memlock;
+mod path_loss;
 mod pause;
+mod process_exit;
 mod refusal;
-mod restart;
 mod scheduler;
 mod settings;
+mod slow_link;
 pub mod steps;
-mod survivor;
-mod switch;
+pub mod switch;
 
-pub use self::refusal::misuse;
-use super::finding::Finding;
-use super::inquiry::Inquiry;
+use super::candidate::Candidate;
+use super::facts::RuleContext;
 
-/// Between findings of equal confidence the earlier wins: a host that dies takes its link with it.
-pub const ALL: &[fn(&Inquiry) -> Option<Finding>] = &[
+type Rule = for<'c> fn(&'c RuleContext<'c>) -> Vec<Candidate<'c>>;
+
+/// Between candidates that are equally well supported, the earlier wins.
+pub const ALL: &[Rule] = &[
     adapter::find,
-    restart::find,
-    fall::find,
-    death::find,
+    host_down::find,
     kernel::find,
+    process_exit::find,
+    link_down::find,
     memlock::find,
     settings::find,
-    damage::find,
+    link_errors::find,
     refusal::find,
+    logged::find,
     scheduler::find,
     congestion::find,
     pause::find,
+    slow_link::find,
     crossing::find,
-    survivor::find,
+    path_loss::find,
 ];

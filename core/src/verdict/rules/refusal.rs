@@ -1,75 +1,61 @@
-//! A receiver's adapter says that the program misused a queue or its memory.
+//! A receiver's adapter says that a program misused a queue or its memory.
 
-use crate::model::Confidence::{High, Medium};
+use crate::fabric::PortHistory;
+use crate::model::Confidence::High;
 use crate::model::EvidenceKind::{Counters, Events};
 use crate::model::{AsyncEvent, Event, NextStep, Side, Signal, Suspect, Verdict, WcStatus};
+use crate::verdict::candidate::{Candidate, Kind, Place, When};
+use crate::verdict::facts::RuleContext;
+use crate::verdict::facts::symptom::Symptom;
+use crate::verdict::facts::timing::RETRY_LAG;
 use crate::verdict::finding::Finding;
-use crate::verdict::inquiry::Inquiry;
-use crate::verdict::symptom::Symptom;
 
-const STALE_KEY: &str = "refused an access to memory that was not registered for it";
-
-pub fn find(inquiry: &Inquiry) -> Option<Finding> {
-    let is_access_error = inquiry.first.is_some_and(|error| error.wc_status == Some(WcStatus::REMOTE_ACCESS));
-    // The sender's own counter only mirrors its log line. The receiver is a second witness.
-    let (confidence, counts_too) = match inquiry.symptom {
-        Symptom::Refused if is_access_error => (High, true),
-        Symptom::Unexplained => (Medium, true),
-        // A queue that has failed answers no more.
-        Symptom::Refused | Symptom::Unanswered => (Medium, false),
-        _ => return None,
+pub fn find<'c>(context: &'c RuleContext<'c>) -> Vec<Candidate<'c>> {
+    let of_host = |host: &'c str| {
+        let mut ports = context.case.seen.ports_of(host);
+        by_event(context, host).or_else(|| ports.find_map(|(_, port)| by_counter(context, host, port)))
     };
-    let peer = inquiry.pairs[0].peer.host.as_deref();
-    let mut finding = inquiry.hosts_by_relevance().into_iter().find_map(|host| {
-        let is_in_question = peer.is_none_or(|peer| peer == host) || inquiry.symptom == Symptom::Unexplained;
-        by_event(inquiry, host, is_in_question && counts_too)
-            .or_else(|| by_counter(inquiry, host).filter(|_| is_in_question && counts_too))
-    })?;
-    finding.confidence = confidence;
-    Some(
-        finding
-            .then(NextStep::advice("Look for a buffer that is freed or overrun while a transfer is still using it.")),
-    )
+    context.hosts_by_relevance().into_iter().filter_map(of_host).collect()
 }
 
-/// What a queue event says that a program did wrong.
-pub fn misuse(event: &Event) -> Option<&'static str> {
-    match event.kind {
-        AsyncEvent::QP_ACCESS_ERR => Some(STALE_KEY),
-        AsyncEvent::QP_REQ_ERR => Some("received a request that its queue could not take"),
-        AsyncEvent::CQ_ERR => Some("overran a completion queue"),
-        _ => None,
-    }
+fn candidate<'c>(place: Place<'c>, is_access: bool, when: When, finding: Finding) -> Candidate<'c> {
+    let step = NextStep::advice("Look for a buffer that is freed or overrun while a transfer is still using it.");
+    Candidate::new(Kind::QueueMisuse { is_access }, place, when, finding.then(step))
 }
 
-fn by_event(inquiry: &Inquiry, host: &str, takes_unowned: bool) -> Option<Finding> {
-    let is_ours = |event: &&Event| event.job.as_deref().map_or(takes_unowned, |job| job == inquiry.case.id);
-    let events = inquiry.reporter(host)?.events_in(inquiry.moment.cause).iter().filter(is_ours);
-    let (event, what) = events.filter_map(|event| Some((event, misuse(event)?))).next()?;
+fn by_event<'c>(context: &'c RuleContext, host: &'c str) -> Option<Candidate<'c>> {
+    let is_own = |event: &Event| event.job.as_deref() == Some(context.case.id);
+    let window = context.timing.cause.widened(RETRY_LAG, 0);
+    let events = context.reporter(host)?.events_in(window).iter().filter(|event| event.job.is_none() || is_own(event));
+    let (event, what) =
+        events.filter_map(|event| Some((event, event.kind.misuse()?))).min_by_key(|(event, _)| !is_own(event))?;
     let who = event.rank.map_or_else(|| format!("a process on {host}"), |rank| format!("rank {rank} on {host}"));
     let queue = event.qp.map(|qp| format!(" for QP {qp}")).unwrap_or_default();
-    let text = format!(
-        "On {host}, {} raised {}{queue} at {}: the packets arrived.",
-        event.device,
-        event.kind,
-        event.time.time_of_day()
-    );
-    let mut finding = Finding::new(Verdict::Application, Medium, format!("{who} {what}")).because(Events, text);
+    let time = event.time.time_of_day();
+    let text = format!("On {host}, {} raised {}{queue} at {time}: the packets arrived.", event.device, event.kind);
+    let mut finding = Finding::new(Verdict::Application, High, format!("{who} {what}")).because(Events, text);
     finding.suspects.extend(event.rank.map(|rank| Suspect::Rank { name: rank.to_string() }));
-    Some(finding)
+    let place = Place::Queue { host, device: &event.device, is_own: is_own(event) };
+    // The queue stays in its error state.
+    let when = When::Lasting { began: crate::model::Span::at(event.time) };
+    Some(candidate(place, event.kind == AsyncEvent::QP_ACCESS_ERR, when, finding))
 }
 
-fn by_counter(inquiry: &Inquiry, host: &str) -> Option<Finding> {
-    let mut rises = inquiry.case.seen.ports_of(host).flat_map(|(_, port)| port.rises_in(inquiry.moment.cause));
-    rises.find_map(|rise| {
-        let what = match rise.counter.signal() {
-            Signal::Failures(Side::Responder, Some(WcStatus::REMOTE_ACCESS)) => STALE_KEY,
-            Signal::Failures(_, Some(WcStatus::RECEIVER_NOT_READY)) if inquiry.symptom == Symptom::Unexplained => {
-                "gave up on a peer that had posted no receive"
+/// The sender's own counter only mirrors its log line. The receiver is a second witness.
+fn by_counter<'c>(context: &RuleContext, host: &'c str, port: &'c PortHistory) -> Option<Candidate<'c>> {
+    port.rises_in(context.timing.cause.widened(RETRY_LAG, 0)).find_map(|rise| {
+        let (what, is_access) = match rise.counter.signal() {
+            Signal::Failures(Side::Responder, Some(WcStatus::REMOTE_ACCESS)) => {
+                (AsyncEvent::QP_ACCESS_ERR.misuse()?, true)
+            }
+            Signal::Failures(_, Some(WcStatus::RECEIVER_NOT_READY)) if context.symptom != Symptom::Refused => {
+                ("gave up on a peer that had posted no receive", false)
             }
             _ => return None,
         };
         let text = format!("On {host}, {} rose by {}, so the packets arrived.", rise.counter, rise.amount);
-        Some(Finding::new(Verdict::Application, Medium, format!("host {host} {what}")).because(Counters, text))
+        let finding = Finding::new(Verdict::Application, High, format!("host {host} {what}")).because(Counters, text);
+        let place = Place::Queue { host, device: &port.name.device, is_own: false };
+        Some(candidate(place, is_access, When::Lasting { began: rise.span }, finding))
     })
 }

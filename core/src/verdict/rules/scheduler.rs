@@ -2,39 +2,27 @@
 
 use crate::model::Confidence::Medium;
 use crate::model::EvidenceKind::Processes;
-use crate::model::{NextStep, Outcome, Suspect, Verdict};
+use crate::model::{Outcome, Suspect, Verdict};
+use crate::verdict::candidate::{Candidate, Kind, Place, When};
+use crate::verdict::facts::RuleContext;
 use crate::verdict::finding::Finding;
-use crate::verdict::inquiry::Inquiry;
 use crate::verdict::scheduler::Scheduler;
-use crate::verdict::symptom::Symptom;
 
-pub fn find(inquiry: &Inquiry) -> Option<Finding> {
-    let state = inquiry.case.job.state.as_deref().filter(|_| inquiry.symptom.is_open())?;
-    let scheduler = Scheduler::of(inquiry.case.facts);
-    let found = |verdict, cause: &str, step: NextStep| {
-        Finding::new(verdict, Medium, cause.to_owned())
-            .because(Processes, format!("The scheduler ended it as {}.", state.to_uppercase()))
-            .then(step)
-    };
-    match inquiry.case.job.outcome() {
+pub fn find<'c>(context: &'c RuleContext<'c>) -> Vec<Candidate<'c>> {
+    let (job, scheduler) = (context.case.job, Scheduler::of(context.case.log));
+    let finding = match job.outcome() {
         Outcome::NodeFailed => {
-            let mut finding = found(Verdict::Node, "the scheduler lost one of its hosts", scheduler.lost_hosts());
-            let fell_silent = |host: &&str| inquiry.reporter(host).is_some() && !inquiry.unwatched(host).is_empty();
-            let silent = inquiry.hosts_by_relevance().into_iter().filter(fell_silent).take(4);
+            let mut finding = Finding::new(Verdict::Node, Medium, "the scheduler lost one of its hosts".to_owned());
+            let fell_silent = |host: &&str| context.reporter(host).is_some() && !context.unwatched(host).is_empty();
+            let silent = context.hosts_by_relevance().into_iter().filter(fell_silent).take(4);
             finding.suspects.extend(silent.map(|host| Suspect::Host { name: host.to_owned() }));
-            Some(finding)
+            finding.then(scheduler.lost_hosts())
         }
-        Outcome::OutOfMemory => {
-            Some(found(Verdict::Application, "a process ran out of memory", scheduler.more_memory()))
-        }
-        // A job that hangs on the network runs out of time too.
-        Outcome::TimedOut
-            if inquiry.symptom == Symptom::Unexplained
-                && inquiry.first.is_none_or(|error| error.wc_status.is_none()) =>
-        {
-            let finding = found(Verdict::Configuration, "its time limit ran out", scheduler.more_time());
-            Some(finding.suspect(Suspect::Setting { name: "time limit".into() }))
-        }
-        _ => None,
-    }
+        Outcome::OutOfMemory => Finding::new(Verdict::Application, Medium, "a process ran out of memory".to_owned())
+            .then(scheduler.more_memory()),
+        _ => return Vec::new(),
+    };
+    let state = job.state.as_deref().unwrap_or_default().to_uppercase();
+    let finding = finding.because(Processes, format!("The scheduler ended it as {state}."));
+    vec![Candidate::new(Kind::SchedulerState, Place::Job, When::Throughout, finding)]
 }

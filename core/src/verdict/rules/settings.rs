@@ -3,12 +3,12 @@
 use crate::model::Confidence::{High, Medium};
 use crate::model::EvidenceKind::{Counters, Events, Settings};
 use crate::model::{AsyncEvent, LinkLayer, NextStep, PortInfo, Signal, Suspect, Verdict};
+use crate::verdict::candidate::{Candidate, Kind, Place, When};
 use crate::verdict::commands::PARTITIONS;
+use crate::verdict::facts::RuleContext;
+use crate::verdict::facts::pairs::{Pair, Party};
 use crate::verdict::finding::Finding;
-use crate::verdict::inquiry::Inquiry;
-use crate::verdict::pairs::{Pair, Party};
 use crate::verdict::shell;
-use crate::verdict::symptom::Symptom;
 
 const FULL_MEMBER: u16 = 0x8000;
 
@@ -39,30 +39,28 @@ const SETTINGS: [Setting; 3] = [
     },
 ];
 
-pub fn find(inquiry: &Inquiry) -> Option<Finding> {
-    if !matches!(inquiry.symptom, Symptom::Unanswered | Symptom::NotConnected) {
-        return None;
-    }
-    let mismatch = inquiry.pairs.iter().find_map(|pair| mismatch(inquiry, pair)).or_else(|| with_any_peer(inquiry));
-    mismatch
-        .or_else(|| odd_subnet(inquiry))
-        .or_else(|| inquiry.pairs.iter().find_map(|pair| partition_trouble(inquiry, pair)))
+pub fn find<'c>(context: &'c RuleContext<'c>) -> Vec<Candidate<'c>> {
+    let mismatch = context.pairs.iter().find_map(|pair| mismatch(context, pair)).or_else(|| with_any_peer(context));
+    let finding = mismatch
+        .or_else(|| odd_subnet(context))
+        .or_else(|| context.pairs.iter().find_map(|pair| partition_trouble(context, pair)));
+    Vec::from_iter(finding.map(|finding| Candidate::new(Kind::SettingMismatch, Place::Job, When::Throughout, finding)))
 }
 
 /// The log names no peer, but the sender could not have talked to one of the job's hosts.
-fn with_any_peer(inquiry: &Inquiry) -> Option<Finding> {
-    let pair = Some(&inquiry.pairs[0]).filter(|pair| pair.peer.host.is_none())?;
-    let finding = inquiry.hosts.iter().filter(|host| pair.own.host.as_ref() != Some(host)).find_map(|host| {
-        let peer = Party { host: Some(host.clone()), links: inquiry.case.fabric.links_of_host(host).to_vec() };
-        mismatch(inquiry, &Pair { own: pair.own.clone(), peer })
+fn with_any_peer(context: &RuleContext) -> Option<Finding> {
+    let pair = Some(&context.pairs[0]).filter(|pair| pair.peer.host.is_none())?;
+    let finding = context.hosts.iter().filter(|host| pair.own.host.as_ref() != Some(host)).find_map(|host| {
+        let peer = Party { host: Some(host.clone()), links: context.usage.links_of(&context.case, host) };
+        mismatch(context, &Pair { own: pair.own.clone(), peer })
     })?;
     Some(finding.although(Medium, Settings, "The log does not say that this was the peer."))
 }
 
-fn mismatch(inquiry: &Inquiry, pair: &Pair) -> Option<Finding> {
+fn mismatch(context: &RuleContext, pair: &Pair) -> Option<Finding> {
     let (host, peer) = pair.own.host.as_deref().zip(pair.peer.host.as_deref())?;
     let infos = |party: &Party| -> Vec<&PortInfo> {
-        let versions = inquiry.ports(party).into_iter().filter_map(|port| port.version_at(inquiry.moment.cause.to));
+        let versions = context.ports(party).into_iter().filter_map(|port| port.version_at(context.timing.cause.to));
         versions.map(|version| &version.info).filter(|info| info.state.is_up()).collect()
     };
     let (own, other) = (infos(&pair.own), infos(&pair.peer));
@@ -78,10 +76,10 @@ fn mismatch(inquiry: &Inquiry, pair: &Pair) -> Option<Finding> {
     )
     .suspect(Suspect::Setting { name: name.to_owned() })
     .because(Settings, format!("{name} is {} on {host}, and {} on {peer}.", values[0], values[1]));
-    // The host that differs from the rest of the job is the one to mend.
+    // The host that differs from the rest of the job is the one to fix.
     let like = |value: &String| {
-        let ports = inquiry.hosts.iter().flat_map(|host| inquiry.case.seen.ports_of(host));
-        let versions = ports.filter_map(|(_, port)| port.version_at(inquiry.moment.cause.to));
+        let ports = context.hosts.iter().flat_map(|host| context.case.seen.ports_of(host));
+        let versions = ports.filter_map(|(_, port)| port.version_at(context.timing.cause.to));
         versions.filter(|version| (setting.show)(&version.info) == *value).count()
     };
     for host in if like(&values[0]) < like(&values[1]) { [host, peer] } else { [peer, host] } {
@@ -93,8 +91,8 @@ fn mismatch(inquiry: &Inquiry, pair: &Pair) -> Option<Finding> {
 }
 
 /// RoCE can be routed, so two subnets are a fault only where one port stands out from its peers.
-fn odd_subnet(inquiry: &Inquiry) -> Option<Finding> {
-    let mut on_path = inquiry.examined.iter().filter(|examined| examined.is_on_path());
+fn odd_subnet(context: &RuleContext) -> Option<Finding> {
+    let mut on_path = context.examined.iter().filter(|examined| examined.is_on_path());
     on_path.find_map(|examined| {
         let (host, mismatch) =
             (examined.link.host()?, examined.link.remarks.mismatches.iter().find(|odd| odd.setting == "subnet")?);
@@ -109,9 +107,9 @@ fn odd_subnet(inquiry: &Inquiry) -> Option<Finding> {
 }
 
 /// The ports still share a partition, but perhaps not the one that the job used.
-fn partition_trouble(inquiry: &Inquiry, pair: &Pair) -> Option<Finding> {
-    let window = inquiry.moment.cause;
-    inquiry.ports_of_pair(pair).into_iter().find_map(|port| {
+fn partition_trouble(context: &RuleContext, pair: &Pair) -> Option<Finding> {
+    let window = context.timing.cause;
+    context.ports_of_pair(pair).into_iter().find_map(|port| {
         let (host, name) = (&*port.reporter, &port.name);
         let mut changes =
             port.versions.windows(2).filter(|pair| window.contains(pair[1].time) && pair[1].info.state.is_up());
@@ -127,7 +125,7 @@ fn partition_trouble(inquiry: &Inquiry, pair: &Pair) -> Option<Finding> {
                 .because(kind, text)
                 .then(NextStep::run(format!("List the partitions of {host}."), shell::on_host(host, PARTITIONS)));
         if let Some(event) =
-            inquiry.reporter(host)?.events_in(window).iter().find(|event| event.kind == AsyncEvent::PKEY_CHANGE)
+            context.reporter(host)?.events_in(window).iter().find(|event| event.kind == AsyncEvent::PKEY_CHANGE)
         {
             finding = finding.because(Events, format!("{host} saw {} at {}.", event.kind, event.time.time_of_day()));
         }

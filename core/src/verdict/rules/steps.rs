@@ -3,19 +3,19 @@
 use crate::fabric::{Link, NodeKind};
 use crate::model::NextStep;
 use crate::verdict::commands::KERNEL_LOG;
-use crate::verdict::inquiry::Inquiry;
+use crate::verdict::facts::RuleContext;
 use crate::verdict::scheduler::Scheduler;
 use crate::verdict::shell;
 
-pub fn avoid(inquiry: &Inquiry, host: &str) -> impl Iterator<Item = NextStep> + use<> {
-    Scheduler::of(inquiry.case.facts).avoid(host)
+pub fn avoid(context: &RuleContext, host: &str) -> impl Iterator<Item = NextStep> + use<> {
+    Scheduler::of(context.case.log).avoid(host)
 }
 
 pub fn kernel_log(host: &str) -> NextStep {
     NextStep::run(format!("Read what the kernel on {host} reported."), shell::on_host(host, KERNEL_LOG))
 }
 
-pub fn mend(inquiry: &Inquiry, link: &Link) -> Vec<NextStep> {
+pub fn repair(context: &RuleContext, link: &Link) -> Vec<NextStep> {
     let mut steps = vec![NextStep::advice(format!("Reseat or replace the cable of {}.", link.name()))];
     for end in &link.ends {
         let (node, port) = (&end.end.node, end.end.port);
@@ -34,6 +34,6 @@ pub fn mend(inquiry: &Inquiry, link: &Link) -> Vec<NextStep> {
             _ => {}
         }
     }
-    steps.extend(link.host().into_iter().flat_map(|host| avoid(inquiry, host)));
+    steps.extend(link.host().into_iter().flat_map(|host| avoid(context, host)));
     steps
 }

@@ -1,40 +1,52 @@
 //! Many bad links of one switch are one fault: the switch's.
 
+use super::link_errors::is_chronic;
 use crate::fabric::Link;
 use crate::model::EvidenceKind::Topology;
 use crate::model::{Evidence, NextStep, Suspect};
-use crate::verdict::finding::Finding;
-use crate::verdict::inquiry::Inquiry;
+use crate::verdict::candidate::{Candidate, Kind, Place};
+use crate::verdict::facts::RuleContext;
+use crate::verdict::facts::timing::RETRY_LAG;
 
 /// Two cables can be bad at once, or be pulled together.
-const MANY: usize = 3;
+pub const MANY: usize = 3;
 
-/// Puts the switch first, if `link` and enough others of it are bad in the same way. `what` follows "3 links of leaf2".
-pub fn fold(
-    inquiry: &Inquiry,
-    mut finding: Finding,
-    link: &Link,
-    what: &str,
-    is_bad: impl Fn(&Link) -> bool,
-) -> Finding {
-    let fabric = inquiry.case.fabric;
-    let tallies = link.switches().map(|(switch, end)| {
+pub fn check(switch: &str) -> NextStep {
+    NextStep::advice(format!("Check the power, the temperature and the log of {switch}."))
+}
+
+/// Puts the switch first, if the candidate is a link and enough others of that switch were bad in the same way.
+pub fn widen(context: &RuleContext, candidate: &mut Candidate) {
+    let (Place::Link(examined), Some(began)) = (candidate.place, candidate.when.began()) else { return };
+    let window = began.widened(RETRY_LAG, RETRY_LAG).intersection(context.timing.run).unwrap_or(began);
+    let went_down = |link: &Link| !context.condition(link, window).falls.is_empty();
+    let had_errors = |link: &Link| {
+        let then = context.condition(link, context.timing.cause);
+        then.is_damaged() && !is_chronic(context, link, &then)
+    };
+    let (what, is_bad): (_, &dyn Fn(&Link) -> bool) = match candidate.kind {
+        Kind::LinkDown => ("went down", &went_down),
+        Kind::LinkErrors { .. } => ("had errors", &had_errors),
+        _ => return,
+    };
+    let (fabric, finding) = (context.case.fabric, &mut candidate.finding);
+    let tallies = examined.link.switches().map(|(switch, end)| {
         let links = fabric.links_of_switch(switch);
         let bad: Vec<&Link> = links.iter().map(|index| &fabric.links[*index]).filter(|link| is_bad(link)).collect();
         (bad, links.len(), &end.end.node)
     });
-    let Some((bad, all, name)) = tallies.max_by_key(|(bad, ..)| bad.len()) else { return finding };
+    let Some((bad, all, name)) = tallies.max_by_key(|(bad, ..)| bad.len()) else { return };
     // The rails of one host go down with that host.
     let is_one_host = bad.iter().all(|other| other.host().is_some() && other.host() == bad[0].host());
-    if bad.len() >= MANY && !is_one_host {
+    let switch = Suspect::Switch { name: name.clone() };
+    if bad.len() >= MANY && !is_one_host && !finding.suspects.contains(&switch) {
         finding.cause = format!("{} links of switch {name} {what} together", bad.len());
-        finding.suspects.insert(0, Suspect::Switch { name: name.clone() });
+        finding.suspects.insert(0, switch);
+        let count = bad.len();
         let text = format!(
-            "{} of the {all} links of {name} {what} at that time, which points to the switch and not a cable.",
-            bad.len()
+            "{count} of the {all} links of {name} {what} at that time, which points to the switch and not a cable."
         );
         finding.evidence.insert(0, Evidence::supporting(Topology, text));
-        finding.next_steps = vec![NextStep::advice(format!("Check the power, the temperature and the log of {name}."))];
+        finding.next_steps = vec![check(name)];
     }
-    finding
 }

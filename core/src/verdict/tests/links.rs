@@ -160,8 +160,7 @@ fn a_silent_or_saturated_peer_is_missing_and_not_clean() {
     site.count("n5", 0, &[("symbol_error", 65535)]);
     site.silence("n4");
     site.pass(HOUR);
-    for (peer, note) in [("n4", "The agent on n4 was silent"), ("n5", "n5 mlx5_0:1, symbol_error stood at the ceiling")]
-    {
+    for (peer, note) in [("n4", "The agent on n4 was silent"), ("n5", "n5 mlx5_0:1, symbol_error was saturated")] {
         let diagnosis = fail(&site, &openib("n1", peer, 12));
         assert!(diagnosis.missing.concat().contains(note), "{diagnosis:#?}");
         assert!(evidence(&diagnosis).contains("Examined 1 link "), "{diagnosis:#?}");

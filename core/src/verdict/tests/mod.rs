@@ -58,7 +58,7 @@ fn judge_with(site: &Site, job: &JobUpdate, log: &str, history: &[PastJob]) -> D
         now: site.now,
         has_log: !log.is_empty(),
         has_all_hosts: true,
-        facts,
+        log: facts,
         fabric,
         seen: &site.seen,
         thresholds,

@@ -40,10 +40,10 @@ fn an_earlier_harmless_retry_does_not_make_a_killed_peer_a_survivor() {
         fail(&site, &openib("n1", "n4", 12))
     };
     assert_says(&ending(Manner::Signal(9), 1), Application, Medium, "rank 3");
-    assert!(evidence(&ending(Manner::Signal(9), 1)).contains("before the retries ran out"));
-    // The sender may have given up already, and the launcher have answered that.
-    assert_eq!(ending(Manner::Signal(9), 0).verdict, Fabric);
-    assert_eq!(ending(Manner::Signal(6), 1).verdict, Fabric);
+    assert!(ending(Manner::Signal(9), 1).chain.unwrap()[1].text.contains("before the retries ran out"));
+    // Neither a launcher nor a library ends a process for lost packets before the sender has given up or ended.
+    assert_eq!(ending(Manner::Signal(9), 0).verdict, Application);
+    assert_eq!(ending(Manner::Signal(6), 1).verdict, Application);
 }
 
 #[test]

@@ -1,18 +1,19 @@
 //! Orders each process's end against the retries. A killed peer and a dead path differ in nothing else.
 
-use super::inquiry::Inquiry;
-use super::members::Member;
-use super::pairs::Pair;
-use super::symptom::Symptom;
-use super::witnesses::has_given_up;
 use crate::logs::{Fault, LogError};
-use crate::model::{Exit, Manner, Millis, Process, SECOND, SourceState, Span, Time, short_name};
+use crate::model::{Manner, Millis, Process, SECOND, Signal, SourceState, Span, Time, short_name};
+use crate::verdict::facts::RuleContext;
+use crate::verdict::facts::members::Member;
+use crate::verdict::facts::pairs::Pair;
+use crate::verdict::facts::symptom::Symptom;
 
 /// A launcher ends the other ranks within moments of the first; retries take longer than this to run out.
 const SAME_MOMENT: Millis = 200;
+/// A busy fabric loses a packet now and then, but so many timeouts in a row are the failure itself.
+const SUSTAINED_RETRIES: u64 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Life {
+pub enum Order {
     /// It ended before the retries began or was killed before they ran out, with no transport error of its own.
     EndedFirst,
     /// It was there to answer.
@@ -20,31 +21,29 @@ pub enum Life {
     Unknown,
 }
 
-pub struct Lives<'a, 'i> {
-    inquiry: &'i Inquiry<'a>,
+pub struct Exits<'a, 'i> {
+    context: &'i RuleContext<'a>,
     /// When the process that reported the first error ended.
     reporter_ended: Option<Time>,
     /// The earliest that any of the job's adapters can have given up on a request.
     first_gave_up: Option<Time>,
 }
 
-impl<'a, 'i> Lives<'a, 'i> {
-    pub fn new(inquiry: &'i Inquiry<'a>) -> Lives<'a, 'i> {
-        let sender = inquiry.pairs[0].own.host.as_deref().filter(|_| inquiry.symptom == Symptom::Unanswered);
+impl<'a, 'i> Exits<'a, 'i> {
+    pub fn new(context: &'i RuleContext<'a>) -> Exits<'a, 'i> {
+        let sender = context.pairs[0].own.host.as_deref().filter(|_| context.symptom == Symptom::Unanswered);
         let is_reporter = |member: &&Member| {
-            Some(member.host) == sender && inquiry.first.is_none_or(|error| could_be_from(error, member))
+            Some(member.host) == sender && context.first.is_none_or(|error| could_be_from(error, member))
         };
-        let exits = inquiry.members.0.iter().filter(is_reporter).filter_map(|member| member.process.exit);
-        let reporter_ended = exits.map(|exit| exit.span.from).filter(|time| *time >= inquiry.moment.cause.from).min();
-        let ports = inquiry.hosts.iter().flat_map(|host| inquiry.case.seen.ports_of(host));
-        let gave_up =
-            ports.flat_map(|(_, port)| port.rises_in(inquiry.moment.cause).filter(|rise| has_given_up(port, rise)));
-        Lives { inquiry, reporter_ended, first_gave_up: gave_up.map(|rise| rise.span.from).min() }
+        let exits = context.members.0.iter().filter(is_reporter).filter_map(|member| member.process.exit);
+        let reporter_ended = exits.map(|exit| exit.span.from).filter(|time| *time >= context.timing.cause.from).min();
+        let first_gave_up = context.retries.gave_up(context.timing.cause).map(|(_, rise)| rise.span.from).min();
+        Exits { context, reporter_ended, first_gave_up }
     }
 
     /// Those that ran when the cause happened, and not in an earlier step.
     pub fn present(&self) -> Vec<Member<'a>> {
-        let (members, cause) = (&self.inquiry.members.0, self.inquiry.moment.cause);
+        let (members, cause) = (&self.context.members.0, self.context.timing.cause);
         let began = members.iter().map(|member| member.process.started).filter(|started| *started <= cause.to).max();
         let step =
             members.iter().find(|member| Some(member.process.started) == began).map(|member| &member.process.step);
@@ -53,7 +52,7 @@ impl<'a, 'i> Lives<'a, 'i> {
             let is_earlier_step = |ended: Time| Some(&process.step) != step && began.is_some_and(|began| ended < began);
             // A rank that leaves while the others run on is missed only when one of them next sends to it.
             let left_early = |ended: Time| {
-                self.inquiry.symptom == Symptom::Unanswered
+                matches!(self.context.symptom, Symptom::Unanswered | Symptom::Hung)
                     && process.rank.is_some()
                     && began.is_some_and(|began| ended > began)
             };
@@ -65,63 +64,69 @@ impl<'a, 'i> Lives<'a, 'i> {
         members.iter().filter(is_present).copied().collect()
     }
 
-    pub fn of(&self, member: &Member) -> Life {
+    pub fn of(&self, member: &Member) -> Order {
         let Some(exit) = member.process.exit else {
-            return if self.is_watching(member.host) { Life::Lasted } else { Life::Unknown };
+            return if self.is_watching(member.host) { Order::Lasted } else { Order::Unknown };
         };
         if exit.manner != Some(Manner::Code(0)) && self.met_trouble_itself(member, exit.span) {
-            return Life::Lasted;
+            return Order::Lasted;
         }
-        let (ended, moment) = (exit.span, &self.inquiry.moment);
-        if self.inquiry.symptom != Symptom::Unanswered {
-            return if moment.follows_error(ended) { Life::Lasted } else { Life::EndedFirst };
+        let (ended, timing) = (exit.span, &self.context.timing);
+        if self.context.symptom != Symptom::Unanswered {
+            let is_late = timing.follows_error(ended) || ended.from > timing.cause.to;
+            return if is_late { Order::Lasted } else { Order::EndedFirst };
         }
+        // Nothing ends a process because of lost packets before an adapter has given up or the reporter has ended. When
+        // the retries began tells less, since the first of a burst may have been harmless.
         let by_reporter = self.reporter_ended.map(|time| Span::new(time - SAME_MOMENT, time));
-        match (moment.retries_began, by_reporter) {
-            _ if self.was_killed_before_any_error(exit) => Life::EndedFirst,
-            (Some(began), _) if ended.from > began.to => Life::Lasted,
-            (_, Some(reporter)) if ended.from >= reporter.to => Life::Lasted,
-            (Some(began), _) if ended.to <= began.from => Life::EndedFirst,
-            (_, Some(reporter)) if ended.to < reporter.from => Life::EndedFirst,
+        match (timing.retries_began, by_reporter) {
+            (_, Some(reporter)) if ended.from >= reporter.to => Order::Lasted,
+            _ if self.first_gave_up.is_some_and(|time| ended.to < time) => Order::EndedFirst,
+            _ if self.retries_before(ended.from) >= SUSTAINED_RETRIES => Order::Lasted,
+            (Some(began), _) if ended.to <= began.from => Order::EndedFirst,
+            (_, Some(reporter)) if ended.to < reporter.from => Order::EndedFirst,
             (Some(began), None) if ended.length() <= SECOND && ended.to <= began.to && began.length() <= 2 * SECOND => {
-                Life::EndedFirst
+                Order::EndedFirst
             }
-            _ => Life::Unknown,
+            _ if timing.follows_error(ended) => Order::Lasted,
+            _ => Order::Unknown,
         }
+    }
+
+    /// How many timeouts the job's adapters had counted by `time`, since the cause can have happened.
+    fn retries_before(&self, time: Time) -> u64 {
+        let counted = Span::new(self.context.timing.cause.from, time);
+        let rises = self.context.retries.0.iter().flat_map(|it| &it.rises);
+        let timeouts = rises.filter(|rise| counted.contains(rise.span.to) && rise.counter.signal() == Signal::Timeouts);
+        timeouts.map(|rise| rise.amount).sum()
     }
 
     /// Whether a host's agent would have seen a process end.
     pub fn is_watching(&self, host: &str) -> bool {
-        let info = self.inquiry.reporter(host).and_then(|reporter| reporter.info_at(self.inquiry.moment.cause.to));
+        let info = self.context.reporter(host).and_then(|reporter| reporter.info_at(self.context.timing.cause.to));
         let works = |info: &crate::model::HostInfo| {
             info.sources.iter().any(|source| source.name == Process::SOURCE && source.state == SourceState::Working)
         };
         // A host that hangs says nothing, so only a report from after the retries began shows life.
-        let moment = &self.inquiry.moment;
+        let moment = &self.context.timing;
         let since = moment.retries_began.map_or(moment.cause.to, |began| began.to.min(moment.cause.to));
         let has_reported =
-            self.inquiry.reporter(host).is_some_and(|agent| agent.coverage.within(Span::at(since)).next().is_some());
-        info.is_some_and(works) && has_reported && self.inquiry.unwatched(host).is_empty()
-    }
-
-    /// A harmless retry can pass for the first of the fatal ones. But no launcher acts before the sender has given up.
-    fn was_killed_before_any_error(&self, exit: Exit) -> bool {
-        let is_killed = match exit.manner {
-            Some(Manner::Signal(signal)) => signal != LogError::SIGABRT,
-            manner => manner == Some(Manner::OutOfMemory),
-        };
-        is_killed
-            && self.first_gave_up.is_some_and(|time| exit.span.to < time)
-            && self.reporter_ended.is_none_or(|time| exit.span.to < time - SAME_MOMENT)
+            self.context.reporter(host).is_some_and(|agent| agent.coverage.within(Span::at(since)).next().is_some());
+        info.is_some_and(works) && has_reported && self.context.unwatched(host).is_empty()
     }
 
     /// An abort after a rank's own transport error is a consequence.
     fn met_trouble_itself(&self, member: &Member, ended: Span) -> bool {
-        let inquiry = self.inquiry;
+        let context = self.context;
         let is_trouble = |error: &&LogError| {
             matches!(
                 error.fault,
-                Fault::Completion | Fault::TransportTimeout | Fault::Watchdog | Fault::AsyncEvent | Fault::Unrecognised
+                Fault::Completion
+                    | Fault::TransportTimeout
+                    | Fault::Watchdog
+                    | Fault::NoAnswer
+                    | Fault::AsyncEvent
+                    | Fault::Unrecognised
             )
         };
         let is_its_own = |error: &LogError| {
@@ -130,20 +135,17 @@ impl<'a, 'i> Lives<'a, 'i> {
                 Some(sender) => sender == member.host,
                 None => pair.peer.host.as_deref() != Some(member.host),
             };
-            could_be_from(error, member) && (!is_anonymous || inquiry.pairs.iter().any(could_have_sent))
+            could_be_from(error, member) && (!is_anonymous || context.pairs.iter().any(could_have_sent))
         };
         // The counters of a host that runs several ranks do not say whose request failed.
-        let is_alone = inquiry.members.0.iter().filter(|other| other.host == member.host).count() == 1;
+        let is_alone = context.members.0.iter().filter(|other| other.host == member.host).count() == 1;
         let is_abort = matches!(
             member.process.exit.and_then(|exit| exit.manner),
             Some(Manner::Signal(LogError::SIGABRT) | Manner::Code(1..))
         );
-        let mut gave_up = inquiry
-            .case
-            .seen
-            .ports_of(member.host)
-            .flat_map(|(_, port)| port.rises_in(inquiry.moment.cause).filter(|rise| has_given_up(port, rise)));
-        inquiry.case.facts.errors.iter().filter(is_trouble).any(is_its_own)
+        let on_its_host = context.retries.gave_up(context.timing.cause).filter(|(host, _)| *host == member.host);
+        let mut gave_up = on_its_host.map(|(_, rise)| rise);
+        context.case.log.errors.iter().filter(is_trouble).any(is_its_own)
             || gave_up
                 .any(|rise| if is_alone || is_abort { rise.span.from <= ended.to } else { rise.span.to <= ended.to })
     }

@@ -1,47 +1,50 @@
 //! The peer was there to answer and had answered before, so the packets were lost on the way.
 
-use super::settings;
 use crate::fabric::PortHistory;
 use crate::model::Confidence::{Low, Medium};
 use crate::model::EvidenceKind::{Counters, Processes, Settings};
 use crate::model::{NextStep, Signal, Verdict};
-use crate::verdict::activity::arrivals;
+use crate::verdict::candidate::{Candidate, Kind, Place, When};
+use crate::verdict::facts::exits::{Exits, Order};
+use crate::verdict::facts::symptom::Symptom;
+use crate::verdict::facts::traffic::arrivals;
+use crate::verdict::facts::{PathLink, RuleContext};
 use crate::verdict::finding::Finding;
-use crate::verdict::inquiry::{Examined, Inquiry};
-use crate::verdict::lives::{Life, Lives};
-use crate::verdict::symptom::Symptom;
 
 const MAX_CANDIDATES: usize = 8;
 
-pub fn find(inquiry: &Inquiry) -> Option<Finding> {
-    let (pair, run) = (&inquiry.pairs[0], inquiry.moment.run);
-    if inquiry.symptom != Symptom::Unanswered
-        || inquiry.first.is_some_and(|error| error.async_event.is_some())
+pub fn find<'c>(context: &'c RuleContext<'c>) -> Vec<Candidate<'c>> {
+    Vec::from_iter(loss(context).map(|finding| Candidate::new(Kind::PathLoss, Place::Job, When::Throughout, finding)))
+}
+
+fn loss(context: &RuleContext) -> Option<Finding> {
+    let (pair, run) = (&context.pairs[0], context.timing.run);
+    if context.symptom != Symptom::Unanswered
+        || context.first.is_some_and(|error| error.async_event.is_some())
         || pair.is_loopback()
-        || settings::find(inquiry).is_some()
     {
         return None;
     }
-    let (host, lives) = (pair.own.host.as_deref()?, Lives::new(inquiry));
-    let present = lives.present();
+    let (host, exits) = (pair.own.host.as_deref()?, Exits::new(context));
+    let present = exits.present();
     let peers: Vec<&str> = match pair.peer.host.as_deref() {
         Some(peer) => vec![peer],
         // A peer that the log names and that is none of the job's hosts may be anything.
-        None if inquiry.first.is_some_and(|error| error.peer_addr.is_some() || error.peer_lid.is_some()) => {
+        None if context.first.is_some_and(|error| error.peer_addr.is_some() || error.peer_lid.is_some()) => {
             return None;
         }
-        None => inquiry.hosts.iter().map(String::as_str).filter(|other| *other != host).collect(),
+        None => context.hosts.iter().map(String::as_str).filter(|other| *other != host).collect(),
     };
     let has_lasted = |peer: &&str| {
         let mut there = present.iter().filter(|member| member.host == *peer).peekable();
-        there.peek().is_some() && there.all(|member| lives.of(member) == Life::Lasted) && lives.is_watching(peer)
+        there.peek().is_some() && there.all(|member| exits.of(member) == Order::Lasted) && exits.is_watching(peer)
     };
-    let has_received = |host: &&str| inquiry.case.seen.ports_of(host).any(|(_, port)| arrivals(&port.flow_in(run)) > 0);
-    let mut ports = inquiry.ports_of_pair(pair).into_iter();
+    let has_received = |host: &&str| context.case.seen.ports_of(host).any(|(_, port)| arrivals(&port.flow_in(run)) > 0);
+    let mut ports = context.ports_of_pair(pair).into_iter();
     if peers.is_empty()
         || !peers.iter().all(has_lasted)
         || !peers.iter().chain([&host]).all(has_received)
-        || ports.any(|port| was_reconfigured(port, inquiry))
+        || ports.any(|port| was_reconfigured(port, context))
     {
         return None;
     }
@@ -52,14 +55,14 @@ pub fn find(inquiry: &Inquiry) -> Option<Finding> {
         .because(Settings, "Neither end's addresses, partitions or MTU changed.")
         .then(NextStep::advice("Read the counters of the switches on the path, above all their discards."));
     // A link that was seen to be clean is the least likely.
-    let doubt = |examined: &Examined| match &examined.then {
+    let doubt = |examined: &PathLink| match &examined.then {
         then if then.damage > 0.0 => 2.0,
         then if then.sighted_ends.len() < 2 => 1.0,
         _ => 0.1,
     };
-    let mut candidates: Vec<&Examined> = inquiry.examined.iter().collect();
+    let mut candidates: Vec<&PathLink> = context.examined.iter().collect();
     candidates.sort_by(|a, b| (b.weight() * doubt(b)).total_cmp(&(a.weight() * doubt(a))));
-    if is_lone_failure_on_a_watched_path(inquiry) {
+    if is_lone_failure_on_a_watched_path(context) {
         let doubt = "Every port on the path was watched and counted no loss, and a program that closes a queue early looks the same.";
         finding = finding.although(Low, Counters, doubt);
     }
@@ -68,8 +71,8 @@ pub fn find(inquiry: &Inquiry) -> Option<Finding> {
     Some(finding)
 }
 
-fn was_reconfigured(port: &PortHistory, inquiry: &Inquiry) -> bool {
-    let mut changes = port.versions.windows(2).filter(|pair| inquiry.moment.cause.contains(pair[1].time));
+fn was_reconfigured(port: &PortHistory, context: &RuleContext) -> bool {
+    let mut changes = port.versions.windows(2).filter(|pair| context.timing.cause.contains(pair[1].time));
     changes.any(|pair| {
         let (before, after) = (&pair[0].info, &pair[1].info);
         before.state.is_up()
@@ -79,14 +82,14 @@ fn was_reconfigured(port: &PortHistory, inquiry: &Inquiry) -> bool {
 }
 
 /// Loss on a path strikes both ways, and more than one peer.
-fn is_lone_failure_on_a_watched_path(inquiry: &Inquiry) -> bool {
-    let is_clean = |examined: &Examined| {
+fn is_lone_failure_on_a_watched_path(context: &RuleContext) -> bool {
+    let is_clean = |examined: &PathLink| {
         let then = &examined.then;
         then.sighted_ends.len() == 2
             && then.blind_spots().next().is_none()
             && !then.is_damaged()
             && then.total(Signal::Discards) == 0
     };
-    let peer = &inquiry.pairs[0].peer.host;
-    inquiry.pairs.iter().all(|pair| pair.peer.host == *peer) && inquiry.examined.iter().all(is_clean)
+    let peer = &context.pairs[0].peer.host;
+    context.pairs.iter().all(|pair| pair.peer.host == *peer) && context.examined.iter().all(is_clean)
 }

@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use super::Case;
-use super::members::Members;
+use super::usage::Usage;
 use crate::fabric::{LinkIndex, PortVersion};
 use crate::logs::LogError;
 use crate::model::{Span, short_name};
+use crate::verdict::Case;
+use crate::verdict::facts::members::Members;
 
 /// One side of a failed connection.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,13 +42,15 @@ pub struct Resolver<'a> {
     /// The job's hosts, as the fabric spells them where it knows them.
     pub hosts: BTreeSet<String>,
     pub members: Members<'a>,
+    pub usage: Usage<'a>,
 }
 
 impl<'a> Resolver<'a> {
     pub fn new(case: Case<'a>, run: Span) -> Resolver<'a> {
         let known = |host: String| case.fabric.hosts.resolve(&host).map(String::from).unwrap_or(host);
         let hosts = case.job.nodes.iter().map(known).collect();
-        Resolver { case, run, members: Members::of(&case, &hosts, run), hosts }
+        let members = Members::of(&case, &hosts, run);
+        Resolver { case, run, usage: Usage::of(&case, &hosts, &members, run), members, hosts }
     }
 
     pub fn pair(&self, error: &LogError) -> Pair {
@@ -76,7 +79,7 @@ impl<'a> Resolver<'a> {
 
     fn host(&self, name: Option<&str>, rank: Option<u32>) -> Option<String> {
         let by_rank = |rank| {
-            self.case.facts.rank_hosts.get(&rank).map(String::as_str).or_else(|| Some(self.members.of_rank(rank)?.host))
+            self.case.log.rank_hosts.get(&rank).map(String::as_str).or_else(|| Some(self.members.of_rank(rank)?.host))
         };
         let name = name.or_else(|| by_rank(rank?))?;
         let in_job = || self.hosts.iter().find(|host| short_name(host) == short_name(name)).map(String::as_str);
@@ -89,13 +92,8 @@ impl<'a> Resolver<'a> {
         let follows = |next: &&LogError| {
             next.place.file == error.place.file && (1..=LINES).contains(&next.place.line.wrapping_sub(error.place.line))
         };
-        let mut next = self
-            .case
-            .facts
-            .errors
-            .iter()
-            .filter(follows)
-            .filter(|next| error.rank.is_none() && next.wc_status.is_none());
+        let mut next =
+            self.case.log.errors.iter().filter(follows).filter(|next| error.rank.is_none() && next.wc_status.is_none());
         next.find_map(|next| self.host(next.host.as_deref(), next.rank))
     }
 
@@ -116,7 +114,8 @@ impl<'a> Resolver<'a> {
                 && port.is_none_or(|port| end.port == port)
         };
         let named: Vec<LinkIndex> = all.iter().copied().filter(is_named).collect();
-        Party { links: if named.is_empty() { all.to_vec() } else { named }, host }
+        let used = || host.as_deref().map_or(Vec::new(), |host| self.usage.links_of(&self.case, host));
+        Party { links: if named.is_empty() { used() } else { named }, host }
     }
 
     /// Two hosts can be cabled back to back, so a host's end is not always the first.

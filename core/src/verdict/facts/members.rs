@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Case;
 use crate::model::{Process, SECOND, Span, Suspect};
+use crate::verdict::Case;
 
 #[derive(Clone, Copy)]
 pub struct Member<'a> {

@@ -1,0 +1,232 @@
+//! The failure as the rules see it: its symptom, who could not talk to whom, when, and what the job used.
+
+pub mod exits;
+mod links;
+pub mod members;
+pub mod pairs;
+pub mod retries;
+mod senders;
+pub mod symptom;
+pub mod timing;
+pub mod traffic;
+pub mod usage;
+
+use std::collections::BTreeSet;
+
+pub use self::links::PathLink;
+use self::members::Members;
+use self::pairs::{Pair, Party, Resolver};
+use self::retries::Retries;
+use self::symptom::{Symptom, is_logged_fault};
+use self::timing::{Clues, Timing};
+use self::traffic::Traffic;
+use self::usage::Usage;
+use super::Case;
+use crate::fabric::{Condition, Link, LinkIndex, PortHistory, Reporter};
+use crate::logs::{Fault, LogError};
+use crate::model::{Activity, MINUTE, Millis, Outcome, SECOND, Span};
+
+/// A job whose traffic stopped this long before the scheduler ended it was probably waiting, and not working.
+const LONG_QUIET: Millis = 5 * MINUTE;
+
+pub struct RuleContext<'a> {
+    pub case: Case<'a>,
+    /// The error that ended the job, if its log shows one.
+    pub first: Option<&'a LogError>,
+    pub symptom: Symptom,
+    pub source: Source,
+    pub hosts: BTreeSet<String>,
+    pub members: Members<'a>,
+    pub usage: Usage<'a>,
+    pub traffic: Traffic,
+    pub retries: Retries<'a>,
+    /// As of the job's end, or of now.
+    pub activity: Activity,
+    /// The first error's comes first. With no error there is one, of which nothing is known.
+    pub pairs: Vec<Pair>,
+    pub timing: Timing,
+    /// The links that the failing traffic may have crossed, the likeliest first.
+    pub examined: Vec<PathLink<'a>>,
+    /// The other links of the job's hosts.
+    pub unused: Vec<PathLink<'a>>,
+}
+
+/// What shows the symptom.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    Log,
+    /// The job's adapters ran out of retries, or keep retrying.
+    Retries,
+    /// The job's traffic stopped long before its end.
+    Traffic,
+    /// Only how the job ended, or nothing.
+    Outcome,
+}
+
+impl<'a> RuleContext<'a> {
+    /// `first` is where the error that ended the job is in the log's errors.
+    pub fn new(case: Case<'a>, first: Option<usize>) -> RuleContext<'a> {
+        let run = run_of(&case);
+        let resolver = Resolver::new(case, run);
+        let traffic = Traffic::of(run, case.job.ended.is_some(), &resolver.usage.ports);
+        let retries = Retries::of(&case, &resolver.members, &resolver.usage, run);
+        let activity = retries.activity(&traffic, run);
+        let stall = activity.since.filter(|_| activity.is_stalled()).map(|since| Span::new(since, run.to));
+        let senders = senders::unanswered(&retries, &traffic, stall);
+
+        let errors = first.map_or(&[][..], |index| &case.log.errors[index..]);
+        // A job that the scheduler ends prints the aftermath of that.
+        let is_ended_by_scheduler =
+            matches!(case.job.outcome(), Outcome::Cancelled | Outcome::Preempted | Outcome::TimedOut);
+        let logged = errors.first().filter(|it| {
+            !is_ended_by_scheduler || !matches!(it.fault, Fault::Consequence | Fault::Killed) || it.reason.is_some()
+        });
+        let stated = logged.map_or_else(|| of_outcome(&case, &resolver, stall.is_some(), run), Symptom::of);
+        // These symptoms are what is left to see of a transport error whose own line was lost, or never printed.
+        let could_hide_retries = match stated {
+            Symptom::Aborted => !errors.iter().any(|error| Symptom::of(error) == Symptom::Unanswered),
+            Symptom::TransportError => errors[0].wc_status.is_none(),
+            other => matches!(other, Symptom::Unexplained | Symptom::Hung | Symptom::TimeLimit | Symptom::Interrupted),
+        };
+        let has_waited = traffic.stopped().is_some_and(|stopped| run.to - stopped.to >= LONG_QUIET);
+        let (symptom, source) = match stated {
+            _ if could_hide_retries && !senders.is_empty() => (Symptom::Unanswered, Source::Retries),
+            Symptom::TimeLimit | Symptom::Interrupted if has_waited => (Symptom::Hung, Source::Traffic),
+            _ => (stated, if logged.is_some() { Source::Log } else { Source::Outcome }),
+        };
+
+        let errors = if source == Source::Log { errors } else { &[] };
+        let sought = if matches!(symptom, Symptom::Aborted | Symptom::Crashed) { Symptom::Unanswered } else { symptom };
+        let is_alike =
+            |error: &&LogError| sought.is_open() && sought.is_of_a_connection() && Symptom::of(error) == sought;
+        let alike =
+            case.log.errors.iter().filter(|error| source == Source::Log && !is_logged_fault(error)).filter(is_alike);
+        let mut pairs = senders::distinct_pairs(&resolver, errors.first().into_iter().chain(alike));
+        match (symptom, pairs.first_mut()) {
+            (Symptom::Unanswered | Symptom::TransportError, _) => senders::add_senders(&mut pairs, senders, &resolver),
+            (Symptom::Refused, Some(pair)) => senders::add_refuser(pair, &case, &resolver, run),
+            _ => {}
+        }
+        if pairs.is_empty() {
+            pairs.push(Pair::default());
+        }
+
+        let of_sender =
+            retries.0.iter().filter(|it| it.port.link.is_some_and(|link| pairs[0].own.links.contains(&link)));
+        let rises: Vec<_> = of_sender.flat_map(|it| it.rises.iter().copied()).collect();
+        let timing = Timing::of(run, Clues { symptom, errors, rises: &rises, traffic_stopped: traffic.stopped() });
+        let Resolver { hosts, members, usage, .. } = resolver;
+        let first = first.map(|index| &case.log.errors[index]);
+        let (examined, unused) = (Vec::new(), Vec::new());
+        let mut context = RuleContext {
+            case,
+            first,
+            symptom,
+            source,
+            hosts,
+            members,
+            usage,
+            traffic,
+            retries,
+            activity,
+            pairs,
+            timing,
+            examined,
+            unused,
+        };
+        (context.examined, context.unused) = links::examine(&context);
+        context
+    }
+
+    /// The links that rules look at: those that the failing traffic may have crossed, then the hosts' others.
+    pub fn links(&self) -> impl Iterator<Item = &PathLink<'a>> {
+        self.examined.iter().chain(&self.unused)
+    }
+
+    /// Of several rails, like is paired with like.
+    pub fn rails(&self, own: &[LinkIndex], peer: &[LinkIndex]) -> Vec<(LinkIndex, LinkIndex)> {
+        let fabric = self.case.fabric;
+        let mut rails: Vec<(LinkIndex, LinkIndex)> =
+            own.iter().flat_map(|from| peer.iter().map(move |to| (*from, *to))).collect();
+        let is_like = |(from, to): &(LinkIndex, LinkIndex)| {
+            fabric.links[*from].ends[0].end.device == fabric.links[*to].ends[0].end.device
+        };
+        if rails.iter().any(is_like) {
+            rails.retain(is_like);
+        }
+        rails
+    }
+
+    pub fn condition(&self, link: &Link, window: Span) -> Condition {
+        Condition::of(link, self.case.seen, window, self.case.thresholds)
+    }
+
+    pub fn reporter(&self, host: &str) -> Option<&'a Reporter> {
+        self.case.seen.reporters.get(host)
+    }
+
+    pub fn ports(&self, party: &Party) -> Vec<&'a PortHistory> {
+        party.links.iter().flat_map(|link| ports_of(&self.case, *link)).collect()
+    }
+
+    /// The peer's come first. Where it is unknown, it may be any of the job's hosts.
+    pub fn ports_of_pair(&self, pair: &Pair) -> Vec<&'a PortHistory> {
+        let anyones =
+            self.hosts.iter().filter(|_| pair.peer.host.is_none()).flat_map(|host| self.case.seen.ports_of(host));
+        self.ports(&pair.peer).into_iter().chain(self.ports(&pair.own)).chain(anyones.map(|(_, port)| port)).collect()
+    }
+
+    /// The hosts of the failing pairs, and then the job's others.
+    pub fn hosts_by_relevance(&self) -> Vec<&str> {
+        let mut listed = BTreeSet::new();
+        let all = self.pairs.iter().flat_map(Pair::hosts).chain(self.hosts.iter().map(String::as_str));
+        all.filter(|host| listed.insert(*host)).collect()
+    }
+
+    pub fn is_party(&self, host: &str) -> bool {
+        self.pairs.iter().flat_map(Pair::hosts).any(|party| party == host)
+    }
+
+    /// The parts of the time of the cause in which a host's agent was not watching.
+    pub fn unwatched(&self, host: &str) -> Vec<Span> {
+        let Some(reporter) = self.reporter(host) else { return vec![self.timing.cause] };
+        let mut gaps = reporter.coverage.gaps(self.timing.cause);
+        // A reading may still be on its way, and an agent may start a moment after the job.
+        let is_ever_seen = reporter.coverage.within(self.timing.cause).next().is_some();
+        let is_pending = |gap: &Span| gap.to == self.timing.cause.to && reporter.is_reporting(self.case.now);
+        gaps.retain(|gap| !is_pending(gap) && (!is_ever_seen || gap.length() > reporter.patience()));
+        gaps
+    }
+}
+
+/// The symptom of a job whose log shows no error of its own.
+fn of_outcome(case: &Case, resolver: &Resolver, is_stalled: bool, run: Span) -> Symptom {
+    let mut events = (resolver.hosts.iter().filter_map(|host| case.seen.reporters.get(host.as_str())))
+        .flat_map(|reporter| reporter.events_in(run));
+    let has_misused_a_queue =
+        events.any(|event| event.job.as_deref() == Some(case.id) && event.kind.misuse().is_some());
+    match case.job.outcome() {
+        Outcome::Failed | Outcome::Requeued | Outcome::OutOfMemory => Symptom::Unexplained,
+        Outcome::NodeFailed => Symptom::HostFailed,
+        Outcome::TimedOut => Symptom::TimeLimit,
+        Outcome::Cancelled | Outcome::Preempted => Symptom::Interrupted,
+        _ if has_misused_a_queue => Symptom::Unexplained,
+        Outcome::Running | Outcome::Unknown if is_stalled || case.log.errors.iter().any(is_logged_fault) => {
+            Symptom::Unexplained
+        }
+        Outcome::Running | Outcome::Unknown | Outcome::Succeeded => Symptom::None,
+    }
+}
+
+/// Schedulers round times down to the second.
+fn run_of(case: &Case) -> Span {
+    let run = case.job.span(case.now);
+    run.widened(0, if run.to.floor(SECOND) == run.to { SECOND - 1 } else { 0 })
+}
+
+fn ports_of<'a>(case: &Case<'a>, link: LinkIndex) -> impl Iterator<Item = &'a PortHistory> + use<'a> {
+    let seen = case.seen;
+    // A sweep reads the same port, but none of its transport counters.
+    let end = &case.fabric.links[link].ends[0];
+    end.ports(seen).filter(|port| *port.reporter == *end.end.node)
+}

@@ -1,0 +1,116 @@
+//! What the job's adapters counted of requests that failed. Counters belong to ports, so some are other jobs'.
+
+use std::collections::BTreeSet;
+
+use super::members::Members;
+use super::timing::{RETRY_LAG, last_burst};
+use super::traffic::{RECENT, State, Traffic};
+use super::usage::{JobPort, Usage};
+use crate::fabric::{PortHistory, Rise};
+use crate::model::{Activity, ActivityState, Exit, FailureKind, MINUTE, Manner, SECOND, Side, Signal, Span, WcStatus};
+use crate::verdict::Case;
+
+/// The rises of transport counters that may be this job's, in the order of the job's ports.
+pub struct Retries<'a>(pub Vec<PortRetries<'a>>);
+
+pub struct PortRetries<'a> {
+    pub port: JobPort<'a>,
+    /// Timeouts and failed requests, oldest first.
+    pub rises: Vec<&'a Rise>,
+    /// Those of them that show a request running out of retries.
+    pub gave_up: Vec<&'a Rise>,
+}
+
+impl<'a> Retries<'a> {
+    pub fn of(case: &Case<'a>, members: &Members, usage: &Usage<'a>, run: Span) -> Retries<'a> {
+        let of_port = |port: &JobPort<'a>| {
+            let is_transport = |rise: &&Rise| {
+                matches!(rise.counter.signal(), Signal::Timeouts | Signal::Failures(..) | Signal::AllFailures(_))
+            };
+            let mut rises: Vec<&Rise> = port.history.rises_in(run).filter(is_transport).collect();
+            let mut gave_up: Vec<&Rise> =
+                rises.iter().copied().filter(|rise| has_given_up(port.history, rise)).collect();
+            let taken: Vec<Span> = (gave_up.iter().filter(|rise| is_anothers(case, members, usage, port, rise.span)))
+                .map(|rise| rise.span.widened(RETRY_LAG, 0))
+                .collect();
+            for list in [&mut rises, &mut gave_up] {
+                list.retain(|rise| !taken.iter().any(|span| span.contains(rise.span.to)));
+            }
+            (!rises.is_empty()).then_some(PortRetries { port: *port, rises, gave_up })
+        };
+        Retries(usage.ports.iter().filter_map(of_port).collect())
+    }
+
+    /// Each time that one of the job's adapters gave up, with its host.
+    pub fn gave_up(&self, window: Span) -> impl Iterator<Item = (&'a str, &'a Rise)> {
+        let all = self.0.iter().flat_map(|it| it.gave_up.iter().map(|rise| (&*it.port.history.reporter, *rise)));
+        all.filter(move |(_, rise)| rise.span.overlaps(window))
+    }
+
+    pub fn any(&self, window: Span, is_wanted: impl Fn(Signal) -> bool) -> bool {
+        self.0
+            .iter()
+            .flat_map(|it| &it.rises)
+            .any(|rise| rise.span.overlaps(window) && is_wanted(rise.counter.signal()))
+    }
+
+    /// A job has stalled if its traffic has stopped while its requests go unanswered.
+    pub fn activity(&self, traffic: &Traffic, run: Span) -> Activity {
+        let plain = |state, since| Activity { state, since, hosts: Vec::new() };
+        let since = match traffic.state {
+            State::Unobserved => return plain(ActivityState::Unobserved, None),
+            State::Flowing => return plain(ActivityState::Active, None),
+            State::Quiet { since, .. } => since,
+        };
+        let retrying: Vec<_> =
+            self.0.iter().filter_map(|it| Some((it, it.retrying(Span::new(since.from, run.to))?))).collect();
+        let hosts: BTreeSet<String> = retrying.iter().map(|(it, _)| it.port.history.reporter.to_string()).collect();
+        match retrying.iter().map(|(_, burst)| burst.from.max(since.from)).min() {
+            Some(began) => Activity { state: ActivityState::Stalled, since: Some(began), hosts: Vec::from_iter(hosts) },
+            None => plain(ActivityState::Quiet, Some(since.to)),
+        }
+    }
+}
+
+impl PortRetries<'_> {
+    /// When the port retried in `window`, if it still does at the end or has given up.
+    pub fn retrying(&self, window: Span) -> Option<Span> {
+        let is_timeout = |rise: &&Rise| rise.span.overlaps(window) && rise.counter.signal() == Signal::Timeouts;
+        let timeouts = || self.rises.iter().copied().filter(is_timeout);
+        let is_climbing = timeouts().filter(|rise| window.to - rise.span.to < RECENT).count() >= 2;
+        last_burst(timeouts()).filter(|_| is_climbing || self.gave_up.iter().any(|rise| rise.span.overlaps(window)))
+    }
+}
+
+/// Older drivers do not count retry exceeded by itself, but it is a failure that follows a run of timeouts.
+fn has_given_up(port: &PortHistory, rise: &Rise) -> bool {
+    const RETRIES: u64 = 6;
+    let timeouts =
+        port.rises_in(rise.span.widened(MINUTE, 0)).filter(|earlier| earlier.counter.signal() == Signal::Timeouts);
+    match rise.counter.signal() {
+        Signal::Failures(_, status) => status == Some(WcStatus::RETRY_EXCEEDED),
+        Signal::AllFailures(Side::Requester) => timeouts.map(|rise| rise.amount).sum::<u64>() >= RETRIES,
+        _ => false,
+    }
+}
+
+/// Whether another job on the port failed as it gave up, while this job ran on.
+fn is_anothers(case: &Case, members: &Members, usage: &Usage, port: &JobPort, gave_up: Span) -> bool {
+    let (host, soon) = (&*port.history.reporter, gave_up.widened(0, 15 * SECOND));
+    let failed_then =
+        |exit: Option<Exit>| exit.is_some_and(|exit| exit.span.overlaps(soon) && exit.manner != Some(Manner::Code(0)));
+    let own_failed = members.0.iter().any(|member| member.host == host && failed_then(member.process.exit))
+        || case.job.ended.is_some_and(|ended| soon.contains(ended));
+    let mut neighbours = usage.neighbours(host).iter();
+    let mut others = case.history.iter().filter(|job| gave_up.widened(0, RETRY_LAG).contains(job.ended));
+    // Only a job that printed the error counts, so that two silent jobs cannot pass a counter to each other.
+    let printed_it = |failure: &crate::model::Imprint| {
+        failure.kind == FailureKind::Unanswered
+            && failure.status.is_some()
+            && failure.parties.iter().any(|it| it == host)
+    };
+    let has_printed = case.log.errors.iter().any(|error| error.wc_status == Some(WcStatus::RETRY_EXCEEDED));
+    !own_failed
+        && (neighbours.any(|process| process.devices.contains(&port.history.name.device) && failed_then(process.exit))
+            || !has_printed && others.any(|job| job.failure.as_ref().is_some_and(printed_it)))
+}

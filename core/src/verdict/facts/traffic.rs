@@ -1,0 +1,117 @@
+//! Whether a job was moving data, minute by minute: a hang, a quiet phase and progress after a fault all show here.
+
+use std::collections::BTreeMap;
+
+use super::usage::JobPort;
+use crate::fabric::{Flow, PortHistory};
+use crate::model::{MINUTE, Millis, SECOND, Span, Time};
+
+/// A port is busy above this part of its peak.
+const BUSY: f64 = 0.05;
+/// Packets a second and port that an idle host exchanges with its subnet manager and its file systems.
+const CHATTER: f64 = 5.0;
+/// Packets a second and port, about 4 MB/s. A job that gets more still moves data, however fast it was before.
+const MOVING: f64 = 1000.0;
+/// The part of its ports that are busy while a job works. A collective that hangs stops them all.
+const MOST_PORTS: f64 = 0.6;
+/// A shorter look says too little.
+const LEAST_WATCHED: Millis = 10 * SECOND;
+pub const RECENT: Millis = 2 * MINUTE;
+
+pub struct Traffic {
+    /// The minutes in which most of the job's own ports were busy, oldest first.
+    working: Vec<Span>,
+    pub state: State,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    Unobserved,
+    Flowing,
+    /// Next to nothing has arrived since the span, which is the last minute with traffic or else the job's start.
+    Quiet {
+        since: Span,
+        was_busy: bool,
+    },
+}
+
+impl Traffic {
+    /// As of the end of `run`. A minute that outlasts an ended job holds the next job's traffic too, and is left out.
+    pub fn of(run: Span, has_ended: bool, ports: &[JobPort]) -> Traffic {
+        let own: Vec<&PortHistory> = ports.iter().filter(|port| !port.is_shared).map(|port| port.history).collect();
+        let all: Vec<&PortHistory> = ports.iter().map(|port| port.history).collect();
+        let rates_of = |ports: &[&PortHistory]| -> Vec<Vec<(Span, f64)>> {
+            ports.iter().map(|port| rates(port, run, has_ended)).filter(|rates| !rates.is_empty()).collect()
+        };
+        let own_rates = rates_of(&own);
+        let state = if own_rates.is_empty() { state(run, &rates_of(&all)) } else { state(run, &own_rates) };
+        Traffic { working: working_minutes(run, &own_rates), state }
+    }
+
+    /// The last minute of work that began within `span`.
+    pub fn last_work_in(&self, span: Span) -> Option<Span> {
+        self.working.iter().rev().copied().find(|minute| span.contains(minute.from))
+    }
+
+    pub fn worked_after(&self, time: Time) -> bool {
+        self.working.last().is_some_and(|minute| minute.from >= time)
+    }
+
+    /// The minute in which traffic that had been flowing stopped for good.
+    pub fn stopped(&self) -> Option<Span> {
+        match self.state {
+            State::Quiet { since, was_busy: true } => Some(since),
+            _ => None,
+        }
+    }
+}
+
+/// What arrives shows progress; what is sent may be the same packets again.
+pub fn arrivals(flow: &Flow) -> u64 {
+    const LARGEST_PACKET: u64 = 4096;
+    flow.received_packets.max(flow.received_bytes / LARGEST_PACKET)
+}
+
+/// Packets a second, for each minute of the run in which the port was watched.
+fn rates(port: &PortHistory, run: Span, has_ended: bool) -> Vec<(Span, f64)> {
+    let is_counted = port.version_at(run.to).is_some_and(|version| version.reads_traffic)
+        || port.flows.iter().any(|(_, flow)| arrivals(flow) > 0);
+    let flows = port.flows.iter().filter(|(span, flow)| {
+        is_counted && span.overlaps(run) && (!has_ended || span.to <= run.to) && flow.watched_ms >= LEAST_WATCHED as u64
+    });
+    flows.map(|(span, flow)| (*span, arrivals(flow) as f64 * 1000.0 / flow.watched_ms as f64)).collect()
+}
+
+fn state(run: Span, ports: &[Vec<(Span, f64)>]) -> State {
+    let mut minutes: BTreeMap<Span, (f64, f64)> = BTreeMap::new();
+    for (span, rate) in ports.iter().flatten() {
+        let (sum, count) = minutes.entry(*span).or_default();
+        (*sum, *count) = (*sum + rate, *count + 1.0);
+    }
+    let means: Vec<(Span, f64)> = minutes.into_iter().map(|(span, (sum, count))| (span, sum / count)).collect();
+    let Some(&(_, latest)) = means.last().filter(|(span, _)| run.to - span.to < RECENT) else {
+        return State::Unobserved;
+    };
+    let level = means.iter().map(|(_, rate)| rate * BUSY).fold(CHATTER, f64::max).min(MOVING);
+    match means.iter().rev().find(|(_, rate)| *rate > level) {
+        _ if latest > level => State::Flowing,
+        // The job's first minute may hold the traffic of the job before it.
+        Some((span, _)) => {
+            State::Quiet { since: span.intersection(run).unwrap_or(*span), was_busy: span.from >= run.from }
+        }
+        None => State::Quiet { since: Span::at(run.from), was_busy: false },
+    }
+}
+
+fn working_minutes(run: Span, ports: &[Vec<(Span, f64)>]) -> Vec<Span> {
+    let mut minutes: BTreeMap<Span, (f64, f64)> = BTreeMap::new();
+    for rates in ports {
+        let rates = || rates.iter().filter(|(span, _)| span.from >= run.from);
+        let peak = rates().map(|(_, rate)| *rate).fold(0.0, f64::max);
+        for (span, rate) in rates().filter(|_| peak > CHATTER) {
+            let (busy, all) = minutes.entry(*span).or_default();
+            (*busy, *all) = (*busy + f64::from(*rate > CHATTER.max(peak * BUSY)), *all + 1.0);
+        }
+    }
+    minutes.into_iter().filter(|(_, (busy, all))| *busy >= all * MOST_PORTS).map(|(span, _)| span).collect()
+}

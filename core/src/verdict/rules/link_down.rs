@@ -1,0 +1,83 @@
+//! A link went down.
+
+use std::collections::BTreeSet;
+
+use super::steps;
+use crate::fabric::{Condition, Fall};
+use crate::model::Confidence::High;
+use crate::model::EvidenceKind::Counters;
+use crate::model::{Span, Verdict};
+use crate::verdict::candidate::{Candidate, Kind, Place, When};
+use crate::verdict::facts::timing::SLACK;
+use crate::verdict::facts::{PathLink, RuleContext};
+use crate::verdict::finding::Finding;
+
+pub fn find<'c>(context: &'c RuleContext<'c>) -> Vec<Candidate<'c>> {
+    context.links().filter_map(|examined| of_link(context, examined)).collect()
+}
+
+fn of_link<'c>(context: &RuleContext, examined: &'c PathLink) -> Option<Candidate<'c>> {
+    let link = examined.link;
+    let (when, condition) = when(context, examined)?;
+    let began = when.began()?;
+    let is_then = |fall: &&Fall| fall.span.overlaps(began.widened(SLACK, SLACK));
+    let mut finding = match condition.falls.iter().any(|fall| is_then(&fall)) {
+        true => {
+            Finding::new(Verdict::Fabric, High, format!("link {} went down at {}", link.name(), began.to.time_of_day()))
+        }
+        false => Finding::new(Verdict::Fabric, High, format!("link {} was down", link.name()))
+            .because(Counters, format!("Its port was not active from {} or earlier.", began.to.time_of_day())),
+    };
+    let mut listed = BTreeSet::new();
+    for fall in
+        condition.falls.iter().filter(is_then).filter(|fall| listed.insert((fall.end, fall.sign.split(' ').next())))
+    {
+        let text = format!("At {}, {}: {}.", link.ends[fall.end].end, fall.span.to.time_of_day(), fall.sign);
+        finding = finding.because(fall.witness, text);
+    }
+    for harm in examined.then.damage_rises() {
+        finding = finding.because(Counters, format!("It also had errors: {}.", harm.describe(link)));
+    }
+    let finding = finding.suspect(examined.suspect()).then_all(steps::repair(context, link));
+    Some(Candidate::new(Kind::LinkDown, Place::Link(examined), when, finding))
+}
+
+/// Of the times that the link went down, the one that best fits the failure, with what the link saw around it.
+pub fn when(context: &RuleContext, examined: &PathLink) -> Option<(When, Condition)> {
+    let (timing, then) = (&context.timing, &examined.then);
+    let condition = examined
+        .link
+        .has_changed(context.case.seen, timing.nearby())
+        .then(|| context.condition(examined.link, timing.nearby()));
+    let condition = condition.unwrap_or_else(|| then.clone());
+    // Several watchers see one change, and the one that read most often tells its time.
+    let spans = || condition.falls.iter().map(|fall| fall.span);
+    let is_best = |span: &Span| {
+        !spans().any(|other| other.length() < span.length() && other.overlaps(span.widened(SLACK, SLACK)))
+    };
+    let fit = |span: &Span| (span.from <= timing.cause.to, timing.chance_in_time(*span) >= 0.5, span.to);
+    let began = match spans().filter(is_best).max_by_key(fit) {
+        Some(began) => began,
+        // A port that was never up is unused, and no fault, unless the failing connection needed it.
+        None if examined.is_on_path()
+            || examined.link.ends[0].ports(context.case.seen).any(|port| port.was_ever_up) =>
+        {
+            then.down.iter().next()?;
+            Span::at(timing.nearby().from - 1)
+        }
+        None => return None,
+    };
+    let outage = condition
+        .down
+        .iter()
+        .find(|down| down.to >= began.to && down.from <= began.to.max(timing.nearby().from) + SLACK);
+    let last_seen = condition.watched.within(timing.cause).next_back().map_or(timing.cause.to, |watched| watched.to);
+    let when = match outage {
+        Some(outage) if outage.to >= last_seen => When::Lasting { began },
+        None if began.to > last_seen && examined.link.is_down_at(context.case.seen, began.to) => {
+            When::Lasting { began }
+        }
+        outage => When::Passing { began, until: outage.map_or(began.to, |outage| outage.to) },
+    };
+    Some((when, condition))
+}
