@@ -70,7 +70,7 @@ fn holders_of_watched_devices_are_listed_and_no_secret_leaves_the_node() {
     let node = Node::start(&[&rank, &loader, &elsewhere, &shell]);
     let mut listed = node.process(40, "running");
     listed.as_object_mut().unwrap().remove("started");
-    let wanted = json!({"host": "n01", "pid": 40, "state": "running", "job": "88", "step": "1", "rank": 5, "user": "root",
+    let wanted = json!({"host": "n01", "pid": 40, "state": "running", "job": "88", "step": "1", "rank": 5, "user": "root", "array_task": null,
         "program": "solver", "devices": ["mlx5_0"], "memlock_limit": 65536, "pinned_bytes": 49152, "exit": null,
         "simulated": false});
     assert_eq!(listed, wanted);

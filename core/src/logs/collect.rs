@@ -93,19 +93,25 @@ impl Collector {
 
     pub fn finish(mut self) -> LogFacts {
         let (last_file, mut endings) = (self.file.clone(), std::mem::take(&mut self.endings));
-        for (file, ending) in &mut endings {
-            if let Some(complaint) = ending.finish() {
-                self.enter(file.clone());
-                self.add(Role::Whole, complaint);
-            }
-        }
+        let complaints: Vec<_> =
+            endings.iter_mut().filter_map(|(file, end)| Some((file.clone(), end.finish()?))).collect();
         self.flush();
         if let Some(last) = self.last_survivable.take() {
             self.facts.errors.push(last);
             self.facts.errors_omitted -= 1;
         }
-        for error in self.facts.errors.iter_mut().filter(|error| error.fatality != Fatality::Certain) {
-            error.outlived |= endings.get(&error.place.file).is_some_and(|end| end.progress.follows(error.place.line));
+        for error in &mut self.facts.errors {
+            error.is_before_progress =
+                endings.get(&error.place.file).is_some_and(|end| end.progress.follows(error.place.line));
+            error.outlived |= error.is_before_progress && error.fatality != Fatality::Certain;
+        }
+        // A file's last error line is the best that is known only where no row found anything.
+        if self.facts.errors.iter().all(|error| error.outlived || error.fault == Fault::Notice) {
+            for (file, complaint) in complaints {
+                self.enter(file);
+                self.add(Role::Whole, complaint);
+            }
+            self.flush();
         }
         let last = endings.get(&last_file).and_then(Ending::last_line);
         self.facts.last_line = last.map(|(line, text)| (Place { file: last_file, line }, text));

@@ -6,12 +6,14 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 
 use super::clean::{Level, compile};
-use super::select::{LEAD, line_end};
+use super::select::line_end;
 use super::view::{Entry, entries, quoted};
 use super::{Fatality, Fault, LogError, exception};
+use crate::model::MINUTE;
 
 /// How many of a file's last lines are read, whatever they hold.
-pub const TAIL_LINES: usize = LEAD + 1;
+/// A site's summary of the job often follows the program's last words.
+pub const TAIL_LINES: usize = 30;
 
 /// Ranks print the same step, and one more may be in flight, so it takes this many to show that a job went on.
 const STEPS_OF_PROGRESS: usize = 3;
@@ -34,9 +36,17 @@ static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
         r#"^[*!\x20]* (?:[\w./-]+:\x20)? (?: \[?(?:ERROR|SEVERE)\]?(?:\x20in\x20\w+)?[:!\x20-]+ | (?i:\[?error\]?)(?:\x20in\x20\w+)?\x20?[:!]+\x20?
                                           | Error\x20(?:while\x20|[a-z]+ing\x20) | (?:Cannot|Could\x20not|Unable\x20to|Failed\x20to)\x20 )[A-Za-z'"/(\[]
           | ^\[E[\d:.\x20]*\x20\w+\.cpp:\d+\] | NCCL\x20INFO\x20\S+:\d+\x20(?:\(\w+\)\x20)?->\x20[1-6]\b
-          | ^\S+:\x20.*:\x20(?:command\x20not\x20found | No\x20such\x20file\x20or\x20directory | Permission\x20denied)$"#,
+          | ^\S+:\x20.*\x20(?:command\x20not\x20found | No\x20such\x20file\x20or\x20directory | Permission\x20denied | unbound\x20variable
+                            | quota\x20exceeded | left\x20on\x20device | Input/output\x20error | file\x20handle | endpoint\x20shutdown
+                            | Read-only\x20file\x20system | Connection\x20(?:refused|timed\x20out) | Is\x20a\x20directory)\x20?$
+          | ^\S+:\x20(?:line\x20\d+:\x20syntax\x20error | No\x20module\x20named | \S+:\x20version\x20\S+\x20not\x20found)
+          | ^\S+:\d+(?::\d+)?:\x20error: | \x20at\x20\S+\x20line\x20\d+\.$ | ^STOP\x20[1-9] | ^=+\x20\d+\x20(?:failed|errors?)\b
+          | has\x20detected\x20the\x20following\x20error | \w:\x20(?:fatal|internal)\x20error\x20in\b"#,
     )
 });
+
+static SUCCESS: LazyLock<Regex> =
+    LazyLock::new(|| compile(r"(?i)^\W*(?:done|finished|ok|success)\W*$ | \bsuccessfully\b | ^=+\x20\d+\x20passed"));
 
 /// The latest lines that count a job's steps.
 #[derive(Clone, Default)]
@@ -51,10 +61,20 @@ impl Progress {
     /// Tells whether the line counts a step.
     pub fn note(&mut self, entry: &Entry) -> bool {
         let text = &entry.piece.text;
-        if !COUNTER.is_match(text) || STUCK.is_match(text) {
-            return false;
-        }
+        // A service counts no steps, but goes on logging minute after minute.
+        let minute = entry.piece.label.local_time.or(entry.piece.label.time).map(|time| time.floor(MINUTE));
+        let is_routine = entry
+            .piece
+            .label
+            .level
+            .map_or_else(|| text.trim_ascii().starts_with(b"INFO"), |level| level == Level::Info);
         let (mut shape, mut counts) = (Vec::new(), Vec::new());
+        match (COUNTER.is_match(text), minute.filter(|_| is_routine)) {
+            (false, None) => return false,
+            _ if STUCK.is_match(text) => return false,
+            (false, Some(minute)) => counts.extend(minute.0.to_le_bytes()),
+            (true, _) => {}
+        }
         for counter in COUNTER.captures_iter(text) {
             let Some(count) = counter.name("count").or(counter.name("percent")) else { continue };
             if shape.is_empty() {
@@ -103,12 +123,12 @@ pub struct Ending {
 }
 
 impl Ending {
-    /// The complaint that the file ends with, unless progress follows it.
+    /// The complaint that the file ends with, unless progress or word of success follows it.
     pub fn finish(&mut self) -> Option<LogError> {
         let mut last = None;
         for entry in self.tail_entries().iter().filter(|entry| entry.line > self.last_explained) {
             let found = complaint(entry);
-            if found.is_none() && self.progress.note(entry) {
+            if found.is_none() && (self.progress.note(entry) || SUCCESS.is_match(&entry.piece.text)) {
                 last = None;
             }
             last = last.or(found);

@@ -211,6 +211,9 @@ pub struct LogError {
     /// It is judged as a candidate cause, and not as the job's own error.
     #[serde(skip)]
     pub is_set_aside: bool,
+    /// More steps of the job follow it in its file.
+    #[serde(skip)]
+    pub is_before_progress: bool,
     #[serde(skip)]
     pub fatality: Fatality,
     #[serde(skip)]

@@ -29,7 +29,8 @@ const fn limit(pattern: &'static str, meaning: &'static str, setting: &'static s
 /// Matched against the class and the message together, in any case. The first that matches wins.
 const KINDS: &[Kind] = &[
     kind(
-        r"input/output\x20error | stale\x20(?:nfs\x20)?file\x20handle | remote\x20i/o\x20error
+        r"input/output\x20error | stale\x20(?:nfs\x20)?file\x20handle | remote\x20i/o\x20error | read-only\x20file\x20system
+          | file\x20(?:write|read)\x20failed | \]\x20\.\x20unexpected\x20pos\x20
           | cannot\x20send\x20after\x20transport\x20endpoint\x20shutdown | \berrno\x20?[=:]?\x20?(?:5|108|116|121)\b
           | (?:transport\x20endpoint\x20is\x20not\x20connected | timed\x20out | host\x20is\x20down):\x20'/",
         Fault::FileSystem,
@@ -106,7 +107,8 @@ static PASSED_ON: LazyLock<Regex> = LazyLock::new(|| {
         r"(?i) (?:cuda|hip)\x20?(?:error|failure|driver|runtime|unknown) | cu(?:dnn|blas|solver|fft)_status | CUDA_ERROR | nvml
           | \b(?:[nr]ccl|gloo|ucx|nixl|nvshmem|rdma|infiniband|libfabric|mlx\d) | \bibv_ | \bsocket\b | \brendezvous | \bheartbeat
           | \b(?:died|killed|crashed|exited|terminated|unexpectedly) | failed\x20to\x20(?:start|initiali[sz]e|launch)
-          | initiali[sz]ation\x20failed | (?:see|check)\x20.*\b(?:above|logs?)\b | \bINTERNAL:",
+          | initiali[sz]ation\x20failed | (?:see|check)\x20.*\b(?:above|logs?)\b | \bINTERNAL:
+          | :\x20Caught\x20\w+\x20in\x20 | ExceptionGroup | RayTaskError",
     )
 });
 

@@ -154,7 +154,10 @@ impl Reading<'_, '_> {
 
 /// Whether a program can handle the error and go on.
 fn can_be_survived(error: &LogError, role: Role) -> bool {
-    let is_catchable = matches!(error.fault, Fault::OutOfMemory | Fault::NoAnswer | Fault::FileSystem | Fault::Failure);
+    let is_catchable = matches!(
+        error.fault,
+        Fault::OutOfMemory | Fault::NoAnswer | Fault::FileSystem | Fault::Failure | Fault::HostSoftware
+    );
     let is_programs = !matches!(error.library, Library::Kernel | Library::Scheduler);
     error.signal.is_none() && (role.is_generic() || is_catchable && is_programs)
 }

@@ -21,8 +21,8 @@ static GOES_ON: LazyLock<Regex> =
     LazyLock::new(|| compile(r"(?i)\b(?:retry|retrying|continuing|skipping|ignoring|falling\x20back|non-?fatal)\b"));
 static WARNS: LazyLock<Regex> = LazyLock::new(|| compile(r"\bWARN(?:ING)?\b"));
 
-/// Where the stack of an exception that nobody caught begins, for a module, a process and a thread.
-const OUTERMOST: [&[u8]; 3] = [b"_run_module_as_main", b"_bootstrap", b"_bootstrap_inner"];
+/// Where the stack of an exception that nobody caught begins, for a module and for a process or thread.
+const OUTERMOST: [&[u8]; 2] = [b"_run_module_as_main", b"_bootstrap"];
 
 static ANY_CLASS: LazyLock<Regex> =
     LazyLock::new(|| compile(r"^(?<class>(?:[\w<>]+\.)+\w+ | _?[A-Z]\w*[a-z]\w* | error)(?::\x20|:?$)"));
@@ -51,6 +51,7 @@ enum Before {
     Nothing,
     Chain,
     Ignored,
+    Thread,
     Warning,
     GoesOn,
 }
@@ -107,6 +108,7 @@ impl Before {
         match () {
             _ if CHAIN.is_match(text) => Before::Chain,
             _ if IGNORED.is_match(text) => Before::Ignored,
+            _ if text.starts_with(b"Exception in thread") => Before::Thread,
             _ if GOES_ON.is_match(text) => Before::GoesOn,
             _ if entry.piece.label.level == Some(Level::Warning) || WARNS.is_match(text) => Before::Warning,
             _ => Before::Nothing,
@@ -175,7 +177,7 @@ impl Open {
         (error.fatality, error.outlived) = match self.before {
             Before::Ignored => (Fatality::Possible, true),
             Before::Warning | Before::GoesOn if was_caught => (Fatality::Possible, true),
-            Before::GoesOn if fatality == Fatality::Likely => (Fatality::Possible, false),
+            Before::Thread => (Fatality::Possible, false),
             _ => (fatality, false),
         };
     }

@@ -134,8 +134,14 @@ impl Outcome {
     ];
 
     /// The values of [`JobUpdate::state`] that decide the outcome. With any other, the exit code decides.
-    pub const STATES: [(&str, Outcome); 12] = [
+    pub const STATES: [(&str, Outcome); 18] = [
         ("failed", Outcome::Failed),
+        ("error", Outcome::Failed),
+        ("killed", Outcome::Failed),
+        ("aborted", Outcome::Failed),
+        ("evicted", Outcome::Preempted),
+        ("timed_out", Outcome::TimedOut),
+        ("oom", Outcome::OutOfMemory),
         ("launch_failed", Outcome::Failed),
         ("cancelled", Outcome::Cancelled),
         ("canceled", Outcome::Cancelled),

@@ -92,7 +92,7 @@ static PREFIX: LazyLock<Regex> = LazyLock::new(|| compile(&format!("^\\s*(?:{LOG
 /// exception whose module has a digit in its name.
 static NO_PREFIX: LazyLock<Regex> = LazyLock::new(|| {
     compile(
-        r"^\s*(?:\[1\d\]\x20[0-9a-f]{8}\b | (?:mlx[45]|hfi1|nvidia-nvswitch\d+|(?:ib|eth|bond|nvme)\d+|en[ops]\d\w*):\x20 | slurmstepd-
+        r"^\s*(?:\[1\d\]\x20[0-9a-f]{8}\b | (?:python[\d.]+|mlx[45]|hfi1|nvidia-nvswitch\d+|(?:ib|eth|bond|nvme)\d+|en[ops]\d\w*):\x20 | slurmstepd-
                | [\w.]*(?:Error|Exception):)",
     )
 });

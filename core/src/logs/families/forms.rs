@@ -33,6 +33,9 @@ pub static EXCEPTIONS: Family = Family {
             .on(&["Exception in thread \""], r#"Exception in thread "[^"\n]*" (?<reason>[\w.$]+)"#)
             .sample("Exception in thread \"main\" java.lang.NullPointerException", "reason=java.lang.NullPointerException"),
         exception()
+            .on(&["Caused by: "], r"^\x20?Caused by: (?<reason>[a-z]\w*(\.[\w$]+)+)")
+            .sample("Caused by: java.lang.IllegalArgumentException: no", "reason=java.lang.IllegalArgumentException"),
+        exception()
             .on(
                 &["after throwing an instance", "terminating due to uncaught", "terminating with uncaught"],
                 r"(terminate called after throwing an instance of '|uncaught exception of type\x20)(?<reason>\w+(::\w+)*)([^\n]*\n what\(\):[^\n]*)?",
@@ -67,15 +70,17 @@ pub static FORMS: Family = Family {
             .sample("F0512 06:33:46.083428 23050 main.cc:41] cannot go on", ""),
         fatal("logged a fatal error")
             .on(
-                &["FATAL", "CRITICAL", "Fatal", "fatal error", "fatal:", "=fatal", "=panic"],
+                &["FATAL", "CRITICAL", "Fatal", "fatal error", "fatal:", "=fatal", "=panic", "fatal\""],
                 concat!(
                     r"^(.*[\x20\[<*:|])?(FATAL\b|Fatal [Ee]rror\b|Fatal:|Fatal\x20Python).*|^(.*:\x20)?\x20?fatal( error)?:.*",
-                    r"|^[^a-z\n]*\bCRITICAL( ERROR)?\]? [:|\]-].*|^.*\blevel=(fatal|panic)\b.*"
+                    r"|^[^a-z\n]*\bCRITICAL( ERROR)?\]? [:|\]-].*|^.*\blevel=(fatal|panic)\b.*",
+                    r#"|^\{.*"(level\w*|severity)": "(?i:fatal|critical)".*"#
                 ),
             )
             .only_if(concat!(
                 r"(?:^|[\s\[<*:|])FATAL(?:\s?[:\]|>!-]|\s+(?:ERROR|[Ee]rror|IO ERROR|CALLED|from|\[)\b|\s+[A-Za-z\[])",
-                r"|CRITICAL(?: ERROR)?\]? ?[:|\]-]|[Ff]atal(?: [Ee]rror\b[^s]|:)|level=(?:fatal|panic)"
+                r"|CRITICAL(?: ERROR)?\]? ?[:|\]-]|[Ff]atal(?: [Ee]rror\b[^s]|:)|level=(?:fatal|panic)",
+                r#"|"(?i:fatal|critical)""#
             ))
             .sample("--> FOAM FATAL ERROR: cannot find file \"points\"", ""),
         fatal("stopped with an error")

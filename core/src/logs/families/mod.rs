@@ -20,6 +20,7 @@ mod dumps;
 mod forms;
 mod gloo;
 mod gpu;
+mod harmless;
 mod intel_mpi;
 mod jax;
 mod kernel;
@@ -55,6 +56,7 @@ use super::row::Family;
 /// Where rows of two families match the same text, the earlier wins.
 pub fn all() -> impl Iterator<Item = &'static Family> {
     let known = [
+        &harmless::FAMILY,
         &openib::FAMILY,
         &openib_help::FAMILY,
         &dumps::FAMILY,

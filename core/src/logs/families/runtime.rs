@@ -1,6 +1,6 @@
 //! How programs die, in the words of the C library, language runtimes and the shell.
 
-use crate::logs::Fault::{Consequence, Crash, Failure, Killed, Notice, OutOfMemory};
+use crate::logs::Fault::{Consequence, Crash, Failure, FileSystem, Killed, Notice, OutOfMemory};
 use crate::logs::Library;
 use crate::logs::row::{Family, row};
 
@@ -26,6 +26,9 @@ pub static FAMILY: Family = Family {
         row(Consequence, "was told to stop")
             .on(&["forrtl:"], r"forrtl: error \((78|69)\)")
             .sample("forrtl: error (78): process killed (SIGTERM)", ""),
+        row(FileSystem, "got an I/O error from a file system")
+            .on(&["forrtl:", "Fortran runtime error"], r"(forrtl:|Fortran runtime error:) (?<reason>Input/output error|Stale file handle)")
+            .sample("Fortran runtime error: Input/output error", "reason=Input/output_error"),
         row(Crash, "had a Fortran runtime error")
             .on(&["forrtl:", "Fortran runtime error"], r"forrtl: (severe \(\d+\)|error \((65|7[2-5])\))|Fortran runtime error:")
             .sample("forrtl: severe (174): SIGSEGV, segmentation fault occurred", ""),
@@ -42,7 +45,7 @@ pub static FAMILY: Family = Family {
         row(Killed, "was killed")
             .on(
                 &["Killed", "Segmentation fault", "(core dumped)", "Bus error", "Aborted", "Illegal instruction", "Floating point exception"],
-                r"line \d+: {pid} {signal_words}( \(core dumped\))?|{signal_words} \(core dumped\)|^(?<signal_words>Killed|Segmentation fault|Bus error|Aborted|Illegal instruction|Floating point exception)\x20?$",
+                r"line \d+: {pid} {signal_words}( \(core dumped\))?|{signal_words} \(core dumped\)(\x20?$|\x20[./\w-]*/)|^(?<signal_words>Killed|Segmentation fault|Bus error|Aborted|Illegal instruction|Floating point exception)\x20?$",
             )
             .sample("/tmp/slurmd/job603995/slurm_script: line 9:  4727 Killed  ./solver", "pid=4727 signal=9"),
         row(Crash, "failed an assertion")

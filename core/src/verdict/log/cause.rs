@@ -1,7 +1,10 @@
 //! Finds the error that a failure begins with.
 
-use crate::logs::{Fatality, Fault, Library, LogError, is_always_a_bug};
+use crate::logs::{Fatality, Fault, Library, LogError, LogFacts, is_always_a_bug};
 use crate::model::{AsyncEvent, Outcome, WcStatus, short_name};
+
+/// An exception that more lines than these follow was not the end of a job that something else ended.
+const LAST_LINES: u64 = 10;
 
 /// A row of the verdict table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -159,16 +162,27 @@ impl Cause {
 }
 
 /// The error that picks the verdict, if anything failed.
-pub fn first(errors: &[LogError], outcome: Outcome) -> Option<(usize, Cause)> {
-    let is_well = matches!(outcome, Outcome::Running | Outcome::Succeeded);
-    let is_harmless = |error: &LogError| is_well && error.fatality == Fatality::Possible && error.reason.is_none();
+pub fn first(facts: &LogFacts, outcome: Outcome) -> Option<(usize, Cause)> {
+    let errors = &facts.errors;
+    let may_have_died = matches!(outcome, Outcome::Failed | Outcome::Requeued | Outcome::Unknown);
+    let is_last = |error: &LogError| {
+        facts
+            .last_line
+            .as_ref()
+            .is_none_or(|(last, _)| last.file != error.place.file || last.line <= error.place.line + LAST_LINES)
+    };
+    let is_harmless = |error: &LogError| match error.fatality {
+        _ if may_have_died => false,
+        Fatality::Possible => error.reason.is_none() || !is_last(error),
+        _ => outcome == Outcome::Succeeded && error.is_before_progress && error.signal.is_none(),
+    };
     let causes = errors.iter().enumerate().filter(|(_, error)| !error.repeats && !is_harmless(error));
     let causes = causes.filter_map(|(index, error)| Some((index, Cause::of(error)?)));
     let found = causes.reduce(|first, later| {
         if is_explained((&errors[first.0], first.1), (&errors[later.0], later.1)) { later } else { first }
     });
     let Some((index, cause)) = found else {
-        let is_doubtful = |error: &LogError| error.outlived && error.fatality == Fatality::Likely && !is_well;
+        let is_doubtful = |error: &LogError| error.outlived && error.fatality == Fatality::Likely && may_have_died;
         return errors.iter().rposition(is_doubtful).map(|index| (index, Cause::PerhapsOutlived));
     };
 
@@ -184,7 +198,20 @@ pub fn first(errors: &[LogError], outcome: Outcome) -> Option<(usize, Cause)> {
 /// [`Cause::yields_to`], except where the two errors' own facts tell more.
 fn is_explained((first, cause): (&LogError, Cause), (later, later_cause): (&LogError, Cause)) -> bool {
     let short = |host: &Option<String>| host.as_deref().map(short_name);
+    let is_exception = later_cause == Cause::Crash && later.reason.is_some();
     match (cause, later_cause) {
+        // The job worked on between the two, and then failed of something that no earlier error brings on.
+        _ if first.is_before_progress && !later.is_before_progress && first.signal.is_none() && is_exception => true,
+        (_, Cause::Crash)
+            if first.fatality == Fatality::Possible
+                && first.reason.is_some()
+                && later.fatality != Fatality::Possible
+                && is_exception =>
+        {
+            true
+        }
+        // Java prints an exception's cause after it.
+        (Cause::Crash, Cause::FileSystem | Cause::NoAnswer) => later.text.starts_with("Caused by"),
         // An adapter that dies takes its link with it.
         (Cause::LinkDown, Cause::Hardware) => short(&first.host) == short(&later.host),
         (Cause::HostLost, Cause::HostLost) => first.host.is_none() && first.peer_host.is_none(),
@@ -208,9 +235,7 @@ fn is_explained((first, cause): (&LogError, Cause), (later, later_cause): (&LogE
         }
         // An exception that the program caught gives way to whatever then ended the job.
         (Cause::Crash, _) if first.fatality == Fatality::Possible && later.fatality != Fatality::Possible => {
-            matches!(later_cause, Cause::TimeLimit | Cause::HostLost)
-                || later_cause == Cause::Crash && later.reason.is_some()
-                || cause.yields_to(later_cause)
+            matches!(later_cause, Cause::TimeLimit | Cause::HostLost) || cause.yields_to(later_cause)
         }
         // PyTorch's "unhandled cuda error" is followed by CUDA's own words.
         (Cause::Failure, Cause::Failure) => first.library == Library::PyTorch && later.library == Library::Gpu,

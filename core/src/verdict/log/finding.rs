@@ -90,7 +90,7 @@ fn finding(case: &Case) -> (Verdict, Confidence, &'static str) {
         }
         Cause::QueueEvent => (Application, Medium, "this points to the application or MPI library, not the network"),
         Cause::Crash if first.fatality == Fatality::Possible && case.find(Cause::Aftermath).is_none() => {
-            (Application, Low, "the program caught it, and the log shows no progress after that")
+            (Application, Low, "the program caught it or lost only a thread, and the log shows no progress after that")
         }
         Cause::Crash => {
             (Application, Medium, "no network error came before it, so this points to the program or its libraries")

@@ -243,3 +243,51 @@ fn a_failure_that_says_what_to_set_is_a_matter_of_configuration() {
     );
     assert_all(["FATAL: no mesh. Set SOLVER_LOG_LEVEL=3 for more"], Inconclusive);
 }
+
+#[test]
+fn the_last_words_of_shells_and_tools_are_failures_also_above_a_footer() {
+    let footer = "\n\nreal\t0m1.0s\nuser\t0m0.1s\n=========\nJob ID: 12\nCores: 4\nJob finished at Thu Dec 31\n";
+    let lines = [
+        "ERROR: cannot open mesh.dat",
+        "python3: can't open file 'a.py': [Errno 2] No such file or directory",
+        "run.sh: line 1: SCRATCH: unbound variable",
+        "a.c:1:12: error: 'x' undeclared",
+        "no input at run.pl line 1.",
+        "=== 1 failed, 3 passed in 0.02s ===",
+        "cp: cannot stat '/lustre/a': Cannot send after transport endpoint shutdown",
+        "STOP 1",
+    ];
+    assert_all(lines.map(|line| format!("{line}{footer}")), Inconclusive);
+    assert_all([format!("cp: error writing '/lustre/a': Disk quota exceeded{footer}")], Configuration);
+    assert_all(lines.map(|line| format!("{line}\nDone.\n")), NoFaultFound);
+}
+
+#[test]
+fn an_exception_that_carries_another_is_judged_by_that_one() {
+    let io = "OSError: [Errno 5] Input/output error: '/lustre/a'";
+    let logs = [
+        traceback("<module>", "OSError: Caught OSError in DataLoader worker process 0.") + "Original " + &traceback("f", io),
+        traceback("<module>", "ExceptionGroup: unhandled errors (1 sub-exception)") + &prefixed("  | ", &traceback("f", io)),
+        "Exception in thread \"main\" java.lang.IllegalStateException: no\nCaused by: java.net.SocketTimeoutException: Read timed out".into(),
+        "forrtl: Input/output error\nforrtl: severe (38): error during write, unit 10".into(),
+    ];
+    assert_all(logs, Inconclusive);
+}
+
+#[test]
+fn what_the_job_worked_on_after_does_not_explain_its_later_bug() {
+    let earlier = [
+        "n1:7:9 [0] a.cc:1 NCCL WARN NET/IB : mlx5_1:1 Got non-fatal async event: port error(10)\n".to_owned(),
+        "NVIDIA-SMI has failed because it couldn't communicate with the NVIDIA driver.\n".to_owned(),
+        format!("Exception in thread Thread-1:\n{}", traceback("_bootstrap_inner", "ConnectionRefusedError: no")),
+    ];
+    assert_all(
+        earlier.iter().map(|it| format!("{it}{}{}", steps(0), traceback("<module>", "KeyError: 1"))),
+        Application,
+    );
+    for log in earlier {
+        assert_eq!(of_job(&(log + &steps(0)), Outcome::Succeeded).verdict, NoFaultFound);
+    }
+    let serving: String = (1..7).map(|hour| format!("2026-12-31 0{hour}:00:00 INFO Running: 3 requests\n")).collect();
+    assert_all([traceback("upload", "KeyError: 1") + &serving], NoFaultFound);
+}

@@ -78,7 +78,7 @@ pub(super) fn judge_without(facts: &LogFacts, outcome: Outcome, is_set_aside: fn
     if facts.errors.iter().any(is_set_aside) {
         rest.to_mut().errors.iter_mut().for_each(|error| error.is_set_aside = is_set_aside(error));
     }
-    let mut diagnosis = match cause::first(&rest.errors, outcome) {
+    let mut diagnosis = match cause::first(&rest, outcome) {
         Some((index, cause)) => of_case(&Case { cause, first: &rest.errors[index], index, facts: &rest }),
         None => no_fault(&rest),
     };

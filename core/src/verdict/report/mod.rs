@@ -73,7 +73,8 @@ fn capitalised(clause: &str) -> String {
 fn adopt(context: &RuleContext, diagnosis: &mut Diagnosis, Tested { candidate, chain, .. }: Tested) {
     let finding = candidate.finding;
     let (agrees, finding_kind) = (finding.verdict == diagnosis.verdict, finding.kind());
-    let is_same_event = agrees && matches!(context.symptom, Symptom::HostFailed | Symptom::Aborted | Symptom::Crashed);
+    let is_same_event = candidate.kind == Kind::SchedulerState && context.source == Source::Outcome
+        || agrees && matches!(context.symptom, Symptom::HostFailed | Symptom::Aborted | Symptom::Crashed);
     let cause = capitalised(&finding.cause);
     diagnosis.summary = match effect(context).filter(|_| !is_same_event) {
         Some(effect) => format!("{cause}, and {effect}."),

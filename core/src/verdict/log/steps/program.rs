@@ -121,7 +121,12 @@ pub fn crash(case: &Case) -> Vec<NextStep> {
             "From inside a job, list the libraries that are not found. Load their module, or set LD_LIBRARY_PATH.";
         return vec![NextStep::run(text, "ldd PROGRAM | grep \"not found\"")];
     }
-    let cores = || NextStep::run("Rebuild with -g, and run again with core files on.", "ulimit -c unlimited");
+    let cores = || match case.first.reason.as_deref().is_some_and(|class| class.ends_with("Error")) {
+        true => {
+            NextStep::advice("Start at the first frame of the program's own in the stack that the exception prints.")
+        }
+        false => NextStep::run("Rebuild with -g, and run again with core files on.", "ulimit -c unlimited"),
+    };
     vec![locate(case).unwrap_or_else(cores)]
 }
 
