@@ -54,16 +54,18 @@ fn after_padding(length: usize, log: &[u8]) -> LogFacts {
 
 /// As an agent does with a file that grows: each byte is sent at most once, in its place.
 fn follow(log: &[u8], cut: usize) {
-    let (mut progress, mut reached) = (Progress::default(), 0);
+    let (mut progress, mut sent) = (Progress::default(), Vec::new());
     for end in [cut, log.len()] {
         let text = &log[progress.context as usize..end];
         assert!(progress.is_continued_by(text));
         let pieces = progress.advance(text).0;
         for piece in pieces.into_iter().chain(progress.tail(&log[progress.context as usize..end])) {
             let (before, rest) = log.split_at(piece.start as usize);
-            assert!(piece.start >= reached && rest.starts_with(&piece.text));
+            assert!(rest.starts_with(&piece.text));
             assert_eq!(piece.lines_before as usize, before.iter().filter(|byte| **byte == b'\n').count());
-            reached = piece.range().end;
+            sent.push(piece.range());
         }
     }
+    sent.sort_by_key(|range| range.start);
+    assert!(sent.windows(2).all(|pair| pair[0].end <= pair[1].start));
 }

@@ -52,15 +52,18 @@ impl Excerpter {
 
     pub fn finish(mut self) -> LogExcerpts {
         self.read(self.held.len());
-        if let Some(mut tail) = self.progress.tail(&self.held) {
+        let mut pieces = std::mem::take(&mut self.excerpts.pieces);
+        for mut tail in self.progress.tail(&self.held) {
             // Messages in the tail were counted as dropped if they came past the limit.
             let known = excerpt_lines::messages(&tail.text).iter().map(|range| range.len() as u64).sum();
             self.excerpts.dropped = self.excerpts.dropped.saturating_sub(known);
             if self.scope == Scope::Messages {
                 tail.text = excerpt_lines::blank_ordinary(&tail.text);
             }
-            self.excerpts.push(tail);
+            pieces.push(tail);
         }
+        pieces.sort_by_key(|piece| piece.start);
+        pieces.into_iter().for_each(|piece| self.excerpts.push(piece));
         self.excerpts
     }
 
@@ -150,6 +153,27 @@ mod tests {
         let kept = excerpter.finish();
         assert_eq!(kept.pieces[0].text.trim_ascii(), b"Cannot open mesh.dat");
         assert_eq!(Vec::from_iter(read(&kept).errors.iter().map(|it| it.place.line)), [101]);
+    }
+
+    #[test]
+    fn a_complaint_in_any_of_the_last_lines_is_handed_over_whatever_is_excerpted_after_it() {
+        use crate::logs::Excerpts;
+        use crate::logs::ending::TAIL_LINES;
+
+        for (scope, later) in [(Scope::Job, "a warning\n".to_owned()), (Scope::Messages, completion(5))] {
+            for between in 0..TAIL_LINES - 1 {
+                let log =
+                    ["text\n".repeat(100), "Could not open mesh.dat\n".into(), "text\n".repeat(between), later.clone()];
+                let (mut excerpter, mut whole, mut sent) =
+                    (Excerpter::new(scope), Reader::default(), Excerpts::default());
+                excerpter.feed(log.concat().as_bytes());
+                whole.feed(log.concat().as_bytes());
+                sent.add("", excerpter.finish(), 1 << 20);
+                assert!(sent.excerpts.iter().any(|lines| lines.text.contains("mesh.dat")), "{scope:?} {between}");
+                let lines = |facts: LogFacts| Vec::from_iter(facts.errors.iter().map(|it| it.place.line));
+                assert_eq!(lines(sent.read()), lines(whole.finish()), "{scope:?} {between}");
+            }
+        }
     }
 
     #[test]

@@ -13,6 +13,9 @@ use super::row::LONG_REACH;
 use super::select::{LEAD, MAX_LINE, Selector, count_newlines, line_end, lines_back};
 use crate::model::LogPiece;
 
+/// The last lines that are read again with what follows, and that end a log's excerpts.
+const CONTEXT_LINES: usize = LONG_REACH + LEAD + 1;
+const _: () = assert!(TAIL_LINES <= CONTEXT_LINES);
 /// Of the last lines, unless those that a reader always looks at are longer.
 const MAX_TAIL_BYTES: usize = 16 << 10;
 /// Of messages past the limit: their number, their number for one row, and the size of each.
@@ -50,6 +53,9 @@ pub struct Progress {
     pub checksum: u64,
     /// Where the last excerpt ended.
     pub taken: u64,
+    /// What lies between excerpts in those last lines. It is taken after all if the log ends there.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub gaps: Vec<Range<u64>>,
     /// The length of all excerpts so far, also of those past the limit.
     pub total: u64,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -98,19 +104,29 @@ impl Progress {
         (pieces, (self.total - total_before).saturating_sub(kept))
     }
 
+    pub fn has_tail(&self) -> bool {
+        self.taken < self.read || !self.gaps.is_empty()
+    }
+
     /// The last lines that no excerpt holds yet. `text` runs from `context` to `read`.
-    pub fn tail(&mut self, text: &[u8]) -> Option<LogPiece> {
+    pub fn tail(&mut self, text: &[u8]) -> Vec<LogPiece> {
         let mut start = self.untaken().min(text.len());
         let always_read = lines_back(text, 0, text.len(), TAIL_LINES);
         while text.len() - start > MAX_TAIL_BYTES && start < always_read {
             start = line_end(text, start);
         }
-        self.take(text, (start < text.len()).then_some(start..text.len())).pop()
+        let within = |offset: u64| (offset.saturating_sub(self.context) as usize).max(always_read).min(text.len());
+        let gaps = self.gaps.iter().map(|gap| within(gap.start)..within(gap.end));
+        let ranges = merge(gaps.chain(std::iter::once(start..text.len())).collect());
+        let pieces = self.take(text, ranges);
+        (self.taken, self.gaps) = (self.read, Vec::new());
+        pieces
     }
 
     /// What follows is another job's, which has its own limits.
     pub fn restart(&mut self) {
         (self.total, self.taken, self.late) = (0, self.read, Vec::new());
+        self.gaps.clear();
     }
 
     fn untaken(&self) -> usize {
@@ -162,6 +178,7 @@ impl Progress {
         let (mut counted, mut lines_before) = (0, self.lines);
         let piece = |range: Range<usize>| {
             lines_before += count_newlines(&text[counted..range.start]);
+            self.gaps.extend(Some(self.taken..self.context + range.start as u64).filter(|gap| !gap.is_empty()));
             (counted, self.taken) = (range.start, self.context + range.end as u64);
             LogPiece { start: self.context + range.start as u64, lines_before, text: text[range].to_vec() }
         };
@@ -171,13 +188,14 @@ impl Progress {
     /// Passes over `text`, which begins at `context`, so that none of it is ever taken.
     pub fn skip(&mut self, text: &[u8]) {
         self.pass(text);
-        self.taken = self.read;
+        (self.taken, self.gaps) = (self.read, Vec::new());
     }
 
     fn pass(&mut self, text: &[u8]) {
-        let kept = lines_back(text, 0, text.len(), LONG_REACH + LEAD + 1);
+        let kept = lines_back(text, 0, text.len(), CONTEXT_LINES);
         self.read = self.context + text.len() as u64;
         self.context += kept as u64;
+        self.gaps.retain(|gap| gap.end > self.context);
         self.lines += count_newlines(&text[..kept]);
         self.checksum = checksum(&text[kept..]);
     }

@@ -149,13 +149,14 @@ impl Cursor {
         let (least, most) = TAIL_PATIENCE;
         let patience = if has_ended { LINE_PATIENCE } else { (2 * self.longest_pause).clamp(least, most) };
         let progress = &mut self.position.progress;
-        if self.is_behind || progress.taken >= progress.read || now - self.changed < patience {
+        if self.is_behind || !progress.has_tail() || now - self.changed < patience {
             return Ok(());
         }
         let text = self.text.get_mut().bytes(file, progress.context..progress.read)?;
-        let tail = progress.is_continued_by(&text).then(|| progress.tail(&text)).flatten();
-        if let Some(tail) = tail.filter(|tail| Content::of(&tail.text) != Content::Binary) {
-            output.push(Output { excerpts: vec![tail], ..self.position.clone() });
+        let mut excerpts = if progress.is_continued_by(&text) { progress.tail(&text) } else { Vec::new() };
+        excerpts.retain(|piece| Content::of(&piece.text) != Content::Binary);
+        if !excerpts.is_empty() {
+            output.push(Output { excerpts, ..self.position.clone() });
         }
         Ok(())
     }
