@@ -29,6 +29,10 @@ impl Opened {
         self.metadata.ino()
     }
 
+    pub fn owner(&self) -> u32 {
+        self.metadata.uid()
+    }
+
     pub fn length(&self) -> u64 {
         self.metadata.len()
     }

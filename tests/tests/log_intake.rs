@@ -148,6 +148,20 @@ fn two_users_files_of_one_name_are_two_jobs() {
 }
 
 #[test]
+fn a_number_in_a_watched_name_gives_the_file_only_to_its_owners_job() {
+    let (site, sysfs) = (Site::start(), Sysfs::default());
+    site.write("run-2026.log", PORT_ERROR);
+    site.write("run-2027.log", SEGFAULT);
+    let (_agent, api) = (site.watch("*.log", &sysfs), site.server.client());
+    wait_until("both files' errors", || site.errors("2026").len() + site.errors("2027").len() == 2);
+    let owner = String::from_utf8(std::process::Command::new("id").arg("-un").output().unwrap().stdout).unwrap();
+    site.run("job start 2026 --nodes n5 --user someone-else");
+    site.run(&format!("job start 2027 --nodes n1 --user {}", owner.trim()));
+    assert_eq!((site.errors("2026"), site.errors("2027")), (vec![], vec![(1, "n1".to_owned())]));
+    assert_eq!(api.list("/jobs").len(), 3);
+}
+
+#[test]
 fn what_a_file_held_at_a_jobs_start_is_left_out_unless_the_job_wrote_it_again() {
     let site = Site::start();
     let cases = [

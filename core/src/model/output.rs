@@ -16,6 +16,9 @@ pub struct Output {
     /// `job` was read from the file's name with no pattern to say so, and other files may give the same by chance.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_job_guessed: bool,
+    /// With a guessed job: the name of the file's owner, or the uid if the agent's host knows no name.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub owner: String,
     /// Known if a scheduler named the file.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub attempt: Option<Attempt>,

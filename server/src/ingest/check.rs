@@ -67,6 +67,7 @@ pub fn job(cluster: &str, id: &str, run: &JobUpdate) -> Result<(), String> {
 
 fn output(output: &Output) -> Result<(), String> {
     name("job", &output.job)?;
+    text("owner", &output.owner)?;
     text("path", &output.path).and(text("refusal", output.refusal.as_deref().unwrap_or_default()))?;
     pieces(&output.excerpts, output.dropped)
 }

@@ -1,9 +1,8 @@
 //! Decides which job the text of a followed file belongs to.
 
 use fabricwatch_core::model::{DAY, Job, JobUpdate, MINUTE, Output, Span, Time};
-use sha2::{Digest, Sha256};
 
-use crate::store::{StoredJob, Writing};
+use crate::store::{GuessedFile, StoredJob, Writing};
 
 /// The attempt that the scheduler named, which is certain, or else the one that ran when the text was written. Text of
 /// no attempt goes to a job that is made for it.
@@ -23,13 +22,29 @@ pub async fn job_of(
     }
     let then = attempt_at(&attempts, output.written, now);
     let mut id = output.job.clone();
-    // The files that bear a scheduler's number are its job's wherever they lie. Other names agree by chance.
-    if output.is_job_guessed && !(then.is_some() && Job::is_number(&id)) {
-        let own_id = Job::namesake_id(&id, tag(&output.path));
-        let own = writing.attempts(&own_id).await?;
-        if !own.is_empty() || is_of_other_files(writing, then.or(unannounced.first()), output).await? {
-            (id, unannounced) = (own_id, own);
+    if output.is_job_guessed {
+        let file = GuessedFile { id: &output.job, path: &output.path, owner: &output.owner };
+        let announced = then.or(attempts.first());
+        let is_refused = match announced {
+            Some(stored) => !file.is_of_job(&stored.job.run.user),
+            // With no owner, only its id can mark the job as guessed.
+            None => file.owner.is_empty() && !file.has_schedulers_name(),
+        };
+        // A user's files that bear a scheduler's number are its job's wherever they lie. Other names agree by chance.
+        if is_refused || then.is_none() || !Job::is_number(&id) {
+            let own = writing.attempts(&file.own_id()).await?;
+            let holder = then.or(unannounced.first());
+            let is_anothers = holder.is_some_and(|stored| file.is_of_other_user(&stored.job.run.user));
+            if is_refused || is_anothers || !own.is_empty() || is_of_other_files(writing, holder, output).await? {
+                (id, unannounced) = (file.own_id(), own);
+            }
         }
+    } else if let Some(guessed) = unannounced.first().filter(|stored| !stored.job.run.user.is_empty())
+        && then.is_none()
+        && is_of_other_files(writing, Some(guessed), output).await?
+    {
+        writing.give_own_id(guessed, now).await?;
+        unannounced.clear();
     }
     if let Some(stored) = then.filter(|_| id == output.job) {
         return Ok((stored.clone(), false));
@@ -37,7 +52,8 @@ pub async fn job_of(
     let spans = unannounced.iter().map(|stored| stored.job.run.span(now));
     let Span { from: started, to } = spans.fold(Span::at(output.written), Span::hull);
     let name = output.path.rsplit('/').next().unwrap_or_default().to_owned();
-    let run = JobUpdate { name, started, ended: Some(to), simulated, ..JobUpdate::default() };
+    let user = unannounced.first().map_or(&output.owner, |stored| &stored.job.run.user).clone();
+    let run = JobUpdate { name, user, started, ended: Some(to), simulated, ..JobUpdate::default() };
     Ok((writing.put_unannounced(&id, &run, now).await?, false))
 }
 
@@ -55,18 +71,7 @@ async fn is_of_other_files(writing: &mut Writing, job: Option<&StoredJob>, outpu
     // Two hosts may mount one file system in different places.
     let is_this = |(path, inode): &(String, u64)| {
         let same_name = path.rsplit('/').next() == output.path.rsplit('/').next();
-        stem(path) == stem(&output.path) || *inode == output.inode && same_name
+        GuessedFile::stem(path) == GuessedFile::stem(&output.path) || *inode == output.inode && same_name
     };
     Ok(!files.is_empty() && !files.iter().any(is_this))
-}
-
-/// What a file has in common with its rotated copies and its standard error: its path up to the name's first dot.
-fn stem(path: &str) -> &str {
-    let name = path.rfind('/').map_or(0, |slash| slash + 1);
-    path[name..].find('.').map_or(path, |dot| &path[..name + dot])
-}
-
-fn tag(path: &str) -> u32 {
-    let digest = Sha256::digest(stem(path));
-    u32::from_be_bytes([digest[0], digest[1], digest[2], digest[3]])
 }

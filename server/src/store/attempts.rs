@@ -55,13 +55,22 @@ impl Writing {
 
         // Output that ended long before this start is from an older job with the same id.
         let is_this_job = |it: &&StoredJob| it.job.run.span(now).to >= run.started - MINUTE;
-        let unannounced: Vec<_> = unannounced.iter().filter(is_this_job).collect();
+        let mut joining = Vec::new();
         for found in &unannounced {
+            let task = run.array_task.as_deref().filter(|task| found.job.id.split('~').next() == Some(task));
+            let name = task.unwrap_or(id);
+            if self.may_join(found, name, &run.user).await? {
+                joining.extend(Some(found).filter(is_this_job));
+            } else if found.job.id == name {
+                self.give_own_id(found, now).await?;
+            }
+        }
+        for found in &joining {
             // What its files held before the first attempt began is not this job's.
             let earliest = earlier.last().map_or(run.started, |first| first.job.run.started) - MINUTE;
             self.merge_job(found, key, earliest, now).await?;
         }
-        if let Some(neighbour) = previous.or(later.last()).filter(|_| unannounced.is_empty()) {
+        if let Some(neighbour) = previous.or(later.last()).filter(|_| joining.is_empty()) {
             let from = previous.map_or(Time(i64::MIN), |_| run.started);
             self.move_log(neighbour.key, key, Some(from..next_start.unwrap_or(Time(i64::MAX))), now).await?;
         }

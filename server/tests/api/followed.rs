@@ -47,10 +47,16 @@ async fn attempts_that_are_announced_late_and_in_any_order_get_their_own_output(
 }
 
 /// Sends a line of a watched file, whose job is read from its name.
-async fn watch(site: &Site, seq: u64, (job, path): (&str, &str), host: &str, written: Time) {
+async fn watch(site: &Site, seq: u64, file: (&str, &str), host: &str, written: Time) {
+    watch_owned(site, seq, file, Some("ana"), host, written).await;
+}
+
+/// With no `owner`, the job was not guessed.
+async fn watch_owned(site: &Site, seq: u64, (job, path): (&str, &str), owner: Option<&str>, host: &str, written: Time) {
+    let (is_job_guessed, owner) = (owner.is_some(), owner.unwrap_or_default().into());
     let excerpts = vec![LogPiece { start: seq * 1000, lines_before: seq, text: retry_exceeded(host, "peer").into() }];
     let (job, path, pass) = (job.into(), path.into(), Pass { reader: 1, generation: 0 });
-    let output = Output { job, is_job_guessed: true, path, inode: seq, pass, written, excerpts, ..Output::default() };
+    let output = Output { job, is_job_guessed, owner, path, inode: seq, pass, written, excerpts, ..Output::default() };
     site.upload(&Agent::new("login"), &[Batch { seq, time: START, output: vec![output], ..Batch::default() }]).await;
 }
 
@@ -82,9 +88,43 @@ async fn files_that_share_a_name_or_a_number_are_jobs_of_their_own_until_a_sched
         watch(&site, seq, file, host, START).await;
     }
     assert_eq!(hosts_by_job(&site).await, ["aa", "bb", "cc", "d"]);
-    site.ok("PUT", "/api/v1/jobs/7", json!({"nodes": "n1", "started": START}).to_string()).await;
+    site.ok("PUT", "/api/v1/jobs/7", json!({"nodes": "n1", "user": "ana", "started": START}).to_string()).await;
     watch(&site, 8, ("7", "/tmp/more-7.log"), "e", START).await;
     assert_eq!(hosts_by_job(&site).await, ["aa", "bb", "ccde"]);
+}
+
+#[tokio::test]
+async fn a_file_with_a_guessed_id_joins_only_the_job_that_wrote_it() {
+    let files = [
+        ("/a/run-7.log", Some("ana"), "a"),
+        ("/a/run-7.txt", Some("bo"), "b"),
+        ("/c/llama3.1-7b.log", Some("cy"), "c"),
+        ("/d/slurm-7.out", Some("bo"), "d"),
+        ("/e/solver.o7", Some("1234"), "e"),
+        ("/f/train-7.err.1", Some("root"), "f"),
+        ("/g/seed-7.log", Some("1234"), "g"),
+        ("/h/seed-7.log", Some(""), "h"),
+        ("/i/7/rank0.log", None, "i"),
+    ];
+    for (user, joined) in [("cy", "cefi"), ("", "defi")] {
+        for announced_before in [0, 2, files.len()] {
+            let site = Site::new().await;
+            for (index, (path, owner, host)) in files.into_iter().cycle().take(2 * files.len()).enumerate() {
+                if index == announced_before {
+                    let job = json!({"nodes": "n1", "user": user, "started": START});
+                    site.ok("PUT", "/api/v1/jobs/7", job.to_string()).await;
+                }
+                watch_owned(&site, index as u64 + 1, ("7", path), owner, host, START).await;
+            }
+            let mut found = hosts(&site, "").await;
+            found.sort();
+            assert_eq!(found.concat(), String::from_iter(joined.chars().flat_map(|host| [host; 2])));
+            let others = files.iter().filter(|file| !joined.contains(file.2)).map(|file| file.2.repeat(2));
+            let mut jobs = hosts_by_job(&site).await;
+            jobs.retain(|hosts| !hosts.contains('i'));
+            assert_eq!(jobs, Vec::from_iter(others), "{user} {announced_before}");
+        }
+    }
 }
 
 #[tokio::test]

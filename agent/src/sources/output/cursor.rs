@@ -13,6 +13,7 @@ use fabricwatch_core::text::Content;
 use super::decoded::Text;
 use super::open::Opened;
 use super::{Claim, Target};
+use crate::host::user_name;
 
 /// So that a noisy job cannot starve the others.
 const BYTES_PER_TURN: u64 = 512 << 10;
@@ -117,6 +118,9 @@ impl Cursor {
     }
 
     pub fn read(&mut self, file: Opened, claim: Option<&Claim>, now: Time, output: &mut Vec<Output>) -> io::Result<()> {
+        if self.position.is_job_guessed && self.position.owner.is_empty() {
+            self.position.owner = user_name(file.owner());
+        }
         // With nothing read, any file fits, and it may be of another form than the last.
         if self.position.progress.read == 0 && matches!(self.text.get_mut(), Text::Plain) {
             self.text.take();

@@ -191,7 +191,7 @@ impl Registry {
         if let Some(name) = names().get(&uid) {
             return name.clone();
         }
-        let name = uzers::get_user_by_uid(uid).map_or(uid.to_string(), |user| user.name().to_string_lossy().into());
+        let name = crate::host::user_name(uid);
         names().insert(uid, name.clone());
         name
     }
