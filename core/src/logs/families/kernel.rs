@@ -118,8 +118,12 @@ pub static FAMILY: Family = Family {
             .on(&["AER:", "severity="], r"(AER: (Multiple )?|PCIe Bus Error: severity=)(Correct(ed|able)|Uncorrect(ed|able) \(Non-Fatal\))")
             .sample("pcieport 0000:00:02.0: AER: Corrected error received: id=0010", ""),
         row(Hardware, "had a fatal GPU error")
-            .on(&["Xid"], xid!("46|48|62|64|74|79|94|95|110|119|120|123|140|143|155|156|158|171|172"))
-            .sample("NVRM: Xid (PCI:0000:02:00): 79, pid=1, name=x", ""),
+            .on(&["Xid"], concat!(xid!("46|48|62|64|74|79|94|95|110|119|120|123|140|143|155|156|158|171|172"), r"( pid={pid},)?[^\n]*"))
+            .sample("NVRM: Xid (PCI:0000:02:00): 79, pid=1, name=x", "pid=1"),
+        row(Hardware, "lost a GPU")
+            .on(&["fallen off the bus"], r"NVRM: GPU (at )?\S+ (GPU )?has fallen off the bus")
+            .beside(&["NVRM"])
+            .sample("NVRM: GPU 0000:3b:00.0: GPU has fallen off the bus.", ""),
         // These say themselves whether they are fatal.
         row(Hardware, "had a fatal GPU or NVLink error")
             .on(

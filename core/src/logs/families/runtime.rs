@@ -44,8 +44,8 @@ pub static FAMILY: Family = Family {
             .sample("RuntimeError: DataLoader worker (pid 4127) is killed by signal: Killed.", "pid=4127 signal=9"),
         row(Killed, "was killed")
             .on(
-                &["Killed", "Segmentation fault", "(core dumped)", "Bus error", "Aborted", "Illegal instruction", "Floating point exception"],
-                r"line \d+: {pid} {signal_words}( \(core dumped\))?|{signal_words} \(core dumped\)(\x20?$|\x20[./\w-]*/)|^(?<signal_words>Killed|Segmentation fault|Bus error|Aborted|Illegal instruction|Floating point exception)\x20?$",
+                &["Killed", "Segmentation fault", "(core dumped)", "Bus error", "Aborted", "Terminated", "Illegal instruction", "Floating point exception"],
+                r"line \d+: {pid} {signal_words}( \(core dumped\))?|{signal_words} \(core dumped\)(\x20?$|\x20[./\w-]*/)|^(?<signal_words>Killed|Segmentation fault|Bus error|Aborted|Terminated|Illegal instruction|Floating point exception)\x20?$",
             )
             .sample("/tmp/slurmd/job603995/slurm_script: line 9:  4727 Killed  ./solver", "pid=4727 signal=9"),
         row(Crash, "failed an assertion")

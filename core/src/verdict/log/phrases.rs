@@ -80,7 +80,9 @@ fn who(error: &LogError) -> String {
     match (error.rank, &error.host, &error.device) {
         (Some(rank), Some(host), _) => format!("rank {rank} on {host}"),
         (Some(rank), None, _) => format!("rank {rank}"),
-        (None, Some(host), _) if error.pid.is_some() || is_a_processes(error) => format!("a process on {host}"),
+        (None, Some(host), _) if error.pid.is_some() && error.fault != Fault::Hardware || is_a_processes(error) => {
+            format!("a process on {host}")
+        }
         (None, Some(host), _) => format!("host {host}"),
         (None, None, Some(device)) => format!("device {device}"),
         (None, None, None)

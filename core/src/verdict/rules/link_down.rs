@@ -67,14 +67,16 @@ pub fn when(context: &RuleContext, examined: &PathLink) -> Option<(When, Conditi
         }
         None => return None,
     };
+    // An event comes at once, and the state is only read at the end of an interval.
+    let read = spans().filter(|span| span.overlaps(began.widened(SLACK, SLACK))).map(|span| span.to).max();
     let outage = condition
         .down
         .iter()
-        .find(|down| down.to >= began.to && down.from <= began.to.max(timing.nearby().from) + SLACK);
+        .find(|down| down.to >= began.to && down.from <= read.unwrap_or(timing.nearby().from) + SLACK);
     let last_seen = condition.watched.within(timing.cause).next_back().map_or(timing.cause.to, |watched| watched.to);
     let when = match outage {
         Some(outage) if outage.to >= last_seen => When::Lasting { began },
-        None if began.to > last_seen && examined.link.is_down_at(context.case.seen, began.to) => {
+        None if read.is_some_and(|read| read > last_seen && examined.link.is_down_at(context.case.seen, read)) => {
             When::Lasting { began }
         }
         outage => When::Passing { began, until: outage.map_or(began.to, |outage| outage.to) },
