@@ -66,9 +66,15 @@ fn silent<'c>(context: &'c RuleContext, host: &'c str, agent: &Reporter) -> Opti
     let went_down =
         |link: &&PathLink| link.link.host() == Some(host) && link.then.host_off.iter().any(|off| off.from >= heard);
     let link = context.links().find(went_down);
-    // Agents also stop on hosts that are well, so a silence from long before says nothing.
     let began = Span::new(heard, heard + agent.interval());
-    (link.is_some() || began.overlaps(timing.cause)).then_some(Silent { host, heard, began, link })
+    // An agent that saw its own link fail may have lost its way to the server. One that stopped long before, or while
+    // no other agent reported either, says nothing of its host.
+    let has_failed =
+        |link: &PathLink| link.link.host() == Some(host) && (!link.then.falls.is_empty() || link.then.is_damaged());
+    let is_alone =
+        context.case.seen.reporters.values().any(|other| other.last_heard() > Some(heard + agent.patience()));
+    let tells = link.is_some() || began.overlaps(timing.cause) && is_alone && !context.links().any(has_failed);
+    tells.then_some(Silent { host, heard, began, link })
 }
 
 fn stayed_down<'c>(silent: &Silent<'c>, silent_hosts: usize) -> Candidate<'c> {
@@ -85,6 +91,13 @@ fn stayed_down<'c>(silent: &Silent<'c>, silent_hosts: usize) -> Candidate<'c> {
             finding.because(Events, format!("The agent on {host} fell silent at {heard}, and has not reported since."))
         }
     };
+    if silent.link.is_none() {
+        finding = finding.although(
+            Medium,
+            Events,
+            "An agent that reports over the fabric also falls silent if its link goes down.",
+        );
+    }
     if silent.link.is_none() && silent_hosts > 1 {
         let text = format!(
             "The agents of {silent_hosts} of the job's hosts fell silent then, as when their way to the server is cut."
