@@ -5,7 +5,7 @@ use std::path::Path;
 use std::{fs, io, process};
 
 use fabricwatch_core::fabric::{HEALTH_WINDOW, Harm, Thresholds};
-use fabricwatch_core::model::{Change, CounterMap, Dips, Guid, PortName, Span, Time};
+use fabricwatch_core::model::{Change, CounterMap, Dips, Guid, PortName, Rate, Span, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::node::device::Device;
@@ -79,8 +79,8 @@ impl History {
         self.used_ports().any(|used| used == name)
     }
 
-    /// The counters that have lately risen past the default thresholds.
-    pub fn damage(&self, name: &PortName) -> Vec<Harm> {
+    /// The counters that have lately risen past the default thresholds for a port of that speed.
+    pub fn damage(&self, name: &PortName, rate: Option<&Rate>) -> Vec<Harm> {
         let mut by_counter: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for (span, amounts) in self.ports.iter().find(|port| port.name == *name).iter().flat_map(|port| &port.rises) {
             for (counter, amount) in amounts.iter() {
@@ -88,7 +88,7 @@ impl History {
             }
         }
         let harms = by_counter.iter().filter_map(|(counter, rises)| Harm::of(0, *counter, rises));
-        harms.filter(|harm| harm.level(&Thresholds::default()) >= 1.0).collect()
+        harms.filter(|harm| harm.level(&Thresholds::default(), rate) >= 1.0).collect()
     }
 }
 
@@ -139,7 +139,7 @@ mod tests {
         let ports = vec![Sample { name: name.clone(), info, counters, unreadable: 0 }];
         let look = Look::Read(Reading { ports, took: Duration::ZERO, driver: None, pcie: None });
         history.add(&[Device { name: "mlx5_0".into(), look }], Some(boot.into()), Time(time));
-        !history.damage(&name).is_empty()
+        !history.damage(&name, None).is_empty()
     }
 
     #[test]

@@ -130,7 +130,7 @@ fn judge_port(port: &Sample, link: Option<&PortStanding>, history: &History, fin
         // The server's thresholds are the site's own.
         Some(link) if link.health == Health::Ok => {}
         _ => {
-            for harm in history.damage(name) {
+            for harm in history.damage(name, port.info.rate.as_ref()) {
                 let within = describe_duration(harm.span.length());
                 findings.add(
                     Level::Warning,

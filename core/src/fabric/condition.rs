@@ -79,7 +79,8 @@ impl Condition {
             condition.drop_repeats_from(known);
         }
         condition.falls.sort_by_key(|fall| fall.span.to);
-        condition.damage = condition.rises.iter().map(|harm| harm.level(thresholds)).fold(0.0, f64::max);
+        condition.damage =
+            condition.rises.iter().map(|harm| harm.level(thresholds, link.rate.as_ref())).fold(0.0, f64::max);
         Condition { host_off, ..condition }
     }
 
@@ -108,7 +109,8 @@ impl Condition {
         for total in by_counter.iter().filter_map(|(counter, rises)| Harm::of(end, *counter, rises)) {
             match self.rises.iter_mut().find(|held| (held.end, held.counter) == (end, total.counter)) {
                 Some(held) => {
-                    (held.amount, held.per_hour) = (held.amount.max(total.amount), held.per_hour.max(total.per_hour))
+                    (held.amount, held.per_hour) = (held.amount.max(total.amount), held.per_hour.max(total.per_hour));
+                    held.per_minute = held.per_minute.max(total.per_minute);
                 }
                 None => self.rises.push(total),
             }

@@ -1,7 +1,8 @@
 //! An error counter's rises, as a total and as a rate.
 
+use super::thresholds::BURST_WEIGHT;
 use super::{Link, Thresholds};
-use crate::model::{Counter, HOUR, Span, describe_duration};
+use crate::model::{Counter, HOUR, MINUTE, Millis, Rate, Span, describe_duration};
 
 /// One error counter's total rise at one end.
 #[derive(Clone, Debug, PartialEq)]
@@ -16,31 +17,36 @@ pub struct Harm {
     pub first_reading: Span,
     /// The most in any one hour. What one reading found is spread evenly over the time since the reading before.
     pub per_hour: f64,
+    /// The most in any one minute, likewise.
+    pub per_minute: f64,
 }
 
 impl Harm {
     /// `rises` are in order of time. `None` if there are none.
     pub fn of(end: usize, counter: Counter, rises: &[(Span, u64)]) -> Option<Harm> {
         let span = rises.iter().map(|rise| rise.0).reduce(Span::hull)?;
-        let (mut per_hour, mut oldest, mut held) = (0.0, 0, 0_u128);
-        for (latest, amount) in rises {
-            let hour_ago = latest.to - HOUR;
-            held += u128::from(*amount);
-            while rises[oldest].0.to < hour_ago {
-                held -= u128::from(rises[oldest].1);
-                oldest += 1;
-            }
-            let (first, first_amount) = rises[oldest];
-            let earlier_share = (hour_ago - first.from).max(0) as f64 / first.length().max(1) as f64;
-            per_hour = f64::max(per_hour, held as f64 - first_amount as f64 * earlier_share);
-        }
+        let (per_hour, per_minute) = (most_within(HOUR, rises), most_within(MINUTE, rises));
         let amount = rises.iter().fold(0, |sum: u64, rise| sum.saturating_add(rise.1));
-        Some(Harm { end, counter, amount, span, first_reading: rises[0].0, per_hour })
+        Some(Harm { end, counter, amount, span, first_reading: rises[0].0, per_hour, per_minute })
     }
 
-    /// As a multiple of its threshold.
-    pub fn level(&self, thresholds: &Thresholds) -> f64 {
-        thresholds.of(self.counter.signal()).map_or(0.0, |limit| self.per_hour / limit as f64)
+    /// As a multiple of its threshold on a link of that speed: by its worst hour, or by its worst burst.
+    pub fn level(&self, thresholds: &Thresholds, rate: Option<&Rate>) -> f64 {
+        thresholds.of(self.counter.signal(), rate).map_or(0.0, |limit| {
+            let burst = if self.per_minute >= limit.burst as f64 { self.per_minute * BURST_WEIGHT as f64 } else { 0.0 };
+            self.per_hour.max(burst) / limit.per_hour as f64
+        })
+    }
+
+    /// The rise with the limit that it passed, if it passed one.
+    pub fn describe_excess(&self, link: &Link, thresholds: &Thresholds) -> Option<String> {
+        let rate = link.rate.as_ref();
+        let limit = thresholds.of(self.counter.signal(), rate).filter(|_| self.level(thresholds, rate) >= 1.0)?;
+        Some(if self.per_hour >= limit.per_hour as f64 {
+            format!("{} (limit: {} an hour)", self.describe(link), limit.per_hour)
+        } else {
+            format!("{} (limit: {} in a minute)", self.describe(link), limit.burst)
+        })
     }
 
     /// `symbol_error rose by 4200 at n04 mlx5_0:1`
@@ -54,10 +60,27 @@ impl Harm {
     }
 }
 
+/// The most that `rises` hold in any stretch of that length.
+fn most_within(length: Millis, rises: &[(Span, u64)]) -> f64 {
+    let (mut most, mut oldest, mut held) = (0.0, 0, 0_u128);
+    for (latest, amount) in rises {
+        let start = latest.to - length;
+        held += u128::from(*amount);
+        while rises[oldest].0.to < start {
+            held -= u128::from(rises[oldest].1);
+            oldest += 1;
+        }
+        let (first, first_amount) = rises[oldest];
+        let earlier_share = (start - first.from).max(0) as f64 / first.length().max(1) as f64;
+        most = f64::max(most, held as f64 - first_amount as f64 * earlier_share);
+    }
+    most
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{MINUTE, Time};
+    use crate::model::Time;
 
     fn per_hour(rises: &[(i64, i64, u64)]) -> f64 {
         let span = |from: i64, to: i64| Span::new(Time(from * MINUTE), Time(to * MINUTE));

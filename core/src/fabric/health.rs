@@ -125,9 +125,7 @@ fn harms(link: &Link, condition: &Condition, thresholds: &Thresholds) -> Vec<Str
         1 => "it went down once in the last hour".into(),
         _ => format!("it went down {flaps} times in the last hour"),
     });
-    let damage = condition.rises.iter().filter(|harm| harm.level(thresholds) >= 1.0).filter_map(|harm| {
-        Some(format!("{} (limit: {} an hour)", harm.describe(link), thresholds.of(harm.counter.signal())?))
-    });
+    let damage = condition.rises.iter().filter_map(|harm| harm.describe_excess(link, thresholds));
     flaps.into_iter().chain(damage).collect()
 }
 

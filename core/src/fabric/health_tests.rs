@@ -67,7 +67,7 @@ fn fast_damage_degrades_at_once_and_heals_after_a_clean_hour() {
     site.count("n2", 0, &[("symbol_error", 3), ("port_xmit_wait", 900_000_000), ("port_xmit_discards", 500)]);
     site.count("n2", 0, &[("rx_prio3_pause_duration", 5_000_000), ("rx_corrected_bits_phy", 1 << 30)]);
     site.count("n3", 0, &[("rx_crc_errors_phy", 300)]);
-    assert_eq!(health_of(&site, "n1").reasons, ["symbol_error rose by 4200 at n1 mlx5_0:1 (limit: 120 an hour)"]);
+    assert_eq!(health_of(&site, "n1").reasons, ["symbol_error rose by 4200 at n1 mlx5_0:1 (limit: 72 an hour)"]);
     let healths = ["n1", "n2", "n3"].map(|host| health_of(&site, host).health);
     assert_eq!(healths, [Health::Degraded, Health::Ok, Health::Degraded]);
     site.pass(61 * MINUTE);
@@ -289,4 +289,25 @@ fn a_baseline_finds_what_peers_cannot_and_outlives_a_first_import() {
     assert_eq!(health_of(&site, "n1").health, Health::Ok);
     assert_eq!(what_differs(&site, &accepted), ["Slower n1", "Slower n2", "New leaf1", "New leaf1"]);
     assert_eq!(judge(&site, &accepted, "n1").health, Health::Degraded);
+}
+
+#[test]
+fn a_burst_on_ndr_is_heavy_and_a_trickle_or_a_few_errors_are_not() {
+    let after = |readings: usize, pause: Millis, rises: &[(&str, u64)]| {
+        let mut site = Site::with_ports(1, 1, |_, _, info| info.rate = Rate::from_lanes(4, "NDR"));
+        site.cabling.cables.clear();
+        for _ in 0..readings {
+            site.pass(pause);
+            site.count("n1", 0, rises);
+        }
+        let judged = health_of(&site, "n1");
+        (judged.health, judged.severity >= 8.0)
+    };
+    assert_eq!(after(4, 5 * SECOND, &[("symbol_error", 25), ("link_error_recovery", 1)]), (Health::Degraded, true));
+    assert_eq!(after(4, 10 * MINUTE, &[("symbol_error", 25)]), (Health::Degraded, false));
+    assert_eq!(after(4, 5 * SECOND, &[("link_error_recovery", 1)]), (Health::Degraded, false));
+    assert_eq!(after(1, MINUTE, &[("symbol_error", 40)]), (Health::Degraded, false));
+    assert_eq!(after(1, MINUTE, &[("local_link_integrity_errors", 1)]), (Health::Degraded, false));
+    assert_eq!(after(1, MINUTE, &[("symbol_error", 10), ("link_error_recovery", 1)]), (Health::Ok, false));
+    assert_eq!(after(30, 6 * MINUTE, &[("symbol_error", 1)]), (Health::Ok, false));
 }

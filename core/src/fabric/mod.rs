@@ -52,7 +52,7 @@ pub use observations::{Observations, PortHistory, PortId, PortVersion, Rise};
 pub use paths::{Crossing, Doubt, Path, Way};
 pub use reporter::Reporter;
 pub use routes::Routes;
-pub use thresholds::Thresholds;
+pub use thresholds::{Limit, Thresholds};
 pub use trace::{Leg, RailTrace, Step, Trace, TraceError};
 pub use wiring::{Jack, Wire};
 

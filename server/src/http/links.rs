@@ -91,11 +91,11 @@ pub async fn list(
     }
     let live = app.cache.read();
     let counts = |port: PortId, signal: Signal| live.latest.get(&port).is_some_and(|latest| latest.counts(signal));
-    let damage = |Harm { end, counter, per_hour, .. }| Damage {
+    let damage = |Harm { end, counter, per_hour, .. }, rate: Option<&Rate>| Damage {
         end,
         counter,
         per_hour,
-        limit: app.config().thresholds.of(counter.signal()),
+        limit: app.config().thresholds.of(counter.signal(), rate).map(|limit| limit.per_hour),
     };
     let items = items.into_iter().map(|(link, judged)| {
         let rates = Rates { link, seen: &live.seen, window, flow: &|port| flows.get(&port).copied(), counts: &counts };
@@ -105,7 +105,7 @@ pub async fn list(
             health: judged.health,
             reasons: judged.reasons,
             rate: link.rate.clone(),
-            damage: judged.damage.into_iter().map(damage).collect(),
+            damage: judged.damage.into_iter().map(|harm| damage(harm, link.rate.as_ref())).collect(),
             flaps: judged.flaps,
             blind: judged.is_blind,
             corrected_bits_per_second: rates.corrected_per_second(),

@@ -17,13 +17,11 @@ pub fn find(sight: &Sight, state: &LinkState) -> Option<Finding> {
     excused.extend(condition.down.iter().map(|down| down.widened(0, CLOCK_SLACK)));
     excused.extend(condition.falls.iter().map(|fall| Span::at(fall.span.to)));
     let harms = state.watched.iter().flat_map(|(end, port, _)| harms(sight, *end, port, &excused));
-    let harms: Vec<_> = harms.filter(|(harm, _)| harm.level(sight.thresholds) >= 1.0).collect();
+    let harms: Vec<_> =
+        harms.filter(|(harm, _)| harm.level(sight.thresholds, state.link.rate.as_ref()) >= 1.0).collect();
     let last = harms.iter().map(|(_, last)| *last).max_by_key(|span| span.to)?;
     let told: BTreeMap<_, _> = harms.iter().map(|(harm, _)| ((harm.end, harm.counter), harm)).collect();
-    let told = told.values().filter_map(|harm| {
-        let limit = sight.thresholds.of(harm.counter.signal())?;
-        Some(format!("{} (limit: {limit} an hour).", harm.describe(state.link)))
-    });
+    let told = told.values().filter_map(|harm| Some(harm.describe_excess(state.link, sight.thresholds)? + "."));
     Some(Finding {
         stage: if sight.is_news(last, state.interval) { Stage::Ripe } else { Stage::Holding },
         detail: told.collect::<Vec<_>>().join(" "),

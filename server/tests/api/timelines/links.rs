@@ -163,7 +163,7 @@ async fn damage_all_over_the_fabric_at_once_is_one_notification() {
     let mut cluster = Cluster::of(12).await;
     cluster.site.clock.set(cluster.now() + SECOND);
     for host in 1..=12 {
-        cluster.report(host, &[("symbol_error", if host == 12 { 100 } else { 500 })]).await;
+        cluster.report(host, &[("symbol_error", if host == 12 { 30 } else { 500 })]).await;
     }
     cluster.run(INTERVAL).await;
     assert_eq!((cluster.told().len(), cluster.last("summary")), (1, "11 links are damaged".into()));
