@@ -44,6 +44,7 @@ impl Runner {
         let spool_dir = settings.state_dir.join("spool");
         let (mut spool, past) = Spool::open(&spool_dir, settings.spool_limit, owner)
             .with_context(|| format!("cannot use the spool in {}", spool_dir.display()))?;
+        host.spool_id = Some(spool.id());
         spool.keeps_order = settings.sweeps;
         if let Some(past) = past {
             sources.iter_mut().for_each(|source| source.resume(&past));

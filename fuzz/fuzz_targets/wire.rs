@@ -44,7 +44,7 @@ fn take(bytes: &[u8]) {
     if seen.reporters.is_empty() {
         return;
     }
-    let fabric = Fabric::build(&cabling, &seen, NOW).with_routes(routes, false);
+    let fabric = Fabric::build(&cabling, &seen, NOW).with_routes(routes, None);
     site::survey(&fabric, &seen);
     site::diagnose(&fabric, &seen, &job, &reader.finish());
     seen.forget_before(NOW);

@@ -18,7 +18,7 @@ pub static SMALL: LazyLock<(Cabling, Arc<Routes>)> = LazyLock::new(|| {
 });
 
 pub fn small(seen: &Observations) -> Fabric {
-    Fabric::build(&SMALL.0, seen, NOW).with_routes(SMALL.1.clone(), false)
+    Fabric::build(&SMALL.0, seen, NOW).with_routes(SMALL.1.clone(), None)
 }
 
 pub fn failed_job() -> JobUpdate {

@@ -30,5 +30,5 @@ pub fn check(bytes: &[u8]) {
     }
     take(&site::SMALL.0);
     let seen = Observations::default();
-    site::survey(&Fabric::build(&cabling.named(&import.names), &seen, NOW).with_routes(routes.into(), false), &seen);
+    site::survey(&Fabric::build(&cabling.named(&import.names), &seen, NOW).with_routes(routes.into(), None), &seen);
 }

@@ -25,6 +25,8 @@ server:
   externalUrl: ""
   # The text of a settings file, as in deploy/config.toml. It is kept in a Secret, and a change restarts the server.
   config: ""
+  # How InfiniBand switches route: static or adaptive. If empty, switches that can route adaptively are taken to perhaps do so.
+  routing: ""
   # For SQLite. The volume outlives the release.
   storage:
     size: 20Gi

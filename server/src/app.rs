@@ -26,8 +26,8 @@ pub struct Settings {
     pub webhooks: Vec<Webhook>,
     /// How people reach this server, with no slash at the end.
     pub external_url: String,
-    /// Every switch routes adaptively, so forwarding tables give only candidates.
-    pub adaptive_routing: bool,
+    /// Whether the switches route adaptively. If absent, each one's model says whether it may.
+    pub adaptive_routing: Option<bool>,
     pub thresholds: Thresholds,
 }
 

@@ -81,6 +81,7 @@ pub fn problems(device: &Device) -> Vec<Problem> {
         problems.push(hard_to_read(format!("took {:.1?} to read, so its readings will be late", reading.took)));
     }
     problems.extend(reading.ports.iter().filter_map(full_counters));
+    problems.extend(reading.ports.iter().filter_map(uncounted_errors));
     problems.extend(narrow_pcie(name, reading));
     problems
 }
@@ -116,6 +117,22 @@ fn full_counters(port: &Sample) -> Option<Problem> {
     };
     let problem = problem.advise(format!("As root, this clears {what}. Other monitors will see the reset."));
     Some(Problem { command: Some(format!("perfquery -R -C {device} -P {number}{target}")), ..problem })
+}
+
+/// A virtual function has no wire of its own, and a port that is down may be unused.
+fn uncounted_errors(port: &Sample) -> Option<Problem> {
+    let (name, info) = (&port.name, &port.info);
+    let is_counted = port.counters.iter().any(|(counter, _)| counter.counts_damage_on(info.link_layer));
+    if is_counted || !info.state.is_up() || info.physical_device.is_some() {
+        return None;
+    }
+    Some(if info.link_layer == LinkLayer::Ethernet {
+        Problem::new(format!("{name} is unobserved: the error counters of its network device cannot be read"))
+            .advise("Run the agent in the host's network namespace, with the host's /sys/class/net.")
+    } else {
+        Problem::new(format!("{name} is unobserved: its driver counts no errors of the wire"))
+            .advise("On InfiniBand, `fabricwatch-agent sweep` reads them at the switch.")
+    })
 }
 
 fn narrow_pcie(name: &str, reading: &Reading) -> Option<Problem> {

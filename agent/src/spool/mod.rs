@@ -106,6 +106,16 @@ impl Spool {
         Ok((spool, past))
     }
 
+    /// The name of the first stream that was written here. It lasts as long as the spool's files do.
+    pub fn id(&self) -> String {
+        let path = self.dir.join("id");
+        fs::read_to_string(&path).ok().filter(|id| id.len() == self.stream.len()).unwrap_or_else(|| {
+            // A disk that cannot take this keeps no readings either, and the next run rightly has another id.
+            _ = fs::write(&path, &self.stream);
+            self.stream.clone()
+        })
+    }
+
     pub fn clock(&self) -> Clock {
         self.clock
     }

@@ -58,6 +58,11 @@ pub struct Plug {
 }
 
 impl Plug {
+    /// Whether it is on a switch that can route adaptively: Switch-IB, Switch-IB 2, or any Quantum.
+    pub(super) fn can_adapt(&self) -> bool {
+        self.kind == NodeKind::Switch && matches!(self.model, Some(0xcb20 | 0xcf08 | 0xd2f0..=0xd2ff))
+    }
+
     pub fn new(kind: NodeKind, node: NodeId, port: u32, description: &str) -> Plug {
         Plug {
             kind,

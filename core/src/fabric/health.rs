@@ -1,7 +1,7 @@
 //! A link's health now.
 
 use super::{Condition, Harm, Link, NodeKind, Observations, PortVersion, Thresholds, restarts};
-use crate::model::{Counter, HOUR, Health, Millis, Span, Time};
+use crate::model::{Counter, HOUR, Health, LinkLayer, Millis, Span, Time};
 
 /// How long damage or a fall is held against a link.
 pub const HEALTH_WINDOW: Millis = HOUR;
@@ -84,10 +84,14 @@ impl<'a> Ends<'a> {
             Some("its agent is silent, or its device has left the host")
         } else if self.find(|version| version.reads_counters).is_none() {
             Some("none of its counters can be read")
-        } else if is_blind && self.find(|version| version.reads_damage).is_none() {
-            Some("every damage counter is stuck, so damage would go unseen until they are cleared")
-        } else {
+        } else if self.find(|version| version.reads_damage).is_some() {
             None
+        } else if is_blind {
+            Some("every damage counter is stuck, so damage would go unseen until they are cleared")
+        } else if self.find(|version| version.info.link_layer == LinkLayer::Ethernet).is_some() {
+            Some("the error counters of its network device cannot be read, so damage would go unseen")
+        } else {
+            Some("its driver counts no errors of the wire, so damage would go unseen")
         }
     }
 }

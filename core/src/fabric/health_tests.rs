@@ -39,7 +39,11 @@ impl Sweeper {
     ) -> Health {
         site.pass(wait);
         let (time, since) = (site.now, self.last.replace(site.now));
-        let counters = totals.iter().map(|(name, total)| (Counter::named(name).unwrap(), *total)).collect();
+        let counters = [("symbol_error", 0)]
+            .iter()
+            .chain(totals)
+            .map(|(name, total)| (Counter::named(name).unwrap(), *total))
+            .collect();
         let info = PortInfo { state, ..PortInfo::default() };
         let ports =
             self.recorder.record(&PortName::new(device, 1), &info, &counters, since, time).into_iter().collect();
@@ -310,4 +314,32 @@ fn a_burst_on_ndr_is_heavy_and_a_trickle_or_a_few_errors_are_not() {
     assert_eq!(after(1, MINUTE, &[("local_link_integrity_errors", 1)]), (Health::Degraded, false));
     assert_eq!(after(1, MINUTE, &[("symbol_error", 10), ("link_error_recovery", 1)]), (Health::Ok, false));
     assert_eq!(after(30, 6 * MINUTE, &[("symbol_error", 1)]), (Health::Ok, false));
+}
+
+#[test]
+fn a_port_with_no_error_counter_of_its_wire_is_unobserved() {
+    for (layer, counter, wanted) in [
+        (LinkLayer::InfiniBand, "port_xmit_data", Health::Unobserved),
+        (LinkLayer::InfiniBand, "symbol_error", Health::Ok),
+        (LinkLayer::Ethernet, "symbol_error", Health::Unobserved),
+        (LinkLayer::Ethernet, "rx_crc_errors", Health::Ok),
+    ] {
+        let mut site = Site::with_ports(1, 1, |_, _, info| info.link_layer = layer);
+        site.set_counters("n1", 0, &[(counter, 0)]);
+        assert_eq!(health_of(&site, "n1").health, wanted, "{layer:?} {counter}");
+    }
+}
+
+#[test]
+fn a_restart_that_lost_its_spool_excuses_only_the_time_of_a_boot() {
+    for (is_lost, downtime, flaps) in [(false, 30 * MINUTE, 0), (true, 30 * MINUTE, 1), (true, MINUTE, 0)] {
+        let (mut site, mut sweeper) = swept_site();
+        site.silence("n1");
+        sweeper.switch(&mut site, 5 * SECOND, PortState::Active, 1);
+        if is_lost {
+            site.lose_spool("n1");
+        }
+        site.reboot("n1", downtime);
+        assert_eq!(health_of(&site, "n1").flaps, flaps, "{is_lost} {downtime}");
+    }
 }

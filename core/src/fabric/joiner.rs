@@ -106,6 +106,7 @@ impl<'a> Joiner<'a> {
             lmc: info.lmc,
             watchers: vec![port.id],
             model: Some(model.into()),
+            can_adapt: false,
             system: None,
         };
         Link {
@@ -155,5 +156,6 @@ fn described_end(plug: &Plug, hosts: &HostNames) -> LinkEnd {
         lmc: plug.lmc,
         watchers: Vec::new(),
         model: plug.model.map(|model| model.to_string().into()),
+        can_adapt: plug.can_adapt(),
     }
 }

@@ -31,6 +31,8 @@ pub struct LinkEnd {
     pub watchers: Vec<PortId>,
     /// What its hardware is, as far as that decides its speed.
     pub(super) model: Option<Arc<str>>,
+    /// It is a switch of a model that can route adaptively.
+    pub(super) can_adapt: bool,
     /// What the chips of one chassis share.
     pub(super) system: Option<Guid>,
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Flow, Reporter};
-use crate::model::wire::{Batch, Snapshot};
+use crate::model::wire::{Batch, Lost, Snapshot};
 use crate::model::{Change, Counter, PortInfo, PortName, Signal, Span, Time};
 
 /// A port as one reporter watches it. Links find their watchers by GUID, so history outlives a renamed device.
@@ -43,7 +43,9 @@ impl PortVersion {
             time,
             info: snapshot.info.clone(),
             reads_counters: !snapshot.counters.is_empty(),
-            reads_damage: counting(Signal::is_damage),
+            reads_damage: snapshot.counters.iter().any(|(counter, value)| {
+                counter.counts_damage_on(snapshot.info.link_layer) && !counter.is_saturated(*value)
+            }),
             reads_traffic: counting(|signal| {
                 matches!(signal, Signal::SentData | Signal::ReceivedData | Signal::ReceivedPackets)
             }),
@@ -164,6 +166,7 @@ impl Observations {
     pub fn add_batch(&mut self, reporter: &str, batch: &Batch) {
         let entry = self.reporter_mut(reporter);
         entry.coverage.extend(batch.coverage());
+        entry.losses.extend(batch.losses.iter().filter(|loss| loss.what == Lost::Readings).map(|loss| loss.span));
         if let Some(info) = &batch.host {
             entry.add_version(batch.time, Arc::new(info.clone()));
         }
@@ -187,6 +190,7 @@ impl Observations {
     pub fn forget_after(&mut self, limit: Time) {
         for reporter in self.reporters.values_mut() {
             reporter.coverage = reporter.coverage.within(Span::new(Time(i64::MIN), limit)).collect();
+            reporter.losses = reporter.losses.within(Span::new(Time(i64::MIN), limit)).collect();
             reporter.versions.retain(|version| version.0 <= limit);
             reporter.events.retain(|event| event.time <= limit);
             reporter.kernel_lines.retain(|line| line.time <= limit);
@@ -203,6 +207,7 @@ impl Observations {
         for reporter in self.reporters.values_mut() {
             let last_heard = reporter.coverage.iter().rev().map(|span| span.to).find(|end| *end < horizon);
             reporter.coverage.forget_before(last_heard.unwrap_or(horizon));
+            reporter.losses.forget_before(horizon);
             reporter.events.retain(|event| event.time >= horizon);
             reporter.processes.retain(|process| process.exit.is_none_or(|exit| exit.span.to >= horizon));
             reporter.kernel_lines.retain(|line| line.time >= horizon);

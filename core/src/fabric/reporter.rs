@@ -3,13 +3,18 @@
 use std::sync::Arc;
 
 use super::PortId;
-use crate::model::{Event, HostInfo, KernelLine, Millis, Process, SECOND, Span, Spans, Time};
+use crate::model::{Event, HostInfo, KernelLine, MINUTE, Millis, Process, SECOND, Span, Spans, Time};
+
+/// From when firmware first brings a link up until the agent runs. The link falls again as the driver takes over.
+pub(super) const BOOTING: Millis = 15 * MINUTE;
 
 #[derive(Clone, Debug, Default)]
 pub struct Reporter {
     pub simulated: bool,
     /// When it was watching.
     pub coverage: Spans,
+    /// The readings that it said it could not keep.
+    pub losses: Spans,
     /// Oldest first.
     pub versions: Vec<(Time, Arc<HostInfo>)>,
     /// Oldest first.
@@ -41,7 +46,21 @@ impl Reporter {
 
     /// The spans whose readings were lost with a spool.
     pub fn lost_readings(&self) -> impl Iterator<Item = Span> + '_ {
-        std::iter::empty()
+        let with_the_spool = self.versions.windows(2).filter_map(|pair| {
+            let (before, after) = (&pair[0].1, &pair[1].1);
+            match (&before.spool_id, &after.spool_id) {
+                (Some(old), Some(new)) => (old != new).then(|| self.gap_between(pair)),
+                // An agent that does not name its spool may have lost it. That matters once a boot cannot explain the gap.
+                _ => is_restart(before, after).then(|| self.gap_between(pair)).filter(|gap| gap.length() > BOOTING),
+            }
+        });
+        with_the_spool.chain(self.losses.iter())
+    }
+
+    /// From the last report under one version to the first under the next.
+    fn gap_between(&self, pair: &[(Time, Arc<HostInfo>)]) -> Span {
+        let last_report = self.coverage.iter().rev().map(|span| span.to).find(|end| *end < pair[1].0);
+        Span::new(last_report.unwrap_or(pair[0].0), pair[1].0)
     }
 
     /// How long after a reading the next may still be on its way.
@@ -55,12 +74,7 @@ impl Reporter {
 
     /// Each restart of the host, from its last report before to its first after.
     pub fn restarts(&self) -> impl Iterator<Item = Span> + '_ {
-        let is_restart =
-            |a: &HostInfo, b: &HostInfo| a.boot_id.is_some() && b.boot_id.is_some() && a.boot_id != b.boot_id;
-        self.versions.windows(2).filter(move |pair| is_restart(&pair[0].1, &pair[1].1)).map(|pair| {
-            let last_report = self.coverage.iter().rev().map(|span| span.to).find(|end| *end < pair[1].0);
-            Span::new(last_report.unwrap_or(pair[0].0), pair[1].0)
-        })
+        self.versions.windows(2).filter(|pair| is_restart(&pair[0].1, &pair[1].1)).map(|pair| self.gap_between(pair))
     }
 
     pub fn events_in(&self, window: Span) -> &[Event] {
@@ -93,4 +107,8 @@ impl Reporter {
             self.events.insert(place, event);
         }
     }
+}
+
+fn is_restart(before: &HostInfo, after: &HostInfo) -> bool {
+    before.boot_id.is_some() && after.boot_id.is_some() && before.boot_id != after.boot_id
 }

@@ -1,5 +1,6 @@
 //! When a link's host was off or starting. It takes its links down and up, which is no fault of theirs.
 
+use super::reporter::BOOTING;
 use super::{Link, NodeKind, Observations, PortHistory, Reporter};
 use crate::model::{MINUTE, Millis, SECOND, Signal, Span, Spans, Time};
 
@@ -7,8 +8,6 @@ use crate::model::{MINUTE, Millis, SECOND, Signal, Span, Spans, Time};
 const STOPPING: Millis = 30 * SECOND;
 /// Or this long after it. It is also how long the subnet manager may take to bring a port back.
 const SETTLING: Millis = 5 * MINUTE;
-/// From when firmware first brings a link up until the agent runs. The link falls again as the driver takes over.
-const BOOTING: Millis = 15 * MINUTE;
 const NEVER: Time = Time(i64::MAX);
 
 /// A host on a link, with what it and others saw there.
@@ -58,7 +57,18 @@ impl Host<'_> {
             versions.find(|(_, version)| version.info.state.is_up()).map_or(NEVER, |(held, _)| held.from)
         };
         let last = self.own.iter().chain(&self.others).map(back_up).max().unwrap_or(NEVER);
-        Span::new(restart.from - STOPPING, last.min(restart.to + SETTLING))
+        Span::new(self.off_since(restart), last.min(restart.to + SETTLING))
+    }
+
+    /// Where readings were lost, the host may have run on unheard until just before it booted.
+    fn off_since(&self, restart: Span) -> Time {
+        if !self.agent.is_some_and(|agent| agent.lost_readings().any(|lost| lost.overlaps(restart))) {
+            return restart.from - STOPPING;
+        }
+        let was_stopping =
+            self.own.and_then(|port| port.version_at(restart.from)).is_some_and(|last| !last.info.state.is_up());
+        // An agent that delivered the news of its own port's fall was not cut off by that fall.
+        if was_stopping { restart.from - STOPPING } else { (restart.from + 1).max(restart.to - BOOTING) }
     }
 
     /// With no agent to tell of a boot, the sign of one is an adapter whose counters start again.

@@ -16,6 +16,9 @@ pub struct Routes {
     /// Switches that may pick another port than their table's.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     adaptive: BTreeSet<NodeId>,
+    /// Switches that were said to keep to their tables.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    fixed: BTreeSet<NodeId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -78,8 +81,13 @@ impl Routes {
         self.adaptive.contains(&switch)
     }
 
+    pub fn is_static(&self, switch: NodeId) -> bool {
+        self.fixed.contains(&switch)
+    }
+
     pub fn set_adaptive(&mut self, switch: NodeId, is_adaptive: bool) {
         _ = if is_adaptive { self.adaptive.insert(switch) } else { self.adaptive.remove(&switch) };
+        _ = if is_adaptive { self.fixed.remove(&switch) } else { self.fixed.insert(switch) };
     }
 
     /// A partial table is laid over the one that is held; a whole one replaces it.

@@ -40,8 +40,13 @@ impl Site {
         let (mut cables, mut agents) = (Vec::new(), BTreeMap::new());
         for host in 1..=hosts {
             let addresses = vec![[10, 0, 0, host as u8].into()];
-            let info =
-                HostInfo { boot_id: Some("boot".into()), interval_ms: INTERVAL, addresses, ..HostInfo::default() };
+            let info = HostInfo {
+                boot_id: Some("boot".into()),
+                spool_id: Some("spool".into()),
+                interval_ms: INTERVAL,
+                addresses,
+                ..HostInfo::default()
+            };
             let mut agent = Agent { info, ..Agent::default() };
             for rail in 0..rails {
                 let (guid, lid) = (Guid((0x100 + host * 16 + rail) as u64), Some((100 * (rail + 1) + host) as u32));
@@ -80,7 +85,7 @@ impl Site {
     }
 
     pub fn fabric(&self) -> Fabric {
-        Fabric::build(&self.cabling, &self.seen, self.now).with_routes(self.routes.clone().into(), false)
+        Fabric::build(&self.cabling, &self.seen, self.now).with_routes(self.routes.clone().into(), None)
     }
 
     /// Fills the forwarding tables, so that traffic for host `nH` goes by the spine that `spine` gives for H.
@@ -191,6 +196,11 @@ impl Site {
 
     pub fn silence(&mut self, host: &str) {
         self.agent(host).silent = true;
+    }
+
+    /// The agent's next start finds no spool.
+    pub fn lose_spool(&mut self, host: &str) {
+        self.agent(host).info.spool_id = Some(format!("spool of {}", self.now));
     }
 
     pub fn reboot(&mut self, host: &str, downtime: Millis) {

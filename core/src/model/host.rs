@@ -13,6 +13,9 @@ use super::Millis;
 pub struct HostInfo {
     /// Changes when the host restarts.
     pub boot_id: Option<String>,
+    /// Changes when the agent starts with a new spool, so that what it had not delivered is lost.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spool_id: Option<String>,
     /// All but loopback: logs often name a peer by its management address.
     #[schema(value_type = Vec<String>)]
     pub addresses: Vec<IpAddr>,

@@ -67,6 +67,9 @@ spec:
             {{- else }}
             - {name: FABRICWATCH_DATABASE, value: "sqlite:///data/fabricwatch.db"}
             {{- end }}
+            {{- with $server.routing }}
+            - {name: FABRICWATCH_{{ upper . }}_ROUTING, value: "true"}
+            {{- end }}
             - name: FABRICWATCH_EXTERNAL_URL
               value: {{ $server.externalUrl | default (include "fabricwatch.url" .) | quote }}
             {{- range list "admin" "agent" "read" }}

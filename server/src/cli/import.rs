@@ -31,7 +31,7 @@ pub struct Args {
     /// Each file of lldpctl is named after its node, as in n01.txt
     #[arg(long, conflicts_with = "host")]
     host_from_file_name: bool,
-    /// These switches route adaptively, so their tables give only candidates; =false takes it back
+    /// These switches route adaptively, so their tables give only candidates; =false says that they do not
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     adaptive: Option<bool>,
     /// Show what the files hold, with no server
@@ -117,7 +117,7 @@ fn try_out(inputs: Vec<Input>) -> Report {
         files.push(FileReport { file: name, imported });
     }
     let fabric = Fabric::build(&site.cabling.named(&site.names), &Observations::default(), time);
-    let fabric = fabric.with_routes(site.routes.into(), false);
+    let fabric = fabric.with_routes(site.routes.into(), None);
     Report { files, layout: Layout::of(&fabric), links: fabric.links.iter().map(|link| link.public_ends()).collect() }
 }
 
@@ -157,7 +157,7 @@ fn describe_subnet(number: usize, subnet: &Subnet) -> Vec<Line> {
     let unnamed = format!("; {} with no host's name", counted(&[(subnet.unnamed_ports, "port")]));
     let routes = match tables {
         _ if is_ethernet => "candidates, since Ethernet switches choose among equal paths".into(),
-        _ if subnet.adaptive => "candidates, since routing is adaptive".into(),
+        _ if subnet.adaptive => "candidates, since routing may be adaptive".into(),
         0 => "candidates, until dump_fts is imported".into(),
         _ => format!("forwarding tables of {tables} of {}", counted(&[(switches, "switch")])),
     };

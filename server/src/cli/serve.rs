@@ -56,6 +56,9 @@ pub struct Serve {
     /// Every switch routes adaptively, so forwarding tables give only candidates
     #[arg(long, env = "FABRICWATCH_ADAPTIVE_ROUTING")]
     adaptive_routing: bool,
+    /// No switch routes adaptively, so forwarding tables give the routes
+    #[arg(long, env = "FABRICWATCH_STATIC_ROUTING")]
+    static_routing: bool,
 }
 
 impl Serve {
@@ -72,6 +75,10 @@ impl Serve {
     }
 
     async fn serve(self) -> anyhow::Result<()> {
+        anyhow::ensure!(
+            !(self.adaptive_routing && self.static_routing),
+            "give --adaptive-routing or --static-routing, not both"
+        );
         let config = self.config.as_deref().map(Config::load).transpose()?.unwrap_or_default();
         let webhooks =
             self.webhook.iter().map(|url| url.parse().map_err(anyhow::Error::msg)).collect::<Result<_, _>>()?;
@@ -86,7 +93,7 @@ impl Serve {
             database: self.database.url()?,
             tokens: crate::tokens::files::given()?,
             token_file: self.token_file,
-            adaptive_routing: self.adaptive_routing,
+            adaptive_routing: (self.adaptive_routing || self.static_routing).then_some(self.adaptive_routing),
             webhooks,
             external_url: self
                 .external_url

@@ -23,7 +23,7 @@ pub struct Cache {
 }
 
 impl Cache {
-    pub async fn load(store: Store, clock: Clock, adaptive_routing: bool) -> anyhow::Result<Cache> {
+    pub async fn load(store: Store, clock: Clock, adaptive_routing: Option<bool>) -> anyhow::Result<Cache> {
         let live = RwLock::new(Live { adaptive_routing, ..load(&store, clock.now()).await? });
         let cache = Cache { live, following: tokio::sync::Mutex::new(()), store, clock };
         cache.catch_up().await?;

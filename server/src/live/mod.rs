@@ -79,7 +79,7 @@ pub struct Live {
     pub expectations: Arc<Expectations>,
     pub routes: Arc<Routes>,
     pub routed_at: Time,
-    adaptive_routing: bool,
+    adaptive_routing: Option<bool>,
     /// Each with its job's id, and whether that is simulated.
     pub logged_errors: Vec<(LoggedErrors, String, bool)>,
     /// Since this server started.

@@ -74,6 +74,7 @@ pub fn cut(seen: &Observations, window: Span) -> Observations {
         Reporter {
             simulated: host.simulated,
             coverage: last_before.map(Span::at).into_iter().chain(coverage).collect(),
+            losses: host.losses.iter().filter(|lost| lost.overlaps(window)).collect(),
             versions: in_force(&host.versions, window, |version| version.0),
             events: host.events_in(window).to_vec(),
             ports: host.ports.clone(),

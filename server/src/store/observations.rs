@@ -58,6 +58,10 @@ impl Reading {
         for (host, since, until) in self.rows::<(String, i64, i64)>(coverage, window).await? {
             seen.reporter_mut(&host).coverage.insert(Span::new(Time(since), Time(until)));
         }
+        let losses = "SELECT host, since, until FROM losses WHERE what = 'readings' AND until >= $1 AND since <= $2";
+        for (host, since, until) in self.rows::<(String, i64, i64)>(losses, window).await? {
+            seen.reporter_mut(&host).losses.insert(Span::new(Time(since), Time(until)));
+        }
         let events = "SELECT host, event FROM events WHERE time >= $1 AND time <= $2 ORDER BY time, id";
         // Row by row, since a storm's rows take far more memory than what is kept of them.
         let mut rows =

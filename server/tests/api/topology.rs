@@ -73,7 +73,7 @@ async fn adaptive_routing_holds_until_it_is_taken_back() {
         site.ok("POST", &format!("{PATH}{query}"), tables(1).concat()).await;
         assert_eq!(route(&site).await.1, is_known, "{query}");
     }
-    let site = Site::with(|settings| settings.adaptive_routing = true).await;
+    let site = Site::with(|settings| settings.adaptive_routing = Some(true)).await;
     site.ok("POST", PATH, cabling(&[1, 2]) + &tables(1).concat()).await;
     assert_eq!(route(&site).await, ("leaf1 spine1|spine2 leaf2|leaf2 n2".into(), false));
 }

@@ -48,7 +48,7 @@ is_rerouted() {
             spine="($(printf spine%02d $((uplink - 3)))):" "$TMPDIR/tables" | grep -q .
 }
 
-start_server
+start_server --static-routing
 subnet up 4 3 3
 expect "the server has no link yet" /links '.total == 0'
 import dump_fts

@@ -5,6 +5,7 @@ use std::process::Command;
 use std::sync::mpsc;
 
 use fabricwatch::Settings;
+use fabricwatch_core::fabric::Thresholds;
 use fabricwatch_core::model::{MINUTE, Time};
 use fabricwatch_tests::{Client, Embedded, Postgres, Process, listen_on, program, wait_for};
 use flate2::read::GzDecoder;
@@ -28,7 +29,13 @@ impl Released {
     }
 
     fn settings(&self) -> Settings {
-        Settings { database: format!("sqlite://{}/fabricwatch.db", self.0.path().display()), ..Settings::default() }
+        // The answers were recorded under that threshold.
+        let thresholds = Thresholds { symbol_errors: 120.try_into().ok(), ..Thresholds::default() };
+        Settings {
+            database: format!("sqlite://{}/fabricwatch.db", self.0.path().display()),
+            thresholds,
+            ..Settings::default()
+        }
     }
 
     fn open(&self, now: Time) -> (Embedded, Client) {

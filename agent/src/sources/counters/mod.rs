@@ -115,6 +115,13 @@ impl Source for Counters {
             }
             let time = answer.late_from.unwrap_or(batch.time);
             for mut port in answer.ports {
+                // A virtual function that is read as it leaves for a pod shows no PCI device any more, and so no parent.
+                if port.info.pci_address.is_none() {
+                    let known = self.recorder.ports().find(|(name, _)| **name == port.name);
+                    if let Some(parent) = known.and_then(|(_, info)| info.physical_device.clone()) {
+                        std::sync::Arc::make_mut(&mut port.info).physical_device = Some(parent);
+                    }
+                }
                 // Several RDMA devices can sit on one network device, whose errors must count once.
                 if port.info.netdev.clone().is_some_and(|netdev| !netdevs.insert(netdev)) {
                     port.counters.retain(|counter, _| !counter.is_of_netdev());

@@ -199,8 +199,18 @@ fn a_virtual_function_names_its_parent() {
     fs::create_dir_all(bus.join("0000:3b:00.2")).unwrap();
     symlink("../0000:3b:00.0", bus.join("0000:3b:00.2/physfn")).unwrap();
     symlink(bus.join("0000:3b:00.2"), sysfs.add_adapter("mlx5_2", 3).0.join("../../device")).unwrap();
-    let info = snapshot(&read(&mut watch(&sysfs, &[], &[])), "mlx5_2").unwrap().info;
+    let mut counters = watch(&sysfs, &[], &[]);
+    let info = snapshot(&read(&mut counters), "mlx5_2").unwrap().info;
     assert_eq!((info.physical_device.as_deref(), info.pci_address.as_deref()), (Some("mlx5_0"), Some("0000:3b:00.2")));
+
+    let device = sysfs.root().join("class/infiniband/mlx5_2");
+    fs::remove_file(device.join("device")).unwrap();
+    fs::write(device.join("ports/1/state"), "1: DOWN").unwrap();
+    let leaving = snapshot(&read(&mut counters), "mlx5_2").unwrap().info;
+    fs::remove_dir_all(device).unwrap();
+    let left = snapshot(&read(&mut counters), "mlx5_2").unwrap().info;
+    assert!(left.gone);
+    assert_eq!([leaving, left].map(|info| info.physical_device.unwrap()), ["mlx5_0"; 2]);
 }
 
 #[test]

@@ -124,7 +124,7 @@ impl Subnet {
             subnet.tiers.resize(subnet.tiers.len().max(tier), 0);
             subnet.tiers[tier - 1] += 1;
             subnet.forwarding_tables += usize::from(fabric.routes().has_table(node.id));
-            subnet.adaptive |= fabric.is_adaptive(node.id);
+            subnet.adaptive |= fabric.is_adaptive(node.id) || fabric.may_be_adaptive(node.id);
             subnet.link_layer =
                 if node.end.end.port_name.is_some() { LinkLayer::Ethernet } else { LinkLayer::InfiniBand };
             links.extend(fabric.links_of_switch(node.id));

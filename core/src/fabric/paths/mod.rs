@@ -16,6 +16,8 @@ use crate::model::{HOUR, Millis, Time};
 const HINDSIGHT: Millis = HOUR;
 /// A directed route holds no more, so a longer walk is a loop.
 const MOST_HOPS: usize = 64;
+/// The chance that switches keep to their tables, where they could route adaptively and nothing says whether they do.
+const TRUST_IN_TABLES: f64 = 0.75;
 
 /// The switch-to-switch part of a connection, both ways.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -53,6 +55,8 @@ pub enum Doubt {
     Ethernet,
     #[error("routing is adaptive")]
     Adaptive,
+    #[error("these switches can route adaptively; if they do not, start the server with --static-routing")]
+    MaybeAdaptive,
     #[error("a switch on the way has no known forwarding table")]
     NoTable,
     #[error("the destination's LID is unknown")]
@@ -72,7 +76,7 @@ pub enum Doubt {
 pub(super) struct Routing {
     time: Time,
     routes: Arc<Routes>,
-    is_adaptive: bool,
+    is_adaptive: Option<bool>,
     mesh: OnceLock<Mesh>,
 }
 
@@ -83,8 +87,8 @@ impl Routing {
 }
 
 impl Fabric {
-    /// `is_adaptive` says so of every switch.
-    pub fn with_routes(mut self, routes: Arc<Routes>, is_adaptive: bool) -> Fabric {
+    /// `is_adaptive` is what the site says of all its switches, if it says anything.
+    pub fn with_routes(mut self, routes: Arc<Routes>, is_adaptive: Option<bool>) -> Fabric {
         self.routing = Routing { routes, is_adaptive, ..Routing::at(self.routing.time) };
         self
     }
@@ -94,7 +98,15 @@ impl Fabric {
     }
 
     pub fn is_adaptive(&self, switch: NodeId) -> bool {
-        self.routing.is_adaptive || self.routes().is_adaptive(switch)
+        self.routing.is_adaptive == Some(true) || self.routes().is_adaptive(switch)
+    }
+
+    /// The switch can route adaptively, and nothing says whether it does.
+    pub fn may_be_adaptive(&self, switch: NodeId) -> bool {
+        let is_declared =
+            self.routing.is_adaptive.is_some() || self.is_adaptive(switch) || self.routes().is_static(switch);
+        let mut ends = self.links_of_switch(switch).iter().flat_map(|link| self.links[*link].switches());
+        !is_declared && ends.find(|(node, _)| *node == switch).is_some_and(|(_, end)| end.can_adapt)
     }
 
     /// Between the switches of two host links. `None` where a far end is unknown or no cables join them.
@@ -131,6 +143,13 @@ impl Fabric {
             Ok(crossings) => crossings.iter().find_map(|crossing| self.doubt_of_table(crossing.from)),
         };
         let routed = routed.unwrap_or_default();
+        if doubt.is_none() && routed.iter().any(|crossing| self.may_be_adaptive(crossing.from)) {
+            let crossings = ranked(candidates(mesh, first, last, routed.clone())?, &routed);
+            // With only one way to go, there is nothing to choose.
+            if crossings.len() > routed.len() {
+                return Some(Way { crossings, doubt: Some(Doubt::MaybeAdaptive) });
+            }
+        }
         if doubt.is_none() {
             let doubt = routed.iter().any(|crossing| crossing.chance < 1.0).then_some(Doubt::SeveralLids);
             return Some(Way { crossings: routed, doubt });
@@ -182,6 +201,15 @@ impl Fabric {
         }
         Err(Doubt::Astray)
     }
+}
+
+/// Favours the tables' way among the candidates, and excludes none.
+fn ranked(mut candidates: Vec<Crossing>, routed: &[Crossing]) -> Vec<Crossing> {
+    for candidate in &mut candidates {
+        let by_table = routed.iter().find(|crossing| crossing.link == candidate.link).map_or(0.0, |it| it.chance);
+        candidate.chance += TRUST_IN_TABLES * (by_table - candidate.chance);
+    }
+    candidates
 }
 
 /// The shortest ways of today, those over trunks that were just lost, and the tables' way, which may be longer.

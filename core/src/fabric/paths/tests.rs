@@ -54,10 +54,32 @@ fn tables_give_the_route_of_each_direction() {
 #[test]
 fn adaptive_routing_leaves_only_candidates() {
     let mut site = routed_site();
-    let everywhere = site.fabric().with_routes(site.routes.clone().into(), true);
+    let everywhere = site.fabric().with_routes(site.routes.clone().into(), Some(true));
     assert_eq!(between(&everywhere, "n2", "n4"), (either_spine(), Some(Doubt::Adaptive)));
     site.routes.set_adaptive(Guid(0xb001), true);
     assert_eq!(between(&site.fabric(), "n2", "n4"), (either_spine(), Some(Doubt::Adaptive)));
+}
+
+#[test]
+fn tables_rank_the_ways_of_switches_that_can_adapt_until_routing_is_said_to_be_static() {
+    let mut site = routed_site();
+    let known = between(&site.fabric(), "n2", "n4");
+    let set_model = |site: &mut Site, model| {
+        site.cabling.cables.iter_mut().flat_map(|cable| &mut cable.ends).for_each(|plug| plug.model = Some(model));
+    };
+    set_model(&mut site, 0xc738);
+    assert_eq!(between(&site.fabric(), "n2", "n4"), known, "SwitchX");
+    set_model(&mut site, 0xd2f2);
+    let fabric = site.fabric();
+    let way = fabric.way(fabric.links_of_host("n2")[0], fabric.links_of_host("n4")[0]).unwrap();
+    let mut chances: Vec<f64> = way.crossings.iter().map(|crossing| crossing.chance).collect();
+    chances.sort_by(f64::total_cmp);
+    assert_eq!((chances, way.doubt), (vec![0.125, 0.125, 0.875, 0.875], Some(Doubt::MaybeAdaptive)));
+    assert_eq!(between(&fabric.with_routes(site.routes.clone().into(), Some(false)), "n2", "n4"), known);
+    for switch in site.routes.clone().switches() {
+        site.routes.set_adaptive(switch, false);
+    }
+    assert_eq!(between(&site.fabric(), "n2", "n4"), known);
 }
 
 #[test]

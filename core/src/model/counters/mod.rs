@@ -184,6 +184,11 @@ impl Counter {
         usize::from(self.0) >= table::TABLE.len() - table::NETDEV_ROWS
     }
 
+    /// It counts damage on the wire of such a port. A RoCE port can list InfiniBand's counters, but only its network device sees the wire.
+    pub fn counts_damage_on(self, layer: super::LinkLayer) -> bool {
+        self.signal().is_damage() && (layer != super::LinkLayer::Ethernet || self.is_of_netdev())
+    }
+
     /// At its ceiling a counter is blind: no change there does not mean clean.
     pub fn is_saturated(self, value: u64) -> bool {
         matches!(self.spec().width, Width::Stops(bits) if value == ceiling(bits))

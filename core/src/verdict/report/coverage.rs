@@ -14,6 +14,7 @@ const MAX_LISTED_LINKS: usize = 500;
 pub fn report(context: &RuleContext, diagnosis: &mut Diagnosis) {
     let before = diagnosis.missing.len();
     diagnosis.missing.extend(unwatched_hosts(context));
+    diagnosis.missing.extend(lost_readings(context));
     diagnosis.missing.extend(unobserved_links(context));
     let has_succeeded = context.case.job.outcome() == Outcome::Succeeded;
     if diagnosis.verdict == Verdict::NoFaultFound && !has_succeeded && diagnosis.missing.len() > before {
@@ -60,6 +61,28 @@ fn unwatched_hosts(context: &RuleContext) -> Vec<String> {
     notes.extend(
         (!silent.is_empty())
             .then(|| format!("Agents were silent for some of that time on {}.", Hostlist::fold_briefly(&silent))),
+    );
+    notes
+}
+
+fn lost_readings(context: &RuleContext) -> Vec<String> {
+    let (mut notes, mut others) = (Vec::new(), Vec::new());
+    for host in context.hosts_by_relevance() {
+        let lost = context
+            .reporter(host)
+            .and_then(|agent| agent.lost_readings().find(|lost| lost.overlaps(context.timing.run)));
+        match lost.map(|lost| (lost.from.time_of_day(), lost.to.time_of_day())) {
+            Some((from, to)) if notes.len() < MAX_NAMED_LINKS => {
+                notes.push(format!(
+                    "Any readings that {host} took from {from} to {to}: its agent's spool did not deliver them."
+                ));
+            }
+            Some(_) => others.push(host),
+            None => {}
+        }
+    }
+    notes.extend(
+        (!others.is_empty()).then(|| format!("Readings were also lost on {}.", Hostlist::fold_briefly(&others))),
     );
     notes
 }

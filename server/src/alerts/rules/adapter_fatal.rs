@@ -35,7 +35,8 @@ pub fn find(sight: &Sight, (host, agent): (&str, &Reporter)) -> Option<Finding> 
     let absent: Vec<_> =
         ports.iter().filter(|_| settings.vanished).filter_map(|port| absence(sight, agent, port, &ports)).collect();
     let is_absent = !absent.is_empty();
-    let mut signs: Vec<Sign> = events(agent, window, &ports).chain(logged(agent, window)).chain(absent).collect();
+    let mut signs: Vec<Sign> =
+        events(agent, window, &ports).chain(logged(agent, window, &ports)).chain(absent).collect();
     // What its agent outlived by a while is no part of the shutdown, though it may be the reason for it.
     let is_shutdown = |sign: &Sign| agent.restarts().any(|restart| restart.widened(STOPPING, 0).contains(sign.span.to));
     signs.retain(|sign| !is_shutdown(sign));
@@ -70,8 +71,16 @@ fn events<'a>(agent: &'a Reporter, window: Span, ports: &'a [&PortHistory]) -> i
 }
 
 /// The newest line of the kernel's log in which a driver gives up on its adapter.
-fn logged(agent: &Reporter, window: Span) -> Option<Sign> {
+fn logged(agent: &Reporter, window: Span, ports: &[&PortHistory]) -> Option<Sign> {
     agent.kernel_lines.iter().rev().take_while(|line| line.time >= window.from).find_map(|line| {
+        // A virtual function is reset when it changes hands.
+        let functions = ports.iter().filter(|port| is_virtual(port)).flat_map(|port| &port.versions);
+        if functions
+            .filter_map(|version| version.info.pci_address.as_deref())
+            .any(|address| line.text.contains(address))
+        {
+            return None;
+        }
         let mut reader = Reader::default();
         reader.feed(format!("{}\n", line.text).as_bytes());
         reader.finish().errors.iter().find(|error| error.fault == Fault::Hardware && error.device.is_some())?;

@@ -123,3 +123,26 @@ async fn an_incident_names_an_array_task_by_its_label() {
     assert_eq!(told, ["5103", "5100_2", "5100_2", "Job 5100_2 was failed by a node"]);
     assert_eq!(cluster.only_incident().await["jobs"][0]["array_task"], "5100_2");
 }
+
+#[tokio::test]
+async fn a_host_that_was_cut_off_and_lost_its_spool_in_a_later_restart_is_not_blamed() {
+    for (spool, is_lost) in [(Some("new"), true), (None, true), (Some("kept"), false)] {
+        let mut cluster = Cluster::of(2).await;
+        let started = cluster.start_job("7", "n[1-2]").await;
+        cluster.run(MINUTE).await;
+        cluster.report(2, &[("symbol_error", 2)]).await;
+        cluster.silent.push(2);
+        cluster.run(30 * SECOND).await;
+        cluster.site.end_job("7", "n[1-2]", started, &retry_exceeded("n1", "n2")).await;
+        cluster.step(20 * MINUTE).await;
+        cluster.boot_with_spool(2, "second", spool).await;
+        cluster.run(MINUTE).await;
+        for wait in [0, 3 * HOUR] {
+            cluster.step(wait + INTERVAL).await;
+            let diagnosis = cluster.site.get("/api/v1/jobs/7/diagnosis").await;
+            let is_listed = diagnosis["missing"].to_string().contains("Any readings that n2 took");
+            assert_eq!((diagnosis["verdict"] == "node", is_listed), (!is_lost, is_lost), "{spool:?} {diagnosis:#}");
+            cluster.site.restart().await;
+        }
+    }
+}

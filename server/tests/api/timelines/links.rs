@@ -203,3 +203,31 @@ async fn a_simulated_fault_says_so() {
     cluster.site.pass(SECOND).await;
     assert_eq!(["alertname", "simulated"].map(|name| cluster.last(name)), ["LinkDamaged", "true"]);
 }
+
+#[tokio::test]
+async fn a_virtual_function_that_moves_into_a_pod_is_no_fault() {
+    let mut cluster = Cluster::swept(2).await;
+    let function = |state, gone| {
+        let (physical_device, pci_address) = (Some("mlx5_0".into()), Some("0000:5d:00.2".into()));
+        let info =
+            PortInfo { state, gone, physical_device, pci_address, guid: Some(Guid(0x1001)), ..PortInfo::default() };
+        let snapshot = Some(Box::new(wire::Snapshot { info, counters: CounterMap::default() }));
+        wire::PortReading { device: "mlx5_2".into(), port: 1, since: None, changes: CounterMap::default(), snapshot }
+    };
+    cluster.report_with(1, &[], |batch| batch.ports.push(function(Active, false))).await;
+    cluster.run(INTERVAL).await;
+    let text = "mlx5_core 0000:5d:00.2: poll_health:471:(pid 0): device's health compromised - reached miss count";
+    let (time, kinds) = (cluster.now(), [AsyncEvent::PORT_ERR, AsyncEvent::DEVICE_FATAL]);
+    let leave = |batch: &mut Batch| {
+        batch.ports.push(function(Down, false));
+        batch.events.extend(kinds.map(|kind| Event::new(time, "mlx5_2", kind)));
+        batch.kernel_lines.push(KernelLine { time, text: text.into() });
+    };
+    cluster.report_with(1, &[], leave).await;
+    cluster.run(INTERVAL).await;
+    cluster.report_with(1, &[], |batch| batch.ports.push(function(PortState::Unknown, true))).await;
+    cluster.run(MINUTE).await;
+    assert_eq!(cluster.told(), NOTHING);
+    assert_eq!(cluster.site.get("/api/v1/links?health=ok").await["total"], 3);
+    assert_eq!(cluster.site.get("/api/v1/links").await["total"], 3);
+}

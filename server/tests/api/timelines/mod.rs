@@ -88,7 +88,16 @@ impl Cluster {
     }
 
     async fn boot(&mut self, host: usize, id: &str) {
-        let info = HostInfo { boot_id: Some(id.into()), interval_ms: INTERVAL, ..HostInfo::default() };
+        self.boot_with_spool(host, id, Some("kept")).await;
+    }
+
+    async fn boot_with_spool(&mut self, host: usize, id: &str, spool: Option<&str>) {
+        let info = HostInfo {
+            boot_id: Some(id.into()),
+            spool_id: spool.map(String::from),
+            interval_ms: INTERVAL,
+            ..HostInfo::default()
+        };
         self.silent.retain(|silent| *silent != host);
         self.report_with(host, &[], |batch| (batch.host, batch.since) = (Some(info), None)).await;
     }
