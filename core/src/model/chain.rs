@@ -1,5 +1,7 @@
 //! The three tests that tie a fault to a job, and the faults that failed one.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -56,5 +58,27 @@ impl TestName {
             TestName::Time => "time",
             TestName::Mechanism => "mechanism",
         }
+    }
+}
+
+impl TestResult {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            TestResult::Holds => "holds",
+            TestResult::Unknown => "unknown",
+            TestResult::Fails => "fails",
+        }
+    }
+}
+
+impl fmt::Display for ChainTest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({}): {}", self.test.as_str(), self.result.as_str(), self.text)
+    }
+}
+
+impl fmt::Display for NearbyFault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} Ruled out by {}: {}", self.what, self.failed.as_str(), self.why)
     }
 }

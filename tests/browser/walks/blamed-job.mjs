@@ -24,11 +24,13 @@ test("a job that a cable killed nine days ago is found by its id, with its evide
   await shows(panel(page, "Timeline"), "UTC", /retr(y|ies)/i, /PORT_ERR|down/, /symbol/, /failed/i);
   await shows(panel(page, "Links examined"), "sim05");
   await shows(panel(page, "The route"), "leaf1");
+  await shows(panel(page, "Why this is the cause"), "Reach", "Time", "Mechanism", "holds");
   await shows(panel(page, "Errors by host pair"), "sim01", "sim05");
   await audit(page);
 
   const ticket = await copyForTicket(page);
   assert.match(ticket, /sim05/);
+  assert.match(ticket, /Why this is the cause:\n {2}reach \(/);
   assert.doesNotMatch(ticket, /user[^4\s]\b|combustion|plasma|<\w+>/);
 
   await follow(page.locator(".suspects a"));

@@ -1,6 +1,6 @@
 //! A diagnosis as plain text for the job's owner. It is built from the parts that can hold nothing of other users.
 
-use fabricwatch_core::model::{Diagnosis, Evidence, EvidenceKind, Job, Stance, Suspect};
+use fabricwatch_core::model::{Diagnosis, Evidence, EvidenceKind, Job, NearbyFault, Stance, Suspect};
 use fabricwatch_core::verdict::account::{Entry, Lane, Timeline};
 
 use super::EarlierAttempts;
@@ -28,9 +28,11 @@ pub fn ticket(of_job: Option<(&Job, &EarlierAttempts)>, diagnosis: &Diagnosis, t
     if diagnosis.overruled.is_none() {
         let suspects = diagnosis.suspects.iter().filter_map(|suspect| suspect_line(suspect, job));
         section("Suspects", suspects.take(MOST_SUSPECTS).collect());
+        section("Why this is the cause", diagnosis.chain.iter().flatten().map(|test| format!("  {test}")).collect());
         let mut evidence: Vec<_> = diagnosis.evidence.iter().filter_map(evidence_line).collect();
         evidence.dedup();
         section("Evidence (+ for, - against)", evidence);
+        section("Seen nearby, and ruled out", diagnosis.nearby.iter().map(nearby_line).collect());
         section("Not seen", diagnosis.missing.iter().map(|text| format!("  ? {text}")).collect());
         let steps = diagnosis.next_steps.iter().zip(1..).flat_map(|(step, number)| {
             let command = step.command.iter().map(|command| format!("       {command}"));
@@ -82,6 +84,16 @@ fn suspect_line(suspect: &Suspect, job: Option<&Job>) -> Option<String> {
             job.filter(|job| !job.run.name.is_empty()).map(|job| format!("  program {}", job.run.name))
         }
         _ => Some(format!("  {suspect}")),
+    }
+}
+
+/// A fault on a host may be another user's process, so only faults of the network are told in full.
+fn nearby_line(fault: &NearbyFault) -> String {
+    let test = fault.failed.as_str();
+    match &fault.suspect {
+        Some(Suspect::Link { .. } | Suspect::Switch { .. }) => format!("  {fault}"),
+        Some(Suspect::Host { name }) => format!("  A fault on {name}. Ruled out by {test}."),
+        _ => format!("  Another fault. Ruled out by {test}."),
     }
 }
 

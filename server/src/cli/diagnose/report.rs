@@ -1,7 +1,7 @@
 //! A diagnosis as text for a terminal or a ticket.
 
 use fabricwatch_core::logs::Fault;
-use fabricwatch_core::model::{Diagnosis, Stance};
+use fabricwatch_core::model::{Diagnosis, Stance, TestResult};
 
 use super::fit::{Item, Section, fit};
 use crate::cli::output::{self, BOLD, COMMAND, Line, PLAIN, Screen};
@@ -10,7 +10,8 @@ const MAX_SUSPECTS: usize = 4;
 const MAX_UNRECOGNISED: usize = 5;
 
 pub fn render(diagnosis: &Diagnosis, screen: Screen) -> Vec<Line> {
-    let sections = [first_error, evidence, unrecognised, missing, next_steps].map(|section| section(diagnosis, screen));
+    let sections = [first_error, chain, evidence, nearby, unrecognised, missing, next_steps]
+        .map(|section| section(diagnosis, screen));
     fit(headline(diagnosis, screen), &sections, screen)
 }
 
@@ -62,7 +63,8 @@ fn unrecognised(diagnosis: &Diagnosis, screen: Screen) -> Section {
 
 fn evidence(diagnosis: &Diagnosis, screen: Screen) -> Section {
     let mut items = Vec::new();
-    let (mut supporting, mut against, mut context) = (1.., 0.., 2..);
+    // The first three next steps come before supporting evidence, which the summary has told already.
+    let (mut supporting, mut against, mut context) = (3.., 0.., 4..);
     // The call site stands with the first error.
     let site = calls(diagnosis).map(|calls| format!(" was in {calls}"));
     for evidence in
@@ -82,6 +84,22 @@ fn evidence(diagnosis: &Diagnosis, screen: Screen) -> Section {
     Section { heading: "Evidence".to_owned(), items }
 }
 
+fn chain(diagnosis: &Diagnosis, screen: Screen) -> Section {
+    let items = diagnosis.chain.iter().flatten().map(|test| Item {
+        wait: if test.result == TestResult::Holds { 3 } else { 1 },
+        lines: screen.paragraph(PLAIN, "  ", &test.to_string()),
+    });
+    Section { heading: "Why this is the cause".to_owned(), items: items.collect() }
+}
+
+fn nearby(diagnosis: &Diagnosis, screen: Screen) -> Section {
+    let item = |(wait, fault)| Item { wait, lines: screen.paragraph(PLAIN, "  . ", &format!("{fault}")) };
+    Section {
+        heading: "Seen nearby, and ruled out".to_owned(),
+        items: (4..).zip(&diagnosis.nearby).map(item).collect(),
+    }
+}
+
 fn missing(diagnosis: &Diagnosis, screen: Screen) -> Section {
     let item =
         |(index, text): (usize, &String)| Item { wait: 1 + 2 * index, lines: screen.paragraph(PLAIN, "  ? ", text) };
@@ -93,7 +111,7 @@ fn next_steps(diagnosis: &Diagnosis, screen: Screen) -> Section {
         let mut lines = screen.paragraph(PLAIN, &format!("  {}. ", index + 1), &step.text);
         // A command stays on one line, so that it can be pasted.
         lines.extend(step.command.iter().map(|command| Line::new(COMMAND, &format!("       {command}"))));
-        Item { wait: 2 * index, lines }
+        Item { wait: index, lines }
     });
     Section { heading: "Next steps".to_owned(), items: items.collect() }
 }
