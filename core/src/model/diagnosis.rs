@@ -228,6 +228,18 @@ pub struct Diagnosis {
 }
 
 impl Diagnosis {
+    /// An agent, a sweep or the scheduler saw the cause. Users write logs, and history may rest on logs alone.
+    pub fn is_witnessed(&self) -> bool {
+        use EvidenceKind::{Counters, Events, Processes, Settings};
+        let is_seen =
+            |it: &Evidence| it.stance == Stance::For && matches!(it.kind, Counters | Events | Processes | Settings);
+        let is_harmed_suspect = |link: &ExaminedLink| {
+            matches!(link.state, ExaminedState::Down | ExaminedState::Damaged)
+                && matches!(self.suspects.first(), Some(Suspect::Link { ends }) if *ends == link.ends)
+        };
+        self.evidence.iter().any(is_seen) || self.links_examined.iter().any(is_harmed_suspect)
+    }
+
     pub fn new(verdict: Verdict, confidence: Confidence, summary: impl Into<String>) -> Diagnosis {
         Diagnosis {
             verdict,

@@ -30,6 +30,8 @@ pub struct Imprint {
 #[derive(Clone, Debug)]
 pub struct PastJob {
     pub name: String,
+    /// Empty if unknown.
+    pub user: String,
     pub hosts: Hostlist,
     pub ended: Time,
     /// Absent if it passed.

@@ -71,8 +71,9 @@ fn investigate<'a>(case: &Case<'a>) -> (Diagnosis, RuleContext<'a>) {
     let pattern = pattern.map(|finding| Candidate::new(Kind::Pattern, Place::Job, When::Throughout, finding));
     ranked.passed.splice(0..0, pattern.map(|candidate| chain::test(&context, candidate)));
     let mut diagnosis = report::decide(&context, from_log, ranked);
-    scheduler::name_job(&mut diagnosis.next_steps, case.id);
     report::coverage::report(&context, &mut diagnosis);
+    report::withhold_drains(&context, &mut diagnosis);
+    scheduler::name_job(&mut diagnosis.next_steps, case.id);
     diagnosis.cause_span = imprint.is_some().then_some(context.timing.cause);
     diagnosis.imprint = imprint;
     diagnosis.activity = case.job.ended.is_none().then(|| context.activity.clone());

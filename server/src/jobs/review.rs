@@ -28,6 +28,12 @@ pub async fn review(app: &App) -> anyhow::Result<usize> {
     }
     app.calm_jobs.0.lock().retain(|_, (_, reviewed)| now - *reviewed < LONGEST_CALM);
     let (due, mut passed_over) = (app.store.jobs_to_review(now, REVIEWS_PER_TURN).await?, Vec::new());
+    if due.is_empty() {
+        return match app.store.index_pending_hosts().await? {
+            0 => app.store.release_pending_reviews(now, REVIEWS_PER_TURN).await,
+            indexed => Ok(indexed),
+        };
+    }
     for job in &due {
         if is_still_calm(app, job, now) {
             passed_over.push((job, Some(now + WHILE_RUNNING)));
@@ -61,7 +67,11 @@ async fn review_one(app: &App, job: &StoredJob, now: Time) -> anyhow::Result<()>
         None => Some(now + WHILE_RUNNING),
         Some(ended) => REVIEWS.map(|after| ended + after).into_iter().find(|next| *next > now && is_troubled),
     };
+    let is_news = diagnosis.imprint.is_some() && app.store.imprint(job.key).await? != diagnosis.imprint;
     app.store.save_diagnosis(job, &diagnosis, account.filter(|_| is_troubled).as_ref(), now, next).await?;
+    if let Some(imprint) = diagnosis.imprint.as_ref().filter(|_| is_news && job.job.run.ended.is_some()) {
+        app.store.review_related(job, imprint, now).await?;
+    }
     let mut calm = app.calm_jobs.0.lock();
     if is_troubled || job.job.run.ended.is_some() {
         calm.remove(&job.key);

@@ -116,7 +116,9 @@ impl Writing {
         .bind(run.state.clone())
         .bind(run.array_task.clone())
         .bind(serde_json::to_string(&run.steps)?);
-        stored_job(&row.fetch_one(&mut *self.0).await?)
+        let stored = stored_job(&row.fetch_one(&mut *self.0).await?)?;
+        self.index_hosts(&stored).await?;
+        Ok(stored)
     }
 
     /// The jobs of other files whose names gave this id, as [`Job::namesake_id`] names them.
@@ -145,6 +147,7 @@ impl Writing {
             "DELETE FROM earlier_output WHERE job = $1",
             "DELETE FROM log_files WHERE job = $1",
             "DELETE FROM unread_logs WHERE job = $1",
+            "DELETE FROM job_hosts WHERE job = $1",
             "DELETE FROM diagnoses WHERE job = $1",
             "DELETE FROM jobs WHERE key = $1",
         ] {

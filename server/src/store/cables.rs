@@ -104,7 +104,9 @@ impl Store {
         let rows = rows.bind(window.from.0).bind(window.to.0).fetch_all(&self.readers).await?;
         let read = |row: &sqlx::any::AnyRow| {
             let packed: Option<Vec<u8>> = row.try_get("diagnosis")?;
-            Ok((stored_job(row)?.job, packed.as_deref().map(unpack).transpose()?))
+            let (stored, diagnosis) = (stored_job(row)?, packed.as_deref().map(unpack::<Diagnosis>).transpose()?);
+            // A log alone puts no cable on the worklist.
+            Ok((stored.job, diagnosis.filter(|it| it.is_witnessed() || stored.ruling.is_some())))
         };
         rows.iter().map(read).collect()
     }

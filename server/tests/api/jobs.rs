@@ -59,3 +59,21 @@ async fn a_job_that_floods_past_its_room_keeps_its_first_errors_and_its_last() {
     assert_eq!(last["line"], 5 * 150 * 7 + 2);
     assert!(errors.len() < 600 && diagnosis["missing"].to_string().contains("were dropped"), "{}", errors.len());
 }
+
+#[tokio::test]
+async fn an_array_elsewhere_erases_no_history() {
+    let site = Site::new().await;
+    site.end_job("7", "n[1-2]", START - MINUTE, "").await;
+    site.pass(MINUTE).await;
+    let run = site.app.store.attempts("7").await.unwrap().remove(0).job.run;
+    let (now, mut writing) = (site.clock.now(), site.app.store.write().await.unwrap());
+    let mut task = run.clone();
+    (task.nodes, task.ended, task.exit_code) = ("serial1".parse().unwrap(), Some(now), Some(0));
+    for id in 1000..2100 {
+        writing.put_job("", &id.to_string(), &task, now).await.unwrap();
+    }
+    writing.commit().await.unwrap();
+    task.nodes = "n2".parse().unwrap();
+    let history = site.app.store.history("8", &task, now).await.unwrap();
+    assert_eq!(history[0].hosts.to_string(), run.nodes.to_string());
+}

@@ -22,9 +22,9 @@ pub fn find(history: &History) -> Option<Finding> {
             .collect()
     };
     let failures: Vec<_> = history.jobs.iter().filter_map(|job| Some((job, history.alike(job)?))).collect();
-    let programs: BTreeSet<&str> = failures.iter().map(|(job, _)| job.name.as_str()).collect();
+    let owners = history.other_owners(failures.iter().map(|(job, _)| *job));
     let candidates: BTreeSet<String> =
-        history.own.parties.iter().filter(|_| programs.len() >= 2).flat_map(|host| adapters(host)).collect();
+        history.own.parties.iter().filter(|_| owners >= 2).flat_map(|host| adapters(host)).collect();
     candidates.into_iter().find_map(|adapter| {
         let agents = context.case.seen.reporters.iter().filter(|(host, _)| !adapters(host).is_empty());
         let (having, lacking): (Vec<&str>, Vec<&str>) =

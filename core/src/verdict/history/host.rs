@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::{CERTAIN, History, LIKELY, STRIKE_RATE, listed, ran_on};
+use super::{CERTAIN, History, LIKELY, Program, STRIKE_RATE, listed, ran_on};
 use crate::model::Confidence::{High, Medium};
 use crate::model::{EvidenceKind, FailureKind, Imprint, NextStep, PastJob, Suspect, Verdict, WcStatus};
 use crate::verdict::finding::Finding;
 use crate::verdict::rules::steps;
 
-const OTHER_PROGRAMS: usize = 2;
+const OTHER_OWNERS: usize = 2;
 
 /// The stretch of a host's jobs, around this one, that speaks most against it.
 struct Streak<'a> {
@@ -22,15 +22,15 @@ pub fn find(history: &History, is_path_at_fault: bool) -> Option<Finding> {
     let mut streaks: Vec<Streak> = history.own.parties.iter().map(|host| streak(history, host)).collect();
     streaks.sort_by(|a, b| b.score.total_cmp(&a.score));
     let worst = streaks.first().filter(|streak| streak.score >= LIKELY)?;
-    let programs: BTreeSet<&str> =
-        worst.struck.iter().map(|job| job.name.as_str()).filter(|name| *name != history.name()).collect();
-    if programs.len() < OTHER_PROGRAMS {
+    let programs: BTreeSet<&str> = worst.struck.iter().map(|job| job.name.as_str()).collect();
+    let owners = history.other_owners(worst.struck.iter().copied());
+    if owners < OTHER_OWNERS {
         return None;
     }
     // Two hosts that always fail together cannot be told apart.
     let twin = streaks.get(1).filter(|other| worst.score - other.score < LIKELY / 2.0);
     let is_sure = worst.score >= CERTAIN
-        && programs.len() > OTHER_PROGRAMS
+        && owners > OTHER_OWNERS
         && twin.is_none()
         && history.own.kind != FailureKind::Unanswered;
     let (host, failures) = (worst.host, worst.struck.len());
@@ -63,7 +63,7 @@ pub fn doubt(history: &History) -> Option<Finding> {
     history.own.status.filter(|status| *status == WcStatus::REMOTE_INVALID_REQUEST)?;
     let streaks = history.own.parties.iter().map(|host| streak(history, host));
     let worst = streaks.max_by(|a, b| a.score.total_cmp(&b.score)).filter(|streak| streak.score >= SUSPICIOUS)?;
-    let (host, other) = (worst.host, worst.struck.iter().find(|job| job.name != history.name())?);
+    let (host, other) = (worst.host, worst.struck.iter().find(|job| history.other_owners([**job]) > 0)?);
     Some(
         Finding::new(Verdict::Inconclusive, Medium, format!("either the program or host {host} is at fault"))
             .suspect(Suspect::Host { name: host.to_owned() })
@@ -79,14 +79,14 @@ fn streak<'a>(history: &History<'a, '_>, host: &'a str) -> Streak<'a> {
     let is_struck = |job: &'a PastJob| history.alike(job).is_some_and(is_party);
     let elsewhere = || history.jobs.iter().filter(|job| !is_struck(job));
     let usual = history.rate_among(elsewhere());
-    let strike = |name: &str, parties: usize, hosts: usize| {
+    let strike = |program: Program<'a>, parties: usize, hosts: usize| {
         // A program that fails everywhere says nothing by failing here.
-        let runs: Vec<_> = elsewhere().filter(|job| job.name == name).collect();
+        let runs: Vec<_> = elsewhere().filter(|job| Program::of(job) == program).collect();
         let own_rate = runs.iter().filter(|job| history.alike(job).is_some()).count() as f64 / (runs.len() + 1) as f64;
         (STRIKE_RATE / (usual.max(own_rate) * (parties as f64 / hosts as f64).min(1.0))).ln()
     };
     let score = |job: &'a PastJob| match history.alike(job).filter(|failure| is_party(failure)) {
-        Some(failure) => strike(&job.name, failure.parties.len(), job.hosts.len()),
+        Some(failure) => strike(Program::of(job), failure.parties.len(), job.hosts.len()),
         // Cut short by something else, it had no chance to fail in this way.
         None if job.failure.as_ref().is_some_and(|failure| !history.is_same_kind(failure) || failure.is_explained) => {
             0.0
@@ -94,7 +94,7 @@ fn streak<'a>(history: &History<'a, '_>, host: &'a str) -> Streak<'a> {
         None => (1.0 - STRIKE_RATE).ln(),
     };
     let context = history.context;
-    let own = strike(history.name(), history.own.parties.len(), context.hosts.len());
+    let own = strike(history.program(), history.own.parties.len(), context.hosts.len());
     let mut streak = Streak { host, score: own, struck: Vec::new(), spared: 0 };
     let there = history.jobs.iter().filter(|job| ran_on(job, host));
     let (mut before, after): (Vec<_>, Vec<_>) = there.partition(|job| job.ended <= context.timing.run.to);

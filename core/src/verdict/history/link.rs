@@ -1,7 +1,5 @@
 //! Unrelated jobs die on one link.
 
-use std::collections::BTreeSet;
-
 use super::{History, LIKELY, listed};
 use crate::model::Confidence::Medium;
 use crate::model::{EvidenceKind, FailureKind, HOUR, Millis, PastJob, Verdict};
@@ -32,9 +30,8 @@ pub fn find(history: &History) -> Option<Finding> {
             .copied()
             .filter(|job| history.alike(job).is_some_and(|failure| failure.crossed.contains(&id)))
             .collect();
-        let programs: BTreeSet<&str> = crossing.iter().map(|job| job.name.as_str()).chain([history.name()]).collect();
         let score = crossing::surprise(context, history.own.crossed.len(), crossing.len(), routed);
-        (programs.len() >= 3 && score >= LIKELY).then_some((score, examined, crossing))
+        (history.other_owners(crossing.iter().copied()) >= 2 && score >= LIKELY).then_some((score, examined, crossing))
     });
     let mut patterns: Vec<_> = patterns.collect();
     patterns.sort_by(|a, b| b.0.total_cmp(&a.0));

@@ -5,11 +5,13 @@
 
 mod firmware;
 mod host;
+mod identity;
 mod link;
 mod program;
 
 use std::collections::BTreeSet;
 
+use self::identity::Program;
 use super::finding::Finding;
 use crate::model::{FailureKind, Imprint, PastJob, WcStatus, short_name};
 use crate::verdict::facts::RuleContext;
@@ -71,6 +73,16 @@ pub fn find(context: &RuleContext, own: &Imprint, is_path_at_fault: bool) -> Opt
 impl<'a> History<'a, '_> {
     fn name(&self) -> &'a str {
         &self.context.case.job.name
+    }
+
+    fn program(&self) -> Program<'a> {
+        Program::new(&self.context.case.job.user, self.name())
+    }
+
+    /// How many users besides this job's own ran these jobs.
+    fn other_owners(&self, jobs: impl IntoIterator<Item = &'a PastJob>) -> usize {
+        let owners = jobs.into_iter().map(|job| Program::of(job).owner());
+        owners.filter(|owner| *owner != self.program().owner()).collect::<BTreeSet<_>>().len()
     }
 
     /// A job's failure, if it was like this one and nothing else explained it.

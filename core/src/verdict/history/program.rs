@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{CERTAIN, History, STRIKE_RATE, listed, ran_on};
+use super::{CERTAIN, History, Program, STRIKE_RATE, listed, ran_on};
 use crate::model::Confidence::{High, Medium};
 use crate::model::{EvidenceKind, FailureKind, Hostlist, NextStep, PastJob, Verdict};
 use crate::verdict::finding::Finding;
@@ -13,7 +13,8 @@ const AGREES: f64 = 4.0;
 
 pub fn find(history: &History) -> Option<Finding> {
     let name = Some(history.name()).filter(|name| !name.is_empty())?;
-    let (runs, others): (Vec<&PastJob>, Vec<&PastJob>) = history.jobs.iter().partition(|job| job.name == name);
+    let (runs, others): (Vec<&PastJob>, Vec<&PastJob>) =
+        history.jobs.iter().partition(|job| Program::of(job) == history.program());
     let failures: Vec<_> = runs.iter().filter_map(|job| history.alike(job)).chain([history.own]).collect();
     let passes = runs.iter().filter(|job| job.failure.is_none()).count();
     let usual = history.rate_among(others.iter().copied());

@@ -167,3 +167,17 @@ fn name_the_program(context: &RuleContext, diagnosis: &mut Diagnosis) {
         diagnosis.suspects.insert(place, Suspect::Program { name: name.to_owned() });
     }
 }
+
+/// A log alone takes no host out of service.
+pub fn withhold_drains(context: &RuleContext, diagnosis: &mut Diagnosis) {
+    if diagnosis.is_witnessed() {
+        return;
+    }
+    let suspected = diagnosis.suspects.iter().filter_map(|suspect| match suspect {
+        Suspect::Host { name } => Some(name),
+        _ => None,
+    });
+    let drains: Vec<_> =
+        suspected.chain(context.hosts.iter()).flat_map(|host| super::rules::steps::avoid(context, host)).collect();
+    diagnosis.next_steps.retain(|step| !drains.contains(step));
+}

@@ -10,7 +10,8 @@ fn past(name: &str, hosts: &str, failure: Option<(FailureKind, [&str; 2])>) -> P
         crossed: vec![],
         is_explained: false,
     });
-    PastJob { name: name.into(), hosts: hosts.parse().unwrap(), ended: START - HOUR, failure }
+    let user = if name.starts_with("solver") { "user1".into() } else { format!("owner of {name}") };
+    PastJob { name: name.into(), user, hosts: hosts.parse().unwrap(), ended: START - HOUR, failure }
 }
 
 fn refused(name: &str, parties: [&str; 2]) -> PastJob {
@@ -91,4 +92,19 @@ fn a_second_programs_invalid_request_at_one_host_leaves_it_open() {
     earlier.failure.as_mut().unwrap().status = Some(WcStatus::REMOTE_INVALID_REQUEST);
     assert_eq!(fail_after(&site, &[], &log).verdict, Application);
     assert_says(&fail_after(&site, &[earlier], &log), Inconclusive, Medium, "host n5");
+}
+
+#[test]
+fn only_different_users_failures_blame_a_host_and_logs_alone_drain_none() {
+    let (site, log) = (Site::new(6, 1), openib("n4", "n5", 2));
+    let after = |jobs: [(&str, &str); 3]| {
+        let failures = jobs.map(|(user, name)| PastJob { user: user.into(), ..refused(name, ["n1", "n5"]) });
+        let passes = vec![past("md", "n[1-4]", None); 20];
+        fail_after(&site, &[&passes[..], &failures].concat(), &log)
+    };
+    assert_eq!(after(["solver_run1", "solver_run2", "solver_run3"].map(|name| ("user1", name))).verdict, Application);
+    assert_eq!(after(["chem", "cfd", "qcd"].map(|name| ("ann", name))).verdict, Application);
+    let blamed = after(["ann", "bob", "eve"].map(|user| (user, "train")));
+    assert_eq!((blamed.verdict, blamed.is_witnessed()), (Node, false));
+    assert!(!format!("{:?}", blamed.next_steps).contains("DRAIN"), "{:?}", blamed.next_steps);
 }

@@ -7,7 +7,7 @@ use fabricwatch_core::fabric::{PortHistory, Rise};
 use fabricwatch_core::model::counters::failed_requests;
 use fabricwatch_core::model::{MINUTE, Millis, Signal, Span, Time, Verdict, describe_duration, short_name};
 
-use super::{Finding, Rule, Sight, Stage, Within};
+use super::{Finding, Rule, Severity, Sight, Stage, Within};
 use crate::alerts::AffectedJob;
 
 settings! {
@@ -80,7 +80,10 @@ fn share_in_window(rise: &Rise, within: Millis) -> u64 {
 
 fn finding(sight: &Sight, host: &str, tally: Tally) -> Option<Finding> {
     let settings = &sight.rules.qp_error_burst;
-    let count = Some(tally.events.max(tally.logs).max(tally.counters)).filter(|it| *it >= settings.errors.get())?;
+    // Logs alone never page as critical.
+    let seen = tally.events.max(tally.counters);
+    let logged = if seen == 0 && settings.severity == Severity::Critical { 0 } else { tally.logs };
+    let count = Some(seen.max(logged)).filter(|it| *it >= settings.errors.get())?;
     let sources = [(tally.events, "async events"), (tally.logs, "job logs"), (tally.counters, "adapter counters")];
     let sources: Vec<String> =
         sources.iter().filter(|source| source.0 > 0).map(|(count, name)| format!("{count} in {name}")).collect();

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use fabricwatch_core::model::{Diagnosis, End, EvidenceKind, Span, Stance, Suspect, Verdict};
+use fabricwatch_core::model::{Diagnosis, End, Span, Suspect, Verdict};
 
 use super::{Finding, Rule, Sight};
 use crate::alerts::AffectedJob;
@@ -19,7 +19,7 @@ pub struct TroubledJob {
 pub struct Inquest {
     /// The first, with its id if it is a link.
     suspect: Option<(Suspect, Option<String>)>,
-    /// An agent saw the cause for itself.
+    /// As [`Diagnosis::is_witnessed`].
     pub is_witnessed: bool,
     pub cause: Option<Span>,
     simulated: bool,
@@ -34,11 +34,9 @@ impl Inquest {
                 diagnosis.links_examined.iter().find(|link| is_it(&link.ends)).map(|link| link.id.clone()),
             )
         };
-        let main_evidence = diagnosis.evidence.iter().find(|evidence| evidence.stance == Stance::For);
         Inquest {
             suspect: diagnosis.suspects.first().map(with_id),
-            is_witnessed: main_evidence
-                .is_some_and(|it| matches!(it.kind, EvidenceKind::Counters | EvidenceKind::Events)),
+            is_witnessed: diagnosis.is_witnessed(),
             cause: diagnosis.cause_span,
             simulated: diagnosis.simulated,
         }

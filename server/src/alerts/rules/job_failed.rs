@@ -1,4 +1,4 @@
-//! A job has just failed, and its diagnosis blames the fabric or a node.
+//! A job has just failed, and its diagnosis blames the fabric or a node on more than logs.
 
 use fabricwatch_core::model::{Confidence, MINUTE, Outcome, Span, Verdict};
 
@@ -13,15 +13,14 @@ settings! {
 
 pub fn find(sight: &Sight, troubled: &TroubledJob) -> Option<Finding> {
     let TroubledJob { listed, inquest } = troubled;
-    let what = match listed.verdict? {
+    let what = match listed.verdict.filter(|_| inquest.is_witnessed)? {
         Verdict::Fabric => "was failed by the fabric",
         Verdict::Node => "was failed by a node",
         _ => return None,
     };
     let run = &listed.job.run;
     let failed = match listed.job.is_unannounced() {
-        // Only what an agent saw tells fresh output from a file's old content.
-        true => inquest.cause.filter(|_| inquest.is_witnessed)?.to.min(sight.now),
+        true => inquest.cause?.to.min(sight.now),
         false => run.ended.filter(|_| run.outcome() != Outcome::Succeeded)?,
     };
     // An admin who overrules a verdict knows of the job.
