@@ -71,7 +71,7 @@ async fn a_burst_takes_on_its_jobs_verdict() {
 }
 
 #[tokio::test]
-async fn a_job_that_a_node_failed_is_told_and_only_an_agents_word_excludes_the_host() {
+async fn a_job_that_a_node_failed_is_told_only_if_more_than_its_log_says_so() {
     let mut cluster = Cluster::of(4).await;
     let started = cluster.start_job("7", "n[1-2]").await;
     cluster.run(MINUTE).await;
@@ -88,12 +88,12 @@ async fn a_job_that_a_node_failed_is_told_and_only_an_agents_word_excludes_the_h
     let claim = "slurmstepd: error: *** JOB 8 ON n3 CANCELLED AT 2027-01-15T08:01:50 DUE TO NODE FAILURE, SEE SLURMCTLD LOG FOR DETAILS ***\n";
     cluster.site.end_job("8", "n[3-4]", started, claim).await;
     cluster.run(10 * SECOND).await;
-    assert_eq!(["job_id", "verdict", "exclude"].map(|name| cluster.last(name)), ["8", "node", ""]);
+    assert_eq!(cluster.told(), ["JobFailed"], "a log alone pages nobody");
 
     let old = json!({"nodes": "n[3-4]", "started": started - DAY, "ended": started - HOUR, "state": "node_fail"});
     cluster.site.ok("PUT", "/api/v1/jobs/9", old.to_string()).await;
     cluster.run(7 * MINUTE).await;
-    assert_eq!(cluster.told(), ["JobFailed", "JobFailed", "resolved", "resolved"]);
+    assert_eq!(cluster.told(), ["JobFailed", "resolved"]);
 }
 
 #[tokio::test]
