@@ -156,7 +156,9 @@ fn link_evidence(context: &RuleContext, verdict: Verdict) -> Option<Evidence> {
         count(&clean),
         names(&clean)
     );
-    let evidence = if verdict == Verdict::Inconclusive { Evidence::context } else { Evidence::supporting };
+    // Clean links clear the network. They are no sighting of a fault in a host or a link.
+    let is_aside = matches!(verdict, Verdict::Inconclusive | Verdict::Node | Verdict::Fabric);
+    let evidence = if is_aside { Evidence::context } else { Evidence::supporting };
     (!clean.is_empty()).then(|| evidence(Counters, text))
 }
 
