@@ -47,8 +47,9 @@ soak:
 		cargo test --workspace --locked --test faults -- --ignored --nocapture --test-threads 1 $(ARGS)
 
 ## How often the verdict is right, in simulation. ARGS='--seed 7 --misses' passes options.
-accuracy: build
-	$${CARGO_TARGET_DIR:-target}/debug/fabricwatch-accuracy $(ARGS)
+accuracy:
+	@scripts/install build
+	cargo run --release --locked -p fabricwatch-tests --bin fabricwatch-accuracy -- $(ARGS)
 
 ## A deb, an rpm and a tarball of the server and of the agent, in dist/.
 package:

@@ -1,7 +1,7 @@
 //! What the management tools would print of a subnet. What has no live link is out of their reach.
 
-use super::network::{Owner, PortIndex, facing};
-use super::{FatTree, Subnet};
+use super::network::{Owner, PortIndex, facing, ports_of};
+use super::{FatTree, Subnet, Technology};
 
 impl Subnet<'_> {
     pub fn ibnetdiscover(&self) -> String {
@@ -9,6 +9,16 @@ impl Subnet<'_> {
         let adapters = self.live_adapters().map(|port| self.adapter_record(port));
         let banner = "#\n# Topology file: simulated by fabricwatch-sim\n#\n".to_owned();
         [banner].into_iter().chain(switches).chain(adapters).collect()
+    }
+
+    /// The list of cables that an Ethernet site keeps by hand.
+    pub fn cabling_csv(&self) -> String {
+        let row = |link| {
+            let [lower, upper] = ports_of(link).map(|port| self.network.end(port));
+            let plug = lower.device.unwrap_or_else(|| format!("swp{}", lower.port));
+            format!("{},{plug},{},swp{}\n", lower.node, upper.node, upper.port)
+        };
+        format!("host,device,switch,port\n{}", self.network.links().map(row).collect::<String>())
     }
 
     /// `dump_fts -n`, which leaves out the destinations' names.
@@ -55,7 +65,7 @@ impl Subnet<'_> {
         let row = |port| format!("[{}]\t{}", self.network.number(port), self.far_end(port, ""));
         format!(
             "{}switchguid={guid:#x}({guid:x})\nSwitch\t{ports} \"S-{guid:016x}\"\t\t# \"{name}\" base port 0 lid {lid} lmc 0\n{}",
-            identity(0xd2f0, guid),
+            identity(if tree.technology == Technology::Hdr { 0xd2f0 } else { 0xd2f2 }, guid),
             self.live_ports(switch).map(row).collect::<String>()
         )
     }
@@ -63,7 +73,7 @@ impl Subnet<'_> {
     fn adapter_record(&self, port: PortIndex) -> String {
         let (guid, description) = (self.network.guid(port).0, self.description(port));
         let far_end = self.far_end(port, &format!("lid {} lmc 0 ", self.network.lid(port)));
-        let identity = identity(0x101b, guid);
+        let identity = identity(if self.network.tree.technology == Technology::Hdr { 0x101b } else { 0x1021 }, guid);
         format!("{identity}caguid={guid:#x}\nCa\t1 \"H-{guid:016x}\"\t\t# \"{description}\"\n[1]({guid:x}) \t{far_end}")
     }
 
@@ -81,7 +91,8 @@ impl Subnet<'_> {
             Owner::Host { .. } => format!("\"H-{guid:016x}\"[{number}]({guid:x}) "),
             Owner::Switch(_) => format!("\"S-{guid:016x}\"[{number}]"),
         };
-        format!("{plug}\t\t# {of_near_end}\"{}\" lid {lid} 4xHDR\n", self.description(port))
+        let speed = self.network.tree.technology.generation();
+        format!("{plug}\t\t# {of_near_end}\"{}\" lid {lid} 4x{speed}\n", self.description(port))
     }
 }
 

@@ -20,6 +20,24 @@ pub struct FatTree {
     pub spines: usize,
     /// `None` for two tiers.
     pub pods: Option<Pods>,
+    pub technology: Technology,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Technology {
+    /// InfiniBand at 200 Gb/s.
+    Hdr,
+    /// InfiniBand at 400 Gb/s.
+    Ndr,
+    /// Ethernet at 400 Gb/s, with priority flow control. Switches hash each flow to one path.
+    Roce,
+}
+
+impl Technology {
+    /// As sysfs names the speed of a lane, on Ethernet too.
+    pub(super) fn generation(self) -> &'static str {
+        if self == Technology::Hdr { "HDR" } else { "NDR" }
+    }
 }
 
 /// A third tier: the spines that have the same place in their pods share their core switches.
@@ -36,7 +54,12 @@ impl FatTree {
     /// Two tiers and one rail. Its GUIDs are locally administered ones, which no real device has.
     pub const fn plain(prefix: &'static str, number: u32, hosts: usize, hosts_per_leaf: usize, spines: usize) -> Self {
         let guid_prefix = 0x0200_0000 + number;
-        FatTree { prefix, guid_prefix, hosts, rails: 1, hosts_per_leaf, by_rail: false, spines, pods: None }
+        let technology = Technology::Hdr;
+        FatTree { prefix, guid_prefix, hosts, rails: 1, hosts_per_leaf, by_rail: false, spines, pods: None, technology }
+    }
+
+    pub fn is_ethernet(&self) -> bool {
+        self.technology == Technology::Roce
     }
 
     pub fn host_name(&self, host: usize) -> String {
@@ -54,6 +77,11 @@ impl FatTree {
     /// On the management network.
     pub(crate) fn address(&self, host: usize) -> Ipv4Addr {
         Ipv4Addr::from(10 << 24 | (self.guid_prefix & 0xf) << 20 | (host as u32 + 1))
+    }
+
+    /// Of a RoCE port.
+    pub(super) fn rail_address(&self, host: usize, rail: usize) -> Ipv4Addr {
+        Ipv4Addr::from(198 << 24 | 18 << 16 | (rail as u32) << 12 | (host as u32 + 1))
     }
 
     pub(super) fn guid(&self, host: usize, rail: usize) -> Guid {

@@ -1,18 +1,21 @@
 //! One run of a job: its ranks, what goes wrong among them, and the marks that this leaves.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
+use std::ops::Range;
 
 use fabricwatch_core::model::{AsyncEvent, Hostlist, JobUpdate, Manner, Millis, Process, SECOND, Span, Time, WcStatus};
 use fastrand::Rng;
 
 use super::output::{Cut, Library, Output};
-use super::port::{BUSY, IDLE};
+use super::port::BUSY;
 use super::{FatTree, HostEffect, Monitoring, PortEffect, PortIndex, Script, facing};
 
 /// Requests that were queued behind one that failed.
 const FLUSHES_PER_FAILURE: u64 = 2;
 const RETRIES: i64 = 7;
+/// In a job of more hosts than this, a rank talks to only a few others.
+const MOST_HOSTS_ALL_TO_ALL: usize = 8;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Program {
@@ -22,6 +25,13 @@ pub struct Program {
     pub ranks_per_host: usize,
     /// Started by `srun`, which lets the other ranks run on when one dies, rather than by its library's launcher.
     pub uses_srun: bool,
+}
+
+/// The hosts of a job, and the adapters that it has on each.
+#[derive(Clone, Debug)]
+pub struct Placement {
+    pub hosts: Vec<usize>,
+    pub rails: Range<usize>,
 }
 
 #[derive(Clone, Debug)]
@@ -35,6 +45,8 @@ pub struct Rank {
     pub memlock_limit: u64,
     pub(super) lid: u32,
     pub(super) address: Ipv4Addr,
+    /// Its port's address, on RoCE.
+    pub(super) rail_address: Option<Ipv4Addr>,
     pub(super) skew: Millis,
 }
 
@@ -49,7 +61,24 @@ pub struct EndedJob {
 pub struct Run {
     pub id: u64,
     pub program: Program,
+    /// What the scheduler calls it.
+    pub name: String,
+    pub array_task: Option<String>,
+    pub placement: Placement,
     pub ranks: Vec<Rank>,
+    /// The share of its links' rate that its traffic takes.
+    pub load: f64,
+    /// It sends nothing while it writes a checkpoint.
+    pub checkpoint: Option<Span>,
+    /// How long PyTorch lets a collective wait.
+    pub watchdog: Millis,
+    /// A request that is never answered does not end it: it hangs until its watchdog does.
+    pub hangs_on_loss: bool,
+    /// Ranks whose watchdogs have nothing to report, since they never joined the last collective.
+    pub absent: BTreeSet<usize>,
+    /// A rank that called another collective than the rest.
+    pub mismatched: Option<usize>,
+    hung: Option<Time>,
     /// As planned, until it fails.
     pub span: Span,
     /// When it stopped making progress.
@@ -64,13 +93,27 @@ pub struct Run {
 }
 
 impl Run {
-    /// Ranks fill the hosts in order, and take their host's rails in turn.
+    /// On whole hosts.
     pub fn new(script: &Script, site: &Monitoring, id: u64, program: Program, hosts: &[usize], span: Span) -> Run {
+        let placement = Placement { hosts: hosts.into(), rails: 0..script.network.tree.rails };
+        Run::placed(script, site, id, program, placement, span)
+    }
+
+    /// Ranks fill the hosts in order, and take the job's rails in turn.
+    pub fn placed(
+        script: &Script,
+        site: &Monitoring,
+        id: u64,
+        program: Program,
+        placement: Placement,
+        span: Span,
+    ) -> Run {
+        let Placement { hosts, rails } = &placement;
         let (network, mut rng) = (&script.network, Rng::with_seed(id ^ span.from.0 as u64));
         let first_pid = rng.u32(2000..3_000_000);
         let rank = |number: usize| {
             let (host, rail) =
-                (hosts[number / program.ranks_per_host], number % program.ranks_per_host % network.tree.rails);
+                (hosts[number / program.ranks_per_host], rails.start + number % program.ranks_per_host % rails.len());
             let port = network.adapter(host, rail);
             Rank {
                 number,
@@ -82,6 +125,7 @@ impl Run {
                 memlock_limit: Process::UNLIMITED,
                 lid: network.lid(port),
                 address: network.tree.address(host),
+                rail_address: network.tree.is_ethernet().then(|| network.tree.rail_address(host, rail)),
                 skew: site.agents[host].skew,
             }
         };
@@ -90,7 +134,17 @@ impl Run {
         Run {
             id,
             program,
+            name: program.name.into(),
+            array_task: None,
+            placement,
             ranks,
+            load: BUSY,
+            checkpoint: None,
+            watchdog: 600 * SECOND,
+            hangs_on_loss: false,
+            absent: BTreeSet::new(),
+            mismatched: None,
+            hung: None,
             span,
             broke: None,
             failed_pairs: Vec::new(),
@@ -109,6 +163,35 @@ impl Run {
     pub fn peers_of(&self, rank: &Rank) -> impl Iterator<Item = &Rank> + use<'_> {
         let (each, host) = (self.program.ranks_per_host, rank.host);
         self.ranks.iter().skip(rank.number % each).step_by(each).filter(move |peer| peer.host != host)
+    }
+
+    /// The peers that it is ever in mid-exchange with. A large job's collectives run along a ring and a tree.
+    pub fn partners_of(&self, rank: &Rank) -> impl Iterator<Item = &Rank> + use<'_> {
+        let (each, hosts, own) = (self.program.ranks_per_host, self.placement.hosts.len(), rank.number);
+        let distances = match hosts <= MOST_HOSTS_ALL_TO_ALL {
+            true => (1..hosts).collect(),
+            false => vec![1, hosts / 3, hosts - hosts / 3, hosts - 1],
+        };
+        distances.into_iter().map(move |distance| &self.ranks[(own + distance * each) % self.ranks.len()])
+    }
+
+    pub fn is_on_one_host(&self) -> bool {
+        self.placement.hosts.len() == 1
+    }
+
+    pub fn uses(&self, port: PortIndex) -> bool {
+        self.ranks.iter().any(|rank| rank.port == port)
+    }
+
+    /// It has started, and is making progress.
+    pub fn is_working(&self, time: Time) -> bool {
+        self.span.contains(time) && self.broke.is_none_or(|broke| time < broke)
+    }
+
+    /// A collective never completes, and the watchdogs of the ranks that wait in it end the job.
+    pub fn hang(&mut self, since: Time) {
+        let since = *self.hung.get_or_insert(since);
+        self.doom(since, since + self.watchdog + 3 * SECOND);
     }
 
     /// The run is lost from `since`, and ends at `end` unless something else ends it later.
@@ -135,6 +218,9 @@ impl Run {
 
     /// The event reaches every process that uses the adapter.
     pub fn tell_users(&mut self, time: Time, port: PortIndex, event: AsyncEvent) {
+        if self.is_on_one_host() {
+            return;
+        }
         for rank in self.ranks.iter().filter(|rank| rank.port == port) {
             self.output.event(time, rank, event);
         }
@@ -147,10 +233,10 @@ impl Run {
             script.count(first_try + patience * retry / RETRIES, sender.port, "local_ack_timeout_err", 1);
         }
         self.fail_request(script, first_try + patience, sender, peer, WcStatus::RETRY_EXCEEDED);
-        self.doom(since, since);
+        if self.hangs_on_loss { self.hang(since) } else { self.doom(since, since) }
     }
 
-    /// The sender gets an error completion, prints it and aborts.
+    /// The sender gets an error completion, prints it and aborts, unless it hangs.
     pub fn fail_request(&mut self, script: &mut Script, time: Time, sender: &Rank, peer: &Rank, status: WcStatus) {
         let (at_sender, at_peer, times) = match status {
             WcStatus::REMOTE_ACCESS => (Some("req_remote_access_errors"), Some("resp_remote_access_errors"), 1),
@@ -169,6 +255,9 @@ impl Run {
             self.output.event(time + self.rng.i64(-2..3), peer, AsyncEvent::QP_ACCESS_ERR);
         }
         self.failed_pairs.push((sender.clone(), peer.clone()));
+        if self.hangs_on_loss && status == WcStatus::RETRY_EXCEEDED {
+            return;
+        }
         let aborts = time + self.rng.i64(20..900);
         self.kill(aborts, sender, self.program.library.abort());
         self.doom(time, time);
@@ -176,6 +265,8 @@ impl Run {
 
     /// Writes the run into the script. Returns whether what is left of its output shows the cause of its failure.
     pub fn finish(mut self, script: &mut Script, cut: Option<Cut>) -> bool {
+        self.end_hang();
+        self.carry_traffic(script);
         let (Span { from, to }, failed) = (self.span, self.broke.is_some());
         for rank in &self.ranks {
             let last = if failed { Manner::Signal(15) } else { Manner::Code(0) };
@@ -183,14 +274,6 @@ impl Run {
             let process = self.process(rank);
             script.at_host(process.started, rank.host, HostEffect::Start(Box::new(process)));
             script.at_host(died, rank.host, HostEffect::Exit { pid: rank.pid, manner });
-            for port in [rank.port, facing(rank.port)] {
-                script.at_port(
-                    from + 3 * SECOND,
-                    port,
-                    PortEffect::Carry(if self.has_started() { BUSY } else { IDLE }),
-                );
-                script.at_port(self.broke.unwrap_or(to).max(from + 3 * SECOND), port, PortEffect::Carry(IDLE));
-            }
             if let Some(broke) = self.broke {
                 script.at_host(broke - 60 * SECOND, rank.host, HostEffect::Look);
             }
@@ -205,12 +288,13 @@ impl Run {
         }
         let nodes = Hostlist::fold(self.ranks.iter().step_by(self.program.ranks_per_host).map(|rank| &rank.host_name));
         let record = JobUpdate {
-            name: self.program.name.into(),
+            name: self.name,
+            array_task: self.array_task,
             user: self.program.user.into(),
             nodes: nodes.parse().expect("a folded hostlist is well formed"),
             started: from,
             ended: Some(to),
-            exit_code: Some(failed.into()),
+            exit_code: (self.state != Some("requeued")).then_some(failed.into()),
             simulated: true,
             state: Some(self.state.unwrap_or(if failed { "failed" } else { "completed" }).into()),
             ..JobUpdate::default()
@@ -220,12 +304,42 @@ impl Run {
         shows_cause
     }
 
+    fn end_hang(&mut self) {
+        let Some(since) = self.hung else { return };
+        for rank in self.ranks.clone() {
+            if self.is_alive(&rank) && !self.absent.contains(&rank.number) {
+                let gives_up = since + self.watchdog + self.rng.i64(0..SECOND);
+                self.output.watchdog(gives_up, &rank, self.watchdog, self.mismatched == Some(rank.number));
+                self.deaths.insert(rank.number, (gives_up + SECOND, Manner::Signal(6)));
+            }
+        }
+    }
+
+    fn carry_traffic(&self, script: &mut Script) {
+        let busy = Span::new(self.span.from + 3 * SECOND, self.broke.unwrap_or(self.span.to));
+        let stretches = match self.checkpoint.filter(|quiet| busy.contains(quiet.to + 120 * SECOND)) {
+            _ if !self.has_started() => vec![],
+            Some(quiet) => vec![Span::new(busy.from, quiet.from), Span::new(quiet.to, busy.to)],
+            None => vec![busy],
+        };
+        let ports: BTreeSet<_> = self.ranks.iter().flat_map(|rank| [rank.port, facing(rank.port)]).collect();
+        for port in ports {
+            for stretch in &stretches {
+                script.at_port(stretch.from, port, PortEffect::Load(self.load));
+                script.at_port(stretch.to, port, PortEffect::Load(-self.load));
+            }
+        }
+    }
+
     /// Whether it got past setting up its connections.
     fn has_started(&self) -> bool {
         self.broke.is_none_or(|broke| broke - self.span.from > 30 * SECOND)
     }
 
     fn process(&self, rank: &Rank) -> Process {
+        // NCCL opens every adapter that the job may use.
+        let is_nccl = self.program.library == Library::Nccl;
+        let rails = if is_nccl { self.placement.rails.clone() } else { rank.rail..rank.rail + 1 };
         Process {
             pid: rank.pid,
             started: self.span.from + 900,
@@ -234,8 +348,8 @@ impl Run {
             step: Some("0".into()),
             rank: Some(rank.number as u32),
             user: Some(self.program.user.into()),
-            program: Some(self.program.name.into()),
-            devices: vec![FatTree::device(rank.rail)],
+            program: Some(if is_nccl { "python3" } else { self.program.name }.into()),
+            devices: rails.map(FatTree::device).collect(),
             memlock_limit: Some(rank.memlock_limit),
             pinned_bytes: Some(rank.memlock_limit.min(256 << 20)),
             exit: None,

@@ -17,10 +17,10 @@ use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use fabricwatch_core::model::wire::Batch;
-use fabricwatch_core::model::{AsyncEvent, Event, PortName, Span, Time};
+use fabricwatch_core::model::{AsyncEvent, Event, JobUpdate, PortName, Span, Time};
 use fastrand::Rng;
-pub use fat_tree::{FatTree, Pods};
-pub use job::{EndedJob, Program, Rank, Run};
+pub use fat_tree::{FatTree, Pods, Technology};
+pub use job::{EndedJob, Placement, Program, Rank, Run};
 pub use monitoring::{AgentSetup, Monitoring, ProcessSight};
 pub use network::{LinkIndex, Network, Owner, PortIndex, facing, link_of, ports_of};
 pub use output::{Cut, Library};
@@ -102,6 +102,12 @@ impl Cluster {
         self.now
     }
 
+    /// What a scheduler would say of the jobs that are running.
+    pub fn running_jobs(&self) -> impl Iterator<Item = (&str, JobUpdate)> {
+        let started = self.jobs.iter().filter(|job| Some(job.record.started) <= self.now);
+        started.map(|job| (&*job.id, JobUpdate { ended: None, exit_code: None, state: None, ..job.record.clone() }))
+    }
+
     fn sweeper(&self) -> Option<usize> {
         Some(self.network.tree.hosts).filter(|sweeper| *sweeper < self.reporters.len())
     }
@@ -143,6 +149,8 @@ impl Cluster {
             PortEffect::Drift(counter, rate) => port.drifts.push((counter, rate)),
             PortEffect::EndDrift(counter, rate) => port.drifts.retain(|drift| *drift != (counter, rate)),
             PortEffect::Carry(share) => port.share = share,
+            PortEffect::Load(share) => port.share = (port.share + share).max(0.0),
+            PortEffect::Lanes(lanes) => port.set_lanes(lanes, self.network.tree.technology),
             PortEffect::Fall if port.add_outages(1) => {
                 port.count(counter("link_downed"), 1);
                 port.count(counter("port_xmit_discards"), (port.share * 200.0 * self.rng.f64()) as u64);

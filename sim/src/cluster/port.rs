@@ -6,8 +6,8 @@ use fabricwatch_core::model::counters::Width;
 use fabricwatch_core::model::{Counter, CounterMap, LinkLayer, MINUTE, PortInfo, PortState, Rate, Time};
 use fastrand::Rng;
 
-use super::FatTree;
 use super::network::{Network, Owner, PortIndex};
+use super::{FatTree, Technology};
 
 /// What management datagrams read of any port.
 pub(super) static MANAGED: LazyLock<CounterMap<u64>> = LazyLock::new(|| {
@@ -28,6 +28,29 @@ static OF_ADAPTERS: LazyLock<CounterMap<u64>> = LazyLock::new(|| {
         rx_atomic_requests rx_dct_connect",
     )
 });
+/// What a RoCE adapter and its network device have besides.
+static OF_ETHERNET: LazyLock<CounterMap<u64>> = LazyLock::new(|| {
+    zeroes(
+        "rx_crc_errors_phy rx_symbol_err_phy rx_pcs_symbol_err_phy link_down_events_phy rx_discards_phy tx_discards_phy
+        rx_pause_ctrl_phy tx_pause_ctrl_phy rx_prio3_pause_duration tx_prio3_pause_duration tx_pause_storm_error_events
+        np_cnp_sent rp_cnp_handled np_ecn_marked_roce_packets roce_adp_retrans",
+    )
+});
+/// Scripts name InfiniBand's counters. On Ethernet these count the same trouble.
+static ON_ETHERNET: LazyLock<CounterMap<Option<Counter>>> = LazyLock::new(|| {
+    [
+        ("symbol_error", Some("rx_pcs_symbol_err_phy")),
+        ("port_rcv_errors", Some("rx_crc_errors_phy")),
+        ("port_rcv_remote_physical_errors", None),
+        ("link_downed", Some("link_down_events_phy")),
+        ("link_error_recovery", None),
+        ("port_xmit_discards", Some("tx_discards_phy")),
+        ("port_xmit_wait", None),
+    ]
+    .into_iter()
+    .map(|(name, other)| (counter(name), other.map(counter)))
+    .collect()
+});
 /// What 64 packets of 4 KiB add to each counter. A switch has only the first five.
 static TRAFFIC: LazyLock<[(Counter, u64); 8]> = LazyLock::new(|| {
     [
@@ -43,10 +66,10 @@ static TRAFFIC: LazyLock<[(Counter, u64); 8]> = LazyLock::new(|| {
     .map(|(name, amount)| (counter(name), amount))
 });
 
-/// 200 Gb/s, in lots of 64 packets.
-const LOTS_PER_MILLISECOND: f64 = 25e6 / (64.0 * 4096.0);
+/// 1 Mb/s, in lots of 64 packets.
+const LOTS_PER_MILLISECOND: f64 = 125.0 / (64.0 * 4096.0);
 /// Shares of a link's rate.
-pub(super) const IDLE: f64 = 0.001;
+const IDLE: f64 = 0.001;
 pub(super) const BUSY: f64 = 0.4;
 /// Limited membership of the default partition, and full membership of the one that jobs use.
 pub const PKEYS: &[u16] = &[0x7fff, 0x8001];
@@ -72,15 +95,17 @@ fn zeroes(names: &str) -> CounterMap<u64> {
 
 impl Port {
     pub fn new(network: &Network, index: PortIndex) -> Port {
-        let guid = network.guid(index);
+        let (guid, technology) = (network.guid(index), network.tree.technology);
         let mut info = PortInfo {
             link_layer: LinkLayer::InfiniBand,
-            rate: Rate::from_lanes(4, "HDR"),
+            rate: Rate::from_lanes(4, technology.generation()),
             node_guid: Some(guid),
             ..PortInfo::default()
         };
         let mut counters = MANAGED.clone();
-        if let Owner::Host { rail, .. } = network.owner(index) {
+        if let Owner::Host { host, rail } = network.owner(index) {
+            let (firmware, model) =
+                if technology == Technology::Hdr { ("20.39.1002", "MT4123") } else { ("28.39.1002", "MT4129") };
             counters = MANAGED.iter().chain(OF_ADAPTERS.iter()).map(|(counter, _)| (counter, 0)).collect();
             info = PortInfo {
                 guid: Some(guid),
@@ -88,16 +113,26 @@ impl Port {
                 sm_lid: Some(1),
                 gids: vec![(0xfe80 << 112 | u128::from(guid.0)).into()],
                 pkeys: PKEYS.to_vec(),
-                firmware: Some("20.39.1002".into()),
-                model: Some("MT4123".into()),
+                firmware: Some(firmware.into()),
+                model: Some(model.into()),
                 pci_address: Some(FatTree::pci_address(rail)),
                 ..info
             };
+            if network.tree.is_ethernet() {
+                counters = counters.iter().chain(OF_ETHERNET.iter()).map(|(counter, _)| (counter, 0)).collect();
+                info.gids.push(network.tree.rail_address(host, rail).to_ipv6_mapped());
+                (info.link_layer, info.lid, info.sm_lid, info.pkeys) = (LinkLayer::Ethernet, None, None, vec![0xffff]);
+                info.netdev = Some(format!("eth{rail}"));
+            }
         }
         let share = if network.trunks().contains(&super::link_of(index)) { BUSY } else { IDLE };
         let mut port = Port { info, counters, share, drifts: Vec::new(), outages: 0, lived_to: None };
         port.add_outages(0);
         port
+    }
+
+    pub fn set_lanes(&mut self, lanes: u8, technology: Technology) {
+        self.info.rate = Rate::from_lanes(lanes, technology.generation());
     }
 
     /// Returns whether the link fell or came back.
@@ -112,6 +147,8 @@ impl Port {
 
     /// Error counters stop or wrap as the hardware's do. Traffic counters are the extended, 64-bit ones.
     pub fn count(&mut self, counter: Counter, amount: u64) {
+        let stand_in = ON_ETHERNET.get(counter).filter(|_| self.info.link_layer == LinkLayer::Ethernet);
+        let Some(counter) = stand_in.copied().unwrap_or(Some(counter)) else { return };
         let Some(&value) = self.counters.get(counter) else { return };
         let ceiling = |bits: u8| u64::MAX >> (64 - bits);
         let value = match counter.spec().width {
@@ -133,11 +170,15 @@ impl Port {
         if length <= 0.0 || self.outages > 0 {
             return;
         }
-        let lots = (self.share * (0.5 + rng.f64()) * LOTS_PER_MILLISECOND * length) as u64 + 1;
+        let mbps = self.info.rate.as_ref().map_or(0.0, |rate| f64::from(rate.mbps));
+        let share = (self.share * (0.5 + rng.f64())).min(1.0);
+        let lots = (share * mbps * LOTS_PER_MILLISECOND * length) as u64 + 1;
         TRAFFIC.iter().for_each(|(counter, amount)| self.count(*counter, lots * amount));
         for (counter, per_minute) in self.drifts.clone() {
+            // A time spent waiting is steady, so that it never exceeds the time that passed.
+            let spread = if counter.signal().is_flow() { 1.0 } else { 0.5 + rng.f64() };
             // Rounding at random keeps the mean right for rates of under one a reading.
-            self.count(counter, (per_minute * length / MINUTE as f64 * (0.5 + rng.f64()) + rng.f64()) as u64);
+            self.count(counter, (per_minute * length / MINUTE as f64 * spread + rng.f64()) as u64);
         }
     }
 }

@@ -60,11 +60,13 @@ impl<'a> Subnet<'a> {
         let beyond = |port| self.network.switch_of(facing(port));
         let mut links = BTreeSet::from([link_of(from), link_of(to)]);
         let Some(destination) = beyond(to) else { return links };
+        // Ethernet switches hash the source too.
+        let source = if self.network.tree.is_ethernet() { self.network.lid(from) << 16 } else { 0 };
         let mut switches = Vec::from_iter(beyond(from));
         while let Some(switch) = switches.pop() {
             let exits = match is_adaptive {
                 true => self.exits(switch, destination).to_vec(),
-                false => Vec::from_iter(self.exit(switch, destination, self.network.lid(to))),
+                false => Vec::from_iter(self.exit(switch, destination, source | self.network.lid(to))),
             };
             switches.extend(exits.into_iter().filter(|exit| links.insert(link_of(*exit))).filter_map(beyond));
         }

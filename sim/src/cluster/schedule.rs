@@ -34,7 +34,7 @@ impl Cluster {
     }
 }
 
-/// Whether a reading just before it tells anything: the others carry their own time, or move only traffic.
+/// Whether a reading just before it tells anything: the others carry their own time, or set only background traffic.
 fn is_timed(effect: &Effect) -> bool {
     !matches!(
         effect,
@@ -49,6 +49,7 @@ fn shows_in_sweeps(effect: &PortEffect) -> bool {
             MANAGED.get(*counter).is_some()
         }
         PortEffect::Fall | PortEffect::Rise | PortEffect::ClearErrors | PortEffect::ClearAll => true,
-        PortEffect::Carry(_) | PortEffect::Partitions(_) | PortEffect::Event(_) => false,
+        PortEffect::Lanes(_) => true,
+        PortEffect::Carry(_) | PortEffect::Load(_) | PortEffect::Partitions(_) | PortEffect::Event(_) => false,
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use fabricwatch_core::model::{AsyncEvent, Counter, MINUTE, Manner, Millis, Process, SECOND, Span, Time};
 
-use super::network::{LinkIndex, Network, PortIndex, link_of, ports_of};
+use super::network::{LinkIndex, Network, PortIndex, facing, link_of, ports_of};
 use super::port::counter;
 use super::{EndedJob, FatTree, Subnet};
 
@@ -23,6 +23,10 @@ pub enum PortEffect {
     EndDrift(Counter, f64),
     /// Traffic takes this share of the link's rate.
     Carry(f64),
+    /// A job adds this share to the traffic, or takes it away again.
+    Load(f64),
+    /// The link runs on so many of its four lanes.
+    Lanes(u8),
     Fall,
     Rise,
     /// As `ibclearerrors` does.
@@ -113,7 +117,37 @@ impl Script {
     /// The port has data waiting for this share of the time.
     pub fn congest(&mut self, during: Span, port: PortIndex, share: f64) {
         const TICKS_PER_MINUTE: f64 = 60.0 / 4e-9;
-        self.drift(during, port, "port_xmit_wait", share * TICKS_PER_MINUTE);
+        if self.network.tree.is_ethernet() {
+            self.pause(during, port, share);
+            self.drift(during, port, "rp_cnp_handled", share * 2e6);
+        } else {
+            self.drift(during, port, "port_xmit_wait", share * TICKS_PER_MINUTE);
+        }
+    }
+
+    /// The far end of an Ethernet link pauses this port for this share of the time.
+    pub fn pause(&mut self, during: Span, port: PortIndex, share: f64) {
+        for (port, way) in [(port, "rx"), (facing(port), "tx")] {
+            self.drift(during, port, &format!("{way}_prio3_pause_duration"), share * 60e6);
+            self.drift(during, port, &format!("{way}_pause_ctrl_phy"), share * 1e6);
+        }
+    }
+
+    /// The link runs on two of its four lanes.
+    pub fn narrow(&mut self, during: Span, link: LinkIndex) {
+        for port in ports_of(link) {
+            self.at_port(during.from, port, PortEffect::Lanes(2));
+            self.at_port(during.to, port, PortEffect::Lanes(4));
+        }
+    }
+
+    /// The sender's packets arrive with gaps, and it sends them again.
+    pub fn lose_packets(&mut self, during: Span, sender: PortIndex, receiver: PortIndex, per_minute: f64) {
+        self.drift(during, sender, "packet_seq_err", per_minute);
+        self.drift(during, receiver, "out_of_sequence", per_minute);
+        if self.network.tree.is_ethernet() {
+            self.drift(during, sender, "roce_adp_retrans", per_minute / 5.0);
+        }
     }
 
     pub fn take_down(&mut self, during: Span, link: LinkIndex) {
@@ -146,6 +180,11 @@ impl Script {
         let is_known = |during: &Span| during.widened(-SECOND, 0).contains(time);
         let down = self.outages.iter().filter(|(_, during)| is_known(during)).map(|(link, _)| *link);
         Subnet::new(network, down.collect::<BTreeSet<_>>())
+    }
+
+    /// Whether the link is down at any time in the span.
+    pub fn is_down(&self, link: LinkIndex, span: Span) -> bool {
+        self.outages.iter().any(|(down, during)| *down == link && during.overlaps(span))
     }
 
     /// Whether the host's agent ran throughout the minute before this time.

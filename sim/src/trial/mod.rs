@@ -1,5 +1,6 @@
 //! Seeded sites whose jobs fail for known reasons. Nothing here knows how a verdict is reached.
 
+mod decoys;
 mod faults;
 mod noise;
 mod site;
@@ -8,6 +9,7 @@ mod stage;
 mod tests;
 mod truth;
 mod week;
+mod workload;
 
 use fabricwatch_core::model::{HOUR, MINUTE, Millis, Span, Time};
 use fastrand::Rng;
@@ -19,7 +21,7 @@ pub use week::Week;
 use crate::cluster::{Cluster, Script};
 
 pub const START: Time = Time(1_800_000_000_000);
-/// In each round every host runs at most one job, and what breaks is mended by the end.
+/// In each round jobs fill the machine once. What breaks is mended before the next jobs start, but for a dead host.
 pub const ROUND: Millis = HOUR;
 pub const ROUNDS: i64 = 8;
 /// A job's id is its site's number times this, plus its own.
@@ -46,6 +48,7 @@ impl Trial {
             stage.start_jobs(round);
             stage.silence_agents(round);
             culture.strike(&mut stage, round);
+            stage.requeue_some();
             stage.add_decoys(round);
             stage.do_chores(round);
             truths.extend(stage.finish_jobs());

@@ -1,21 +1,21 @@
 //! What goes on in any cluster and kills no job.
 
-use std::collections::BTreeSet;
-
 use fabricwatch_core::model::{AsyncEvent, End, MINUTE, Millis, SECOND, Span, Time};
 
 use super::stage::Stage;
 use super::{START, any_magnitude, chance, minutes};
-use crate::cluster::{Damage, LinkIndex, PortEffect, PortIndex, facing, link_of, ports_of};
+use crate::cluster::{PortEffect, PortIndex, facing, link_of};
 
 /// Symbol errors a minute on a link that is always noisy.
 pub(super) const LOUDEST_CHRONIC: f64 = 10.0;
 const CHRONIC_PORTS: f64 = 0.03;
+/// The share of its rate that the link of a host with no job carries.
+const IDLE: f64 = 1e-6;
 const BLIND_PORTS: f64 = 0.01;
 const DAMAGE_COUNTERS: [&str; 4] = ["symbol_error", "port_rcv_errors", "link_error_recovery", "link_downed"];
 
 impl Stage<'_> {
-    fn note(&mut self, during: Span, port: PortIndex, what: &str) {
+    pub fn note(&mut self, during: Span, port: PortIndex, what: &str) {
         let ends = [port, facing(port)].map(|port| self.network.end(port));
         self.bystanders.push((during, format!("{what} at {}", End::join(&ends))));
     }
@@ -23,7 +23,11 @@ impl Stage<'_> {
     /// Old totals, counters at their ceilings, and links that are never quite clean.
     pub fn age(&mut self, life: Span, loudest: f64) {
         for port in self.network.ports() {
-            if chance(&mut self.rng, BLIND_PORTS) {
+            if !self.network.trunks().contains(&link_of(port)) {
+                self.script.at_port(START - 1, port, PortEffect::Carry(IDLE));
+            }
+            // Ethernet's counters are too wide to reach their ceilings.
+            if !self.site.tree.is_ethernet() && chance(&mut self.rng, BLIND_PORTS) {
                 self.blind.insert(port);
                 DAMAGE_COUNTERS.iter().for_each(|name| self.script.count(START - 1, port, name, u64::MAX));
                 self.note(life, port, "saturated counters");
@@ -51,89 +55,26 @@ impl Stage<'_> {
         }
     }
 
-    /// Misleading trouble at the very time that a job fails, or at any time in one that passes.
-    pub fn add_decoys(&mut self, round: Span) {
-        for run in 0..self.runs.len() {
-            let time = self.runs[run].broke.unwrap_or(round.from + minutes(&mut self.rng, 14, 40));
-            let during = Span::new(time - minutes(&mut self.rng, 0, 6), time + minutes(&mut self.rng, 1, 4));
-            let own: Vec<LinkIndex> = self.runs[run].ranks.iter().map(|rank| link_of(rank.port)).collect();
-            let near = if self.rng.bool() { own } else { self.network.trunks().collect() };
-            let anywhere: Vec<PortIndex> = near.iter().copied().flat_map(ports_of).collect();
-            match self.rng.u8(..20) {
-                0..3 => self.pick(anywhere).into_iter().for_each(|port| self.crackle(during, port)),
-                3..6 => self.pick(anywhere).into_iter().for_each(|port| self.crowd(during, port)),
-                6..10 => {
-                    let failing = self.failing_links(during);
-                    let port = self.pick(anywhere.into_iter().filter(|port| !failing.contains(&link_of(*port))));
-                    port.into_iter().for_each(|port| self.batter(during, port));
-                }
-                10 => self.flap_unused(time),
-                _ => {}
-            }
-        }
-    }
-
-    /// The links between the pairs that failed at about this time.
-    fn failing_links(&self, during: Span) -> BTreeSet<LinkIndex> {
-        let mut links = BTreeSet::new();
-        for run in &self.runs {
-            let Some(broke) = run.broke.filter(|broke| during.widened(MINUTE, MINUTE).contains(*broke)) else {
-                continue;
-            };
-            let subnet = self.script.subnet_at(&self.network, broke);
-            links.extend(
-                run.failed_pairs
-                    .iter()
-                    .flat_map(|(sender, peer)| subnet.round_trip(sender.port, peer.port, self.is_adaptive())),
-            );
-        }
-        links
-    }
-
-    /// Symbol errors that spoil no packet. These can be on a failing path.
-    fn crackle(&mut self, during: Span, port: PortIndex) {
-        let rate = any_magnitude(&mut self.rng, 1.0, 60.0);
-        self.script.damage(during, port, Damage { first: rate, last: rate, spoils: 0.0 });
-        self.note(during, port, &format!("{rate:.0} symbol errors a minute"));
-    }
-
-    /// Damage as heavy as kills other jobs, which retransmission happens to cover.
-    fn batter(&mut self, during: Span, port: PortIndex) {
-        let rate = any_magnitude(&mut self.rng, 100.0, 5000.0);
-        self.script.damage(during, port, Damage { first: rate, last: rate, spoils: 0.03 });
-        self.note(during, port, &format!("{rate:.0} symbol errors a minute, with bad packets,"));
-    }
-
     /// Back pressure that drops nothing.
     pub fn crowd(&mut self, during: Span, port: PortIndex) {
         self.script.congest(during, port, any_magnitude(&mut self.rng, 0.02, 0.7));
         self.note(during, port, "congestion");
     }
 
-    /// A link falls that no running job uses.
-    fn flap_unused(&mut self, near: Time) {
-        let from = near + self.rng.i64(-30 * SECOND..30 * SECOND);
-        let during = Span::new(from, from + self.rng.i64(8 * SECOND..40 * SECOND));
-        let running = (0..self.runs.len()).filter(|run| self.runs[*run].span.overlaps(during));
-        let used: BTreeSet<_> =
-            running.flat_map(|run| self.conversations(run, from)).flat_map(|(.., links)| links).collect();
-        if let Some(link) = self.pick(self.network.links().filter(|link| !used.contains(link))) {
-            self.script.take_down(during, link);
-            self.note(during, ports_of(link)[0], "a flap");
-        }
-    }
-
     /// What admins do: reboot hosts as their jobs end, clear counters, and restart the subnet manager.
     pub fn do_chores(&mut self, round: Span) {
         for host in 0..self.site.tree.hosts {
-            if chance(&mut self.rng, 0.02) {
-                let job = self.runs.iter().find(|run| run.first_rank_on(host).is_some());
-                let free = job.map_or(round.from + minutes(&mut self.rng, 10, 45), |run| run.span.to);
+            if chance(&mut self.rng, 0.02) && !self.dead.contains(&host) {
+                let jobs = self.runs.iter().filter(|run| run.placement.hosts.contains(&host));
+                let free = jobs.map(|run| run.span.to).max().unwrap_or(round.from + minutes(&mut self.rng, 10, 45));
                 let time = free + self.rng.i64(20 * SECOND..3 * MINUTE);
                 self.reboot(time, host);
             }
         }
         let time = round.from + minutes(&mut self.rng, 1, 59);
+        if self.site.tree.is_ethernet() {
+            return;
+        }
         if chance(&mut self.rng, 0.15) {
             for port in self.network.ports().filter(|port| !self.blind.contains(port)) {
                 self.script.at_port(time, port, PortEffect::ClearErrors);

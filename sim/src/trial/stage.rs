@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 use std::sync::Arc;
 
-use fabricwatch_core::model::{MINUTE, Span, Time};
+use fabricwatch_core::model::{MINUTE, SECOND, Span, Time};
 use fastrand::Rng;
 
-use super::{Cause, Routing, Site, Truth, chance, minutes};
-use crate::cluster::{Cut, LinkIndex, Network, PortIndex, ProcessSight, Rank, Run, Script};
+use super::site::Code;
+use super::{Cause, Routing, Site, Truth, chance};
+use crate::cluster::{Cut, HostEffect, LinkIndex, Network, PortIndex, ProcessSight, Rank, Run, Script};
 
-const CUT_LOGS: f64 = 0.1;
+const CUT_LOGS: f64 = 0.06;
 /// The launcher ends a job before more ranks than this have printed an error.
 const MOST_FAILING_PAIRS: usize = 4;
 
@@ -25,45 +26,53 @@ pub(super) struct Stage<'a> {
     /// Their error counters are at their ceilings.
     pub blind: BTreeSet<PortIndex>,
     pub bystanders: Vec<(Span, String)>,
-    last_id: u64,
+    /// Hosts that will not run a job again.
+    pub dead: BTreeSet<usize>,
+    /// Jobs that wait for another attempt: the id, the program, the name and the number of hosts.
+    pub requeued: Vec<(u64, Code, String, usize)>,
+    pub last_id: u64,
 }
 
 impl<'a> Stage<'a> {
     pub fn new(site: &'a Site, script: Script, last_id: u64, rng: Rng) -> Stage<'a> {
-        let (runs, causes, blind, bystanders) = Default::default();
-        Stage { site, network: script.network.clone(), script, rng, runs, causes, blind, bystanders, last_id }
+        let (runs, causes, blind, bystanders, dead, requeued) = Default::default();
+        Stage {
+            site,
+            network: script.network.clone(),
+            script,
+            rng,
+            runs,
+            causes,
+            blind,
+            bystanders,
+            dead,
+            requeued,
+            last_id,
+        }
     }
 
     pub fn pick<T>(&mut self, among: impl IntoIterator<Item = T>) -> Option<T> {
         self.rng.choice(among.into_iter().collect::<Vec<_>>())
     }
 
-    /// Shares most of the hosts out, in blocks or scattered as on a busy machine.
-    pub fn start_jobs(&mut self, round: Span) {
-        let mut free: Vec<usize> = (0..self.site.tree.hosts).collect();
-        if self.rng.bool() {
-            self.rng.shuffle(&mut free);
-        }
-        free.rotate_left(self.rng.usize(..self.site.tree.hosts));
-        while free.len() > 2 {
-            let mut hosts = free.split_off(free.len().saturating_sub(self.rng.usize(2..=6)));
-            hosts.sort_unstable();
-            let span =
-                Span::new(round.from + minutes(&mut self.rng, 8, 12), round.from + minutes(&mut self.rng, 42, 50));
-            let program = self.site.programs[self.rng.usize(..self.site.programs.len())];
-            self.last_id += 1;
-            let mut run = Run::new(&self.script, &self.site.monitoring, self.last_id, program, &hosts, span);
-            run.output.zone = self.site.zone;
-            self.runs.push(run);
-        }
-    }
-
     /// Each sender and peer of a run, with the links that their packets cross at this time.
     pub fn conversations(&self, run: usize, time: Time) -> Vec<(Rank, Rank, BTreeSet<LinkIndex>)> {
         let (subnet, run) = (self.script.subnet_at(&self.network, time), &self.runs[run]);
-        let pairs = run.ranks.iter().flat_map(|sender| run.peers_of(sender).map(move |peer| (sender, peer)));
+        let pairs = run.ranks.iter().flat_map(|sender| run.partners_of(sender).map(move |peer| (sender, peer)));
         let links = |sender: &Rank, peer: &Rank| subnet.round_trip(sender.port, peer.port, self.is_adaptive());
         pairs.map(|(sender, peer)| (sender.clone(), peer.clone(), links(sender, peer))).collect()
+    }
+
+    /// The runs that are still making progress, in the order of `runs`.
+    pub fn working(&self, time: Time) -> Vec<usize> {
+        (0..self.runs.len())
+            .filter(|run| self.runs[*run].broke.is_none() && self.runs[*run].span.contains(time))
+            .collect()
+    }
+
+    /// Whether two jobs have the adapter.
+    pub fn is_shared(&self, port: PortIndex) -> bool {
+        self.runs.iter().filter(|run| run.uses(port)).count() > 1
     }
 
     pub fn is_adaptive(&self) -> bool {
@@ -84,7 +93,7 @@ impl<'a> Stage<'a> {
 
     /// The rank answers no more.
     pub fn time_out_on(&mut self, run: usize, time: Time, silent: &Rank) {
-        let pairs = self.runs[run].peers_of(silent).map(|sender| (sender.clone(), silent.clone())).collect();
+        let pairs = self.runs[run].partners_of(silent).map(|sender| (sender.clone(), silent.clone())).collect();
         self.time_out(run, time, pairs);
     }
 
@@ -114,9 +123,25 @@ impl<'a> Stage<'a> {
         truths
     }
 
-    fn finish(&mut self, place: usize, run: Run) -> Truth {
-        let cut =
-            chance(&mut self.rng, CUT_LOGS).then(|| self.pick([Cut::EndLost, Cut::StartLost, Cut::AllLost])).flatten();
+    fn read_each_minute(&mut self, run: &Run, during: Span) {
+        let first = during.from.floor(MINUTE);
+        for minute in 0..=(during.to - first) / MINUTE {
+            for host in &run.placement.hosts {
+                self.script.at_host(first + minute * MINUTE, *host, HostEffect::Look);
+            }
+        }
+    }
+
+    fn finish(&mut self, place: usize, mut run: Run) -> Truth {
+        let cut = match self.site.code_of(run.program).is_redirected {
+            true => Some(Cut::LauncherOnly),
+            false if chance(&mut self.rng, CUT_LOGS) => self.pick([Cut::EndLost, Cut::StartLost, Cut::AllLost]),
+            false => None,
+        };
+        if let Some(broke) = run.broke {
+            run.output.disown_causes_before(broke - 30 * SECOND);
+            self.read_each_minute(&run, Span::new(broke - 3 * MINUTE, run.span.to));
+        }
         let ends = |(sender, peer): &(Rank, Rank)| [sender.port, peer.port].map(|port| self.network.end(port));
         let nearby = self.bystanders.iter().filter(|(during, _)| during.overlaps(run.span.widened(0, 5 * MINUTE)));
         let describe = |(during, what): &(Span, String)| {
@@ -124,6 +149,8 @@ impl<'a> Stage<'a> {
         };
         let mut truth = Truth {
             id: run.id.to_string(),
+            name: run.name.clone(),
+            state: run.state,
             program: run.program,
             hosts: run.ranks.iter().step_by(run.program.ranks_per_host).map(|rank| rank.host_name.clone()).collect(),
             run: run.span,

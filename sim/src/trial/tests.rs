@@ -22,9 +22,14 @@ fn a_seed_and_a_number_give_one_site() {
 #[test]
 fn sites_differ_in_the_stated_shares() {
     let traits: Vec<_> = (0..1000).flat_map(|seed| Site::draw(&mut Rng::with_seed(seed)).traits()).collect();
-    for (name, expected) in
-        [("switches: swept", 700), ("routing: adaptive", 300), ("processes: exact", 500), ("fabric: rails", 250)]
-    {
+    for (name, expected) in [
+        ("switches: swept", 648),
+        ("routing: adaptive", 395),
+        ("processes: exact", 500),
+        ("fabric: eight rails", 286),
+        ("routing: RoCE with ECMP", 190),
+        ("hosts: shared", 400),
+    ] {
         let count = traits.iter().filter(|each| **each == name).count();
         assert!(count.abs_diff(expected) < 60, "{name}: {count}");
     }
@@ -32,7 +37,8 @@ fn sites_differ_in_the_stated_shares() {
 
 #[test]
 fn every_fault_happens_and_some_leave_no_trace() {
-    let causes: Vec<_> = (1..=50).flat_map(|site| Trial::new(1, site).truths).filter_map(|truth| truth.cause).collect();
+    let causes: Vec<_> =
+        (1..=120).flat_map(|site| Trial::new(1, site).truths).filter_map(|truth| truth.cause).collect();
     let kinds: BTreeSet<_> = causes.iter().map(|cause| cause.kind).collect();
     for name in faults::KINDS.iter().map(|kind| kind.name).chain([faults::DISGUISED]) {
         assert!(kinds.contains(name), "{name} never happens");
@@ -47,7 +53,7 @@ fn every_fault_happens_and_some_leave_no_trace() {
 #[test]
 fn damage_is_traced_only_if_its_link_reported_bad_packets_then() {
     let mut checked = [0, 0];
-    for Trial { mut cluster, truths, .. } in (1..=6).map(|site| Trial::new(1, site)) {
+    for Trial { mut cluster, truths, .. } in (1..=16).map(|site| Trial::new(1, site)) {
         let steps = play(&mut cluster, ROUNDS);
         assert_eq!(steps.iter().map(|step| step.ended.len()).sum::<usize>(), truths.len());
         let network = &cluster.network;
@@ -56,9 +62,9 @@ fn damage_is_traced_only_if_its_link_reported_bad_packets_then() {
             for batch in steps.iter().flat_map(|step| &step.batches[host]) {
                 for reading in &batch.ports {
                     let mut changes = batch.error_changes(reading);
-                    let Some((_, span, _)) =
-                        changes.find(|(counter, _, change)| counter.name() == "port_rcv_errors" && change.1 > change.0)
-                    else {
+                    let Some((_, span, _)) = changes.find(|(counter, _, change)| {
+                        ["port_rcv_errors", "rx_crc_errors_phy"].contains(&counter.name()) && change.1 > change.0
+                    }) else {
                         continue;
                     };
                     let is_read = |port: &usize| match network.end(*port) {

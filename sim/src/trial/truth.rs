@@ -7,6 +7,9 @@ use crate::cluster::{Cut, Program};
 #[derive(Clone, Debug)]
 pub struct Truth {
     pub id: String,
+    pub name: String,
+    /// Slurm's word for how it ended, if more than that it failed or passed.
+    pub state: Option<&'static str>,
     pub program: Program,
     pub hosts: Vec<String>,
     pub run: Span,

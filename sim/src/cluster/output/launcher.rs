@@ -32,15 +32,19 @@ impl Output {
                 false => (end, self.own_launcher(rank, manner)),
             };
             let shows_cause = manner == Manner::Signal(11) || (manner == Manner::OutOfMemory && self.program.uses_srun);
-            if shows_cause { self.print_cause(time, text) } else { self.print(time, text) }
+            self.launcher_says(time, text, shows_cause);
         }
         if self.program.uses_srun && !deaths.is_empty() {
-            self.print(end, self.cancelled(end, first, ""));
+            self.launcher_says(end, self.cancelled(end, first, ""), false);
         }
     }
 
+    pub fn time_limit(&mut self, time: Time, first: &Rank) {
+        self.launcher_says(time, self.cancelled(time, first, " DUE TO TIME LIMIT"), false);
+    }
+
     /// Slurm ends the step, from its first host. `why` is empty, or such as ` DUE TO TIME LIMIT`.
-    pub fn cancelled(&self, time: Time, first: &Rank, why: &str) -> String {
+    fn cancelled(&self, time: Time, first: &Rank, why: &str) -> String {
         let at = self.local_time(time, first, "%FT%T");
         format!("slurmstepd: error: *** STEP {}.0 ON {} CANCELLED AT {at}{why} ***", self.job, first.host_name)
     }
@@ -59,7 +63,7 @@ impl Output {
             ),
             _ => return,
         };
-        self.print_cause(time, text);
+        self.launcher_says(time, text, true);
     }
 
     fn srun(&self, rank: &Rank, manner: Manner) -> String {

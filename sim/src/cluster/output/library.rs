@@ -72,6 +72,13 @@ impl Output {
     }
 
     pub(in crate::cluster) fn completion(&mut self, time: Time, sender: &Rank, peer: &Rank, status: WcStatus) {
+        if self.hides_warnings && status == WcStatus::RETRY_EXCEEDED {
+            return;
+        }
+        let (layer, lid, gid) = match peer.rail_address {
+            Some(address) => ("RoCE", 0, format!(" dgid=::ffff:{address} sgid_index=3 traffic_class=106")),
+            None => ("IB", peer.lid, String::new()),
+        };
         let (WcStatus(code), syndrome, vendor, [openib, ucx, verbs]) =
             *STATUSES.iter().find(|row| row.0 == status).expect("only these statuses are simulated");
         let (prefix, device) = (self.prefix(time, sender), FatTree::device(sender.rail));
@@ -96,11 +103,10 @@ impl Output {
                 format!("{}\n{help}{}", line(openib, code, vendor), line("WORK REQUEST FLUSHED ERROR", 5, 249))
             }
             Library::Ucx => format!(
-                "{prefix}ib_mlx5_log.c:179  {ucx} on {device}:1/IB (synd {syndrome:#x} vend {vendor:#x} hw_synd 0/0)\n\
+                "{prefix}ib_mlx5_log.c:179  {ucx} on {device}:1/{layer} (synd {syndrome:#x} vend {vendor:#x} hw_synd 0/0)\n\
                  {prefix}ib_mlx5_log.c:179  RC QP {queue:#x} wqe[{sent}]: SEND s-e [inl len 20] \
-                 [rqpn {:#x} dlid={} sl=0 port=1 src_path_bits=0]",
-                queue ^ 0x55,
-                peer.lid
+                 [rqpn {:#x} dlid={lid} sl=0 port=1 src_path_bits=0{gid}]",
+                queue ^ 0x55
             ),
             Library::Mvapich => format!(
                 "{prefix}[handle_cqe] Send desc error in msg to {0}, wc_opcode=0\n\
@@ -153,7 +159,7 @@ impl Output {
                     event.0
                 )
             }
-            Library::Nccl => {
+            Library::Nccl if !self.hides_warnings => {
                 let kind = if is_fatal { "async fatal event" } else { "Got async error event" };
                 format!("{prefix}transport/net_ib.cc:203 NCCL WARN NET/IB : {device}:1 {kind}: {words}")
             }
@@ -195,10 +201,11 @@ impl Output {
             Library::Libfabric => format!(
                 "Abort(1) on node {number} (rank {number} in comm 0): application called MPI_Abort(MPI_COMM_WORLD, 1) - process {number}"
             ),
-            Library::Nccl => format!(
-                "[rank{number}]: Traceback (most recent call last):\n[rank{number}]:   File \"train.py\", line 212, in step\n\
-                 [rank{number}]:     loss = model(batch[\"tokens\"])\n[rank{number}]: KeyError: 'tokens'"
-            ),
+            Library::Nccl => {
+                let errors = ["KeyError: 'tokens'", "ValueError: loss is NaN", "AssertionError: batch is empty"];
+                let error = errors[self.rng.usize(..errors.len())];
+                return self.raise(time, rank, error, true);
+            }
         };
         self.print_cause(time, text);
     }
@@ -233,19 +240,6 @@ impl Output {
             ),
         };
         self.print_cause(time, text);
-    }
-
-    /// PyTorch gives up on a collective that has waited for so long.
-    pub fn watchdog(&mut self, time: Time, rank: &Rank, waited: Millis) {
-        let text = format!(
-            "[rank{0}]:[E{1}.204156533 ProcessGroupNCCL.cpp:616] [Rank {0}] Watchdog caught collective operation timeout: \
-             WorkNCCL(SeqNum=28956, OpType=ALLREDUCE, NumelIn=1, NumelOut=1, Timeout(ms)={waited}) ran for {2} milliseconds \
-             before timing out.",
-            rank.number,
-            self.local_time(time, rank, "%m%d %T"),
-            waited + 24
-        );
-        self.print(time, text);
     }
 }
 

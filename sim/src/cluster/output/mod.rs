@@ -2,6 +2,7 @@
 
 mod launcher;
 mod library;
+mod python;
 
 use fabricwatch_core::model::{Millis, Time};
 use fastrand::Rng;
@@ -19,11 +20,15 @@ pub enum Cut {
     /// Only its last passages were kept.
     StartLost,
     AllLost,
+    /// The ranks write to files of their own, so only the launcher's lines are in it.
+    LauncherOnly,
 }
 
 pub struct Output {
     /// How far the time that programs print, with no zone, is ahead of UTC.
     pub zone: Millis,
+    /// `NCCL_DEBUG` is unset, so NCCL prints no warnings.
+    pub hides_warnings: bool,
     program: Program,
     job: u64,
     started: Time,
@@ -38,21 +43,40 @@ struct Passage {
     text: String,
     /// It points at what really went wrong, as a timeout or a killed rank does not.
     shows_cause: bool,
+    is_launchers: bool,
 }
 
 impl Output {
     pub(super) fn new(program: Program, job: u64, started: Time, mut rng: Rng) -> Output {
-        let mut output = Output { zone: 0, program, job, started, family: rng.u16(1000..), passages: Vec::new(), rng };
+        let mut output = Output {
+            zone: 0,
+            hides_warnings: false,
+            program,
+            job,
+            started,
+            family: rng.u16(1000..),
+            passages: Vec::new(),
+            rng,
+        };
         output.print(started, format!("{}: starting (simulated)", program.name));
         output
     }
 
     pub fn print(&mut self, time: Time, text: String) {
-        self.passages.push(Passage { time, text, shows_cause: false });
+        self.passages.push(Passage { time, text, shows_cause: false, is_launchers: false });
     }
 
     pub fn print_cause(&mut self, time: Time, text: String) {
-        self.passages.push(Passage { time, text, shows_cause: true });
+        self.passages.push(Passage { time, text, shows_cause: true, is_launchers: false });
+    }
+
+    /// What was printed before this time was of trouble that the job survived.
+    pub fn disown_causes_before(&mut self, time: Time) {
+        self.passages.iter_mut().filter(|passage| passage.time < time).for_each(|passage| passage.shows_cause = false);
+    }
+
+    fn launcher_says(&mut self, time: Time, text: String, shows_cause: bool) {
+        self.passages.push(Passage { time, text, shows_cause, is_launchers: true });
     }
 
     /// The time as this rank's host would print it.
@@ -86,6 +110,7 @@ impl Output {
             }
             Some(Cut::StartLost) => drop(self.passages.drain(..last_few)),
             Some(Cut::AllLost) => self.passages.clear(),
+            Some(Cut::LauncherOnly) => self.passages.retain(|passage| passage.is_launchers),
             None => {}
         }
         let whole: String = self.passages.iter().flat_map(|passage| [&passage.text, "\n"]).collect();

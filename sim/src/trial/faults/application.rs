@@ -1,6 +1,6 @@
 //! Bugs in the program or its library.
 
-use fabricwatch_core::model::{MINUTE, Manner, SECOND, WcStatus};
+use fabricwatch_core::model::{Manner, WcStatus};
 
 use super::{Blow, Harm, diffuse};
 use crate::cluster::{HostEffect, ProcessSight};
@@ -80,23 +80,50 @@ pub fn abort(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
     diffuse(false)
 }
 
-/// It stops with a message in its own words.
+/// It stops with a message in its own words, or with none.
 pub fn unexplained_exit(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
-    stage.runs[blow.run].output.print(blow.time, "CFL condition violated in block 17; stopping".into());
-    stage.runs[blow.run].kill(blow.time, &blow.rank, Manner::Code(2));
+    if stage.rng.bool() {
+        stage.runs[blow.run].output.print(blow.time, "CFL condition violated in block 17; stopping".into());
+    }
+    stage.runs[blow.run].kill(blow.time, &blow.rank, Manner::Code(stage.rng.i32(1..=3)));
     diffuse(false)
 }
 
 /// One rank never joins a collective, and the others' watchdogs end the job.
 pub fn deadlock(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
-    const WAIT: i64 = 10 * MINUTE;
     blow.uses_gpus(stage).then_some(())?;
-    let run = &mut stage.runs[blow.run];
-    run.doom(blow.time, blow.time);
-    for waiting in run.ranks.clone().iter().filter(|rank| rank.number != blow.rank.number) {
-        let gives_up = blow.time + WAIT + stage.rng.i64(0..SECOND);
-        run.output.watchdog(gives_up, waiting, WAIT);
-        run.kill(gives_up + SECOND, waiting, Manner::Signal(6));
-    }
+    stage.runs[blow.run].absent.insert(blow.rank.number);
+    stage.runs[blow.run].hang(blow.time);
     diffuse(false)
+}
+
+/// One rank calls another collective than the rest, as its watchdog's line shows.
+pub fn collective_mismatch(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+    blow.uses_gpus(stage).then_some(())?;
+    stage.runs[blow.run].mismatched = Some(blow.rank.number);
+    stage.runs[blow.run].hang(blow.time);
+    diffuse(false)
+}
+
+pub fn missing_file(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+    let error = "FileNotFoundError: [Errno 2] No such file or directory: '/lustre/data/part-0117.h5'";
+    stage.runs[blow.run].output.raise(blow.time, &blow.rank, error, true);
+    stage.runs[blow.run].kill(blow.time, &blow.rank, Manner::Code(1));
+    blow.outlive(stage);
+    diffuse(false)
+}
+
+/// A kernel reads out of bounds. The driver logs an Xid, though the GPU is sound.
+pub fn gpu_bad_address(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+    blow.uses_gpus(stage).then_some(())?;
+    blow.xid(
+        stage,
+        31,
+        "Ch 00000008, intr 00000000. MMU Fault: ENGINE GRAPHICS faulted @ 0x7f2c_00000000. Fault is of type FAULT_PDE",
+    );
+    let error = "RuntimeError: CUDA error: an illegal memory access was encountered";
+    stage.runs[blow.run].output.raise(blow.time, &blow.rank, error, true);
+    stage.runs[blow.run].kill(blow.time, &blow.rank, Manner::Signal(6));
+    blow.outlive(stage);
+    diffuse(stage.sees_processes(blow.rank.host, blow.time))
 }

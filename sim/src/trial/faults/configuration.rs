@@ -18,9 +18,15 @@ pub fn memlock(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
     diffuse(stage.sees_processes(rank.host, blow.time))
 }
 
+/// Ethernet has no partitions, and a neighbour on the same adapter would have found the fault first.
+fn has_own_partition(stage: &Stage, blow: &Blow) -> Option<()> {
+    (!stage.site.tree.is_ethernet() && !stage.is_shared(blow.rank.port)).then_some(())
+}
+
 /// The port is out of the jobs' partition from that time, until an admin puts it back.
 fn leave_partition(stage: &mut Stage, blow: &Blow, since: Time) -> Option<Harm> {
     let port = blow.rank.port;
+    has_own_partition(stage, blow)?;
     stage.script.at_port(since, port, PortEffect::Partitions(&PKEYS[..1]));
     stage.script.at_port(blow.time + minutes(&mut stage.rng, 3, 15), port, PortEffect::Partitions(PKEYS));
     // Only a switch that enforces partitions counts what it blocks.
@@ -37,6 +43,7 @@ pub fn pkey_missing(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
 }
 
 pub fn pkey_removed(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+    has_own_partition(stage, blow)?;
     stage.runs[blow.run].tell_users(blow.time, blow.rank.port, AsyncEvent::PKEY_CHANGE);
     leave_partition(stage, blow, blow.time)
 }
@@ -54,10 +61,6 @@ pub fn iommu(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
 }
 
 pub fn time_limit(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
-    let run = &mut stage.runs[blow.run];
-    let line = run.output.cancelled(blow.time, &run.ranks[0], " DUE TO TIME LIMIT");
-    run.output.print_cause(blow.time, line);
-    run.doom(blow.time, blow.time + SECOND);
-    run.state = Some("timeout");
+    blow.run_out_of_time(stage);
     diffuse(true)
 }

@@ -1,9 +1,9 @@
 //! Cables, switches and congestion. A fault between switches reaches every job whose packets pass there.
 
-use fabricwatch_core::model::{AsyncEvent, MINUTE, Millis, SECOND, Span, Suspect};
+use fabricwatch_core::model::{AsyncEvent, MINUTE, Manner, Millis, SECOND, Span, Suspect};
 
 use super::{Blow, Harm};
-use crate::cluster::{Damage, LinkIndex, facing, link_of, ports_of};
+use crate::cluster::{Damage, LinkIndex, Technology, facing, link_of, ports_of};
 use crate::trial::stage::Stage;
 use crate::trial::{any_magnitude, chance, minutes};
 
@@ -11,11 +11,8 @@ use crate::trial::{any_magnitude, chance, minutes};
 const ALSO_STRUCK: f64 = 0.4;
 
 /// These links deliver nothing for longer than the retries last.
-fn sever(stage: &mut Stage, blow: &Blow, links: &[LinkIndex]) {
-    for run in 0..stage.runs.len() {
-        if stage.runs[run].broke.is_some() {
-            continue;
-        }
+pub fn sever(stage: &mut Stage, blow: &Blow, links: &[LinkIndex]) {
+    for run in stage.working(blow.time) {
         let mut crossing = stage.conversations(run, blow.time);
         crossing.retain(|(.., way)| links.iter().any(|link| way.contains(link)));
         let is_cut_off = stage.runs[run].ranks.iter().any(|rank| links.contains(&link_of(rank.port)));
@@ -64,12 +61,15 @@ fn stay_down(stage: &mut Stage, blow: &Blow, link: LinkIndex) -> Option<Harm> {
 /// One direction loses more and more bits, and only the end that receives counts them.
 fn decay(stage: &mut Stage, blow: &Blow, link: LinkIndex) -> Option<Harm> {
     let (port, time) = (ports_of(link)[stage.rng.usize(..2)], blow.time);
-    let (peak, spoils) = (any_magnitude(&mut stage.rng, 200.0, 20_000.0), any_magnitude(&mut stage.rng, 0.02, 0.2));
+    // At 400 Gb/s only the errors that correction could not repair are counted, and more of those spoil a packet.
+    let (least, spoiling) = if stage.site.tree.technology == Technology::Hdr { (200.0, 0.02) } else { (100.0, 0.1) };
+    let peak = any_magnitude(&mut stage.rng, least, 20_000.0);
+    let spoils = any_magnitude(&mut stage.rng, spoiling, 10.0 * spoiling);
     let warning = any_magnitude(&mut stage.rng, 5.0 * SECOND as f64, 13.0 * MINUTE as f64) as Millis;
     let worst = Span::new(time, time + minutes(&mut stage.rng, 1, 6));
     stage.script.damage(Span::new(time - warning, time), port, Damage { first: peak / 100.0, last: peak, spoils });
     stage.script.damage(worst, port, Damage { first: peak, last: peak, spoils });
-    let was_running: Vec<_> = (0..stage.runs.len()).filter(|run| stage.runs[*run].broke.is_none()).collect();
+    let was_running = stage.working(time);
     sever(stage, blow, &[link]);
     for (sender, peer) in
         was_running.into_iter().flat_map(|run| stage.runs[run].failed_pairs.clone()).collect::<Vec<_>>()
@@ -130,6 +130,47 @@ pub fn congestion(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
     stage.script.drift(Span::new(blow.time - 5 * SECOND, end), port, "port_xmit_discards", discards);
     sever(stage, blow, &[link]);
     on_link(stage, link, stage.sees_port(port, blow.time))
+}
+
+/// A leaf's buffers fill and stay full, and it pauses every host on it.
+pub fn pause_storm(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+    stage.site.tree.is_ethernet().then_some(())?;
+    let leaf = stage.network.switch_of(facing(blow.rank.port))?;
+    let far_ends = stage.network.switches[leaf].iter().copied().map(facing);
+    let paused: Vec<_> = far_ends.filter(|port| stage.network.host_of(*port).is_some()).collect();
+    let during = Span::new(blow.time, blow.time + minutes(&mut stage.rng, 1, 5));
+    paused.iter().for_each(|port| stage.script.pause(during, *port, 0.98));
+    sever(stage, blow, &paused.iter().copied().map(link_of).collect::<Vec<_>>());
+    let is_seen = paused.iter().any(|port| stage.sees_port(*port, blow.time));
+    Some(Harm { culprit: Some(Suspect::Switch { name: stage.site.tree.switch_name(leaf) }), is_seen })
+}
+
+/// A link has lost two lanes and spoils packets on the others, so that the job is too slow for its time limit.
+pub fn slow_link(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+    let (link, started) = (link_of(blow.rank.port), stage.runs[blow.run].span.from);
+    (!stage.is_shared(blow.rank.port)).then_some(())?;
+    let during = Span::new(started - 3 * MINUTE, blow.time + minutes(&mut stage.rng, 1, 10));
+    let (side, rate) = (stage.rng.usize(..2), any_magnitude(&mut stage.rng, 100.0, 2000.0));
+    // Errors come only while there are packets to spoil.
+    let sending = Span::new(started, blow.time);
+    stage.script.narrow(during, link);
+    stage.script.damage(sending, ports_of(link)[side], Damage { first: rate, last: rate, spoils: 1.0 });
+    let (receiver, sender) = if side == 0 { (&blow.rank, &blow.peer) } else { (&blow.peer, &blow.rank) };
+    stage.script.lose_packets(sending, sender.port, receiver.port, rate);
+    stage.runs[blow.run].load *= 0.2;
+    blow.run_out_of_time(stage);
+    on_link(stage, link, stage.sees_port(blow.rank.port, blow.time))
+}
+
+/// The link that carries the host's files falls while the job reads them, and the read fails.
+pub fn storage_link_down(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+    let reader = stage.runs[blow.run].first_rank_on(blow.rank.host).filter(|rank| rank.rail == 0)?;
+    let fails = blow.time + stage.rng.i64(5 * SECOND..100 * SECOND);
+    let run = &mut stage.runs[blow.run];
+    run.output.raise(fails, &reader, "OSError: [Errno 5] Input/output error: '/lustre/data/part-0117.h5'", false);
+    run.kill(fails, &reader, Manner::Code(1));
+    run.doom(blow.time, fails);
+    stay_down(stage, blow, link_of(reader.port))
 }
 
 /// A switch loses packets and counts nothing.

@@ -16,12 +16,12 @@ pub fn log_alone(output: &str) -> Answer {
 }
 
 /// Of the job's adapters, the one whose agent counted the most falls during the run, and then the most damage.
-pub fn worst_link(cluster: &Cluster, step: &Step, job: &Truth) -> Option<Answer> {
+pub fn worst_link(cluster: &Cluster, steps: &[Step], job: &Truth) -> Option<Answer> {
     let network = &cluster.network;
     let harm = |host: usize, port| {
         let (device, skew) = (network.end(port).device, cluster.reporters[host].setup.skew);
         let (mut falls, mut damage) = (0, 0);
-        for batch in &step.batches[host] {
+        for batch in steps.iter().flat_map(|step| &step.batches[host]) {
             let readings = batch.ports.iter().filter(|reading| Some(&reading.device) == device.as_ref());
             for (counter, span, change) in readings.flat_map(|reading| batch.error_changes(reading)) {
                 match counter.signal() {

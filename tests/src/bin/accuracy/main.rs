@@ -2,6 +2,7 @@
 
 mod baselines;
 mod outcome;
+mod pages;
 mod report;
 mod server;
 mod week;
@@ -14,17 +15,20 @@ use fabricwatch_sim::trial::{IDS_PER_SITE, Trial};
 use outcome::Outcome;
 use tokio::task::JoinSet;
 
+/// Single jobs of the seeds from here on are never shown, so that no rule is written from one.
+const FIRST_MEASURING_SEED: u64 = 100;
+
 /// Runs simulated jobs with known faults through the server, and scores its verdicts.
 ///
 /// Exits 0 if every target is met, 1 if one is missed, and 2 on an error.
 #[derive(Parser)]
 #[command(name = "fabricwatch-accuracy")]
 struct Cli {
-    /// Seeds below 100 are for tuning the rules, and the others for measuring them
-    #[arg(long, default_value_t = 1000)]
-    seed: u64,
+    /// Seeds below 100 are for tuning the rules, and the others for measuring them. Each must meet every target
+    #[arg(long, value_delimiter = ',', default_values_t = [1000, 2000, 3000])]
+    seed: Vec<u64>,
     /// Add sites until at least this many jobs have failed
-    #[arg(long, default_value_t = 1000, value_parser = value_parser!(u32).range(1..=1_000_000))]
+    #[arg(long, default_value_t = 2400, value_parser = value_parser!(u32).range(1..=1_000_000))]
     jobs: u32,
     /// List each job whose verdict is wrong, whose trace was missed, or whose culprit is not the first suspect
     #[arg(long)]
@@ -54,7 +58,20 @@ async fn main() -> ExitCode {
     }
 }
 
-async fn run(Cli { seed, jobs, misses, show, only }: Cli) -> Result<bool> {
+async fn run(cli: Cli) -> Result<bool> {
+    let is_tuning = cli.seed.iter().all(|seed| *seed < FIRST_MEASURING_SEED);
+    ensure!(
+        is_tuning || (!cli.misses && cli.show.is_none()),
+        "--misses and --show need a --seed below {FIRST_MEASURING_SEED}"
+    );
+    let mut has_passed = true;
+    for seed in &cli.seed {
+        has_passed &= run_seed(*seed, &cli).await?;
+    }
+    Ok(has_passed)
+}
+
+async fn run_seed(seed: u64, &Cli { jobs, misses, show, only, .. }: &Cli) -> Result<bool> {
     if let Some(id) = show {
         let (trial, name) = (Trial::new(seed, id / IDS_PER_SITE), id.to_string());
         ensure!(trial.truths.iter().any(|truth| truth.id == name), "seed {seed} has no job {id}");
@@ -65,6 +82,9 @@ async fn run(Cli { seed, jobs, misses, show, only }: Cli) -> Result<bool> {
     if only != Some(Part::Week) {
         let outcomes = play_sites(seed, jobs as usize).await?;
         report::describe(seed, &outcomes);
+        if seed < FIRST_MEASURING_SEED {
+            report::break_down(&outcomes);
+        }
         if misses {
             report::list_misses(&outcomes);
         }
@@ -73,8 +93,9 @@ async fn run(Cli { seed, jobs, misses, show, only }: Cli) -> Result<bool> {
     if only != Some(Part::Jobs) {
         targets.extend(week::play(seed).await?);
     }
-    println!("\nTargets");
+    println!("\nTargets, seed {seed}");
     targets.iter().for_each(|target| println!("{target}"));
+    println!();
     Ok(targets.iter().all(|target| target.is_met))
 }
 
@@ -95,6 +116,6 @@ async fn play_sites(seed: u64, least_failed: usize) -> Result<Vec<Outcome>> {
         let Some(played) = playing.join_next().await else { break };
         outcomes.extend(played??);
     }
-    outcomes.sort_by_key(|outcome| outcome.truth.id.parse::<u64>().ok());
+    outcomes.sort_by_key(|outcome| (outcome.truth.id.parse::<u64>().ok(), outcome.truth.run.from));
     Ok(outcomes)
 }

@@ -1,20 +1,23 @@
 //! Plays one site, and sets what was said of each job beside the truth.
 
 use anyhow::{Context, Result};
-use fabricwatch_core::model::{Confidence, Diagnosis, End, Suspect, Verdict};
+use fabricwatch_core::model::{Confidence, Diagnosis, End, Span, Suspect, Verdict};
 use fabricwatch_sim::trial::{ROUND, ROUNDS, Routing, START, Trial, Truth};
 
 use crate::baselines;
+use crate::pages::{self, Incidents};
 use crate::server::Server;
 
 pub const JUDGES: [&str; 3] = ["fabricwatch", "the log alone", "the worst host link"];
 
 pub struct Outcome {
     pub truth: Truth,
-    pub site: [&'static str; 4],
+    pub site: [&'static str; 5],
     pub has_known_routes: bool,
     pub output: String,
     pub diagnosis: Diagnosis,
+    /// A critical alert fired on its account. Known only for jobs that died of their own bugs.
+    pub has_paged: bool,
     /// In the order of [`JUDGES`].
     pub answers: [Answer; 3],
 }
@@ -33,8 +36,10 @@ impl From<&Diagnosis> for Answer {
     }
 }
 
+/// No two simulated links join the same two devices, and an Ethernet switch's ports have names and not numbers.
 pub fn is_same_link(one: &[End], other: &[End]) -> bool {
-    one.len() == other.len() && one.iter().all(|end| other.contains(end))
+    let is_in_other = |end: &End| other.iter().any(|its| (&its.node, &its.device) == (&end.node, &end.device));
+    one.len() == other.len() && one.iter().all(is_in_other)
 }
 
 impl Outcome {
@@ -76,17 +81,24 @@ pub async fn play(Trial { site, cluster, truths }: Trial) -> Result<Vec<Outcome>
     let mut server = Server::start(cluster, site.routing).await?;
     let mut outcomes = Vec::new();
     for round in 1..=ROUNDS {
-        let step = server.live_until(START + round * ROUND).await?;
-        for job in &step.ended {
-            let truth = truths.iter().find(|truth| truth.id == job.id).context("a job has no truth")?.clone();
+        let round = Span::new(START + (round - 1) * ROUND, START + round * ROUND);
+        let mut steps = Vec::new();
+        for time in pages::times_to_look(&truths, round) {
+            steps.push(server.live_until(time).await?);
+        }
+        let incidents = Incidents::during(&server, round).await?;
+        for job in steps.iter().flat_map(|step| &step.ended) {
+            let is_its = |truth: &&Truth| truth.id == job.id && truth.run.from == job.record.started;
+            let truth = truths.iter().find(is_its).context("a job has no truth")?.clone();
             let diagnosis: Diagnosis = server.get(&format!("/api/v1/jobs/{}/diagnosis", job.id)).await?;
             let from_log = baselines::log_alone(&job.output);
-            let worst_link = baselines::worst_link(&server.cluster, &step, &truth).unwrap_or_else(|| from_log.clone());
+            let worst_link = baselines::worst_link(&server.cluster, &steps, &truth).unwrap_or_else(|| from_log.clone());
             outcomes.push(Outcome {
                 truth,
                 site: site.traits(),
                 has_known_routes: site.routing == Routing::Known,
                 output: job.output.clone(),
+                has_paged: incidents.page_for(&job.id, &diagnosis),
                 answers: [Answer::from(&diagnosis), from_log, worst_link],
                 diagnosis,
             });

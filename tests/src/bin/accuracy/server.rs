@@ -58,8 +58,12 @@ impl Server {
     async fn import(&self, down: BTreeSet<LinkIndex>) -> Result<()> {
         let subnet = Subnet::new(&self.cluster.network, down);
         let path = format!("/api/v1/topology?simulated=true&adaptive={}", self.routing == Routing::Adaptive);
-        let tables = (self.routing != Routing::Untold).then(|| subnet.dump_fts());
-        for text in [subnet.ibnetdiscover()].into_iter().chain(tables) {
+        let texts = match self.routing {
+            Routing::Ecmp => vec![subnet.cabling_csv()],
+            Routing::Untold => vec![subnet.ibnetdiscover()],
+            Routing::Known | Routing::Adaptive => vec![subnet.ibnetdiscover(), subnet.dump_fts()],
+        };
+        for text in texts {
             send(self.router.clone(), "POST", &path, text).await?;
         }
         Ok(())
@@ -95,7 +99,18 @@ impl Server {
                 send(self.router.clone(), "POST", &format!("{path}/log"), job.output.clone()).await?;
             }
         }
+        // Only a job's neighbours matter to its diagnosis before they end.
+        let hosts: BTreeSet<String> = step.ended.iter().flat_map(|job| job.record.nodes.iter()).collect();
+        for (id, record) in
+            self.cluster.running_jobs().filter(|(_, job)| job.nodes.iter().any(|host| hosts.contains(&host)))
+        {
+            send(self.router.clone(), "PUT", &format!("/api/v1/jobs/{id}"), serde_json::to_vec(&record)?).await?;
+        }
+        // The alert rules run before the review, so they see new diagnoses only the second time.
         self.app.settle().await?;
+        if !step.ended.is_empty() {
+            self.app.settle().await?;
+        }
         Ok(step)
     }
 }
