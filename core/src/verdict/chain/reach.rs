@@ -6,6 +6,9 @@ use crate::verdict::candidate::{Candidate, Kind, Place};
 use crate::verdict::facts::symptom::Symptom;
 use crate::verdict::facts::{PathLink, RuleContext};
 
+/// Forwarding tables give their way more than this chance. One of two even ways, there or back, has just this.
+const LIKELY_WAY: f64 = 0.75;
+
 pub fn test(context: &RuleContext, candidate: &Candidate) -> Answer {
     match candidate.place {
         Place::Link(link) => of_link(context, link),
@@ -68,6 +71,9 @@ fn of_link_near_pairs(link: &PathLink) -> Answer {
                 support,
                 format!("The failing traffic may have used that link of {host}: its peer or rail is not named."),
             )
+        }
+        (0, None) if link.chance() > LIKELY_WAY => {
+            unknown(PROBABLE, "It is on the likeliest route of the failing traffic, though switches may pick another.")
         }
         (0, None) => unknown(POSSIBLE, "The failing traffic may have crossed that link, but its route is not known."),
         (1, Some(host)) => holds(format!("The failing connection ran over that link of {host}.")),
