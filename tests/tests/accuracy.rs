@@ -36,3 +36,12 @@ fn one_job_is_shown_with_its_truth_and_an_unknown_one_is_refused() {
     assert_eq!(code, Some(2));
     assert!(refusal.contains("no job 1999"), "{refusal}");
 }
+
+#[test]
+fn single_jobs_of_the_measuring_seeds_are_never_shown() {
+    for arguments in ["--misses", "--show 1001", "--seed 7,100 --misses"] {
+        let (code, refusal) = accuracy(arguments);
+        assert_eq!(code, Some(2), "{refusal}");
+        assert!(refusal.contains("need a --seed below 100"), "{refusal}");
+    }
+}
