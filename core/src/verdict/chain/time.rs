@@ -13,6 +13,16 @@ const WORK_IN_FLIGHT: Millis = 35 * SECOND;
 
 /// `is_reached` if the job is known to have needed the faulty part.
 pub fn test(context: &RuleContext, candidate: &Candidate, is_reached: bool) -> Answer {
+    let answer = of_fault(context, candidate, is_reached);
+    // Connections can outlive errors, so those are the cause only if the peer did not die first.
+    let peer = context.pairs[0].peer.host.as_deref().filter(|_| matches!(candidate.kind, Kind::LinkErrors { .. }));
+    match peer.filter(|peer| answer.0 >= 1.0 && !context.unwatched(peer).is_empty()) {
+        Some(peer) => unknown(PROBABLE, format!("{} But nothing was watching {peer}, which may have died first.", answer.1)),
+        None => answer,
+    }
+}
+
+fn of_fault(context: &RuleContext, candidate: &Candidate, is_reached: bool) -> Answer {
     match (candidate.when, candidate.place) {
         (_, Place::Process(member)) if matches!(candidate.kind, Kind::ProcessEnded(_)) => of_exit(context, &member),
         (When::Throughout, _) if candidate.kind == Kind::Pattern => holds("The pattern spans the time of this job."),

@@ -48,12 +48,6 @@ fn of_link<'c>(context: &RuleContext, examined: &'c PathLink) -> Option<(f64, Ca
         let ceiling = if level < SLIGHT { Low } else { Medium };
         finding = finding.although(ceiling, Counters, "Connections usually outlive so few errors.");
     }
-    if let Some(peer) = context.pairs[0].peer.host.as_deref().filter(|peer| !context.unwatched(peer).is_empty())
-        && finding.confidence == High
-    {
-        finding =
-            finding.although(Medium, Counters, format!("Nothing was watching {peer}, which may have died first."));
-    }
     let worst = condition.damage_rises().max_by_key(|harm| harm.amount)?;
     let when = match examined.then.is_damaged() {
         true if is_chronic(context, link, condition) => When::Chronic,
