@@ -101,9 +101,9 @@ impl Collector {
             self.facts.errors_omitted -= 1;
         }
         for error in &mut self.facts.errors {
-            error.is_before_progress =
-                endings.get(&error.place.file).is_some_and(|end| end.progress.follows(error.place.line));
-            error.outlived |= error.is_before_progress && error.fatality != Fatality::Certain;
+            error.steps_after =
+                endings.get(&error.place.file).map_or(0, |end| end.progress.steps_after(error.place.line));
+            error.outlived |= error.is_before_progress() && error.fatality != Fatality::Certain;
         }
         // A file's last error line is the best that is known only where no row found anything.
         if self.facts.errors.iter().all(|error| error.outlived || error.fault == Fault::Notice) {

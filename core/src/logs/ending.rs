@@ -16,7 +16,7 @@ use crate::model::MINUTE;
 pub const TAIL_LINES: usize = 30;
 
 /// Ranks print the same step, and one more may be in flight, so it takes this many to show that a job went on.
-const STEPS_OF_PROGRESS: usize = 3;
+pub const STEPS_OF_PROGRESS: usize = 3;
 const MAX_STEPS_KEPT: usize = 32;
 
 static COUNTER: LazyLock<Regex> = LazyLock::new(|| {
@@ -53,8 +53,8 @@ static SUCCESS: LazyLock<Regex> =
 pub struct Progress {
     /// Each line's number, its counters' names with the words before them, and their values.
     steps: VecDeque<(u64, Vec<u8>, Vec<u8>)>,
-    /// The job made progress after every line before this one.
-    since: u64,
+    /// One step, two steps and so on follow every line before these.
+    since: [u64; STEPS_OF_PROGRESS],
 }
 
 impl Progress {
@@ -84,8 +84,10 @@ impl Progress {
             counts.extend(count.as_bytes().iter().chain(b" ").take(80_usize.saturating_sub(counts.len())));
         }
         self.steps.retain(|(_, known, counted)| (known, counted) != (&shape, &counts));
-        let mut earlier = self.steps.iter().rev().filter(|(_, known, _)| *known == shape);
-        self.since = self.since.max(earlier.nth(STEPS_OF_PROGRESS - 2).map_or(0, |(line, ..)| *line));
+        let earlier = self.steps.iter().rev().filter(|(_, known, _)| *known == shape).map(|(line, ..)| *line);
+        for (since, line) in self.since.iter_mut().zip([entry.line].into_iter().chain(earlier)) {
+            *since = line.max(*since);
+        }
         self.steps.push_back((entry.line, shape, counts));
         if self.steps.len() > MAX_STEPS_KEPT {
             self.steps.pop_front();
@@ -93,8 +95,9 @@ impl Progress {
         true
     }
 
-    pub fn follows(&self, line: u64) -> bool {
-        line < self.since
+    /// Up to [`STEPS_OF_PROGRESS`].
+    pub fn steps_after(&self, line: u64) -> usize {
+        self.since.iter().filter(|since| line < **since).count()
     }
 }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::Advice;
-use crate::model::{AsyncEvent, Time, WcStatus};
+use crate::model::{AsyncEvent, HOUR, Millis, Time, WcStatus};
 
 /// What kind of thing went wrong, whichever library said so. Stored diagnoses hold these names.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
@@ -211,9 +211,9 @@ pub struct LogError {
     /// It is judged as a candidate cause, and not as the job's own error.
     #[serde(skip)]
     pub is_set_aside: bool,
-    /// More steps of the job follow it in its file.
+    /// How many more steps of the job follow it in its file, counted only as far as shows progress.
     #[serde(skip)]
-    pub is_before_progress: bool,
+    pub steps_after: usize,
     #[serde(skip)]
     pub fatality: Fatality,
     #[serde(skip)]
@@ -230,6 +230,16 @@ impl LogError {
     pub const MEMLOCK: &str = "the memlock limit is too low";
     /// The `reason` of an error whose message says that the host has no active port.
     pub const NO_PORT: &str = "no port is active";
+
+    pub fn is_before_progress(&self) -> bool {
+        self.steps_after >= super::ending::STEPS_OF_PROGRESS
+    }
+
+    /// Whether its line shows a time from before `start`, whatever its zone. Scripts print old kernel logs.
+    pub fn predates(&self, start: Time) -> bool {
+        const WIDEST_ZONE: Millis = 14 * HOUR;
+        self.local_time.is_some_and(|shown| shown + WIDEST_ZONE < start)
+    }
 
     /// A queue pair failed in its own right: what a burst of QP errors counts.
     pub fn is_qp_error(&self) -> bool {

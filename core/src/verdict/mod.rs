@@ -59,7 +59,9 @@ pub fn account_for(case: &Case, counts: Counts) -> (Diagnosis, Account) {
 }
 
 fn investigate<'a>(case: &Case<'a>) -> (Diagnosis, RuleContext<'a>) {
-    let from_log = log::judge_without(case.log, case.job.outcome(), is_logged_fault);
+    let from_log = log::judge_without(case.log, case.job.outcome(), |error| {
+        is_logged_fault(error) || error.predates(case.job.started)
+    });
     let context = RuleContext::new(*case, from_log.first_error);
     let candidates = rules::ALL.iter().flat_map(|rule| rule(&context));
     let mut ranked = report::rank(candidates.map(|candidate| chain::test(&context, candidate)).collect());

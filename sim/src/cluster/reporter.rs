@@ -38,7 +38,8 @@ impl Reporter {
     pub(super) fn agent(tree: &FatTree, host: usize, setup: AgentSetup, interval_ms: Millis) -> Reporter {
         let privileged = [Process::SOURCE, "kernel_log"].map(|name| source(name, setup.processes != ProcessSight::Off));
         let sources = [[source("counters", true), source("verbs", true)], privileged].concat();
-        let info = HostInfo { addresses: vec![tree.address(host).into()], interval_ms, sources, ..HostInfo::default() };
+        let (addresses, spool_id) = (vec![tree.address(host).into()], Some(format!("spool-{host}")));
+        let info = HostInfo { addresses, interval_ms, sources, spool_id, ..HostInfo::default() };
         Reporter::new(tree.host_name(host), setup, info)
     }
 

@@ -44,6 +44,7 @@ fn support(context: &RuleContext, candidate: &Candidate) -> f64 {
         Kind::PathLoss => only(symptom == Unanswered, CERTAIN),
         Kind::HostDown => match symptom {
             Unanswered | TransportError | NotConnected | Hung | Unexplained | HostFailed => CERTAIN,
+            Aborted if context.first.is_some_and(|error| error.signal.is_none()) => UNLIKELY,
             Aborted | TimeLimit | Interrupted => PLAUSIBLE,
             _ => NEVER,
         },

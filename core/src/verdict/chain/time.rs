@@ -14,10 +14,21 @@ const WORK_IN_FLIGHT: Millis = 35 * SECOND;
 /// `is_reached` if the job is known to have needed the faulty part.
 pub fn test(context: &RuleContext, candidate: &Candidate, is_reached: bool) -> Answer {
     let answer = of_fault(context, candidate, is_reached);
+    if let (Kind::LinkDown, Place::Link(link), Some(began)) = (candidate.kind, candidate.place, candidate.when.began())
+        && let Some(host) = link.link.host().filter(|_| answer.0 > UNLIKELY && link.then.damage == 0.0)
+        && context.reporter(host).is_some_and(|agent| agent.lost_readings().any(|lost| lost.contains(began.to)))
+    {
+        return unknown(
+            UNLIKELY,
+            format!("The readings of {host} from then were lost, so it may have gone down before its link."),
+        );
+    }
     // Connections can outlive errors, so those are the cause only if the peer did not die first.
     let peer = context.pairs[0].peer.host.as_deref().filter(|_| matches!(candidate.kind, Kind::LinkErrors { .. }));
     match peer.filter(|peer| answer.0 >= 1.0 && !context.unwatched(peer).is_empty()) {
-        Some(peer) => unknown(PROBABLE, format!("{} But nothing was watching {peer}, which may have died first.", answer.1)),
+        Some(peer) => {
+            unknown(PROBABLE, format!("{} But nothing was watching {peer}, which may have died first.", answer.1))
+        }
         None => answer,
     }
 }

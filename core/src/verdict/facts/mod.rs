@@ -84,9 +84,14 @@ impl<'a> RuleContext<'a> {
         let stated = logged.map_or_else(|| of_outcome(&case, &resolver, stall.is_some(), run), Symptom::of);
         // These symptoms are what is left to see of a transport error whose own line was lost, or never printed.
         let could_hide_retries = match stated {
-            Symptom::Aborted => !errors.iter().any(|error| Symptom::of(error) == Symptom::Unanswered),
+            // One host needs no network, unless its log says so.
+            _ if case.has_all_hosts && resolver.hosts.len() == 1 => false,
+            Symptom::TimeLimit | Symptom::Interrupted => traffic.state != traffic::State::Flowing,
+            Symptom::Aborted => {
+                errors[0].signal.is_some() && !errors.iter().any(|error| Symptom::of(error) == Symptom::Unanswered)
+            }
             Symptom::TransportError => errors[0].wc_status.is_none(),
-            other => matches!(other, Symptom::Unexplained | Symptom::Hung | Symptom::TimeLimit | Symptom::Interrupted),
+            other => matches!(other, Symptom::Unexplained | Symptom::Hung),
         };
         let has_waited = traffic.stopped().is_some_and(|stopped| run.to - stopped.to >= LONG_QUIET);
         let (symptom, source) = match stated {

@@ -21,7 +21,9 @@ struct Streak<'a> {
 pub fn find(history: &History, is_path_at_fault: bool) -> Option<Finding> {
     let mut streaks: Vec<Streak> = history.own.parties.iter().map(|host| streak(history, host)).collect();
     streaks.sort_by(|a, b| b.score.total_cmp(&a.score));
-    let worst = streaks.first().filter(|streak| streak.score >= LIKELY)?;
+    // Programs crash of their own bugs all the time, so it takes more of that to speak against a host.
+    let needed = if history.own.kind == FailureKind::Crashed { CERTAIN + LIKELY / 2.0 } else { LIKELY };
+    let worst = streaks.first().filter(|streak| streak.score >= needed)?;
     let programs: BTreeSet<&str> = worst.struck.iter().map(|job| job.name.as_str()).collect();
     let owners = history.other_owners(worst.struck.iter().copied());
     if owners < OTHER_OWNERS {

@@ -174,7 +174,7 @@ pub fn first(facts: &LogFacts, outcome: Outcome) -> Option<(usize, Cause)> {
     let is_harmless = |error: &LogError| match error.fatality {
         _ if may_have_died => false,
         Fatality::Possible => error.reason.is_none() || !is_last(error),
-        _ => outcome == Outcome::Succeeded && error.is_before_progress && error.signal.is_none(),
+        _ => outcome == Outcome::Succeeded && error.is_before_progress() && error.signal.is_none(),
     };
     let causes = errors.iter().enumerate().filter(|(_, error)| !error.repeats && !is_harmless(error));
     let causes = causes.filter_map(|(index, error)| Some((index, Cause::of(error)?)));
@@ -201,7 +201,9 @@ fn is_explained((first, cause): (&LogError, Cause), (later, later_cause): (&LogE
     let is_exception = later_cause == Cause::Crash && later.reason.is_some();
     match (cause, later_cause) {
         // The job worked on between the two, and then failed of something that no earlier error brings on.
-        _ if first.is_before_progress && !later.is_before_progress && first.signal.is_none() && is_exception => true,
+        _ if first.is_before_progress() && !later.is_before_progress() && first.signal.is_none() && is_exception => {
+            true
+        }
         (_, Cause::Crash)
             if first.fatality == Fatality::Possible
                 && first.reason.is_some()
@@ -235,7 +237,8 @@ fn is_explained((first, cause): (&LogError, Cause), (later, later_cause): (&LogE
         }
         // An exception that the program caught gives way to whatever then ended the job.
         (Cause::Crash, _) if first.fatality == Fatality::Possible && later.fatality != Fatality::Possible => {
-            matches!(later_cause, Cause::TimeLimit | Cause::HostLost) || cause.yields_to(later_cause)
+            let went_on = first.steps_after > later.steps_after && later_cause != Cause::Aftermath;
+            went_on || matches!(later_cause, Cause::TimeLimit | Cause::HostLost) || cause.yields_to(later_cause)
         }
         // PyTorch's "unhandled cuda error" is followed by CUDA's own words.
         (Cause::Failure, Cause::Failure) => first.library == Library::PyTorch && later.library == Library::Gpu,

@@ -73,9 +73,9 @@ fn of_case(case: &Case) -> Diagnosis {
 }
 
 /// [`judge`], as if the log lacked the errors that `is_set_aside`. They stay in its list.
-pub(super) fn judge_without(facts: &LogFacts, outcome: Outcome, is_set_aside: fn(&LogError) -> bool) -> Diagnosis {
+pub(super) fn judge_without(facts: &LogFacts, outcome: Outcome, is_set_aside: impl Fn(&LogError) -> bool) -> Diagnosis {
     let mut rest = Cow::Borrowed(facts);
-    if facts.errors.iter().any(is_set_aside) {
+    if facts.errors.iter().any(&is_set_aside) {
         rest.to_mut().errors.iter_mut().for_each(|error| error.is_set_aside = is_set_aside(error));
     }
     let mut diagnosis = match cause::first(&rest, outcome) {

@@ -40,8 +40,10 @@ fn brings_on(cause: &Candidate, effect: &Candidate) -> bool {
         // A host that stops taking packets backs them up into the fabric.
         (LinkDown, Congestion) => came_first,
         (HostDown | AdapterFailed | DeviceFailed, ProcessEnded(manner)) => {
-            came_first && manner != Some(Manner::OutOfMemory)
+            let is_unrelated = manner.is_some_and(|it| it == Manner::Code(0) || it.is_own_fault()) && !is_same_host;
+            came_first && manner != Some(Manner::OutOfMemory) && !is_unrelated
         }
+
         // Libraries end a process whose own port is down. A crash or a kill beside a short flap is its own cause.
         (LinkDown | LinkErrors { .. } | SettingMismatch, ProcessEnded(manner)) => {
             let is_by_choice =

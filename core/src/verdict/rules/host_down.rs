@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use super::{steps, switch};
 use crate::fabric::Reporter;
+use crate::logs::Fault;
 use crate::model::Confidence::{High, Low, Medium};
 use crate::model::EvidenceKind::{Counters, Events};
-use crate::model::{NextStep, Span, Suspect, Time, Verdict};
+use crate::model::{NextStep, Span, Suspect, Time, Verdict, short_name};
 use crate::verdict::candidate::{Candidate, Kind, Place, When};
 use crate::verdict::commands::PREVIOUS_BOOT;
 use crate::verdict::facts::symptom::Symptom;
@@ -73,7 +74,16 @@ fn silent<'c>(context: &'c RuleContext, host: &'c str, agent: &Reporter) -> Opti
         |link: &PathLink| link.link.host() == Some(host) && (!link.then.falls.is_empty() || link.then.is_damaged());
     let is_alone =
         context.case.seen.reporters.values().any(|other| other.last_heard() > Some(heard + agent.patience()));
-    let tells = link.is_some() || began.overlaps(timing.cause) && is_alone && !context.links().any(has_failed);
+    // A process that prints an error, or whose exit its launcher reports, was on a host that was up.
+    let has_spoken = context.case.log.errors.iter().any(|error| {
+        let by_rank = || Some(context.members.of_rank(error.rank?)?.host);
+        let is_a_processes =
+            !error.outlived && error.fault != Fault::HostLost && (error.rank.is_some() || error.pid.is_some());
+        is_a_processes
+            && error.host.as_deref().or_else(by_rank).is_some_and(|name| short_name(name) == short_name(host))
+    });
+    let tells =
+        link.is_some() || began.overlaps(timing.cause) && is_alone && !has_spoken && !context.links().any(has_failed);
     tells.then_some(Silent { host, heard, began, link })
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{kernel, link_down};
 use crate::logs::{Fault, Library, LogError};
-use crate::model::{AsyncEvent, Confidence, HOUR, Millis, SourceState, Span, Suspect, short_name};
+use crate::model::{AsyncEvent, Confidence, SourceState, Span, Suspect, short_name};
 use crate::verdict::candidate::{Candidate, Kind, Place, When};
 use crate::verdict::facts::symptom::is_logged_fault;
 use crate::verdict::facts::{PathLink, RuleContext};
@@ -12,8 +12,6 @@ use crate::verdict::finding::Finding;
 use crate::verdict::log;
 
 const MOST_FAULTS: usize = 16;
-/// No time zone is further from UTC.
-const WIDEST_ZONE: Millis = 14 * HOUR;
 
 pub fn find<'c>(context: &'c RuleContext<'c>) -> Vec<Candidate<'c>> {
     let mut seen = BTreeSet::new();
@@ -81,7 +79,7 @@ fn when(context: &RuleContext, index: usize, host: Option<&str>, links: &[&PathL
     let (errors, run) = (&context.case.log.errors, context.timing.run);
     let error = &errors[index];
     // A line that a script prints arrives long after the time that it shows.
-    if let Some(shown) = error.local_time.filter(|shown| *shown + WIDEST_ZONE < run.from) {
+    if let Some(shown) = error.local_time.filter(|_| error.predates(run.from)) {
         return When::at(shown);
     }
     if let Some(time) = error.time.filter(|time| *time < run.from) {

@@ -1,9 +1,10 @@
 //! On a lossless Ethernet, a port on the path was paused for so long that requests timed out.
 
+use super::steps;
 use crate::fabric::Flow;
-use crate::model::Confidence::Medium;
+use crate::model::Confidence::{High, Medium};
 use crate::model::EvidenceKind::Counters;
-use crate::model::{NextStep, Span, Verdict};
+use crate::model::{NextStep, Span, Suspect, Verdict};
 use crate::verdict::candidate::{Candidate, Kind, Place, When};
 use crate::verdict::facts::{PathLink, RuleContext};
 use crate::verdict::finding::Finding;
@@ -11,6 +12,7 @@ use crate::verdict::{commands, shell};
 
 /// Of the time. Ordinary flow control pauses a busy port for a few percent.
 const STORM: f64 = 0.3;
+const NEVER_LETS_GO: f64 = 0.6;
 
 pub fn find<'c>(context: &'c RuleContext<'c>) -> Vec<Candidate<'c>> {
     let paused = context.examined.iter().filter_map(|examined| Some((examined, worst_minute(context, examined)?)));
@@ -21,9 +23,33 @@ pub fn find<'c>(context: &'c RuleContext<'c>) -> Vec<Candidate<'c>> {
         // A minute that ends after the job holds other jobs' traffic too, but a storm is the port's.
         let began = minute.intersection(context.timing.cause).unwrap_or(minute);
         let when = When::Passing { began, until: began.to };
-        Candidate::new(Kind::Congestion, Place::Link(examined), when, storm(context, examined, share, others))
+        match source(context, examined) {
+            Some((place, finding)) => Candidate::new(Kind::AdapterFailed, place, when, finding),
+            None => {
+                Candidate::new(Kind::Congestion, Place::Link(examined), when, storm(context, examined, share, others))
+            }
+        }
     };
     paused.into_iter().map(candidate).collect()
+}
+
+/// A receiver that is merely slow pauses its sender now and then. One that never lets go has stopped taking packets.
+fn source<'c>(context: &RuleContext, examined: &'c PathLink) -> Option<(Place<'c>, Finding)> {
+    let (host, end) = (examined.link.host()?, &examined.link.ends[0]);
+    let flows = end.ports(context.case.seen).flat_map(|port| &port.flows);
+    let shares = flows.filter(|(span, _)| span.overlaps(context.timing.cause));
+    let share =
+        shares.map(|(_, flow)| flow.pausing_us as f64 / 1000.0 / flow.watched_ms.max(1) as f64).fold(0.0, f64::max);
+    let device = end.end.device.as_deref().filter(|_| share >= NEVER_LETS_GO)?;
+    let finding = Finding::new(Verdict::Node, High, format!("adapter {device} of {host} stopped taking packets"))
+        .suspect(Suspect::Host { name: host.to_owned() })
+        .because(
+            Counters,
+            format!("It paused its switch port for {:.0}% of a minute at that time.", 100.0 * share.min(1.0)),
+        )
+        .then(steps::kernel_log(host))
+        .then_all(steps::avoid(context, host));
+    Some((Place::Adapter { host, device }, finding))
 }
 
 fn storm(context: &RuleContext, examined: &PathLink, share: f64, others: usize) -> Finding {
