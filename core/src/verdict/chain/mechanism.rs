@@ -1,10 +1,11 @@
 //! Mechanism: can a fault of this kind produce the job's symptom?
 
 use super::{Answer, PLAUSIBLE, PROBABLE, UNLIKELY, fails, holds, unknown};
-use crate::logs::LogError;
+use crate::logs::{Library, LogError};
 use crate::model::{Manner, Signal, WcStatus};
-use crate::verdict::candidate::{Candidate, Kind, Place};
+use crate::verdict::candidate::{Candidate, Kind, Place, When};
 use crate::verdict::facts::symptom::Symptom::{self, *};
+use crate::verdict::facts::timing::RETRY_LAG;
 use crate::verdict::facts::{RuleContext, Source};
 use crate::verdict::log::lacks_memory;
 
@@ -29,7 +30,12 @@ fn support(context: &RuleContext, candidate: &Candidate) -> f64 {
     let symptom = context.symptom;
     match candidate.kind {
         Kind::LinkDown => of_link_down(context, candidate),
-        Kind::LinkErrors { level } if symptom == TimeLimit && level >= SLOWING_ERRORS && has_resent(context) => {
+        Kind::LinkErrors { level }
+            if symptom == TimeLimit
+                && level >= SLOWING_ERRORS
+                && has_lasted(context, candidate)
+                && has_resent(context) =>
+        {
             PLAUSIBLE
         }
         Kind::LinkErrors { .. } | Kind::Congestion => match symptom {
@@ -86,6 +92,7 @@ fn of_link_down(context: &RuleContext, candidate: &Candidate) -> f64 {
         Hung | IoError if stayed_down => CERTAIN,
         Hung | IoError | NotConnected => PLAUSIBLE,
         // Connections outlive a short flap, and a job can fail for any reason beside one.
+        Unexplained if is_only_a_warning(context, candidate) => UNLIKELY,
         Unexplained => only(stayed_down, PLAUSIBLE),
         // Some drivers give a local status, not a flush, to requests on a port that has just gone down.
         Refused => PLAUSIBLE,
@@ -95,6 +102,12 @@ fn of_link_down(context: &RuleContext, candidate: &Candidate) -> f64 {
         Aborted | TimeLimit | Interrupted => only(stayed_down && !is_trunk, UNLIKELY),
         Crashed | HostFailed | Explained | Symptom::None => NEVER,
     }
+}
+
+/// NCCL warns of every port error and carries on, so its line does not show that the link stayed down.
+fn is_only_a_warning(context: &RuleContext, candidate: &Candidate) -> bool {
+    let is_nccls = candidate.logged_at.is_some_and(|index| context.case.log.errors[index].library == Library::Nccl);
+    is_nccls && matches!(candidate.when, When::Unknown { .. }) && context.case.job.failed()
 }
 
 fn of_exit(context: &RuleContext, manner: Option<Manner>) -> f64 {
@@ -128,9 +141,17 @@ fn of_misuse(context: &RuleContext, candidate: &Candidate, is_access: bool) -> f
     }
 }
 
-/// Whether the job's adapters counted timeouts then, or nobody can tell.
+/// Whether the job's adapters kept retrying then, or nobody can tell.
 fn was_noticed(context: &RuleContext) -> bool {
-    context.usage.ports.is_empty() || context.retries.any(context.timing.cause, |signal| signal == Signal::Timeouts)
+    context.usage.ports.is_empty() || context.retries.are_sustained(context.timing.cause.widened(0, RETRY_LAG))
+}
+
+/// Whether a fault went on for enough of the job's run to have slowed it.
+fn has_lasted(context: &RuleContext, candidate: &Candidate) -> bool {
+    match candidate.when {
+        When::Passing { began, until } => (until - began.from) * 3 >= context.timing.cause.length(),
+        _ => true,
+    }
 }
 
 /// Whether the job's adapters sent packets again, or nobody can tell.

@@ -20,6 +20,9 @@ pub fn test(context: &RuleContext, candidate: &Candidate) -> Answer {
         Place::Process(member) => holds(format!("The job's own {} is the process in question.", member.name())),
         Place::Job if candidate.logged_at.is_some() => holds("The job's own output reports it."),
         Place::Job if candidate.kind == Kind::SchedulerState => holds("The scheduler says so of this job."),
+        Place::Job if context.rests_on_shared_counters() => {
+            unknown(UNLIKELY, "The retries were counted on a port that another job used too.")
+        }
         Place::Job => holds("It concerns the job's own failing traffic."),
         Place::OtherHost(host) => fails(format!("The job did not run on {host}.")),
     }

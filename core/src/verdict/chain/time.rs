@@ -119,7 +119,7 @@ fn of_passing(context: &RuleContext, began: Span, until: Time) -> Answer {
             unknown(UNLIKELY, "Its counters were read too seldom to tell when it happened.")
         }
         _ if whole.overlaps(timing.likely) => holds(format!("It came just before {}.", failure(context))),
-        _ => unknown(PLAUSIBLE, "It fits if the job took some minutes to end. Its error has no time."),
+        _ => unknown(POSSIBLE, "It fits if the job took some minutes to end. Its error has no time."),
     }
 }
 

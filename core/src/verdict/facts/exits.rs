@@ -1,7 +1,7 @@
 //! Orders each process's end against the retries. A killed peer and a dead path differ in nothing else.
 
 use crate::logs::{Fault, LogError};
-use crate::model::{Manner, Millis, Process, SECOND, Signal, SourceState, Span, Time, short_name};
+use crate::model::{Manner, Millis, Process, SECOND, SourceState, Span, Time, short_name};
 use crate::verdict::facts::RuleContext;
 use crate::verdict::facts::members::Member;
 use crate::verdict::facts::pairs::Pair;
@@ -93,12 +93,13 @@ impl<'a, 'i> Exits<'a, 'i> {
         }
     }
 
-    /// How many timeouts the job's adapters had counted by `time`, since the cause can have happened.
+    /// How many timeouts the sender had counted by `time`, since the cause can have happened.
     fn retries_before(&self, time: Time) -> u64 {
         let counted = Span::new(self.context.timing.cause.from, time);
-        let rises = self.context.retries.0.iter().flat_map(|it| &it.rises);
-        let timeouts = rises.filter(|rise| counted.contains(rise.span.to) && rise.counter.signal() == Signal::Timeouts);
-        timeouts.map(|rise| rise.amount).sum()
+        let links = &self.context.pairs[0].own.links;
+        let of_sender =
+            self.context.retries.0.iter().filter(|it| it.port.link.is_some_and(|link| links.contains(&link)));
+        of_sender.map(|it| it.timeouts(counted)).sum()
     }
 
     /// Whether a host's agent would have seen a process end.

@@ -18,9 +18,9 @@ use self::members::Members;
 use self::pairs::{Pair, Party, Resolver};
 use self::retries::Retries;
 use self::symptom::{Symptom, is_logged_fault};
-use self::timing::{Clues, Timing};
+use self::timing::{Clues, RETRY_LAG, Timing};
 use self::traffic::Traffic;
-use self::usage::Usage;
+use self::usage::{JobPort, Usage};
 use super::Case;
 use crate::fabric::{Condition, Link, LinkIndex, PortHistory, Reporter};
 use crate::logs::{Fault, LogError};
@@ -72,7 +72,6 @@ impl<'a> RuleContext<'a> {
         let retries = Retries::of(&case, &resolver.members, &resolver.usage, run);
         let activity = retries.activity(&traffic, run);
         let stall = activity.since.filter(|_| activity.is_stalled()).map(|since| Span::new(since, run.to));
-        let senders = senders::unanswered(&retries, &traffic, stall);
 
         let errors = first.map_or(&[][..], |index| &case.log.errors[index..]);
         // A job that the scheduler ends prints the aftermath of that.
@@ -82,6 +81,10 @@ impl<'a> RuleContext<'a> {
             !is_ended_by_scheduler || !matches!(it.fault, Fault::Consequence | Fault::Killed) || it.reason.is_some()
         });
         let stated = logged.map_or_else(|| of_outcome(&case, &resolver, stall.is_some(), run), Symptom::of);
+        let clues = Clues { symptom: stated, errors, rises: &[], traffic_stopped: traffic.stopped() };
+        let timely =
+            if stated.is_of_a_connection() { run } else { Timing::of(run, clues).likely.widened(0, RETRY_LAG) };
+        let senders = senders::unanswered(&retries, &traffic, stall, timely);
         // These symptoms are what is left to see of a transport error whose own line was lost, or never printed.
         let could_hide_retries = match stated {
             // One host needs no network, unless its log says so.
@@ -186,6 +189,12 @@ impl<'a> RuleContext<'a> {
         let mut listed = BTreeSet::new();
         let all = self.pairs.iter().flat_map(Pair::hosts).chain(self.hosts.iter().map(String::as_str));
         all.filter(|host| listed.insert(*host)).collect()
+    }
+
+    /// Whether only counters show the symptom, and those of a port that another job used too.
+    pub fn rests_on_shared_counters(&self) -> bool {
+        let is_senders = |port: &&JobPort| port.link.is_some_and(|link| self.pairs[0].own.links.contains(&link));
+        self.source == Source::Retries && self.usage.ports.iter().filter(is_senders).any(|port| port.is_shared)
     }
 
     pub fn is_party(&self, host: &str) -> bool {

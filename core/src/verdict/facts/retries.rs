@@ -7,8 +7,14 @@ use super::timing::{RETRY_LAG, last_burst};
 use super::traffic::{RECENT, State, Traffic};
 use super::usage::{JobPort, Usage};
 use crate::fabric::{PortHistory, Rise};
-use crate::model::{Activity, ActivityState, Exit, FailureKind, MINUTE, Manner, SECOND, Side, Signal, Span, WcStatus};
+use crate::model::{
+    Activity, ActivityState, FailureKind, Imprint, MINUTE, Manner, Process, SECOND, Side, Signal, Span, WcStatus,
+    short_name,
+};
 use crate::verdict::Case;
+
+/// A request is sent so many times again before its adapter gives up, or nearly.
+const RETRIES: u64 = 6;
 
 /// The rises of transport counters that may be this job's, in the order of the job's ports.
 pub struct Retries<'a>(pub Vec<PortRetries<'a>>);
@@ -54,6 +60,11 @@ impl<'a> Retries<'a> {
             .any(|rise| rise.span.overlaps(window) && is_wanted(rise.counter.signal()))
     }
 
+    /// Whether some port retried in `window` as often as a request that never gets through does.
+    pub fn are_sustained(&self, window: Span) -> bool {
+        self.0.iter().any(|it| it.timeouts(window) >= RETRIES)
+    }
+
     /// A job has stalled if its traffic has stopped while its requests go unanswered.
     pub fn activity(&self, traffic: &Traffic, run: Span) -> Activity {
         let plain = |state, since| Activity { state, since, hosts: Vec::new() };
@@ -73,6 +84,12 @@ impl<'a> Retries<'a> {
 }
 
 impl PortRetries<'_> {
+    /// How many its readings in `window` found.
+    pub fn timeouts(&self, window: Span) -> u64 {
+        let is_timeout = |rise: &&&Rise| window.contains(rise.span.to) && rise.counter.signal() == Signal::Timeouts;
+        self.rises.iter().filter(is_timeout).map(|rise| rise.amount).sum()
+    }
+
     /// When the port retried in `window`, if it still does at the end or has given up.
     pub fn retrying(&self, window: Span) -> Option<Span> {
         let is_timeout = |rise: &&Rise| rise.span.overlaps(window) && rise.counter.signal() == Signal::Timeouts;
@@ -84,7 +101,6 @@ impl PortRetries<'_> {
 
 /// Older drivers do not count retry exceeded by itself, but it is a failure that follows a run of timeouts.
 fn has_given_up(port: &PortHistory, rise: &Rise) -> bool {
-    const RETRIES: u64 = 6;
     let timeouts =
         port.rises_in(rise.span.widened(MINUTE, 0)).filter(|earlier| earlier.counter.signal() == Signal::Timeouts);
     match rise.counter.signal() {
@@ -94,23 +110,40 @@ fn has_given_up(port: &PortHistory, rise: &Rise) -> bool {
     }
 }
 
-/// Whether another job on the port failed as it gave up, while this job ran on.
+/// Whether another job's failure explains why the port gave up, while this job ran on.
 fn is_anothers(case: &Case, members: &Members, usage: &Usage, port: &JobPort, gave_up: Span) -> bool {
     let (host, soon) = (&*port.history.reporter, gave_up.widened(0, 15 * SECOND));
-    let failed_then =
-        |exit: Option<Exit>| exit.is_some_and(|exit| exit.span.overlaps(soon) && exit.manner != Some(Manner::Code(0)));
-    let own_failed = members.0.iter().any(|member| member.host == host && failed_then(member.process.exit))
+    let ended_in = |process: &Process, span: Span| process.exit.is_some_and(|exit| exit.span.overlaps(span));
+    let failed_then = |process: &Process| {
+        ended_in(process, soon) && process.exit.is_some_and(|exit| exit.manner != Some(Manner::Code(0)))
+    };
+    let has_printed = case.log.errors.iter().any(|error| {
+        let is_here = error.host.as_deref().is_none_or(|name| short_name(name) == short_name(host));
+        error.wc_status == Some(WcStatus::RETRY_EXCEEDED) && is_here
+    });
+    let own_failed = members.0.iter().any(|member| member.host == host && failed_then(member.process))
         || case.job.ended.is_some_and(|ended| soon.contains(ended));
-    let mut neighbours = usage.neighbours(host).iter();
-    let mut others = case.history.iter().filter(|job| gave_up.widened(0, RETRY_LAG).contains(job.ended));
+    if has_printed && own_failed {
+        return false;
+    }
+    let is_on_port = |process: &&&Process| process.devices.contains(&port.history.name.device);
+    let neighbours = || usage.neighbours(host).iter().filter(is_on_port);
+    // A job that loses a rank, on whatever host, goes on sending to it.
+    let jobs: BTreeSet<&str> =
+        neighbours().filter(|it| it.started < gave_up.to).filter_map(|it| it.job.as_deref()).collect();
+    let before = Span::new(gave_up.from - RETRY_LAG, gave_up.to);
+    let has_lost_a_rank = !jobs.is_empty()
+        && neighbours().any(|process| process.exit.is_none_or(|exit| exit.span.to >= gave_up.from))
+        && (case.seen.reporters.values().flat_map(|reporter| &reporter.processes))
+            .any(|process| ended_in(process, before) && process.job.as_deref().is_some_and(|job| jobs.contains(job)));
     // Only a job that printed the error counts, so that two silent jobs cannot pass a counter to each other.
-    let printed_it = |failure: &crate::model::Imprint| {
+    let printed_it = |failure: &Imprint| {
         failure.kind == FailureKind::Unanswered
             && failure.status.is_some()
             && failure.parties.iter().any(|it| it == host)
     };
-    let has_printed = case.log.errors.iter().any(|error| error.wc_status == Some(WcStatus::RETRY_EXCEEDED));
-    !own_failed
-        && (neighbours.any(|process| process.devices.contains(&port.history.name.device) && failed_then(process.exit))
-            || !has_printed && others.any(|job| job.failure.as_ref().is_some_and(printed_it)))
+    let mut others = case.history.iter().filter(|job| gave_up.widened(0, RETRY_LAG).contains(job.ended));
+    has_lost_a_rank
+        || !own_failed && neighbours().any(|process| failed_then(process))
+        || !own_failed && !has_printed && others.any(|job| job.failure.as_ref().is_some_and(printed_it))
 }

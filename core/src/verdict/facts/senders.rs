@@ -7,6 +7,7 @@ use super::retries::Retries;
 use super::timing::RETRY_LAG;
 use super::traffic::Traffic;
 use super::usage::JobPort;
+use crate::fabric::Rise;
 use crate::logs::LogError;
 use crate::model::{Side, Signal, Span, Time};
 use crate::verdict::Case;
@@ -14,10 +15,16 @@ use crate::verdict::Case;
 const MAX_PAIRS: usize = 64;
 
 /// The job's ports that ran out of retries with no work after it, or that retry in a stall. The earliest comes first.
-pub fn unanswered(retries: &Retries, traffic: &Traffic, stall: Option<Span>) -> Vec<Party> {
+/// A port that another job held too counts only if it gave up within `timely`, when this job's failure began.
+pub fn unanswered(retries: &Retries, traffic: &Traffic, stall: Option<Span>, timely: Span) -> Vec<Party> {
     parties(retries.0.iter().filter_map(|it| {
-        let gave_up =
-            it.gave_up.last().map(|rise| rise.span.to).filter(|time| !traffic.worked_after(*time + RETRY_LAG));
+        let is_own = |rise: &&&Rise| !it.port.is_shared || rise.span.overlaps(timely);
+        let gave_up = it
+            .gave_up
+            .iter()
+            .rfind(is_own)
+            .map(|rise| rise.span.to)
+            .filter(|time| !traffic.worked_after(*time + RETRY_LAG));
         Some((gave_up.or_else(|| Some(it.retrying(stall?)?.from))?, it.port))
     }))
 }

@@ -50,7 +50,7 @@ fn loss(context: &RuleContext) -> Option<Finding> {
     }
     let peer = if let [peer] = peers[..] { peer } else { "the job's other hosts" };
     let mut finding = Finding::new(Verdict::Fabric, Medium, format!("packets were lost between {host} and {peer}"))
-        .because(Processes, format!("The job's processes on {peer} were still alive when the retries began."))
+        .because(Processes, format!("The processes on {peer} were still alive when the retries began."))
         .because(Counters, "Traffic had been arriving at both ends earlier in the run.")
         .because(Settings, "Neither end's addresses, partitions or MTU changed.")
         .then(NextStep::advice("Read the counters of the switches on the path, above all their discards."));

@@ -23,18 +23,14 @@ pub fn find<'c>(context: &'c RuleContext<'c>) -> Vec<Candidate<'c>> {
         // A minute that ends after the job holds other jobs' traffic too, but a storm is the port's.
         let began = minute.intersection(context.timing.cause).unwrap_or(minute);
         let when = When::Passing { began, until: began.to };
-        match source(context, examined) {
-            Some((place, finding)) => Candidate::new(Kind::AdapterFailed, place, when, finding),
-            None => {
-                Candidate::new(Kind::Congestion, Place::Link(examined), when, storm(context, examined, share, others))
-            }
-        }
+        let finding = source(context, examined).unwrap_or_else(|| storm(context, examined, share, others));
+        Candidate::new(Kind::Congestion, Place::Link(examined), when, finding)
     };
     paused.into_iter().map(candidate).collect()
 }
 
 /// A receiver that is merely slow pauses its sender now and then. One that never lets go has stopped taking packets.
-fn source<'c>(context: &RuleContext, examined: &'c PathLink) -> Option<(Place<'c>, Finding)> {
+fn source(context: &RuleContext, examined: &PathLink) -> Option<Finding> {
     let (host, end) = (examined.link.host()?, &examined.link.ends[0]);
     let flows = end.ports(context.case.seen).flat_map(|port| &port.flows);
     let shares = flows.filter(|(span, _)| span.overlaps(context.timing.cause));
@@ -49,7 +45,7 @@ fn source<'c>(context: &RuleContext, examined: &'c PathLink) -> Option<(Place<'c
         )
         .then(steps::kernel_log(host))
         .then_all(steps::avoid(context, host));
-    Some((Place::Adapter { host, device }, finding))
+    Some(finding)
 }
 
 fn storm(context: &RuleContext, examined: &PathLink, share: f64, others: usize) -> Finding {

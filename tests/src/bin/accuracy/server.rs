@@ -17,6 +17,8 @@ use tokio::task::JoinSet;
 use tower::ServiceExt;
 
 const TOKEN: &str = "admin";
+/// The server defers uploads past the length of its queue, and these are not tried again.
+const UPLOADS_AT_ONCE: usize = 32;
 
 pub struct Server {
     pub cluster: Cluster,
@@ -89,6 +91,9 @@ impl Server {
                 oldest_seq: first.seq,
                 batches: batches.iter().collect(),
             };
+            if uploads.len() == UPLOADS_AT_ONCE {
+                uploads.join_next().await.transpose()?.transpose()?;
+            }
             uploads.spawn(send(self.router.clone(), "POST", wire::PATH, serde_json::to_vec(&upload)?));
         }
         uploads.join_all().await.into_iter().try_for_each(|answer| answer.map(drop))?;
