@@ -193,6 +193,9 @@ pub struct Diagnosis {
     /// Faults that were seen near the job, each with the test that it failed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub nearby: Vec<super::NearbyFault>,
+    /// The cause was found by ruling out the others, and nothing saw it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub by_elimination: bool,
     /// What could not be seen.
     pub missing: Vec<String>,
     pub next_steps: Vec<NextStep>,
@@ -237,7 +240,7 @@ impl Diagnosis {
             matches!(link.state, ExaminedState::Down | ExaminedState::Damaged)
                 && matches!(self.suspects.first(), Some(Suspect::Link { ends }) if *ends == link.ends)
         };
-        self.evidence.iter().any(is_seen) || self.links_examined.iter().any(is_harmed_suspect)
+        !self.by_elimination && (self.evidence.iter().any(is_seen) || self.links_examined.iter().any(is_harmed_suspect))
     }
 
     pub fn new(verdict: Verdict, confidence: Confidence, summary: impl Into<String>) -> Diagnosis {
@@ -248,6 +251,7 @@ impl Diagnosis {
             suspects: Vec::new(),
             evidence: Vec::new(),
             chain: None,
+            by_elimination: false,
             nearby: Vec::new(),
             missing: Vec::new(),
             next_steps: Vec::new(),

@@ -25,6 +25,7 @@ fn a_killed_peer_and_lost_packets_differ_by_who_ended_first_even_within_one_read
     assert_says(&ending(1000), Application, High, "rank 3");
     assert_eq!(ending(1000).suspects.last().unwrap().to_string(), "program a.out");
     assert_says(&ending(3050), Fabric, Medium, "link n1 mlx5_0:1 ↔ leaf1 port 1");
+    assert!(ending(1000).is_witnessed() && !ending(3050).is_witnessed());
     assert_eq!(ending(2950).verdict, Inconclusive);
 }
 
