@@ -154,3 +154,27 @@ impl Writing {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn succeeded(nodes: &str, ended: Time) -> JobUpdate {
+        let (nodes, started) = (nodes.parse().unwrap(), ended - 1000);
+        JobUpdate { nodes, started, ended: Some(ended), exit_code: Some(0), ..JobUpdate::default() }
+    }
+
+    #[tokio::test]
+    async fn an_array_elsewhere_erases_no_history() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(&crate::database::fresh(folder.path()).await).await.unwrap();
+        let (now, mut writing) = (Time(100 * DAY), store.write().await.unwrap());
+        writing.put_job("", "7", &succeeded("n[1-2]", now - DAY), now).await.unwrap();
+        for id in 1000..1100 + MOST_JOBS {
+            writing.put_job("", &id.to_string(), &succeeded("serial1", now), now).await.unwrap();
+        }
+        writing.commit().await.unwrap();
+        let history = store.history("8", &succeeded("n2", now), now).await.unwrap();
+        assert_eq!(history[0].hosts.to_string(), "n[1-2]");
+    }
+}

@@ -61,19 +61,27 @@ async fn a_job_that_floods_past_its_room_keeps_its_first_errors_and_its_last() {
 }
 
 #[tokio::test]
-async fn an_array_elsewhere_erases_no_history() {
+async fn a_new_failure_reviews_the_earlier_ones_that_it_bears_on() {
     let site = Site::new().await;
-    site.end_job("7", "n[1-2]", START - MINUTE, "").await;
-    site.pass(MINUTE).await;
-    let run = site.app.store.attempts("7").await.unwrap().remove(0).job.run;
-    let (now, mut writing) = (site.clock.now(), site.app.store.write().await.unwrap());
-    let mut task = run.clone();
-    (task.nodes, task.ended, task.exit_code) = ("serial1".parse().unwrap(), Some(now), Some(0));
-    for id in 1000..2100 {
-        writing.put_job("", &id.to_string(), &task, now).await.unwrap();
+    let refused_at_n9 = async |id: u32| {
+        let (host, now) = (format!("n{id}"), site.clock.now());
+        let job = json!({
+            "name": format!("program{id}"), "user": format!("user{id}"), "nodes": format!("{host},n9"),
+            "started": now - MINUTE, "ended": now, "exit_code": 1,
+        });
+        let log = retry_exceeded(&host, "n9")
+            .replace("RETRY EXCEEDED ERROR status number 12", "INVALID REQUEST ERROR status number 9");
+        site.ok("PUT", &format!("/api/v1/jobs/{id}"), job.to_string()).await;
+        site.ok("POST", &format!("/api/v1/jobs/{id}/log"), log).await;
+        site.pass(2 * MINUTE).await;
+    };
+    refused_at_n9(1).await;
+    // The first job's next review of its own is then four hours off.
+    site.pass(120 * MINUTE).await;
+    assert_eq!(site.get("/api/v1/jobs?verdict=application").await["total"], 1);
+    for id in 2..=5 {
+        refused_at_n9(id).await;
     }
-    writing.commit().await.unwrap();
-    task.nodes = "n2".parse().unwrap();
-    let history = site.app.store.history("8", &task, now).await.unwrap();
-    assert_eq!(history[0].hosts.to_string(), run.nodes.to_string());
+    assert_eq!(site.get("/api/v1/jobs/1/diagnosis").await["verdict"], "node");
+    assert_eq!(site.get("/api/v1/jobs?verdict=node").await["total"], 5);
 }
