@@ -135,8 +135,8 @@ impl Stage<'_> {
 
     /// The jobs that are sending over a link that falls retry, and get through.
     fn retry_over(&mut self, paths: &Paths, time: Time, link: LinkIndex) {
-        for run in 0..self.runs.len() {
-            if !paths[run].contains(&link) || !self.runs[run].is_working(time) {
+        for (run, path) in paths.iter().enumerate() {
+            if !path.contains(&link) || !self.runs[run].is_working(time) {
                 continue;
             }
             for (sender, ..) in self.conversations(run, time).iter().filter(|(.., way)| way.contains(&link)).take(2) {

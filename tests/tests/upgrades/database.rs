@@ -151,7 +151,7 @@ fn the_released_database_can_be_copied_to_postgresql() {
     drop(released.open(recorded()));
     let copy = program("fabricwatch").args(["copy-database", &released.settings().database, &postgres.url()]).output();
     assert!(copy.as_ref().unwrap().status.success(), "{copy:?}");
-    let server = Embedded::start(Settings { database: postgres.url(), ..Settings::default() }, recorded());
+    let server = Embedded::start(Settings { database: postgres.url(), ..released.settings() }, recorded());
     assert_answers_as_released(&client(&server, "ADMIN"));
 }
 
