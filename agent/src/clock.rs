@@ -1,6 +1,6 @@
-//! A clock that never steps: the time since boot, added to an epoch that is fixed once a boot.
+//! A clock that never steps: the time since boot, added to an epoch that is fixed once per boot.
 //!
-//! It may be wrong, but steadily so, and the server measures by how much from each upload.
+//! It may be off, but by a steady amount, which the server measures from each upload.
 
 use fabricwatch_core::model::{Millis, Time};
 use rustix::time::{ClockId, clock_gettime};

@@ -89,7 +89,7 @@ fn write_man_pages(dir: &Path) -> anyhow::Result<()> {
 }
 
 fn log_to_stderr() {
-    // To report that the log cannot be written, as on a full disk, would panic.
+    // Do not report a failure to write the log, as on a full disk: reporting it would panic.
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false).init();
 }
 

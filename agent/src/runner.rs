@@ -18,7 +18,7 @@ use crate::sources::{READINGS_PER_SURVEY, Source, Turn};
 use crate::spool::{Owner, Spool, States};
 use crate::uplink::{Client, Uplink};
 
-/// A storm of events causes no more readings than this allows.
+/// The least time between readings, even in a storm of events.
 const LEAST_GAP: Duration = Duration::from_millis(100);
 /// A reading this long after a port or adapter fails shows the server that the host is not merely shutting down.
 const SIGN_OF_LIFE: Duration = Duration::from_secs(2);
@@ -39,7 +39,7 @@ impl Runner {
         let stopping = stop_on_signal()?;
         let mut host = host::describe(settings);
         let owner = Owner { host: settings.host.clone(), boot_id: host.boot_id.clone() };
-        // A restart of a sweeper's host excuses no link of its subnet.
+        // Send no boot id for a sweeper: a restart of its host does not explain a link down in its subnet.
         host.boot_id.take_if(|_| settings.sweeps);
         let spool_dir = settings.state_dir.join("spool");
         let (mut spool, past) = Spool::open(&spool_dir, settings.spool_limit, owner)

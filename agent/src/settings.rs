@@ -83,12 +83,12 @@ pub struct Settings {
     pub watch: Vec<Glob>,
     /// Set if Slurm is to be asked.
     pub slurm_interval: Option<Duration>,
-    /// It reports a subnet, and not this host.
+    /// This process reports a subnet, and not this host.
     pub sweeps: bool,
 }
 
 impl Reporting {
-    /// With no source turned on.
+    /// The settings, with no source turned on.
     pub fn settings(self, interval: Duration) -> anyhow::Result<Settings> {
         let host = self.hostname.unwrap_or_else(|| rustix::system::uname().nodename().to_string_lossy().into_owned());
         let state_dir = self.state_dir.map_or_else(|| default_state_dir(&host), Ok)?;

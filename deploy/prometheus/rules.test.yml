@@ -13,7 +13,7 @@ tests:
         alertname: FabricwatchDown
         exp_alerts:
           - exp_labels: {job: fabricwatch, instance: a, severity: critical}
-            exp_annotations: {summary: "fabricwatch at a cannot be scraped, so its silence means nothing."}
+            exp_annotations: {summary: "fabricwatch at a cannot be scraped, so faults may go unreported."}
       - {eval_time: 10m, alertname: FabricwatchNotScraped, exp_alerts: []}
 
   - name: a misnamed scrape job is noticed
@@ -112,7 +112,7 @@ tests:
         alertname: FabricLinkDegraded
         exp_alerts:
           - exp_labels: {job: fabricwatch, link: n1, severity: warning}
-            exp_annotations: {summary: "n1 is damaged, flapping, slow or set unlike its peers."}
+            exp_annotations: {summary: "n1 has errors, is flapping, is slow or is configured unlike its peers."}
 
   - name: a reboot is no alert, and 500 silent hosts are one
     interval: 1m
@@ -145,7 +145,7 @@ tests:
         alertname: FabricLinksBlind
         exp_alerts:
           - exp_labels: {job: fabricwatch, severity: info}
-            exp_annotations: {summary: "Links with a damage counter at its ceiling, which hides damage until it is cleared: 2."}
+            exp_annotations: {summary: "Links with a saturated error counter, which hides errors until it is cleared: 2."}
 
   - name: first events count, and so do those after a restart, but not those from before Prometheus looked
     interval: 1m

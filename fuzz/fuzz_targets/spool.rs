@@ -57,7 +57,7 @@ fn check(bytes: &[u8]) {
 
 fn deliver(spool: &mut Spool) -> Vec<String> {
     let mut sent = Vec::new();
-    while let Some(parcel) = spool.next_parcel(true).unwrap() {
+    while let Some(parcel) = spool.next_upload(true).unwrap() {
         parcel.now();
         sent.extend(parcel.batches.iter().map(|batch| batch.get().to_owned()));
         spool.delivered(parcel, Vec::new());

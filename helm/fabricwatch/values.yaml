@@ -25,7 +25,7 @@ server:
   externalUrl: ""
   # The text of a settings file, as in deploy/config.toml. It is kept in a Secret, and a change restarts the server.
   config: ""
-  # How InfiniBand switches route: static or adaptive. If empty, switches that can route adaptively are taken to perhaps do so.
+  # How InfiniBand switches route: static or adaptive. If empty, switches that can route adaptively are assumed to.
   routing: ""
   # For SQLite. The volume outlives the release.
   storage:

@@ -21,7 +21,7 @@ use crate::tokens::{Role, Tokens};
 pub struct Settings {
     pub database: String,
     pub tokens: Vec<(Role, String)>,
-    /// Where made-up tokens go; by default beside the database.
+    /// Where generated tokens are written; by default beside the database.
     pub token_file: Option<PathBuf>,
     pub webhooks: Vec<Webhook>,
     /// How people reach this server, with no slash at the end.
@@ -38,16 +38,16 @@ pub struct App {
     pub(crate) store: Store,
     pub(crate) cache: Arc<Cache>,
     pub(crate) evaluator: tokio::sync::Mutex<Evaluator>,
-    pub(crate) calm_jobs: crate::jobs::Calm,
+    pub(crate) healthy_jobs: crate::jobs::HealthyJobs,
     pub(crate) ingest: Ingest,
     pub(crate) tokens: Tokens,
     pub(crate) token_file: PathBuf,
     pub(crate) metrics: Metrics,
     pub(crate) lease_holder: String,
 
-    /// This server added to the journal.
+    /// Signalled when this server adds to the journal.
     pub(crate) committed: Notify,
-    /// This server added to the outbox.
+    /// Signalled when this server adds to the outbox.
     pub(crate) enqueued: Notify,
 }
 
@@ -64,7 +64,7 @@ impl App {
             evaluator: Evaluator::new(clock.now()).into(),
             ingest: Ingest::start(store.clone(), cache.clone()),
             metrics: Metrics::new(clock.now())?,
-            calm_jobs: Default::default(),
+            healthy_jobs: Default::default(),
             enqueued: Notify::new(),
             // One machine owns a SQLite file, so a restarted server need not wait for its old lease to run out.
             lease_holder: if store.file().is_some() { "this machine".into() } else { crate::tokens::random_secret()? },
@@ -86,7 +86,7 @@ impl App {
         *self.config.write() = Arc::new(config);
     }
 
-    /// Takes up this file of settings. If it has a fault, the settings stay as they were.
+    /// Loads this settings file. If it is invalid, the current settings stay.
     pub fn reload(&self, path: &std::path::Path) -> anyhow::Result<()> {
         let loaded = Config::load(path);
         self.metrics.config_is_current.set(loaded.is_ok().into());

@@ -22,7 +22,7 @@ pub struct Config {
 impl Config {
     pub fn load(path: &Path) -> anyhow::Result<Config> {
         let text = read(path).with_context(|| format!("cannot read {}", path.display()))?;
-        // The message alone, since the line that it is about may hold a secret.
+        // Report the message without the offending line, which may hold a secret.
         toml::from_str(&text).map_err(|error| {
             let before = &text.as_bytes()[..error.span().map_or(0, |span| span.start)];
             let line = before.split(|byte| *byte == b'\n').count();

@@ -1,4 +1,4 @@
-//! What a server does by itself. Each duty is a plain function of the clock; the loops only say how often.
+//! The server's background tasks. Each is a plain function of the clock; the loops only set how often it runs.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -14,15 +14,15 @@ use crate::{alerts, jobs, notify};
 
 const LEASE: Millis = 15 * SECOND;
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(300);
-/// Counting grows with the number of jobs, and may take one part in this many of the time.
+/// Counting for metrics slows as jobs accumulate, so pause this many times as long as the last count took.
 const COUNTING_SHARE: u32 = 100;
 
 impl App {
-    /// Does every duty that is due, once. With a manual clock, this is how time takes effect.
-    pub async fn settle(&self) -> anyhow::Result<()> {
+    /// Runs the tasks that are due, once. Tests with a manual clock call this after advancing it.
+    pub async fn run_due_tasks(&self) -> anyhow::Result<()> {
         self.tokens.refresh(&self.store).await?;
         self.cache.catch_up().await?;
-        self.cache.write().forget_the_old(self.clock.now());
+        self.cache.write().evict_old(self.clock.now());
         alerts::evaluate(self).await?;
         alerts::announce(self).await?;
         notify::deliver_due(self).await?;
@@ -35,7 +35,7 @@ impl App {
         self.store.roll_up_flows().await
     }
 
-    /// Deletes what is past its age, or does not fit.
+    /// Deletes data that is past its retention age or over the size limit.
     pub async fn retain(&self) -> anyhow::Result<()> {
         crate::retention::enforce(self).await
     }
@@ -45,7 +45,8 @@ impl App {
         let outcome = self.store.hold_lease(&self.lease_holder, now, now + LEASE).await;
         let is_held = matches!(outcome, Ok(true));
         if is_held && !is_leader.load(Ordering::Relaxed) {
-            // Agents need time to come back after an outage or another server's death, and are not silent meanwhile.
+            // Reset the evaluator: after an outage or a failover, agents need time to reconnect before they count as
+            // silent.
             *self.evaluator.lock().await = alerts::Evaluator::new(now);
         }
         if matches!(outcome, Ok(false)) {
@@ -57,35 +58,39 @@ impl App {
         outcome.map(drop)
     }
 
-    /// Runs until the set is dropped.
-    pub fn start_duties(self: &Arc<App>) -> JoinSet<()> {
+    /// Starts the background tasks. They run until the returned set is dropped.
+    pub fn start_background_tasks(self: &Arc<App>) -> JoinSet<()> {
         let (mut duties, is_leader) = (JoinSet::new(), Arc::new(AtomicBool::new(false)));
-        let mut every = |name: &'static str, millis: u64, duty: Duty| {
-            duties.spawn(repeat(self.clone(), is_leader.clone(), name, Duration::from_millis(millis), duty));
+        let mut every = |name: &'static str, millis: u64, task: BackgroundTask| {
+            duties.spawn(repeat(self.clone(), is_leader.clone(), name, Duration::from_millis(millis), task));
         };
-        every("renew the lease", 2000, Duty::Lease);
-        every("follow the journal", 500, Duty::Follow);
-        every("read the tokens", 1000, Duty::Tokens);
-        every("tidy the cache", 60_000, Duty::Tidy);
-        every("count for metrics", 1000, Duty::Count);
-        every("evaluate alerts", 500, Duty::Alerts);
-        every("review diagnoses", 1000, Duty::Review);
-        every("write a checkpoint", 500, Duty::Checkpoint { last: Instant::now() });
-        every("roll up flows", 30_000, Duty::RollUp);
-        // PostgreSQL is weighed row by row.
-        every("keep to the retention", if self.store.file().is_some() { 30_000 } else { 600_000 }, Duty::Retain);
-        every("deliver alerts", 500, Duty::Deliver(notify::Couriers::default()));
+        every("renew the lease", 2000, BackgroundTask::Lease);
+        every("follow the journal", 500, BackgroundTask::Follow);
+        every("read the tokens", 1000, BackgroundTask::Tokens);
+        every("tidy the cache", 60_000, BackgroundTask::Tidy);
+        every("count for metrics", 1000, BackgroundTask::Count);
+        every("evaluate alerts", 500, BackgroundTask::Alerts);
+        every("review diagnoses", 1000, BackgroundTask::Review);
+        every("write a checkpoint", 500, BackgroundTask::Checkpoint { last: Instant::now() });
+        every("roll up flows", 30_000, BackgroundTask::RollUp);
+        // Measuring PostgreSQL's size scans every row, so do it less often.
+        every(
+            "keep to the retention",
+            if self.store.file().is_some() { 30_000 } else { 600_000 },
+            BackgroundTask::Retain,
+        );
+        every("deliver alerts", 500, BackgroundTask::Deliver(notify::DeliveryTasks::default()));
         duties
     }
 }
 
-enum Duty {
+enum BackgroundTask {
     Lease,
     Follow,
     Tokens,
     Tidy,
     Count,
-    Deliver(notify::Couriers),
+    Deliver(notify::DeliveryTasks),
     Alerts,
     Review,
     RollUp,
@@ -93,28 +98,28 @@ enum Duty {
     Checkpoint { last: Instant },
 }
 
-impl Duty {
+impl BackgroundTask {
     async fn run(&mut self, app: &Arc<App>, is_leader: &AtomicBool) -> anyhow::Result<()> {
         let now = app.clock.now();
         match self {
-            Duty::Lease => app.renew_lease(is_leader).await?,
-            Duty::Follow => {
+            BackgroundTask::Lease => app.renew_lease(is_leader).await?,
+            BackgroundTask::Follow => {
                 app.cache.keep_in_step().await?;
                 app.cache.catch_up().await?;
             }
-            Duty::Tokens => app.tokens.refresh(&app.store).await?,
-            Duty::Tidy => app.cache.write().forget_the_old(now),
-            Duty::Count => crate::metrics::count(app).await?,
-            Duty::Deliver(couriers) => couriers.muster(app).await?,
+            BackgroundTask::Tokens => app.tokens.refresh(&app.store).await?,
+            BackgroundTask::Tidy => app.cache.write().evict_old(now),
+            BackgroundTask::Count => crate::metrics::count(app).await?,
+            BackgroundTask::Deliver(tasks) => tasks.start_missing(app).await?,
             _ if app.metrics.leased_until.lock().is_none_or(|until| until < now) => {}
-            Duty::Alerts => {
+            BackgroundTask::Alerts => {
                 alerts::evaluate(app).await?;
                 alerts::announce(app).await?;
             }
-            Duty::Review => while jobs::review(app).await? > 0 && app.clock.now() - now < LEASE / 3 {},
-            Duty::RollUp => app.store.roll_up_flows().await?,
-            Duty::Retain => app.retain().await?,
-            Duty::Checkpoint { last } => {
+            BackgroundTask::Review => while jobs::review(app).await? > 0 && app.clock.now() - now < LEASE / 3 {},
+            BackgroundTask::RollUp => app.store.roll_up_flows().await?,
+            BackgroundTask::Retain => app.retain().await?,
+            BackgroundTask::Checkpoint { last } => {
                 if last.elapsed() >= CHECKPOINT_INTERVAL || app.cache.read().needs_checkpoint() {
                     app.checkpoint().await?;
                     *last = Instant::now();
@@ -126,21 +131,27 @@ impl Duty {
 
     fn wakes_on<'a>(&self, app: &'a App) -> Option<&'a Notify> {
         match self {
-            Duty::Follow => Some(&app.committed),
-            Duty::Deliver(_) => Some(&app.enqueued),
+            BackgroundTask::Follow => Some(&app.committed),
+            BackgroundTask::Deliver(_) => Some(&app.enqueued),
             _ => None,
         }
     }
 }
 
-async fn repeat(app: Arc<App>, is_leader: Arc<AtomicBool>, name: &'static str, pause: Duration, mut duty: Duty) {
-    // A counter that begins at its first failure would hide that one from `increase`.
+async fn repeat(
+    app: Arc<App>,
+    is_leader: Arc<AtomicBool>,
+    name: &'static str,
+    pause: Duration,
+    mut task: BackgroundTask,
+) {
+    // Create the counter now: Prometheus's `increase` would miss the first failure if the series began with it.
     let (failures, mut was_failing) = (app.metrics.failures.with_label_values(&[name]), false);
     loop {
         let began = Instant::now();
-        let outcome = duty.run(&app, &is_leader).await;
-        let pause = match duty {
-            Duty::Count => (began.elapsed() * COUNTING_SHARE).clamp(pause, 15 * pause),
+        let outcome = task.run(&app, &is_leader).await;
+        let pause = match task {
+            BackgroundTask::Count => (began.elapsed() * COUNTING_SHARE).clamp(pause, 15 * pause),
             _ => pause,
         };
         if let Err(error) = &outcome {
@@ -150,7 +161,7 @@ async fn repeat(app: Arc<App>, is_leader: Arc<AtomicBool>, name: &'static str, p
             }
         }
         was_failing = outcome.is_err();
-        match duty.wakes_on(&app) {
+        match task.wakes_on(&app) {
             Some(signal) => _ = tokio::time::timeout(pause, signal.notified()).await,
             None => sleep(pause).await,
         }

@@ -7,7 +7,7 @@ use fabricwatch_core::model::{DAY, Hostlist, Millis, Time, Verdict};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::alerts::{Acknowledgement, AffectedJob, Hush, Incident, Silence};
+use crate::alerts::{Acknowledgement, ActiveSilences, AffectedJob, Incident, Silence};
 use crate::app::App;
 use crate::config::Length;
 use crate::http::{HttpError, HttpResult};
@@ -60,11 +60,15 @@ pub async fn reports(app: &App, incidents: Vec<Incident>) -> anyhow::Result<Vec<
     let now = app.clock.now();
     let mut silences = app.store.silences_since(now).await?;
     silences.retain(|silence| silence.holds_at(now));
-    let hush = if silences.is_empty() { Hush::default() } else { Hush::of(&silences, &app.cache.read().fabric(now)) };
-    Ok(incidents.into_iter().map(|incident| report(incident, &hush, &app.settings.external_url)).collect())
+    let active_silences = if silences.is_empty() {
+        ActiveSilences::default()
+    } else {
+        ActiveSilences::of(&silences, &app.cache.read().fabric(now))
+    };
+    Ok(incidents.into_iter().map(|incident| report(incident, &active_silences, &app.settings.external_url)).collect())
 }
 
-fn report(incident: Incident, hush: &Hush, external_url: &str) -> IncidentReport {
+fn report(incident: Incident, active_silences: &ActiveSilences, external_url: &str) -> IncidentReport {
     let (alert, scope) = (&incident.alert, &incident.alert.scope);
     IncidentReport {
         id: incident.id,
@@ -83,7 +87,7 @@ fn report(incident: Incident, hush: &Hush, external_url: &str) -> IncidentReport
         jobs: scope.jobs.iter().cloned().collect(),
         exclude: scope.exclude_list(),
         acknowledged: incident.acknowledged.clone(),
-        silenced: incident.ended.is_none() && hush.covers(alert),
+        silenced: incident.ended.is_none() && active_silences.covers(alert),
         simulated: alert.label("simulated") == "true",
         labels: alert.labels.clone(),
         url: incident.url(external_url),
@@ -102,7 +106,7 @@ pub async fn report_of(app: &App, incident: Incident) -> anyhow::Result<Incident
     Ok(reports(app, vec![incident]).await?.remove(0))
 }
 
-/// With no note, it takes the acknowledgement back.
+/// Acknowledges an incident. A `note` of `None` removes the acknowledgement.
 pub async fn acknowledge(app: &App, id: &str, note: Option<String>) -> HttpResult<Incident> {
     note.iter().try_for_each(|note| check::text("note", note)).map_err(HttpError::bad_request)?;
     let acknowledged = note.map(|note| Acknowledgement { time: app.clock.now(), note });
@@ -168,7 +172,7 @@ impl NewSilence {
     }
 }
 
-/// A typo must not pass for a silence. Some hosts may be unknown, since a range can have holes.
+/// Requires at least one known host, to catch typos. The others may be unknown, since a range can have holes.
 fn known_hosts(text: &str, fabric: &Fabric) -> Result<String, String> {
     if text.is_empty() {
         return Ok(String::new());

@@ -11,14 +11,15 @@ use crate::app::App;
 pub struct RankedLinks {
     pub fabric: Arc<Fabric>,
     pub links: Vec<(LinkIndex, LinkHealth)>,
-    /// These are not among `links`.
+    /// The retired links, which are not in `links`.
     pub retired: Vec<(LinkIndex, LinkHealth)>,
 }
 
-/// With so many, the journal never stands still and ranking takes a good part of a page's time.
+/// With more links than this, the journal changes constantly and ranking is slow, so a cached ranking is reused.
 const MANY_LINKS: usize = 4000;
 
-/// It holds for a second at most, while the fabric is the same, and in a small fabric while the journal is.
+/// A cached ranking. It is valid for up to a second, while the fabric and (in a small fabric) the journal are
+/// unchanged.
 pub struct Ranking {
     as_of: (i64, Time),
     ranked: RankedLinks,

@@ -13,7 +13,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use crate::app::App;
 use crate::live::Entry;
-use crate::store::{Part, StartFiles, Writing};
+use crate::store::{Part, StartFiles, WriteTransaction};
 
 pub const PATH: &str = "/api/v1/topology";
 
@@ -49,7 +49,7 @@ fn nodes(cables: &[Cable], kind: NodeKind) -> HashSet<NodeId> {
     cables.iter().flat_map(|cable| &cable.ends).filter(|plug| plug.kind == kind).map(|plug| plug.node).collect()
 }
 
-/// All that imports change.
+/// Everything that an import can change.
 #[derive(Default)]
 pub struct Topology {
     pub cabling: Cabling,
@@ -95,7 +95,12 @@ pub async fn import(app: &App, import: Import, options: &Options) -> anyhow::Res
     Ok(imported)
 }
 
-pub async fn write(writing: &mut Writing, import: Import, options: &Options, now: Time) -> anyhow::Result<Imported> {
+pub async fn write(
+    writing: &mut WriteTransaction,
+    import: Import,
+    options: &Options,
+    now: Time,
+) -> anyhow::Result<Imported> {
     let before = Topology {
         cabling: writing.latest_version().await?,
         routes: writing.latest_version().await?,
@@ -118,9 +123,9 @@ pub async fn write(writing: &mut Writing, import: Import, options: &Options, now
     Ok(imported)
 }
 
-/// Whether the part changed. With no time of change, it was so before and is only newly known.
+/// Saves the part and returns whether it changed. With no `changed_at`, amends the latest version in place.
 async fn save<P: Part + PartialEq>(
-    writing: &mut Writing,
+    writing: &mut WriteTransaction,
     [before, after]: [&P; 2],
     changed_at: Option<Time>,
 ) -> anyhow::Result<bool> {
@@ -152,7 +157,7 @@ impl StartFile {
         match StartFile::read(path) {
             Err(error) if error.downcast_ref() == Some(&formats::ImportError::Empty) => Ok(None),
             Ok(file) if file.import.names.is_empty() => {
-                anyhow::bail!("{} is no node-name map: expected lines of a GUID and a name", file.path)
+                anyhow::bail!("{} is not a node-name map: expected lines of a GUID and a name", file.path)
             }
             read => read.map(Some),
         }

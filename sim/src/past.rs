@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use fabricwatch_core::model::{HOUR, MINUTE, Manner, Millis, SECOND, Span, Time, WcStatus};
+use fabricwatch_core::model::{ExitKind, HOUR, MINUTE, Millis, SECOND, Span, Time, WcStatus};
 use fastrand::Rng;
 
 use crate::cluster::{Damage, HostEffect, Library, Monitoring, Program, Run, Script, link_of};
@@ -96,7 +96,7 @@ impl<'a> Past<'a> {
             Cause::Memory => {
                 let line = format!("Memory cgroup out of memory: Killed process {} ({program})", victim.pid);
                 self.script.at_host(time, host, HostEffect::Kernel(line));
-                run.kill(time, &victim, Manner::OutOfMemory);
+                run.kill(time, &victim, ExitKind::OutOfMemory);
             }
             Cause::Bug => {}
         }

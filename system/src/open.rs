@@ -108,7 +108,7 @@ pub fn check_links(link_owners: &[u32], owner: u32, names: u64) -> io::Result<()
         return Err(io::Error::other("it is reached by a link that its owner did not make"));
     }
     if names > 1 {
-        return Err(io::Error::other("it has several hard links, and nothing tells who made them"));
+        return Err(io::Error::other("it has several hard links, and it is unknown who made them"));
     }
     Ok(())
 }

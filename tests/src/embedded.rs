@@ -23,8 +23,8 @@ impl Embedded {
         Embedded { url, clock, app, runtime }
     }
 
-    pub fn settle(&self) {
-        self.runtime.block_on(self.app.settle()).unwrap();
+    pub fn run_due_tasks(&self) {
+        self.runtime.block_on(self.app.run_due_tasks()).unwrap();
     }
 
     pub fn checkpoint(&self) {

@@ -8,7 +8,7 @@ use crate::{Choice, Frame, Heatmap, Layer, Paging, Place, Range, words};
 
 pub struct CableRow {
     pub id: LinkId,
-    /// Each with its errors, where they could be counted.
+    /// Each end with its error count, or `None` if errors could not be counted there.
     pub ends: Vec<(Place, Option<u64>)>,
     pub label: Option<String>,
     pub serial: Option<String>,
@@ -17,7 +17,7 @@ pub struct CableRow {
     pub job_hours: f64,
     pub node_hours: f64,
     pub jobs: usize,
-    /// Those that have other suspects too.
+    /// How many of `jobs` have other suspects too.
     pub shared_jobs: usize,
     pub flaps: u64,
     pub first_seen: Option<Time>,
@@ -84,9 +84,9 @@ pub struct CablesPage {
     pub rows: Vec<CableRow>,
     pub heatmap: Heatmap,
     pub job_hours: f64,
-    /// Lost to the fabric, but to no cable.
+    /// Job hours lost to the fabric, but to no cable.
     pub job_hours_elsewhere: f64,
-    /// In the whole fabric.
+    /// The number of links in the whole fabric.
     pub links: usize,
     pub unwatched: usize,
     pub has_jobs: bool,
@@ -98,7 +98,7 @@ impl CablesPage {
     }
 }
 
-/// Each leads back to the heatmap, which is far down its page.
+/// The layer selector. Each URL jumps back to the heatmap, which is far down its page.
 pub(crate) fn layer_choices(frame: &Frame, heatmap: &Heatmap) -> [Choice; Layer::ALL.len()] {
     Layer::ALL.map(|layer| Choice {
         label: layer.names().1.into(),

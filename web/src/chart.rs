@@ -11,9 +11,9 @@ use crate::Grid;
 pub enum Unit {
     BitsPerSecond,
     PerSecond(&'static str),
-    /// Of the time.
+    /// A percentage of the time.
     Percent,
-    /// In each column.
+    /// A count per column.
     Count,
 }
 
@@ -22,7 +22,7 @@ pub struct Series {
     pub name: &'static str,
     /// One for each column.
     pub values: Vec<Option<f64>>,
-    /// Drawn as upright lines, since one fall would vanish beside a thousand errors.
+    /// Draw the series as vertical lines, since one link down would be invisible beside a thousand errors.
     pub is_marks: bool,
 }
 
@@ -63,7 +63,7 @@ pub struct Chart {
     pub title: String,
     pub unit: Unit,
     pub grid: Grid,
-    /// Empty where nothing counts it.
+    /// Empty if no counter measures this quantity.
     pub series: Vec<Series>,
 }
 
@@ -75,7 +75,7 @@ impl Chart {
         self.grid.columns().count()
     }
 
-    /// A round number whose half is round too.
+    /// The top of the y axis: a round number whose half is round too.
     fn top(&self) -> f64 {
         let least = if matches!(self.unit, Unit::Count) { 2.0 } else { 1.0 };
         let peak = self.series.iter().filter(|series| !series.is_marks).map(Series::peak).fold(least, f64::max);
@@ -143,7 +143,7 @@ impl Chart {
         (0..self.columns()).any(|column| self.series.iter().all(|series| series.values[column].is_none()))
     }
 
-    /// Few enough for a phone. Each with its place in percent.
+    /// The ticks of the time axis, few enough for a phone: each one's position in percent, and its label.
     fn ticks(&self) -> Vec<(String, String)> {
         let span = self.grid.span();
         let least = span.length() / 5;

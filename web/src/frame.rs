@@ -16,9 +16,9 @@ pub struct Frame {
     pub now: Time,
     /// Something on the page is simulated.
     pub simulated: bool,
-    /// Whether to offer what changes things.
+    /// Whether to show the controls that change things.
     pub is_admin: bool,
-    /// What this browser's forms must send back.
+    /// The CSRF token that this browser's forms must send back.
     pub csrf: String,
     /// This page's path, below `base`.
     pub path: String,

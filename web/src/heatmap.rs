@@ -15,7 +15,7 @@ pub struct LinkRow {
     /// The link's own page.
     pub url: String,
     pub ends: Vec<End>,
-    /// Today's health says nothing of the past, so a row of the past has one only if it was slow or set differently.
+    /// The link's health. For a past range it is set only if the link was slow or configured differently.
     pub health: Option<Health>,
     /// Why it is not healthy.
     pub reason: Option<String>,
@@ -29,7 +29,7 @@ impl LinkRow {
         End::join(&self.ends.iter().map(short).collect::<Vec<_>>())
     }
 
-    /// Counts add up, and rates have a peak.
+    /// The row's total for counts, or its peak for rates.
     fn sum(&self, layer: Layer) -> Option<String> {
         let amounts = self.cells.iter().filter_map(|cell| match cell {
             Cell::Amount(measure, amount) | Cell::DownAfter(measure, amount) => {
@@ -42,7 +42,7 @@ impl LinkRow {
         Some(measure.figure(if layer.is_flow() { peak } else { total() }))
     }
 
-    /// Zero is claimed only where something could have been counted.
+    /// The row's total as text. Shows zero only if some cell was measured and clean.
     fn total(&self, layer: Layer) -> String {
         let nothing = if layer.is_flow() { "low" } else { "0" };
         self.sum(layer).unwrap_or_else(|| if self.cells.contains(&Cell::Clean) { nothing } else { "–" }.into())
@@ -59,7 +59,7 @@ pub struct Heatmap {
     pub run: Option<Span>,
 }
 
-/// It also defines the patterns that its looks are filled with.
+/// A heatmap's legend. It also defines the SVG patterns that cells are filled with.
 #[derive(Template)]
 #[template(path = "legend.html")]
 pub(crate) struct Legend {
@@ -69,7 +69,7 @@ pub(crate) struct Legend {
     pub is_summed: bool,
 }
 
-/// Like cells side by side, drawn as one shape.
+/// Adjacent equal cells, drawn as one shape.
 struct Shape {
     x: String,
     width: String,
@@ -83,7 +83,7 @@ struct Strip {
     outlines: Vec<Outline>,
 }
 
-/// All the cells of one look in a strip, as one SVG path.
+/// All the cells of one class in a strip, as one SVG path.
 pub(crate) struct Outline {
     pub class: &'static str,
     pub path: String,
@@ -110,7 +110,7 @@ impl Heatmap {
         strips.collect()
     }
 
-    /// Outlines are stretched, which only plain colours bear, so a pattern is always a shape.
+    /// Draws a row. Outlines are stretched, which would distort a pattern, so patterned cells are always shapes.
     fn strip(&self, row: &LinkRow, has_room: bool) -> Strip {
         let is_outlined = |cell: &Cell| {
             !has_room && matches!(cell, Cell::Amount(..) | Cell::Clean | Cell::Down | Cell::DownAfter(..))

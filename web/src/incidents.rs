@@ -8,16 +8,16 @@ use crate::{Frame, Heatmap, JobRow, Paging, Range, words};
 #[derive(Clone, Debug, Default)]
 pub struct IncidentRow {
     pub id: i64,
-    /// Its rule's.
+    /// The name of the incident's rule.
     pub name: String,
     pub severity: String,
     pub summary: String,
     pub verdict: Option<Verdict>,
-    /// How many it affects.
+    /// How many jobs the incident affects.
     pub jobs: usize,
     pub started: Time,
     pub ended: Option<Time>,
-    /// When, and with what note.
+    /// When the incident was acknowledged, and with what note.
     pub acknowledged: Option<(Time, String)>,
     pub silenced: bool,
     pub simulated: bool,
@@ -90,7 +90,7 @@ pub struct IncidentPage {
     /// A hostlist that is safe in quotes in a shell.
     pub exclude: Option<String>,
     pub jobs: Vec<JobRow>,
-    /// The worst of `links`.
+    /// The worst of the incident's links.
     pub heatmap: Heatmap,
     pub links: usize,
 }
@@ -108,7 +108,7 @@ impl IncidentPage {
         ]
     }
 
-    /// What a silence of this incident would name: its hosts, or else its switch.
+    /// The switch to offer for a silence. Empty if the incident has hosts, since those are offered instead.
     fn switch_to_silence(&self) -> &str {
         self.switches.first().filter(|_| self.hosts.is_empty()).map_or("", String::as_str)
     }

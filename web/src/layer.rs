@@ -21,11 +21,11 @@ pub enum Measure {
     Errors,
     Flaps,
     QpErrors,
-    /// Of the link's speed.
+    /// Traffic, as a share of the link's speed.
     Load,
     /// In a second.
     WaitTicks,
-    /// Of the time.
+    /// The share of the time spent paused.
     Paused,
     /// In a second.
     Notices,
@@ -35,19 +35,19 @@ pub enum Measure {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cell {
     Unobserved,
-    /// Its first reading is not due yet.
+    /// The first reading for this time is not due yet.
     Awaited,
     /// Nothing reached the layer's scale.
     Clean,
-    /// Clean while it was watched, which was under half the time, or is no longer so.
+    /// Clean while monitored, but monitored for under half the time, or no longer monitored.
     Partial,
-    /// Nothing was counted, but a counter was at its ceiling, or the port has none for this layer.
+    /// Nothing was counted, but a counter was saturated, or the port has no counter for this layer.
     Blind,
     /// Slower than its peers, or set differently.
     Odd,
-    /// For some or all of the time.
+    /// Down for some or all of the time.
     Down,
-    /// Down, with what was counted around the fall: a total must not lose it.
+    /// Down, with the amount counted around the time it went down, so that totals include it.
     DownAfter(Measure, u64),
     Amount(Measure, u64),
 }
@@ -61,7 +61,7 @@ pub(crate) struct Key {
 impl Layer {
     pub(crate) const ALL: [Layer; 5] = [Layer::Errors, Layer::Flaps, Layer::Congestion, Layer::Traffic, Layer::Qp];
 
-    /// Its key in an address, and its name.
+    /// The layer's key in URLs, and its display name.
     pub(crate) fn names(self) -> (&'static str, &'static str) {
         match self {
             Layer::Errors => ("errors", "Errors"),
@@ -72,7 +72,7 @@ impl Layer {
         }
     }
 
-    /// It shows rates, which sum up as their peak, and not counts, which add.
+    /// Whether the layer shows rates, which are summarised by their peak, rather than counts, which are added up.
     pub fn is_flow(self) -> bool {
         matches!(self, Layer::Congestion | Layer::Traffic)
     }
@@ -95,7 +95,7 @@ impl Layer {
         }
     }
 
-    /// The looks that are on no scale. Two of them arise only where time is summed up.
+    /// The legend's keys for cells that have no amount. Two of them occur only where a whole range is one cell.
     pub(crate) fn keys(self, is_summed: bool) -> Vec<Key> {
         let summed = [Cell::Partial, Cell::Odd].into_iter().filter(|_| is_summed);
         let cells = [Cell::Clean, Cell::Unobserved, Cell::Blind].into_iter().chain(summed).chain([Cell::Down]);
@@ -116,7 +116,7 @@ impl Measure {
         }
     }
 
-    /// Traffic is no trouble, so it has cool colours of its own.
+    /// The CSS class of each level. Traffic is not a fault, so it has its own cool colours.
     fn classes(self) -> [&'static str; 4] {
         match self {
             Measure::Load => ["load-1", "load-2", "load-3", "load-4"],
@@ -128,7 +128,7 @@ impl Measure {
         self.levels().iter().rposition(|level| level.0 <= amount).unwrap_or(0)
     }
 
-    /// `None` below its scale.
+    /// The cell for this amount. `None` if the amount is below the scale.
     pub fn cell(self, amount: u64) -> Option<Cell> {
         (amount >= self.levels()[0].0).then_some(Cell::Amount(self, amount))
     }
@@ -175,7 +175,7 @@ impl Measure {
 }
 
 impl Cell {
-    /// Higher is worse. What cannot be seen outranks what is clean, and mere traffic outranks no doubt.
+    /// The sort key; higher is worse. Unmeasured cells rank above clean ones, and traffic ranks below a slow link.
     pub fn weight(self) -> (usize, u64) {
         match self {
             Cell::Awaited => (0, 0),
@@ -193,7 +193,7 @@ impl Cell {
         }
     }
 
-    /// Something is wrong with it, as opposed to unseen, or merely busy.
+    /// Whether the cell shows a fault, as opposed to missing data or mere traffic.
     pub fn is_bad(self) -> bool {
         match self {
             Cell::Amount(Measure::Load, _) => false,
@@ -223,7 +223,7 @@ impl Cell {
             Cell::Awaited => "No reading yet",
             Cell::Clean => layer.clean(),
             Cell::Partial => "Watched in part",
-            Cell::Blind => "Blind: counter saturated or absent",
+            Cell::Blind => "Counter saturated or absent",
             Cell::Odd => "Slow, or set differently",
             Cell::Down | Cell::DownAfter(..) => "Down",
             Cell::Amount(..) => layer.names().1,

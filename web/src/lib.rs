@@ -29,8 +29,8 @@ pub use assets::asset;
 pub use cables::{CableRow, CablesPage, ReplacedNote};
 pub use chart::{Chart, Series, Unit};
 pub use fabric::{
-    Block, Bundle, Chip, ChipGroup, Drawing, FabricPage, Finding, Narrowing, Port, PortMap, Section, Shelf, Standout,
-    SwitchRow, TierMap, View,
+    ActiveFilter, Block, Bundle, ChassisGroup, Chip, ChipGroup, Drawing, FabricPage, FaultySwitch, Finding, Port,
+    PortMap, Section, SwitchRow, TierMap, View,
 };
 use frame::Choice;
 pub use frame::Frame;
@@ -43,7 +43,7 @@ pub use names::{short_name, switch_label};
 pub use notices::{ErrorPage, LoginPage};
 pub use overview::{Coverage, JobRow, LinkCounts, LossRow, OverviewPage};
 pub use paging::Paging;
-pub use part::{Capped, ChartRow, CrossingJob, Happening, LinkLine, PartPage, Place, Stuck, Watcher};
+pub use part::{Capped, ChartRow, CrossingJob, LinkLine, PartPage, Place, PortEvent, SaturatedCounters, Watcher};
 pub use range::Range;
 pub use receivers::{DeliveryRow, ReceiverCard, ReceiversPage};
 pub use search::{Hit, Hits, SearchPage};

@@ -16,7 +16,7 @@ pub struct OverviewPage {
     /// The newest of the `firing` incidents.
     pub incidents: Vec<IncidentRow>,
     pub firing: usize,
-    /// Those that are stalled, or have failed in the last day.
+    /// The jobs that are stalled, or have failed in the last day.
     pub jobs: Vec<JobRow>,
     pub stalled_jobs: usize,
     /// How many of the last day's jobs have each verdict, or none yet.
@@ -38,7 +38,7 @@ impl OverviewPage {
         Self::FAULTS.map(|verdict| (verdict, count(verdict)))
     }
 
-    /// For the browser's tab, which is all that shows of a dashboard kept open.
+    /// The page title, with the number of firing incidents, so that it shows in a background tab.
     fn title(&self) -> String {
         match self.firing {
             0 => "Overview".into(),

@@ -53,7 +53,7 @@ pub struct ChartRow {
     pub charts: Vec<Chart>,
 }
 
-pub struct Happening {
+pub struct PortEvent {
     pub time: Time,
     pub place: String,
     pub text: String,
@@ -63,12 +63,12 @@ pub struct Happening {
 pub struct CrossingJob {
     pub job: Job,
     pub verdict: Option<Verdict>,
-    /// Empty where it simply ran on a host of this part.
+    /// How the job is known to have used this link or switch. Empty if it simply ran on one of its hosts.
     pub how: &'static str,
 }
 
-/// A port's counters that are at their ceiling.
-pub struct Stuck {
+/// A port's saturated counters.
+pub struct SaturatedCounters {
     pub place: String,
     pub counters: Vec<(&'static str, u64)>,
     pub command: Option<String>,
@@ -84,7 +84,7 @@ pub struct Watcher {
 }
 
 impl Watcher {
-    /// What a silent agent last said is no longer known to hold.
+    /// The CSS class of a source. A silent agent's sources are unobserved, whatever it last reported.
     fn tone(&self, source: &SourceStatus) -> &'static str {
         match source.state {
             _ if !self.is_reporting => "unobserved",
@@ -112,11 +112,11 @@ pub struct PartPage {
     /// How many ports have no charts here.
     pub uncharted: usize,
     pub heatmap: Heatmap,
-    pub happenings: Capped<Happening>,
+    pub happenings: Capped<PortEvent>,
     pub jobs: Capped<CrossingJob>,
-    /// Each with what it is said of.
+    /// The unusual settings, each with the link or host that has it.
     pub oddities: Vec<(String, String)>,
-    pub stuck: Vec<Stuck>,
+    pub stuck: Vec<SaturatedCounters>,
     pub sources: Vec<Watcher>,
 }
 

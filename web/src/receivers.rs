@@ -1,4 +1,4 @@
-//! Who is told of incidents, and the delivery log.
+//! The receivers of notifications, and the delivery log.
 
 use askama::Template;
 use fabricwatch_core::model::{Time, describe_duration};

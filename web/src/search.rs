@@ -26,7 +26,7 @@ pub struct Hit {
     pub name: String,
     pub url: String,
     pub detail: String,
-    /// Of its worst link.
+    /// The health of the hit's worst link.
     pub health: Option<Health>,
     pub simulated: bool,
 }

@@ -90,7 +90,7 @@ fn every_page(text: &str) -> [String; 5] {
         all_links: 1,
         hosts: 1,
         layout: Default::default(),
-        narrowings: vec![Narrowing { key: "switch", name: text.into(), url: None, note: text.into() }],
+        narrowings: vec![ActiveFilter { key: "switch", name: text.into(), url: None, note: text.into() }],
         findings: vec![Finding {
             id: fabricwatch_core::fabric::LinkId(1),
             name: text.into(),

@@ -1,10 +1,11 @@
-//! What earlier checks saw. It tells a pulled cable from an empty port, and new errors from old totals, with no server.
+//! What earlier checks saw. With no server, this distinguishes a pulled cable from an empty port, and new errors from
+//! old totals.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::{fs, io, process};
 
-use fabricwatch_core::fabric::{HEALTH_WINDOW, Harm, Thresholds};
+use fabricwatch_core::fabric::{CounterIncrease, HEALTH_WINDOW, Thresholds};
 use fabricwatch_core::model::{Change, CounterMap, Dips, Guid, PortName, Rate, Span, Time};
 use serde::{Deserialize, Serialize};
 
@@ -22,7 +23,7 @@ pub struct History {
 struct UsedPort {
     name: PortName,
     guid: Option<Guid>,
-    /// Each damage counter as it was last read.
+    /// Each link error counter as it was last read.
     totals: CounterMap<(u64, Time)>,
     #[serde(default)]
     dips: Dips,
@@ -30,7 +31,7 @@ struct UsedPort {
 }
 
 impl History {
-    /// A file that is missing or damaged is an empty history, which blames nothing.
+    /// A missing or corrupt file gives an empty history, which reports no fault.
     pub fn load(path: &Path) -> History {
         fs::read(path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
     }
@@ -80,15 +81,15 @@ impl History {
     }
 
     /// The counters that have lately risen past the default thresholds for a port of that speed.
-    pub fn damage(&self, name: &PortName, rate: Option<&Rate>) -> Vec<Harm> {
+    pub fn excess_errors(&self, name: &PortName, rate: Option<&Rate>) -> Vec<CounterIncrease> {
         let mut by_counter: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for (span, amounts) in self.ports.iter().find(|port| port.name == *name).iter().flat_map(|port| &port.rises) {
             for (counter, amount) in amounts.iter() {
                 by_counter.entry(counter).or_default().push((*span, *amount));
             }
         }
-        let harms = by_counter.iter().filter_map(|(counter, rises)| Harm::of(0, *counter, rises));
-        harms.filter(|harm| harm.level(&Thresholds::default(), rate) >= 1.0).collect()
+        let increases = by_counter.iter().filter_map(|(counter, rises)| CounterIncrease::of(0, *counter, rises));
+        increases.filter(|increase| increase.level(&Thresholds::default(), rate) >= 1.0).collect()
     }
 }
 
@@ -102,12 +103,12 @@ impl UsedPort {
     }
 
     fn add(&mut self, sample: &Sample, now: Time) {
-        // Another adapter's totals are no change.
+        // Another adapter's totals must not be read as a change.
         if sample.info.guid.is_some() && sample.info.guid != self.guid {
             (self.guid, self.totals, self.rises) = (sample.info.guid, CounterMap::default(), Vec::new());
         }
         let (mut span, mut amounts) = (Span::at(now), CounterMap::default());
-        for (counter, &total) in sample.counters.iter().filter(|(counter, _)| counter.signal().is_damage()) {
+        for (counter, &total) in sample.counters.iter().filter(|(counter, _)| counter.signal().is_link_error()) {
             if let Some((before, then)) = self.totals.insert(counter, (total, now)).filter(|last| last.0 != total) {
                 amounts.insert(
                     counter,
@@ -130,40 +131,43 @@ mod tests {
     use fabricwatch_core::model::{Counter, DAY, MINUTE, Millis, PortInfo, PortState};
 
     use super::*;
-    use crate::node::device::{Look, Reading};
+    use crate::node::device::{ReadOutcome, Reading};
 
-    fn is_damaged_after(history: &mut History, boot: &str, time: Millis, symbol_errors: u64) -> bool {
+    fn has_excess_errors_after(history: &mut History, boot: &str, time: Millis, symbol_errors: u64) -> bool {
         let name = PortName::new("mlx5_0", 1);
         let info = Arc::new(PortInfo { state: PortState::Active, ..PortInfo::default() });
         let counters = [(Counter::named("symbol_error").unwrap(), symbol_errors)].into_iter().collect();
         let ports = vec![Sample { name: name.clone(), info, counters, unreadable: 0 }];
-        let look = Look::Read(Reading { ports, took: Duration::ZERO, driver: None, pcie: None });
+        let look = ReadOutcome::Read(Reading { ports, took: Duration::ZERO, driver: None, pcie: None });
         history.add(&[Device { name: "mlx5_0".into(), look }], Some(boot.into()), Time(time));
-        !history.damage(&name, None).is_empty()
+        !history.excess_errors(&name, None).is_empty()
     }
 
     #[test]
-    fn damage_adds_up_over_checks_holds_for_an_hour_and_can_come_again() {
+    fn errors_add_up_over_checks_hold_for_an_hour_and_can_come_again() {
         let mut history = History::default();
         let checks = [(0, 9000), (5, 9070), (10, 9140), (60, 9140), (71, 9140), (75, 9400)];
-        let seen = checks.map(|(minute, total)| is_damaged_after(&mut history, "a", minute * MINUTE, total));
+        let seen = checks.map(|(minute, total)| has_excess_errors_after(&mut history, "a", minute * MINUTE, total));
         assert_eq!(seen, [false, false, true, true, false, true]);
     }
 
     #[test]
-    fn a_counter_that_reads_zero_once_is_no_damage() {
+    fn a_counter_that_reads_zero_once_shows_no_errors() {
         let mut history = History::default();
         let checks = [(0, 9000), (5, 0), (10, 9001)];
         assert_eq!(
-            checks.map(|(minute, total)| is_damaged_after(&mut history, "a", minute * MINUTE, total)),
+            checks.map(|(minute, total)| has_excess_errors_after(&mut history, "a", minute * MINUTE, total)),
             [false; 3]
         );
     }
 
     #[test]
-    fn a_slow_trickle_a_clearing_and_a_restart_are_no_damage() {
+    fn a_slow_trickle_a_clearing_and_a_restart_do_not_degrade_a_port() {
         let mut history = History::default();
         let checks = [("a", 0, 0), ("a", 7 * DAY, 2000), ("a", 8 * DAY, 0), ("b", 8 * DAY + MINUTE, 5000)];
-        assert_eq!(checks.map(|(boot, time, total)| is_damaged_after(&mut history, boot, time, total)), [false; 4]);
+        assert_eq!(
+            checks.map(|(boot, time, total)| has_excess_errors_after(&mut history, boot, time, total)),
+            [false; 4]
+        );
     }
 }

@@ -7,11 +7,11 @@ use fabricwatch_core::model::wire::PortStanding;
 use fabricwatch_core::model::{Health, PortName, describe_duration};
 
 use super::history::History;
-use crate::node::device::{Device, Look};
+use crate::node::device::{Device, ReadOutcome};
 use crate::node::server::Answer;
 use crate::sources::{Devices, Sample};
 
-/// From the mildest. A known fault outranks an unknown, though its exit status is lower.
+/// The mildest first. A known fault outranks an unknown, though its exit status is lower.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Level {
     Ok,
@@ -78,7 +78,7 @@ pub fn judge(
     for name in &needed {
         match find_port(devices, name) {
             Ok(Some(port)) => {
-                // A server that no longer hears the agent knows less than the history does.
+                // If the server no longer gets the agent's reports, the local history is more accurate.
                 let link = links.iter().find(|link| link.name == port.name && link.health != Health::Unobserved);
                 judge_port(port, link, history, &mut findings);
             }
@@ -94,20 +94,20 @@ pub fn judge(
     if let Some(trouble) = answer.trouble() {
         findings.add(Level::Ok, format!("judged on this node alone, since {trouble}"));
     } else if standing.is_some_and(|standing| !standing.reporting) {
-        findings.add(Level::Ok, "the server does not hear from this node's agent".into());
+        findings.add(Level::Ok, "the server gets no reports from this node's agent".into());
     }
     findings
 }
 
 fn census(filter: &Devices, devices: &[Device]) -> String {
-    if devices.iter().all(|device| matches!(device.look, Look::Excluded)) {
+    if devices.iter().all(|device| matches!(device.look, ReadOutcome::Excluded)) {
         return filter.why_none().1;
     }
     let ports = || devices.iter().filter_map(Device::reading).flat_map(|reading| &reading.ports);
     format!("{} of {} ports up", ports().filter(|port| port.info.state.is_up()).count(), ports().count())
 }
 
-/// `None` if its device did not answer, which is told once for the device.
+/// `None` if the port's device did not answer. That is reported once for the device.
 fn find_port<'a>(devices: &'a [Device], name: &PortName) -> Result<Option<&'a Sample>, String> {
     let missing = || format!("{name} is missing");
     let device = devices.iter().find(|device| device.name == name.device).ok_or_else(missing)?;
@@ -127,14 +127,14 @@ fn judge_port(port: &Sample, link: Option<&PortStanding>, history: &History, fin
         Some(link) if link.health == Health::Degraded => {
             findings.add(Level::Warning, format!("{name} is degraded: {}", link.reasons.join(", ")));
         }
-        // The server's thresholds are the site's own.
+        // Trust the server's verdict, since it uses the site's own thresholds.
         Some(link) if link.health == Health::Ok => {}
         _ => {
-            for harm in history.damage(name, port.info.rate.as_ref()) {
-                let within = describe_duration(harm.span.length());
+            for increase in history.excess_errors(name, port.info.rate.as_ref()) {
+                let within = describe_duration(increase.span.length());
                 findings.add(
                     Level::Warning,
-                    format!("{name} is degraded: {} rose by {} in {within}", harm.counter, harm.amount),
+                    format!("{name} is degraded: {} rose by {} in {within}", increase.counter, increase.amount),
                 );
             }
         }
@@ -143,15 +143,15 @@ fn judge_port(port: &Sample, link: Option<&PortStanding>, history: &History, fin
     if port.counters.is_empty() {
         findings.add(Level::Ok, format!("{name} shows no counters"));
     } else if errors.any(|(counter, value)| counter.is_saturated(*value)) {
-        findings.add(Level::Ok, format!("{name} has full counters that cannot count"));
+        findings.add(Level::Ok, format!("{name} has saturated counters"));
     }
 }
 
 fn judge_device(device: &Device, findings: &mut Findings) {
     match &device.look {
-        Look::Excluded => {}
-        Look::Unanswered => findings.add(Level::Unknown, format!("{} does not answer", device.name)),
-        Look::Read(reading) => {
+        ReadOutcome::Excluded => {}
+        ReadOutcome::Unanswered => findings.add(Level::Unknown, format!("{} does not answer", device.name)),
+        ReadOutcome::Read(reading) => {
             // A slot may be wired narrower than it says, so only a link that also holds its ports back counts.
             let limiting = reading.pcie.as_ref().filter(|link| link.current.mbps() < reading.demand_mbps());
             if let Some(shortfall) = limiting.and_then(|link| link.shortfall()) {

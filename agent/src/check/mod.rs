@@ -72,7 +72,7 @@ fn examine(options: Options, deadline: Instant) -> anyhow::Result<Findings> {
     let answer = question.answer_by(deadline);
     let mut findings = judge::judge(&settings.devices, &devices, &options.expect, &history, &answer);
     if let Err(error) = saved {
-        findings.add(Level::Ok, format!("nothing is remembered, since {} cannot be written: {error}", path.display()));
+        findings.add(Level::Ok, format!("no history is saved, since {} cannot be written: {error}", path.display()));
     }
     Ok(findings)
 }

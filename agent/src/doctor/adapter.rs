@@ -5,7 +5,7 @@ use fabricwatch_core::verdict::shell;
 use serde::Serialize;
 
 use super::{Problem, milliseconds};
-use crate::node::device::{Device, Look, Reading};
+use crate::node::device::{Device, ReadOutcome, Reading};
 use crate::node::pcie::PcieLink;
 use crate::sources::{DEVICE_DEADLINE, Devices, Sample};
 
@@ -34,14 +34,16 @@ pub struct Port {
 impl Adapter {
     pub fn of(device: &Device, filter: &Devices) -> Adapter {
         let reason = match &device.look {
-            Look::Excluded if filter.exclude.iter().any(|glob| glob.matches(&device.name)) => {
+            ReadOutcome::Excluded if filter.exclude.iter().any(|glob| glob.matches(&device.name)) => {
                 Some("it matches --exclude")
             }
-            Look::Excluded => Some("it does not match --include"),
-            Look::Unanswered => Some("reading it did not return in time"),
-            Look::Read(reading) if reading.ports.is_empty() => Some("it shows no port"),
-            Look::Read(reading) if reading.ports.iter().all(is_unreadable) => Some("none of its files can be read"),
-            Look::Read(_) => None,
+            ReadOutcome::Excluded => Some("it does not match --include"),
+            ReadOutcome::Unanswered => Some("reading it did not return in time"),
+            ReadOutcome::Read(reading) if reading.ports.is_empty() => Some("it shows no port"),
+            ReadOutcome::Read(reading) if reading.ports.iter().all(is_unreadable) => {
+                Some("none of its files can be read")
+            }
+            ReadOutcome::Read(_) => None,
         };
         let reading = device.reading();
         let port = |sample: &Sample| Port {
@@ -70,9 +72,9 @@ pub fn problems(device: &Device) -> Vec<Problem> {
         Problem::new(format!("{name} {how}")).advise(advice)
     };
     let reading = match &device.look {
-        Look::Excluded => return Vec::new(),
-        Look::Unanswered => return vec![hard_to_read("does not answer".into())],
-        Look::Read(reading) => reading,
+        ReadOutcome::Excluded => return Vec::new(),
+        ReadOutcome::Unanswered => return vec![hard_to_read("does not answer".into())],
+        ReadOutcome::Read(reading) => reading,
     };
     let mut problems = Vec::new();
     if reading.ports.iter().all(is_unreadable) {
@@ -112,7 +114,7 @@ fn full_counters(port: &Sample) -> Option<Problem> {
     let (device, number) = (shell::word(&port.name.device), port.name.port);
     // perfquery takes a mask only after an address.
     let (what, target) = match port.info.lid {
-        Some(lid) => ("only what is full", format!(" {lid} {number} {mask:#x}")),
+        Some(lid) => ("only the saturated counters", format!(" {lid} {number} {mask:#x}")),
         None => ("all the port's counters", String::new()),
     };
     let problem = problem.advise(format!("As root, this clears {what}. Other monitors will see the reset."));
@@ -122,7 +124,7 @@ fn full_counters(port: &Sample) -> Option<Problem> {
 /// A virtual function has no wire of its own, and a port that is down may be unused.
 fn uncounted_errors(port: &Sample) -> Option<Problem> {
     let (name, info) = (&port.name, &port.info);
-    let is_counted = port.counters.iter().any(|(counter, _)| counter.counts_damage_on(info.link_layer));
+    let is_counted = port.counters.iter().any(|(counter, _)| counter.counts_link_errors_on(info.link_layer));
     if is_counted || !info.state.is_up() || info.physical_device.is_some() {
         return None;
     }
@@ -130,7 +132,7 @@ fn uncounted_errors(port: &Sample) -> Option<Problem> {
         Problem::new(format!("{name} is unobserved: the error counters of its network device cannot be read"))
             .advise("Run the agent in the host's network namespace, with the host's /sys/class/net.")
     } else {
-        Problem::new(format!("{name} is unobserved: its driver counts no errors of the wire"))
+        Problem::new(format!("{name} is unobserved: its driver has no physical error counters"))
             .advise("On InfiniBand, `fabricwatch-agent sweep` reads them at the switch.")
     })
 }

@@ -21,7 +21,7 @@ pub struct Memlock {
     pub hard: Limit,
 }
 
-/// In bytes.
+/// A memlock limit in bytes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Limit(u64);
 
@@ -68,6 +68,6 @@ pub fn problems(limits: &[Memlock], memory_bytes: Option<u64>) -> impl Iterator<
             Some(_) => format!("Set LimitMEMLOCK=infinity in the systemd unit of {process}, and restart it."),
             None => "Put '* - memlock unlimited' in a file in /etc/security/limits.d, and log in again.".into(),
         };
-        Problem::new(format!("what {process} starts can lock, and so register, only {soft}")).advise(advice)
+        Problem::new(format!("processes started by {process} can lock, and so register, only {soft}")).advise(advice)
     })
 }

@@ -17,7 +17,7 @@ use serde::Serialize;
 use self::adapter::Adapter;
 use self::memlock::Memlock;
 use self::registrable::{Memory, Registrable};
-use self::sources::SourceTrial;
+use self::sources::SourceCheck;
 use crate::node::device;
 use crate::node::server::{Answer, Question};
 use crate::settings::{self, Flags, Settings};
@@ -37,10 +37,10 @@ pub struct Options {
 #[derive(Serialize)]
 struct Report {
     host: String,
-    /// What can be seen depends on who looks.
+    /// The user who ran the check: what can be read depends on it.
     uid: u32,
     devices: Vec<Adapter>,
-    sources: Vec<SourceTrial>,
+    sources: Vec<SourceCheck>,
     memory_bytes: Option<u64>,
     memlock: Vec<Memlock>,
     registrable: Vec<Registrable>,

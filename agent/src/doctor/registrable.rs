@@ -24,7 +24,7 @@ pub struct Memory {
 #[derive(Serialize)]
 pub struct Registrable {
     pub driver: &'static str,
-    /// By each adapter, for all processes together.
+    /// How much each adapter can register, for all processes together.
     pub bytes: Option<u64>,
     /// The settings do not show whether the driver made the table larger.
     pub is_lower_bound: bool,

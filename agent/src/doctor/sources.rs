@@ -13,19 +13,19 @@ use crate::clock::Clock;
 use crate::settings::Settings;
 use crate::sources::{self, Turn};
 
-/// Between readings of a source that is still starting.
+/// The wait between readings of a source that is still starting.
 const PAUSE: Duration = Duration::from_millis(50);
 
 #[derive(Serialize)]
-pub struct SourceTrial {
+pub struct SourceCheck {
     #[serde(flatten)]
     pub status: SourceStatus,
-    /// Until it was set up and had given its first reading.
+    /// The time until the source was set up and had given its first reading.
     pub read_ms: Option<f64>,
 }
 
 /// A source that hangs leaves those after it untried, as it would in the agent.
-pub fn try_all(settings: Arc<Settings>, deadline: Instant) -> io::Result<Vec<SourceTrial>> {
+pub fn try_all(settings: Arc<Settings>, deadline: Instant) -> io::Result<Vec<SourceCheck>> {
     let (sender, receiver) = mpsc::channel::<(usize, SourceStatus, Option<Duration>)>();
     thread::Builder::new().name("sources".into()).spawn(move || {
         let mut sources = sources::of_a_node(&settings);
@@ -53,7 +53,7 @@ pub fn try_all(settings: Arc<Settings>, deadline: Instant) -> io::Result<Vec<Sou
     })?;
     let mut trials = Vec::new();
     while let Ok((index, status, took)) = receiver.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
-        let trial = SourceTrial { status, read_ms: took.map(milliseconds) };
+        let trial = SourceCheck { status, read_ms: took.map(milliseconds) };
         match trials.get_mut(index) {
             Some(held) => *held = trial,
             None => trials.push(trial),

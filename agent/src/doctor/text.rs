@@ -62,7 +62,7 @@ fn port(port: &Port) -> String {
         layer,
         count(port.readable_counters, "counters").or_else(|| Some("no counters".into())),
         count(port.unreadable_counters, "unreadable"),
-        count(port.saturated.len(), "full"),
+        count(port.saturated.len(), "saturated"),
     ])
 }
 
@@ -108,8 +108,8 @@ fn memory(report: &Report) -> Vec<String> {
 fn server(server: &Server) -> String {
     let Some(url) = &server.url else { return "not asked: give --server or set FABRICWATCH_SERVER".into() };
     let Some(ms) = server.reply_ms else { return format!("{url}: {}", server.reason.as_deref().unwrap_or_default()) };
-    let agent = if server.agent_reporting == Some(true) { "hears" } else { "does not hear" };
-    format!("{url} answers in {ms:.1} ms and takes the token. It {agent} from this node's agent.")
+    let agent = if server.agent_reporting == Some(true) { "gets" } else { "gets no" };
+    format!("{url} answers in {ms:.1} ms and takes the token. It {agent} reports from this node's agent.")
 }
 
 fn problems(report: &Report) -> Vec<String> {

@@ -1,4 +1,4 @@
-//! Reads every watched device once, side by side.
+//! Reads every watched device once, in parallel.
 
 use std::io;
 use std::time::{Duration, Instant};
@@ -11,10 +11,10 @@ use crate::sources::{Devices, Sample, link_target, read_once};
 
 pub struct Device {
     pub name: String,
-    pub look: Look,
+    pub look: ReadOutcome,
 }
 
-pub enum Look {
+pub enum ReadOutcome {
     /// None of its files was opened.
     Excluded,
     Unanswered,
@@ -31,8 +31,8 @@ pub struct Reading {
 impl Device {
     pub fn reading(&self) -> Option<&Reading> {
         match &self.look {
-            Look::Read(reading) => Some(reading),
-            Look::Excluded | Look::Unanswered => None,
+            ReadOutcome::Read(reading) => Some(reading),
+            ReadOutcome::Excluded | ReadOutcome::Unanswered => None,
         }
     }
 }
@@ -52,8 +52,8 @@ pub fn read_all(devices: &Devices, deadline: Instant) -> anyhow::Result<Vec<Devi
     present.sort();
     let start = |name: &String| devices.wants(name).then(|| start_reading(devices, name.clone())).transpose();
     let tasks = present.iter().map(|id| start(&id.name)).collect::<io::Result<Vec<_>>>()?;
-    let look = |task: Task<Reading>| task.result_by(deadline).map_or(Look::Unanswered, Look::Read);
-    let looks = tasks.into_iter().map(|task| task.map_or(Look::Excluded, look));
+    let look = |task: Task<Reading>| task.result_by(deadline).map_or(ReadOutcome::Unanswered, ReadOutcome::Read);
+    let looks = tasks.into_iter().map(|task| task.map_or(ReadOutcome::Excluded, look));
     Ok(present.into_iter().zip(looks).map(|(id, look)| Device { name: id.name, look }).collect())
 }
 

@@ -7,7 +7,7 @@ mod task;
 
 pub use self::task::Task;
 
-/// Devices, servers and users choose some of what is printed, and it must not move a terminal's cursor.
+/// Devices, servers and users supply some of the printed text, so it must not hold terminal control characters.
 pub fn printable(text: &str) -> String {
     text.replace(char::is_control, " ")
 }

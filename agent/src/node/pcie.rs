@@ -11,13 +11,13 @@ use crate::sources::text;
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Mode {
     pub width: u32,
-    /// Of one lane.
+    /// The rate of one lane, in GT/s.
     pub gigatransfers: f64,
 }
 
 #[derive(Clone, Debug, Serialize)]
 pub struct PcieLink {
-    /// Of the link's lower end: the adapter, or a PCIe switch above it.
+    /// The PCI address of the link's lower end: the adapter, or a PCIe switch above it.
     pub address: String,
     pub current: Mode,
     pub maximum: Mode,
@@ -33,7 +33,7 @@ impl Mode {
         Some(Mode { width, gigatransfers: file("speed")?.split_once(" GT/s")?.0.parse().ok()? })
     }
 
-    /// After line coding, and before the packets' own overhead.
+    /// The bandwidth after line coding, and before the packets' own overhead.
     pub fn mbps(self) -> u32 {
         let efficiency = match self.gigatransfers {
             ..8.0 => 8.0 / 10.0,
@@ -57,7 +57,8 @@ impl fmt::Display for Mode {
 }
 
 impl PcieLink {
-    /// Some adapters have a PCIe switch on the card, so their own link is whole while the one to the slot is not.
+    /// Some adapters have a PCIe switch on the card. Their own link can be at full speed while the one to the slot is
+    /// not.
     pub fn narrowest(function: &Path) -> Option<PcieLink> {
         let function = function.canonicalize().ok()?;
         let links = function.ancestors().step_by(2).map_while(PcieLink::above);
@@ -82,7 +83,7 @@ impl PcieLink {
         }
     }
 
-    /// Says so if it came up below what both ends can do, as with a badly seated card.
+    /// A description, if the link came up below what both ends can do, as with a badly seated card.
     pub fn shortfall(&self) -> Option<String> {
         let (current, possible) = (self.current, self.possible());
         (current.mbps() < possible.mbps()).then(|| format!("PCIe link {} runs {current}, not {possible}", self.address))

@@ -1,4 +1,4 @@
-//! Asks the server what it makes of this host.
+//! Asks the server for its view of this host.
 
 use std::io;
 use std::time::{Duration, Instant};

@@ -17,7 +17,7 @@ pub struct Devices {
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct DeviceId {
     pub name: String,
-    /// Tells a device from one that had its name a moment ago.
+    /// Distinguishes a device from an earlier one with the same name.
     inode: u64,
 }
 
@@ -68,7 +68,7 @@ impl Devices {
         !named.is_empty() && !named.iter().any(|name| self.wants(name))
     }
 
-    /// What a source says of itself when the list is empty.
+    /// The source's status when there is no device to watch.
     pub fn why_none(&self) -> (SourceState, String) {
         if self.include.is_empty() && self.exclude.is_empty() {
             (SourceState::Unsupported, "this host has no RDMA device".into())

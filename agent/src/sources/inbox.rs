@@ -2,9 +2,9 @@
 
 use fabricwatch_core::model::Event;
 
-/// Past this many, an event is counted in the latest one like it.
+/// Past this many events, a new one is merged into the latest similar one.
 const KEPT_APART: usize = 64;
-/// Past this many, an event that is like no other loses its owner, and is then like the others that did.
+/// Past this many, an event with no similar one has its owner removed, so that it can merge with other such events.
 const KEPT_WITH_OWNER: usize = 256;
 
 pub struct Inbox {

@@ -23,7 +23,7 @@ use crate::clock::Clock;
 use crate::settings::Settings;
 use crate::spool::Past;
 
-/// What seldom changes, and announces it by an event when it does, is read only this often.
+/// Attributes that seldom change, and raise an event when they do, are read only once in this many readings.
 pub const READINGS_PER_SURVEY: u64 = 24;
 
 /// Verbs come first, so that no event can fall between the first reading and the start of listening.
@@ -43,7 +43,7 @@ pub fn of_a_node(settings: &Settings) -> Vec<Box<dyn Source>> {
 /// The circumstances of one reading.
 pub struct Turn<'a> {
     pub clock: Clock,
-    /// Those that caused it, if it is not a regular one.
+    /// The events that triggered this reading, if it is not a regular one.
     pub events: &'a [Event],
     /// The server needs everything described again.
     pub wants_snapshot: bool,
@@ -55,7 +55,7 @@ pub trait Source {
     /// Adds to the batch that is made once an interval, and after news. It must not wait long for a device.
     fn read(&mut self, turn: &Turn, batch: &mut Batch);
 
-    /// Its status is not final: a later reading will tell whether it could be set up.
+    /// Whether the status is still provisional: a later reading will show whether the source could be set up.
     fn is_starting(&self) -> bool {
         false
     }

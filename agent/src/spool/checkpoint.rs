@@ -16,7 +16,7 @@ use super::record;
 use super::segment::Segment;
 use crate::clock::Clock;
 
-/// By source.
+/// The saved states, by source name.
 pub type States = BTreeMap<String, Box<RawValue>>;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -60,7 +60,8 @@ impl Past {
         let is_same_boot = owner.boot_id.is_some() && saved.owner.boot_id == owner.boot_id;
         let segment = segments.iter().find(|segment| segment.number == saved.segment);
         let bytes = segment.and_then(|segment| segment.undelivered_bytes().ok());
-        // An unfinished last line was never sent, so its changes are still to be reported. A damaged one may have been.
+        // An unfinished last line was never sent, so its changes are still to be reported. A corrupt one may have been
+        // sent.
         let finished = record::lines(bytes.as_deref().unwrap_or_default()).filter(|line| line.ends_with(b"\n"));
         let batches: Vec<Option<Batch>> = finished.map(record::decode).collect();
         Ok(Some(Past {

@@ -24,7 +24,7 @@ use fabricwatch_core::model::{SourceState, SourceStatus, Span};
 
 use self::checkpoint::Checkpoint;
 pub use self::checkpoint::{Owner, Past, States};
-pub use self::parcel::Parcel;
+pub use self::parcel::PendingUpload;
 use self::segment::{Header, Segment};
 use self::shed::Losses;
 pub use self::unsent::Lane;
@@ -40,13 +40,14 @@ pub struct Spool {
     clock: Clock,
     stream: String,
     next_seq: u64,
-    /// Oldest first. The last one takes new batches, and stays even when delivered, for the checkpoint's sake.
+    /// Oldest first. The last one takes new batches, and stays even when delivered, because the checkpoint refers to
+    /// it.
     segments: Vec<Segment>,
     /// The last segment's file.
     writer: Option<Arc<File>>,
-    /// The segment of the parcel that is on its way, which must stay as it is.
+    /// The segment that is being uploaded, which must not be changed.
     in_flight: Option<u64>,
-    /// For the next batch to tell of.
+    /// Losses that the next batch will report.
     losses: Losses,
     disk_error: Option<String>,
     /// Set when the server lacks, or may lack, the ports' descriptions.
@@ -75,14 +76,15 @@ impl Spool {
         let clock = past.as_ref().and_then(|past| past.clock).unwrap_or_else(Clock::set_from_wall);
         let mut losses = Losses::default();
         for path in headless.into_iter().map(|number| Segment::path(dir, number)) {
-            tracing::warn!("discarding {}, whose header is damaged", path.display());
+            tracing::warn!("discarding {}, whose header is corrupt", path.display());
             let bytes = fs::read(&path).unwrap_or_default();
             let mut batches = record::lines(&bytes).filter_map(record::decode).peekable();
             if batches.peek().is_none() {
                 losses.add(Loss { what: Lost::Readings, count: 1, span: Span::at(clock.now()) });
             }
             batches.for_each(|batch| losses.add_batch(batch));
-            // The next segment may get this one's number, and would pass for the batches made since the checkpoint.
+            // The next segment may get this one's number, and would be mistaken for the batches made since the
+            // checkpoint.
             record::remove(&Checkpoint::path(dir));
             record::remove(&path);
         }
@@ -110,7 +112,7 @@ impl Spool {
     pub fn id(&self) -> String {
         let path = self.dir.join("id");
         fs::read_to_string(&path).ok().filter(|id| id.len() == self.stream.len()).unwrap_or_else(|| {
-            // A disk that cannot take this keeps no readings either, and the next run rightly has another id.
+            // Ignore a failure: such a disk keeps no readings either, so the next run should have another id.
             _ = fs::write(&path, &self.stream);
             self.stream.clone()
         })
@@ -157,7 +159,7 @@ impl Spool {
         let end = last.length + line.len() as u64;
         last.unsent.add(last.length..end, &batch);
         last.length = end;
-        // What waits in memory would not outlive a kill, so the disk is tried at each batch.
+        // Batches in memory are lost if the agent is killed, so the disk is tried again at each batch.
         let has_disk_again = self.disk_error.is_some() && last.store().is_ok();
         self.trim_live(batch.time);
         if has_disk_again || end >= self.segment_bytes() {
@@ -199,7 +201,7 @@ impl Spool {
         self.segments.iter_mut().filter(|segment| !segment.is_delivered()).try_for_each(Segment::store)
     }
 
-    /// Goes on in memory until the disk takes the last segment.
+    /// Keeps batches in memory until the last segment can be written to disk.
     fn do_without_disk(&mut self, error: &io::Error) {
         // Batches will now be sent that the disk does not hold: resuming from it would report their changes again.
         record::remove(&Checkpoint::path(&self.dir));
@@ -215,9 +217,9 @@ impl Spool {
         self.segments.extract_if(closed, |segment| segment.is_delivered()).for_each(|segment| segment.remove());
     }
 
-    fn note_damage(&mut self, damage: Option<Loss>) {
-        if let Some(loss) = damage {
-            tracing::warn!("{} damaged batches in the spool, from {} to {}", loss.count, loss.span.from, loss.span.to);
+    fn note_corruption(&mut self, corruption: Option<Loss>) {
+        if let Some(loss) = corruption {
+            tracing::warn!("{} corrupt batches in the spool, from {} to {}", loss.count, loss.span.from, loss.span.to);
             self.losses.add(loss);
             self.wants_snapshot = true;
         }

@@ -1,4 +1,4 @@
-//! Hands batches out for delivery, the live ones apart from the backlog, and takes note of what arrived.
+//! Selects batches for upload, the live ones apart from the backlog, and records which were delivered.
 
 use std::io;
 use std::ops::Range;
@@ -11,11 +11,11 @@ use super::segment::Segment;
 use super::{Lane, Spool};
 use crate::clock::{self, Clock};
 
-/// A server lets only a few uploads of over 32 KiB in at once.
+/// A server admits only a few uploads of over 32 KiB at once.
 const LIVE_BYTES: u64 = 24 << 10;
 
 /// Batches for one upload.
-pub struct Parcel {
+pub struct PendingUpload {
     pub stream: String,
     pub host: String,
     pub oldest_seq: u64,
@@ -28,24 +28,24 @@ pub struct Parcel {
     clock_lead: Millis,
     segment: u64,
     bytes: Vec<Range<u64>>,
-    damage: Option<Loss>,
+    corruption: Option<Loss>,
 }
 
-impl Parcel {
-    /// By the clock that timed the batches.
+impl PendingUpload {
+    /// The current time on the clock that timed the batches.
     pub fn now(&self) -> Time {
         self.clock.now() - self.clock_lead
     }
 }
 
 impl Spool {
-    /// Where order is kept all is live, since the newest batch waits for every other.
+    /// With `keeps_order` every batch counts as live, since the newest has to wait for all the others.
     pub fn has(&self, lane: Lane) -> bool {
         if self.keeps_order { lane == Lane::Live && !self.is_empty() } else { self.newest_with(lane).is_some() }
     }
 
     /// The newest live batches, or the newest of the backlog if there is none or with `backlog_first`.
-    pub fn next_parcel(&mut self, backlog_first: bool) -> io::Result<Option<Parcel>> {
+    pub fn next_upload(&mut self, backlog_first: bool) -> io::Result<Option<PendingUpload>> {
         let is_backlog = self.has(Lane::Backlog) && (backlog_first || !self.has(Lane::Live));
         let lane = if is_backlog { Lane::Backlog } else { Lane::Live };
         let chosen = if self.keeps_order {
@@ -58,7 +58,7 @@ impl Spool {
         let contents = segment.contents(&bytes, now)?;
         // Delivery is recorded only by removing a segment, so any batch that is still on disk may be sent again.
         let oldest = self.segments.iter().find(|other| other.header.stream == header.stream).unwrap_or(segment);
-        let parcel = Parcel {
+        let parcel = PendingUpload {
             stream: header.stream.clone(),
             host: header.host.clone(),
             oldest_seq: oldest.header.first_seq,
@@ -69,23 +69,23 @@ impl Spool {
             clock_lead: if header.clock == self.clock { 0 } else { now - (clock::wall() - header.wall_lead) },
             segment: segment.number,
             bytes,
-            damage: contents.damage,
+            corruption: contents.corruption,
         };
         self.in_flight = Some(parcel.segment);
         Ok(Some(parcel))
     }
 
-    /// The server has the parcel, but for the batches that it `refused` for good.
-    pub fn delivered(&mut self, parcel: Parcel, refused: Vec<Batch>) {
+    /// Records that the server has these batches, except those that it `refused` permanently.
+    pub fn delivered(&mut self, parcel: PendingUpload, refused: Vec<Batch>) {
         if let Some(segment) = self.segments.iter_mut().find(|segment| segment.number == parcel.segment) {
             parcel.bytes.iter().for_each(|sent| segment.unsent.remove(sent));
         }
-        self.note_damage(parcel.damage);
+        self.note_corruption(parcel.corruption);
         refused.into_iter().for_each(|batch| self.losses.add_batch(batch));
         self.not_delivered();
     }
 
-    /// The parcel is no longer on its way.
+    /// Records that the upload failed, so that none is in flight.
     pub fn not_delivered(&mut self) {
         self.in_flight = None;
         self.remove_delivered();

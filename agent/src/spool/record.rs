@@ -22,14 +22,14 @@ pub fn lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     bytes.split_inclusive(|byte| *byte == b'\n')
 }
 
-/// `None` for a line that is damaged or unfinished.
+/// `None` for a line that is corrupt or unfinished.
 pub fn decode<T: DeserializeOwned>(line: &[u8]) -> Option<T> {
     let (checksum, json) = str::from_utf8(line).ok()?.strip_suffix('\n')?.split_once(' ')?;
     (u32::from_str_radix(checksum, 16).ok()? == crc32fast::hash(json.as_bytes()))
         .then(|| serde_json::from_str(json).ok())?
 }
 
-/// Decodes a file's first line. What a newer agent wrote is refused, lest it be discarded as damage.
+/// Decodes a file's first line. A newer agent's file gives an error, so that it is not discarded as corrupt.
 pub fn decode_versioned<T: DeserializeOwned>(line: &[u8]) -> io::Result<Option<T>> {
     #[derive(Deserialize)]
     struct Versioned {

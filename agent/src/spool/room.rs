@@ -38,14 +38,14 @@ impl Spool {
     fn drop_segment(&mut self, index: usize) -> io::Result<()> {
         let contents = self.segments[index].undelivered(self.clock.now())?;
         tracing::warn!("the spool is full: dropping its {} oldest batches", contents.batches.len());
-        self.note_damage(contents.damage);
+        self.note_corruption(contents.corruption);
         contents.batches.into_iter().for_each(|batch| self.losses.add_batch(batch));
         self.segments.remove(index).remove();
         self.wants_snapshot = true;
         Ok(())
     }
 
-    /// What is left joins the segment before, if that has room, so that a long outage does not make countless files.
+    /// What is left joins the previous segment if that has room, so that a long outage does not create many files.
     fn thin_segment(&mut self, index: usize) -> io::Result<()> {
         let (segment, now) = (&self.segments[index], self.clock.now());
         let joins = index.checked_sub(1).filter(|before| {
@@ -58,14 +58,14 @@ impl Spool {
         let parts = self.segments[first..=index].iter().map(|part| part.undelivered::<Batch>(now));
         let mut batches = Vec::new();
         for contents in parts.collect::<io::Result<Vec<_>>>()? {
-            self.note_damage(contents.damage);
+            self.note_corruption(contents.corruption);
             batches.extend(contents.batches);
         }
         let header = Header { thinned: true, ..self.segments[first].header.clone() };
         let batches = shed::thin(batches, &mut self.losses);
         let mut thinned = Segment::new(&self.dir, self.segments[first].number, header, &batches);
         if thinned.store().is_err() {
-            // It goes on in memory, and the disk gets the room.
+            // The segment stays in memory. Remove its file to free disk space.
             thinned.remove();
         }
         self.segments[first] = thinned;

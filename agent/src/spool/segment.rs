@@ -42,7 +42,7 @@ pub struct Segment {
 /// The batches that a segment has yet to deliver.
 pub struct Contents<B> {
     pub batches: Vec<B>,
-    pub damage: Option<Loss>,
+    pub corruption: Option<Loss>,
 }
 
 impl Segment {
@@ -63,7 +63,7 @@ impl Segment {
         Segment { number, path, header, in_memory: Some(bytes), length, unsent: Unsent::backlog(start..length) }
     }
 
-    /// `None` if the header is damaged.
+    /// `None` if the header is corrupt.
     pub fn open(dir: &Path, number: u64) -> io::Result<Option<Segment>> {
         let path = Segment::path(dir, number);
         let file = File::open(&path)?;
@@ -105,7 +105,7 @@ impl Segment {
             let start = bytes.len();
             bytes.resize(start + (range.end - range.start) as usize, 0);
             match file.read_exact_at(&mut bytes[start..], range.start) {
-                // What is missing from a file that was cut short stays zero, and so reads as damage.
+                // What is missing from a truncated file stays zero, and so reads as corrupt.
                 Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {}
                 outcome => outcome?,
             }
@@ -117,7 +117,7 @@ impl Segment {
         self.contents(&self.unsent.all(), now)
     }
 
-    /// Fails only for a passing want of resources: a file that cannot be read counts as damaged.
+    /// Fails only on a temporary lack of resources. A file that cannot be read counts as corrupt.
     pub fn contents<B: DeserializeOwned>(&self, ranges: &[Range<u64>], now: Time) -> io::Result<Contents<B>> {
         let bytes = match self.read(ranges) {
             Err(error) if matches!(Errno::from_io_error(&error), Some(Errno::MFILE | Errno::NFILE | Errno::NOMEM)) => {
@@ -126,14 +126,14 @@ impl Segment {
             bytes => bytes.unwrap_or_else(|_| vec![0]),
         };
         let batches: Vec<B> = record::lines(&bytes).filter_map(record::decode).collect();
-        let damaged = (record::lines(&bytes).count() - batches.len()) as u64;
-        let damage =
-            (damaged > 0).then(|| Loss { what: Lost::Readings, count: damaged, span: self.damaged_span(&bytes, now) });
-        Ok(Contents { batches, damage })
+        let corrupt = (record::lines(&bytes).count() - batches.len()) as u64;
+        let corruption =
+            (corrupt > 0).then(|| Loss { what: Lost::Readings, count: corrupt, span: self.corrupt_span(&bytes, now) });
+        Ok(Contents { batches, corruption })
     }
 
-    /// From the last sound batch before the damage to the first one after it.
-    fn damaged_span(&self, bytes: &[u8], now: Time) -> Span {
+    /// From the last valid batch before the corrupt lines to the first one after them.
+    fn corrupt_span(&self, bytes: &[u8], now: Time) -> Span {
         let times: Vec<_> = record::lines(bytes).map(|line| record::decode::<Batch>(line).map(|it| it.time)).collect();
         let from = times.iter().map_while(|time| *time).last().unwrap_or(self.header.began);
         Span::new(from, times.iter().rev().map_while(|time| *time).last().unwrap_or(now))

@@ -1,4 +1,4 @@
-//! What a full spool gives up, and the account that it keeps of that.
+//! What a full spool drops, and how it records those losses.
 
 use fabricwatch_core::model::Span;
 use fabricwatch_core::model::wire::{Batch, Loss, Lost};
@@ -18,7 +18,7 @@ impl Losses {
         }
     }
 
-    /// Accounts for a batch that will never arrive, and for the losses that it would have told of.
+    /// Records the loss of a batch, and the losses that it would have reported.
     pub fn add_batch(&mut self, batch: Batch) {
         let span = span_of(&batch);
         self.add(Loss { what: Lost::Readings, count: 1, span });

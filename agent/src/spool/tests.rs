@@ -34,7 +34,7 @@ fn append_errors(spool: &mut Spool, seconds: RangeInclusive<u64>) {
 /// Delivers everything, and returns it oldest first.
 fn drain(spool: &mut Spool) -> Vec<Batch> {
     let mut batches: Vec<Batch> = Vec::new();
-    while let Some(parcel) = spool.next_parcel(false).unwrap() {
+    while let Some(parcel) = spool.next_upload(false).unwrap() {
         batches.extend(parcel.batches.iter().map(|batch| serde_json::from_str(batch.get()).unwrap()));
         spool.delivered(parcel, Vec::new());
     }
@@ -48,7 +48,7 @@ fn seconds(batches: &[Batch], name: &str) -> Vec<u64> {
     ports.filter_map(|port| Some(port.changes.get(Counter::named(name).unwrap())?.1)).collect()
 }
 
-/// As told so far, and as the next batch will tell.
+/// The losses reported so far, plus those that the next batch will report.
 fn lost(spool: &Spool, batches: &[Batch], what: Lost) -> u64 {
     let losses = batches.iter().flat_map(|batch| &batch.losses).chain(&spool.losses.0);
     losses.filter(|loss| loss.what == what).map(|loss| loss.count).sum()
@@ -72,9 +72,9 @@ fn a_spool_that_keeps_order_sends_an_earlier_runs_batches_first() {
     let (dir, ..) = left_behind();
     let (mut spool, _) = open(&dir, LARGE);
     append_errors(&mut spool, 4..=5);
-    assert!(spool.next_parcel(false).unwrap().unwrap().is_current);
+    assert!(spool.next_upload(false).unwrap().unwrap().is_current);
     spool.keeps_order = true;
-    let parcel = spool.next_parcel(true).unwrap().unwrap();
+    let parcel = spool.next_upload(true).unwrap().unwrap();
     assert!(!parcel.is_current);
     assert_eq!(parcel.lane, Lane::Live, "the newest batch waits for it");
 }
@@ -83,7 +83,7 @@ fn append_traffic(spool: &mut Spool, seconds: RangeInclusive<u64>) {
     seconds.for_each(|n| _ = spool.append(reading(n, &["port_xmit_data"]), States::new));
 }
 
-fn seconds_in(parcel: &Parcel) -> Vec<i64> {
+fn seconds_in(parcel: &PendingUpload) -> Vec<i64> {
     parcel.batches.iter().map(|batch| serde_json::from_str::<Batch>(batch.get()).unwrap().time.0 / 1000).collect()
 }
 
@@ -99,11 +99,11 @@ fn after_an_outage_the_live_parcel_is_small_and_holds_the_newest_readings_and_re
         spool.append(batch, States::new);
     }
     let wanted: Vec<_> = [50, 60].into_iter().chain(90..=100).collect();
-    let live = spool.next_parcel(false).unwrap().unwrap();
+    let live = spool.next_upload(false).unwrap().unwrap();
     assert_eq!((live.lane, &seconds_in(&live)), (Lane::Live, &wanted));
     assert!(live.batches.iter().map(|batch| batch.get().len()).sum::<usize>() < 32 << 10);
     spool.delivered(live, Vec::new());
-    let backlog = spool.next_parcel(false).unwrap().unwrap();
+    let backlog = spool.next_upload(false).unwrap().unwrap();
     assert_eq!(backlog.lane, Lane::Backlog);
     assert_eq!(seconds_in(&backlog), (1..=100).filter(|n| !wanted.contains(n)).collect::<Vec<_>>());
     spool.delivered(backlog, Vec::new());
@@ -116,7 +116,7 @@ fn the_batch_that_fills_a_segment_is_still_live() {
     let (mut spool, _) = open(&dir, SMALL);
     for n in 1..=200 {
         append_traffic(&mut spool, n..=n);
-        let parcel = spool.next_parcel(true).unwrap().unwrap();
+        let parcel = spool.next_upload(true).unwrap().unwrap();
         assert_eq!((parcel.lane, seconds_in(&parcel)), (Lane::Live, vec![n as i64]));
         spool.delivered(parcel, Vec::new());
     }
@@ -129,7 +129,7 @@ fn each_batch_is_sent_once_or_counted_as_lost_however_the_lanes_fare() {
         let (dir, mut random) = (TempDir::new().unwrap(), fastrand::Rng::with_seed(seed));
         let (mut spool, mut sent, mut last) = (open(&dir, limit).0, Vec::<Batch>::new(), 0);
         for _ in 0..25 {
-            let parcel = spool.next_parcel(random.u8(..4) == 0).unwrap();
+            let parcel = spool.next_upload(random.u8(..4) == 0).unwrap();
             let more = random.u64(1..400);
             append_traffic(&mut spool, last + 1..=last + more);
             last += more;
@@ -159,7 +159,7 @@ fn a_restart_sends_old_batches_under_their_old_numbers() {
     drop(spool);
     let (mut spool, past) = open(&dir, LARGE);
     assert!(past.is_some_and(|past| past.is_unbroken && seconds(&past.batches, "symbol_error") == [1, 2, 3]));
-    assert_eq!(spool.next_parcel(false).unwrap().unwrap().stream, old_stream);
+    assert_eq!(spool.next_upload(false).unwrap().unwrap().stream, old_stream);
     assert_ne!(spool.stream, old_stream);
     append_errors(&mut spool, 4..=4);
     assert_eq!(drain(&mut spool).iter().map(|batch| batch.seq).collect::<Vec<_>>(), [1, 2, 3, 1]);
@@ -179,7 +179,7 @@ fn a_tail_torn_at_any_byte_costs_only_its_own_batch() {
 }
 
 #[test]
-fn damage_is_skipped_and_reported() {
+fn corrupt_lines_are_skipped_and_reported() {
     for (line, kept, count) in [(2, &[1, 3][..], 1), (0, &[], 3)] {
         let (dir, path, mut bytes) = left_behind();
         let at = record::lines(&bytes).take(line).map(<[u8]>::len).sum::<usize>() + 20;
@@ -234,7 +234,7 @@ fn a_parcel_on_its_way_is_not_thinned_or_dropped() {
     let dir = TempDir::new().unwrap();
     let (mut spool, _) = open(&dir, SMALL);
     append_errors(&mut spool, 1..=10);
-    let parcel = spool.next_parcel(false).unwrap().unwrap();
+    let parcel = spool.next_upload(false).unwrap().unwrap();
     append_errors(&mut spool, 11..=1000);
     spool.delivered(parcel, Vec::new());
     let batches = drain(&mut spool);
@@ -263,7 +263,7 @@ fn old_values_are_no_baseline_after_a_reboot_or_on_a_cloned_host() {
     assert!(!open_as(dir.path(), LARGE, "n01", "boot-2").unwrap().1.unwrap().is_unbroken);
     let (mut clone, past) = open_as(dir.path(), LARGE, "n02", "boot-3").unwrap();
     assert!(past.is_none());
-    assert_eq!(clone.next_parcel(false).unwrap().unwrap().host, "n01");
+    assert_eq!(clone.next_upload(false).unwrap().unwrap().host, "n01");
 }
 
 #[test]

@@ -83,7 +83,7 @@ impl Unsent {
     }
 }
 
-/// Whether it tells of more than traffic.
+/// Whether the batch reports anything but traffic.
 pub fn is_news(batch: &Batch) -> bool {
     batch.ports.iter().any(|port| port.snapshot.is_some() || batch.error_changes(port).next().is_some())
         || !batch.events.is_empty()

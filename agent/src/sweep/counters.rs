@@ -85,7 +85,7 @@ impl Abilities {
         narrow.into_iter().chain(self.wide_traffic.then_some(PerformanceAttribute::ExtendedCounters(port)))
     }
 
-    /// A counter never changes its source, since the other's value would pass for a rise.
+    /// A counter is always read from the same attribute, since switching would look like a rise.
     fn values(self, data: &Data, is_wide: bool) -> impl Iterator<Item = (Counter, u64)> {
         let is_here = move |field: &&Field| match field.group {
             Group::Errors => self.wide_errors == is_wide,
@@ -140,7 +140,7 @@ impl Reader {
                 ports.push(((node.info.id, number), Sample { lid: *lid, counters: CounterMap::default() }));
             }
         }
-        // Nodes take turns, so that none is flooded. One that is silent twice is not awaited at each of its ports.
+        // Nodes take turns, so that none is flooded. A node that answers neither of its first two requests is skipped.
         questions.sort_by_key(|(turn, ..)| *turn);
         let rest = questions.split_off(questions.partition_point(|(turn, ..)| *turn < 2));
         let mut is_heard = vec![false; nodes.len()];
@@ -158,7 +158,7 @@ impl Reader {
                 ControlFlow::Continue(())
             })?;
         }
-        // Traffic without errors would pass for a clean port.
+        // Drop a port whose error counters were not read: with traffic alone it would look clean.
         ports.retain(|(_, sample)| error_counters().any(|counter| sample.counters.get(counter).is_some()));
         Ok(ports.into_iter().collect())
     }

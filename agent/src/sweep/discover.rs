@@ -20,7 +20,7 @@ pub fn discover(exchange: &mut Exchange<impl Transport>) -> io::Result<Subnet> {
     while first < walk.subnet.nodes.len() {
         let ring: Vec<usize> = (first..walk.subnet.nodes.len()).collect();
         first += ring.len();
-        // A node's own port comes first: it tells how to read the others, and whether they are worth the wait.
+        // A node's own port comes first: it shows how to read the others, and whether the node answers.
         let nodes = &walk.subnet.nodes;
         walk.learn(ring.iter().map(|node| (*node, SubnetAttribute::PortInfo(nodes[*node].own_port()))).collect())?;
         walk.learn(walk.details(&ring))?;

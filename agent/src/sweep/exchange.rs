@@ -11,7 +11,7 @@ use super::datagram::{self, Answer, Class, Datagram, Failure, Request};
 const TRIES: u8 = 3;
 /// How far sending may run ahead of the rate after a lull, since a sleep is longer than the gap between two requests.
 const BURST: Duration = Duration::from_millis(5);
-/// The kernel hands back a request that timed out. If it is this much later still, it never will.
+/// The kernel returns a request that timed out. If it has not this long after the timeout, it never will.
 const GRACE: Duration = Duration::from_secs(2);
 
 /// An adapter's port, and its clock.
@@ -46,7 +46,7 @@ pub struct Exchange<T> {
     m_key: u64,
     stopping: Arc<AtomicBool>,
     next_slot: Duration,
-    /// Its lower half numbers the transactions.
+    /// How many requests were sent. The lower 32 bits are the transaction id.
     pub sent: u64,
 }
 
@@ -119,7 +119,7 @@ impl<T: Transport> Exchange<T> {
         Ok(self.sent as u32)
     }
 
-    /// Takes out the requests that are settled. An answer to one that was given up settles nothing.
+    /// Removes the finished requests from `pending`. A late answer to an abandoned request is ignored.
     fn receive(&mut self, pending: &mut Vec<Pending>) -> io::Result<Vec<(Pending, Answer)>> {
         let Some(datagram) = self.transport.receive(self.limits.timeout + GRACE)? else {
             return Ok(pending.drain(..).map(|lost| (lost, Err(Failure::Unanswered))).collect());

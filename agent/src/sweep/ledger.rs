@@ -16,7 +16,7 @@ pub struct Ledger {
     last_ended: Option<Time>,
 }
 
-/// A port's error counters, but for the zeros. The whole recorder would be megabytes to write at every sweep.
+/// A port's non-zero error counters. The whole recorder would be megabytes to write at every sweep.
 #[derive(Serialize, Deserialize)]
 pub struct Baseline(PortName, Time, CounterMap<u64>);
 

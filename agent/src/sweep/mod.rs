@@ -36,7 +36,7 @@ use crate::runner::Runner;
 use crate::settings::{self, Reporting};
 use crate::sources::Source;
 
-/// What ibsim calls the adapter that it makes up.
+/// The name of ibsim's simulated adapter.
 const SIMULATED_ADAPTER: &str = "ibsim0";
 
 #[derive(clap::Args)]
@@ -93,7 +93,7 @@ impl Options {
     fn open(&self, stopping: &Arc<AtomicBool>) -> anyhow::Result<SweepSource<Port>> {
         let m_key = m_key()?;
         let port = Port::open(self.device.as_deref(), self.port)?;
-        // The same port, though another may be the first active one by then: that one may be in another subnet.
+        // Reopen the same port. The first active port may be another by then, in another subnet.
         let (adapter, number) = (port.adapter.clone(), port.number);
         let reopen = Box::new(move || Port::open(Some(&adapter), Some(number)));
         let exchange = Exchange::new(port, self.limits, m_key, Arc::clone(stopping));
@@ -101,7 +101,7 @@ impl Options {
     }
 }
 
-/// Fails unless the last sweep was whole.
+/// Fails unless the last sweep was complete.
 fn trial(mut source: SweepSource<Port>, sweeps: u32, stopping: &AtomicBool) -> anyhow::Result<ExitCode> {
     let clock = Clock::set_from_wall();
     for number in 1..=sweeps {

@@ -24,7 +24,7 @@ pub struct SweepSource<T> {
     is_broken: bool,
     pub sweeper: Sweeper,
     ledger: Ledger,
-    /// In the last sweep.
+    /// How many ports the last sweep read.
     pub ports_read: usize,
     status: SourceStatus,
 }
@@ -53,7 +53,7 @@ impl<T: Transport> SweepSource<T> {
             Err(error) => {
                 (self.is_broken, self.status.state, self.status.reason) =
                     (true, SourceState::Failing, Some(error.to_string()));
-                self.sweeper.lose_sight();
+                self.sweeper.forget_subnet();
                 Samples::new()
             }
         };
@@ -82,7 +82,7 @@ impl<T: Transport> Source for SweepSource<T> {
     fn read(&mut self, turn: &Turn, batch: &mut Batch) {
         if turn.wants_snapshot {
             self.ledger.recorder.resend_snapshots();
-            self.sweeper.tell_again();
+            self.sweeper.report_all_again();
         }
         self.sweep_into(batch, || turn.clock.now());
     }

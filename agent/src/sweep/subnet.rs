@@ -1,10 +1,10 @@
-//! A subnet as one discovery found it, and whether it still is so.
+//! A subnet as one discovery found it, and the check for whether it has changed.
 
 use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::ops::ControlFlow;
 
-use fabricwatch_core::fabric::{Cable, NodeId, NodeKind, Plug};
+use fabricwatch_core::fabric::{Cable, CableEnd, NodeId, NodeKind};
 use fabricwatch_core::model::{PortInfo, PortState};
 
 use super::attributes::{self, NodeInfo, Speeds};
@@ -19,11 +19,11 @@ pub type Socket = (usize, u8);
 pub struct Node {
     pub info: NodeInfo,
     pub hops: Hops,
-    /// Another way to it, for when the first loses datagrams.
+    /// Another route to the node, for when the first loses datagrams.
     pub detour: Option<Hops>,
     pub description: Option<String>,
     pub speeds: Speeds,
-    /// A switch's include its port 0.
+    /// For a switch, these include port 0.
     pub ports: BTreeMap<u8, Port>,
 }
 
@@ -76,7 +76,7 @@ impl Node {
         self.own_info().filter(|info| self.is_switch() || info.state.is_up())?.lid.map(|lid| lid as u16)
     }
 
-    /// Those that can take a cable.
+    /// The ports that can take a cable.
     pub fn outer_ports(&self) -> impl Iterator<Item = (u8, &Port)> {
         self.ports.range(1..).map(|(number, port)| (*number, port))
     }
@@ -93,11 +93,11 @@ impl Node {
         self.description.clone().filter(|text| !text.trim().is_empty()).unwrap_or_else(|| self.info.id.to_string())
     }
 
-    fn plug(&self, port: u8) -> Option<Plug> {
+    fn plug(&self, port: u8) -> Option<CableEnd> {
         let (description, own) = (self.description.as_deref()?, self.own_info()?);
         let kind = if self.info.kind == NodeKind::Adapter { NodeKind::of_adapter(description) } else { self.info.kind };
-        let plug = Plug::new(kind, self.info.id, port.into(), description);
-        Some(Plug { lid: own.lid, lmc: own.lmc, model: Some(self.info.model), system: self.info.system, ..plug })
+        let plug = CableEnd::new(kind, self.info.id, port.into(), description);
+        Some(CableEnd { lid: own.lid, lmc: own.lmc, model: Some(self.info.model), system: self.info.system, ..plug })
     }
 }
 
@@ -108,7 +108,7 @@ impl Subnet {
         nodes.flat_map(|(index, node)| node.outer_ports().map(move |(number, port)| ((index, number), node, port)))
     }
 
-    /// One with an end that did not describe itself is left out, so that the server keeps what it knew of it.
+    /// A cable with an end that did not answer is left out, so that the server keeps what it knew of it.
     pub fn cables(&self) -> Vec<Cable> {
         let cable = |(socket, node, port): (Socket, &Node, &Port)| {
             let (far, far_port) = port.peer.filter(|peer| *peer > socket)?;
@@ -120,7 +120,7 @@ impl Subnet {
         cables
     }
 
-    /// The ports that say that they have no link.
+    /// The ports that report no link.
     pub fn unplugged(&self) -> Vec<(NodeId, u32)> {
         let is_down = |port: &Port| port.info.as_ref().is_some_and(|info| info.state == PortState::Down);
         let down = self.ports().filter(|(.., port)| is_down(port));

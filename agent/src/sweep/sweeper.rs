@@ -20,16 +20,16 @@ type Cabling = (Vec<Cable>, Vec<(NodeId, u32)>);
 pub struct Sweeper {
     pub subnet: Subnet,
     reader: Reader,
-    /// What adapters gave in the last sweep.
+    /// The adapters' samples from the last sweep.
     adapters: Samples,
     tables: Tables,
-    /// The longest between two discoveries: a new description, for one, shows in no other way.
+    /// The longest time between two discoveries. Some changes, such as a new description, show in no other way.
     rediscover: Millis,
     discovered: Option<Time>,
     /// Every switch that this run has seen, by name.
     switches: BTreeMap<NodeId, String>,
     /// The cables and unplugged ports as the server has them.
-    told: Option<Cabling>,
+    reported: Option<Cabling>,
     is_told_current: bool,
 }
 
@@ -50,18 +50,18 @@ impl Sweeper {
             rediscover,
             discovered: None,
             switches,
-            told: None,
+            reported: None,
             is_told_current: false,
         }
     }
 
     /// Makes the next sweep report all cables and tables.
-    pub fn tell_again(&mut self) {
-        self.told = None;
+    pub fn report_all_again(&mut self) {
+        self.reported = None;
     }
 
-    /// Makes the next sweep discover first, and the last one's findings count no more.
-    pub fn lose_sight(&mut self) {
+    /// Forgets the last sweep's results, so that the next sweep begins with a discovery.
+    pub fn forget_subnet(&mut self) {
         (self.subnet, self.discovered) = (Subnet::default(), None);
     }
 
@@ -71,7 +71,7 @@ impl Sweeper {
             self.discover(exchange, now)?;
         }
         let mut samples = Samples::new();
-        // The check follows the reading, so that it vouches for whose counters those were.
+        // Check for changes after reading, to confirm that the counters came from the expected ports.
         for _ in 0..READINGS_OF_A_CHANGING_SUBNET {
             samples.extend(self.reader.read(exchange, &self.subnet)?);
             let is_quiet = |port| {
@@ -94,7 +94,7 @@ impl Sweeper {
         Ok(Sweep { samples, discovery: self.news(rerouted) })
     }
 
-    /// A link fell and came back between two sweeps, and so may lead elsewhere now.
+    /// A link went down and came back between two sweeps, so it may lead elsewhere now.
     pub fn discover_soon(&mut self) {
         self.discovered = None;
     }
@@ -108,18 +108,18 @@ impl Sweeper {
     }
 
     fn news(&mut self, mut rerouted: Vec<NodeId>) -> Option<Discovery> {
-        let is_first = self.told.is_none();
+        let is_first = self.reported.is_none();
         if is_first {
             rerouted = self.subnet.nodes.iter().filter(|node| node.is_switch()).map(|node| node.info.id).collect();
         } else if !rerouted.is_empty() {
             tracing::info!("the routes changed at {} switches", rerouted.len());
         }
         let cabling = (is_first || !self.is_told_current).then(|| (self.subnet.cables(), self.subnet.unplugged()));
-        let cabling = cabling.filter(|cabling| self.told.as_ref() != Some(cabling));
+        let cabling = cabling.filter(|cabling| self.reported.as_ref() != Some(cabling));
         self.is_told_current = true;
         if let Some(cabling) = &cabling {
             tracing::info!("found {} cables", cabling.0.len());
-            self.told = Some(cabling.clone());
+            self.reported = Some(cabling.clone());
             if !is_first {
                 self.tables.expect_rerouting();
             }
@@ -131,7 +131,7 @@ impl Sweeper {
         })
     }
 
-    /// What makes a sweep partial.
+    /// The reasons why a sweep is incomplete.
     pub fn shortfalls(&self, samples: &Samples) -> Vec<String> {
         let subnet = &self.subnet;
         if subnet.ports().next().is_some_and(|(_, node, port)| {

@@ -27,18 +27,18 @@ pub struct FakeNode {
     pub link_downs: u8,
     /// Class and attribute of the requests that it ignores.
     pub ignores: Vec<(u8, u8)>,
-    /// A port that passes a first look at the node, and nothing else.
+    /// A port through which the node answers only `NodeInfo` requests.
     pub lossy_port: Option<u8>,
 }
 
 #[derive(Clone, Default)]
 pub struct FakeSubnet {
-    /// We are the first.
+    /// The first node is the sweeper's own.
     pub nodes: Vec<FakeNode>,
     pub now: Duration,
     /// When each request was sent, and how many were then in flight.
     pub log: Vec<(Duration, Class, usize)>,
-    /// Each request whose number this divides vanishes without a trace.
+    /// The answer to every Nth request is dropped, without even a timeout notice.
     pub loses_every: Option<usize>,
     pub is_broken: bool,
     answers: VecDeque<Datagram>,

@@ -57,7 +57,7 @@ impl Site {
         batch
     }
 
-    /// The links in this health, of the eight that there must always be.
+    /// The links with this health. There must always be eight links in all.
     fn links(&self, wanted: Health) -> Vec<String> {
         let links = Fabric::build(&self.cabling, &self.seen, self.now).links;
         assert_eq!(links.len(), 8);
@@ -182,7 +182,7 @@ fn a_duplicated_guid_is_named() {
 }
 
 #[test]
-fn cables_that_swap_between_two_sweeps_are_found_by_their_falls() {
+fn cables_that_swap_between_two_sweeps_are_found_by_their_link_downs() {
     let mut site = Site::swept();
     site.subnet().plug((5, 3), (6, 5));
     site.subnet().plug((5, 4), (6, 2));
@@ -203,10 +203,10 @@ fn a_change_anywhere_in_a_table_is_picked_up_and_only_that_table_is_sent() {
         let mut site = Site::swept();
         site.subnet().node("leaf2").table[lid] = 4;
         let table = site.subnet().node("leaf2").table.clone();
-        let told: Vec<_> = (0..3).filter_map(|_| site.sweep().discovery).collect();
-        assert_eq!(told.len(), 1);
-        assert!(told[0].cables.is_empty());
-        assert_eq!(told[0].routes, [(fabricwatch_core::model::Guid(0x106), table)].into_iter().collect());
+        let reported: Vec<_> = (0..3).filter_map(|_| site.sweep().discovery).collect();
+        assert_eq!(reported.len(), 1);
+        assert!(reported[0].cables.is_empty());
+        assert_eq!(reported[0].routes, [(fabricwatch_core::model::Guid(0x106), table)].into_iter().collect());
     }
 }
 
@@ -220,7 +220,7 @@ fn an_unread_table_is_asked_for_until_it_comes() {
 }
 
 #[test]
-fn a_broken_port_blinds_one_sweep_and_is_opened_again() {
+fn a_broken_port_fails_one_sweep_and_is_opened_again() {
     let mut site = Site::swept();
     site.subnet().is_broken = true;
     site.sweep();

@@ -28,9 +28,9 @@ pub struct Client {
     addresses: Addresses,
     /// One URL, or several with commas between.
     pub server: String,
-    /// Picks the one in use. It starts at random, which spreads a cluster's agents over the servers.
+    /// Selects the server in use. It starts at random, which spreads a cluster's agents over the servers.
     turn: AtomicUsize,
-    /// What it delivers comes from a simulator.
+    /// The readings come from a simulator.
     pub is_simulated: bool,
 }
 
@@ -52,7 +52,7 @@ pub struct Failure {
     /// `None` if no answer came.
     pub status: Option<u16>,
     pub retry_after: Option<Duration>,
-    /// The answer gave its cause as our server does, so it did not come from a proxy.
+    /// The error response has our server's format, so it did not come from a proxy.
     pub is_the_servers: bool,
 }
 
@@ -62,8 +62,8 @@ impl Failure {
         matches!(self.status, Some(400 | 413 | 422))
     }
 
-    /// The server is well, and has no room for backlog just now.
-    fn puts_off(&self, lane: Lane) -> bool {
+    /// Whether the server is healthy, but deferred a backlog upload (429 or 503, with `Retry-After`).
+    fn is_deferral(&self, lane: Lane) -> bool {
         lane == Lane::Backlog && matches!(self.status, Some(429 | 503)) && self.retry_after.is_some()
     }
 }
@@ -110,7 +110,7 @@ impl Client {
         self.session.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Reads again the file that might mend this failure, for the next attempt.
+    /// Rereads the token or CA file that might fix this failure, for the next attempt.
     fn renew(&self, failure: &mut Failure) -> anyhow::Result<()> {
         let mut session = self.session();
         if matches!(failure.status, Some(401 | 403)) {
@@ -130,7 +130,7 @@ impl Client {
             if let Err(error) = self.renew(&mut failure) {
                 failure.reason += &format!("; {error:#}");
             }
-            if failure.is_refusal() || failure.puts_off(lane) {
+            if failure.is_refusal() || failure.is_deferral(lane) {
                 return failure;
             }
             self.addresses.forget();
@@ -147,7 +147,7 @@ impl Client {
         self.in_turn(lane, |server| self.post_to(server, upload, lane))
     }
 
-    /// From the first server that answers.
+    /// The host's standing, from the first server that answers.
     pub fn standing(&self, host: &str) -> Result<Standing, Failure> {
         let ask = || self.in_turn(Lane::Live, |server| self.standing_at(server, host));
         self.server.matches(',').fold(ask(), |answer, _| answer.or_else(|_| ask()))

@@ -31,7 +31,7 @@ impl Credentials {
         Ok(tokens.swap_remove(next % tokens.len()))
     }
 
-    /// What to tell whoever reads that the token was refused.
+    /// The advice to print when the token is refused.
     pub fn advice(&self) -> String {
         match &self.token_file {
             Some(file) => format!("{} must hold the server's agent token", file.display()),

@@ -19,9 +19,9 @@ use serde_json::value::RawValue;
 pub use self::client::Client;
 use self::client::Failure;
 pub use self::credentials::Credentials;
-use self::pace::{Pace, Step};
+use self::pace::{Step, UploadScheduler};
 use crate::spool::unsent::is_news;
-use crate::spool::{Lane, Parcel, Spool, States};
+use crate::spool::{Lane, PendingUpload, Spool, States};
 
 const LEAST_PROXY_LIMIT: usize = 64 << 10;
 const MOST_REASONS: usize = 64;
@@ -36,10 +36,10 @@ struct Shared {
 
 struct State {
     spool: Spool,
-    pace: Pace,
+    pace: UploadScheduler,
 }
 
-/// What the server made of a parcel.
+/// The server's response to one upload.
 #[derive(Default)]
 struct Delivery {
     refused: Vec<Batch>,
@@ -48,7 +48,7 @@ struct Delivery {
 
 impl Uplink {
     pub fn start(spool: Spool, client: Client) -> io::Result<Uplink> {
-        let state = Mutex::new(State { spool, pace: Pace::default() });
+        let state = Mutex::new(State { spool, pace: UploadScheduler::default() });
         let shared = Arc::new(Shared { state, changed: Condvar::new() });
         let uplink = Uplink(Arc::clone(&shared));
         thread::Builder::new().name("uplink".into()).spawn(move || shared.deliver_for_ever(&client))?;
@@ -65,7 +65,7 @@ impl Uplink {
         let file = state.spool.append(batch, states);
         drop(state);
         self.0.changed.notify_all();
-        // An event may be the host's last word before it crashes. The rest can wait for the kernel's write-back.
+        // Sync events at once, since the host may be about to crash. The rest can wait for the kernel's write-back.
         if let Some(Err(error)) = file.filter(|_| has_events).map(|file| file.sync_data()) {
             tracing::warn!("cannot sync the spool: {error}");
         }
@@ -96,7 +96,7 @@ impl Shared {
             let (state, lane) = self.await_turn();
             let trouble = if lane == Lane::Live { &mut live_trouble } else { &mut backlog_trouble };
             match self.deliver(state, lane, client) {
-                // A long backlog may be put off many times, and that is told once.
+                // A long backlog may be deferred many times. Log that only once.
                 Ok(has_backlog) if has_backlog && lane == Lane::Backlog => {}
                 Ok(_) if std::mem::take(trouble).is_empty() => {}
                 Ok(_) if lane == Lane::Live => tracing::info!("the server takes readings again"),
@@ -131,9 +131,9 @@ impl Shared {
         }
     }
 
-    /// Delivers one parcel. Returns whether backlog is left.
+    /// Makes one upload. Returns whether backlog is left.
     fn deliver(&self, mut state: MutexGuard<'_, State>, lane: Lane, client: &Client) -> Result<bool, Failure> {
-        let parcel = state.spool.next_parcel(lane == Lane::Backlog)?.expect("the lane has batches");
+        let parcel = state.spool.next_upload(lane == Lane::Backlog)?.expect("the lane has batches");
         drop(state);
         let mut delivery = Delivery::default();
         if !parcel.batches.is_empty() {
@@ -150,14 +150,14 @@ impl Shared {
 
 impl Delivery {
     /// Halves a refused upload until the batch at fault stands alone.
-    fn post(&mut self, client: &Client, parcel: &Parcel, batches: &[Box<RawValue>]) -> Result<(), Failure> {
+    fn post(&mut self, client: &Client, parcel: &PendingUpload, batches: &[Box<RawValue>]) -> Result<(), Failure> {
         match (self.attempt(client, parcel, batches), batches) {
             (Err(failure), [batch]) if failure.is_refusal() => {
                 // A server that refuses an empty upload too objects to the agent, not the batch, which is then kept.
                 self.attempt(client, parcel, &[])?;
-                // A spell of refusing everything may have ended just now.
+                // Try once more: the server may have been refusing everything until just now.
                 match self.attempt(client, parcel, batches) {
-                    // A proxy that comes and goes can refuse anything, but its limit on size lasts.
+                    // An unstable proxy can refuse anything for a while. Only its limit on size is permanent.
                     Err(failure)
                         if failure.is_refusal()
                             && (failure.is_the_servers || batch.get().len() >= LEAST_PROXY_LIMIT) =>
@@ -178,7 +178,7 @@ impl Delivery {
         }
     }
 
-    fn attempt(&mut self, client: &Client, parcel: &Parcel, batches: &[Box<RawValue>]) -> Result<(), Failure> {
+    fn attempt(&mut self, client: &Client, parcel: &PendingUpload, batches: &[Box<RawValue>]) -> Result<(), Failure> {
         let upload = Upload {
             version: wire::VERSION,
             stream: parcel.stream.clone(),

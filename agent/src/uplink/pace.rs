@@ -17,30 +17,30 @@ pub enum Step {
 }
 
 #[derive(Default)]
-pub struct Pace {
+pub struct UploadScheduler {
     live: Option<Pause>,
     backlog: Option<Pause>,
-    /// News has come that no attempt has carried yet.
+    /// An urgent batch has arrived since the last attempt.
     has_news: bool,
-    /// When news last ended a pause.
+    /// When an urgent batch last ended a pause early.
     last_cut: Option<Instant>,
     is_backlogs_turn: bool,
 }
 
-/// It follows a lane's failure, and is remembered until that lane succeeds.
+/// The wait after a lane's failure. It is remembered until that lane succeeds.
 #[derive(Clone, Copy)]
 struct Pause {
     length: Duration,
     until: Instant,
-    /// News may end it from then on. What the server asked for is waited out.
+    /// An urgent batch may end the pause from this time on. A wait that the server asked for is never cut short.
     at_least_until: Instant,
 }
 
-impl Pace {
-    /// `has` tells whether a lane has anything to send. A step of [`Step::Send`] is taken to be made.
+impl UploadScheduler {
+    /// `has` says whether a lane has anything to send. The caller must carry out a returned [`Step::Send`].
     pub fn step(&mut self, now: Instant, has: impl Fn(Lane) -> bool) -> Step {
         if let Some(pause) = self.live.filter(|pause| now < pause.until) {
-            // A storm of events adds one attempt in the longest pause, and no more.
+            // Even a storm of events adds at most one attempt per `LONGEST_PAUSE`.
             let soonest = self.last_cut.map_or(now, |cut| cut + LONGEST_PAUSE).max(pause.at_least_until);
             let end = if self.has_news { soonest.min(pause.until) } else { pause.until };
             if now < end {
@@ -94,15 +94,15 @@ mod tests {
         until - now
     }
 
-    fn after_a_long_outage(now: Instant) -> Pace {
-        let mut pace = Pace::default();
+    fn after_a_long_outage(now: Instant) -> UploadScheduler {
+        let mut pace = UploadScheduler::default();
         (0..10).for_each(|_| pace.failed(Live, None, now));
         pace
     }
 
     #[test]
     fn the_lanes_take_turns() {
-        let (mut pace, now) = (Pace::default(), Instant::now());
+        let (mut pace, now) = (UploadScheduler::default(), Instant::now());
         assert_eq!(pace.step(now, |_| false), Step::Idle);
         for lane in [Live, Backlog, Live, Backlog] {
             assert_eq!(pace.step(now, |_| true), Step::Send(lane));
@@ -112,7 +112,7 @@ mod tests {
 
     #[test]
     fn a_backlog_that_is_put_off_waits_alone() {
-        let (mut pace, now) = (Pace::default(), Instant::now());
+        let (mut pace, now) = (UploadScheduler::default(), Instant::now());
         pace.failed(Backlog, Some(60 * SECOND), now);
         for later in [now, now + 59 * SECOND] {
             pace.hear_news();
@@ -136,7 +136,7 @@ mod tests {
 
     #[test]
     fn news_does_not_end_a_wait_that_the_server_asked_for() {
-        let (mut pace, now) = (Pace::default(), Instant::now());
+        let (mut pace, now) = (UploadScheduler::default(), Instant::now());
         pace.failed(Live, Some(20 * SECOND), now);
         pace.hear_news();
         assert!(wait(pace.step(now + SECOND, |_| true), now) >= 20 * SECOND);

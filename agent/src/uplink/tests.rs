@@ -19,7 +19,7 @@ struct Seen {
     events: usize,
 }
 
-/// Takes live uploads, puts the backlog off for five minutes, and closes each connection.
+/// Accepts live uploads, defers the backlog for five minutes, and closes each connection.
 fn busy_server(seen: Sender<Seen>) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());

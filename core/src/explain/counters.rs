@@ -38,9 +38,9 @@ fn response(signal: Signal) -> (Verdict, String) {
             (Verdict::Fabric, "reseat or replace the cable, and read the port at its other end")
         }
         LinkDowns => (Verdict::Fabric, "rule out a restart of either end, then check the cable"),
-        PathCorruption => (Verdict::Fabric, "look for the link upstream that counts damaged packets"),
+        PathCorruption => (Verdict::Fabric, "look for the link upstream that counts corrupted packets"),
         Discards | Misrouted => (Verdict::Fabric, "look for a link or host that went away, then for congestion"),
-        Loss => (Verdict::Fabric, "look for damage and discards on the path; on RoCE check PFC and ECN"),
+        Loss => (Verdict::Fabric, "look for errors and discards on the path; on RoCE check PFC and ECN"),
         PartitionDrops => (Verdict::Configuration, "compare both ends' partition keys"),
         Misconfiguration => (Verdict::Configuration, "compare this host's settings with those of its peers"),
         AdapterFaults => (Verdict::Node, "read the host's kernel log"),
@@ -51,5 +51,5 @@ fn response(signal: Signal) -> (Verdict, String) {
             (Verdict::Inconclusive, "compare it with other ports, and act only if jobs are slow or fail")
         }
     };
-    (verdict, format!("A total says nothing of when, so read it twice. If it rises, {advice}."))
+    (verdict, format!("A total does not show when it rose, so read it twice. If it rises, {advice}."))
 }

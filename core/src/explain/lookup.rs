@@ -5,7 +5,7 @@ use super::{Explanation, Kind, all, codes};
 const MAX_SUGGESTIONS: usize = 5;
 /// No name is nearly this long, and comparing takes time in proportion.
 const LONGEST_TERM: usize = 200;
-/// Of letters in common, from 0 to 1.
+/// The least similarity for a suggestion: the share of letters in common, from 0 to 1.
 const NEAR: f64 = 0.7;
 
 /// Words that say which kind is meant. The longer of two that begin alike comes first.
@@ -69,7 +69,8 @@ fn stems(known: &Explanation) -> impl Iterator<Item = String> {
     known.spellings.iter().chain([&known.name]).map(|spelling| stem(&split_kind(spelling).1))
 }
 
-/// perfquery's `SymbolErrorCounter` and `PortXmitPkts` meet sysfs's names here, and `ERR` meets "error".
+/// Normalises a name, so that perfquery's `SymbolErrorCounter` and `PortXmitPkts` match sysfs's, and `ERR` matches
+/// "error".
 fn stem(plain: &str) -> String {
     let plain = plain.strip_suffix("counter").unwrap_or(plain);
     let without_ending = ["errors", "error", "err"].iter().find_map(|ending| plain.strip_suffix(ending));

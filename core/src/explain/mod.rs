@@ -31,7 +31,7 @@ pub struct Explanation {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub number: Option<u32>,
     pub meaning: String,
-    /// Where it points when nothing else is known.
+    /// The verdict that it suggests when nothing else is known.
     pub points_to: Verdict,
     pub who_acts: &'static str,
     pub advice: String,
@@ -59,7 +59,7 @@ impl Explanation {
     }
 }
 
-/// Where something points, what it means, and what to do.
+/// The suggested verdict, the meaning, and what to do.
 struct Row<'a>(Verdict, &'a str, &'a str);
 
 pub fn all() -> impl Iterator<Item = Explanation> {

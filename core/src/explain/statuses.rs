@@ -48,7 +48,7 @@ const ROWS: [Row; 24] = [
         "Read the peer's output and kernel log, and check its IOMMU and PCIe ACS settings."),
     Row(Inconclusive,
         "No acknowledgement came, after every retry. A bad cable, congestion, a dead host, a dead process and a wrong P_Key all give this same status. The host that prints it is usually the victim.",
-        "Ask what came first: did the peer's process or host die, or did a link on the path fall or take damage? `fabricwatch diagnose --server URL` checks both ends' counters."),
+        "Ask what came first: did the peer's process or host die, or did a link on the path go down or count errors? `fabricwatch diagnose --server URL` checks both ends' counters."),
     Row(Application,
         "The peer kept answering that it had no receive buffer posted. It answered, so the path worked, whatever the library's text says of the fabric.",
         "Find why the receiving rank stalled, or whether many ranks send to it at once."),

@@ -11,7 +11,7 @@ use crate::model::{End, Rate, Time};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Baseline {
     pub accepted: Time,
-    /// By id.
+    /// The accepted links, by link id.
     links: BTreeMap<u64, Accepted>,
 }
 
@@ -20,10 +20,10 @@ struct Accepted {
     ends: Vec<End>,
     /// Each end's [`identity`].
     sockets: Vec<u64>,
-    /// The names under which its host's port was watched, which are its id where no topology lists it.
+    /// The ids under which the host's port was watched. A link that no topology lists has one of these as its id.
     watchers: Vec<u64>,
     rate: Option<Rate>,
-    /// Its odd settings and firmware.
+    /// The settings and firmware in which the link differed from its peers.
     oddities: Vec<Mismatch>,
 }
 
@@ -51,7 +51,7 @@ pub struct Difference {
     pub text: String,
 }
 
-/// A port, whatever it is called today.
+/// An id for a port that does not change when the port is renamed.
 fn identity(end: &LinkEnd) -> u64 {
     match end.node {
         Some(node) => super::stable_hash(&[&node.0.to_le_bytes(), &end.end.port.to_le_bytes()]),
@@ -59,7 +59,7 @@ fn identity(end: &LinkEnd) -> u64 {
     }
 }
 
-/// A topology lacks it, and its host does not see it up either.
+/// Whether the link is missing from the topology, and its host does not see it up either.
 fn is_absent(link: &Link, seen: &Observations, time: Time) -> bool {
     let is_up = |(.., reporter): &(_, _, &super::Reporter)| reporter.is_reporting(time);
     link.missing_since.is_some()
@@ -68,7 +68,7 @@ fn is_absent(link: &Link, seen: &Observations, time: Time) -> bool {
 }
 
 impl Baseline {
-    /// `fabric` must not allow for an earlier baseline, whose oddities would be lost.
+    /// `fabric` must not have an earlier baseline applied: that would hide the mismatches which it accepted.
     pub fn of(fabric: &Fabric, seen: &Observations, time: Time) -> Baseline {
         let mut firmware: HashMap<_, _> = mismatch::odd_firmware(&fabric.links, seen, time).into_iter().collect();
         let present = fabric.links.iter().enumerate().filter(|(_, link)| !is_absent(link, seen, time));
@@ -85,7 +85,7 @@ impl Baseline {
         Baseline { accepted: time, links: links.collect() }
     }
 
-    /// Finds its entry also where a topology has been imported since, which gave the link another id.
+    /// Finds the link's entry, even if a later topology import gave the link another id.
     fn entry(&self, link: &Link) -> Option<(&u64, &Accepted)> {
         let mut ids = [link.id.0].into_iter().chain(link.ends[0].watchers.iter().map(|watcher| watcher.0));
         ids.find_map(|id| self.links.get_key_value(&id))
@@ -94,7 +94,7 @@ impl Baseline {
     pub(super) fn allow_for(&self, links: &mut [Link], seen: &Observations, time: Time) {
         for link in links {
             let Some((_, accepted)) = self.entry(link) else {
-                // Once it has been back, its next absence is news.
+                // The baseline accepts only an absence that began before it. A later one is reported.
                 let was_missing = link.missing_since.is_some_and(|since| since <= self.accepted);
                 link.remarks.retired |= was_missing && is_absent(link, seen, time);
                 continue;
@@ -111,7 +111,8 @@ impl Baseline {
     }
 }
 
-/// What accepting `fabric` would change. It must allow for `baseline` already. With none, nothing is new or moved.
+/// What accepting `fabric` would change. `baseline` must already be applied to it. With no baseline, no link counts as
+/// new or moved.
 pub fn differences(baseline: Option<&Baseline>, fabric: &Fabric, seen: &Observations, time: Time) -> Vec<Difference> {
     use DifferenceKind::*;
     let mut found = Vec::new();

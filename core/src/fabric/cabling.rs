@@ -1,4 +1,4 @@
-//! Which port is cabled to which, as imports told it.
+//! Which port is cabled to which, according to the imports.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -26,14 +26,14 @@ impl NodeKind {
     }
 }
 
-/// A kind from a newer sweeper is taken for a router, which is neither a host nor a switch.
+/// An unknown kind from a newer sweeper is read as a router, which is neither a host nor a switch.
 fn kind_or_router<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<NodeKind, D::Error> {
     Ok(crate::model::newer::if_known(deserializer)?.unwrap_or(NodeKind::Router))
 }
 
 /// One end of a cable.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Plug {
+pub struct CableEnd {
     #[serde(deserialize_with = "kind_or_router")]
     pub kind: NodeKind,
     pub node: NodeId,
@@ -52,19 +52,19 @@ pub struct Plug {
     /// An adapter's own GUID, by which a node-name map knows it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub node_guid: Option<Guid>,
-    /// On Ethernet, the port's name. `node`, and a switch's `port`, are then made up from the names.
+    /// On Ethernet, the port's name. `node`, and a switch's `port`, are then generated from the names.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub interface: Option<Arc<str>>,
 }
 
-impl Plug {
+impl CableEnd {
     /// Whether it is on a switch that can route adaptively: Switch-IB, Switch-IB 2, or any Quantum.
     pub(super) fn can_adapt(&self) -> bool {
         self.kind == NodeKind::Switch && matches!(self.model, Some(0xcb20 | 0xcf08 | 0xd2f0..=0xd2ff))
     }
 
-    pub fn new(kind: NodeKind, node: NodeId, port: u32, description: &str) -> Plug {
-        Plug {
+    pub fn new(kind: NodeKind, node: NodeId, port: u32, description: &str) -> CableEnd {
+        CableEnd {
             kind,
             node,
             port,
@@ -78,8 +78,8 @@ impl Plug {
         }
     }
 
-    /// `ibnetdiscover -p` tells less of a node than the default layout, and must not erase the rest.
-    fn keep_details_of(&mut self, known: &Plug) {
+    /// `ibnetdiscover -p` prints fewer details of a node than the default layout, so keep those already known.
+    fn keep_details_of(&mut self, known: &CableEnd) {
         self.node_guid = self.node_guid.or(known.node_guid);
         if self.model.is_none() && known.model.is_some() {
             (self.model, self.system) = (known.model, known.system);
@@ -95,10 +95,10 @@ impl Plug {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cable {
     /// An adapter's end comes first.
-    pub ends: [Plug; 2],
+    pub ends: [CableEnd; 2],
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rate: Option<Rate>,
-    /// When a complete view of its subnet first lacked it. Discovery leaves out a link that is down.
+    /// When the cable was first absent from a complete view of its subnet. Discovery leaves out a link that is down.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub missing_since: Option<Time>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -106,7 +106,7 @@ pub struct Cable {
 }
 
 impl Cable {
-    pub fn new(mut ends: [Plug; 2], rate: Option<Rate>) -> Cable {
+    pub fn new(mut ends: [CableEnd; 2], rate: Option<Rate>) -> Cable {
         ends.sort_by_key(|plug| (plug.kind, plug.socket()));
         Cable { ends, rate, missing_since: None, simulated: false }
     }
@@ -123,7 +123,8 @@ pub struct Cabling {
 }
 
 impl Cabling {
-    /// The cabling once `seen` is known. Only a `complete` view marks cables as missing, and only in its own subnets.
+    /// This cabling with `seen` merged in. Only a `complete` view marks cables as missing, and only in its own
+    /// subnets.
     pub fn updated(&self, mut seen: Vec<Cable>, complete: bool, time: Time) -> Cabling {
         let known: HashMap<_, _> = self.cables.iter().flat_map(|it| &it.ends).map(|it| (it.socket(), it)).collect();
         for plug in seen.iter_mut().flat_map(|cable| &mut cable.ends) {
@@ -146,7 +147,7 @@ impl Cabling {
         Cabling { cables }
     }
 
-    /// Marks the cables that `later` has as missing.
+    /// Marks as missing the cables that are missing in `later`.
     pub fn note_losses(&mut self, later: &Cabling) {
         let lost: HashMap<_, _> =
             later.cables.iter().filter_map(|it| Some((it.sockets(), it.missing_since?))).collect();
@@ -190,7 +191,7 @@ mod tests {
     use super::*;
 
     fn cable(adapter: u64, switch: u64, port: u32) -> Cable {
-        let plug = |kind, guid, port| Plug::new(kind, Guid(guid), port, "x");
+        let plug = |kind, guid, port| CableEnd::new(kind, Guid(guid), port, "x");
         Cable::new([plug(NodeKind::Switch, switch, port), plug(NodeKind::Adapter, adapter, 1)], None)
     }
 

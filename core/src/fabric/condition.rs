@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::{Harm, Link, Observations, PortHistory, Reporter, Thresholds};
+use super::{CounterIncrease, Link, Observations, PortHistory, Reporter, Thresholds};
 use crate::model::{AsyncEvent, Counter, EvidenceKind, Millis, SECOND, Signal, Span, Spans, Time};
 
 /// The link left the active state.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Fall {
+pub struct DownEvent {
     pub end: usize,
-    /// When, as closely as is known.
+    /// When the link went down, as closely as is known.
     pub span: Span,
     pub count: u64,
     pub witness: EvidenceKind,
@@ -17,32 +17,32 @@ pub struct Fall {
     pub sign: String,
 }
 
-impl Fall {
-    /// The same kind of sign, at the same end.
-    fn is_like(&self, other: &Fall) -> bool {
+impl DownEvent {
+    /// Whether both come from the same kind of sign at the same end.
+    fn is_like(&self, other: &DownEvent) -> bool {
         self.end == other.end && self.sign.split(' ').next() == other.sign.split(' ').next()
     }
 }
 
-/// The server leaves a clock that is off by less than this as it is.
+/// The server does not correct an agent's clock that is off by less than this.
 const CLOCK_SLACK: Millis = 2 * SECOND;
 
 #[derive(Clone, Debug, Default)]
 pub struct Condition {
-    pub rises: Vec<Harm>,
-    /// The worst rise of damage as a multiple of its threshold: 1 and above is damaged.
+    pub rises: Vec<CounterIncrease>,
+    /// The worst link error counter, as a multiple of its threshold. At 1 or more the link is degraded.
     pub damage: f64,
-    /// One fall is here once for each of its witnesses. A host's restart is not here.
-    pub falls: Vec<Fall>,
+    /// Each time the link went down, once for each source that saw it. Host restarts are left out.
+    pub falls: Vec<DownEvent>,
     /// When an end was seen to be down, outside a restart.
     pub down: Spans,
     /// When counters were read from at least one end.
     pub watched: Spans,
-    /// The ends at which damage could be counted.
-    pub sighted_ends: Vec<usize>,
-    /// Error counters that stood at their ceiling, by end.
+    /// The ends that had a readable, unsaturated link error counter.
+    pub ends_with_error_counters: Vec<usize>,
+    /// The error counters that were saturated, each with its end.
     pub saturated: Vec<(usize, String)>,
-    /// When its host was off or starting, in the window or not. Nothing in that time is held against the link.
+    /// When the link's host was off or starting, in the window or not. Errors and downs in that time are ignored.
     pub host_off: Spans,
 }
 
@@ -69,7 +69,7 @@ impl Condition {
                     event.device == port.name.device && event.port.is_none_or(|number| number == port.name.port);
                 event.kind == AsyncEvent::PORT_ERR && is_here && !excused(Span::at(event.time))
             });
-            condition.falls.extend(port_errors.map(|event| Fall {
+            condition.falls.extend(port_errors.map(|event| DownEvent {
                 end,
                 span: Span::at(event.time),
                 count: event.count.into(),
@@ -78,21 +78,21 @@ impl Condition {
             }));
             condition.drop_repeats_from(known);
         }
-        condition.falls.sort_by_key(|fall| fall.span.to);
+        condition.falls.sort_by_key(|down_event| down_event.span.to);
         condition.damage =
-            condition.rises.iter().map(|harm| harm.level(thresholds, link.rate.as_ref())).fold(0.0, f64::max);
+            condition.rises.iter().map(|increase| increase.level(thresholds, link.rate.as_ref())).fold(0.0, f64::max);
         Condition { host_off, ..condition }
     }
 
-    /// An agent and a sweep both read one port's counter, and its fall must not count twice.
+    /// An agent and a sweep can read the same port, and one link down must not count twice.
     fn drop_repeats_from(&mut self, first_new: usize) {
         let (known, new) = self.falls.split_at_mut(first_new);
-        for fall in new {
-            let around = fall.span.widened(CLOCK_SLACK, CLOCK_SLACK);
-            let same = known.iter().filter(|held| held.is_like(fall) && held.span.overlaps(around));
-            fall.count = same.fold(fall.count, |left, held| left.saturating_sub(held.count));
+        for down_event in new {
+            let around = down_event.span.widened(CLOCK_SLACK, CLOCK_SLACK);
+            let same = known.iter().filter(|held| held.is_like(down_event) && held.span.overlaps(around));
+            down_event.count = same.fold(down_event.count, |left, held| left.saturating_sub(held.count));
         }
-        self.falls.retain(|fall| fall.count > 0);
+        self.falls.retain(|down_event| down_event.count > 0);
     }
 
     fn add_rises(&mut self, end: usize, port: &PortHistory, window: Span, excused: &dyn Fn(Span) -> bool) {
@@ -101,12 +101,12 @@ impl Condition {
             let (counter, amount, span) = (rise.counter, rise.amount, rise.span);
             if counter.signal() == Signal::LinkDowns {
                 let sign = format!("{counter} rose by {amount}");
-                self.falls.push(Fall { end, span, count: amount, witness: EvidenceKind::Counters, sign });
+                self.falls.push(DownEvent { end, span, count: amount, witness: EvidenceKind::Counters, sign });
             }
             by_counter.entry(counter).or_default().push((span, amount));
         }
         // Two watchers of one port see the same errors.
-        for total in by_counter.iter().filter_map(|(counter, rises)| Harm::of(end, *counter, rises)) {
+        for total in by_counter.iter().filter_map(|(counter, rises)| CounterIncrease::of(end, *counter, rises)) {
             match self.rises.iter_mut().find(|held| (held.end, held.counter) == (end, total.counter)) {
                 Some(held) => {
                     (held.amount, held.per_hour) = (held.amount.max(total.amount), held.per_hour.max(total.per_hour));
@@ -123,8 +123,8 @@ impl Condition {
                 if version.reads_counters {
                     self.watched.insert(watched);
                 }
-                if version.reads_damage && !self.sighted_ends.contains(&end) {
-                    self.sighted_ends.push(end);
+                if version.reads_damage && !self.ends_with_error_counters.contains(&end) {
+                    self.ends_with_error_counters.push(end);
                 }
                 if version.info.state.is_down() {
                     self.down.extend(excused.gaps(watched));
@@ -141,46 +141,47 @@ impl Condition {
             // A reading shows the state up to an interval after it changed.
             let interval = reporter.info_at(after.time).map_or(0, |info| info.interval_ms);
             let span = Span::new((after.time - interval).max(before.time), after.time);
-            let fell = before.info.state.is_up() && after.info.state.is_down() && !after.info.gone;
-            if fell && span.overlaps(window) && excused.within(span).next().is_none() {
+            let went_down = before.info.state.is_up() && after.info.state.is_down() && !after.info.gone;
+            if went_down && span.overlaps(window) && excused.within(span).next().is_none() {
                 let sign = format!("its state went to {}", after.info.state.as_str());
-                self.falls.push(Fall { end, span, count: 1, witness: EvidenceKind::Counters, sign });
+                self.falls.push(DownEvent { end, span, count: 1, witness: EvidenceKind::Counters, sign });
             }
         }
     }
 
-    pub fn is_damaged(&self) -> bool {
+    pub fn exceeds_error_threshold(&self) -> bool {
         self.damage >= 1.0
     }
 
-    pub fn damage_rises(&self) -> impl Iterator<Item = &Harm> {
-        self.rises.iter().filter(|harm| harm.counter.signal().is_damage())
+    pub fn link_error_rises(&self) -> impl Iterator<Item = &CounterIncrease> {
+        self.rises.iter().filter(|increase| increase.counter.signal().is_link_error())
     }
 
     pub fn total(&self, signal: Signal) -> u64 {
         self.rises
             .iter()
-            .filter(|harm| harm.counter.signal() == signal)
-            .fold(0, |sum, harm| sum.saturating_add(harm.amount))
+            .filter(|increase| increase.counter.signal() == signal)
+            .fold(0, |sum, increase| sum.saturating_add(increase.amount))
     }
 
-    /// How often it fell. Ends and witnesses see the same falls, so the one that saw most counts.
+    /// How often the link went down. Several ends and sources see the same downs, so this is the highest of their
+    /// counts.
     pub fn flaps(&self) -> u64 {
-        let mut witnesses: Vec<(&Fall, u64)> = Vec::new();
-        for fall in &self.falls {
-            match witnesses.iter_mut().find(|(first, _)| first.is_like(fall)) {
-                Some((_, count)) => *count = count.saturating_add(fall.count),
-                None => witnesses.push((fall, fall.count)),
+        let mut witnesses: Vec<(&DownEvent, u64)> = Vec::new();
+        for down_event in &self.falls {
+            match witnesses.iter_mut().find(|(first, _)| first.is_like(down_event)) {
+                Some((_, count)) => *count = count.saturating_add(down_event.count),
+                None => witnesses.push((down_event, down_event.count)),
             }
         }
         witnesses.iter().map(|(_, count)| *count).max().unwrap_or(0)
     }
 
-    /// Saturated counters that would have shown damage or a fall.
-    pub fn blind_spots(&self) -> impl Iterator<Item = &(usize, String)> {
+    /// The saturated counters that count link errors or link downs.
+    pub fn saturated_link_counters(&self) -> impl Iterator<Item = &(usize, String)> {
         self.saturated
             .iter()
-            .filter(|(_, name)| Counter::named(name).is_some_and(|counter| counter.signal().is_of_the_link()))
+            .filter(|(_, name)| Counter::named(name).is_some_and(|counter| counter.signal().is_link_error_or_down()))
     }
 }
 
@@ -188,7 +189,7 @@ impl Link {
     /// A quick test of whether [`Condition::of`] could find errors or a change of state.
     pub fn has_changed(&self, seen: &Observations, window: Span) -> bool {
         self.watchers(seen).any(|(_, port, reporter)| {
-            port.rises_in(window).any(|rise| rise.counter.signal().is_of_the_link())
+            port.rises_in(window).any(|rise| rise.counter.signal().is_link_error_or_down())
                 || port.versions.iter().skip(1).any(|version| version.time >= window.from)
                 || reporter.events_in(window).iter().any(|event| event.kind == AsyncEvent::PORT_ERR)
         })
@@ -216,7 +217,7 @@ mod tests {
     use crate::model::{HOUR, MINUTE};
 
     #[test]
-    fn a_fall_that_two_watchers_of_one_end_saw_counts_once() {
+    fn a_link_down_that_two_watchers_of_one_end_saw_counts_once() {
         let mut site = Site::new(2, 1);
         for _ in 0..2 {
             site.count("n1", 0, &[("link_downed", 1)]);

@@ -1,4 +1,4 @@
-//! How hard a link's traffic is pressing. None of it is damage, and none of it changes a link's health.
+//! A link's congestion rates. They are not link errors, and do not change its health.
 
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -29,7 +29,7 @@ pub struct Rates<'a> {
     pub window: Span,
     /// A port's flow in the window.
     pub flow: &'a dyn Fn(PortId) -> Option<Flow>,
-    /// Whether a port has a counter of this signal that is not stuck.
+    /// Whether a port has an unsaturated counter for this signal.
     pub counts: &'a dyn Fn(PortId, Signal) -> bool,
 }
 
@@ -51,7 +51,7 @@ impl Rates<'_> {
         }
     }
 
-    /// Bits that FEC repaired.
+    /// Bits per second that FEC corrected.
     pub fn corrected_per_second(&self) -> Option<f64> {
         self.of_flow(Signal::CorrectedErrors, |flow| flow.corrected_errors)
     }

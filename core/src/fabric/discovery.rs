@@ -7,18 +7,19 @@ use serde::{Deserialize, Serialize};
 use super::{Cable, Cabling, NodeId, Routes};
 use crate::model::Time;
 
-/// It adds to what is known. A cable or table that it leaves out did not change, or could not be seen.
+/// Adds to what the server knows. A cable or table that is left out did not change, or could not be read.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Discovery {
     pub cables: Vec<Cable>,
-    /// The ports that said that they have no link.
+    /// The ports that reported no link.
     pub unplugged: Vec<(NodeId, u32)>,
     pub routes: Routes,
 }
 
 impl Discovery {
-    /// Its cables, and as missing the `known` ones that it saw unplugged. One that is merely out of reach is neither.
+    /// The discovered cables, plus the `known` ones that were found unplugged, marked as missing. A cable that was
+    /// only unreachable is left out.
     pub fn cables_after(&self, known: &Cabling, time: Time) -> Vec<Cable> {
         let unplugged: HashSet<_> = self.unplugged.iter().copied().collect();
         let taken: HashSet<_> = self.cables.iter().flat_map(Cable::sockets).collect();

@@ -8,13 +8,14 @@ use utoipa::ToSchema;
 use super::{Baseline, Fabric, Mismatch, Observations, mismatch, peers};
 use crate::model::{Rate, Time};
 
-/// What a link's peers and the admin's expectations say of it.
+/// The result of comparing a link with its peers and with the admin's expectations.
 #[derive(Clone, Debug, Default)]
-pub struct Remarks {
+pub struct LinkAnnotations {
     pub mismatches: Vec<Mismatch>,
-    /// What the baseline has, where that is faster.
+    /// The link's rate in the baseline, if that is faster than its present rate.
     pub baseline_rate: Option<Rate>,
-    /// By name, with its host, or by a baseline that accepted its absence. It still counts as evidence for a job.
+    /// Retired by name, with its host, or by a baseline that accepted its absence. A retired link still counts as
+    /// evidence for a job.
     pub retired: bool,
 }
 
@@ -56,12 +57,12 @@ impl Expectations {
         self.retirements.iter().filter(move |retired| retired.kind == kind).map(|retired| &*retired.id)
     }
 
-    /// Under the names that the fabric has for them now.
+    /// The retired hosts, under the names that the fabric has for them now.
     pub fn retired_hosts<'a>(&'a self, fabric: &'a Fabric) -> HashSet<&'a str> {
         self.retired(Retirable::Host).map(|host| fabric.hosts.resolve(host).unwrap_or(host)).collect()
     }
 
-    /// Marks what is retired, compares only the rest with their peers, and then allows for the baseline.
+    /// Marks the retired links, compares the others with their peers, and then applies the baseline.
     pub fn applied_to(&self, mut fabric: Fabric, seen: &Observations, time: Time) -> Fabric {
         if !self.retirements.is_empty() {
             let hosts = self.retired_hosts(&fabric);

@@ -9,13 +9,13 @@ use crate::model::{Change, CounterMap, Millis, Signal};
 /// Traffic and congestion, summed over some time. Its fields are stored in this order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Flow {
-    /// How much of that time was watched, which a rate must be divided by.
+    /// How much of that time was watched. Divide by this to get a rate.
     pub watched_ms: u64,
     pub sent_bytes: u64,
     pub received_bytes: u64,
     pub wait_ticks: u64,
     pub congestion_notices: u64,
-    /// In the direction and priority that was paused longest.
+    /// How long the port was paused, in the direction and priority that was paused longest.
     pub paused_us: u64,
     /// Packets and operations, for drivers that count no bytes.
     pub activity: u64,
@@ -50,7 +50,7 @@ impl Flow {
         flow
     }
 
-    /// The part of a flow that falls in `part` of its `whole` time.
+    /// The share of this flow that belongs to `part` of its `whole` time.
     pub fn share(self, part: Millis, whole: Millis) -> Flow {
         let scale = |amount: u64| (u128::from(amount) * part.max(0) as u128 / whole.max(1) as u128) as u64;
         if part >= whole { self } else { self.combine(self, |amount, _| scale(amount)) }
@@ -79,7 +79,7 @@ impl AddAssign for Flow {
     }
 }
 
-/// A flow over many minutes, with its worst minute, so that summing up hides no bad spell.
+/// A flow summed over many minutes. It keeps its worst minute, so that the sum does not hide a short peak.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct FlowTotal {
     pub sum: Flow,
@@ -92,7 +92,7 @@ impl FlowTotal {
         FlowTotal { sum: flow, peak: flow }
     }
 
-    /// Minutes that were watched only in part hold less than their rate, but no peak is below the mean.
+    /// Raises the peak to at least the mean: a minute that was watched only in part understates its rate.
     pub fn with_peak_at_least_mean(self) -> FlowTotal {
         let mean = self.sum.share(self.peak.watched_ms.cast_signed(), self.sum.watched_ms.cast_signed());
         FlowTotal { sum: self.sum, peak: self.peak.combine(mean, u64::max) }

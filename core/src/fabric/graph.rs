@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::joiner::Joiner;
 use super::paths::Routing;
-use super::swept::Swept;
+use super::swept::SweptPorts;
 use super::{
     Cabling, Link, LinkEnd, LinkIndex, NodeId, NodeKind, Observations, PortHistory, PortId, PortVersion, Reporter,
 };
@@ -15,7 +15,7 @@ pub struct Fabric {
     pub links: Vec<Link>,
     /// Every host with an agent or an adapter in the topology.
     pub hosts: HostNames,
-    /// Hosts' ends of Ethernet cables that are no links, since the host's agent has no such RDMA port.
+    /// Host ends of Ethernet cables that are not links, because the host's agent reports no such RDMA port.
     pub unmatched_ports: Vec<End>,
     pub(super) routing: Routing,
     by_host: HashMap<String, Vec<LinkIndex>>,
@@ -32,7 +32,7 @@ pub(super) struct Watched<'a> {
 }
 
 impl<'a> Watched<'a> {
-    /// A virtual function is no port of its own.
+    /// The ports that `reporter` watches. Virtual functions are left out.
     pub(super) fn by(reporter: &'a Reporter, seen: &'a Observations, time: Time) -> impl Iterator<Item = Watched<'a>> {
         let watched = move |id: &PortId| {
             let history = seen.ports.get(id)?;
@@ -54,7 +54,7 @@ impl Fabric {
             watched.extend(Watched::by(agent, seen, time));
             watched[first..].sort_unstable_by_key(|port| &port.history.name);
         }
-        let swept = Swept::of(sweepers.into_iter().map(|(_, sweeper)| sweeper), seen, time);
+        let swept = SweptPorts::of(sweepers.into_iter().map(|(_, sweeper)| sweeper), seen, time);
         let hosts = seen.reporters.iter().filter(|(_, reporter)| !reporter.sweeps()).map(|(name, _)| &**name).collect();
         let (links, by_watcher) = (Vec::with_capacity(cabling.cables.len()), HashMap::with_capacity(seen.ports.len()));
         let mut fabric = Fabric { hosts, links, by_watcher, ..Fabric::default() };
@@ -110,7 +110,7 @@ impl Fabric {
         self.links.push(link);
     }
 
-    /// `host` as [`Fabric::hosts`] resolves it.
+    /// The links of a host. `host` must be spelt as [`Fabric::hosts`] resolves it.
     pub fn links_of_host(&self, host: &str) -> &[LinkIndex] {
         self.by_host.get(host).map_or(&[], Vec::as_slice)
     }

@@ -6,7 +6,7 @@ use crate::model::{Counter, HOUR, MINUTE, Millis, Rate, Span, describe_duration}
 
 /// One error counter's total rise at one end.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Harm {
+pub struct CounterIncrease {
     /// A position in [`Link::ends`].
     pub end: usize,
     pub counter: Counter,
@@ -15,22 +15,23 @@ pub struct Harm {
     pub span: Span,
     /// The reading that found its first rise.
     pub first_reading: Span,
-    /// The most in any one hour. What one reading found is spread evenly over the time since the reading before.
+    /// The largest increase in any hour. Each reading's increase is spread evenly over the time since the previous
+    /// one.
     pub per_hour: f64,
-    /// The most in any one minute, likewise.
+    /// The largest increase in any minute, spread in the same way.
     pub per_minute: f64,
 }
 
-impl Harm {
+impl CounterIncrease {
     /// `rises` are in order of time. `None` if there are none.
-    pub fn of(end: usize, counter: Counter, rises: &[(Span, u64)]) -> Option<Harm> {
+    pub fn of(end: usize, counter: Counter, rises: &[(Span, u64)]) -> Option<CounterIncrease> {
         let span = rises.iter().map(|rise| rise.0).reduce(Span::hull)?;
         let (per_hour, per_minute) = (most_within(HOUR, rises), most_within(MINUTE, rises));
         let amount = rises.iter().fold(0, |sum: u64, rise| sum.saturating_add(rise.1));
-        Some(Harm { end, counter, amount, span, first_reading: rises[0].0, per_hour, per_minute })
+        Some(CounterIncrease { end, counter, amount, span, first_reading: rises[0].0, per_hour, per_minute })
     }
 
-    /// As a multiple of its threshold on a link of that speed: by its worst hour, or by its worst burst.
+    /// The increase as a multiple of its threshold at that link speed: the higher of its worst hour and worst burst.
     pub fn level(&self, thresholds: &Thresholds, rate: Option<&Rate>) -> f64 {
         thresholds.of(self.counter.signal(), rate).map_or(0.0, |limit| {
             let burst = if self.per_minute >= limit.burst as f64 { self.per_minute * BURST_WEIGHT as f64 } else { 0.0 };
@@ -38,7 +39,7 @@ impl Harm {
         })
     }
 
-    /// The rise with the limit that it passed, if it passed one.
+    /// Describes the increase and the limit that it exceeded. `None` if it exceeded none.
     pub fn describe_excess(&self, link: &Link, thresholds: &Thresholds) -> Option<String> {
         let rate = link.rate.as_ref();
         let limit = thresholds.of(self.counter.signal(), rate).filter(|_| self.level(thresholds, rate) >= 1.0)?;
@@ -60,7 +61,7 @@ impl Harm {
     }
 }
 
-/// The most that `rises` hold in any stretch of that length.
+/// The largest sum of `rises` in any period of that length.
 fn most_within(length: Millis, rises: &[(Span, u64)]) -> f64 {
     let (mut most, mut oldest, mut held) = (0.0, 0, 0_u128);
     for (latest, amount) in rises {
@@ -85,7 +86,7 @@ mod tests {
     fn per_hour(rises: &[(i64, i64, u64)]) -> f64 {
         let span = |from: i64, to: i64| Span::new(Time(from * MINUTE), Time(to * MINUTE));
         let rises: Vec<_> = rises.iter().map(|(from, to, amount)| (span(*from, *to), *amount)).collect();
-        Harm::of(0, Counter::named("symbol_error").unwrap(), &rises).unwrap().per_hour.round()
+        CounterIncrease::of(0, Counter::named("symbol_error").unwrap(), &rises).unwrap().per_hour.round()
     }
 
     #[test]

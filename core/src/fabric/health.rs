@@ -1,43 +1,44 @@
 //! A link's health now.
 
-use super::{Condition, Harm, Link, NodeKind, Observations, PortVersion, Thresholds, restarts};
+use super::{Condition, CounterIncrease, Link, NodeKind, Observations, PortVersion, Thresholds, restarts};
 use crate::model::{Counter, HOUR, Health, LinkLayer, Millis, Span, Time};
 
-/// How long damage or a fall is held against a link.
+/// How long errors or a link down count against a link's health.
 pub const HEALTH_WINDOW: Millis = HOUR;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct LinkHealth {
     pub health: Health,
-    /// Why it is not ok, and what cannot be seen of it.
+    /// Why the link is not ok, and what cannot be observed on it.
     pub reasons: Vec<String>,
     /// Orders links of one health: higher is worse.
     pub severity: f64,
-    /// Of the last hour, whether or not it reaches a threshold.
-    pub damage: Vec<Harm>,
-    /// In the last hour.
+    /// The link error counters that rose in the last hour, whether or not they reached a threshold.
+    pub damage: Vec<CounterIncrease>,
+    /// How often the link went down in the last hour.
     pub flaps: u64,
-    /// A counter that would show damage or a fall is at its ceiling.
-    pub is_blind: bool,
+    /// A counter of link errors or link downs is saturated.
+    pub has_saturated_counter: bool,
 }
 
 pub fn health(link: &Link, seen: &Observations, now: Time, thresholds: &Thresholds) -> LinkHealth {
     let (window, host_off) =
         (Span::at(now).widened(HEALTH_WINDOW, HEALTH_WINDOW), restarts::host_off_at(link, seen, now));
     let mut condition = Condition::excusing(host_off, link, seen, window, thresholds);
-    // Of the falls that one reading found after a long gap, only a share is of the last hour.
-    for fall in condition.falls.iter_mut().filter(|fall| fall.span.length() > HEALTH_WINDOW) {
-        fall.count = (fall.count as f64 * HEALTH_WINDOW as f64 / fall.span.length() as f64) as u64;
+    // A reading after a long gap covers more than the last hour, so count only that share of its link downs.
+    for down_event in condition.falls.iter_mut().filter(|down_event| down_event.span.length() > HEALTH_WINDOW) {
+        down_event.count = (down_event.count as f64 * HEALTH_WINDOW as f64 / down_event.span.length() as f64) as u64;
     }
     let ends = Ends::now(link, seen, now);
     let outage = outage(link, seen, &ends, &condition, now);
-    let mut reasons = harms(link, &condition, thresholds);
-    // Firmware trains a link as it likes, and a host that is off has no settings.
+    let mut reasons = error_reasons(link, &condition, thresholds);
+    // Skip these while the host is off or restarting: firmware may train the link at any speed, and no settings apply.
     if !matches!(outage, Some((Health::Unobserved, _))) {
         reasons.extend(oddities(link));
     }
-    let ceilings: Vec<String> = ends.ceilings(link);
-    let unseen = outage.or_else(|| Some((Health::Unobserved, ends.why_unseen(link, !ceilings.is_empty())?.into())));
+    let saturated_counters: Vec<String> = ends.saturated_counters(link);
+    let unseen =
+        outage.or_else(|| Some((Health::Unobserved, ends.why_unseen(link, !saturated_counters.is_empty())?.into())));
     let health = match unseen {
         Some((Health::Down, why)) => {
             reasons.insert(0, why);
@@ -50,10 +51,10 @@ pub fn health(link: &Link, seen: &Observations, now: Time, thresholds: &Threshol
         None if reasons.is_empty() => Health::Ok,
         None => Health::Degraded,
     };
-    let (flaps, is_blind) = (condition.flaps(), !ceilings.is_empty());
-    reasons.extend(ceilings);
-    let (severity, damage) = (condition.damage + 10.0 * flaps as f64, condition.damage_rises().cloned().collect());
-    LinkHealth { health, reasons, severity, damage, flaps, is_blind }
+    let (flaps, has_saturated_counter) = (condition.flaps(), !saturated_counters.is_empty());
+    reasons.extend(saturated_counters);
+    let (severity, damage) = (condition.damage + 10.0 * flaps as f64, condition.link_error_rises().cloned().collect());
+    LinkHealth { health, reasons, severity, damage, flaps, has_saturated_counter }
 }
 
 /// What the watchers that are reporting last saw, each with its position in [`Link::ends`].
@@ -70,14 +71,15 @@ impl<'a> Ends<'a> {
         self.0.iter().map(|(_, version)| *version).find(|version| wanted(version))
     }
 
-    fn ceilings(&self, link: &Link) -> Vec<String> {
+    fn saturated_counters(&self, link: &Link) -> Vec<String> {
         let stuck = self.0.iter().flat_map(|(end, version)| version.saturated.iter().map(move |name| (*end, name)));
-        let stuck = stuck.filter(|(_, name)| Counter::named(name).is_some_and(|it| it.signal().is_of_the_link()));
+        let stuck =
+            stuck.filter(|(_, name)| Counter::named(name).is_some_and(|it| it.signal().is_link_error_or_down()));
         let stuck: std::collections::BTreeSet<_> = stuck.collect();
-        stuck.into_iter().map(|(end, name)| format!("{name} at {} is at its ceiling", link.ends[end].end)).collect()
+        stuck.into_iter().map(|(end, name)| format!("{name} at {} is saturated", link.ends[end].end)).collect()
     }
 
-    fn why_unseen(&self, link: &Link, is_blind: bool) -> Option<&'static str> {
+    fn why_unseen(&self, link: &Link, has_saturated_counter: bool) -> Option<&'static str> {
         if link.ends.iter().all(|end| end.watchers.is_empty()) {
             Some("nothing reads counters at either end")
         } else if self.0.is_empty() {
@@ -86,12 +88,12 @@ impl<'a> Ends<'a> {
             Some("none of its counters can be read")
         } else if self.find(|version| version.reads_damage).is_some() {
             None
-        } else if is_blind {
-            Some("every damage counter is stuck, so damage would go unseen until they are cleared")
+        } else if has_saturated_counter {
+            Some("every error counter is saturated, so errors would go unnoticed until they are cleared")
         } else if self.find(|version| version.info.link_layer == LinkLayer::Ethernet).is_some() {
-            Some("the error counters of its network device cannot be read, so damage would go unseen")
+            Some("the error counters of its network device cannot be read, so link errors would go unnoticed")
         } else {
-            Some("its driver counts no errors of the wire, so damage would go unseen")
+            Some("its driver has no physical error counters, so link errors would go unnoticed")
         }
     }
 }
@@ -104,42 +106,44 @@ fn outage(link: &Link, seen: &Observations, ends: &Ends, condition: &Condition, 
     let is_off = condition.host_off.iter().any(|off| off.contains(now));
     let down = ends.find(|version| version.info.state.is_down());
     let missing_since = link.missing_since.filter(|_| ends.find(|version| version.info.state.is_up()).is_none());
-    // A topology may be imported long after the fall, so any silence explains a link that it lacks.
+    // A topology may be imported long after the link went down, so a silent agent always explains a missing link.
     if is_silent && (is_off || (down.is_none() && missing_since.is_some())) {
         return Some((
             Health::Unobserved,
-            "it went down as its host fell silent: the host is off or restarting".into(),
+            "it went down when its host stopped reporting: the host is off or restarting".into(),
         ));
     }
     if is_off && (down.is_some() || missing_since.is_some()) {
         return Some((Health::Unobserved, "its host is restarting".into()));
     }
     let mut why = match down {
-        Some(version) => format!("its port is {} since {}", version.info.state.as_str(), version.time.time_of_day()),
+        Some(version) => {
+            format!("its port has been {} since {}", version.info.state.as_str(), version.time.time_of_day())
+        }
         None => format!("it has been missing from the topology since {}", missing_since?),
     };
     if adapters().next().is_some() && agents().next().is_none() {
-        why += ", and no agent tells whether its host is on";
+        why += ", and its host has no agent, so it may be powered off";
     }
     Some((Health::Down, why))
 }
 
-fn harms(link: &Link, condition: &Condition, thresholds: &Thresholds) -> Vec<String> {
+fn error_reasons(link: &Link, condition: &Condition, thresholds: &Thresholds) -> Vec<String> {
     let flaps = Some(condition.flaps()).filter(|flaps| *flaps >= thresholds.flaps.get()).map(|flaps| match flaps {
         1 => "it went down once in the last hour".into(),
         _ => format!("it went down {flaps} times in the last hour"),
     });
-    let damage = condition.rises.iter().filter_map(|harm| harm.describe_excess(link, thresholds));
+    let damage = condition.rises.iter().filter_map(|increase| increase.describe_excess(link, thresholds));
     flaps.into_iter().chain(damage).collect()
 }
 
-/// How it differs from its peers and from the baseline.
+/// How the link differs from its peers and from the baseline.
 fn oddities(link: &Link) -> impl Iterator<Item = String> {
     link.slowness().into_iter().chain(link.remarks.mismatches.iter().map(ToString::to_string))
 }
 
 impl Link {
-    /// Why it counts as slow, if it does.
+    /// Why the link counts as slow, if it does.
     pub fn slowness(&self) -> Option<String> {
         let rate = self.rate.as_ref()?;
         match (&self.peers_rate, &self.remarks.baseline_rate) {

@@ -65,7 +65,7 @@ fn swept_site() -> (Site, Sweeper) {
 }
 
 #[test]
-fn fast_damage_degrades_at_once_and_heals_after_a_clean_hour() {
+fn fast_errors_degrade_at_once_and_clear_after_a_clean_hour() {
     let mut site = Site::new(3, 1);
     site.count("n1", 0, &[("symbol_error", 4200)]);
     site.count("n2", 0, &[("symbol_error", 3), ("port_xmit_wait", 900_000_000), ("port_xmit_discards", 500)]);
@@ -122,7 +122,7 @@ fn a_stuck_counter_is_named_and_a_link_with_no_other_is_unobserved() {
         site.set_counters("n1", 0, totals);
         site.pass(2 * HOUR);
         let judged = health_of(&site, "n1");
-        (judged.health, judged.is_blind, judged.reasons.len())
+        (judged.health, judged.has_saturated_counter, judged.reasons.len())
     };
     assert_eq!(read(&[("symbol_error", 65_535), ("port_rcv_errors", 0)]), (Health::Ok, true, 1));
     assert_eq!(read(&[("symbol_error", 65_535), ("port_rcv_errors", 65_535)]), (Health::Unobserved, true, 3));

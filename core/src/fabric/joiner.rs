@@ -1,10 +1,10 @@
-//! Makes links of cables, by finding who watches each of their plugs.
+//! Turns cables into links, by finding the watched ports at each end.
 
 use std::collections::HashMap;
 
 use super::graph::Watched;
 use super::wiring::port_number;
-use super::{Cable, Link, LinkEnd, LinkId, NodeKind, Observations, Plug, PortId};
+use super::{Cable, CableEnd, Link, LinkEnd, LinkId, NodeKind, Observations, PortId};
 use crate::model::{End, Guid, HostNames, Time};
 
 pub(super) struct Joiner<'a> {
@@ -30,7 +30,7 @@ impl<'a> Joiner<'a> {
         is_heard && !port.version.info.gone && port.version.time <= self.time
     }
 
-    fn watchers_of(&self, plug: &Plug, hosts: &HostNames) -> Vec<Watched<'a>> {
+    fn watchers_of(&self, plug: &CableEnd, hosts: &HostNames) -> Vec<Watched<'a>> {
         if plug.interface.is_some() {
             return self.watchers_by_interface(plug, hosts);
         }
@@ -43,7 +43,7 @@ impl<'a> Joiner<'a> {
         claims
     }
 
-    fn watchers_by_interface(&self, plug: &Plug, hosts: &HostNames) -> Vec<Watched<'a>> {
+    fn watchers_by_interface(&self, plug: &CableEnd, hosts: &HostNames) -> Vec<Watched<'a>> {
         let ports = hosts.resolve(&plug.description).into_iter().flat_map(|host| self.seen.ports_of(host));
         let mut named: Vec<Watched<'a>> = ports
             .filter_map(|(id, history)| Some(Watched { id, history, version: history.version_at(self.time)? }))
@@ -54,7 +54,7 @@ impl<'a> Joiner<'a> {
         named
     }
 
-    fn watcher_by_description(&self, plug: &Plug, hosts: &HostNames, is_duplicate: bool) -> Option<Watched<'a>> {
+    fn watcher_by_description(&self, plug: &CableEnd, hosts: &HostNames, is_duplicate: bool) -> Option<Watched<'a>> {
         let mut words = plug.description.split_whitespace();
         let id = PortId::of(hosts.resolve(words.next()?)?, words.next()?, plug.port);
         let history = self.seen.ports.get(&id)?;
@@ -131,7 +131,7 @@ fn agents_end(port: &Watched<'_>) -> End {
     End { node: port.history.reporter.to_string(), device: Some(name.device.clone()), port: name.port, port_name: None }
 }
 
-fn described_end(plug: &Plug, hosts: &HostNames) -> LinkEnd {
+fn described_end(plug: &CableEnd, hosts: &HostNames) -> LinkEnd {
     let mut words = plug.description.split_whitespace();
     let interface = plug.interface.as_deref().map(String::from);
     let (node, device) = match (plug.kind, words.next()) {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{NodeId, NodeKind, Observations, PortHistory, PortId};
 use crate::model::{End, Guid, Rate, Time};
 
-/// The same for as long as a cable joins the same two ports.
+/// A link's id. It stays the same while a cable joins the same two ports.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
 pub struct LinkId(pub u64);
 
@@ -27,26 +27,26 @@ pub struct LinkEnd {
     pub node: Option<NodeId>,
     pub lid: Option<u32>,
     pub lmc: u8,
-    /// The names under which this port has been watched: agents' before sweepers', and the present one first.
+    /// The ids under which this port has been watched: agents' before sweepers', and the current one first.
     pub watchers: Vec<PortId>,
-    /// What its hardware is, as far as that decides its speed.
+    /// The hardware model, as far as it decides the port's speed.
     pub(super) model: Option<Arc<str>>,
-    /// It is a switch of a model that can route adaptively.
+    /// Whether this end is on a switch model that can route adaptively.
     pub(super) can_adapt: bool,
-    /// What the chips of one chassis share.
+    /// The system image GUID, which the chips of one chassis share.
     pub(super) system: Option<Guid>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Link {
     pub id: LinkId,
-    /// One where the far end is unknown. An adapter's end comes first.
+    /// Two ends, or one if the far end is unknown. An adapter's end comes first.
     pub ends: Vec<LinkEnd>,
     pub rate: Option<Rate>,
-    /// What its peers run at, where that is faster.
+    /// The rate of the link's peers, if that is faster than its own.
     pub peers_rate: Option<Rate>,
     /// Empty until [`super::Expectations`] are applied.
-    pub remarks: super::Remarks,
+    pub remarks: super::LinkAnnotations,
     pub missing_since: Option<Time>,
     /// Absent on Ethernet, where leaves may be joined by cables that no import listed.
     pub subnet: Option<usize>,
@@ -54,7 +54,7 @@ pub struct Link {
 }
 
 impl LinkEnd {
-    /// Its port, as each of its watchers saw it.
+    /// This end's port history from each of its watchers.
     pub fn ports<'a>(&'a self, seen: &'a Observations) -> impl Iterator<Item = &'a PortHistory> {
         self.watchers.iter().filter_map(|id| seen.ports.get(id))
     }

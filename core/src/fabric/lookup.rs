@@ -14,7 +14,7 @@ pub struct Matches {
     pub hosts: BTreeSet<String>,
     /// The members of a hostlist that are no known host.
     pub unknown_hosts: Vec<String>,
-    /// Each with its name.
+    /// The matching switches, each with its name.
     pub switches: BTreeMap<NodeId, String>,
     /// A link, with the position of the end that has this GUID, LID or address.
     pub ports: Vec<(LinkIndex, usize)>,
@@ -26,7 +26,7 @@ impl Matches {
     }
 }
 
-/// The readings of a word as an address.
+/// The ways in which a word can be parsed as an address.
 struct Address {
     guid: Option<Guid>,
     lid: Option<u32>,
@@ -67,7 +67,7 @@ impl Address {
 }
 
 impl Fabric {
-    /// What has `text` as its whole name or as an address.
+    /// Everything that has `text` as its whole name or as an address.
     pub fn look_up(&self, seen: &Observations, text: &str) -> Matches {
         let lower = text.trim().to_lowercase();
         let (mut found, address) = (Matches::default(), Address::of(&lower));

@@ -31,7 +31,7 @@ struct Port<'a> {
 }
 
 impl Link {
-    /// Its host's port, as that host's agent described it.
+    /// The host's port on this link, as that host's agent described it.
     pub(super) fn adapter_info<'a>(&self, seen: &'a Observations, time: Time) -> Option<&'a PortInfo> {
         let end = self.ends.first().filter(|end| end.kind == NodeKind::Adapter)?;
         let port = seen.ports.get(end.watchers.first()?).filter(|port| *port.reporter == *end.end.node)?;
@@ -69,14 +69,14 @@ pub(super) fn mark_mismatches(links: &mut [Link], seen: &Observations, time: Tim
     }
 }
 
-/// Odd firmware is worth knowing, and no fault of the link.
+/// Finds firmware that differs from the peers'. It is reported, but is not a fault of the link.
 pub(super) fn odd_firmware(links: &[Link], seen: &Observations, time: Time) -> Vec<(LinkIndex, Mismatch)> {
     let ports: Vec<Port> = ports(links, seen, time).collect();
     let board = |port: &Port| (port.info.model.clone(), port.info.board.clone());
     odd_ones(&ports, "firmware", board, |info| info.firmware.clone(), |a, b| a.firmware != b.firmware)
 }
 
-/// The ports that clash with the value of at least two of their peers, and of three quarters of them.
+/// The ports whose value clashes with one that at least two, and at least three quarters, of their peers share.
 fn odd_ones<Class: Eq + Hash>(
     ports: &[Port],
     setting: &str,

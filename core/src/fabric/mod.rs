@@ -34,14 +34,14 @@ mod trace;
 mod wiring;
 
 pub use baseline::{Baseline, Difference, DifferenceKind, differences};
-pub use cabling::{Cable, Cabling, NodeId, NodeKind, Plug};
-pub use condition::{Condition, Fall};
+pub use cabling::{Cable, CableEnd, Cabling, NodeId, NodeKind};
+pub use condition::{Condition, DownEvent};
 pub use congestion::{Congestion, Rates};
 pub use discovery::Discovery;
-pub use expectations::{Expectations, Remarks, Retirable, Retirement};
+pub use expectations::{Expectations, LinkAnnotations, Retirable, Retirement};
 pub use flow::{Flow, FlowTotal};
 pub use graph::Fabric;
-pub use harm::Harm;
+pub use harm::CounterIncrease;
 pub use health::{HEALTH_WINDOW, LinkHealth, health};
 pub use layout::{Chassis, Layout, Rail, Subnet, Switch};
 pub use link::{Link, LinkEnd, LinkId, LinkIndex};
@@ -54,7 +54,7 @@ pub use reporter::Reporter;
 pub use routes::Routes;
 pub use thresholds::{Limit, Thresholds};
 pub use trace::{Leg, RailTrace, Step, Trace, TraceError};
-pub use wiring::{Jack, Wire};
+pub use wiring::{Wire, WireEnd};
 
 /// FNV-1a. Ids made with it are stored, so it must never change.
 fn stable_hash(parts: &[&[u8]]) -> u64 {

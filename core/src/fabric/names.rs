@@ -9,7 +9,7 @@ use crate::model::Guid;
 pub type NodeNames = BTreeMap<Guid, Arc<str>>;
 
 impl Cabling {
-    /// With these names in place of the nodes' own descriptions.
+    /// This cabling with these names in place of the nodes' own descriptions.
     pub fn named(mut self, names: &NodeNames) -> Cabling {
         for plug in self.cables.iter_mut().flat_map(|cable| &mut cable.ends) {
             if let Some(name) = plug.node_guid.and_then(|guid| names.get(&guid)).or(names.get(&plug.node)) {

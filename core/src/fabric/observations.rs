@@ -19,7 +19,7 @@ impl PortId {
     }
 }
 
-/// A port's attributes and what its counters can see, from `time` until its next version.
+/// A port's attributes and which of its counters work, from `time` until its next version.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PortVersion {
     pub time: Time,
@@ -27,7 +27,7 @@ pub struct PortVersion {
     pub reads_counters: bool,
     pub reads_damage: bool,
     pub reads_traffic: bool,
-    /// The names of error counters at their ceiling.
+    /// The names of the saturated error counters.
     pub saturated: Vec<String>,
 }
 
@@ -44,7 +44,7 @@ impl PortVersion {
             info: snapshot.info.clone(),
             reads_counters: !snapshot.counters.is_empty(),
             reads_damage: snapshot.counters.iter().any(|(counter, value)| {
-                counter.counts_damage_on(snapshot.info.link_layer) && !counter.is_saturated(*value)
+                counter.counts_link_errors_on(snapshot.info.link_layer) && !counter.is_saturated(*value)
             }),
             reads_traffic: counting(|signal| {
                 matches!(signal, Signal::SentData | Signal::ReceivedData | Signal::ReceivedPackets)
@@ -66,13 +66,13 @@ pub struct Rise {
 pub struct PortHistory {
     pub reporter: Arc<str>,
     pub name: Arc<PortName>,
-    /// A port that was never up is unused, and no fault.
+    /// A port that was never up is unused, not faulty.
     pub was_ever_up: bool,
     /// Oldest first.
     pub versions: Vec<Arc<PortVersion>>,
-    /// By the end of their spans.
+    /// Ordered by the end of their spans.
     pub rises: Vec<Rise>,
-    /// When its traffic count began again.
+    /// When the port's traffic counter was reset.
     pub resets: Vec<Span>,
     pub flows: Vec<(Span, Flow)>,
 }
@@ -162,7 +162,7 @@ impl Observations {
         ids.iter().filter_map(|id| Some((*id, self.ports.get(id)?)))
     }
 
-    /// Takes in all of a batch but its flows. Batches may come in any order.
+    /// Adds everything in a batch except its flows. Batches may come in any order.
     pub fn add_batch(&mut self, reporter: &str, batch: &Batch) {
         let entry = self.reporter_mut(reporter);
         entry.coverage.extend(batch.coverage());

@@ -24,7 +24,7 @@ pub(super) fn mark_slow_links(links: &mut [Link]) {
         link.peers_rate = None;
         let (Some(rate), Some(peers)) = (&link.rate, in_class.get(class)) else { continue };
         let neighbours = || link.switches().filter_map(|(switch, _)| on_switch.get(&(class, switch)));
-        // Three or more alike, and a good part of their switch, were cabled so on purpose: split cables, storage.
+        // Three or more links at this rate, and a quarter of their switch's, are by design: split cables, storage.
         let is_by_design =
             neighbours().any(|tally| tally.count_at(rate) >= 3 && tally.count_at(rate) * 4 >= tally.total);
         let usual = neighbours().chain([peers]).find_map(|tally| tally.usual_rate_above(rate));
@@ -33,7 +33,7 @@ pub(super) fn mark_slow_links(links: &mut [Link]) {
     }
 }
 
-/// At least two, and three quarters of all but the one that is compared with them.
+/// Whether `count` is at least two, and at least three quarters of the others (`total` less the one compared).
 pub(super) fn is_usual(count: usize, total: usize) -> bool {
     count >= 2 && count * 4 >= (total - 1) * 3
 }

@@ -5,15 +5,16 @@ use std::sync::Arc;
 use super::PortId;
 use crate::model::{Event, HostInfo, KernelLine, MINUTE, Millis, Process, SECOND, Span, Spans, Time};
 
-/// From when firmware first brings a link up until the agent runs. The link falls again as the driver takes over.
+/// The longest time from firmware first bringing a link up until the agent runs. The link goes down again as the
+/// driver takes over.
 pub(super) const BOOTING: Millis = 15 * MINUTE;
 
 #[derive(Clone, Debug, Default)]
 pub struct Reporter {
     pub simulated: bool,
-    /// When it was watching.
+    /// When the reporter was watching.
     pub coverage: Spans,
-    /// The readings that it said it could not keep.
+    /// The spans whose readings the reporter said it had to drop.
     pub losses: Spans,
     /// Oldest first.
     pub versions: Vec<(Time, Arc<HostInfo>)>,
@@ -31,7 +32,7 @@ impl Reporter {
         self.versions.get(after.saturating_sub(1)).map(|version| &*version.1)
     }
 
-    /// Whether it is a subnet's sweeper, and so no host.
+    /// Whether this is a subnet's sweeper and not a host's agent.
     pub fn sweeps(&self) -> bool {
         self.versions.last().is_some_and(|version| version.1.sweeps)
     }
@@ -50,7 +51,8 @@ impl Reporter {
             let (before, after) = (&pair[0].1, &pair[1].1);
             match (&before.spool_id, &after.spool_id) {
                 (Some(old), Some(new)) => (old != new).then(|| self.gap_between(pair)),
-                // An agent that does not name its spool may have lost it. That matters once a boot cannot explain the gap.
+                // An agent that sends no spool id may have lost its spool. Assume so if the gap is too long for a
+                // boot.
                 _ => is_restart(before, after).then(|| self.gap_between(pair)).filter(|gap| gap.length() > BOOTING),
             }
         });
@@ -87,7 +89,7 @@ impl Reporter {
         self.versions.insert(self.versions.partition_point(|held| held.0 <= time), (time, info));
     }
 
-    /// Reports may come in any order, and a revised clock moves `started`, so the fingerprint tells lives apart.
+    /// Matches by PID and fingerprint: reports come in any order, and a clock correction moves `started`.
     pub fn add_process(&mut self, process: Process) {
         let is_same = |held: &Process| (held.pid, held.fingerprint) == (process.pid, process.fingerprint);
         match self.processes.iter_mut().rev().find(|held| is_same(held)) {

@@ -16,14 +16,14 @@ pub struct Routes {
     /// Switches that may pick another port than their table's.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     adaptive: BTreeSet<NodeId>,
-    /// Switches that were said to keep to their tables.
+    /// Switches that are reported to follow their tables, with no adaptive routing.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     fixed: BTreeSet<NodeId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 struct Table {
-    /// By LID.
+    /// The output port for each LID.
     #[serde(serialize_with = "to_base64", deserialize_with = "from_base64")]
     ports: Arc<[u8]>,
     /// When the switch's table was first learnt.
@@ -110,14 +110,14 @@ impl Routes {
         self.tables.insert(switch, table);
     }
 
-    /// The routes once the tables of `read` are known too.
+    /// These routes with the tables of `read` merged in.
     pub fn updated(&self, read: &Routes, time: Time) -> Routes {
         let mut routes = self.clone();
         read.tables.iter().for_each(|(switch, table)| routes.add(*switch, &table.ports, table.is_partial, Some(time)));
         routes
     }
 
-    /// Whether these routes tell more than `earlier` did and contradict none of it.
+    /// Whether these routes only add to `earlier`, and contradict none of it.
     pub fn only_adds_to(&self, earlier: &Routes) -> bool {
         earlier.adaptive.is_subset(&self.adaptive)
             && earlier.tables.iter().all(|(switch, table)| self.tables.get(switch) == Some(table))

@@ -1,14 +1,15 @@
-//! Keeps a storm of events from filling memory. It keeps their number and their owners, and loses their queues.
+//! Merges the events of a storm, so that they do not fill memory. Counts and owners are kept; queue numbers are not.
 
 use crate::model::{Event, MINUTE, Millis, SECOND};
 
 /// A host with this many rows in a minute is in a storm.
 const ROWS_PER_MINUTE: usize = 256;
-/// The most by which an event is dated early when it is counted in another.
+/// An event is merged only into one that is less than this much older.
 const REACH: Millis = 10 * SECOND;
 const MOST_SEARCHED: usize = 1024;
 
-/// Whether it was counted in one of `earlier`, which are oldest first. When a port changed always matters.
+/// Merges `event` into one of `earlier` (oldest first) during a storm, and returns whether it did. Port events are
+/// never merged, since their times matter.
 pub(super) fn fold(event: &Event, earlier: &mut [Event]) -> bool {
     let is_storm = earlier.iter().nth_back(ROWS_PER_MINUTE - 1).is_some_and(|held| event.time - held.time < MINUTE);
     if !is_storm || event.port.is_some() {
@@ -39,8 +40,8 @@ mod tests {
     fn a_storm_keeps_each_process_its_count_and_hides_nothing_else() {
         let mut host = Reporter::default();
         (0..100_000).for_each(|number| host.add_event(of_queue(number.into(), number % 8, number)));
-        let fall = Event { port: Some(1), ..Event::new(Time(99_999), "mlx5_0", AsyncEvent::PORT_ERR) };
-        let others = [of_queue(99_999, 77, 5), fall.clone(), fall];
+        let down_event = Event { port: Some(1), ..Event::new(Time(99_999), "mlx5_0", AsyncEvent::PORT_ERR) };
+        let others = [of_queue(99_999, 77, 5), down_event.clone(), down_event];
         others.iter().for_each(|event| host.add_event(event.clone()));
         assert!(host.events.len() < 1000 && host.events.ends_with(&others), "{}", host.events.len());
         assert_eq!(host.events[0], of_queue(0, 0, 0));

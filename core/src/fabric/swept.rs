@@ -6,13 +6,13 @@ use super::graph::Watched;
 use super::{Fabric, Link, LinkEnd, LinkId, NodeId, Observations, Reporter};
 use crate::model::{End, Time};
 
-pub(super) struct Swept<'a> {
-    /// In the order of their sweepers, each with whether that is simulated.
+pub(super) struct SweptPorts<'a> {
+    /// The swept ports by node and port number, in sweeper order, each with whether its sweeper is simulated.
     by_socket: HashMap<(NodeId, u32), Vec<(Watched<'a>, bool)>>,
 }
 
-impl<'a> Swept<'a> {
-    pub fn of(sweepers: impl Iterator<Item = &'a Reporter>, seen: &'a Observations, time: Time) -> Swept<'a> {
+impl<'a> SweptPorts<'a> {
+    pub fn of(sweepers: impl Iterator<Item = &'a Reporter>, seen: &'a Observations, time: Time) -> SweptPorts<'a> {
         let mut by_socket: HashMap<_, Vec<_>> = HashMap::new();
         for sweeper in sweepers {
             by_socket.reserve(sweeper.ports.len());
@@ -23,7 +23,7 @@ impl<'a> Swept<'a> {
                 }
             }
         }
-        Swept { by_socket }
+        SweptPorts { by_socket }
     }
 
     pub fn added_to(&self, mut link: Link) -> Link {
@@ -37,7 +37,7 @@ impl<'a> Swept<'a> {
         link
     }
 
-    /// An active switch port that no cable is known for: what it leads to has never answered. An empty one is no link.
+    /// Links for the active switch ports that have no known cable, because the far node has never answered.
     pub fn links_to_unknown_nodes(&self, fabric: &Fabric) -> Vec<Link> {
         let firsts = self.by_socket.iter().filter_map(|(socket, ports)| Some((socket, &ports.first()?.0)));
         let is_loose = |port: &Watched<'_>| port.version.info.state.is_up() && fabric.link_of_port(port.id).is_none();

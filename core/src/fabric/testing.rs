@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Cable, Cabling, Fabric, Flow, NodeKind, Observations, Plug, Routes};
+use super::{Cable, CableEnd, Cabling, Fabric, Flow, NodeKind, Observations, Routes};
 use crate::model::wire::Batch;
 use crate::model::*;
 
@@ -34,7 +34,7 @@ impl Site {
     pub fn with_ports(hosts: usize, rails: usize, adjust: impl Fn(usize, usize, &mut PortInfo)) -> Site {
         let switch = |name: &str, number: usize, port: usize| {
             let guid = Guid(if name == "leaf" { 0xa000 } else { 0xb000 } + number as u64);
-            Plug::new(NodeKind::Switch, guid, port as u32, &format!("{name}{number}"))
+            CableEnd::new(NodeKind::Switch, guid, port as u32, &format!("{name}{number}"))
         };
         let rate = Rate::from_lanes(4, "HDR");
         let (mut cables, mut agents) = (Vec::new(), BTreeMap::new());
@@ -50,7 +50,8 @@ impl Site {
             let mut agent = Agent { info, ..Agent::default() };
             for rail in 0..rails {
                 let (guid, lid) = (Guid((0x100 + host * 16 + rail) as u64), Some((100 * (rail + 1) + host) as u32));
-                let adapter = Plug { lid, ..Plug::new(NodeKind::Adapter, guid, 1, &format!("n{host} mlx5_{rail}")) };
+                let adapter =
+                    CableEnd { lid, ..CableEnd::new(NodeKind::Adapter, guid, 1, &format!("n{host} mlx5_{rail}")) };
                 cables.push(Cable::new(
                     [adapter, switch("leaf", host.div_ceil(3), (host - 1) % 3 + 1 + 10 * rail)],
                     rate.clone(),
@@ -189,7 +190,7 @@ impl Site {
         }
     }
 
-    pub fn end_rank(&mut self, host: &str, after: Millis, manner: Manner) {
+    pub fn end_rank(&mut self, host: &str, after: Millis, manner: ExitKind) {
         let exit = Exit { span: Span::at(self.now + after), manner: Some(manner) };
         self.seen.reporter_mut(host).processes[0].exit = Some(exit);
     }

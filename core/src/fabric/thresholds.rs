@@ -1,4 +1,4 @@
-//! How much harm makes a link degraded. `docs/links.md` gives the defaults' sources.
+//! The error counts at which a link is degraded. `docs/links.md` gives the defaults' sources.
 
 use std::num::NonZeroU64;
 
@@ -9,13 +9,14 @@ use crate::model::{Rate, Signal};
 /// Errors an hour on a link that is older than EDR, or of unknown speed. No default is higher.
 const MOST_ERRORS: u64 = 120;
 const RETRAINS: u64 = 5;
-/// One disturbance can make a handful of errors, so fewer than this in a minute are no burst.
+/// One disturbance can cause a handful of errors, so fewer than this in a minute are not a burst.
 const SMALLEST_BURST: u64 = 20;
 const SMALLEST_BURST_OF_RETRAINS: u64 = 3;
 /// How many times an error counts in a burst.
 pub(super) const BURST_WEIGHT: u64 = 2;
 
-/// Each is a number in one hour, at one end of a link. Where one is absent, the default for the link's speed holds.
+/// Each threshold is a count per hour at one end of a link. If one is absent, the default for the link's speed
+/// applies.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Thresholds {
@@ -33,16 +34,16 @@ impl Default for Thresholds {
     }
 }
 
-/// The threshold of one kind of damage on one link.
+/// The threshold for one kind of link error on one link.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Limit {
     pub per_hour: u64,
-    /// So many in a minute are a burst.
+    /// This many errors in a minute are a burst.
     pub burst: u64,
 }
 
 impl Thresholds {
-    /// `None` for what is no damage.
+    /// `None` for a signal that is not a link error.
     pub fn of(&self, signal: Signal, rate: Option<&Rate>) -> Option<Limit> {
         let (setting, default, smallest_burst) = match signal {
             Signal::SymbolErrors => (self.symbol_errors, errors_allowed(rate), SMALLEST_BURST),
@@ -51,7 +52,7 @@ impl Thresholds {
             Signal::IntegrityFaults => (Some(self.integrity_faults), 1, SMALLEST_BURST),
             _ => return None,
         };
-        // A link that stays under a number which the site has set is never degraded by a burst.
+        // If the site has set a threshold, a burst below it never degrades a link.
         let (per_hour, burst) = setting.map_or((default, default.div_ceil(BURST_WEIGHT)), |set| (set.get(), set.get()));
         Some(Limit { per_hour, burst: burst.max(smallest_burst) })
     }

@@ -106,7 +106,7 @@ impl Fabric {
             Some(host) => self.ports_of_host(text, host, interface)?,
             None => self.ports_numbered(text.trim()),
         };
-        // A missing port's LID may have gone to another.
+        // A missing port's LID may have been given to another port.
         if ports.iter().any(|port| self.end_of(*port).end.node != self.end_of(ports[0]).end.node) {
             ports.retain(|(link, _)| self.links[*link].missing_since.is_none());
         }
@@ -138,7 +138,7 @@ impl Fabric {
         Ok(meant)
     }
 
-    /// By a LID, in decimal or hex, or by a GUID.
+    /// The ports with this LID, in decimal or hex, or this GUID.
     fn ports_numbered(&self, text: &str) -> Vec<Port> {
         let hex = || text.parse::<Guid>().ok().filter(|_| text.starts_with("0x") || text.len() >= 16);
         let decimal = text.parse().ok().filter(|_| text.len() < 16);
@@ -190,7 +190,7 @@ mod tests {
     }
 
     #[test]
-    fn each_direction_is_told_in_the_order_of_travel() {
+    fn each_direction_is_listed_in_the_order_of_travel() {
         let mut site = Site::new(6, 1);
         site.route(|host| host % 2 + 1);
         site.count("n4", 0, &[("symbol_error", 5000)]);

@@ -6,19 +6,19 @@ use std::sync::{Arc, LazyLock};
 use regex::Regex;
 
 use super::formats::pattern;
-use super::{Cable, Cabling, NodeKind, Plug};
+use super::{Cable, CableEnd, Cabling, NodeKind};
 use crate::model::{Guid, PortInfo, PortName, short_name};
 
 /// One end of a cable, as a cabling list or LLDP names it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Jack {
+pub struct WireEnd {
     pub node: String,
     pub interface: String,
-    /// Where the file says whether it is a host or a switch.
+    /// Host or switch, if the file says which.
     pub kind: Option<NodeKind>,
 }
 
-pub type Wire = [Jack; 2];
+pub type Wire = [WireEnd; 2];
 
 static HOST_INTERFACE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -65,7 +65,7 @@ pub(super) fn device_and_port(interface: &str) -> (&str, Option<u32>) {
     split.unwrap_or((interface, None))
 }
 
-impl Plug {
+impl CableEnd {
     /// Whether this host's end of an Ethernet cable names a watched port, by RDMA device or by network device.
     pub(super) fn names_port(&self, name: &PortName, info: &PortInfo) -> bool {
         let Some(interface) = self.interface.as_deref() else { return false };
@@ -115,7 +115,7 @@ impl Cabling {
             let (_, node) = nodes.find(&plug.description);
             nodes.kinds[node].1 += if plug.kind == NodeKind::Switch { 1 } else { -1 };
         }
-        let mut find = |jack: &Jack| {
+        let mut find = |jack: &WireEnd| {
             let (name, node) = nodes.find(&jack.node);
             let (stated, lean) = &mut nodes.kinds[node];
             // A list of hosts and their switches may have the switches' uplinks among the hosts.
@@ -127,7 +127,7 @@ impl Cabling {
         let mut cables = Vec::new();
         for (wire, ends) in wires.iter().zip(found) {
             let plugs = [0, 1].map(|side| {
-                // Where nothing tells, a host's far end is a switch, and a list names the host first.
+                // With no other hint, assume that a host's far end is a switch, and that a list names the host first.
                 let otherwise = match (nodes.kind(ends[1 - side].1), side) {
                     (Some(NodeKind::Adapter), _) | (None, 1) => NodeKind::Switch,
                     _ => NodeKind::Adapter,
@@ -147,8 +147,8 @@ impl Cabling {
     }
 }
 
-/// Ids are made of the names, so that the same list gives the same links again.
-fn plug(kind: NodeKind, node: &str, interface: &str) -> Plug {
+/// Ids are derived from the names, so that the same list always gives the same links.
+fn plug(kind: NodeKind, node: &str, interface: &str) -> CableEnd {
     let id = |parts: &[&str]| {
         let parts: Vec<String> = parts.iter().map(|part| part.to_lowercase()).collect();
         super::stable_hash(&parts.iter().map(String::as_bytes).collect::<Vec<_>>())
@@ -160,7 +160,7 @@ fn plug(kind: NodeKind, node: &str, interface: &str) -> Plug {
             (id(&[node, device]), port.unwrap_or(1), device)
         }
     };
-    Plug { interface: Some(interface.into()), ..Plug::new(kind, Guid(node_id), port, node) }
+    CableEnd { interface: Some(interface.into()), ..CableEnd::new(kind, Guid(node_id), port, node) }
 }
 
 #[cfg(test)]
@@ -170,7 +170,7 @@ mod tests {
     use crate::model::{LinkLayer, Time};
 
     fn wired(cabling: &Cabling, rows: &[[&str; 4]]) -> Cabling {
-        let jack = |node: &str, interface: &str| Jack { node: node.into(), interface: interface.into(), kind: None };
+        let jack = |node: &str, interface: &str| WireEnd { node: node.into(), interface: interface.into(), kind: None };
         let wires: Vec<Wire> = rows.iter().map(|[a, a_port, b, b_port]| [jack(a, a_port), jack(b, b_port)]).collect();
         cabling.updated(cabling.cables_of(&wires), false, Time(0))
     }

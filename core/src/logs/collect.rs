@@ -9,7 +9,7 @@ use super::row::Role;
 use super::settle::{self, Processes};
 use super::{Fatality, Fault, LogError, LogFacts, Place};
 
-/// So many errors are kept whatever they are.
+/// The first errors, up to this many, are always kept.
 const KEPT_IN_ANY_CASE: usize = 1000;
 /// Up to this many, an error is kept if it is the first of its kind between its two hosts. Past it, only the first of a
 /// kind is.
@@ -22,7 +22,7 @@ const MAX_WAITING: usize = 256;
 #[derive(Default)]
 pub struct Collector {
     file: String,
-    /// Whose output the file holds, where its name tells.
+    /// The rank whose output the file holds, if its name shows that.
     file_rank: Option<u32>,
     /// The latest errors, each with the name of the parts that it may still get.
     waiting: VecDeque<(Option<&'static str>, LogError)>,
@@ -30,9 +30,9 @@ pub struct Collector {
     kept: HashSet<u64>,
     processes: Processes,
     links: Links,
-    /// Of the errors past the limit. A job can outlive thousands of exceptions, and die of the last.
+    /// The last survivable error past the limit. A job can survive thousands of exceptions, and die of the last.
     last_survivable: Option<LogError>,
-    /// By file.
+    /// How each file ends, by its name.
     endings: BTreeMap<String, Ending>,
     facts: LogFacts,
 }
@@ -46,7 +46,7 @@ impl Collector {
         }
     }
 
-    /// Of the file that is being read.
+    /// The ending of the file that is being read.
     pub fn ending(&mut self) -> &mut Ending {
         if !self.endings.contains_key(&self.file) {
             self.endings.insert(self.file.clone(), Ending::default());
@@ -105,7 +105,7 @@ impl Collector {
                 endings.get(&error.place.file).map_or(0, |end| end.progress.steps_after(error.place.line));
             error.outlived |= error.is_before_progress() && error.fatality != Fatality::Certain;
         }
-        // A file's last error line is the best that is known only where no row found anything.
+        // Fall back on each file's last error line only if no row found a real error.
         if self.facts.errors.iter().all(|error| error.outlived || error.fault == Fault::Notice) {
             for (file, complaint) in complaints {
                 self.enter(file);
@@ -157,7 +157,7 @@ impl Collector {
         }
     }
 
-    /// The first name wins: a launcher, which speaks last, may know a host by another alias.
+    /// The first name wins: a launcher, which prints last, may know a host by another alias.
     fn place_ranks(&mut self, error: &LogError) {
         if self.processes.len() < MAX_RANKS {
             self.processes.extend(settle::process(error).zip(error.rank));
@@ -186,7 +186,7 @@ fn merge(head: &mut LogError, part: LogError) {
         ($($field:ident),*) => { $(head.$field = head.$field.take().or(part.$field);)* };
     }
     fill!(host, rank, pid, peer_host, peer_rank, peer_addr, peer_lid, device, port, wc_status, vendor_err, reason);
-    // A head that stays open can be given any number of parts.
+    // Bound the text: a message that stays open can get any number of parts.
     if head.text.len() < 400 {
         head.text = format!("{} {}", head.text, part.text);
     }

@@ -11,8 +11,8 @@ use super::view::{Entry, entries, quoted};
 use super::{Fatality, Fault, LogError, exception};
 use crate::model::MINUTE;
 
-/// How many of a file's last lines are read, whatever they hold.
-/// A site's summary of the job often follows the program's last words.
+/// How many of a file's last lines are read, whatever they hold. A site's job summary often follows the program's last
+/// output.
 pub const TAIL_LINES: usize = 30;
 
 /// Ranks print the same step, and one more may be in flight, so it takes this many to show that a job went on.
@@ -53,12 +53,12 @@ static SUCCESS: LazyLock<Regex> =
 pub struct Progress {
     /// Each line's number, its counters' names with the words before them, and their values.
     steps: VecDeque<(u64, Vec<u8>, Vec<u8>)>,
-    /// One step, two steps and so on follow every line before these.
+    /// `since[n]` is the line number before which every line is followed by at least `n + 1` steps.
     since: [u64; STEPS_OF_PROGRESS],
 }
 
 impl Progress {
-    /// Tells whether the line counts a step.
+    /// Returns whether the line counts a step.
     pub fn note(&mut self, entry: &Entry) -> bool {
         let text = &entry.piece.text;
         // A service counts no steps, but goes on logging minute after minute.
@@ -95,13 +95,13 @@ impl Progress {
         true
     }
 
-    /// Up to [`STEPS_OF_PROGRESS`].
+    /// How many steps follow `line`, up to [`STEPS_OF_PROGRESS`].
     pub fn steps_after(&self, line: u64) -> usize {
         self.since.iter().filter(|since| line < **since).count()
     }
 }
 
-/// Healthy jobs print such lines too, so one counts only as the last thing that a job said.
+/// An error-like line that no row explains. Healthy jobs print these too, so one counts only at the end of the output.
 pub fn complaint(entry: &Entry) -> Option<LogError> {
     let text = entry.piece.text.trim_ascii();
     let is_complaint = match entry.piece.label.level {
@@ -119,14 +119,14 @@ pub fn complaint(entry: &Entry) -> Option<LogError> {
 #[derive(Default)]
 pub struct Ending {
     pub progress: Progress,
-    /// The last line of which a row explains a part.
+    /// The last line that a row matched, in whole or in part.
     pub last_explained: u64,
     /// Its last lines so far, and the number of the first of them.
     pub tail: (Vec<u8>, u64),
 }
 
 impl Ending {
-    /// The complaint that the file ends with, unless progress or word of success follows it.
+    /// The error-like line that the file ends with, unless progress or a success message follows it.
     pub fn finish(&mut self) -> Option<LogError> {
         let mut last = None;
         for entry in self.tail_entries().iter().filter(|entry| entry.line > self.last_explained) {

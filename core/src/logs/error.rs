@@ -20,7 +20,7 @@ pub enum Fault {
     TransportTimeout,
     /// A collective did not finish in time.
     Watchdog,
-    /// A link fell while in use, or its cable reported an error.
+    /// A link went down while in use, or its cable reported an error.
     LinkDown,
     /// An adapter, its PCIe link or a GPU failed.
     Hardware,

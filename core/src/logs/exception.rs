@@ -1,7 +1,7 @@
-//! Whose fault an exception or a fatal line is, from its class and its words.
+//! Classifies an exception or a fatal line by its class and its message.
 //!
-//! An exception is the program's only if it is of a kind that programs cause. One that merely carries news from the
-//! file system, the network or a driver is not.
+//! An exception is blamed on the program only if it is of a kind that programs cause. One that only passes on an error
+//! from the file system, the network or a driver is not.
 
 use std::sync::LazyLock;
 
@@ -130,7 +130,7 @@ pub fn classify(error: &mut LogError) {
     let (fault, meaning) = if ALWAYS_A_BUG.is_match(class) {
         (Fault::Crash, "raised an exception")
     } else if STOPPED.is_match(class) {
-        (Fault::Consequence, "was told to stop")
+        (Fault::Consequence, "was asked to stop")
     } else if OUT_OF_MEMORY.is_match(text) {
         (Fault::OutOfMemory, "could not allocate memory")
     } else if classify_words(error) {
@@ -143,7 +143,7 @@ pub fn classify(error: &mut LogError) {
     (error.fault, error.meaning) = (fault, meaning.to_owned());
 }
 
-/// Sets the fault where `error.text` has the system's own words for one, and tells whether it has.
+/// Sets the fault if `error.text` holds a system error message, and returns whether it does.
 pub fn classify_words(error: &mut LogError) -> bool {
     let Some(at) = KIND_PATTERNS.iter().position(|pattern| pattern.is_match(error.text.as_bytes())) else {
         return false;
@@ -154,7 +154,7 @@ pub fn classify_words(error: &mut LogError) -> bool {
     true
 }
 
-/// Where a failure of no known kind says which variable to set, in `text`, that is its cause.
+/// If `text` says which variable to set, that becomes the cause of a failure of unknown kind.
 pub fn take_advice(error: &mut LogError, text: &[u8]) {
     static ADVICE: LazyLock<Regex> = LazyLock::new(|| {
         compile(

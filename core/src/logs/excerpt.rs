@@ -16,7 +16,7 @@ const BATCH: usize = 512 << 10;
 pub struct Excerpter {
     scope: Scope,
     progress: Progress,
-    /// The text from the progress's context on.
+    /// The text from the start of the [`Progress`] context on.
     held: Vec<u8>,
     wants_head: bool,
     excerpts: LogExcerpts,

@@ -11,16 +11,16 @@ use super::select::{LEAD, Selector, line_end, line_start, lines_back};
 use super::view::entries;
 
 /// Wider than today's rows, since a later version reads stored excerpts again.
-const TELLING_WORDS: &str = "error|err=| err |fail|fatal|abort|warn|signal|kill|timeout|timed out|exception|assert|panic|\
+const ERROR_HINT_WORDS: &str = "error|err=| err |fail|fatal|abort|warn|signal|kill|timeout|timed out|exception|assert|panic|\
     segfault|segmentation|corrupt|traceback|backtrace|terminat|cancelled|out of memory|oom-|oom_|memlock|locked memory|\
     cannot|can't|unable to|refused|unreachable|exceeded|no active|link down|exit code|exitcode|exited|mlx4|mlx5|mthca|\
     hfi1|ibv_|infiniband|openfabrics|libfabric|dapl|psm2|psm3|nvrm|slurmstepd|srun:|local host|peer host|nranks|\
     running at|mpi startup|mcw rank| pid ";
 
-static TELLING: LazyLock<AhoCorasick> = LazyLock::new(|| {
+static ERROR_HINTS: LazyLock<AhoCorasick> = LazyLock::new(|| {
     let mut builder = AhoCorasick::builder();
     builder.ascii_case_insensitive(true).kind(Some(AhoCorasickKind::DFA));
-    builder.build(TELLING_WORDS.split('|')).expect("a few short literals fit")
+    builder.build(ERROR_HINT_WORDS.split('|')).expect("a few short literals fit")
 });
 
 pub fn lines_on(text: &[u8], start: usize, count: usize) -> usize {
@@ -37,11 +37,11 @@ pub fn messages(text: &[u8]) -> Vec<Range<usize>> {
     ranges
 }
 
-/// The lines around words that may tell of an error.
+/// The lines around words that may indicate an error.
 pub fn telling(text: &[u8]) -> Vec<Range<usize>> {
     let mut ranges: Vec<Range<usize>> = Vec::new();
     let (mut floor, mut at) = (0, 0);
-    while let Some(word) = TELLING.find(&text[at..]) {
+    while let Some(word) = ERROR_HINTS.find(&text[at..]) {
         let start = line_start(text, at, at + word.start());
         let around = lines_back(text, floor, start, LEAD)..lines_on(text, start, 1 + SHORT_REACH);
         match ranges.last_mut() {
@@ -54,7 +54,7 @@ pub fn telling(text: &[u8]) -> Vec<Range<usize>> {
     ranges
 }
 
-/// A log's `tail` with all lines emptied but known messages, a last complaint, and a last count of steps.
+/// A log's `tail` with all lines emptied except known messages, the last error-like line and the last step count.
 pub fn blank_ordinary(tail: &[u8]) -> Vec<u8> {
     let (known, last_lines) = (messages(tail), lines_back(tail, 0, tail.len(), TAIL_LINES));
     let (mut kept, mut at) = (Vec::new(), 0);

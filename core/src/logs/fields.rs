@@ -87,7 +87,7 @@ static FIELDS: &[Field] = &[
     field("epoch", Shape::Like(r"\d{10}\.\d+"), |error, text| {
         error.time = text.parse::<f64>().ok().map(|seconds| Time((seconds * 1000.0) as i64));
     }),
-    // Stores nothing, but makes a reading that gets this far beat one that stops at a line break.
+    // Stores nothing, but makes a match that gets this far beat one that stops at a line break.
     field("seen", Shape::Like(""), |_, _| {}),
 ];
 

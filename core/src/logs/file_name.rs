@@ -1,4 +1,4 @@
-//! The rank whose output a file holds, where its name tells.
+//! The rank whose output a file holds, if its name shows that.
 
 use std::sync::LazyLock;
 

@@ -1,4 +1,4 @@
-//! The known messages of some files, in the form in which a server is asked about them.
+//! The known messages of some files, in the form that is sent to a server for diagnosis.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 use super::{LogFacts, Place, Reader, within_quota};
 use crate::model::{LogExcerpts, LogPiece};
 
-/// About what an excerpt's place takes, beside its file's name.
+/// The approximate size of an excerpt's position, without its file's name.
 const PLACE_BYTES: usize = 40;
 
 #[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -26,7 +26,7 @@ pub struct Lines {
 }
 
 impl Excerpts {
-    /// Adds a file's excerpts, and gives up what is then past `room` bytes.
+    /// Adds a file's excerpts, and drops what then exceeds `room` bytes.
     pub fn add(&mut self, file: &str, excerpts: LogExcerpts, room: usize) {
         let lines = |piece: LogPiece| Lines {
             place: Place { file: file.to_owned(), line: piece.lines_before + 1 },

@@ -1,4 +1,5 @@
-//! Tells a link that fell while in use from a port that is only not up yet. The kernel prints the same line for both.
+//! Distinguishes a link that went down in use from a port that is not up yet. The kernel prints the same line for
+//! both.
 
 use std::collections::HashMap;
 

@@ -15,7 +15,7 @@ use super::traceback::Tracebacks;
 use super::view::{Entry, Position, View, Wrap, ends_doubled, ends_marked, entries, is_doubled};
 use super::{Fatality, Fault, LogError};
 
-/// No terminal is narrower, so a shorter line ended by itself.
+/// No terminal is narrower, so a shorter line was not wrapped.
 const NARROWEST_TERMINAL: usize = 40;
 
 struct Line {
@@ -76,7 +76,7 @@ impl Passage {
         }
     }
 
-    /// Hands on a line's errors, with what its neighbours tell of them.
+    /// Passes a line's errors to the collector, with details from the neighbouring lines.
     fn collect_line(&mut self, found: Vec<Found>, collector: &mut Collector) {
         let entries = &self.lines[self.next].entries;
         let mut found = found.into_iter().peekable();
@@ -180,7 +180,7 @@ fn is_open_to(role: Role, reading: &Reading, claimed: &[Range<Position>]) -> boo
     fits_level && !is_claimed(claimed, entry.number)
 }
 
-/// It only says that a process ended itself.
+/// Whether the error only says that a process ended itself.
 fn gives_no_reason(error: &LogError) -> bool {
     let is_abort = error.fault == Fault::Abort && error.reason.is_none() || error.signal == Some(LogError::SIGABRT);
     is_abort || error.fault == Fault::Consequence && error.signal.is_none()
@@ -212,7 +212,7 @@ fn doubles_at_breaks(window: &[&Entry], pair: &[&Entry]) -> bool {
     // One line can end in a double letter by chance.
     let is_habit =
         breaks().all(|other| ends_doubled(other[0])) && breaks().any(|other| last(other[0]) != last(pair[0]));
-    // One line can be full by chance, and end by itself.
+    // One line can fill the terminal's width by chance, without being wrapped.
     let plain_breaks = breaks().filter(|other| !is_doubled(other[0], other[1])).count();
     is_habit || is_doubled(pair[0], pair[1]) && plain_breaks < 2
 }

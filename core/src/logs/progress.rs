@@ -16,9 +16,9 @@ use crate::model::LogPiece;
 /// The last lines that are read again with what follows, and that end a log's excerpts.
 const CONTEXT_LINES: usize = LONG_REACH + LEAD + 1;
 const _: () = assert!(TAIL_LINES <= CONTEXT_LINES);
-/// Of the last lines, unless those that a reader always looks at are longer.
+/// The limit on the size of the last lines, unless those that a reader always looks at are longer.
 const MAX_TAIL_BYTES: usize = 16 << 10;
-/// Of messages past the limit: their number, their number for one row, and the size of each.
+/// Limits on the messages taken past the size limit: their number, their number for one row, and the size of each.
 const MAX_LATE: usize = 128;
 const MAX_LATE_PER_ROW: usize = 8;
 const MAX_LATE_BYTES: usize = MAX_LINE;
@@ -49,11 +49,11 @@ pub struct Progress {
     pub context: u64,
     pub lines: u64,
     pub read: u64,
-    /// Of the bytes from `context` to `read`. Logs open alike, so their latest lines tell them apart best.
+    /// The checksum of the bytes from `context` to `read`. Logs begin alike, so their latest lines identify them best.
     pub checksum: u64,
     /// Where the last excerpt ended.
     pub taken: u64,
-    /// What lies between excerpts in those last lines. It is taken after all if the log ends there.
+    /// The ranges between excerpts in those last lines. They are taken after all if the log ends there.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub gaps: Vec<Range<u64>>,
     /// The length of all excerpts so far, also of those past the limit.
@@ -123,7 +123,7 @@ impl Progress {
         pieces
     }
 
-    /// What follows is another job's, which has its own limits.
+    /// Resets the limits, because what follows is another job's output.
     pub fn restart(&mut self) {
         (self.total, self.taken, self.late) = (0, self.read, Vec::new());
         self.gaps.clear();
@@ -162,7 +162,7 @@ impl Progress {
                     self.late.push(LateMessage { row, kind, offset });
                 }
             }
-            // One that was found at the last look may go on in this text.
+            // A message that the last call found may continue in this text.
             if self.late.binary_search_by_key(&offset, |it| it.offset).is_ok() {
                 let lead = Some(lines_back(text, 0, line.start, LEAD)).filter(|lead| line.end - lead <= MAX_LATE_BYTES);
                 let around = lead.unwrap_or(line.start)..lines_on(text, line.start, 1 + LONG_REACH);

@@ -1,4 +1,4 @@
-//! Chooses what to give up when the excerpts of a job's files together are over its limit.
+//! Chooses what to drop when the excerpts of all a job's files exceed its limit.
 
 use std::collections::HashMap;
 
@@ -7,7 +7,7 @@ use crate::model::LogPiece;
 
 /// A file keeps this many bytes of its first excerpts for each byte of its last.
 const FIRST_PER_LAST: u64 = 3;
-/// Ordinary lines rank as if they lay so much further from a file's ends, so that healthy files give way to errors.
+/// Ordinary lines rank as if they were this much further from a file's ends, so that they are dropped before errors.
 const ORDINARY_PENALTY: u64 = 64 << 10;
 
 /// Which of these pieces, each with its file, fit in `room` bytes. The middles of the longest files go first, so that

@@ -13,7 +13,7 @@ const BATCH: usize = 64 * 1024;
 /// The facts do not depend on how the text is cut into calls of [`Reader::feed`], and memory does not grow with it.
 #[derive(Default)]
 pub struct Reader {
-    /// Text from the start of a line: a few skipped lines that an anchor may yet want, then what is unread.
+    /// Text from the start of a line: a few skipped lines that a later anchor may need, then what is unread.
     held: Vec<u8>,
     /// The number of lines before `held`.
     lines_before: u64,
@@ -23,7 +23,7 @@ pub struct Reader {
     passage: Passage,
     collector: Collector,
     backtraces: Gatherer,
-    /// So much of `held` has been read once already.
+    /// This many bytes of `held` have been read already.
     seen: usize,
     /// The last lines that were read.
     tail: Vec<u8>,

@@ -24,7 +24,7 @@ pub struct Reading<'v, 'e> {
     pub found: Match,
 }
 
-/// The next unclaimed match that touches `line`, from the view in which it states most.
+/// The next unclaimed match that touches `line`, from the view in which it captures the most.
 pub fn best_reading<'v, 'e>(
     rule: &Rule,
     views: &'v [View<'e>],
@@ -170,6 +170,6 @@ fn of_signal(signal: u8) -> (Fault, &'static str) {
         8 => (Fault::Crash, "crashed with an arithmetic exception"),
         11 => (Fault::Crash, "crashed with a segmentation fault"),
         9 => (Fault::Killed, "was killed"),
-        _ => (Fault::Consequence, "was told to stop"),
+        _ => (Fault::Consequence, "was asked to stop"),
     }
 }

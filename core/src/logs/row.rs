@@ -34,13 +34,13 @@ pub enum Role {
     Form,
     /// The same for any line that a logger marks as fatal or critical.
     FatalLevel,
-    /// No error: it only has the lines around it read, for `traceback`.
+    /// Not an error: it only causes the lines around it to be read, for `traceback`.
     Context,
-    /// No error: it only tells where a rank runs.
+    /// Not an error: it only shows where a rank runs.
     Layout,
-    /// No error, although a later row would take it for one.
+    /// Not an error, although a later row would take it for one.
     Harmless,
-    /// No error: it only tells that the job sends from GPU memory.
+    /// Not an error: it only shows that the job sends from GPU memory.
     GpuBuffers,
     /// A link is down, which is an error only if it was in use. The next two tell whether it was.
     LinkLoss,
@@ -54,7 +54,7 @@ impl Role {
     }
 }
 
-/// What is on a line that tells of a failure, in any case of its first letter.
+/// Word parts that mark a line as a failure. The first letter is left off, so that either case matches.
 pub const FAILURE_WORDS: &[&str] = &["rror", "ERR", "ail", "FAIL", "atal", "FATAL", "imeout", "imed out", "exceeded"];
 
 pub struct Row {
@@ -77,7 +77,7 @@ pub struct Row {
     pub reason: Option<&'static str>,
     pub setting: Option<&'static str>,
     pub advice: Advice,
-    /// Replaces its family's.
+    /// Overrides the family's library.
     pub library: Option<Library>,
     /// A real message, and the facts that it states as `key=value` words.
     #[cfg(test)]

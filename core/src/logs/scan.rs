@@ -37,7 +37,7 @@ pub struct Scanner {
     offsets: Box<[u8; PLACES]>,
     /// By a window's hash, one bit: whether it has clues. It is small enough for the processor's nearest cache.
     windows: Box<[u64; PLACES / 64]>,
-    /// By the same hash, folded.
+    /// The clues, by the same hash reduced to this table's size.
     clues: Vec<Vec<Clue>>,
     /// Searches for the short literals, each with their numbers.
     short: Vec<(AhoCorasick, Vec<usize>)>,
@@ -100,7 +100,7 @@ impl Scanner {
     /// Gives `visit` the start of each window of `text` that may be a literal's.
     fn each_window(&self, text: &[u8], mut visit: impl FnMut(usize)) {
         for (block, words) in text.as_chunks::<WORD>().0.chunks(BLOCK).enumerate() {
-            // Noted first and looked at later, since the processor could not guess a branch here.
+            // Collect the candidates first and check them later: a branch here would be unpredictable.
             let mut noted = [0u8; BLOCK];
             for (note, word) in noted.iter_mut().zip(words) {
                 *note = self.offsets[word_hash(*word)];
@@ -131,7 +131,7 @@ fn word_hash(word: [u8; WORD]) -> usize {
     (u32::from_le_bytes(word).wrapping_mul(0x9e37_79b1) >> 16) as usize
 }
 
-/// Of the window that `text` begins with.
+/// The hash of the window that `text` begins with.
 fn window_hash(text: &[u8]) -> usize {
     let word = |at: usize| u64::from(u32::from_le_bytes(text[at..at + WORD].try_into().expect("a word's length")));
     ((word(0) | word(WINDOW - WORD) << 32).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 48) as usize

@@ -16,7 +16,7 @@ pub const LEAD: usize = 3;
 /// Carries a selection from one buffer to the next.
 #[derive(Default)]
 pub struct Selector {
-    /// Lines still wanted by the last anchors.
+    /// How many more lines to select after the last anchors.
     owed: usize,
 }
 

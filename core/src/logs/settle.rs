@@ -1,4 +1,4 @@
-//! What can only be told of an error once the whole log is read.
+//! Corrections to errors that need the whole log to have been read.
 
 use std::collections::{HashMap, HashSet};
 
@@ -34,7 +34,8 @@ fn count_lone_echoes(errors: &mut [LogError]) {
     }
 }
 
-/// Libraries abort a process whose transport has failed. The launcher may say so before the process's own words arrive.
+/// Libraries abort a process whose transport has failed. The launcher may report that before the process's own
+/// message.
 fn fold_aborts(errors: &mut [LogError]) {
     let transport = [Fault::Completion, Fault::TransportTimeout, Fault::Watchdog];
     let failed = || errors.iter().filter(|error| transport.contains(&error.fault));

@@ -136,7 +136,7 @@ static EACH_SIGN: LazyLock<Vec<Regex>> = LazyLock::new(|| {
 pub struct Software(BTreeMap<Package, Versions>);
 
 impl Software {
-    /// Each sign narrows the versions. One that contradicts those before it is ignored.
+    /// Each sign narrows the range of versions. One that contradicts earlier signs is ignored.
     pub fn note(&mut self, line: &[u8]) {
         for index in ANY_SIGN.matches(line) {
             let (package, _, implied) = SIGNS[index];
@@ -152,7 +152,7 @@ impl Software {
 
     pub fn note_error(&mut self, error: &LogError) {
         self.note(error.text.as_bytes());
-        // A file's path tells of its scheduler, and not of what its job ran.
+        // A file's path can show the scheduler, but not what the job ran.
         if let Some((_, package)) = FILE_NAMES.iter().find(|(sign, _)| error.place.file.contains(sign)) {
             self.0.entry(*package).or_insert(ANY);
         }

@@ -8,7 +8,7 @@ use super::clean::{Level, compile};
 use super::view::Entry;
 use super::{Fatality, Fault, Library, LogError, exception};
 
-/// So many processes can be printing one at once.
+/// The limit on processes that are printing a traceback at once.
 const MAX_PROCESSES: usize = 256;
 
 static HEADER: LazyLock<Regex> = LazyLock::new(|| compile(r"Traceback\x20\(most\x20recent\x20call\x20last\)"));
@@ -57,7 +57,7 @@ enum Before {
 }
 
 struct Open {
-    /// Stands for the exception if that never comes.
+    /// Reported in place of the exception if that never comes.
     header: LogError,
     indent: usize,
     before: Before,
@@ -119,7 +119,7 @@ impl Before {
 impl Open {
     fn new(entry: &Entry, before: Before) -> Open {
         let header = LogError { library: Library::Python, ..entry.error(Fault::Failure, "printed a traceback") };
-        // A logger that puts its level before every line shows a warning for what it is.
+        // If a logger puts its level before every line, the level shows that a traceback is only a warning.
         let before = if entry.piece.label.level == Some(Level::Warning) { Before::Ignored } else { before };
         let indent = entry.piece.indent;
         Open { header, indent, before, fatality: None, has_unknown_prefix: false, follows_frame: false }
@@ -157,7 +157,7 @@ impl Open {
             exception::classify(&mut error);
             errors.push(error);
         }
-        // A program often wraps what the system told it in an exception of its own.
+        // A program often wraps a system error in an exception of its own.
         let wraps = earlier.filter(|fault| self.before == Before::Chain && *fault != Fault::Crash);
         for error in errors.iter_mut() {
             self.judge(error);

@@ -30,8 +30,8 @@ struct Trigger {
 struct Triggers {
     list: Vec<Trigger>,
     scanner: Scanner,
-    /// Rows that only excuse what another row would take for an error. Their anchors are all over healthy output, so
-    /// they are sought only in lines that have another.
+    /// Rows that only mark as harmless what another row would take for an error. Their anchors are common in healthy
+    /// output, so they are sought only in lines that have another anchor.
     excuses: Vec<(RuleId, AhoCorasick)>,
     /// For each rule, a search for the words that must be beside its anchor.
     beside: Vec<OnceLock<AhoCorasick>>,

@@ -13,7 +13,7 @@ pub type Position = (u64, usize);
 /// A piece in its passage.
 pub struct Entry {
     pub piece: Piece,
-    /// Counts pieces.
+    /// The piece's number in its passage.
     pub number: u64,
     pub line: u64,
     /// The length of its line as it arrived.

@@ -1,4 +1,4 @@
-//! Whether a running job is getting anywhere, as far as its ports tell.
+//! Whether a running job is making progress, judged by its ports' counters.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;

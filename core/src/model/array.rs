@@ -22,7 +22,7 @@ impl ArrayTask {
 }
 
 impl Job {
-    /// What its owner calls it: `5100_2` for an array task, and else its id.
+    /// The id that users know: `5100_2` for an array task, and else the job's id.
     pub fn label(&self) -> &str {
         self.run.array_task.as_deref().unwrap_or(&self.id)
     }

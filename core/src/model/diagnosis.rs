@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use super::Activity;
 use super::End;
-use super::Imprint;
+use super::FailureRecord;
 use super::Span;
 use crate::logs::{CallSite, LogError};
 
@@ -97,7 +97,7 @@ impl fmt::Display for Suspect {
     }
 }
 
-/// Where a piece of evidence comes from. Two kinds that agree are independent witnesses.
+/// Where a piece of evidence comes from. Two kinds that agree confirm each other independently.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum EvidenceKind {
@@ -182,7 +182,7 @@ pub enum ExaminedState {
 pub struct Diagnosis {
     pub verdict: Verdict,
     pub confidence: Confidence,
-    /// One sentence.
+    /// One or two sentences.
     pub summary: String,
     /// Most likely first.
     pub suspects: Vec<Suspect>,
@@ -213,12 +213,12 @@ pub struct Diagnosis {
     /// The links that the failing traffic may have crossed, the likeliest first, up to a limit.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub links_examined: Vec<ExaminedLink>,
-    /// The time in which the cause was sought, if something failed.
+    /// The period that was searched for the cause, if something failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause_span: Option<Span>,
     /// For the diagnoses of other jobs.
     #[serde(skip)]
-    pub imprint: Option<Imprint>,
+    pub imprint: Option<FailureRecord>,
     /// Absent once the job has ended.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub activity: Option<Activity>,
@@ -231,16 +231,17 @@ pub struct Diagnosis {
 }
 
 impl Diagnosis {
-    /// An agent, a sweep or the scheduler saw the cause. Users write logs, and history may rest on logs alone.
+    /// Whether an agent, a sweep or the scheduler saw the cause. Logs do not count, since users write them, and
+    /// neither does history, which may rest on logs alone.
     pub fn is_witnessed(&self) -> bool {
         use EvidenceKind::{Counters, Events, Processes, Settings};
         let is_seen =
             |it: &Evidence| it.stance == Stance::For && matches!(it.kind, Counters | Events | Processes | Settings);
-        let is_harmed_suspect = |link: &ExaminedLink| {
+        let is_faulty_suspect = |link: &ExaminedLink| {
             matches!(link.state, ExaminedState::Down | ExaminedState::Damaged)
                 && matches!(self.suspects.first(), Some(Suspect::Link { ends }) if *ends == link.ends)
         };
-        !self.by_elimination && (self.evidence.iter().any(is_seen) || self.links_examined.iter().any(is_harmed_suspect))
+        !self.by_elimination && (self.evidence.iter().any(is_seen) || self.links_examined.iter().any(is_faulty_suspect))
     }
 
     pub fn new(verdict: Verdict, confidence: Confidence, summary: impl Into<String>) -> Diagnosis {

@@ -12,7 +12,7 @@ const LONGEST_DIP: Millis = MINUTE;
 pub struct Dips(CounterMap<(u64, Time)>);
 
 impl Dips {
-    /// A return from zero to the old total or above is a change from that total. `span` joins the two readings.
+    /// Treats a return from zero to the old total or above as a change from that total. `span` joins the two readings.
     pub fn correct(&mut self, counter: Counter, change: Change, span: Span) -> Change {
         let dip = self.0.get(counter).copied();
         self.0.retain(|held, _| held != counter);

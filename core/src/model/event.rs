@@ -21,7 +21,7 @@ pub struct Event {
     pub job: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rank: Option<u32>,
-    /// How many like events of a storm this one stands for.
+    /// How many similar events were merged into this one during a storm.
     #[serde(default = "one")]
     pub count: u32,
 }

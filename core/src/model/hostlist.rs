@@ -66,7 +66,7 @@ impl Hostlist {
 
     /// The hosts of both, each once.
     pub fn union(&self, other: &Hostlist) -> Hostlist {
-        // Only more than `MAX_HOSTS` names fail to parse.
+        // Parsing fails only with more than `MAX_HOSTS` names.
         Hostlist::fold(self.iter().chain(other.iter())).parse().unwrap_or_else(|_| self.clone())
     }
 
@@ -89,7 +89,8 @@ impl Hostlist {
         folded.chain(plain).collect::<Vec<_>>().join(",")
     }
 
-    /// As [`Hostlist::fold`], for a sentence. Names that do not fold could fill megabytes, so the first stand for them.
+    /// As [`Hostlist::fold`], for a sentence. Names that do not fold could fill megabytes, so only the first are
+    /// shown.
     pub fn fold_briefly(names: &[&str]) -> String {
         const LONGEST: usize = 64 * 1024;
         const NAMED: usize = 10;
@@ -216,7 +217,7 @@ fn parse_pattern(mut text: &str) -> Result<(Vec<Part>, u64, &str), HostlistError
     Ok((parts, hosts, text))
 }
 
-/// Each part is a step in expanding every name, so what offers no choice is joined.
+/// Joins adjacent literals, since each part costs a step for every name that is expanded.
 fn push_literal(parts: &mut Vec<Part>, text: &str) {
     match parts.last_mut() {
         Some(Part::Literal(before)) => before.push_str(text),

@@ -1,4 +1,4 @@
-//! What one job's fate tells about others.
+//! What is kept of a job's failure for diagnosing other jobs.
 
 use serde::{Deserialize, Serialize};
 
@@ -14,16 +14,16 @@ pub enum FailureKind {
     Other,
 }
 
-/// The facts of a failure, without what history made of them, so that no verdict can feed on itself.
+/// The facts of a failure. Conclusions drawn from other jobs are left out, so that a verdict cannot confirm itself.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Imprint {
+pub struct FailureRecord {
     pub kind: FailureKind,
     pub status: Option<WcStatus>,
-    /// The hosts of the first failing pair, or of a small job all, where one of the pair is unknown.
+    /// The hosts of the first failing pair. If one of them is unknown and the job is small, all the job's hosts.
     pub parties: Vec<String>,
-    /// The ids of the links between switches that it is known to have crossed.
+    /// The ids of the links between switches that the failing traffic is known to have crossed.
     pub crossed: Vec<u64>,
-    /// Its own evidence showed a cause.
+    /// The job's own evidence showed a cause.
     pub is_explained: bool,
 }
 
@@ -34,6 +34,6 @@ pub struct PastJob {
     pub user: String,
     pub hosts: Hostlist,
     pub ended: Time,
-    /// Absent if it passed.
-    pub failure: Option<Imprint>,
+    /// `None` if the job succeeded.
+    pub failure: Option<FailureRecord>,
 }

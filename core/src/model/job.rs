@@ -35,7 +35,7 @@ pub struct Job {
     /// Empty where the site has only one.
     pub cluster: String,
     pub id: String,
-    /// Counts from 1; see [`Job::is_unannounced`].
+    /// Counts from 1; 0 if the scheduler has not reported the job.
     pub attempt: u32,
     #[serde(flatten)]
     pub run: JobUpdate,
@@ -54,7 +54,7 @@ pub struct Step {
     pub ended: Option<Time>,
 }
 
-/// What an agent has learnt from a scheduler. Its times are the scheduler's, since `started` tells attempts apart.
+/// What an agent has learnt from a scheduler. Its times are the scheduler's, since `started` identifies the attempt.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct JobReport {
     pub cluster: String,
@@ -68,13 +68,14 @@ impl Job {
         id.bytes().all(|byte| byte.is_ascii_digit() || byte == b'_')
     }
 
-    /// The id for a watched file whose name gives `id`, which another file's job has. `tag` stands for the file.
+    /// A distinct job id for a watched file whose name gives an `id` that another file's job already has. `tag`
+    /// identifies the file.
     pub fn namesake_id(id: &str, tag: u32) -> String {
         format!("{}~{tag:08x}", &id[..id.floor_char_boundary(240)])
     }
 
-    /// Only its output is known. Its run is the time in which that was written.
-    pub fn is_unannounced(&self) -> bool {
+    /// Whether no scheduler reported the job, so that only its output is known. Its run is when that was written.
+    pub fn is_unreported_by_scheduler(&self) -> bool {
         self.attempt == 0
     }
 }
@@ -85,7 +86,7 @@ impl JobUpdate {
         Span::new(self.started, self.ended.unwrap_or(now).max(self.started))
     }
 
-    /// The scheduler's word beats the exit code: a job that is cancelled or runs out of time dies of a signal, or exits 0.
+    /// The scheduler's state overrides the exit code: a cancelled or timed-out job dies of a signal, or exits 0.
     pub fn outcome(&self) -> Outcome {
         match (self.state.as_deref().and_then(Outcome::of_state), self.exit_code, self.ended) {
             (Some(outcome), ..) => outcome,
@@ -174,7 +175,7 @@ impl Outcome {
         }
     }
 
-    /// It failed or was stopped.
+    /// Whether the job failed or was stopped.
     pub fn is_cut_short(self) -> bool {
         self.is_failure() || self.is_interruption()
     }

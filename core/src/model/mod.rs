@@ -1,4 +1,4 @@
-//! The vocabulary that agents, the server and the pages share.
+//! The types that agents, the server and the pages share.
 
 mod activity;
 mod array;
@@ -36,12 +36,12 @@ pub use dips::Dips;
 pub use event::Event;
 pub use host::{HostInfo, HostNames, SourceState, SourceStatus, short_name};
 pub use hostlist::{Hostlist, HostlistError};
-pub use imprint::{FailureKind, Imprint, PastJob};
+pub use imprint::{FailureKind, FailureRecord, PastJob};
 pub use job::{Job, JobReport, JobUpdate, Outcome, Step};
 pub use link::{End, Health};
 pub use output::{Attempt, LogExcerpts, LogPiece, Output, Pass};
 pub use port::{Guid, LinkLayer, Pcie, PortInfo, PortName, PortState, Rate};
-pub use process::{Exit, KernelLine, Manner, Process};
+pub use process::{Exit, ExitKind, KernelLine, Process};
 pub use recorder::Recorder;
 pub use ruling::{Overruled, Ruling};
 pub use time::{DAY, HOUR, MINUTE, Millis, SECOND, Span, Spans, Time, describe_duration};

@@ -8,12 +8,13 @@ use utoipa::ToSchema;
 use super::Time;
 use crate::logs::Progress;
 
-/// News of one file, and where its reader stands after it. With no excerpts it says that the file is being read.
+/// New excerpts of one file, and its reader's position after them. With no excerpts it only says that the file is
+/// being read.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Output {
     pub job: String,
-    /// `job` was read from the file's name with no pattern to say so, and other files may give the same by chance.
+    /// `job` was guessed from the file's name, with no `%j` pattern, so other files may give the same id by chance.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_job_guessed: bool,
     /// With a guessed job: the name of the file's owner, or the uid if the agent's host knows no name.
@@ -27,7 +28,8 @@ pub struct Output {
     pub inode: u64,
     pub pass: Pass,
     pub progress: Progress,
-    /// When the text was written if it was followed `live`, and else the latest that it can have been.
+    /// When the text was written, if it was followed `live`. Otherwise the latest time at which it can have been
+    /// written.
     pub written: Time,
     pub live: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -50,7 +52,7 @@ pub struct Attempt {
 /// they hold the same bytes; two readers may have read the same file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Pass {
-    /// Random.
+    /// A random id for the reader.
     pub reader: u64,
     /// Rises each time the path is found truncated or replaced.
     pub generation: u32,
@@ -92,7 +94,7 @@ pub struct LogPiece {
 }
 
 impl LogPiece {
-    /// The unit in which excerpts are stored, and given up when there are too many.
+    /// The unit in which excerpts are stored, and dropped when there are too many.
     const PART_BYTES: usize = 16 << 10;
 
     /// The same bytes in short pieces, cut between lines where there are any.
@@ -130,7 +132,7 @@ impl LogPiece {
     }
 }
 
-/// A character for each byte: output need not be UTF-8, and offsets must hold.
+/// Encodes each byte as one character: output need not be UTF-8, and byte offsets must stay valid.
 mod latin_1 {
     use serde::{Deserialize, Deserializer, Serializer, de};
 

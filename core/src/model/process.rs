@@ -7,13 +7,13 @@ use utoipa::ToSchema;
 
 use super::{Span, Time};
 
-/// Known by its host, `pid` and `fingerprint`. With no exit it lives for as long as its agent watches processes.
+/// Identified by host, `pid` and `fingerprint`. With no exit it counts as alive while its agent watches processes.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Process {
     pub pid: u32,
     pub started: Time,
-    /// Tells it from others of its PID. `started` cannot, since it moves when its agent's clock is corrected anew.
+    /// Distinguishes processes with the same PID. `started` cannot: it moves when the agent's clock is corrected.
     pub fingerprint: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub job: Option<String>,
@@ -38,7 +38,7 @@ pub struct Process {
 
 impl Process {
     pub const UNLIMITED: u64 = u64::MAX;
-    /// The name of the agent's source that watches them.
+    /// The name of the agent's source that watches processes.
     pub const SOURCE: &str = "processes";
 }
 
@@ -47,30 +47,30 @@ pub struct Exit {
     /// From when it was last known to be alive to when it was known to be dead.
     pub span: Span,
     #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "super::newer::if_known")]
-    pub manner: Option<Manner>,
+    pub manner: Option<ExitKind>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Manner {
+pub enum ExitKind {
     Code(i32),
     Signal(u8),
     OutOfMemory,
 }
 
-impl Manner {
-    /// Out of memory, SIGILL, SIGBUS, SIGFPE or SIGSEGV. No library or launcher ends a process so.
+impl ExitKind {
+    /// Out of memory, SIGILL, SIGBUS, SIGFPE or SIGSEGV. No library or launcher ends a process in these ways.
     pub fn is_own_fault(self) -> bool {
-        matches!(self, Manner::OutOfMemory | Manner::Signal(4 | 7 | 8 | 11))
+        matches!(self, ExitKind::OutOfMemory | ExitKind::Signal(4 | 7 | 8 | 11))
     }
 }
 
-impl fmt::Display for Manner {
+impl fmt::Display for ExitKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Manner::Code(code) => write!(f, "exited with code {code}"),
-            Manner::Signal(signal) => write!(f, "was killed by signal {signal}"),
-            Manner::OutOfMemory => f.write_str("was killed for lack of memory"),
+            ExitKind::Code(code) => write!(f, "exited with code {code}"),
+            ExitKind::Signal(signal) => write!(f, "was killed by signal {signal}"),
+            ExitKind::OutOfMemory => f.write_str("was killed for lack of memory"),
         }
     }
 }
@@ -83,6 +83,6 @@ pub struct KernelLine {
 }
 
 impl KernelLine {
-    /// The name of the agent's source that reads them.
+    /// The name of the agent's source that reads the kernel's log.
     pub const SOURCE: &str = "kernel_log";
 }

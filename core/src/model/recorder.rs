@@ -16,19 +16,19 @@ pub struct Recorder {
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 struct Known {
-    /// As last sent.
+    /// The snapshot that was last sent.
     sent: Snapshot,
     /// False when a snapshot is due.
     #[serde(skip)]
     is_current: bool,
-    /// Outlives a spell of being unreadable, so that what changed meanwhile is not lost.
+    /// Kept while a counter is unreadable, so that what changed meanwhile is not lost.
     last_values: CounterMap<(u64, Time)>,
     #[serde(default)]
     dips: Dips,
 }
 
 impl Known {
-    /// Another adapter may take over a name, and its totals are no change.
+    /// Another adapter may take over a port's name, and its totals must not be read as a change.
     fn drop_values_unless_of(&mut self, info: &PortInfo) {
         if self.sent.info.node_guid.zip(info.node_guid).is_some_and(|(before, now)| before != now) {
             self.drop_values();
@@ -63,7 +63,8 @@ impl Recorder {
                 earliest = earliest.min(read_at);
             }
         }
-        let is_described = known.is_current && known.sent.info == *info && same_sight(&known.sent.counters, counters);
+        let is_described =
+            known.is_current && known.sent.info == *info && same_counters_usable(&known.sent.counters, counters);
         let snapshot = (!is_described).then(|| Snapshot { info: info.clone(), counters: counters.clone() });
         if let Some(snapshot) = &snapshot {
             known.sent.clone_from(snapshot);
@@ -129,14 +130,14 @@ impl Recorder {
         self.ports.values_mut().for_each(Known::drop_values);
     }
 
-    /// Drops a port's baseline, as when its device leaves: a successor's totals are no change.
+    /// Drops a port's baseline, as when its device is removed: the next device's totals must not be read as a change.
     pub fn forget(&mut self, name: &PortName) {
         self.ports.remove(name);
     }
 }
 
 /// Whether the same counters are readable, and the same of them saturated.
-fn same_sight(before: &CounterMap<u64>, now: &CounterMap<u64>) -> bool {
+fn same_counters_usable(before: &CounterMap<u64>, now: &CounterMap<u64>) -> bool {
     let sight = |(counter, value): (super::Counter, &u64)| (counter, counter.is_saturated(*value));
     before.iter().map(sight).eq(now.iter().map(sight))
 }
@@ -237,7 +238,7 @@ mod tests {
     }
 
     #[test]
-    fn reaching_the_ceiling_is_announced() {
+    fn saturation_is_reported() {
         let mut recorder = Recorder::default();
         record(&mut recorder, 0, &[("link_downed", 254)]);
         assert!(record(&mut recorder, 1, &[("link_downed", 255)]).unwrap().snapshot.is_some());

@@ -1,4 +1,4 @@
-//! An admin's word on a job, which stands above the computed verdict.
+//! An admin's ruling on a job, which overrides the computed verdict.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;

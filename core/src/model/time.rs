@@ -148,7 +148,7 @@ impl Span {
     }
 }
 
-/// A set of instants, as ordered spans that do not touch. It tells "no change" from "not watched".
+/// A set of instants, as ordered spans that do not touch. Used to distinguish "no change" from "not watched".
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Spans(Vec<Span>);
 

@@ -14,10 +14,10 @@ const ADVICE: [(&str, &str); 7] = [
     ("InvalidContentType", "that port does not speak TLS: use http://, or give the server --tls-cert"),
 ];
 
-/// The reason, with advice if it is one of TLS.
+/// The reason, with advice added if it is a TLS error.
 pub fn explained(reason: &str) -> String {
     match ADVICE.iter().find(|(sign, _)| reason.contains(sign)) {
-        // These go on with the time in seconds, which would make each attempt's reason a new one.
+        // Cut off the time in seconds that follows, which would make every attempt's reason differ.
         Some((_, advice)) => format!("{}; {advice}", reason.split(": verification time").next().unwrap_or(reason)),
         None => reason.into(),
     }

@@ -1,6 +1,6 @@
 //! A file of tokens: one a line, bare or as the server writes them (`FABRICWATCH_AGENT_TOKEN=…`).
 
-/// It never quotes the file, which holds secrets.
+/// Its messages never quote the file, which holds secrets.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum TokenFileError {
     #[error("line {0} is not a token, which is one word in ASCII")]
@@ -9,7 +9,7 @@ pub enum TokenFileError {
     NoToken(String),
 }
 
-/// At least one, in the file's order. Lines that name another role are left out.
+/// The tokens for `role`, in the file's order: at least one. Lines that name another role are left out.
 pub fn tokens(text: &str, role: &str) -> Result<Vec<String>, TokenFileError> {
     let own = format!("{}_TOKEN", role.to_uppercase());
     let mut tokens = Vec::new();

@@ -137,8 +137,7 @@ impl AsyncEvent {
         }
     }
 
-    /// A queue of one process failed.
-    /// What a queue event says that a program did wrong.
+    /// What the program did wrong, if this queue event shows that.
     pub fn misuse(self) -> Option<&'static str> {
         match self {
             AsyncEvent::QP_ACCESS_ERR => Some("refused an access to memory that was not registered for it"),
@@ -176,7 +175,7 @@ impl Serialize for AsyncEvent {
 impl<'de> Deserialize<'de> for AsyncEvent {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let name = String::deserialize(deserializer)?;
-        AsyncEvent::from_name(&name).ok_or_else(|| de::Error::custom(format!("{name:.40?} is no ibv_event_type")))
+        AsyncEvent::from_name(&name).ok_or_else(|| de::Error::custom(format!("{name:.40?} is not an ibv_event_type")))
     }
 }
 

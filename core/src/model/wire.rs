@@ -17,7 +17,8 @@ pub const VERSION: u32 = 1;
 pub const PATH: &str = "/api/v1/ingest";
 /// Gives the [`Standing`] of `?host=`.
 pub const STANDING_PATH: &str = "/api/v1/standing";
-/// The `Priority` header of an upload that can wait. The `Retry-After` of its refusal holds for such uploads alone.
+/// The `Priority` header of an upload that can wait. If it is deferred (503), `Retry-After` applies only to such
+/// uploads.
 pub const BACKLOG_PRIORITY: &str = "u=7";
 /// The most that a server takes in one upload, after decompression.
 pub const MAX_UPLOAD_BYTES: usize = 64 << 20;
@@ -26,7 +27,7 @@ pub const MAX_UPLOAD_BYTES: usize = 64 << 20;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Upload<B = Batch> {
     pub version: u32,
-    /// Random, and new with each spool, since diskless nodes restart and images are cloned.
+    /// The stream's id. It is random and new with each spool, since diskless nodes restart and images are cloned.
     pub stream: String,
     pub host: String,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -58,7 +59,7 @@ pub struct Batch {
     /// Each is sent when it is first seen, when it changes or exits, and on request.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub processes: Vec<Process>,
-    /// Every living process is among them, so one that is not has ended.
+    /// `processes` lists every living process, so any other has ended.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub lists_all_processes: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -121,7 +122,7 @@ pub enum Lost {
     Events,
     /// Lines of the kernel's log, in a storm.
     KernelLines,
-    /// Whole batches, to a full or damaged spool.
+    /// Whole batches, to a full or corrupt spool.
     #[serde(other)]
     Readings,
 }
@@ -151,7 +152,7 @@ pub struct Receipt {
 /// What the server makes of one host. Nothing in it comes from a job's log.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Standing {
-    /// The server is hearing from its agent.
+    /// The server gets reports from its agent.
     pub reporting: bool,
     /// Those that have been up, or that a topology shows as cabled.
     pub ports: Vec<PortStanding>,
@@ -173,7 +174,7 @@ impl Batch {
         is_reading.then(|| Span::new(self.since.unwrap_or(self.time), self.time))
     }
 
-    /// When the changes of one of its ports happened.
+    /// When the changes in one of this batch's port readings happened.
     pub fn span_of(&self, reading: &PortReading) -> Span {
         Span::new(reading.since.or(self.since).unwrap_or(self.time), self.time)
     }

@@ -39,7 +39,7 @@ fn add(job: &mut Listed, component: Listed) {
     job.components.push(component.id);
 }
 
-/// A job goes on while any component does, and then it ends as the one whose end explains the others'.
+/// A job runs while any component does. It then takes the state of the component whose end explains the others'.
 fn weight(job: &Listed) -> (u8, bool) {
     let rank = match job.state.as_str() {
         "completed" => 0,

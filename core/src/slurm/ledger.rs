@@ -1,4 +1,4 @@
-//! Turns one listing after another into news of attempts: their starts, steps and ends.
+//! Compares successive listings, and reports the starts, steps and ends of attempts.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Listed, Listing};
 use crate::model::{JobReport, JobUpdate, SECOND, Span, Step, Time};
 
-/// The latest are kept.
+/// Only the latest steps are kept.
 const MAX_STEPS: usize = 100;
 const FINAL_STATES: [&str; 9] =
     ["completed", "failed", "cancelled", "timeout", "node_fail", "out_of_memory", "preempted", "boot_fail", "deadline"];
@@ -36,8 +36,8 @@ impl Ledger {
         news
     }
 
-    /// Picks from accounting the attempts that ended in an absence, and that neither ledger nor listing will tell of.
-    /// Returns those that were their job's last, and reports of the others.
+    /// Picks from accounting the attempts that ended during `absence`, and that are in neither the ledger nor the
+    /// listing. Returns those that were their job's last, and reports of the others.
     pub fn missed(
         &self,
         mut accounted: Vec<Listed>,
@@ -130,7 +130,7 @@ fn run_of(job: &Listed, started: Time, is_final: bool, known: Option<&JobUpdate>
     // A job that is being requeued still shows its time limit as its end.
     let ended = job.ended.filter(|ended| is_final || *ended <= now).or(known.and_then(|known| known.ended));
     let ended = has_ended.then(|| ended.unwrap_or(now).max(started));
-    // A job that Slurm itself ended has the status 0, which would pass for success.
+    // A job that Slurm itself ended has the status 0, which would look like success.
     let status = job.wait_status.filter(|status| has_ended && (*status != 0 || job.state == "completed"));
     let exit_code = status.map(|status| if status & 0x7f == 0 { status >> 8 } else { 128 + (status & 0x7f) });
     let nodes = known.map(|known| &known.nodes).filter(|nodes| nodes.len() > job.nodes.len()).unwrap_or(&job.nodes);

@@ -1,4 +1,4 @@
-//! Reads what Slurm's commands print, from 22.05 on, and turns it into news of jobs.
+//! Parses the output of Slurm's commands, from 22.05 on, and turns it into job reports.
 
 mod components;
 mod ledger;
@@ -79,7 +79,7 @@ pub struct Listed {
     /// In lower case.
     pub state: String,
     pub started: Option<Time>,
-    /// A running job's is its time limit.
+    /// For a running job, this is when its time limit runs out.
     pub ended: Option<Time>,
     pub wait_status: Option<u16>,
     pub nodes: Hostlist,

@@ -7,7 +7,7 @@ const FIELDS: [&str; 13] = [
     "JobIDRaw", "JobID", "Cluster", "State", "Start", "End", "ExitCode", "NodeList", "UID", "GID", "User", "JobName",
     "WorkDir",
 ];
-/// Each with the first release that has it.
+/// Optional fields, each with the first release that has it.
 const LATER_FIELDS: [(&str, Version); 4] =
     [("StdOut", Version(24, 5)), ("StdErr", Version(24, 5)), ("Restarts", Version(24, 11)), ("SLUID", Version(25, 11))];
 
@@ -24,7 +24,7 @@ pub fn jobs(text: &str, version: Version, mark: &str) -> Result<Vec<Listed>, Slu
     Ok(jobs)
 }
 
-/// With its leader's id, if it is a component.
+/// The job, with its leader's id if it is a component.
 fn job(row: Row, version: Version) -> Option<(Listed, Option<String>)> {
     let (name, nodes) = (row.text("JobID"), row.nodes("NodeList").ok()?);
     // Accounting does not say whether it was a batch job, nor where its script ran, which is nearly always first.

@@ -90,7 +90,7 @@ fn job(row: Row, version: Version, now: Time) -> Result<Listed, SlurmError> {
     })
 }
 
-/// Each with the id of its job or component.
+/// The steps, each with the id of its job or component.
 pub fn steps(text: &str, mark: &str) -> Result<Vec<(String, Step)>, SlurmError> {
     Ok(rows::read("squeue", text, &STEP_FIELDS, mark, step)?.into_iter().flatten().collect())
 }

@@ -9,7 +9,7 @@ const CHUNK_BYTES: usize = 1 << 20;
 
 /// The decoded text of a log. It stops early at an error, after what came before it, and gives nothing of a binary file.
 pub struct Chunks<'a> {
-    /// That of the first chunk which is not blank. Setting it to `Text` beforehand accepts any bytes.
+    /// The kind of the first chunk that is not blank. Setting it to `Text` beforehand accepts any bytes.
     pub content: Content,
     /// Why the log's end was not reached.
     pub error: Option<io::Error>,

@@ -1,4 +1,4 @@
-//! Tells text from what is not.
+//! Distinguishes text from binary content.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Content {

@@ -4,7 +4,7 @@ use std::io::{self, BufReader, Cursor, ErrorKind, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-/// So many of a file's first bytes tell its form.
+/// This many of a file's first bytes identify its format.
 pub const MAGIC_BYTES: usize = 4;
 
 enum Packing {

@@ -8,5 +8,5 @@ pub use chunks::Chunks;
 pub use content::Content;
 pub use decode::{MAGIC_BYTES, decode, is_plain};
 
-/// Follows a file's name, or "this".
+/// The error text that follows a file's name, or "this".
 pub const IS_BINARY: &str = "is a binary file, not a log (of packed formats, only gzip and zstd are read)";

@@ -3,7 +3,7 @@
 use super::facts::PathLink;
 use super::facts::members::Member;
 use super::finding::Finding;
-use crate::model::{Manner, Span, Time};
+use crate::model::{ExitKind, Span, Time};
 
 pub struct Candidate<'c> {
     pub kind: Kind,
@@ -24,7 +24,7 @@ pub enum Kind {
     },
     /// A link that was up dropped packets, or was paused.
     Congestion,
-    /// It runs slower or narrower than its peers. `was_full` if the job's traffic filled what was left.
+    /// The link is slower or narrower than its peers. `was_full` if the job's traffic used up the reduced rate.
     SlowLink {
         was_full: bool,
     },
@@ -34,7 +34,7 @@ pub enum Kind {
     AdapterFailed,
     /// A GPU, or the PCIe link or driver of a device.
     DeviceFailed,
-    ProcessEnded(Option<Manner>),
+    ProcessEnded(Option<ExitKind>),
     /// The kernel killed a process for lack of memory.
     OutOfMemory,
     LowMemlock,
@@ -44,7 +44,7 @@ pub enum Kind {
     QueueMisuse {
         is_access: bool,
     },
-    /// The scheduler's own word for why it ended the job.
+    /// The scheduler's own reason for ending the job.
     SchedulerState,
     /// Other jobs failed in the same way at the same place.
     Pattern,
@@ -72,7 +72,7 @@ pub enum Place<'c> {
     Process(Member<'c>),
     /// The failing connection or the job as a whole.
     Job,
-    /// A host that the log names, and that is none of the job's.
+    /// A host that the log names, and that is not one of the job's.
     OtherHost(&'c str),
 }
 
@@ -86,7 +86,7 @@ pub enum When {
     Chronic,
     /// It is a state, which held while the job ran.
     Throughout,
-    /// `is_doubted` if an agent was watching, and should have seen it.
+    /// The time is unknown. `is_doubted` if an agent was watching, and should have seen the fault.
     Unknown { is_doubted: bool },
 }
 

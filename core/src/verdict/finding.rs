@@ -6,12 +6,12 @@ use crate::model::{Confidence, Evidence, EvidenceKind, FailureKind, NextStep, Su
 pub struct Finding {
     pub verdict: Verdict,
     pub confidence: Confidence,
-    /// What happened, as a clause that begins with a word of ours: "link n4 mlx5_0:1 went down at 14:03:27 UTC".
+    /// What happened, as a clause that begins with a fixed word: "link n4 mlx5_0:1 went down at 14:03:27 UTC".
     pub cause: String,
     pub suspects: Vec<Suspect>,
     pub evidence: Vec<Evidence>,
     pub next_steps: Vec<NextStep>,
-    /// It rules out the other causes, and has not seen this one.
+    /// The rule only excluded the other causes, and did not observe this one.
     pub is_by_elimination: bool,
 }
 
@@ -38,9 +38,9 @@ impl Finding {
         self
     }
 
-    /// Adds a doubt, which holds the confidence down to `ceiling`.
-    pub fn although(mut self, ceiling: Confidence, kind: EvidenceKind, text: impl Into<String>) -> Finding {
-        self.confidence = self.confidence.min(ceiling);
+    /// Adds a doubt, which limits the confidence to `max_confidence`.
+    pub fn although(mut self, max_confidence: Confidence, kind: EvidenceKind, text: impl Into<String>) -> Finding {
+        self.confidence = self.confidence.min(max_confidence);
         self.evidence.push(Evidence::against(kind, text));
         self
     }
@@ -55,7 +55,8 @@ impl Finding {
         self
     }
 
-    /// Whether it leaves nothing for history to say. That a program crashed or was refused does not tell why.
+    /// Whether the finding explains the failure, so that other jobs need not be compared. That a program crashed or
+    /// was refused does not say why.
     pub fn explains(&self, failure: FailureKind) -> bool {
         let only_confirms = self.verdict == Verdict::Application && failure != FailureKind::Unanswered;
         self.confidence > Confidence::Low && !self.is_by_elimination && !only_confirms

@@ -35,15 +35,15 @@ pub struct Case<'a> {
     pub id: &'a str,
     pub job: &'a JobUpdate,
     pub now: Time,
-    /// An empty log and none at all mean different things.
+    /// Whether there is a log: an empty log and no log mean different things.
     pub has_log: bool,
-    /// Otherwise `job.nodes` holds only the hosts that its log names.
+    /// Whether all the job's hosts are known. Otherwise `job.nodes` holds only those that its log names.
     pub has_all_hosts: bool,
     pub log: &'a LogFacts,
     pub fabric: &'a Fabric,
     pub seen: &'a Observations,
     pub thresholds: &'a Thresholds,
-    /// Other jobs that ended around that time, by their end.
+    /// Other jobs that ended around that time, ordered by their end.
     pub history: &'a [PastJob],
 }
 

@@ -74,7 +74,7 @@ impl Scheduler {
         NextStep::run("See which hosts the scheduler has taken out of service.", command)
     }
 
-    /// What the scheduler recorded of the job. `columns` are those of `sacct` that answer `text`.
+    /// The step that shows the scheduler's record of the job. `columns` are the `sacct` columns that answer `text`.
     pub fn record(self, text: &str, id: Option<&str>, columns: &str) -> NextStep {
         let id = id.map_or(JOB_ID.to_owned(), shell::word);
         let command = match self {

@@ -1,7 +1,7 @@
 # Alerting rules on fabricwatch's /metrics, for a scrape job named "fabricwatch" and an interval of up to a minute.
 # Test a change with: promtool test rules rules.test.yml
 groups:
-  # The server cannot report these of itself, so load this group even if it sends its own alerts.
+  # The server cannot report these about itself, so load this group even if it sends its own alerts.
   - name: fabricwatch-server
     rules:
       - alert: FabricwatchDown
@@ -9,7 +9,7 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "fabricwatch at {{ $labels.instance }} cannot be scraped, so its silence means nothing."
+          summary: "fabricwatch at {{ $labels.instance }} cannot be scraped, so faults may go unreported."
 
       - alert: FabricwatchNotScraped
         expr: absent(up{job="fabricwatch"})
@@ -81,14 +81,14 @@ groups:
         for: 1m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.link }} is damaged, flapping, slow or set unlike its peers."
+          summary: "{{ $labels.link }} has errors, is flapping, is slow or is configured unlike its peers."
 
       - alert: FabricLinksBlind
         expr: max without (instance) (fabricwatch_links_blind) > 0
         for: 1h
         labels: {severity: info}
         annotations:
-          summary: "Links with a damage counter at its ceiling, which hides damage until it is cleared: {{ $value }}."
+          summary: "Links with a saturated error counter, which hides errors until it is cleared: {{ $value }}."
 
       # One alert for all hosts, and late enough for a reboot to pass.
       - alert: FabricAgentsSilent
@@ -106,7 +106,7 @@ groups:
           summary: "{{ $labels.host }} is silent or cannot read its subnet, so switches go unwatched."
 
       # A host's series begins with its first event, which increase() would miss. A series that is new, or has
-      # fallen with a restart, counts whole, unless Prometheus itself was not looking.
+      # been reset by a restart, counts in full, unless Prometheus itself was not scraping.
       - record: fabricwatch:async_events:rise2m
         expr: |
           max without (instance) (

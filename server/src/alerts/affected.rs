@@ -9,9 +9,9 @@ use super::AffectedJob;
 use super::finding::{Finding, Rule};
 use crate::store::JobSummary;
 
-/// Two cables can be pulled together.
+/// The fewest links down that suggest a failed switch. Two cables could have been pulled together.
 const MANY_LINKS: usize = 3;
-/// The errors that end a job are counted at the next reading.
+/// The errors that end a job show only in the next reading, up to this long after the job's end.
 const ENDING: Millis = 30 * SECOND;
 
 impl From<&Job> for AffectedJob {
@@ -29,17 +29,17 @@ pub fn is_the_jobs_own(verdict: Verdict) -> bool {
     matches!(verdict, Verdict::Application | Verdict::Configuration)
 }
 
-/// The jobs that run, or did a moment ago.
+/// The jobs that are running or ended recently.
 #[derive(Default)]
 pub struct RecentJobs {
     jobs: Vec<JobSummary>,
-    /// By short name.
+    /// Indexes into `jobs`, by short host name.
     by_host: HashMap<String, Vec<usize>>,
     by_id: HashMap<String, usize>,
 }
 
 impl RecentJobs {
-    /// The newest first.
+    /// `jobs` must be ordered newest first.
     pub fn new(jobs: Vec<JobSummary>) -> RecentJobs {
         let mut recent = RecentJobs::default();
         for (at, listed) in jobs.iter().enumerate() {
@@ -53,12 +53,12 @@ impl RecentJobs {
         self.by_id.get(id).map(|at| &self.jobs[*at])
     }
 
-    /// The gravest that their diagnoses have come to.
+    /// The most serious conclusive verdict among these jobs.
     pub fn verdict_of(&self, jobs: &BTreeSet<AffectedJob>) -> Option<Verdict> {
         jobs.iter().filter_map(|job| self.with_id(&job.id)?.verdict).min().filter(|it| *it < Verdict::Inconclusive)
     }
 
-    /// Names the jobs that were on its hosts when it began, unless it names its own.
+    /// Adds the jobs that ran on the finding's hosts at its onset. If it already names jobs, fills in their details.
     pub fn attach(&self, finding: &mut Finding, now: Time) {
         let (scope, onset) = (&mut finding.scope, finding.onset);
         if !scope.jobs.is_empty() {
@@ -82,42 +82,42 @@ impl RecentJobs {
     }
 }
 
-/// The switch that most of some fallen links have in common.
+/// The switch that most of a set of down links have in common.
 pub struct FailedSwitch {
     pub name: String,
-    pub fallen: usize,
+    pub links_down: usize,
     pub links: usize,
-    /// Its hosts, if it has lost every link to other switches. Nobody may be watching their own links.
+    /// The switch's hosts, if it has lost every link to other switches. Their own links may be unmonitored.
     pub cut_off: BTreeSet<String>,
 }
 
 impl FailedSwitch {
-    pub fn of(fabric: &Fabric, fallen: &[&Link]) -> Option<FailedSwitch> {
+    pub fn of(fabric: &Fabric, links_down: &[&Link]) -> Option<FailedSwitch> {
         let mut tallies: HashMap<(&str, NodeId), Vec<&Link>> = HashMap::new();
-        for link in fallen {
+        for link in links_down {
             link.switches().for_each(|(id, end)| tallies.entry((&end.end.node, id)).or_default().push(link));
         }
         let most = tallies.values().map(Vec::len).max()?;
         let tied = tallies.iter().filter(|(_, down)| down.len() == most);
-        // Both ends of a leaf's only uplinks have lost as many.
-        let failed = tied.filter_map(|(switch, down)| FailedSwitch::judge(fabric, *switch, down, fallen.len()));
+        // A leaf and its spine tie when the leaf's only uplinks go down. Prefer the switch that cuts off more hosts.
+        let failed = tied.filter_map(|(switch, down)| FailedSwitch::judge(fabric, *switch, down, links_down.len()));
         failed.max_by_key(|switch| (switch.cut_off.len(), switch.name.clone()))
     }
 
-    /// `down` are its own among all that have `fallen`.
-    fn judge(fabric: &Fabric, (name, id): (&str, NodeId), down: &[&Link], fallen: usize) -> Option<FailedSwitch> {
+    /// Decides whether this switch has failed. `down` are its own down links, out of `links_down` in all.
+    fn judge(fabric: &Fabric, (name, id): (&str, NodeId), down: &[&Link], links_down: usize) -> Option<FailedSwitch> {
         let all: Vec<&Link> = fabric.links_of_switch(id).iter().map(|at| &fabric.links[*at]).collect();
         let is_trunk = |link: &&&Link| link.switches().count() == 2 && !link.remarks.retired;
         let trunks = all.iter().filter(is_trunk).count();
         let is_cut_off = trunks > 0 && down.iter().filter(is_trunk).count() >= trunks;
         let hosts = all.iter().filter(|link| is_cut_off && !link.remarks.retired).filter_map(|link| link.host());
         let cut_off: BTreeSet<String> = hosts.map(String::from).collect();
-        // The rails of one host go down with that host.
+        // Links that all lead to one host point to that host, not to the switch.
         let is_one_host = down.iter().all(|link| link.host().is_some() && link.host() == down[0].host());
-        let is_many = down.len() >= MANY_LINKS.min(all.len() - trunks).max(2) && down.len() * 2 > fallen;
+        let is_many = down.len() >= MANY_LINKS.min(all.len() - trunks).max(2) && down.len() * 2 > links_down;
         (!cut_off.is_empty() || is_many && !is_one_host).then(|| FailedSwitch {
             name: name.into(),
-            fallen: down.len(),
+            links_down: down.len(),
             links: all.len(),
             cut_off,
         })

@@ -1,40 +1,41 @@
-//! Hands receivers what they have not been told of incidents, unless a silence covers it.
+//! Queues notifications for new, changed and resolved incidents, unless a silence covers them.
 
-use super::{Hush, Incident};
+use super::{ActiveSilences, Incident};
 use crate::app::App;
-use crate::store::{Told, Untold};
+use crate::store::{NotifiedState, PendingNotification};
 
-/// What is told and the record of it are committed together, so a restart neither loses nor repeats a notification.
+/// Commits each notification with the record that it was queued, so a restart neither loses nor repeats one.
 pub async fn announce(app: &App) -> anyhow::Result<()> {
-    let untold = app.store.untold_incidents().await?;
-    if untold.is_empty() {
+    let pending = app.store.pending_notifications().await?;
+    if pending.is_empty() {
         return Ok(());
     }
     let now = app.clock.now();
-    let earliest = untold.iter().map(|it| it.incident.last_seen).min().unwrap_or(now).min(now);
+    let earliest = pending.iter().map(|it| it.incident.last_seen).min().unwrap_or(now).min(now);
     let silences = app.store.silences_since(earliest).await?;
     let fabric = if silences.is_empty() { Default::default() } else { app.cache.read().fabric(now) };
-    let hush = Hush::of(silences.iter().filter(|silence| silence.holds_at(now)), &fabric);
-    // An incident stays open for a quiet time after its fault, and that must not outlast the silence.
+    let active_silences = ActiveSilences::of(silences.iter().filter(|silence| silence.holds_at(now)), &fabric);
+    // An incident stays open for a quiet time after its fault. Do not notify if a silence ends during that time.
     let ended_in_silence = |incident: &Incident| {
         let mut past = silences.iter().filter(|it| it.until <= now && it.holds_at(incident.last_seen)).peekable();
-        past.peek().is_some() && Hush::of(past, &fabric).covers(&incident.alert)
+        past.peek().is_some() && ActiveSilences::of(past, &fabric).covers(&incident.alert)
     };
-    let is_hushed = |incident: &Incident| hush.covers(&incident.alert) || ended_in_silence(incident);
-    let news = |Untold { incident, was_told }: &Untold| match (incident.ended, was_told) {
-        (Some(_), true) => Some(Told::Resolved),
-        (Some(_), false) => Some(Told::Nothing),
-        (None, true) if incident.acknowledged.is_some() => None,
-        (None, _) => (!is_hushed(incident)).then_some(Told::Firing),
-    };
-    let due: Vec<_> = untold.iter().filter_map(|untold| Some((untold, news(untold)?))).collect();
+    let is_silenced = |incident: &Incident| active_silences.covers(&incident.alert) || ended_in_silence(incident);
+    let news =
+        |PendingNotification { incident, was_notified }: &PendingNotification| match (incident.ended, was_notified) {
+            (Some(_), true) => Some(NotifiedState::Resolved),
+            (Some(_), false) => Some(NotifiedState::Nothing),
+            (None, true) if incident.acknowledged.is_some() => None,
+            (None, _) => (!is_silenced(incident)).then_some(NotifiedState::Firing),
+        };
+    let due: Vec<_> = pending.iter().filter_map(|pending| Some((pending, news(pending)?))).collect();
     if due.is_empty() {
         return Ok(());
     }
     let mut writing = app.store.write().await?;
-    for (untold, told) in due {
-        if writing.record_telling(untold, told).await? && told != Told::Nothing {
-            crate::notify::enqueue(app, &mut writing, &untold.incident).await?;
+    for (pending, told) in due {
+        if writing.record_notification(pending, told).await? && told != NotifiedState::Nothing {
+            crate::notify::enqueue(app, &mut writing, &pending.incident).await?;
         }
     }
     writing.commit().await?;

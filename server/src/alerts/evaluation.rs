@@ -1,4 +1,4 @@
-//! Gives the rules what they need from the cache and the store, and stores what comes of it.
+//! Feeds the alert rules from the cache and the store, and saves the resulting changes to incidents.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -7,44 +7,44 @@ use fabricwatch_core::model::{MINUTE, Millis, SECOND, Span, Time};
 
 use super::affected::RecentJobs;
 use super::finding::Rule;
-use super::lifecycle::{Change, Situation};
-use super::rules::{Inquest, TroubledJob};
-use super::watch::Watch;
+use super::lifecycle::{Change, IncidentPlanner};
+use super::rules::{DiagnosisBrief, TroubledJob};
+use super::watch::ChangeTracker;
 use crate::app::App;
 use crate::store::{JobFilter, JobKey, Page};
 
-/// Agents find a restarted server and send their backlogs within this.
+/// After a server restart, agents reconnect and send their backlogs within this time.
 const CATCHING_UP: Millis = MINUTE;
-/// A job that ended longer ago is news no more, and is not looked for among those that a fault touched.
+/// A job that ended longer ago than this raises no alert and is not attached to an incident.
 const RECENT: Millis = 5 * MINUTE;
-/// The list of recent jobs is read anew this often while there are findings, and for each new one.
+/// While there are findings, the list of recent jobs is reloaded this often, and also for each new finding.
 const JOBS_LAST: Millis = 4 * SECOND;
 
-/// What one evaluation leaves for the next. All of it can be worked out again.
+/// The state kept between evaluations. All of it can be recomputed.
 pub struct Evaluator {
     started: Time,
-    watch: Watch,
+    watch: ChangeTracker,
     recent_jobs: (Time, RecentJobs),
-    /// Each with the summary of the diagnosis that it is of.
-    inquests: HashMap<JobKey, (Option<String>, Arc<Inquest>)>,
+    /// Cached by job, with the diagnosis's summary: a different summary means that the entry is stale.
+    briefs: HashMap<JobKey, (Option<String>, Arc<DiagnosisBrief>)>,
 }
 
 impl Evaluator {
     pub fn new(started: Time) -> Evaluator {
-        Evaluator { started, watch: Watch::default(), recent_jobs: Default::default(), inquests: HashMap::new() }
+        Evaluator { started, watch: ChangeTracker::default(), recent_jobs: Default::default(), briefs: HashMap::new() }
     }
 
     async fn troubled_jobs(&mut self, app: &App, now: Time) -> anyhow::Result<Vec<TroubledJob>> {
-        let (mut troubled, mut inquests) = (Vec::new(), HashMap::new());
+        let (mut troubled, mut briefs) = (Vec::new(), HashMap::new());
         for (key, listed) in app.store.troubled_jobs(now - RECENT).await? {
-            let inquest = match self.inquests.remove(&key).filter(|(summary, _)| *summary == listed.summary) {
-                Some((_, inquest)) => inquest,
-                None => Arc::new(app.store.diagnosis(key).await?.as_ref().map(Inquest::of).unwrap_or_default()),
+            let brief = match self.briefs.remove(&key).filter(|(summary, _)| *summary == listed.summary) {
+                Some((_, brief)) => brief,
+                None => Arc::new(app.store.diagnosis(key).await?.as_ref().map(DiagnosisBrief::of).unwrap_or_default()),
             };
-            inquests.insert(key, (listed.summary.clone(), inquest.clone()));
-            troubled.push(TroubledJob { listed, inquest });
+            briefs.insert(key, (listed.summary.clone(), brief.clone()));
+            troubled.push(TroubledJob { listed, brief });
         }
-        self.inquests = inquests;
+        self.briefs = briefs;
         Ok(troubled)
     }
 }
@@ -65,7 +65,7 @@ pub async fn evaluate(app: &App) -> anyhow::Result<()> {
         evaluator.recent_jobs = (now, RecentJobs::new(listed));
     }
     let (watch, is_waiting) = (&evaluator.watch, round.is_waiting());
-    let situation = Situation {
+    let planner = IncidentPlanner {
         now,
         is_catching_up: now - evaluator.started < CATCHING_UP,
         rules: &config.rules,
@@ -73,7 +73,7 @@ pub async fn evaluate(app: &App) -> anyhow::Result<()> {
         links: watch.troubled_links(),
         jobs: &evaluator.recent_jobs.1,
     };
-    let changes = situation.plan(&firing, round.findings);
+    let changes = planner.plan(&firing, round.findings);
     if !changes.is_empty() {
         let mut writing = app.store.write().await?;
         for change in changes {

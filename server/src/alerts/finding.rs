@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Scope;
 
-/// Causes come before what they lead to, and the first of an incident's rules speaks for it.
+/// Causes are ordered before their effects. An incident is named after the first of its rules.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Rule {
     AdapterFatal,
@@ -24,12 +24,12 @@ pub enum Rule {
 }
 
 impl Rule {
-    /// Its `alertname`.
+    /// The rule's `alertname` label.
     pub fn name(self) -> String {
         format!("{self:?}")
     }
 
-    /// A fault of hardware that can break connections.
+    /// Whether the rule finds a hardware fault that can break connections.
     pub fn is_cause(self) -> bool {
         self <= Rule::LinkDamaged
     }
@@ -65,18 +65,19 @@ impl Severity {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stage {
-    /// It may open an incident.
-    Ripe,
-    /// It may yet prove harmless. It joins a fault that began with it, and what it explains waits with it.
+    /// The finding may open an incident.
+    Confirmed,
+    /// The finding may still prove harmless. It can join an incident with the same onset, and findings that it
+    /// explains wait too.
     Waiting,
-    /// Too old or too uncertain to be news. It only keeps open the incident that it is already part of.
-    Holding,
+    /// The finding is too old or too uncertain to open an incident. It only keeps its existing incident open.
+    KeepOpen,
 }
 
 /// A diagnosis's first suspect.
 #[derive(Clone, Debug)]
 pub enum Blame {
-    /// By id.
+    /// The link's id.
     Link(String),
     Switch(String),
     Host(String),
@@ -88,13 +89,13 @@ pub struct Finding {
     /// A link's id, a host's name and so on.
     pub subject: String,
     pub stage: Stage,
-    /// When it began or last recurred, as closely as is known.
+    /// When the fault began or last recurred, as precisely as is known.
     pub onset: Span,
     pub last_seen: Time,
-    /// Those of an incident that has no other finding of its rule.
+    /// The incident's labels, if this is its only finding of the leading rule.
     pub labels: Vec<(&'static str, String)>,
     pub summary: String,
-    /// Whole sentences.
+    /// The description, in whole sentences.
     pub detail: String,
     pub scope: Scope,
     pub blame: Option<Blame>,
@@ -106,7 +107,7 @@ impl Finding {
         Finding {
             rule,
             subject: subject.into(),
-            stage: Stage::Ripe,
+            stage: Stage::Confirmed,
             onset,
             last_seen: onset.to,
             labels: Vec::new(),
@@ -129,21 +130,21 @@ impl Finding {
     }
 }
 
-/// What an incident keeps of its findings, so that a restarted server knows them again.
+/// What an incident stores about its findings, so that a restarted server can match them to it again.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Signs {
+pub struct FindingHistory {
     /// Each finding's key, with the end of its quiet time.
     pub until: BTreeMap<String, Time>,
     /// Each rule that has had a finding, with its latest onset.
     pub onsets: BTreeMap<Rule, Span>,
     /// The rule that the summary is of, and the number of findings behind it.
     pub summed_up: Option<(Rule, usize)>,
-    /// Present if a later finding was more severe than the incident's label says.
+    /// The raised severity, if a later finding was more severe than the incident's label.
     pub escalated: Option<Severity>,
 }
 
-impl Signs {
+impl FindingHistory {
     pub fn leading_rule(&self) -> Option<Rule> {
         self.onsets.keys().next().copied()
     }

@@ -10,14 +10,14 @@ use super::{Alert, Incident};
 
 /// A connection fails up to about 30 s after its fault, and is counted an interval later.
 const LAG: Millis = MINUTE;
-/// An adapter that fails loses its links within this.
+/// When an adapter fails, its links go down within this time.
 const RESETTING: Millis = 30 * SECOND;
-/// More incidents of one rule than this, begun within [`CROWD_TIME`], are one crowd.
+/// Beyond this many incidents of one rule within [`MASS_EVENT_WINDOW`], new ones are merged into one mass event.
 const MOST_AT_ONCE: usize = 5;
-const CROWD_TIME: Millis = MINUTE;
-/// Others are left out of the scope, which is stored and sent whole.
+const MASS_EVENT_WINDOW: Millis = MINUTE;
+/// The most jobs in an incident's scope, which is stored and sent whole.
 const MOST_JOBS: usize = 1000;
-/// The label of an incident that is known only by when it began.
+/// The label that identifies an incident by its start time, when it has no single subject.
 pub const SINCE: &str = "since";
 
 /// An incident, open or about to be, with its present findings in the order of their rules.
@@ -26,12 +26,12 @@ pub struct Group<'a> {
     pub alert: Alert,
     pub started: Time,
     pub findings: Vec<&'a Finding>,
-    /// Its findings have nothing in common but their rule and their time.
-    pub is_crowd: bool,
+    /// The findings have only their rule and their start time in common.
+    pub is_mass_event: bool,
     simulated: bool,
 }
 
-/// Each of `firing` comes with its alert less the signs that have run out. `findings` are in the order of their rules.
+/// Assigns `findings`, sorted by rule, to incidents. Each of `firing` comes with its alert, less its expired findings.
 pub fn group<'a>(firing: Vec<(&'a Incident, Alert)>, findings: &'a [Finding]) -> Vec<Group<'a>> {
     let mut groups: Vec<Group> = firing.into_iter().map(Group::of_stored).collect();
     let signed =
@@ -39,7 +39,7 @@ pub fn group<'a>(firing: Vec<(&'a Incident, Alert)>, findings: &'a [Finding]) ->
     let homes: HashMap<String, usize> = signed.map(|(key, at)| (key.clone(), at)).collect();
     for finding in findings {
         let home = homes.get(&finding.key()).copied();
-        if home.is_none() && finding.stage == Stage::Holding {
+        if home.is_none() && finding.stage == Stage::KeepOpen {
             continue;
         }
         let first = |fits: &dyn Fn(&Group) -> bool| {
@@ -47,40 +47,41 @@ pub fn group<'a>(firing: Vec<(&'a Incident, Alert)>, findings: &'a [Finding]) ->
             fitting.min_by_key(|(_, group)| group.leading_rule()).map(|(at, _)| at)
         };
         let home = home.or_else(|| first(&|group| group.explains(finding)));
-        match home.or_else(|| first(&|group| group.is_crowd && group.is_contemporary(finding))) {
-            // A fall that may yet prove to be a restart must not make an open incident worse.
+        match home.or_else(|| first(&|group| group.is_mass_event && group.is_contemporary(finding))) {
+            // A link down that may still prove to be a host restart must not escalate an open incident.
             Some(at) if finding.stage == Stage::Waiting && groups[at].is_open_without(finding.rule) => {}
 
             Some(at) => groups[at].add(finding),
             None => open(&mut groups, finding),
         }
     }
-    groups.retain(|group| group.stored.is_some() || group.leaders().any(|it| it.stage == Stage::Ripe));
+    groups.retain(|group| group.stored.is_some() || group.leaders().any(|it| it.stage == Stage::Confirmed));
     groups.iter_mut().for_each(|group| group.findings.sort_by_key(|finding| finding.rule));
     groups
 }
 
 fn open<'a>(groups: &mut Vec<Group<'a>>, finding: &'a Finding) {
     let is_like = |group: &Group| group.simulated == finding.simulated && group.is_contemporary(finding);
-    let is_crowd = groups.iter().filter(|group| is_like(group)).count() >= MOST_AT_ONCE;
+    let is_mass_event = groups.iter().filter(|group| is_like(group)).count() >= MOST_AT_ONCE;
     let (started, simulated) = (finding.onset.from, finding.simulated);
-    let mut new = Group { stored: None, alert: Alert::default(), started, findings: Vec::new(), is_crowd, simulated };
-    let untold = groups.extract_if(.., |group| is_crowd && group.stored.is_none() && is_like(group));
-    untold.flat_map(|group| group.findings).chain([finding]).for_each(|finding| new.add(finding));
+    let mut new =
+        Group { stored: None, alert: Alert::default(), started, findings: Vec::new(), is_mass_event, simulated };
+    let pending = groups.extract_if(.., |group| is_mass_event && group.stored.is_none() && is_like(group));
+    pending.flat_map(|group| group.findings).chain([finding]).for_each(|finding| new.add(finding));
     groups.push(new);
 }
 
 impl<'a> Group<'a> {
     fn of_stored((stored, alert): (&'a Incident, Alert)) -> Group<'a> {
-        let (is_crowd, simulated) = (!alert.label(SINCE).is_empty(), !alert.label("simulated").is_empty());
-        Group { stored: Some(stored), alert, started: stored.started, findings: Vec::new(), is_crowd, simulated }
+        let (is_mass_event, simulated) = (!alert.label(SINCE).is_empty(), !alert.label("simulated").is_empty());
+        Group { stored: Some(stored), alert, started: stored.started, findings: Vec::new(), is_mass_event, simulated }
     }
 
     pub fn leading_rule(&self) -> Option<Rule> {
         self.alert.scope.signs.leading_rule()
     }
 
-    /// The findings of the first rule that has any.
+    /// The findings of the earliest rule in the group.
     pub fn leaders(&self) -> impl Iterator<Item = &'a Finding> + Clone + use<'a, '_> {
         let rule = self.findings.iter().map(|finding| finding.rule).min();
         self.findings.iter().copied().filter(move |finding| Some(finding.rule) == rule)
@@ -94,7 +95,7 @@ impl<'a> Group<'a> {
             *onset = finding.onset;
         }
         scope.signs.until.entry(finding.key()).or_insert(finding.last_seen);
-        // The hosts that merely suffer from a fault are not where it is.
+        // Hosts whose jobs only suffer from a fault are not its location, so keep them out of the scope.
         if !finding.rule.is_of_a_job() || leading.is_of_a_job() {
             scope.hosts.extend(found.hosts.iter().cloned());
             scope.links.extend(found.links.clone());
@@ -121,25 +122,25 @@ impl<'a> Group<'a> {
     }
 
     fn is_contemporary(&self, finding: &Finding) -> bool {
-        self.leading_rule() == Some(finding.rule) && (finding.onset.from - self.started).abs() <= CROWD_TIME
+        self.leading_rule() == Some(finding.rule) && (finding.onset.from - self.started).abs() <= MASS_EVENT_WINDOW
     }
 
     fn explains(&self, finding: &Finding) -> bool {
         let (scope, found, onset) = (&self.alert.scope, &finding.scope, finding.onset);
         let shares_host = || !scope.hosts.is_disjoint(&found.hosts);
-        let fell_in = |span| self.began_in(&[Rule::LinkDown, Rule::LinkFlapping], span);
-        let broke_in = |span| fell_in(span) || self.began_in(&[Rule::AdapterFatal], span);
+        let went_down_in = |span| self.began_in(&[Rule::LinkDown, Rule::LinkFlapping], span);
+        let broke_in = |span| went_down_in(span) || self.began_in(&[Rule::AdapterFatal], span);
         match finding.rule {
             Rule::AdapterFatal => broke_in(onset.widened(RESETTING, RESETTING)) && shares_host(),
             Rule::LinkDown | Rule::LinkFlapping | Rule::LinkDamaged => {
-                // With no topology, links that fall together may have any switch in common.
+                // With no topology, assume that links which go down together share a switch.
                 let shares_switch = || {
                     !scope.switches.is_disjoint(&found.switches)
                         || scope.switches.is_empty() && found.switches.is_empty()
                 };
                 let together = onset.widened(CLOCK_SLACK, CLOCK_SLACK);
                 self.has_cable(finding)
-                    || finding.rule != Rule::LinkDamaged && fell_in(together) && (shares_switch() || shares_host())
+                    || finding.rule != Rule::LinkDamaged && went_down_in(together) && (shares_switch() || shares_host())
                     || self.began_in(&[Rule::AdapterFatal], onset.widened(RESETTING, RESETTING)) && shares_host()
             }
             Rule::LinkSlow | Rule::NameShared => false,
@@ -184,7 +185,7 @@ impl<'a> Group<'a> {
                 && self.began_in(&causes, finding.onset.widened(LAG, CLOCK_SLACK))
                 && (shares_job() || !scope.hosts.is_disjoint(&found.hosts))
         };
-        // Once a job's trouble is part of an incident, so is the rest of it.
+        // Once an incident has one finding about a job, that job's other findings join it too.
         let has_job_trouble = || {
             let is_held = |rule: &Rule| {
                 scope.signs.until.range(rule.key("")..).next().is_some_and(|it| it.0.starts_with(&rule.key("")))

@@ -6,9 +6,9 @@ use fabricwatch_core::model::{Hostlist, MINUTE, Millis, Span, Time, Verdict};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::finding::{Severity, Signs};
+use super::finding::{FindingHistory, Severity};
 
-/// Shown on either side of an incident.
+/// An incident's page shows this much time before and after it.
 const MARGIN: Millis = 15 * MINUTE;
 /// Receivers cut long texts, or refuse them.
 const MOST_JOBS_NAMED: usize = 50;
@@ -16,9 +16,9 @@ const MOST_JOBS_NAMED: usize = 50;
 /// As in Alertmanager, the labels are its identity and whatever changes is an annotation.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Alert {
-    /// Always with `alertname` and `severity`.
+    /// Always includes `alertname` and `severity`.
     pub labels: BTreeMap<String, String>,
-    /// Always with `summary`.
+    /// Always includes `summary`.
     pub annotations: BTreeMap<String, String>,
     #[serde(default)]
     pub scope: Scope,
@@ -32,13 +32,13 @@ pub struct Scope {
     pub hosts: BTreeSet<String>,
     /// Each link's id, with its name.
     pub links: BTreeMap<String, String>,
-    /// By name.
+    /// The switches' names.
     pub switches: BTreeSet<String>,
     pub jobs: BTreeSet<AffectedJob>,
     /// Hosts to keep jobs off. Logs alone never put a host here.
     pub exclude: BTreeSet<String>,
     pub verdict: Option<Verdict>,
-    pub signs: Signs,
+    pub signs: FindingHistory,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
@@ -89,12 +89,12 @@ impl Alert {
         hash
     }
 
-    /// Empty if it has no such label.
+    /// The label's value, or an empty string if there is no such label.
     pub fn label(&self, name: &str) -> &str {
         self.labels.get(name).map_or("", String::as_str)
     }
 
-    /// That of its label, or of a graver fault that has joined it since.
+    /// The `severity` label, or the higher severity that the incident has since escalated to.
     pub fn severity(&self) -> Option<Severity> {
         let labelled = Severity::ALL.into_iter().find(|severity| severity.as_str() == self.label("severity"));
         self.scope.signs.escalated.or(labelled)
@@ -106,7 +106,7 @@ impl Alert {
 }
 
 impl Scope {
-    /// A name that a shell or Slurm could read as more than a host is left out.
+    /// The hosts to exclude, as a hostlist. Leaves out names with characters that a shell or Slurm would interpret.
     pub fn exclude_list(&self) -> Option<String> {
         let is_plain = |host: &&String| {
             host.starts_with(|c: char| c.is_ascii_alphanumeric())
@@ -117,7 +117,7 @@ impl Scope {
 }
 
 impl Incident {
-    /// The time that its page shows.
+    /// The time range that the incident's page shows.
     pub fn span(&self) -> Span {
         Span::new(self.started, self.last_seen.max(self.started)).widened(MARGIN, MARGIN)
     }
@@ -128,7 +128,7 @@ impl Incident {
         format!("{external_url}/incidents/{}?from={from}&to={to}", self.id)
     }
 
-    /// Its own annotations, and its scope in words.
+    /// The alert's annotations, plus its scope as text.
     pub fn annotations(&self) -> BTreeMap<String, String> {
         let scope = &self.alert.scope;
         let mut jobs: Vec<String> = scope.jobs.iter().take(MOST_JOBS_NAMED).map(|job| job.label().into()).collect();

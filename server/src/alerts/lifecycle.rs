@@ -11,7 +11,7 @@ use super::grouping::{self, Group};
 use super::rules::Rules;
 use super::{Alert, Incident, wording};
 
-/// A fault that merely goes on is written down at most this often.
+/// An incident that continues unchanged is written to the database at most this often.
 const REFRESH: Millis = 10 * SECOND;
 
 pub enum Change {
@@ -20,19 +20,19 @@ pub enum Change {
     Resolve { id: i64 },
 }
 
-pub struct Situation<'a> {
+pub struct IncidentPlanner<'a> {
     pub now: Time,
     /// The server has only just started, and agents' backlogs may yet show that a fault went on.
     pub is_catching_up: bool,
     pub rules: &'a Rules,
     pub fabric: &'a Fabric,
-    /// Those that have findings, by id.
+    /// The links that have findings, by id.
     pub links: HashMap<String, &'a Link>,
     pub jobs: &'a RecentJobs,
 }
 
-impl Situation<'_> {
-    /// What ends comes first, since what opens may have its labels.
+impl IncidentPlanner<'_> {
+    /// Lists resolutions first, since a new incident may have the same labels as one that ends.
     pub fn plan(&self, firing: &[Incident], mut findings: Vec<Finding>) -> Vec<Change> {
         findings.iter_mut().for_each(|finding| self.jobs.attach(finding, self.now));
         findings.sort_by(|a, b| (a.rule, a.stage, &a.subject).cmp(&(b.rule, b.stage, &b.subject)));
@@ -45,11 +45,11 @@ impl Situation<'_> {
         changes
     }
 
-    /// Without the signs whose quiet time is over.
+    /// The incident's alert, without the findings whose quiet time is over.
     fn aged(&self, incident: &Incident, present: &HashSet<String>) -> Alert {
         let mut alert = incident.alert.clone();
         if alert.scope.signs.onsets.is_empty() {
-            // It was stored when bursts were the only rule.
+            // This incident was stored by a version whose only rule was `QpErrorBurst`.
             let (rule, span) = (Rule::QpErrorBurst, Span::new(incident.started, incident.last_seen));
             alert.scope.signs.onsets.insert(rule, span);
             alert
@@ -78,12 +78,12 @@ impl Situation<'_> {
 
     fn failed_switch(&self, group: &Group) -> Option<FailedSwitch> {
         let falls = group.findings.iter().filter(|finding| finding.rule == Rule::LinkDown);
-        let fallen: Vec<&Link> = falls.filter_map(|finding| self.links.get(&finding.subject).copied()).collect();
-        FailedSwitch::of(self.fabric, &fallen)
+        let links_down: Vec<&Link> = falls.filter_map(|finding| self.links.get(&finding.subject).copied()).collect();
+        FailedSwitch::of(self.fabric, &links_down)
     }
 
     fn severity(&self, group: &Group) -> Option<Severity> {
-        let ripe = group.findings.iter().filter(|finding| finding.stage == Stage::Ripe);
+        let ripe = group.findings.iter().filter(|finding| finding.stage == Stage::Confirmed);
         ripe.map(|finding| self.rules.policy(finding.rule).severity).max()
     }
 
@@ -103,7 +103,7 @@ impl Situation<'_> {
             scope.exclude.extend(switch.cut_off.iter().cloned());
             scope.hosts.extend(behind.scope.hosts);
         }
-        // As findings run out, the summary goes on telling of the incident at its worst.
+        // As findings expire, keep the summary that describes the incident at its worst.
         let weight = |(rule, count): (Rule, usize)| (std::cmp::Reverse(rule), count);
         let present = leaders.first().map(|first| (first.rule, leaders.len()));
         if let Some((rule, _)) = present.filter(|_| present.map(weight) >= scope.signs.summed_up.map(weight)) {
@@ -132,7 +132,7 @@ impl Situation<'_> {
         taken: &mut HashSet<String>,
     ) -> Option<Alert> {
         let first = leaders.first()?;
-        let subject = wording::subject_labels(leaders, switch.filter(|_| !group.is_crowd));
+        let subject = wording::subject_labels(leaders, switch.filter(|_| !group.is_mass_event));
         alert.labels = subject.unwrap_or_else(|| [wording::since_label(group.started)].into());
         alert.labels.insert("alertname".into(), first.rule.name());
         alert.labels.insert("severity".into(), self.severity(group)?.as_str().into());
@@ -145,7 +145,7 @@ impl Situation<'_> {
     }
 }
 
-/// In more than the times of its signs.
+/// Whether two alerts differ in more than the times of their findings.
 fn differs(stored: &Alert, now: &Alert) -> bool {
     let timeless = |alert: &Alert| {
         let mut alert = alert.clone();

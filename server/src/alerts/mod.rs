@@ -1,7 +1,8 @@
-//! From what the server sees to incidents.
+//! Turns observations into incidents.
 //!
-//! `watch` chooses what to look at, `rules` find what is wrong there, `grouping` says which findings are one fault, and
-//! `lifecycle` what that does to the incidents. `evaluation` does their I/O, and `announce` hands the news to receivers.
+//! `watch` chooses what to check, `rules` find what is wrong there, `grouping` decides which findings are one fault,
+//! and `lifecycle` opens, updates and resolves incidents. `evaluation` does their I/O, and `announce` queues
+//! notifications.
 
 mod affected;
 mod announce;
@@ -20,4 +21,4 @@ pub use evaluation::{Evaluator, evaluate};
 pub use finding::Severity;
 pub use incident::{Acknowledgement, AffectedJob, Alert, Incident, Scope};
 pub use rules::Rules;
-pub use silence::{Hush, Silence};
+pub use silence::{ActiveSilences, Silence};

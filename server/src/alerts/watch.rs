@@ -1,4 +1,4 @@
-//! Keeps evaluation cheap on a large fabric: it remembers what is in trouble, and looks only at that and at what changed.
+//! Keeps evaluation cheap on a large fabric by checking only the links and hosts that have findings or have changed.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
@@ -7,22 +7,22 @@ use fabricwatch_core::fabric::{Fabric, Link, LinkIndex, PortId, Retirable};
 use fabricwatch_core::model::{MINUTE, Millis, SECOND, Time};
 
 use super::finding::{Finding, Rule, Stage};
-use super::rules::{Runs, Sight, TroubledJob};
+use super::rules::{AlertContext, Runs, TroubledJob};
 use crate::config::Config;
 use crate::live::Live;
 
-/// Trouble that is known is looked at this often, unless there is news.
+/// Known findings are rechecked this often, or sooner if there is a new one.
 const ROUND: Millis = 5 * SECOND;
-/// A server that has not looked for so long was not listening either.
+/// After a longer pause between evaluations, assume that the server was not receiving uploads either.
 const LONGEST_PAUSE: Millis = MINUTE;
-/// A fabric is built anew after each change, so one with this many links is taken up a millisecond later.
+/// Each change rebuilds the fabric, so refresh it less often as it grows: one millisecond for this many links.
 const LINKS_PER_MILLI: usize = 20;
 
 #[derive(Default)]
-pub struct Watch {
+pub struct ChangeTracker {
     listening_since: Time,
     looked: Time,
-    /// Absent if the next look must be a whole round.
+    /// `None` if the next evaluation must be a full round.
     last_round: Option<Time>,
     config: Option<Arc<Config>>,
     pub fabric: Arc<Fabric>,
@@ -30,7 +30,7 @@ pub struct Watch {
     pub runs: Runs,
     retired_hosts: HashSet<String>,
     retired_links: HashSet<String>,
-    /// They changed, and may be on a link that the fabric does not have yet.
+    /// Ports that changed, and whose link may not be in `fabric` yet.
     unplaced: HashSet<PortId>,
     links: BTreeSet<LinkIndex>,
     hosts: BTreeSet<String>,
@@ -38,20 +38,20 @@ pub struct Watch {
     known: HashMap<String, Stage>,
 }
 
-/// Every finding that there is.
+/// All current findings.
 pub struct Round {
     pub findings: Vec<Finding>,
     pub has_news: bool,
 }
 
-impl Watch {
+impl ChangeTracker {
     /// `None` if nothing is new and no round is due.
     pub fn look(&mut self, live: &Live, config: &Arc<Config>, jobs: &[TroubledJob], now: Time) -> Option<Round> {
         if (now - std::mem::replace(&mut self.looked, now)).abs() > LONGEST_PAUSE {
             self.listening_since = now;
         }
         let (links, hosts) = self.changed(live, config, now);
-        let sight = Sight {
+        let context = AlertContext {
             now,
             listening_since: self.listening_since,
             rules: &config.rules,
@@ -64,33 +64,34 @@ impl Watch {
             retired_links: &self.retired_links,
         };
         let find = |links: &BTreeSet<LinkIndex>, hosts: &BTreeSet<String>| {
-            let (mut findings, mut troubled) = (sight.of_hosts(hosts), BTreeSet::new());
+            let (mut findings, mut troubled) = (context.of_hosts(hosts), BTreeSet::new());
             let hosts: BTreeSet<String> = findings.iter().map(|finding| finding.subject.clone()).collect();
             for index in links {
-                let found = sight.of_link(&sight.fabric.links[*index]);
+                let found = context.of_link(&context.fabric.links[*index]);
                 troubled.extend((!found.is_empty()).then_some(*index));
                 findings.extend(found);
             }
-            findings.extend(sight.of_jobs(jobs));
+            findings.extend(context.of_jobs(jobs));
             (findings, troubled, hosts)
         };
         let (findings, links, hosts) = find(&links, &hosts);
         self.links.extend(links);
         self.hosts.extend(hosts);
-        let is_news = |it: &Finding| it.stage < self.known.get(&it.key()).copied().unwrap_or(Stage::Holding);
+        let is_news = |it: &Finding| it.stage < self.known.get(&it.key()).copied().unwrap_or(Stage::KeepOpen);
         if !findings.iter().any(is_news) && self.last_round.is_some_and(|last| (0..ROUND).contains(&(now - last))) {
             return None;
         }
         let mut findings;
         (findings, self.links, self.hosts) = find(&self.links, &self.hosts);
-        findings.extend(sight.of_watchers());
+        findings.extend(context.of_watchers());
         let has_news = findings.iter().any(is_news);
         self.known = findings.iter().map(|finding| (finding.key(), finding.stage)).collect();
         self.last_round = None;
         Some(Round { findings, has_news })
     }
 
-    /// The round's outcome is stored. What waits for moments, as a fall does, has the next look be a round too.
+    /// Call once the round's result is stored. If a finding is waiting for confirmation, the next evaluation is a full
+    /// round.
     pub fn finish_round(&mut self, is_waiting: bool, now: Time) {
         self.last_round = (!is_waiting).then_some(now);
     }
@@ -121,7 +122,7 @@ impl Watch {
         (links, changes.with_events.into_iter().chain(changes.hosts).collect())
     }
 
-    /// Returns the links that are new, or that the fabric itself finds fault with.
+    /// Switches to the current fabric. Returns the links that are new, missing or slow.
     fn take_up(&mut self, live: &Live, now: Time) -> BTreeSet<LinkIndex> {
         let old = std::mem::replace(&mut self.fabric, live.fabric(now));
         if Arc::ptr_eq(&old, &self.fabric) {

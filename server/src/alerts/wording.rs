@@ -11,7 +11,7 @@ use super::grouping::SINCE;
 
 const MOST_DESCRIBED: usize = 10;
 
-/// What its leading findings, all of one rule, have in common. `None` if that is only their time.
+/// The labels that the leading findings, all of one rule, have in common. `None` if they share only their time.
 pub fn subject_labels(leaders: &[&Finding], switch: Option<&FailedSwitch>) -> Option<BTreeMap<String, String>> {
     let labels = match (leaders, switch) {
         (_, Some(switch)) => vec![("switch", switch.name.clone())],
@@ -39,9 +39,9 @@ fn common_job<'a>(findings: &[&'a Finding]) -> Option<&'a AffectedJob> {
 }
 
 pub fn summary(rule: Rule, leaders: &[&Finding], switch: Option<&FailedSwitch>) -> String {
-    if let Some(FailedSwitch { name, fallen, links, cut_off }) = switch {
+    if let Some(FailedSwitch { name, links_down, links, cut_off }) = switch {
         return match cut_off.len() {
-            0 => format!("Switch {name}: {fallen} of its {links} links went down together"),
+            0 => format!("Switch {name}: {links_down} of its {links} links went down together"),
             hosts => format!(
                 "Switch {name} has failed or is cut off, with {hosts} {}",
                 if hosts == 1 { "host" } else { "hosts" }
@@ -54,12 +54,12 @@ pub fn summary(rule: Rule, leaders: &[&Finding], switch: Option<&FailedSwitch>) 
         Rule::AdapterFatal => format!("Adapters of {count} hosts failed"),
         Rule::LinkFlapping => format!("{count} links are flapping"),
         Rule::LinkDown => format!("{count} links went down together"),
-        Rule::LinkDamaged => format!("{count} links are damaged"),
+        Rule::LinkDamaged => format!("{count} links have errors"),
         Rule::LinkSlow => format!("{count} links are slow"),
         Rule::AgentsSilent => format!("{count} agents are silent"),
         Rule::SweepFailing => format!("{count} sweepers are failing"),
         Rule::NameShared => format!("{count} names are each used by several agents"),
-        Rule::JobFailed => format!("{count} jobs were failed by the fabric or a node"),
+        Rule::JobFailed => format!("{count} jobs failed because of the fabric or a node"),
         Rule::JobStalled => format!("{count} jobs have stalled"),
         Rule::QpErrorBurst => match common_job(leaders) {
             Some(job) => format!("Bursts of QP errors on {count} hosts of job {}", job.label()),
@@ -68,14 +68,14 @@ pub fn summary(rule: Rule, leaders: &[&Finding], switch: Option<&FailedSwitch>) 
     }
 }
 
-/// A line a finding, and for each rule only the first few.
+/// One line per finding, limited to the first few of each rule.
 pub fn description(findings: &[&Finding]) -> String {
     let mut lines = Vec::new();
     for alike in findings.chunk_by(|a, b| a.rule == b.rule) {
         if alike[0].rule == Rule::AgentsSilent {
             let hosts: BTreeSet<_> = alike.iter().map(|finding| &finding.subject).collect();
             lines.push(format!(
-                "Nothing is heard from {}. That alone says nothing of the fabric: look at the management network, the \
+                "No reports from {}. That alone does not mean a fabric fault: check the management network, the \
                  hosts and their agents.",
                 Hostlist::fold(hosts)
             ));

@@ -38,7 +38,7 @@ impl Lost {
 #[derive(Default)]
 pub struct Blame {
     pub of_links: HashMap<LinkIndex, Lost>,
-    /// What the fabric cost beside: a switch, a link that has gone, or nothing that was named.
+    /// Time lost to the fabric but to no current link: a switch, a removed link, or no named suspect.
     pub elsewhere: Lost,
 }
 
@@ -47,7 +47,7 @@ pub fn share_out(fabric: &Fabric, jobs: &[(Job, Option<Diagnosis>)]) -> Blame {
     let by_end: HashMap<&End, LinkIndex> =
         links().flat_map(|(index, link)| link.ends.iter().map(move |end| (&end.end, index))).collect();
     let by_id: HashMap<u64, LinkIndex> = links().map(|(index, link)| (link.id.0, index)).collect();
-    // An id outlives a new name, and an end outlives the import that gives its link a new id.
+    // Match by id, which survives a rename, and then by end, which survives an import that changes the id.
     let find = |diagnosis: &Diagnosis, ends: &[End]| {
         let examined = diagnosis.links_examined.iter().find(|examined| examined.ends == ends);
         let known = examined.and_then(|examined| by_id.get(&u64::from_str_radix(&examined.id, 16).ok()?));
@@ -72,7 +72,7 @@ pub fn share_out(fabric: &Fabric, jobs: &[(Job, Option<Diagnosis>)]) -> Blame {
     blame
 }
 
-/// The ends of each suspect that is a link, and `None` for each rival that is not.
+/// The ends of each suspect that is a link, and `None` for each other suspect.
 fn suspects(diagnosis: &Diagnosis) -> Vec<Option<&[End]>> {
     fn ends_of(suspect: &Suspect) -> Option<&[End]> {
         if let Suspect::Link { ends } = suspect { Some(ends) } else { None }
@@ -85,15 +85,15 @@ fn suspects(diagnosis: &Diagnosis) -> Vec<Option<&[End]>> {
     };
     let mut named: Vec<_> = diagnosis.suspects.iter().map(ends_of).collect();
     let is_harmed = |ends: &Option<&[End]>| ends.is_some_and(|ends| harmed().any(|seen| seen == ends));
-    // The rest of the route is listed after a link that was seen to fail, and is no rival to it.
+    // If the first suspect was seen to fail, the healthy links listed after it are only its route and share no blame.
     if named.first().is_some_and(is_harmed) {
         named.retain(|ends| ends.is_none() || is_harmed(ends));
     }
     match diagnosis.suspects.first() {
-        // Its links are named as its victims.
+        // A suspect switch's links are listed as affected, not as causes.
         Some(Suspect::Switch { .. }) => Vec::new(),
         _ if named.iter().any(Option::is_some) => named,
-        // As when an admin has overruled another verdict.
+        // No link is a suspect, as after an admin's ruling: blame the links that were down or had errors.
         _ => harmed().map(Some).collect(),
     }
 }

@@ -18,7 +18,7 @@ pub struct Labels {
 }
 
 struct Columns {
-    /// Together they name a link or one of its ends.
+    /// The columns that together name a link or one of its ends.
     place: Vec<usize>,
     label: Option<usize>,
     serial: Option<usize>,

@@ -15,7 +15,7 @@ pub use worklist::{Cable, Worklist};
 
 use crate::app::App;
 
-/// Rises are summed no more coarsely, so that a restart excuses little beside itself.
+/// The longest period over which errors are summed, so that ignoring a restart's errors drops few others.
 pub const COARSEST_GRAIN: Millis = 5 * MINUTE;
 
 pub async fn current_fabric(app: &Arc<App>) -> anyhow::Result<Arc<Fabric>> {
@@ -28,9 +28,9 @@ pub fn ports_of<'a>(links: impl IntoIterator<Item = &'a Link>) -> BTreeSet<PortI
     links.into_iter().flat_map(|link| &link.ends).flat_map(|end| &end.watchers).copied().collect()
 }
 
-/// What was seen at these ports alone, which is cheap even for a month.
+/// Loads the observations of these ports only, which is cheap even for a month.
 pub async fn seen_at(app: &App, ports: &BTreeSet<PortId>, window: Span, grain: Millis) -> anyhow::Result<Observations> {
-    // Read first: a checkpoint may move it to the database meanwhile.
+    // Read the pending coverage first: a checkpoint may move it to the database meanwhile.
     let pending: Vec<_> = app.cache.read().generations().map(|generation| generation.coverage.clone()).collect();
     let mut seen = app.store.read().await?.digest(ports, window, grain).await?;
     for (host, spans) in pending.iter().flatten() {

@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 use crate::app::App;
 
 const NEEDED: Millis = 2 * HOUR;
-/// People mark a cable before they pull it as often as after. A fall this soon after the mark is the swap.
+/// People often mark a cable as replaced before pulling it. A link down this soon after the mark is the swap itself.
 const SWAP: Millis = 15 * MINUTE;
 /// A link counts errors as it trains.
 const TRAINING: Millis = 2 * MINUTE;
@@ -16,7 +16,7 @@ const TRAINING: Millis = 2 * MINUTE;
 const BUSY_BYTES_PER_MS: u64 = 1000;
 /// For drivers that count no bytes.
 const BUSY_PACKETS_PER_MS: u64 = 1;
-/// How many long buckets are looked into for their busy minutes.
+/// The most coarse traffic buckets that are read again by the minute.
 const MOST_CLOSE_LOOKS: usize = 48;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
@@ -64,18 +64,19 @@ pub async fn judge(app: &App, link: &Link, replaced: Time) -> anyhow::Result<Pro
         1 => "it went down once".to_owned(),
         flaps => format!("it went down {flaps} times"),
     });
-    let harms: Vec<String> = falls.into_iter().chain(since.damage_rises().map(|harm| harm.describe(link))).collect();
+    let harms: Vec<String> =
+        falls.into_iter().chain(since.link_error_rises().map(|harm| harm.describe(link))).collect();
     if !harms.is_empty() {
         return outcome(State::ErrorsAgain, format!("since the swap, {}", harms.join("; ")));
     }
     let sighted = sighted(link, &seen, window);
     let busy = busy_time(app, link, window, &sighted).await?;
     if busy >= NEEDED {
-        let ends = match since.sighted_ends[..] {
+        let ends = match since.ends_with_error_counters[..] {
             [only] => format!("; only {} counts errors", link.ends[only].end),
             _ => String::new(),
         };
-        return outcome(State::Clean, format!("no error and no fall, with 2 h or more under traffic{ends}"));
+        return outcome(State::Clean, format!("no errors and no link down, with 2 h or more under traffic{ends}"));
     }
     let is_heard = |port: &&fabricwatch_core::fabric::PortHistory| {
         seen.reporters.get(&port.reporter).is_some_and(|reporter| reporter.is_reporting(now))
@@ -92,7 +93,7 @@ pub async fn judge(app: &App, link: &Link, replaced: Time) -> anyhow::Result<Pro
     } else if latest.is_empty() {
         outcome(State::Unobserved, "nothing is reading its counters: start an agent or a sweep".into())
     } else if latest.iter().any(|version| is_blind(&version.saturated)) {
-        outcome(State::Unobserved, "an error counter is at its ceiling: clear it".into())
+        outcome(State::Unobserved, "an error counter is saturated: clear it".into())
     } else if !latest.iter().any(|version| version.reads_damage && version.reads_traffic) {
         outcome(State::Unobserved, "its ports do not count both errors and traffic".into())
     } else {
@@ -112,10 +113,10 @@ fn end_of_swap(link: &Link, seen: &Observations, condition: &Condition, replaced
 }
 
 fn is_blind(saturated: &[String]) -> bool {
-    saturated.iter().filter_map(|name| Counter::named(name)).any(|counter| counter.signal().is_of_the_link())
+    saturated.iter().filter_map(|name| Counter::named(name)).any(|counter| counter.signal().is_link_error_or_down())
 }
 
-/// When some end could have counted an error, and no end had a counter stuck.
+/// When at least one end was counting errors, and no end had a saturated error counter.
 fn sighted(link: &Link, seen: &Observations, window: Span) -> Spans {
     let (mut counting, mut stuck) = (Spans::default(), Spans::default());
     for port in link.ends.iter().flat_map(|end| end.ports(seen)) {
@@ -131,7 +132,7 @@ fn sighted(link: &Link, seen: &Observations, window: Span) -> Spans {
     counting.iter().flat_map(|span| stuck.gaps(span)).collect()
 }
 
-/// Stops counting once it has what is needed.
+/// How long the link carried traffic while its errors were counted. Stops once it reaches `NEEDED`.
 async fn busy_time(app: &App, link: &Link, window: Span, sighted: &Spans) -> anyhow::Result<Millis> {
     let (mut busy, mut looks) = (Spans::default(), 0..MOST_CLOSE_LOOKS);
     let length = |busy: &Spans| busy.iter().flat_map(|span| sighted.within(span)).map(Span::length).sum::<Millis>();

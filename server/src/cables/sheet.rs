@@ -7,7 +7,7 @@ use super::Cable;
 type Column = (&'static str, fn(&Cable) -> String);
 
 const COLUMNS: [Column; 21] = [
-    // With its prefix, an id such as 12e4… is not read as a number.
+    // The prefix stops a spreadsheet from reading an id such as 12e4… as a number.
     ("link", |cable| format!("link:{}", cable.id)),
     ("label", |cable| text(cable.label.as_ref())),
     ("serial", |cable| text(cable.serial.as_ref())),
@@ -39,7 +39,7 @@ fn text(value: Option<impl ToString>) -> String {
 }
 
 pub fn write(cables: &[Cable]) -> anyhow::Result<Vec<u8>> {
-    // Excel needs the mark to read UTF-8. Quotes keep a cell whole where the separator is `;`.
+    // Excel needs the byte order mark to read UTF-8. Quotes keep a cell whole where the separator is `;`.
     let mut builder = csv::WriterBuilder::new();
     builder.terminator(csv::Terminator::CRLF).quote_style(csv::QuoteStyle::NonNumeric);
     let mut sheet = builder.from_writer("\u{feff}".as_bytes().to_vec());

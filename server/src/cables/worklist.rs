@@ -1,4 +1,4 @@
-//! The links worth a visit, the costliest first.
+//! The cables that need attention, the costliest first.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -58,7 +58,7 @@ pub enum Trend {
 }
 
 impl Trend {
-    /// Younger trouble has no halves worth comparing.
+    /// Errors that began less than this long ago are too recent to show a trend.
     const YOUNG: Millis = 30 * MINUTE;
 
     pub fn as_str(self) -> &'static str {
@@ -72,7 +72,7 @@ impl Trend {
         }
     }
 
-    /// Compares the two halves of the time since the first harm, each by how long it was watched.
+    /// Compares the error rates in the two halves of the time since the first error or link down.
     fn of(harms: &[(Time, u64)], condition: &Condition, until: Time) -> Trend {
         let Some(first) = harms.iter().map(|harm| harm.0).min() else { return Trend::Unknown };
         if until - first < Trend::YOUNG {
@@ -84,8 +84,8 @@ impl Trend {
             let amount: f64 = harms.iter().filter(|harm| half.contains(harm.0)).map(|harm| harm.1 as f64).sum();
             (watched > 0).then(|| amount / watched as f64)
         };
-        // A counter that has filled up, or a link that is down, only seems to have calmed.
-        let is_hidden = condition.blind_spots().next().is_some()
+        // A saturated counter or a down link counts no errors, which must not be read as an improvement.
+        let is_hidden = condition.saturated_link_counters().next().is_some()
             || condition.down.within(Span::new(middle, until)).next().is_some();
         match rate(Span::new(first, middle)).zip(rate(Span::new(middle + 1, until))) {
             Some((earlier, later)) if later > 2.0 * earlier => Trend::Rising,
@@ -100,7 +100,7 @@ impl Trend {
 pub struct Worklist {
     pub fabric: Arc<Fabric>,
     pub cables: Vec<Cable>,
-    /// Lost to the fabric, but to no cable of the list.
+    /// Job time lost to the fabric, but to no cable on the list.
     pub elsewhere: Lost,
 }
 
@@ -140,7 +140,7 @@ impl Worklist {
         if let Some(only) = only {
             chosen.extend(fabric.links.iter().position(|link| link.id == only.id));
         } else {
-            let harmed = app.store.read().await?.harmed_ports(window).await?;
+            let harmed = app.store.read().await?.ports_with_link_errors(window).await?;
             chosen.extend(harmed.into_iter().filter_map(|port| fabric.link_of_port(port)));
             chosen.extend(marked(app, &fabric, &replacements, window));
             chosen.retain(|index| !fabric.links[*index].remarks.retired);
@@ -172,7 +172,7 @@ impl Worklist {
         Ok(tokio::task::spawn_blocking(describe).await?)
     }
 
-    /// Judges these rows' replacements, which is too much work to do for rows that nobody sees.
+    /// Returns these rows with their replacements judged. Judging is too slow to do for rows that are not shown.
     pub async fn rows(&self, app: &App, rows: std::ops::Range<usize>) -> anyhow::Result<Vec<Cable>> {
         let mut cables: Vec<Cable> = self.cables.iter().skip(rows.start).take(rows.len()).cloned().collect();
         for cable in &mut cables {
@@ -186,7 +186,7 @@ fn is_slow(link: &Link) -> bool {
     link.peers_rate.is_some() || link.remarks.baseline_rate.is_some()
 }
 
-/// Those that were replaced in the window, and, if that reaches the present, those that may be down or are slow.
+/// The links replaced in the window and, if the window reaches the present, those that may be down or are slow.
 fn marked(app: &App, fabric: &Fabric, replacements: &HashMap<String, Replacement>, window: Span) -> Vec<LinkIndex> {
     let (live, is_current) = (app.cache.read(), window.to >= app.clock.now() - MINUTE);
     let replaced = replacements.iter().filter(|(_, replacement)| window.contains(replacement.time));
@@ -199,7 +199,7 @@ fn marked(app: &App, fabric: &Fabric, replacements: &HashMap<String, Replacement
     (0..fabric.links.len()).filter(|index| is_marked(&fabric.links[*index])).collect()
 }
 
-/// A number that was imported before a replacement is the old cable's.
+/// The current serial number. One that was imported before a replacement belongs to the old cable.
 fn serial(label: Option<&Label>, replacement: Option<&Replacement>) -> Option<String> {
     let imported = label.filter(|label| replacement.is_none_or(|replacement| label.time > replacement.time));
     let known = imported.map(|label| &label.serial).into_iter().chain(replacement.map(|it| &it.serial));
@@ -210,13 +210,14 @@ impl Cable {
     fn harmed(link: &Link, lost: Lost, seen: &Observations, window: Span, thresholds: &Thresholds) -> Cable {
         let condition = Condition::of(link, seen, window, thresholds);
         let errors_at = |end: usize| {
-            let rises = condition.damage_rises().filter(|harm| harm.end == end);
+            let rises = condition.link_error_rises().filter(|harm| harm.end == end);
             let sum = rises.fold(0, |sum: u64, harm| sum.saturating_add(harm.amount));
-            (sum > 0 || condition.sighted_ends.contains(&end)).then_some(sum)
+            (sum > 0 || condition.ends_with_error_counters.contains(&end)).then_some(sum)
         };
         let rises = link.ends.iter().flat_map(|end| end.ports(seen)).flat_map(|port| port.rises_in(window));
-        let rises = rises
-            .filter(|rise| rise.counter.signal().is_damage() && condition.host_off.within(rise.span).next().is_none());
+        let rises = rises.filter(|rise| {
+            rise.counter.signal().is_link_error() && condition.host_off.within(rise.span).next().is_none()
+        });
         let falls = condition.falls.iter().map(|fall| (fall.span.to, fall.count));
         let harms: Vec<(Time, u64)> = rises.map(|rise| (rise.span.to, rise.amount)).chain(falls).collect();
         let times = || harms.iter().map(|harm| harm.0).chain(lost.first);

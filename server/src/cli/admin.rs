@@ -26,7 +26,7 @@ impl Remote {
         Client::new(&self.server, &self.access, "read")?.list(route)
     }
 
-    /// `path` follows `/api/v1`, a segment at a time.
+    /// `path` holds the segments after `/api/v1`.
     fn call<T: DeserializeOwned>(
         &self,
         method: Method,

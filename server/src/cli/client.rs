@@ -71,7 +71,7 @@ pub struct Client {
 }
 
 impl Client {
-    /// `role` is that of the token which the command needs.
+    /// `role` is the role that the command's token needs.
     pub fn new(url: &Url, access: &Access, role: &str) -> anyhow::Result<Client> {
         let token = access.token(role)?;
         // The token goes to the server that was named and nowhere else.

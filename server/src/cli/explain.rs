@@ -35,7 +35,7 @@ pub fn run(Args { words, options }: &Args) -> anyhow::Result<()> {
     let near = explain::suggestions(&term);
     let hint = if near.is_empty() { EXAMPLES.to_owned() } else { format!("did you mean {}?", near.join(", ")) };
     let term: String = term.chars().take(80).collect();
-    bail!("{term:?} is no file, and no status, event, vendor code or counter that is known: {hint}")
+    bail!("{term:?} is not a file, nor a known status, event, vendor code or counter: {hint}")
 }
 
 fn lines(found: &[Explanation]) -> Vec<Line> {

@@ -121,7 +121,7 @@ fn try_out(inputs: Vec<Input>) -> Report {
     Report { files, layout: Layout::of(&fabric), links: fabric.links.iter().map(|link| link.public_ends()).collect() }
 }
 
-/// `2 links, 1 switch`, without what there is none of.
+/// Formats counts as `2 links, 1 switch`, leaving out zeros.
 fn counted(counts: &[(usize, &str)]) -> String {
     let words = counts.iter().filter(|(count, _)| *count > 0).map(|(count, thing)| match count {
         1 => format!("1 {thing}"),

@@ -92,7 +92,8 @@ fn in_full(incident: &IncidentReport) -> Vec<Line> {
     let title = format!("Incident {}: {}, {}, {}", incident.id, incident.name, incident.severity, state(incident));
     let mut lines = vec![Line::new(BOLD, &title)];
     lines.extend(screen.paragraph(PLAIN, "", &marked(incident.simulated, &incident.summary)));
-    lines.extend(incident.description.iter().flat_map(|text| screen.paragraph(DIM, "", text)));
+    let description = incident.description.iter().flat_map(|text| text.lines());
+    lines.extend(description.flat_map(|text| screen.paragraph(DIM, "", text)));
     let joined = |items: Vec<&str>| items.join(", ");
     let facts = [
         ("Verdict   ", incident.verdict.map_or("", Verdict::as_str).into()),

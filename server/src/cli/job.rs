@@ -24,7 +24,7 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Announce a job that is starting; another start of the same ID is a new attempt
+    /// Report a job that is starting; another start of the same ID is a new attempt
     Start(Starting),
     /// Report a job's end and upload excerpts of its output; with --started and its nodes it needs no `start`
     End(End),
@@ -171,7 +171,7 @@ impl End {
         let earlier =
             client.send::<Vec<EarlierOutput>>(log_upload::request(client, Method::GET, job, "earlier-output"));
         let earlier = earlier.context("the job's end was stored, but not its output")?;
-        // One file that cannot be read does not keep the others back.
+        // One unreadable file must not stop the others from being uploaded.
         let mut failures = 0;
         for path in &self.log {
             if let Err(error) = self.upload(client, job, path, &earlier) {

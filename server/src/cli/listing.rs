@@ -26,7 +26,7 @@ pub struct ListOptions {
     pub server: ServerOption,
 }
 
-/// Its items are kept whole, since a newer server's keys belong in `--json` too.
+/// A page of results. Items stay raw JSON, so that `--json` also prints a newer server's keys.
 #[derive(Default, Serialize, Deserialize)]
 struct Listed {
     total: usize,
@@ -75,7 +75,7 @@ impl ListOptions {
     }
 }
 
-/// Leads the prose of a row, where it is never cut off.
+/// Puts "(simulated)" at the start of a row's text, where it is never cut off.
 pub fn marked(is_simulated: bool, text: &str) -> String {
     if is_simulated { format!("(simulated) {text}") } else { text.into() }
 }

@@ -1,4 +1,4 @@
-//! Reduces a job's output to excerpts where it lies, and sends only those.
+//! Reduces a job's output to excerpts on the local host, and sends only those.
 
 use std::io::{self, Read};
 
@@ -38,7 +38,8 @@ pub fn excerpts_after(earlier: Option<&EarlierOutput>, modified: Option<Time>, i
         }
         excerpter.feed(new);
     }
-    // The file did not grow. If it was written all the same, the job emptied it and failed in the same words.
+    // The file did not grow. Discard it only if it is unmodified: the job may have truncated it and printed the same
+    // again.
     if unchecked.is_some_and(|earlier| modified.is_some() && modified == earlier.modified && is_same(earlier, &digest))
     {
         excerpter.discard();
@@ -66,7 +67,7 @@ pub fn send(client: &Client, job: &Job, source: &str, excerpts: &LogExcerpts) ->
     client.send::<Value>(request.json(excerpts)).map(drop)
 }
 
-/// For a route under this attempt of the job.
+/// Builds a request for a route under this attempt of the job.
 pub fn request(client: &Client, method: Method, job: &Job, route: &str) -> RequestBuilder {
     let path = format!("/api/v1/jobs/{}/{route}", utf8_percent_encode(&job.id, NON_ALPHANUMERIC));
     client.request(method, &path).query(&[("cluster", &job.cluster), ("attempt", &job.attempt.to_string())])

@@ -46,7 +46,7 @@ enum Command {
     Diagnose(diagnose::Args),
     /// Say what a status, event, vendor code or counter means, and who should act
     Explain(explain::Args),
-    /// Show what needs someone now: hosts, links, incidents and jobs
+    /// Show what needs attention now: hosts, links, incidents and jobs
     Status(status::Args),
     /// List jobs with their verdicts, running ones first and then the newest
     Jobs(jobs::Args),
@@ -54,9 +54,9 @@ enum Command {
     Links(links::Args),
     /// List incidents, show one, or acknowledge it
     Incidents(incidents::Args),
-    /// Page nobody about some hosts or switches for a time
+    /// Silence notifications about some hosts or switches for a time
     Silence(silence::Args),
-    /// Tell a server of a job, from any scheduler's prologue or epilogue
+    /// Report a job to a server, from any scheduler's prologue or epilogue
     Job(job::Args),
     /// Report a job and its output from Slurm's Epilog
     Epilog(epilog::Args),

@@ -40,7 +40,7 @@ fn parse(text: &str) -> anyhow::Result<Hostlist> {
     Ok(Hostlist::fold(hosts).parse()?)
 }
 
-/// Leaves out settings, such as Open MPI's `slots=4`.
+/// Splits a line into words, leaving out settings such as Open MPI's `slots=4`.
 fn words(line: &str) -> Vec<String> {
     let line = line.split('=').map(str::trim).collect::<Vec<_>>().join("=");
     let mut is_in_range = false;

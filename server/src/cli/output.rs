@@ -1,4 +1,4 @@
-//! Text for a terminal or a ticket, and the way out to standard output.
+//! Formats text for a terminal or a ticket, and writes it to standard output.
 
 mod table;
 
@@ -34,7 +34,7 @@ pub fn style_of_health(health: Health) -> Style {
     }
 }
 
-/// To the minute, in the zone in which times are also typed.
+/// Formats a time to the minute, in the local zone, which is also the zone of times that users type.
 pub fn local_time(time: Time) -> String {
     jiff::tz::TimeZone::system().to_datetime(time.timestamp()).strftime("%F %R").to_string()
 }
@@ -46,7 +46,7 @@ pub struct Screen {
 }
 
 impl Screen {
-    /// For a pipe or a file.
+    /// The size assumed for a pipe or a file.
     const ASSUMED: Screen = Screen { columns: 120, rows: 40 };
 
     pub fn of_stdout() -> Screen {
@@ -64,13 +64,13 @@ impl Screen {
         textwrap::wrap(&printable(text), options).iter().map(|text| Line::new(style, text)).collect()
     }
 
-    /// The terminal itself wraps a line that is too long.
+    /// How many rows these lines take, counting those that the terminal wraps.
     pub fn rows_of(self, lines: &[Line]) -> usize {
         lines.iter().map(|line| line.text.chars().count().div_ceil(self.columns).max(1)).sum()
     }
 }
 
-/// Holds no control character, so nothing from a log or a file's name can steer the terminal.
+/// A line with no control characters, so that a log or a file name cannot inject terminal escapes.
 #[derive(Clone, Default)]
 pub struct Line {
     style: Style,
@@ -91,7 +91,7 @@ pub fn printable(text: &str) -> String {
     text.chars().filter(|c| !is_steering(*c)).collect()
 }
 
-/// Direction marks count, since they can make a command look like another.
+/// Whether this is a control character or a direction mark, which can make one command look like another.
 fn is_steering(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
@@ -112,7 +112,7 @@ pub fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
 
 pub fn write(text: &str) -> anyhow::Result<()> {
     match anstream::stdout().write_all(text.as_bytes()) {
-        // Whoever reads our output, `head` perhaps, has all that they want.
+        // The reader, such as `head`, has closed the pipe. That is not an error.
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         result => result.context("cannot write to standard output"),
     }

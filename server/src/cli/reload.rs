@@ -1,4 +1,4 @@
-//! Takes up new certificates and token files while the server runs.
+//! Reloads certificates and token files while the server runs.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,10 +9,11 @@ use crate::app::App;
 use crate::listener::Identity;
 use crate::tokens;
 
-/// Contents are compared, not times, so a swapped link or a copy that keeps its date is seen too.
+/// How often files are checked. Contents are compared, not times, to catch a swapped symlink or a copy with an old
+/// date.
 const INTERVAL: Duration = Duration::from_secs(1);
 
-/// Looks every second, and at once when `asked`.
+/// Checks the files every second, and at once when `asked` is signalled.
 pub async fn watch_files(app: Arc<App>, identity: Option<Arc<Identity>>, asked: Arc<Notify>) {
     let (mut certificate, mut token_files) = (Watched::new("certificate"), Watched::new("token files"));
     loop {
@@ -37,7 +38,7 @@ impl Watched {
         Watched { name, fault: None }
     }
 
-    /// A fault that lasts is told once, and again when asked.
+    /// Logs a lasting error once, and again whenever a reload is requested.
     fn report(&mut self, changed: anyhow::Result<bool>, is_asked: bool) {
         let fault = changed.as_ref().err().map(|error| format!("{error:#}"));
         match &fault {

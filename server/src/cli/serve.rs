@@ -44,7 +44,7 @@ pub struct Serve {
     /// How people reach this server, for links in alerts. Its path is the prefix behind a proxy [default: http://ADDRESS]
     #[arg(long, value_name = "URL", env = "FABRICWATCH_EXTERNAL_URL", value_parser = super::client::server_url)]
     external_url: Option<reqwest::Url>,
-    /// Where made-up tokens are written [default: the database's path and .tokens]
+    /// Where generated tokens are written [default: the database's path and .tokens]
     #[arg(long, value_name = "PATH")]
     token_file: Option<PathBuf>,
     /// Import this file at the start, if it has changed since the last; may be repeated
@@ -63,7 +63,7 @@ pub struct Serve {
 
 impl Serve {
     pub fn run(self) -> anyhow::Result<()> {
-        // To report that the log cannot be written, as on a full disk, would panic.
+        // Reporting a failure to write the log, as on a full disk, would panic, so turn that off.
         tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false).init();
         tokio::runtime::Runtime::new()?.block_on(self.serve())
     }
@@ -109,7 +109,7 @@ impl Serve {
                 None => eprintln!("{path}: unchanged since it was imported"),
             }
         }
-        let mut duties = app.start_duties();
+        let mut duties = app.start_background_tasks();
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let mut hangup = signal(SignalKind::hangup())?;
         if let Some(warning) = exposure(scheme, address, &app.settings.external_url) {
@@ -175,11 +175,11 @@ fn exposure(scheme: &str, address: SocketAddr, external_url: &str) -> Option<Str
 
 /// Names the file and not the tokens, since standard error often ends up in a log that others can read.
 fn print_first_steps(app: &App) {
-    if app.tokens.made_up.is_empty() {
+    if app.tokens.generated.is_empty() {
         return;
     }
     let (url, file) = (&app.settings.external_url, app.token_file.display());
-    let variables: Vec<String> = app.tokens.made_up.iter().map(|role| role.variable()).collect();
+    let variables: Vec<String> = app.tokens.generated.iter().map(|role| role.variable()).collect();
     eprintln!(
         "\nNew tokens are in {file}, which only you can read: {}.\n\n\
          To log in, open {url}/ and paste the admin or the read token.\n\

@@ -9,7 +9,7 @@ use super::client::ServerOption;
 use super::output::{self, BOLD, DIM, Line, PLAIN};
 use crate::http::topology::TRACE_PATH;
 
-/// Of more candidates than this, only the faulty are listed.
+/// If a hop has more candidate links than this, only the faulty ones are listed.
 const CANDIDATES_SHOWN: usize = 4;
 
 #[derive(clap::Args)]
@@ -63,7 +63,7 @@ fn describe_step(lead: &str, step: &Step) -> Vec<Line> {
     let chance = if step.chance < 1.0 { format!(", chance {:.1}%", step.chance * 100.0) } else { String::new() };
     let rate = step.rate.as_ref().map_or(String::new(), |rate| format!(", {rate}"));
     let text = format!("{lead}  {:<10}  {}{rate}{chance}", step.health.as_str(), ends.join(" → "));
-    // That nothing watches a link needs no second line.
+    // An unobserved link needs no second line with the reason.
     let reasons = step.reasons.iter().filter(|_| step.health != Health::Unobserved);
     let reasons = reasons.map(|reason| Line::new(DIM, &format!("{:17}{reason}", "")));
     [Line::new(output::style_of_health(step.health), &text)].into_iter().chain(reasons).collect()

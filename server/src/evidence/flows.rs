@@ -37,12 +37,12 @@ pub async fn flows_by(
     Ok(buckets.by_port.into_iter().flat_map(of_port).collect())
 }
 
-/// Every port's flow in the buckets that [`flows`] would give. A port that was not watched is absent.
-/// The parts of a minute that a checkpoint cut in two count as one peak only once both are rolled up.
+/// Every port's total over the buckets that [`flows`] would give. Unmonitored ports are absent. A minute that a
+/// checkpoint split counts as one peak only once both parts are rolled up.
 pub async fn flow_totals(app: &App, window: Span) -> anyhow::Result<HashMap<PortId, FlowTotal>> {
     let runs = kept(app, Level::for_window(window), window).await?.coarsened(app.clock.now());
     let ports = app.cache.read().seen.ports.len();
-    // Each half has rows of its own, so two cores can share the work.
+    // Even and odd ports are stored in separate rows, so two cores can share the work.
     let [even, odd] = [0, 1].map(|parity| {
         let (cache, store, runs) = (app.cache.clone(), app.store.clone(), runs.clone());
         let empty = move || HashMap::with_capacity(if parity == 0 { ports } else { ports / 2 });
@@ -105,7 +105,8 @@ async fn tally<T: FlowTally>(
             live.checkpoint
         };
         let mut reading = store.read().await?;
-        // A checkpoint that was written meanwhile holds what was just counted.
+        // If a checkpoint was written meanwhile, the database now holds what was just counted from the cache: start
+        // again.
         if reading.positions().await?.0 == checkpoint {
             for run in runs {
                 tally = reading.tally_rollups(&ports, run, tally).await?;

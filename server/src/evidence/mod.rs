@@ -16,22 +16,22 @@ use tokio::task::spawn_blocking;
 use crate::app::App;
 use crate::live::{FLOW_BUCKET, cut};
 
-/// A page reads the clock a moment before it loads its scene.
+/// A window that ends this close to now counts as the present: a page reads the clock just before it loads.
 const MOMENT: Millis = 2 * SECOND;
-/// Of all the ports of one diagnosis together.
+/// The most per-minute traffic buckets that one diagnosis loads, over all of its ports.
 const MOST_MINUTES: usize = 300_000;
 
 /// The fabric as it was at the end of a window, and what was seen of it in that window and perhaps beyond.
 #[derive(Clone)]
-pub struct Scene {
+pub struct FabricWindow {
     pub fabric: Arc<Fabric>,
     pub seen: Arc<Observations>,
 }
 
-impl Scene {
-    /// For pages. A window that reaches the present shares what the cache holds, and copies nothing.
-    /// One that begins over two hours ago may lack processes: they are many, and only a diagnosis needs them.
-    pub async fn load(app: &App, window: Span) -> anyhow::Result<Scene> {
+impl FabricWindow {
+    /// Loads a window for a page. One that reaches the present shares the cache's data without copying. One that
+    /// begins over two hours ago may lack processes: they are many, and only a diagnosis needs them.
+    pub async fn load(app: &App, window: Span) -> anyhow::Result<FabricWindow> {
         app.cache.catch_up().await?;
         let now = app.clock.now();
         let (is_present, shared) = {
@@ -46,18 +46,19 @@ impl Scene {
             None => Arc::new(older_observations(app, window).await?),
         };
         if is_present {
-            return Ok(Scene { fabric: app.cache.read().fabric(now), seen });
+            return Ok(FabricWindow { fabric: app.cache.read().fabric(now), seen });
         }
-        Scene::build(app, seen, window, window.to).await
+        FabricWindow::build(app, seen, window, window.to).await
     }
 
-    /// With processes, and the cabling and routes of `time`. A link that went missing later in the window says since when.
-    pub async fn load_as_of(app: &App, window: Span, time: Time) -> anyhow::Result<Scene> {
+    /// Loads a window with its processes, on the cabling and routes of `time`. Links lost later in the window are
+    /// marked.
+    pub async fn load_as_of(app: &App, window: Span, time: Time) -> anyhow::Result<FabricWindow> {
         app.cache.catch_up().await?;
         let recent = Some(app.cache.read()).filter(|live| window.from >= live.horizon).map(|live| live.seen.clone());
         let seen = match recent {
             Some(seen) if time >= app.clock.now() => {
-                return Ok(Scene { fabric: app.cache.read().fabric(app.clock.now()), seen });
+                return Ok(FabricWindow { fabric: app.cache.read().fabric(app.clock.now()), seen });
             }
             Some(seen) => seen,
             None => {
@@ -66,10 +67,10 @@ impl Scene {
                 Arc::new(seen)
             }
         };
-        Scene::build(app, seen, window, time).await
+        FabricWindow::build(app, seen, window, time).await
     }
 
-    async fn build(app: &App, seen: Arc<Observations>, window: Span, time: Time) -> anyhow::Result<Scene> {
+    async fn build(app: &App, seen: Arc<Observations>, window: Span, time: Time) -> anyhow::Result<FabricWindow> {
         let (mut cabling, routes) = (cabling_at(app, time).await?, routes_at(app, time).await?);
         if time < window.to {
             let later = cabling_at(app, window.to).await?;
@@ -81,14 +82,14 @@ impl Scene {
         let expectations = app.cache.read().expectations.clone();
         let build = move || {
             let fabric = Fabric::build(&cabling, &seen, time).with_routes(routes, is_adaptive);
-            Scene { fabric: Arc::new(expectations.applied_to(fabric, &seen, time)), seen }
+            FabricWindow { fabric: Arc::new(expectations.applied_to(fabric, &seen, time)), seen }
         };
         Ok(spawn_blocking(build).await?)
     }
 
-    /// Adds these ports' traffic and congestion by the minute, which are too many to load for all.
-    /// Minutes that are no longer kept are left out. If there are too many, the earlier ones come by the hour,
-    /// and it returns where those end.
+    /// Adds these ports' traffic and congestion by the minute; loading it for all ports would be too much. Expired
+    /// minutes are left out. If there are too many, the earlier part is loaded by the hour, and the end of that part
+    /// is returned.
     pub async fn add_flows(
         &mut self,
         app: &App,
@@ -112,12 +113,12 @@ impl Scene {
     }
 }
 
-/// What follows a window can explain it: a host that was silent comes back with a new boot id.
+/// Extends a window, since later data can explain it: a silent host may come back with a new boot id.
 fn with_aftermath(window: Span) -> Span {
     window.widened(0, HOUR)
 }
 
-/// All but processes and flows, of a window that begins before the last two hours.
+/// Loads the observations, without processes and flows, of a window that begins over two hours ago.
 async fn older_observations(app: &App, window: Span) -> anyhow::Result<Observations> {
     let (past, pending_coverage) = {
         let live = app.cache.read();

@@ -1,4 +1,5 @@
-//! Sorts uploads by their headers, before any is read or decompressed, and turns away what there is no room for.
+//! Classifies uploads by their headers, before reading or decompressing them, and defers (503) those with no free
+//! slot.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,16 +15,16 @@ use http_body_util::BodyExt;
 use super::HttpError;
 use crate::app::App;
 
-/// One reading of a node is a few kB.
+/// Larger uploads need an admission slot. One reading of a node is a few kB.
 const BULKY_BYTES: usize = 32 << 10;
-/// About as many parcels of backlog as a server stores in a second.
+/// About as many backlog uploads as a server stores in a second.
 const RETRIES_PER_SECOND: usize = 200;
-/// A sender that trickles must not keep its place.
-const LONGEST_STAY: Duration = Duration::from_secs(60);
+/// A slow sender must not hold its admission slot for longer than this.
+const UPLOAD_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// Marks a request that others wait behind.
+/// Marks a request that holds an admission slot, which other uploads may be waiting for.
 #[derive(Clone)]
-pub struct HoldsPlace;
+pub struct HoldsAdmissionSlot;
 
 fn is_bulky(headers: &HeaderMap) -> bool {
     let length = headers.get(header::CONTENT_LENGTH).and_then(|value| value.to_str().ok()?.parse::<usize>().ok());
@@ -36,23 +37,23 @@ pub async fn admit(State(app): State<Arc<App>>, mut request: Request, next: Next
         return next.run(request).await;
     }
     let place = match is_backlog {
-        true if app.cache.read().is_crowded() => None,
+        true if app.cache.read().has_too_many_pending_flows() => None,
         true => app.ingest.backlog.enter().await,
         false => app.ingest.bulky.enter().await,
     };
-    request.extensions_mut().insert(HoldsPlace);
+    request.extensions_mut().insert(HoldsAdmissionSlot);
     match place {
-        Some(_place) => tokio::time::timeout(LONGEST_STAY, next.run(request)).await.unwrap_or_else(|_| {
+        Some(_place) => tokio::time::timeout(UPLOAD_TIMEOUT, next.run(request)).await.unwrap_or_else(|_| {
             HttpError::new(StatusCode::REQUEST_TIMEOUT, "the upload took over a minute").into_response()
         }),
-        None => put_off(&app, request.into_body(), is_backlog).await,
+        None => deferral(&app, request.into_body(), is_backlog).await,
     }
 }
 
-async fn put_off(app: &App, mut body: Body, is_backlog: bool) -> Response {
-    // Many clients read no answer until they have sent all.
+async fn deferral(app: &App, mut body: Body, is_backlog: bool) -> Response {
+    // Drain the body: many clients do not read the response until they have sent all of it.
     _ = tokio::time::timeout(Duration::from_secs(5), async { while let Some(Ok(_)) = body.frame().await {} }).await;
-    app.metrics.put_off.with_label_values(&[if is_backlog { "backlog" } else { "live" }]).inc();
+    app.metrics.deferral.with_label_values(&[if is_backlog { "backlog" } else { "live" }]).inc();
     let why = if is_backlog { "is busy with other agents' backlog" } else { "is overloaded" };
     let refusal = HttpError::new(StatusCode::SERVICE_UNAVAILABLE, format!("the server {why}: try again shortly"));
     let mut response = refusal.into_response();

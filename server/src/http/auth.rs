@@ -36,7 +36,7 @@ impl Caller {
         Caller::of_hash(app, tokens::hash(token.trim()))
     }
 
-    /// Whose login cookie or link this is.
+    /// The caller that this login cookie or link belongs to.
     pub async fn of_session(app: &App, secret: &str, kind: SessionKind) -> anyhow::Result<Option<Caller>> {
         let token_hash = app.store.session_token(&tokens::hash(secret), kind, app.clock.now()).await?;
         Ok(token_hash.and_then(|hash| Caller::of_hash(app, hash)))
@@ -70,7 +70,7 @@ pub async fn log_out(app: &App, headers: &HeaderMap) -> anyhow::Result<String> {
 
 fn set_cookie(app: &App, secret: &str, lifetime: Millis) -> String {
     let secure = if app.settings.external_url.starts_with("https:") { "; Secure" } else { "" };
-    // Other programs behind the same proxy need not see it.
+    // Limit the cookie to our path, so that other applications behind the same proxy do not get it.
     let base = crate::pages::base(app);
     let path = if base.is_empty() { "/" } else { &base };
     format!("{COOKIE}={secret}; Path={path}; Max-Age={}; HttpOnly; SameSite=Lax{secure}", lifetime / SECOND)

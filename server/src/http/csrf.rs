@@ -1,4 +1,5 @@
-//! A browser sends its cookie with other sites' forms too, so a change must also carry what only our pages hold.
+//! CSRF protection. Browsers send the cookie with other sites' forms too, so a change also needs a token from our
+//! pages.
 
 use axum::body::Body;
 use axum::extract::Request;

@@ -20,7 +20,7 @@ const MAX_PAGE: u32 = 1000;
 pub const MOST_FORM_BYTES: usize = 16 << 20;
 /// A sender that stops or trickles in the middle of a body must not hold its connection and memory for ever.
 const BODY_SILENCE: Duration = Duration::from_secs(30);
-/// What each byte adds to the time that is left, up to `BODY_SILENCE`.
+/// Each byte received adds this much to the body's remaining time, up to `BODY_SILENCE`.
 const TIME_PER_BYTE: Duration = Duration::from_millis(1);
 
 pub struct Query<T>(pub T);
@@ -103,7 +103,8 @@ impl Limited {
             request.headers().get(header::CONTENT_LENGTH).and_then(|value| value.to_str().ok()?.parse::<usize>().ok());
         let mut body = request.into_body();
         if stated.is_some_and(|length| length > limit) {
-            // Many clients read no answer until they have sent all, and would see only a broken pipe.
+            // Drain the body: many clients send all of it before reading the response, and would see only a broken
+            // pipe.
             let discard = async move { while let Some(Ok(_)) = body.frame().await {} };
             tokio::spawn(tokio::time::timeout(Duration::from_secs(5), discard));
             return Err(too_large(limit));
@@ -134,12 +135,12 @@ impl Limited {
         Ok(all)
     }
 
-    /// Whatever the content type, since `curl -d` claims a form.
+    /// Parses the body as JSON whatever its content type, since `curl -d` labels it as a form.
     pub async fn json<T: DeserializeOwned>(self) -> HttpResult<T> {
         parse_json(&self.bytes().await?)
     }
 
-    /// For a body that may be left out.
+    /// As `json`, but an empty body gives the default value.
     pub async fn json_or_default<T: DeserializeOwned + Default>(self) -> HttpResult<T> {
         let bytes = self.bytes().await?;
         if bytes.is_empty() { Ok(T::default()) } else { parse_json(&bytes) }
@@ -148,7 +149,7 @@ impl Limited {
 
 /// A body for a thread that may block, so that a log is never held whole.
 pub struct BlockingBody {
-    /// Until it has ended.
+    /// `None` once the body has ended.
     body: Option<Limited>,
     held: io::Cursor<Bytes>,
     runtime: tokio::runtime::Handle,

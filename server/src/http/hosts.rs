@@ -10,7 +10,7 @@ use fabricwatch_core::model::{AsyncEvent, Counter, CounterMap, DAY, HostInfo, Po
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::admission::HoldsPlace;
+use super::admission::HoldsAdmissionSlot;
 use super::extract::{Limited, Paging, Query, parse_json};
 use super::{HttpError, HttpResult};
 use crate::app::App;
@@ -25,7 +25,7 @@ use crate::store::{Listing, Page, StoredChange};
     responses((status = OK, body = Receipt))
 )]
 pub async fn ingest(State(app): State<Arc<App>>, request: Request) -> HttpResult<Json<Receipt>> {
-    let (arrived, holds_place) = (app.clock.now(), request.extensions().get::<HoldsPlace>().is_some());
+    let (arrived, holds_place) = (app.clock.now(), request.extensions().get::<HoldsAdmissionSlot>().is_some());
     let mut upload = parse_upload(&Limited::new(request, wire::MAX_UPLOAD_BYTES)?.bytes().await?)?;
     check(&upload).map_err(HttpError::bad_request)?;
     let (is_known, agents) = {
@@ -37,9 +37,9 @@ pub async fn ingest(State(app): State<Arc<App>>, request: Request) -> HttpResult
     let (sent, losses) =
         (upload.batches.len(), upload.batches.iter().flat_map(|batch| batch.losses.clone()).collect::<Vec<_>>());
     let count = |result: &str, batches: usize| app.metrics.batches.with_label_values(&[result]).inc_by(batches as u64);
-    // One that waited for company in a lane would keep that very company out.
-    let company = if holds_place { 0 } else { agents };
-    let stored = app.ingest.store(upload, arrived, company).await.inspect_err(|_| count("refused", sent));
+    // Do not delay an upload that holds an admission slot: the uploads that it would wait for need that slot.
+    let peers_to_wait_for = if holds_place { 0 } else { agents };
+    let stored = app.ingest.store(upload, arrived, peers_to_wait_for).await.inspect_err(|_| count("refused", sent));
     let receipt = stored.map_err(|refusal| HttpError::new(StatusCode::SERVICE_UNAVAILABLE, refusal))?;
     count("stored", receipt.stored);
     count("repeated", receipt.repeated);

@@ -89,7 +89,7 @@ pub async fn unacknowledge(State(app): State<Arc<App>>, Id(id): Id) -> HttpResul
     Ok(Json(incidents::report_of(&app, incidents::acknowledge(&app, &id, None).await?).await?))
 }
 
-/// The silences that hold, or will
+/// List active and scheduled silences
 #[utoipa::path(get, path = "/api/v1/silences", params(Paging), responses((status = OK, body = Listing<Silence>)))]
 pub async fn silences(State(app): State<Arc<App>>, page: Page) -> HttpResult<Json<Listing<Silence>>> {
     Ok(Json(page.of(app.store.silences_since(app.clock.now()).await?, |silence| silence)))

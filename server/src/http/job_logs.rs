@@ -21,12 +21,12 @@ use crate::ingest::check;
 use crate::jobs::{self, Choice, Origin, Saved};
 use crate::store::EarlierOutput;
 
-/// Of a body, and of what it unpacks to.
+/// The limit on a log's body, both before and after decompression.
 pub const MAX_LOG_BYTES: usize = 512 << 20;
 /// A file's excerpts are at most about 6 MiB, and JSON can take six bytes for one.
 const MAX_EXCERPTS_BYTES: usize = 48 << 20;
 const MAX_EARLIER_OUTPUT_BYTES: usize = 4 << 20;
-/// Each holds a thread, and perhaps a decoder's window, for as long as its upload takes.
+/// Limits concurrent log uploads: each holds a thread, and perhaps a decompression window, until it ends.
 static READINGS: Semaphore = Semaphore::const_new(16);
 
 #[derive(Deserialize, IntoParams)]
@@ -73,7 +73,7 @@ pub async fn log(
 
 fn read(mut body: BlockingBody, offset: Option<u64>) -> HttpResult<LogExcerpts> {
     let mut chunks = Chunks::new(&mut body, MAX_LOG_BYTES as u64);
-    // A later part of a log may well be a burst of rubbish.
+    // Skip the check for binary data: a later part of a text log may well hold garbage.
     if offset.is_some_and(|offset| offset > 0) {
         chunks.content = Content::Text;
     }

@@ -24,7 +24,7 @@ pub async fn find(app: &App, id: &str, choice: &Choice) -> HttpResult<StoredJob>
     job.ok_or_else(|| HttpError::not_found(format!("there is no job {id:?}: PUT /api/v1/jobs/ID makes one")))
 }
 
-/// Announce or update a job
+/// Report or update a job
 ///
 /// Another `started` begins a new attempt.
 #[utoipa::path(
@@ -54,7 +54,7 @@ struct Ending {
     state: Option<String>,
 }
 
-/// End a job that has been announced
+/// End a job whose start has been reported
 #[utoipa::path(
     post,
     path = "/api/v1/jobs/{id}/end",
@@ -70,7 +70,7 @@ pub async fn end(
 ) -> HttpResult<Json<Job>> {
     let Ending { ended, exit_code, state } = Limited::new(request, MAX_JOB_BYTES)?.json().await?;
     let job = find(&app, &id, &choice).await?.job;
-    if job.is_unannounced() {
+    if job.is_unreported_by_scheduler() {
         return Err(HttpError::not_found(format!(
             "only the output of job {id:?} is known, and not its start or nodes"
         )));
@@ -126,7 +126,7 @@ pub async fn diagnosis(
 /// Nothing is stored.
 #[utoipa::path(post, path = trial::PATH, request_body = trial::Trial, responses((status = OK, body = Diagnosis)))]
 pub async fn try_log(State(app): State<Arc<App>>, request: Request) -> HttpResult<Json<Diagnosis>> {
-    // JSON can take six bytes for one.
+    // JSON escaping can turn one byte into six.
     let trial: trial::Trial = Limited::new(request, 6 * trial::MAX_EXCERPT_BYTES)?.json().await?;
     trial.excerpts.excerpts.iter().try_for_each(|lines| check_text("file", &lines.place.file))?;
     if trial.excerpts.excerpts.iter().any(|lines| lines.place.line > 1 << 60) {
@@ -138,7 +138,7 @@ pub async fn try_log(State(app): State<Arc<App>>, request: Request) -> HttpResul
 /// A list's filters. A form sends those that were left blank too.
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub struct Sought {
+pub struct JobQuery {
     /// Only jobs with this verdict.
     #[param(inline, value_type = Option<Verdict>)]
     verdict: Option<String>,
@@ -155,7 +155,7 @@ pub struct Sought {
     array: Option<String>,
 }
 
-impl Sought {
+impl JobQuery {
     pub fn filter(&self, during: Option<Span>) -> HttpResult<JobFilter> {
         let hosts = given("host", &self.host)?.map(|hosts| hosts.parse()).transpose();
         Ok(JobFilter {
@@ -196,12 +196,12 @@ pub struct Period {
 #[utoipa::path(
     get,
     path = "/api/v1/jobs",
-    params(Sought, Period, Paging),
+    params(JobQuery, Period, Paging),
     responses((status = OK, body = Listing<JobSummary>))
 )]
 pub async fn list(
     State(app): State<Arc<App>>,
-    Query(sought): Query<Sought>,
+    Query(sought): Query<JobQuery>,
     Query(Period { from, to }): Query<Period>,
     page: Page,
 ) -> HttpResult<Json<Listing<JobSummary>>> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
-use fabricwatch_core::fabric::{Congestion, Fabric, Flow, Harm, LinkIndex, PortId, Rates};
+use fabricwatch_core::fabric::{Congestion, CounterIncrease, Fabric, Flow, LinkIndex, PortId, Rates};
 use fabricwatch_core::model::{Counter, End, Health, Hostlist, MINUTE, Millis, Rate, Signal, Span};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -91,7 +91,7 @@ pub async fn list(
     }
     let live = app.cache.read();
     let counts = |port: PortId, signal: Signal| live.latest.get(&port).is_some_and(|latest| latest.counts(signal));
-    let damage = |Harm { end, counter, per_hour, .. }, rate: Option<&Rate>| Damage {
+    let damage = |CounterIncrease { end, counter, per_hour, .. }, rate: Option<&Rate>| Damage {
         end,
         counter,
         per_hour,
@@ -107,7 +107,7 @@ pub async fn list(
             rate: link.rate.clone(),
             damage: judged.damage.into_iter().map(|harm| damage(harm, link.rate.as_ref())).collect(),
             flaps: judged.flaps,
-            blind: judged.is_blind,
+            blind: judged.has_saturated_counter,
             corrected_bits_per_second: rates.corrected_per_second(),
             congestion: rates.congestion(),
             simulated: link.simulated,
@@ -116,7 +116,7 @@ pub async fn list(
     Ok(Json(Listing { total, items: items.collect() }))
 }
 
-/// What is no hostlist may still be a host's name.
+/// The links of a hostlist. Text that does not parse as a hostlist is tried as one host's name.
 fn links_of_hosts(fabric: &Fabric, hosts: &str) -> BTreeSet<LinkIndex> {
     let listed = hosts.parse::<Hostlist>().ok();
     let names = listed.iter().flat_map(Hostlist::iter).chain([hosts.to_owned()]);

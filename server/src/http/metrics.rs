@@ -15,7 +15,7 @@ use tower_http::compression::{CompressionLayer, CompressionLevel};
 use super::HttpResult;
 use crate::app::App;
 
-/// The text is so repetitive that the fastest level does nearly as well as the best.
+/// Uses the fastest level: the text is so repetitive that it compresses nearly as well as with the best.
 pub fn compression() -> CompressionLayer {
     CompressionLayer::new().no_zstd().quality(CompressionLevel::Fastest)
 }
@@ -24,7 +24,7 @@ pub fn compression() -> CompressionLayer {
 #[utoipa::path(get, path = "/metrics", responses((status = OK, body = String)))]
 pub async fn scrape(State(app): State<Arc<App>>) -> HttpResult<impl IntoResponse> {
     let chunks = tokio::task::spawn_blocking(move || crate::metrics::scrape(&app)).await?;
-    // A reader that keeps up would otherwise have this worker to itself.
+    // Yield between chunks, or a fast reader would monopolise this worker thread.
     let chunks = stream::iter(chunks.map_err(anyhow::Error::from)?).then(|chunk| async move {
         tokio::task::yield_now().await;
         Ok::<_, Infallible>(chunk)
@@ -32,7 +32,7 @@ pub async fn scrape(State(app): State<Arc<App>>) -> HttpResult<impl IntoResponse
     Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], Body::from_stream(chunks)))
 }
 
-/// Nothing that a caller makes up becomes a label.
+/// Counts requests. Unknown routes and methods become `other`, so that callers cannot create label values.
 pub async fn count_request(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
     const METHODS: [Method; 5] = [Method::GET, Method::HEAD, Method::POST, Method::PUT, Method::DELETE];
     let (route, method) = (request.extensions().get::<MatchedPath>().cloned(), request.method().clone());

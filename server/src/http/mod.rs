@@ -138,20 +138,20 @@ async fn explain_encoding(response: axum::response::Response) -> axum::response:
     }
 }
 
-/// Answer once the server serves
+/// Answer 200 once the server is running
 #[utoipa::path(get, path = "/healthz", responses((status = OK, body = str)))]
 async fn health() -> &'static str {
     "ok\n"
 }
 
-/// Answer while the database does, and with 503 while it is away
+/// Answer 200 while the database is reachable, and 503 otherwise
 #[utoipa::path(get, path = "/readyz", responses((status = OK, body = str)))]
 async fn ready(axum::extract::State(app): axum::extract::State<Arc<App>>) -> HttpResult<&'static str> {
     let away = |_| HttpError::new(StatusCode::SERVICE_UNAVAILABLE, "the database does not answer");
     app.store.check().await.map(|()| "ok\n").map_err(away)
 }
 
-/// No name holds one, and PostgreSQL fails a query that does.
+/// Refuses a URL that contains NUL: no name has one, and PostgreSQL would fail the query.
 async fn refuse_nul(request: axum::extract::Request) -> HttpResult<axum::extract::Request> {
     match request.uri().path_and_query().is_some_and(|target| target.as_str().contains("%00")) {
         true => Err(HttpError::bad_request("the URL holds a NUL, which is a control character")),

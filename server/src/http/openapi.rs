@@ -54,7 +54,7 @@ pub fn document() -> OpenApi {
     document
 }
 
-/// By its route, since handlers' names repeat and generated clients must not change when one is renamed.
+/// Names an operation by its route: handler names repeat, and renaming a handler must not change generated clients.
 fn name(operation: &mut Operation, method: &str, path: &str) {
     let route = path.trim_start_matches("/api/v1");
     let words: Vec<_> = route.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
@@ -68,7 +68,7 @@ fn add_role(operation: &mut Operation, role: Option<Role>) {
     operation.description = Some(format!("{} {needs}", operation.description.take().unwrap_or_default()).trim().into());
 }
 
-/// The refusals that the guard and the extractors give, where the handler has not said more.
+/// Adds the error responses of the auth middleware and the extractors, unless the handler documents them itself.
 fn add_responses(operation: &mut Operation, role: Option<Role>) {
     let parameters = operation.parameters.as_deref().unwrap_or_default();
     let has_id = parameters.iter().any(|it| matches!(it, RefOr::T(it) if it.parameter_in == ParameterIn::Path));

@@ -20,7 +20,8 @@ async fn strip(State(prefix): State<String>, mut request: Request, next: Next) -
     if let Some(uri) = rest.filter(|rest| rest.starts_with('/')).and_then(|rest| rest.parse().ok()) {
         *request.uri_mut() = uri;
     }
-    // Under the prefix /fabric, a bare /fabric is the page of that name, from a proxy that strips.
+    // With the prefix /fabric, a bare /fabric may be the fabric page from a proxy that strips it. Redirect only on
+    // 404.
     let response = next.run(request).await;
     if is_bare && response.status() == StatusCode::NOT_FOUND {
         return Redirect::temporary(&format!("{prefix}/")).into_response();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::State;
 use fabricwatch_core::fabric::Reporter;
-use fabricwatch_core::model::{self, Manner, SourceState, Time};
+use fabricwatch_core::model::{self, ExitKind, SourceState, Time};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::{IntoParams, ToSchema};
@@ -61,12 +61,12 @@ impl From<model::Exit> for Exit {
     fn from(model::Exit { span, manner }: model::Exit) -> Exit {
         const SIGKILL: u8 = 9;
         let (code, signal) = match manner {
-            Some(Manner::Code(code)) => (Some(code), None),
-            Some(Manner::Signal(signal)) => (None, Some(signal)),
-            Some(Manner::OutOfMemory) => (None, Some(SIGKILL)),
+            Some(ExitKind::Code(code)) => (Some(code), None),
+            Some(ExitKind::Signal(signal)) => (None, Some(signal)),
+            Some(ExitKind::OutOfMemory) => (None, Some(SIGKILL)),
             None => (None, None),
         };
-        Exit { after: span.from, by: span.to, code, signal, out_of_memory: manner == Some(Manner::OutOfMemory) }
+        Exit { after: span.from, by: span.to, code, signal, out_of_memory: manner == Some(ExitKind::OutOfMemory) }
     }
 }
 

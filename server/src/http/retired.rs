@@ -87,7 +87,7 @@ async fn retire(app: Arc<App>, kind: Retirable, asked: String, request: Request)
     Ok(Json(retired))
 }
 
-/// What has left the fabric since can still be named as the list of retirements has it.
+/// Undoes a retirement. A host or link that has since left the fabric can be named by its id in the retired list.
 async fn restore(app: Arc<App>, kind: Retirable, asked: String) -> HttpResult<Json<Retirement>> {
     let known = identify(&*current_fabric(&app).await?, kind, &asked).ok();
     let is_meant = |retired: &&Retirement| {

@@ -16,14 +16,14 @@ use crate::app::App;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub struct Asker {
+pub struct HostQuery {
     /// The host that asks.
     host: String,
 }
 
 /// Say whether a host is reporting, and how its ports' links are
-#[utoipa::path(get, path = wire::STANDING_PATH, params(Asker), responses((status = OK, body = Standing)))]
-pub async fn standing(State(app): State<Arc<App>>, Query(asker): Query<Asker>) -> HttpResult<Json<Standing>> {
+#[utoipa::path(get, path = wire::STANDING_PATH, params(HostQuery), responses((status = OK, body = Standing)))]
+pub async fn standing(State(app): State<Arc<App>>, Query(asker): Query<HostQuery>) -> HttpResult<Json<Standing>> {
     Ok(Json(tokio::task::spawn_blocking(move || standing_of(&app, &asker.host)).await?))
 }
 

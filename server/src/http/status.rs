@@ -94,7 +94,7 @@ pub struct JobStatus {
     pub troubled: Vec<JobSummary>,
 }
 
-/// Hosts with or without their domain, or all of them.
+/// A filter on hosts that ignores their domain. `None` matches all hosts.
 struct HostChoice(Option<HashSet<String>>);
 
 impl HostChoice {

@@ -1,18 +1,19 @@
-//! Lets only a few bulky uploads in at a time, so that a whole cluster's backlog fills no memory and holds up no alert.
+//! Admits only a few large uploads at a time, so that a whole cluster's backlog neither fills memory nor delays
+//! alerts.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-pub struct Lane {
+pub struct AdmissionQueue {
     places: Semaphore,
     waiting: AtomicUsize,
     most_waiting: usize,
     patience: Duration,
 }
 
-/// Counts its upload as waiting for as long as it lives, since a client can go away at any moment.
+/// Counts an upload as waiting until this guard is dropped, since a client can disconnect at any moment.
 struct Waiting<'a>(&'a AtomicUsize);
 
 impl Drop for Waiting<'_> {
@@ -21,19 +22,19 @@ impl Drop for Waiting<'_> {
     }
 }
 
-impl Lane {
-    /// Its agent sends nothing live meanwhile, so it must not wait for long.
-    pub fn for_backlog() -> Lane {
-        Lane::new(4, 32, Duration::from_secs(1))
+impl AdmissionQueue {
+    /// The queue for backlog uploads. Its wait is short, since the agent sends no live readings meanwhile.
+    pub fn for_backlog() -> AdmissionQueue {
+        AdmissionQueue::new(4, 32, Duration::from_secs(1))
     }
 
-    /// Sweeps, storms of events, and the backlog of agents that do not say what it is.
-    pub fn for_live() -> Lane {
-        Lane::new(4, 256, Duration::from_secs(5))
+    /// The queue for large live uploads: sweeps, event storms, and backlog that an agent did not mark as such.
+    pub fn for_live() -> AdmissionQueue {
+        AdmissionQueue::new(4, 256, Duration::from_secs(5))
     }
 
-    fn new(places: usize, most_waiting: usize, patience: Duration) -> Lane {
-        Lane { places: Semaphore::new(places), waiting: AtomicUsize::new(0), most_waiting, patience }
+    fn new(places: usize, most_waiting: usize, patience: Duration) -> AdmissionQueue {
+        AdmissionQueue { places: Semaphore::new(places), waiting: AtomicUsize::new(0), most_waiting, patience }
     }
 
     pub async fn enter(&self) -> Option<SemaphorePermit<'_>> {
@@ -51,7 +52,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_full_lane_refuses_and_a_freed_place_is_taken() {
-        let lane = Lane::new(1, 1, Duration::ZERO);
+        let lane = AdmissionQueue::new(1, 1, Duration::ZERO);
         let first = lane.enter().await;
         assert!(first.is_some() && lane.enter().await.is_none());
         drop(first);

@@ -6,7 +6,7 @@ use fabricwatch_core::model::{JobUpdate, LogPiece, Output};
 const MAX_NAME_BYTES: usize = 255;
 const MAX_TEXT_BYTES: usize = 4096;
 
-/// A newer version is named as the cause even if the rest cannot be parsed, as is likely.
+/// Checks only the wire version, so that a newer agent gets a clear error even if the rest cannot be parsed.
 pub fn version_of(body: &[u8]) -> Result<(), String> {
     #[derive(serde::Deserialize)]
     struct Versioned {
@@ -39,7 +39,7 @@ pub fn check(upload: &Upload) -> Result<(), String> {
     Ok(())
 }
 
-/// A name that users or agents choose, and that keys rows.
+/// Checks a name that users or agents choose, and that is used as a database key.
 pub fn name(what: &str, text: &str) -> Result<(), String> {
     match text {
         "" => Err(format!("the {what} is empty")),
@@ -72,7 +72,7 @@ fn output(output: &Output) -> Result<(), String> {
     pieces(&output.excerpts, output.dropped)
 }
 
-/// The excerpts of one file.
+/// Checks the excerpts of one file.
 pub fn pieces(pieces: &[LogPiece], dropped: u64) -> Result<(), String> {
     let numbers = pieces.iter().flat_map(|piece| [piece.start, piece.lines_before]);
     if numbers.chain([dropped]).any(|number| number > 1 << 50) {
@@ -84,7 +84,7 @@ pub fn pieces(pieces: &[LogPiece], dropped: u64) -> Result<(), String> {
     Ok(())
 }
 
-/// Free text that is stored.
+/// Checks free text that will be stored.
 pub fn text(what: &str, text: &str) -> Result<(), String> {
     match text {
         _ if text.len() > MAX_TEXT_BYTES => Err(format!("{what} is longer than {MAX_TEXT_BYTES} bytes")),

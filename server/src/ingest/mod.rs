@@ -8,7 +8,7 @@ pub mod sweep;
 use std::sync::Arc;
 use std::time::Duration;
 
-use admission::Lane;
+use admission::AdmissionQueue;
 use anyhow::Context;
 use fabricwatch_core::model::wire::{Receipt, Upload};
 use fabricwatch_core::model::{MINUTE, Millis, SECOND, Time};
@@ -22,10 +22,10 @@ use crate::store::{self, Commit, ReadingRows, Store, Stream, Streams};
 
 pub const QUEUE_LENGTH: usize = 4096;
 const UPLOADS_PER_COMMIT: usize = 512;
-/// A commit costs more than an upload, so one with only traffic waits for company: so long for each agent that there is.
+/// Commits are costly, so a routine upload waits for others to share one: this long for each known agent.
 const WAIT_PER_AGENT: Duration = Duration::from_micros(500);
 const LONGEST_WAIT: Duration = Duration::from_millis(400);
-/// The most by which a slow upload can put a measured offset out.
+/// The largest error that a slow upload can cause in a measured clock offset.
 const LONGEST_UPLOAD: Millis = MINUTE;
 
 #[derive(Debug, thiserror::Error)]
@@ -47,8 +47,8 @@ struct Waiting {
 
 pub struct Ingest {
     queue: mpsc::Sender<Waiting>,
-    pub backlog: Lane,
-    pub bulky: Lane,
+    pub backlog: AdmissionQueue,
+    pub bulky: AdmissionQueue,
 }
 
 impl Ingest {
@@ -56,13 +56,13 @@ impl Ingest {
         let (queue, mut waiting) = mpsc::channel(QUEUE_LENGTH);
         tokio::spawn(async move {
             while let Some(group) = next_group(&mut waiting).await {
-                // Storing waits for the cache, which therefore never falls far behind.
+                // The next commit waits for the cache, so the cache never falls far behind.
                 if let Some(commit) = commit_and_reply(&store, group).await {
                     cache.take_up(commit).await;
                 }
             }
         });
-        Ingest { queue, backlog: Lane::for_backlog(), bulky: Lane::for_live() }
+        Ingest { queue, backlog: AdmissionQueue::for_backlog(), bulky: AdmissionQueue::for_live() }
     }
 
     pub fn waiting(&self) -> usize {
@@ -78,7 +78,7 @@ impl Ingest {
     }
 }
 
-/// One reading, with nothing that could raise an alert.
+/// Whether the upload is a single reading with nothing that could raise an alert.
 fn is_routine(upload: &Upload) -> bool {
     let [batch] = &upload.batches[..] else { return false };
     let is_traffic = |reading| batch.error_changes(reading).next().is_none() && reading.snapshot.is_none();
@@ -163,22 +163,23 @@ async fn commit(store: &Store, uploads: Vec<(Upload, Time)>) -> anyhow::Result<(
     Ok((receipts, position.map(|position| Commit { position, entries })))
 }
 
-/// The stream that this upload would begin.
+/// The initial state of the stream, if this upload is its first.
 fn first_of(upload: &Upload, arrived: Time) -> Stream {
     let measured = arrived - upload.sent;
     let clock_offset = if measured.abs() < 2 * SECOND { 0 } else { measured };
     Stream { received: Received::default(), clock_offset, newest: Time(0) }
 }
 
-/// Leaves the batches that are not stored yet, with their times on the server's clock.
+/// Drops the batches that are already stored, and shifts the others' times to the server's clock.
 fn admit(stream: &mut Stream, upload: &mut Upload, arrived: Time) {
     stream.clock_offset = revised_offset(stream.clock_offset, arrived - upload.sent);
     upload.batches.retain_mut(|batch| {
         let is_newest = stream.received.highest() < Some(batch.seq);
-        // Nothing is read after it arrives: such a batch is from an earlier boot, with another clock.
+        // A batch cannot be newer than its arrival. If it seems so, it is from an earlier boot with another clock.
         batch.shift(stream.clock_offset.min((arrived + 2 * SECOND) - batch.time));
         if is_newest {
-            // Agents send only changes, so one that a revised offset dated before its forerunner would never show.
+            // Keep batches in order when the offset changes: agents send only changes, so one dated too early would be
+            // lost.
             let behind = stream.newest - batch.time;
             if (1..=LONGEST_UPLOAD).contains(&behind) {
                 batch.shift(behind + 1);
@@ -187,10 +188,10 @@ fn admit(stream: &mut Stream, upload: &mut Upload, arrived: Time) {
         }
         stream.received.insert(batch.seq)
     });
-    stream.received.settle_below(upload.oldest_seq);
+    stream.received.mark_received_below(upload.oldest_seq);
 }
 
-/// A slow upload only ever makes the agent's clock look later than it is, so a rise is believed less readily.
+/// Updates the clock offset. A slow upload can only increase the measured offset, so an increase needs a wider margin.
 fn revised_offset(held: Millis, measured: Millis) -> Millis {
     match measured.saturating_sub(held) {
         difference if (-2 * SECOND..10 * SECOND).contains(&difference) => held,

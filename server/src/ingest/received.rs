@@ -15,7 +15,7 @@ impl Received {
         self.0.last().map(|range| range.1)
     }
 
-    /// Whether the number is new.
+    /// Records the number, and returns whether it is new.
     pub fn insert(&mut self, seq: u64) -> bool {
         let is_new = self.0.get(self.0.partition_point(|range| range.1 < seq)).is_none_or(|range| range.0 > seq);
         self.cover(seq, seq);
@@ -23,7 +23,7 @@ impl Received {
     }
 
     /// Closes the gaps that dropped batches left below `oldest`.
-    pub fn settle_below(&mut self, oldest: u64) {
+    pub fn mark_received_below(&mut self, oldest: u64) {
         if let Some(last) = oldest.checked_sub(1) {
             self.cover(0, last);
         }
@@ -45,7 +45,7 @@ mod tests {
     fn each_number_is_new_once_in_any_order() {
         let mut received = Received::default();
         assert_eq!([9, 1, 2, 9, 5, 2].map(|seq| received.insert(seq)), [true, true, true, false, true, false]);
-        received.settle_below(8);
+        received.mark_received_below(8);
         assert_eq!([3, 8].map(|seq| received.insert(seq)), [false, true]);
         assert_eq!(received, Received(vec![(0, 9)]));
     }

@@ -7,12 +7,12 @@ use fabricwatch_core::fabric::{Discovery, Observations, PortId};
 use fabricwatch_core::model::wire::{PortReading, Upload};
 use fabricwatch_core::model::{CounterMap, Time};
 
-use crate::store::Writing;
+use crate::store::WriteTransaction;
 use crate::topology::{self, Options};
 
 /// Cabling and routes count from when they were read, which after an outage is long before they arrive.
 pub async fn save_discovery(
-    writing: &mut Writing,
+    writing: &mut WriteTransaction,
     found: Discovery,
     simulated: bool,
     time: Time,
@@ -23,7 +23,7 @@ pub async fn save_discovery(
     Ok(())
 }
 
-/// A run's first sweep describes every port that it sees. Any other that an earlier run saw would pass for unchanged.
+/// Adds empty snapshots for known ports that a sweeper's first sweep did not see, or they would appear unchanged.
 pub fn add_ports_out_of_sight(upload: &mut Upload, seen: &Observations) {
     let firsts = upload.batches.iter_mut().filter(|batch| batch.since.is_none());
     for batch in firsts.filter(|batch| batch.host.as_ref().is_some_and(|info| info.sweeps)) {

@@ -9,11 +9,11 @@ use super::Choice;
 use crate::store::{JobKey, Store, TaskAttempt};
 
 pub struct Array {
-    /// The last task to start. It stands for the array's name, user and cluster.
+    /// The last task to start. It supplies the array's name, user and cluster.
     pub latest: Job,
     /// From the first start to the last end, or to now.
     pub span: Span,
-    /// By index.
+    /// Sorted by index.
     pub tasks: Vec<Task>,
     /// Failures first, and then the largest.
     pub causes: Vec<Cause>,
@@ -25,7 +25,7 @@ pub struct Task {
     pub index: u64,
     pub outcome: Outcome,
     pub was_requeued: bool,
-    /// Its place in [`Array::causes`], unless nothing is wrong with it.
+    /// The task's index in [`Array::causes`]. `None` if nothing is wrong with it.
     pub cause: Option<usize>,
 }
 
@@ -34,7 +34,7 @@ pub struct Cause {
     pub verdict: Option<Verdict>,
     pub outcome: Outcome,
     pub exit_code: Option<i32>,
-    /// That of the first task.
+    /// The first task's summary.
     pub summary: Option<String>,
     /// Ascending, and never empty.
     pub indexes: Vec<u64>,
@@ -50,7 +50,7 @@ pub async fn meant_by(store: &Store, id: &str, choice: &Choice) -> anyhow::Resul
 }
 
 impl Array {
-    /// Without a cluster, that of the task that started last.
+    /// Loads an array. With no `cluster`, uses the cluster of the task that started last.
     pub async fn load(store: &Store, id: u64, cluster: Option<&str>, now: Time) -> anyhow::Result<Option<Array>> {
         let Some(latest) = store.latest_task(id, cluster).await? else { return Ok(None) };
         let attempts = store.task_attempts(id, &latest.cluster).await?;
@@ -101,7 +101,7 @@ impl Array {
     }
 }
 
-/// Output alone does not tell how a task ended.
+/// The task's outcome. It is unknown for attempt 0, which has output but no report from the scheduler.
 fn outcome(task: &TaskAttempt) -> Outcome {
     if task.attempt == 0 { Outcome::Unknown } else { task.run.outcome() }
 }
@@ -116,7 +116,7 @@ fn pattern(summary: &str, verdict: Option<Verdict>) -> String {
 }
 
 impl Cause {
-    /// As `sbatch --array` takes them: `3,7-9`.
+    /// The task indexes, as `sbatch --array` takes them: `3,7-9`.
     pub fn ranges(&self) -> String {
         let range = |run: &[u64]| match run {
             [first, .., last] => format!("{first}-{last}"),

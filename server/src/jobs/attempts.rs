@@ -1,4 +1,4 @@
-//! What ended the attempts before one of a requeued job.
+//! How the earlier attempts of a requeued job ended.
 
 use fabricwatch_core::model::{Job, Outcome};
 
@@ -32,7 +32,8 @@ pub async fn earlier(app: &App, job: &Job, attempts: &[StoredJob]) -> anyhow::Re
     Ok(Earlier { listed, omitted: all.len() - shown.len() })
 }
 
-/// Ids are reused, and a ticket must not tell of another user's job. A job can be renamed between its attempts.
+/// Whether both are attempts of one job. Ids are reused, and a ticket must not show another user's job. An interrupted
+/// job may have been renamed.
 fn is_same_work(earlier: &Job, job: &Job) -> bool {
     let was_interrupted = matches!(earlier.run.outcome(), Outcome::Requeued | Outcome::Preempted | Outcome::NodeFailed);
     earlier.run.user == job.run.user && (earlier.run.name == job.run.name || was_interrupted)

@@ -2,18 +2,18 @@
 
 use fabricwatch_core::model::{DAY, Job, JobUpdate, MINUTE, Output, Span, Time};
 
-use crate::store::{GuessedFile, StoredJob, Writing};
+use crate::store::{GuessedFile, StoredJob, WriteTransaction};
 
-/// The attempt that the scheduler named, which is certain, or else the one that ran when the text was written. Text of
-/// no attempt goes to a job that is made for it.
+/// Finds the attempt that the scheduler named (returned with `true`), or else the one that ran when the text was
+/// written. If no attempt fits, creates a job for the text.
 pub async fn job_of(
-    writing: &mut Writing,
+    writing: &mut WriteTransaction,
     output: &Output,
     simulated: bool,
     now: Time,
 ) -> anyhow::Result<(StoredJob, bool)> {
     let (mut unannounced, mut attempts): (Vec<_>, Vec<_>) =
-        writing.attempts(&output.job).await?.into_iter().partition(|stored| stored.job.is_unannounced());
+        writing.attempts(&output.job).await?.into_iter().partition(|stored| stored.job.is_unreported_by_scheduler());
     if let Some(named) = &output.attempt {
         attempts.retain(|stored| stored.job.cluster == named.cluster);
         if let Some(stored) = attempts.iter().find(|stored| stored.job.run.started == named.started) {
@@ -30,7 +30,8 @@ pub async fn job_of(
             // With no owner, only its id can mark the job as guessed.
             None => file.owner.is_empty() && !file.has_schedulers_name(),
         };
-        // A user's files that bear a scheduler's number are its job's wherever they lie. Other names agree by chance.
+        // A user's files named with a scheduler's job number belong to that job in any folder. Other names may match
+        // by chance.
         if is_refused || then.is_none() || !Job::is_number(&id) {
             let own = writing.attempts(&file.own_id()).await?;
             let holder = then.or(unannounced.first());
@@ -65,7 +66,11 @@ fn attempt_at(attempts: &[StoredJob], written: Time, now: Time) -> Option<&Store
     then.filter(|stored| written - stored.job.run.span(now).to < DAY)
 }
 
-async fn is_of_other_files(writing: &mut Writing, job: Option<&StoredJob>, output: &Output) -> anyhow::Result<bool> {
+async fn is_of_other_files(
+    writing: &mut WriteTransaction,
+    job: Option<&StoredJob>,
+    output: &Output,
+) -> anyhow::Result<bool> {
     let Some(job) = job else { return Ok(false) };
     let files = writing.followed_files(job.key).await?;
     // Two hosts may mount one file system in different places.

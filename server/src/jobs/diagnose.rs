@@ -11,14 +11,14 @@ use fabricwatch_core::verdict::{self, Case};
 
 use super::{output, trial};
 use crate::app::App;
-use crate::evidence::Scene;
+use crate::evidence::FabricWindow;
 use crate::live::Latest;
 use crate::retention::Horizons;
 use crate::store::StoredJob;
 
-/// The jobs that followed it are long known.
+/// A job that ended longer ago than this uses its stored diagnosis: the jobs that followed it are all known.
 const SETTLED_AFTER: Millis = 30 * DAY;
-/// In a larger fabric a diagnosis takes longer than a page may, so a page shows the last review.
+/// With more ports than this a diagnosis is too slow for a page, so the page shows the last stored one.
 pub(super) const LARGE_FABRIC_PORTS: usize = 4000;
 
 /// A diagnosis, and what it rests on if that was asked for.
@@ -55,18 +55,19 @@ pub(super) async fn compute(app: &App, stored: &StoredJob, wants_account: bool) 
     let log = app.store.log(stored.key).await?;
     let has_log = !log.is_empty() || app.store.is_followed(stored.key).await?;
     let facts = tokio::task::spawn_blocking(|| output::read(log)).await?;
-    let (mut run, is_announced) = (stored.job.run.clone(), !stored.job.is_unannounced());
+    let (mut run, is_announced) = (stored.job.run.clone(), !stored.job.is_unreported_by_scheduler());
     if !is_announced {
-        // Its first excerpt may be its last words, whose cause came before and is counted after.
+        // The first excerpt may be the job's final error, whose cause came earlier and is counted later, so widen the
+        // window.
         let around = run.span(app.clock.now()).widened(trial::ASSUMED_RUN, 10 * SECOND);
         let (started, ended) = (around.from, Some(around.to.min(app.clock.now()).max(run.started)));
         run = JobUpdate { nodes: trial::hosts_named(&facts), started, ended, ..JobUpdate::default() };
     }
     let subject =
         Subject { id: stored.job.id.clone(), run, facts, has_log, has_all_hosts: is_announced, wants_account };
-    let Findings { mut diagnosis, account } = weigh(app, subject).await?;
+    let Findings { mut diagnosis, account } = diagnose_run(app, subject).await?;
     if !is_announced {
-        diagnosis.missing.push("The job's hosts, start and end: no scheduler has announced it.".to_owned());
+        diagnosis.missing.push("The job's hosts, start and end: the scheduler has not reported this job.".to_owned());
         if diagnosis.verdict == Verdict::NoFaultFound {
             diagnosis.summary = "The job's output so far shows no fault that fabricwatch recognises.".to_owned();
         }
@@ -94,13 +95,13 @@ pub struct Subject {
     pub wants_account: bool,
 }
 
-/// Sets a log's facts beside what was seen of its hosts. It writes nothing.
-pub async fn weigh(app: &App, subject: Subject) -> anyhow::Result<Findings> {
+/// Diagnoses a run from its log's facts and its hosts' observations. It writes nothing.
+pub async fn diagnose_run(app: &App, subject: Subject) -> anyhow::Result<Findings> {
     let (now, run) = (app.clock.now(), &subject.run);
     let window = verdict::window(run, now, &subject.facts);
     let has_trouble = run.failed() || !subject.facts.errors.is_empty();
     let history = if has_trouble { app.store.history(&subject.id, run, now).await? } else { Vec::new() };
-    let mut findings = weigh_on_likely_routes(app, Arc::new((subject, history)), window).await?;
+    let mut findings = diagnose_on_likely_routes(app, Arc::new((subject, history)), window).await?;
     let Horizons { minutes, readings, .. } = app.store.read().await?.horizons().await?;
     let gone = [("Counters and events", readings), ("Traffic and congestion by the minute", minutes)];
     if let Some((what, since)) = gone.into_iter().find(|(_, since)| window.from < *since) {
@@ -110,40 +111,40 @@ pub async fn weigh(app: &App, subject: Subject) -> anyhow::Result<Findings> {
     Ok(findings)
 }
 
-async fn weigh_on_likely_routes(
+async fn diagnose_on_likely_routes(
     app: &App,
     known: Arc<(Subject, Vec<PastJob>)>,
     window: Span,
 ) -> anyhow::Result<Findings> {
-    let latest = weigh_as_of(app, known.clone(), window, window.to).await?;
+    let latest = diagnose_as_of(app, known.clone(), window, window.to).await?;
     // A subnet manager routes round a link that fails, so the routes that follow a failure may hide its cause.
     let Some(cause) = latest.diagnosis.cause_span else { return Ok(latest) };
     if !app.store.has_topology_changed(Span::new(cause.from, window.to)).await? {
         return Ok(latest);
     }
-    let earlier = weigh_as_of(app, known, window, cause.from).await?;
+    let earlier = diagnose_as_of(app, known, window, cause.from).await?;
     let strength = |Findings { diagnosis, .. }: &Findings| {
         (diagnosis.imprint.as_ref().map(|own| own.is_explained), diagnosis.confidence)
     };
     Ok(if strength(&earlier) >= strength(&latest) { earlier } else { latest })
 }
 
-/// On the cabling and routes of `time`.
-async fn weigh_as_of(
+/// Diagnoses the run on the cabling and routes of `time`.
+async fn diagnose_as_of(
     app: &App,
     known: Arc<(Subject, Vec<PastJob>)>,
     window: Span,
     time: Time,
 ) -> anyhow::Result<Findings> {
     let (now, thresholds) = (app.clock.now(), app.config().thresholds);
-    let mut scene = Scene::load_as_of(app, window, time).await?;
-    let hosts = known.0.run.nodes.iter().filter_map(|host| scene.fabric.hosts.resolve(&host));
-    let ports = hosts.flat_map(|host| scene.seen.ports_of(host)).map(|(id, _)| id).collect();
-    let by_the_minute = scene.add_flows(app, &ports, window).await?;
+    let mut fabric_window = FabricWindow::load_as_of(app, window, time).await?;
+    let hosts = known.0.run.nodes.iter().filter_map(|host| fabric_window.fabric.hosts.resolve(&host));
+    let ports = hosts.flat_map(|host| fabric_window.seen.ports_of(host)).map(|(id, _)| id).collect();
+    let by_the_minute = fabric_window.add_flows(app, &ports, window).await?;
     let counted = known.0.wants_account.then(|| latest_readings(app, &ports));
     let diagnose = move || {
         let (Subject { id, run: job, facts, has_log, has_all_hosts, .. }, history) = &*known;
-        let (fabric, seen, thresholds) = (&scene.fabric, &scene.seen, &thresholds);
+        let (fabric, seen, thresholds) = (&fabric_window.fabric, &fabric_window.seen, &thresholds);
         let (has_log, has_all_hosts) = (*has_log, *has_all_hosts);
         let case = Case { id, job, now, has_log, has_all_hosts, log: facts, fabric, seen, thresholds, history };
         let Some(counted) = counted else { return Findings { diagnosis: verdict::diagnose(&case), account: None } };
@@ -153,13 +154,13 @@ async fn weigh_as_of(
     };
     let mut findings = tokio::task::spawn_blocking(diagnose).await?;
     if findings.diagnosis.cause_span.zip(by_the_minute).is_some_and(|(cause, since)| cause.from < since) {
-        let coarse = "Congestion by the minute at the time of the error: so long and large a job is read by the hour.";
+        let coarse = "Congestion by the minute at the time of the error: a job this large is read by the hour.";
         findings.diagnosis.missing.push(coarse.to_owned());
     }
     Ok(findings)
 }
 
-/// Copied, so that the cache is not locked while a job is weighed.
+/// Copies these ports' latest readings, so that the cache is not locked during a diagnosis.
 fn latest_readings(app: &App, ports: &BTreeSet<PortId>) -> HashMap<PortId, Latest> {
     let live = app.cache.read();
     ports.iter().filter_map(|port| Some((*port, live.latest.get(port)?.clone()))).collect()

@@ -12,11 +12,11 @@ use fabricwatch_core::model::{LogPiece, Output, Time};
 use super::attribution::job_of;
 use super::output::{keep, recent_qp_errors, without};
 use crate::live::Entry;
-use crate::store::{HeldPiece, LogSource, Provenance, Writing};
+use crate::store::{HeldPiece, LogSource, Provenance, WriteTransaction};
 
-/// Returns what alerts need to know.
+/// Saves followed output. Returns a journal entry with its recent QP errors, if any, for the alert rules.
 pub async fn save_followed(
-    writing: &mut Writing,
+    writing: &mut WriteTransaction,
     output: Output,
     simulated: bool,
     now: Time,
@@ -91,7 +91,7 @@ fn place(output: &Output, sources: &[LogSource], held: &[HeldPiece]) -> (String,
     (source.expect("some name is free"), new)
 }
 
-/// Those of the ordered `pieces` that share offsets with `other`, and the offsets.
+/// The ordered `pieces` that overlap `other`, each with the overlapping byte range.
 fn overlaps<'a>(
     pieces: &'a [LogPiece],
     other: &LogPiece,

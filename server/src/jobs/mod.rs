@@ -13,7 +13,7 @@ pub use attempts::earlier;
 pub use diagnose::{Findings, diagnosis, findings};
 pub use followed::save_followed;
 pub use output::{Origin, Saved, save};
-pub use review::{Calm, LAST_REVIEW, review};
+pub use review::{HealthyJobs, LAST_REVIEW, review};
 use serde::Deserialize;
 use utoipa::IntoParams;
 

@@ -10,13 +10,13 @@ use utoipa::ToSchema;
 
 use crate::app::App;
 use crate::live::{Entry, LoggedErrors};
-use crate::store::{JobKey, KeptPiece, Provenance, StoredJob, Writing};
+use crate::store::{JobKey, KeptPiece, Provenance, StoredJob, WriteTransaction};
 
-/// For one job, over all of its files.
+/// The limit on one job's excerpts, over all of its files.
 const MAX_KEPT_BYTES: u64 = 16 << 20;
 /// What a job that is over its limit is cut to. The margin spares most uploads from reading all of its excerpts.
 const TRIMMED_BYTES: u64 = 12 << 20;
-/// The first output of a job that has run this long, and runs on, is its old content.
+/// If a job has been running for longer than this, its first upload is treated as old output.
 const BACKLOG_AFTER: Millis = 2 * HOUR;
 
 /// Where some output lies. With no `offset` it follows what its source has so far.
@@ -34,7 +34,7 @@ pub struct Saved {
     pub bytes_dropped: u64,
 }
 
-/// The pieces of `output` count from `origin`.
+/// Saves uploaded excerpts. The offsets in `output` are relative to `origin`.
 pub async fn save(app: &App, key: JobKey, origin: &Origin, output: LogExcerpts) -> anyhow::Result<Saved> {
     let (mut writing, now) = (app.store.write().await?, app.clock.now());
     let job = writing.touch_job(key, now).await?;
@@ -74,7 +74,7 @@ pub async fn save(app: &App, key: JobKey, origin: &Origin, output: LogExcerpts) 
 
 /// Stores new pieces. A job that is then over its limit loses the middles of its longest files.
 pub(super) async fn keep(
-    writing: &mut Writing,
+    writing: &mut WriteTransaction,
     job: &StoredJob,
     source: &str,
     pieces: &[LogPiece],
@@ -109,7 +109,8 @@ pub(super) fn without(range: Range<u64>, held: &[Range<u64>]) -> Vec<Range<u64>>
     parts
 }
 
-/// The text is from `latest` at most. So is a line with no time of its own taken to be, unless it `is_backlog`.
+/// Counts the last minute's QP errors. No line is later than `latest`; undated lines get that time, unless
+/// `is_backlog`.
 pub(super) fn recent_qp_errors(
     pieces: Vec<LogPiece>,
     job: &JobUpdate,

@@ -9,15 +9,15 @@ use crate::app::App;
 use crate::store::{JobKey, StoredJob};
 
 pub const LAST_REVIEW: Millis = DAY;
-/// After a troubled job's end. By the first its last readings have come in, and by the last the jobs that followed it.
+/// When to review a troubled job after its end: first when its last readings are in, last when later jobs are known.
 const REVIEWS: [Millis; 5] = [MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, LAST_REVIEW];
 const WHILE_RUNNING: Millis = 30 * SECOND;
-const LONGEST_CALM: Millis = 15 * MINUTE;
+const MAX_REVIEW_DELAY: Millis = 15 * MINUTE;
 const REVIEWS_PER_TURN: i64 = 20;
 
 /// Running jobs whose last review found nothing: the revision that it saw, and its time.
 #[derive(Default)]
-pub struct Calm(parking_lot::Mutex<HashMap<JobKey, (i64, Time)>>);
+pub struct HealthyJobs(parking_lot::Mutex<HashMap<JobKey, (i64, Time)>>);
 
 /// Stores a fresh diagnosis for the jobs that changed or have new evidence. Returns how many were due.
 pub async fn review(app: &App) -> anyhow::Result<usize> {
@@ -26,7 +26,7 @@ pub async fn review(app: &App) -> anyhow::Result<usize> {
     if let Some(span) = new_evidence {
         mark_jobs(app, span, now).await.inspect_err(|_| app.cache.write().note_evidence(span))?;
     }
-    app.calm_jobs.0.lock().retain(|_, (_, reviewed)| now - *reviewed < LONGEST_CALM);
+    app.healthy_jobs.0.lock().retain(|_, (_, reviewed)| now - *reviewed < MAX_REVIEW_DELAY);
     let (due, mut passed_over) = (app.store.jobs_to_review(now, REVIEWS_PER_TURN).await?, Vec::new());
     if due.is_empty() {
         return match app.store.index_pending_hosts().await? {
@@ -35,7 +35,7 @@ pub async fn review(app: &App) -> anyhow::Result<usize> {
         };
     }
     for job in &due {
-        if is_still_calm(app, job, now) {
+        if can_skip_review(app, job, now) {
             passed_over.push((job, Some(now + WHILE_RUNNING)));
         } else if has_outlived_its_readings(app, job).await? {
             passed_over.push((job, None));
@@ -72,7 +72,7 @@ async fn review_one(app: &App, job: &StoredJob, now: Time) -> anyhow::Result<()>
     if let Some(imprint) = diagnosis.imprint.as_ref().filter(|_| is_news && job.job.run.ended.is_some()) {
         app.store.review_related(job, imprint, now).await?;
     }
-    let mut calm = app.calm_jobs.0.lock();
+    let mut calm = app.healthy_jobs.0.lock();
     if is_troubled || job.job.run.ended.is_some() {
         calm.remove(&job.key);
     } else {
@@ -81,9 +81,10 @@ async fn review_one(app: &App, job: &StoredJob, now: Time) -> anyhow::Result<()>
     Ok(())
 }
 
-/// A review costs more the larger the fabric. A job cannot stall without transport errors, so without any it is put off in proportion.
-fn is_still_calm(app: &App, job: &StoredJob, now: Time) -> bool {
-    let Some((revision, reviewed)) = app.calm_jobs.0.lock().get(&job.key).copied() else { return false };
+/// Whether a healthy running job can skip this review. Reviews cost more in a larger fabric, so they are deferred in
+/// proportion, unless the job has transport errors: it cannot stall without them.
+fn can_skip_review(app: &App, job: &StoredJob, now: Time) -> bool {
+    let Some((revision, reviewed)) = app.healthy_jobs.0.lock().get(&job.key).copied() else { return false };
     let live = app.cache.read();
     if revision != job.revision || now - reviewed >= WHILE_RUNNING * (live.seen.ports.len() / LARGE_FABRIC_PORTS) as i64
     {
@@ -96,7 +97,7 @@ fn is_still_calm(app: &App, job: &StoredJob, now: Time) -> bool {
     !rises.any(|rise| matches!(rise.counter.signal(), Signal::Timeouts | Signal::Failures(..) | Signal::AllFailures(_)))
 }
 
-/// Its diagnosis was made with counters and events that are gone since.
+/// Whether the stored diagnosis was made from counters and events that have since been deleted.
 async fn has_outlived_its_readings(app: &App, job: &StoredJob) -> anyhow::Result<bool> {
     let horizon = app.store.read().await?.horizons().await?.readings;
     let Some(ended) = job.job.run.ended.filter(|ended| *ended < horizon) else { return Ok(false) };

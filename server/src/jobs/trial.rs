@@ -10,7 +10,7 @@ use fabricwatch_core::verdict;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::diagnose::{Subject, weigh};
+use super::diagnose::{Subject, diagnose_run};
 use crate::app::App;
 
 pub const PATH: &str = "/api/v1/diagnose";
@@ -49,9 +49,9 @@ pub async fn diagnose(app: &App, Trial { excerpts, circumstances }: Trial) -> an
     let has_hosts = !nodes.is_empty();
     let run = JobUpdate { nodes, started: timing.run.from, ended: Some(timing.run.to), ..JobUpdate::default() };
     let subject = Subject { id: String::new(), run, facts, has_log: true, has_all_hosts, wants_account: false };
-    let mut diagnosis = weigh(app, subject).await?.diagnosis;
+    let mut diagnosis = diagnose_run(app, subject).await?.diagnosis;
 
-    // A copy has a new time, and then what the server saw may belong to another job.
+    // A copied file has a new modification time, so what the server saw at a guessed time may belong to another job.
     if timing.is_guess && diagnosis.verdict != from_log.verdict {
         diagnosis.confidence = diagnosis.confidence.min(Confidence::Medium);
     }

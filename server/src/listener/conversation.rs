@@ -1,4 +1,4 @@
-//! One connection's requests. Between an agent's uploads it rests, without the buffers that HTTP needs.
+//! Serves one connection's requests. Between an agent's uploads, the connection frees its HTTP buffers.
 
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
@@ -14,16 +14,16 @@ use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::time::sleep;
 
-use super::Door;
+use super::ConnectionHandler;
 
-/// Only to notice the next request by. Larger reads pass it by.
-const RESTING_BUFFER_BYTES: usize = 64;
+/// The buffer of an idle connection, only used to detect the next request. Larger reads bypass it.
+const IDLE_BUFFER_BYTES: usize = 64;
 
-impl Door {
-    pub(super) async fn converse(&self, stream: impl AsyncRead + AsyncWrite + Unpin, router: &Router) {
-        let mut stream = BufReader::with_capacity(RESTING_BUFFER_BYTES, stream);
-        // In a box, so that a connection at rest has no room for it.
-        while Box::pin(self.answer_until_rest(&mut stream, router)).await {
+impl ConnectionHandler {
+    pub(super) async fn serve_requests(&self, stream: impl AsyncRead + AsyncWrite + Unpin, router: &Router) {
+        let mut stream = BufReader::with_capacity(IDLE_BUFFER_BYTES, stream);
+        // Box the future, so that an idle connection does not hold its memory.
+        while Box::pin(self.serve_until_idle(&mut stream, router)).await {
             let has_next = tokio::select! {
                 biased;
                 next = self.in_time(self.limits.idle, stream.fill_buf()) => matches!(next, Some(Ok([_, ..]))),
@@ -36,8 +36,8 @@ impl Door {
         }
     }
 
-    /// Whether the connection may go on.
-    async fn answer_until_rest(&self, stream: impl AsyncRead + AsyncWrite + Unpin, router: &Router) -> bool {
+    /// Serves requests until an upload is answered. Returns whether the connection can be reused.
+    async fn serve_until_idle(&self, stream: impl AsyncRead + AsyncWrite + Unpin, router: &Router) -> bool {
         let (asked, took_upload) = (&AtomicBool::new(false), &AtomicBool::new(false));
         let router = TowerToHyperService::new(router.clone());
         let service = service_fn(|request: hyper::Request<_>| {
@@ -47,7 +47,7 @@ impl Door {
                 || request.headers().get("connection").is_some_and(|it| it != "keep-alive");
             let (is_upload, answer) = (request.uri().path().ends_with(wire::PATH) && !closes, router.call(request));
             Box::pin(async move {
-                // Only then is its body known to have been read to the end.
+                // Only a 200 response guarantees that the upload's body was read to the end.
                 answer
                     .await
                     .inspect(|answer| took_upload.store(is_upload && answer.status() == StatusCode::OK, Relaxed))
@@ -70,13 +70,13 @@ impl Door {
                 () = self.stopped() => if asked.load(Relaxed) { break false } else { return false },
             }
         };
-        // The answer's head is written, so the peer is not told to close.
+        // After an upload the response's headers are already written, so this sends no `Connection: close`.
         Pin::new(&mut connection).graceful_shutdown();
         if !rests {
             _ = connection.await;
             return false;
         }
-        // What a peer sent without waiting for its answer would be lost.
+        // Reuse the connection only if hyper has buffered no pipelined request, which would be lost.
         connection.without_shutdown().await.is_ok_and(|parts| parts.read_buf.is_empty())
     }
 }

@@ -14,7 +14,7 @@ use tokio_rustls::rustls::{CertificateError, Error, RootCertStore, ServerConfig,
 
 pub struct Identity {
     files: Files,
-    /// With the contents that it was made from.
+    /// The acceptor, with the file contents that it was built from.
     current: RwLock<(Contents, TlsAcceptor)>,
 }
 
@@ -33,7 +33,7 @@ impl Identity {
         Ok(Identity { files, current: RwLock::new((contents, acceptor)) })
     }
 
-    /// Whether the files have changed. If they have a fault, the old pair stays.
+    /// Reloads the files, and returns whether they changed. If they are invalid, the old certificate and key stay.
     pub fn reload(&self) -> anyhow::Result<bool> {
         let contents = self.files.read()?;
         if contents == self.current.read().0 {

@@ -13,7 +13,7 @@ use axum::http::StatusCode;
 pub use identity::Identity;
 use parking_lot::Mutex;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use stall::Impatient;
+use stall::WriteTimeoutStream;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
@@ -21,20 +21,20 @@ use tokio::time::{Instant, sleep, timeout};
 
 use crate::http::HttpError;
 
-/// Left for the database, receivers and files.
+/// File descriptors reserved for the database, receivers and files.
 const SPARE_DESCRIPTORS: u64 = 128;
-/// Every agent calls at once after a restart. The kernel caps it at `somaxconn`.
+/// The listen backlog. All agents connect at once after a restart. The kernel caps it at `somaxconn`.
 const BACKLOG: u32 = 4096;
 const CROWDED_PAUSE: Duration = Duration::from_millis(100);
-const COMPLAINT_INTERVAL: Duration = Duration::from_secs(60);
+const WARNING_INTERVAL: Duration = Duration::from_secs(60);
 const HANDSHAKE_RECORD: u8 = 0x16;
 
 #[derive(Clone, Copy)]
 pub struct Limits {
     connections: usize,
-    /// For the handshake, and again for the first request's headers.
+    /// The timeout for the TLS handshake, and again for the first request's headers.
     greeting: Duration,
-    /// For the next request's headers, and for a peer to read on.
+    /// The timeout for the next request's headers, and for a peer that has stopped reading.
     idle: Duration,
 }
 
@@ -63,14 +63,14 @@ pub async fn bind(address: &str) -> std::io::Result<TcpListener> {
     outcome
 }
 
-struct Door {
+struct ConnectionHandler {
     router: Router,
     identity: Option<Arc<Identity>>,
     limits: Limits,
-    /// Connections that have been served should make room.
+    /// Signalled when connections run out, so that those which have been served close.
     crowded: Notify,
     stopping: watch::Sender<bool>,
-    failed_handshakes: Complaint,
+    failed_handshakes: ThrottledWarning,
 }
 
 /// Ends after `stop`, once the requests under way are answered.
@@ -82,26 +82,26 @@ pub async fn serve(
     stop: impl Future<Output = ()>,
 ) {
     let (crowded, stopping, failed_handshakes) = Default::default();
-    let door = Arc::new(Door { router, identity, limits, crowded, stopping, failed_handshakes });
+    let handler = Arc::new(ConnectionHandler { router, identity, limits, crowded, stopping, failed_handshakes });
     let mut connections = JoinSet::new();
     tokio::select! {
-        () = accept(listener, &door, &mut connections) => {}
+        () = accept(listener, &handler, &mut connections) => {}
         () = stop => {}
     }
-    door.stopping.send_replace(true);
+    handler.stopping.send_replace(true);
     while connections.join_next().await.is_some() {}
 }
 
-async fn accept(listener: TcpListener, door: &Arc<Door>, connections: &mut JoinSet<()>) {
-    let complaint = Complaint::default();
+async fn accept(listener: TcpListener, handler: &Arc<ConnectionHandler>, connections: &mut JoinSet<()>) {
+    let complaint = ThrottledWarning::default();
     loop {
         while connections.try_join_next().is_some() {}
-        let trouble = if connections.len() >= door.limits.connections {
+        let trouble = if connections.len() >= handler.limits.connections {
             format!("{} connections are open: closing idle ones; raise the limit on open files", connections.len())
         } else {
             match listener.accept().await {
                 Ok((stream, peer)) => {
-                    connections.spawn(door.clone().greet(stream, peer));
+                    connections.spawn(handler.clone().handle_connection(stream, peer));
                     continue;
                 }
                 Err(error) if error.kind() == std::io::ErrorKind::ConnectionAborted => continue,
@@ -109,33 +109,33 @@ async fn accept(listener: TcpListener, door: &Arc<Door>, connections: &mut JoinS
             }
         };
         complaint.make(&trouble);
-        door.crowded.notify_waiters();
+        handler.crowded.notify_waiters();
         sleep(CROWDED_PAUSE).await;
     }
 }
 
-impl Door {
-    async fn greet(self: Arc<Door>, stream: TcpStream, peer: SocketAddr) {
+impl ConnectionHandler {
+    async fn handle_connection(self: Arc<ConnectionHandler>, stream: TcpStream, peer: SocketAddr) {
         _ = stream.set_nodelay(true);
         match &self.identity {
-            None => self.converse(Impatient::new(stream, self.limits.idle), &self.router).await,
-            // In a box, so that a plain connection has no room for it.
-            Some(identity) => Box::pin(self.greet_securely(stream, peer, identity)).await,
+            None => self.serve_requests(WriteTimeoutStream::new(stream, self.limits.idle), &self.router).await,
+            // Box the future, so that a plain connection does not hold memory for TLS.
+            Some(identity) => Box::pin(self.handle_tls_connection(stream, peer, identity)).await,
         }
     }
 
-    async fn greet_securely(&self, stream: TcpStream, peer: SocketAddr, identity: &Identity) {
+    async fn handle_tls_connection(&self, stream: TcpStream, peer: SocketAddr, identity: &Identity) {
         let Limits { greeting, idle, .. } = self.limits;
         let mut first = [0];
         let Some(Ok(1)) = self.in_time(greeting, stream.peek(&mut first)).await else { return };
-        let stream = Impatient::new(stream, idle);
+        let stream = WriteTimeoutStream::new(stream, idle);
         if first != [HANDSHAKE_RECORD] {
             // Not 400, which an agent takes as a fault in its readings.
             let refusal = HttpError::new(StatusCode::UPGRADE_REQUIRED, "this port speaks TLS: use https://");
-            return self.converse(stream, &Router::new().fallback(refusal)).await;
+            return self.serve_requests(stream, &Router::new().fallback(refusal)).await;
         }
         match self.in_time(greeting, identity.acceptor().accept(stream)).await {
-            Some(Ok(stream)) => self.converse(stream, &self.router).await,
+            Some(Ok(stream)) => self.serve_requests(stream, &self.router).await,
             Some(Err(error)) => self.failed_handshakes.make(&format!("TLS with {} failed: {error}", peer.ip())),
             None => {}
         }
@@ -153,14 +153,14 @@ impl Door {
     }
 }
 
-/// A warning that thousands of peers can cause at once.
+/// A rate-limited warning, since thousands of peers can cause it at once.
 #[derive(Default)]
-struct Complaint(Mutex<Option<Instant>>);
+struct ThrottledWarning(Mutex<Option<Instant>>);
 
-impl Complaint {
+impl ThrottledWarning {
     fn make(&self, text: &str) {
         let mut last = self.0.lock();
-        if last.is_none_or(|last| last.elapsed() >= COMPLAINT_INTERVAL) {
+        if last.is_none_or(|last| last.elapsed() >= WARNING_INTERVAL) {
             *last = Some(Instant::now());
             tracing::warn!("{text} (said once a minute at most)");
         }

@@ -9,32 +9,32 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::time::{Sleep, sleep};
 
-pub struct Impatient {
+pub struct WriteTimeoutStream {
     stream: TcpStream,
     limit: Duration,
-    /// Runs while writes make no headway.
+    /// The timeout, which runs while writes are blocked.
     stall: Option<Pin<Box<Sleep>>>,
 }
 
-impl Impatient {
-    pub fn new(stream: TcpStream, limit: Duration) -> Impatient {
-        Impatient { stream, limit, stall: None }
+impl WriteTimeoutStream {
+    pub fn new(stream: TcpStream, limit: Duration) -> WriteTimeoutStream {
+        WriteTimeoutStream { stream, limit, stall: None }
     }
 }
 
-impl AsyncRead for Impatient {
+impl AsyncRead for WriteTimeoutStream {
     fn poll_read(mut self: Pin<&mut Self>, context: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
         Pin::new(&mut self.stream).poll_read(context, buffer)
     }
 }
 
-impl AsyncWrite for Impatient {
+impl AsyncWrite for WriteTimeoutStream {
     fn poll_write(self: Pin<&mut Self>, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
         self.poll_write_vectored(context, &[IoSlice::new(bytes)])
     }
 
     fn poll_write_vectored(self: Pin<&mut Self>, context: &mut Context, parts: &[IoSlice]) -> Poll<io::Result<usize>> {
-        let Impatient { stream, limit, stall } = self.get_mut();
+        let WriteTimeoutStream { stream, limit, stall } = self.get_mut();
         if let written @ Poll::Ready(_) = Pin::new(stream).poll_write_vectored(context, parts) {
             *stall = None;
             return written;

@@ -95,7 +95,7 @@ fn idle_connections_make_room_when_there_is_none() {
 
 const UPLOAD: &str = "POST /api/v1/ingest HTTP/1.1\r\nHost: here\r\nContent-Length: 5\r\n\r\nhello";
 
-/// Up to the end of the next body.
+/// Reads up to the end of the next response body.
 fn answer(stream: &mut std::net::TcpStream) -> String {
     let mut text = Vec::new();
     while !text.ends_with(b"\r\n\r\nhello") {

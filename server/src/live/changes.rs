@@ -7,9 +7,9 @@ use fabricwatch_core::model::wire::Batch;
 
 #[derive(Default)]
 pub struct Changes {
-    /// Their attributes changed, or they counted damage or a fall.
+    /// Ports whose attributes changed, or that counted link errors or a link down.
     pub ports: HashSet<PortId>,
-    /// They counted any error, or their kernel logged one.
+    /// Hosts with a changed port, any counted error, or a new kernel log line.
     pub hosts: HashSet<String>,
     /// Hosts that raised events, which may be of any of their links.
     pub with_events: HashSet<String>,
@@ -21,7 +21,7 @@ impl Changes {
         for reading in &batch.ports {
             let mut signals = batch.error_changes(reading).map(|(counter, ..)| counter.signal()).peekable();
             is_changed |= reading.snapshot.is_some() || signals.peek().is_some();
-            if reading.snapshot.is_some() || signals.any(|signal| signal.is_of_the_link()) {
+            if reading.snapshot.is_some() || signals.any(|signal| signal.is_link_error_or_down()) {
                 self.ports.insert(PortId::of(host, &reading.device, reading.port));
             }
         }

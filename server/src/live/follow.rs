@@ -1,4 +1,4 @@
-//! Keeps the cache in step with the database, and boils the journal down to checkpoints.
+//! Keeps the cache in step with the database, and compacts the journal into checkpoints.
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
@@ -6,13 +6,13 @@ use std::sync::{Arc, OnceLock};
 use fabricwatch_core::model::{Span, Time};
 use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use super::past::{LONG_MEMORY, Past, ROOM};
+use super::past::{CACHE_LIMITS, HISTORY_LENGTH, Past};
 use super::{Entry, Live, MEMORY, cut};
 use crate::clock::Clock;
-use crate::store::{Checkpoint, Commit, HostValues, Store, Writing};
+use crate::store::{Checkpoint, Commit, HostValues, Store, WriteTransaction};
 
 const COMMITS_PER_READ: i64 = 16;
-/// Readings wait while a checkpoint holds the cache.
+/// A checkpoint copies this many hosts per lock, since readings wait while it holds the cache.
 const HOSTS_PER_LOCK: usize = 64;
 
 pub struct Cache {
@@ -31,7 +31,7 @@ impl Cache {
         Ok(cache)
     }
 
-    /// Loads the cache anew if a step of the clock calls for it.
+    /// Reloads the cache if a step of the clock requires it.
     pub async fn keep_in_step(&self) -> anyhow::Result<()> {
         if !self.write().is_out_of_step(self.clock.now()) {
             return Ok(());
@@ -42,7 +42,7 @@ impl Cache {
         loaded.ask_for_snapshots(self.clock.now());
         let mut live = self.write();
         *live = Live { event_counts: std::mem::take(&mut live.event_counts), ..loaded };
-        tracing::info!("loaded the recent past anew, after a step of the clock");
+        tracing::info!("reloaded recent data, because the clock jumped");
         Ok(())
     }
 
@@ -93,14 +93,14 @@ impl Cache {
         }
     }
 
-    /// Takes a commit of readings that this server made, which saves reading it back.
+    /// Applies a commit that this server made, which saves reading it back from the journal.
     pub async fn take_up(&self, commit: Commit) {
         let following = self.following.lock().await;
         if commit.position == self.read().position + 1 {
             return self.apply(commit);
         }
         drop((following, commit));
-        // The duty that follows the journal tries again, and reports it.
+        // Ignore a failure: the background task that follows the journal retries and reports it.
         _ = self.catch_up().await;
     }
 
@@ -110,8 +110,8 @@ impl Cache {
         live.position = commit.position;
     }
 
-    /// Has every server take up what `writing` changed, and this one before it returns.
-    pub async fn commit_expectations(&self, mut writing: Writing) -> anyhow::Result<()> {
+    /// Commits a change to retirements or the baseline for all servers. This server's cache shows it on return.
+    pub async fn commit_expectations(&self, mut writing: WriteTransaction) -> anyhow::Result<()> {
         writing.journal(&[Entry::ExpectationsChanged]).await?;
         writing.commit().await?;
         self.catch_up().await
@@ -155,7 +155,7 @@ async fn load(store: &Store, now: Time) -> anyhow::Result<Live> {
     let (cabled_at, cabling) = reading.cabling_at(Time(i64::MAX)).await?;
     let (routed_at, routes) = reading.routes_at(Time(i64::MAX)).await?;
     let since = |from: Time| Span::new(from, Time(i64::MAX));
-    let horizon = reading.earliest_that_fits(ROOM, now - LONG_MEMORY).await?.min(now - MEMORY);
+    let horizon = reading.earliest_that_fits(CACHE_LIMITS, now - HISTORY_LENGTH).await?.min(now - MEMORY);
     let past = Past { horizon, seen: Arc::new(reading.observations(since(horizon)).await?) };
     let mut seen = cut(&past.seen, since(now - MEMORY));
     reading.load_processes(&mut seen, since(now - MEMORY)).await?;

@@ -12,7 +12,7 @@ const LONGEST_FLOW: Millis = HOUR;
 
 #[derive(Debug, Default)]
 pub struct Generation {
-    /// By the start of their bucket.
+    /// Keyed by the start of the bucket.
     pub flows: BTreeMap<Time, HashMap<PortId, Flow>>,
     pub coverage: HashMap<String, Spans>,
 }
@@ -51,7 +51,7 @@ impl Generation {
         }
     }
 
-    /// How many flows it holds. A minute with few costs a checkpoint as many rows as one with many.
+    /// The cost of checkpointing these flows. A minute with few flows takes as many rows as one with many.
     pub fn weight(&self) -> usize {
         self.flows.values().map(|minute| minute.len().max(64 * minute.len().min(8))).sum()
     }

@@ -27,7 +27,7 @@ impl Latest {
         }
     }
 
-    /// Lets any reading from `now` on replace its values.
+    /// Moves timestamps that are after `now` back to it, so that any reading from `now` on replaces the values.
     pub fn backdate(&mut self, Time(now): Time) {
         self.listed_at = self.listed_at.min(now);
         self.values =
@@ -40,7 +40,7 @@ impl Latest {
         }
     }
 
-    /// Whether the port has a counter of this signal that is not stuck.
+    /// Whether the port has a counter of this signal that is not saturated.
     pub fn counts(&self, signal: Signal) -> bool {
         self.values().any(|(counter, value)| counter.signal() == signal && !counter.is_saturated(value))
     }

@@ -17,13 +17,13 @@ pub use follow::Cache;
 pub use generation::{FLOW_BUCKET, Generation};
 pub use latest::Latest;
 use past::Past;
-pub use past::{Room, cut};
+pub use past::{CacheLimits, cut};
 use serde::{Deserialize, Serialize};
 
 /// How far back the cache holds everything. [`Past`] reaches further.
 const MEMORY: Millis = 2 * HEALTH_WINDOW;
 
-/// A backlog can fill memory with flows long before a checkpoint's time has come.
+/// Checkpoint early beyond this many pending flows: a backlog can fill memory long before the next one is due.
 const FLOWS_PER_CHECKPOINT: usize = 750_000;
 const MOST_FLOWS: usize = 1_250_000;
 
@@ -54,7 +54,7 @@ pub enum Entry {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LoggedErrors {
-    /// As the log spells it.
+    /// The host name as the log spells it.
     pub host: String,
     pub time: Time,
     pub count: u64,
@@ -68,7 +68,7 @@ pub struct Live {
     loaded_through: i64,
     /// The last commit that a checkpoint covers.
     pub checkpoint: i64,
-    /// `seen` is whole from here on.
+    /// `seen` is complete from this time on.
     pub horizon: Time,
     /// Readers share it. It is copied only if it must change while one of them holds it.
     pub seen: Arc<Observations>,
@@ -82,9 +82,9 @@ pub struct Live {
     adaptive_routing: Option<bool>,
     /// Each with its job's id, and whether that is simulated.
     pub logged_errors: Vec<(LoggedErrors, String, bool)>,
-    /// Since this server started.
+    /// Verbs events by host and kind, counted since this server started.
     pub event_counts: BTreeMap<(String, AsyncEvent), u64>,
-    /// The time that evidence has arrived for since jobs were last reviewed.
+    /// The time range covered by evidence that has arrived since jobs were last reviewed.
     pub new_evidence: Option<Span>,
     /// Absent until the alert rules have looked at everything once.
     pub changes: parking_lot::Mutex<Option<changes::Changes>>,
@@ -116,7 +116,7 @@ impl Live {
         self.expectations.retired_hosts(&self.fabric(now)).into_iter().map(String::from).collect()
     }
 
-    /// What no checkpoint holds yet.
+    /// The generations that are not in a checkpoint yet.
     pub fn generations(&self) -> impl Iterator<Item = &Generation> {
         self.sealed.iter().map(|(_, generation)| &**generation).chain([&self.open])
     }
@@ -129,8 +129,8 @@ impl Live {
         self.pending_flows() > FLOWS_PER_CHECKPOINT
     }
 
-    /// Backlog must wait for a checkpoint.
-    pub fn is_crowded(&self) -> bool {
+    /// Whether backlog uploads must be deferred until the next checkpoint.
+    pub fn has_too_many_pending_flows(&self) -> bool {
         self.pending_flows() > MOST_FLOWS
     }
 
@@ -184,7 +184,7 @@ impl Live {
         }
         batch.events.iter().for_each(|event| self.note_evidence(Span::at(event.time)));
         batch.kernel_lines.iter().for_each(|line| self.note_evidence(Span::at(line.time)));
-        // A process that names its job has it reviewed as it is stored.
+        // Only exits with no job id count here: storing a process with a job id already schedules that job's review.
         let jobless = batch.processes.iter().filter(|process| process.job.is_none());
         jobless.filter_map(|process| process.exit.as_ref()).for_each(|exit| self.note_evidence(exit.span));
         if let Some(late) = batch.coverage().filter(|span| now - span.to > MINUTE) {
@@ -196,12 +196,12 @@ impl Live {
         self.new_evidence = Some(self.new_evidence.map_or(span, |held| held.hull(span)));
     }
 
-    pub fn forget_the_old(&mut self, now: Time) {
+    pub fn evict_old(&mut self, now: Time) {
         self.horizon = self.horizon.max(now - MEMORY);
         Arc::make_mut(&mut self.seen).forget_before(self.horizon);
-        self.past.forget_the_old(now, self.horizon, past::ROOM);
+        self.past.evict_old(now, self.horizon, past::CACHE_LIMITS);
         self.logged_errors.retain(|(errors, ..)| now - errors.time < 10 * MINUTE);
-        // Which of two ports with one GUID is present changes with time alone.
+        // Rebuild the fabric: which of two ports with one GUID counts as present depends on the time.
         self.fabric.take();
     }
 }

@@ -7,27 +7,27 @@ use fabricwatch_core::model::wire::Batch;
 use fabricwatch_core::model::{DAY, Millis, Span, Time};
 
 /// Thirty days, from the start of a heatmap's first column.
-pub const LONG_MEMORY: Millis = 32 * DAY;
+pub const HISTORY_LENGTH: Millis = 32 * DAY;
 
-/// How much may be held. A noisy fabric is remembered for less long, and the rest is read from the database.
+/// The most history to cache. A noisy fabric is cached for less long, and the rest is read from the database.
 #[derive(Clone, Copy)]
-pub struct Room {
+pub struct CacheLimits {
     pub changes: usize,
-    /// Each of events, kernel lines, and ports' versions after their first.
+    /// The limit for each of: events, kernel lines, and port versions after a port's first.
     pub records: usize,
 }
 
-pub const ROOM: Room = Room { changes: 1_000_000, records: 100_000 };
+pub const CACHE_LIMITS: CacheLimits = CacheLimits { changes: 1_000_000, records: 100_000 };
 
 #[derive(Default)]
 pub struct Past {
-    /// `seen` is whole from here on.
+    /// `seen` is complete from this time on.
     pub horizon: Time,
     pub seen: Arc<Observations>,
 }
 
 impl Past {
-    /// `recent` has taken the batch already. Its versions are shared, since they are most of a port's memory.
+    /// `recent` must already hold the batch. Its port versions are shared, since they are most of a port's memory.
     pub(super) fn add_batch(&mut self, host: &str, batch: &Batch, recent: &Observations) {
         let seen = Arc::make_mut(&mut self.seen);
         seen.add_batch(host, batch);
@@ -40,9 +40,9 @@ impl Past {
         }
     }
 
-    /// Never forgets what follows `at_most`.
-    pub fn forget_the_old(&mut self, now: Time, at_most: Time, room: Room) {
-        self.horizon = self.horizon.max(now - LONG_MEMORY);
+    /// Evicts the oldest data until the rest fits in `room`, but keeps everything after `at_most`.
+    pub fn evict_old(&mut self, now: Time, at_most: Time, room: CacheLimits) {
+        self.horizon = self.horizon.max(now - HISTORY_LENGTH);
         loop {
             Arc::make_mut(&mut self.seen).forget_before(self.horizon);
             if self.horizon >= at_most || self.fits(room) {
@@ -52,7 +52,7 @@ impl Past {
         }
     }
 
-    fn fits(&self, room: Room) -> bool {
+    fn fits(&self, room: CacheLimits) -> bool {
         let of_ports = |count: fn(&PortHistory) -> usize| self.seen.ports.values().map(count).sum::<usize>();
         let of_hosts = |count: fn(&Reporter) -> usize| self.seen.reporters.values().map(count).sum::<usize>();
         let records = [
@@ -65,10 +65,10 @@ impl Past {
     }
 }
 
-/// What the database gives for this window.
+/// Copies the observations in this window, as the database would return them.
 pub fn cut(seen: &Observations, window: Span) -> Observations {
     let reporter = |host: &Reporter| {
-        // It says when a silent agent was last heard.
+        // Keep the end of the last coverage before the window: it says when a silent agent last reported.
         let last_before = host.coverage.iter().rev().map(|span| span.to).find(|end| *end < window.from);
         let coverage = host.coverage.iter().filter(|span| span.overlaps(window));
         Reporter {

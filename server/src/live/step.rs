@@ -1,14 +1,14 @@
-//! Outlasts a server's clock that steps back.
+//! Handles a server clock that steps back.
 //!
-//! Agents send only changes, and the newest by date wins. So whatever was dated before such a step would pass for the
-//! present until the clock got there again. The cache leaves it out until then. The database keeps it, since the clock
-//! may be wrong now and not then.
+//! Agents send only changes, and the latest timestamp wins. So data from before the step would look current until the
+//! clock caught up, and the cache leaves it out until then. The database keeps it, since the clock may be wrong now
+//! rather than then.
 
 use fabricwatch_core::model::{MINUTE, Millis, Time, describe_duration};
 
 use super::Live;
 
-/// Ingest keeps each agent's readings in order across a shorter step.
+/// Smaller steps are ignored: ingest keeps each agent's readings in order across them.
 const LEAST_STEP: Millis = MINUTE;
 
 #[derive(Default)]
@@ -32,7 +32,7 @@ impl Live {
         is_out
     }
 
-    /// For a cache that has just been loaded.
+    /// Hides readings that are dated after `now`. Call it on a cache that has just been loaded.
     pub(super) fn leave_out_the_future(&mut self, now: Time) {
         self.steps.reached = now;
         let heard = self.seen.reporters.values().filter_map(|reporter| reporter.last_heard()).max();
@@ -52,7 +52,7 @@ impl Live {
         self.steps.trusted_since = Some(now);
     }
 
-    /// If not, its agent is asked for a snapshot.
+    /// Whether the cache has a trusted description of this host. If not, its agent is asked for a snapshot.
     pub fn knows(&self, host: &str) -> bool {
         let described = self.seen.reporters.get(host).and_then(|agent| agent.versions.last());
         described.is_some_and(|(time, _)| Some(*time) >= self.steps.trusted_since)

@@ -28,7 +28,11 @@ pub(super) fn links(ranked: &RankedLinks, ports: Ports) -> [Family; 4] {
     });
     [
         Family::new("links", "Links by their health.", by_health),
-        Family::single("links_blind", "Links with a damage counter at its ceiling.", count(&|link| link.is_blind)),
+        Family::single(
+            "links_blind",
+            "Links with a saturated error counter.",
+            count(&|link| link.has_saturated_counter),
+        ),
         Family::new("link_faulty", "1 for each link that is down or degraded.", faulty.map(series)),
         Family::new("link_health", "1 for each link, under its present health.", chosen.map(series)),
     ]
@@ -67,7 +71,7 @@ pub(super) fn hosts(app: &App, ranked: &RankedLinks) -> [Family; 6] {
         Family::new("hosts", "Known hosts, by whether an agent reports on them.", states),
         Family::single("agents_simulated", "Agents whose readings are simulated.", simulated),
         Family::new("agent_up", "Whether a host's agent is reporting.", up),
-        Family::new("agent_sources", "Reporting agents, by the state of each thing that they read.", sources),
+        Family::new("agent_sources", "Reporting agents, by the state of each of their sources.", sources),
         Family::new("sweep_up", "Whether a sweeper is reporting and can read its subnet.", sweeps),
         Family::new("async_events_total", "Asynchronous verbs events since this server started.", events),
     ]

@@ -23,7 +23,7 @@ pub struct Metrics {
     started: Time,
     stored: Mutex<Option<stored::Stored>>,
     pub batches: IntCounterVec,
-    pub put_off: IntCounterVec,
+    pub deferral: IntCounterVec,
     pub losses: IntCounterVec,
     pub deliveries: IntCounterVec,
     pub failures: IntCounterVec,
@@ -44,7 +44,7 @@ impl Metrics {
             Ok::<_, prometheus::Error>(counter)
         };
         let requests = Opts::new("fabricwatch_http_requests_total", "Requests, by their route's pattern.");
-        let seconds = HistogramOpts::new("fabricwatch_http_request_duration_seconds", "Time until an answer began.");
+        let seconds = HistogramOpts::new("fabricwatch_http_request_duration_seconds", "Time until the response began.");
         let seconds = seconds.buckets(vec![0.005, 0.025, 0.1, 0.5, 2.0, 10.0]);
         let config = IntGauge::new("fabricwatch_config_last_reload_successful", "0 after a reload that failed.")?;
         config.set(1);
@@ -55,15 +55,15 @@ impl Metrics {
                 "result",
                 &["stored", "repeated", "refused"],
             )?,
-            put_off: counter(
+            deferral: counter(
                 "fabricwatch_uploads_put_off_total",
-                "Bulky uploads that this server had no room for, and that their agents keep.",
+                "Large uploads that this server deferred (503). Their agents keep them.",
                 "kind",
                 &["backlog", "live"],
             )?,
             losses: counter(
                 "fabricwatch_agent_losses_total",
-                "What agents told this server that they could not keep.",
+                "Data that agents reported as lost.",
                 "what",
                 &["traffic", "events", "kernel_lines", "readings"],
             )?,
@@ -96,7 +96,7 @@ fn registered<C: Collector + Clone + 'static>(registry: &Registry, collector: C)
     Ok(collector)
 }
 
-/// Takes the values at once, at 16 bytes a series. Their text is written piece by piece, with no lock held.
+/// Copies all values at once, at 16 bytes a series, and then renders the text in chunks with no lock held.
 pub fn scrape(app: &App) -> prometheus::Result<impl Iterator<Item = String> + use<>> {
     let (settings, ranked, now) = (app.config().metrics, crate::links::ranked(app), app.clock.now());
     let mut families = Vec::from(server(app, now));
@@ -120,7 +120,7 @@ fn server(app: &App, now: Time) -> [Family; 9] {
         Family::single("lease_held", "Whether this server evaluates alerts and diagnoses.", f64::from(is_leader)),
         Family::single("ingest_queue_uploads", "Uploads that wait to be stored.", app.ingest.waiting() as f64),
         Family::single("ingest_queue_limit_uploads", "With this many waiting, more are refused.", QUEUE_LENGTH as f64),
-        Family::single("database_bytes", "What the data takes.", usage.map(|usage| usage.bytes as f64)),
+        Family::single("database_bytes", "Size of the stored data.", usage.map(|usage| usage.bytes as f64)),
         Family::single("database_limit_bytes", "Past this, old data is deleted.", usage.map(|it| it.limit as f64)),
         Family::single("retention_seconds", "How far back readings may reach.", kept),
     ]

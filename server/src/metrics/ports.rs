@@ -65,7 +65,7 @@ pub(super) fn families(app: &App, ranked: &RankedLinks, settings: MetricsSetting
         ("port_active", "Whether a port is active."),
         ("port_rate_bytes_per_second", "A port's negotiated speed."),
         ("port_peer_info", "1 for each port whose far end is known."),
-        (saturated, "1 for each counter that is at its ceiling and cannot count."),
+        (saturated, "1 for each saturated counter."),
     ]
     .map(|(name, help)| Family::new(name, help, []));
     let (mut counters, columns) = counter_families(settings);
@@ -102,7 +102,7 @@ fn chosen(app: &App, ranked: &RankedLinks, ports: Ports) -> Vec<PortId> {
     let faulty: HashSet<&PortId> = faulty.collect();
     let (live, now) = (app.cache.read(), app.clock.now());
     let retired = live.retired_hosts(now);
-    // A silent agent's last values would pass for current ones.
+    // Skip silent agents, whose last values would look current.
     let agents = live.seen.reporters.iter().filter(|(host, it)| it.is_reporting(now) && !retired.contains(&***host));
     let all = agents.flat_map(|(_, agent)| agent.ports.iter().map(move |id| (agent, *id)));
     let chosen = all.filter(|(agent, id)| match ports {

@@ -18,9 +18,9 @@ pub struct MetricsSettings {
 pub enum Ports {
     #[default]
     All,
-    /// Those that hosts' agents read, and none from a sweep.
+    /// Only the ports that hosts' agents read, not those from a sweep.
     Hosts,
-    /// Those of links that are down or degraded.
+    /// Only the ports of links that are down or degraded.
     Faulty,
     None,
 }
@@ -30,7 +30,7 @@ pub enum Ports {
 pub enum Counters {
     #[default]
     All,
-    /// Damage, falls, discards, data, and time spent waiting to send.
+    /// Link errors, link downs, discards, data, and time spent waiting to send.
     Essential,
 }
 
@@ -39,7 +39,7 @@ impl Counters {
         use Signal::{Discards, PauseTime, ReceivedData, SendWait, SentData};
         let signal = counter.signal();
         self == Counters::All
-            || signal.is_of_the_link()
+            || signal.is_link_error_or_down()
             || matches!(signal, Discards | SentData | ReceivedData | SendWait | PauseTime)
     }
 }

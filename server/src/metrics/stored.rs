@@ -1,4 +1,4 @@
-//! Figures from the database. A duty counts them, so that a scrape need not ask.
+//! Metrics from the database. A background task counts them, so that a scrape makes no query.
 
 use std::collections::BTreeMap;
 
@@ -17,7 +17,7 @@ pub struct Stored {
     journal_lag: i64,
 }
 
-/// If the database fails, its figures are absent until it answers again.
+/// Refreshes the counts. If the database fails, these metrics are absent until it answers again.
 pub async fn count(app: &App) -> anyhow::Result<()> {
     let counted = Stored::count(app).await;
     *app.metrics.stored.lock() = counted.as_ref().ok().cloned();

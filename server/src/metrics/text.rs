@@ -6,7 +6,7 @@ use std::sync::Arc;
 /// About 100 kB of text.
 const SERIES_PER_CHUNK: usize = 1024;
 
-/// Labels as they stand between the braces. A port's series share theirs.
+/// Rendered labels, without the braces. All series of a port share one copy.
 #[derive(Clone)]
 pub struct Labels(Arc<String>);
 
@@ -47,7 +47,7 @@ impl Family {
         Family::new(name, help, value.into().map(|value| (Labels::new(&[]), value)))
     }
 
-    /// Each is written only when it is asked for.
+    /// Renders the family lazily, one chunk at a time.
     pub fn into_chunks(self) -> impl Iterator<Item = String> {
         (0..self.series.len()).step_by(SERIES_PER_CHUNK).map(move |first| {
             let (name, mut text) = (&self.name, String::new());

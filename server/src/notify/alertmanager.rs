@@ -8,7 +8,7 @@ use super::Notice;
 
 pub const REPEAT_EVERY: Millis = MINUTE;
 pub const REPEAT_RESOLVED_FOR: Millis = 5 * MINUTE;
-/// As many as Prometheus sends.
+/// The most alerts in one request, the same as Prometheus sends.
 pub const MOST_IN_A_REQUEST: usize = 64;
 /// Long enough for two repeats to be lost, or for this server to restart.
 const FIRES_FOR: Millis = 4 * MINUTE;
@@ -41,7 +41,7 @@ pub fn payload<'a>(notices: impl IntoIterator<Item = &'a Notice>) -> Value {
     notices.into_iter().map(alert).collect()
 }
 
-/// Gives firing alerts their `endsAt`, which counts from the attempt: a letter may have waited for hours.
+/// Sets `endsAt` on firing alerts, relative to this attempt: the message may have waited in the outbox for hours.
 pub fn dated(payload: &str, now: Time) -> serde_json::Result<String> {
     let mut alerts: Vec<serde_json::Map<String, Value>> = serde_json::from_str(payload)?;
     for end in alerts.iter_mut().filter_map(|alert| alert.get_mut("endsAt")).filter(|end| end.is_null()) {

@@ -1,4 +1,4 @@
-//! One request to a receiver, and whether another could help.
+//! Makes one request to a receiver, and decides whether a retry could help.
 
 use std::time::Duration;
 
@@ -11,17 +11,17 @@ use crate::clock::Clock;
 use crate::store::Receipt;
 
 pub const TIMEOUT: Duration = Duration::from_secs(8);
-/// One wrong header must not switch alerts off for days.
+/// The cap on `Retry-After`, so that one wrong header cannot stop alerts for days.
 const LONGEST_REST: Millis = HOUR;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
     Delivered,
-    /// Not before the wait that the receiver asked for, which may be 0.
+    /// Retry after the wait that the receiver asked for, which may be 0.
     TryAgain(Millis),
     /// The receiver understood and said no.
     Rejected,
-    /// It says that it is no more.
+    /// The receiver answered 410 Gone.
     Gone,
 }
 
@@ -85,14 +85,14 @@ fn judge(answer: &Response, now: Time) -> Outcome {
     }
 }
 
-/// Seconds, or a date.
+/// Parses `Retry-After`, which is either seconds or a date.
 fn retry_after(value: &str, now: Time) -> Option<Millis> {
     let date = || jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(value).ok();
     let seconds = value.parse::<f64>().ok().map(|seconds| (seconds * SECOND as f64) as Millis);
     seconds.or_else(|| Some(Time::from(date()?) - now))
 }
 
-/// The status has decided already, so a body that breaks off is kept as far as it came.
+/// Reads the start of the response body. A read error is ignored, since the status has already decided the outcome.
 async fn start_of(mut answer: Response) -> Vec<u8> {
     let mut body = Vec::new();
     while body.len() < mask::MOST_READ

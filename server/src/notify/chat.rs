@@ -7,7 +7,7 @@ use super::Notice;
 
 /// Slack takes one message a second.
 pub const PACE: Millis = SECOND;
-/// In bytes, so that it holds however characters are counted.
+/// The limit on a message, in bytes, so that it holds however the server counts characters.
 const MOST_TEXT: usize = 2900;
 const MOST_EXCLUDE: usize = 600;
 
@@ -25,7 +25,7 @@ pub fn payload(notice: &Notice) -> Value {
         known.map(|(name, key)| format!("\n{name}: {}", escaped(notice.annotation(key), 300))).collect();
     match notice.annotation("exclude") {
         list if list.is_empty() || notice.ended.is_some() => {}
-        // Half a list would be copied all the same.
+        // Do not truncate the list: someone would copy the partial list and use it.
         list if list.len() > MOST_EXCLUDE => tail += "\nThe hosts to exclude are on its page.",
         list => tail += &format!("\n`{list}`"),
     }

@@ -7,12 +7,12 @@ use base64::engine::general_purpose::STANDARD;
 use percent_encoding::percent_decode_str;
 use reqwest::Url;
 
-/// Shorter parts of a URL are too common in any text to be told from it.
+/// Shorter parts of a URL are not masked, since they also occur in ordinary text.
 const SHORTEST: usize = 4;
 /// Any stretch this long of a secret is masked, since an answer may quote one cut short or escaped in its own way.
 const STRETCH: usize = 8;
 const MOST_KEPT: usize = 1000;
-/// Enough to see a secret that the cut would split.
+/// Read a little more than is kept, to recognise a secret that truncation would split.
 pub const MOST_READ: usize = MOST_KEPT + STRETCH;
 
 /// Stretches of secrets, in lower case.

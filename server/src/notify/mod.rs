@@ -1,4 +1,4 @@
-//! Tells receivers of incidents. Each kind of receiver has a file that writes its messages; the rest is shared.
+//! Notifies receivers of incidents. Each kind of receiver has a file that formats its messages; the rest is shared.
 
 mod alertmanager;
 mod attempt;
@@ -17,15 +17,15 @@ mod webhook;
 use std::sync::Arc;
 
 use notice::Notice;
-pub use outbox::{Couriers, deliver_due};
+pub use outbox::{DeliveryTasks, deliver_due};
 pub use receiver::{Kind, Receiver, Webhook};
 pub use settings::Receivers;
 
 use crate::alerts::Incident;
 use crate::app::App;
-use crate::store::{Letter, Topic, Writing};
+use crate::store::{OutboxMessage, Topic, WriteTransaction};
 
-/// Those of the settings file as it now is, and then those of `--webhook`.
+/// The receivers of the current settings file, followed by those of `--webhook`.
 pub fn receivers(app: &App) -> Vec<Arc<Receiver>> {
     let mut all = app.config().receivers.0.clone();
     for Webhook(receiver) in &app.settings.webhooks {
@@ -36,9 +36,9 @@ pub fn receivers(app: &App) -> Vec<Arc<Receiver>> {
     all
 }
 
-/// Puts the incident in the outbox: if it fires, for each receiver that wants it and has not had it, and if it has
-/// ended, for each that has.
-pub async fn enqueue(app: &App, writing: &mut Writing, incident: &Incident) -> anyhow::Result<()> {
+/// Queues the incident in the outbox: if it is firing, for each matching receiver that has not been notified, and if
+/// it has ended, for each that has.
+pub async fn enqueue(app: &App, writing: &mut WriteTransaction, incident: &Incident) -> anyhow::Result<()> {
     let (notice, now) = (Notice::of(incident, &app.settings.external_url), app.clock.now());
     let told = writing.receivers_of(incident.id).await?;
     for receiver in receivers(app) {
@@ -48,18 +48,18 @@ pub async fn enqueue(app: &App, writing: &mut Writing, incident: &Incident) -> a
             _ => continue,
         };
         let body = receiver.compose(&notice);
-        let letter = receiver.letter(topic, incident.alert.summary(), &body, now);
-        writing.enqueue(&Letter { incident: Some(incident), ..letter }).await?;
+        let message = receiver.message(topic, incident.alert.summary(), &body, now);
+        writing.enqueue(&OutboxMessage { incident: Some(incident), ..message }).await?;
     }
     Ok(())
 }
 
-/// Makes one attempt with a made-up alert, whatever the receiver's route, and returns its id in the delivery log.
+/// Sends a test alert once, whatever the receiver's route, and returns its id in the delivery log.
 pub async fn send_test(app: &App, receiver: &Receiver) -> anyhow::Result<i64> {
     let now = app.clock.now();
     let notice = Notice::test(&receiver.name, &app.settings.external_url, now);
     let body = receiver.compose(&notice);
     let id = signature::message_id(&[&receiver.key, &fastrand::u64(..).to_string()]);
     let (_, receipt) = receiver.attempt(&id, &body, &app.clock).await;
-    app.store.record_sent(&receiver.letter(Topic::Test, notice.annotation("summary"), &body, now), &receipt).await
+    app.store.record_sent(&receiver.message(Topic::Test, notice.annotation("summary"), &body, now), &receipt).await
 }

@@ -1,4 +1,4 @@
-//! What there is to tell, before it takes a receiver's format.
+//! The content of a notification, before it is formatted for a receiver.
 
 use std::collections::BTreeMap;
 
@@ -7,11 +7,11 @@ use fabricwatch_core::model::Time;
 use crate::alerts::{Alert, Incident};
 
 pub struct Notice {
-    /// Its annotations include its scope.
+    /// The alert, with its scope included in its annotations.
     pub alert: Alert,
     pub started: Time,
     pub ended: Option<Time>,
-    /// The page about it.
+    /// The URL of the page that the notification links to.
     pub url: String,
     pub external_url: String,
 }
@@ -36,7 +36,7 @@ impl Notice {
         let labels = map(&[("alertname", "FabricwatchTest"), ("severity", "info"), ("sent", &now.to_string())]);
         let annotations = map(&[
             ("summary", &format!("A test of the receiver {receiver}")),
-            ("description", "An admin asked fabricwatch for this message. It is about no fault."),
+            ("description", "An admin asked fabricwatch for this message. Nothing is wrong."),
         ]);
         Notice {
             alert: Alert { labels, annotations, ..Alert::default() },
@@ -47,7 +47,7 @@ impl Notice {
         }
     }
 
-    /// Empty if it has none such.
+    /// The annotation's value, or an empty string if there is none.
     pub fn annotation(&self, name: &str) -> &str {
         self.alert.annotations.get(name).map_or("", String::as_str)
     }

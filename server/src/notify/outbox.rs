@@ -17,21 +17,21 @@ const GIVE_UP_AFTER: Millis = 3 * DAY;
 const LONGEST_BACKOFF: Millis = 5 * MINUTE;
 /// A 404 can be a receiver that is being deployed, so even a rejection is tried for some minutes.
 const ATTEMPTS_WHEN_REJECTED: u32 = 10;
-/// Should this server die in an attempt, its claim runs out and the letter is due again.
+/// How long an attempt holds its message. If this server dies meanwhile, the message is due again after this.
 const CLAIM: Millis = TIMEOUT.as_millis() as Millis + SECOND;
 const PAUSE: Duration = Duration::from_millis(500);
 
 /// A task for each receiver, so that one that hangs holds up no other. They end when this is dropped.
 #[derive(Default)]
-pub struct Couriers {
+pub struct DeliveryTasks {
     tasks: JoinSet<anyhow::Result<()>>,
     by_key: HashMap<String, AbortHandle>,
     next_tidying: Time,
 }
 
-impl Couriers {
-    /// Starts one for each receiver that lacks it, and reports the failure of any.
-    pub async fn muster(&mut self, app: &Arc<App>) -> anyhow::Result<()> {
+impl DeliveryTasks {
+    /// Starts a task for each receiver that has none, and returns the error of any task that failed.
+    pub async fn start_missing(&mut self, app: &Arc<App>) -> anyhow::Result<()> {
         self.by_key.retain(|_, task| !task.is_finished());
         for receiver in receivers(app) {
             let start = || self.tasks.spawn(serve(app.clone(), receiver.key.clone()));
@@ -62,7 +62,7 @@ async fn serve(app: Arc<App>, key: String) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Does once, and one receiver after another, what [`Couriers`] do all the time.
+/// Delivers the due messages once, one receiver at a time. [`DeliveryTasks`] does this continuously.
 pub async fn deliver_due(app: &App) -> anyhow::Result<()> {
     for receiver in receivers(app) {
         deliver_to(app, &receiver.key).await?;
@@ -88,7 +88,7 @@ async fn deliver_to(app: &App, key: &str) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Tells Alertmanager again of all that it should hold, with their verdicts and jobs as they now are.
+/// Resends to Alertmanager every alert that it should hold, with current verdicts and jobs.
 async fn repeat(app: &App, receiver: &Receiver) -> anyhow::Result<()> {
     let now = app.clock.now();
     let held = app.store.incidents_held_by(&receiver.key, now - alertmanager::REPEAT_RESOLVED_FOR).await?;
@@ -105,12 +105,12 @@ async fn repeat(app: &App, receiver: &Receiver) -> anyhow::Result<()> {
     if let Some(receipt) = worst {
         report(app, receiver, &receipt, true);
         let summary = format!("{} sent again", counted(held.len(), "alert"));
-        app.store.record_sent(&receiver.letter(Topic::Repeat, &summary, "", now), &receipt).await?;
+        app.store.record_sent(&receiver.message(Topic::Repeat, &summary, "", now), &receipt).await?;
     }
     Ok(())
 }
 
-/// Letters to a receiver that has left the settings wait as long as any, in case it comes back.
+/// Gives up on messages for a receiver that left the settings, but only after the usual time, in case it comes back.
 async fn abandon_stranded(app: &App) -> anyhow::Result<()> {
     for (key, _) in app.store.waiting_deliveries().await?.iter().filter(|(key, _)| find(app, key).is_none()) {
         let why = "its receiver is no longer in the settings";
@@ -135,7 +135,7 @@ fn report(app: &App, receiver: &Receiver, receipt: &Receipt, will_retry: bool) {
 
 fn retry_time(outcome: Outcome, claim: &Claim, now: Time) -> Option<Time> {
     let longest = (SECOND << claim.attempts.saturating_sub(1).min(10)).min(LONGEST_BACKOFF);
-    // Letters that failed together should not all come back together.
+    // Add jitter, so that messages that failed together are not all retried together.
     let backoff = fastrand::i64(longest * 3 / 4..=longest);
     let wait = match outcome {
         Outcome::Delivered | Outcome::Gone => None,

@@ -13,7 +13,7 @@ use super::mask::Mask;
 use super::route::Route;
 use super::signature::SigningKey;
 use super::{Notice, alertmanager, chat, webhook};
-use crate::store::{Letter, Topic};
+use crate::store::{OutboxMessage, Topic};
 use crate::tokens::hash;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
@@ -37,8 +37,8 @@ impl Kind {
 
 pub struct Receiver {
     pub name: String,
-    /// Its letters' address in the outbox. Of a named receiver it leaves the URL out, so that what waits follows a
-    /// corrected one.
+    /// The receiver's key in the outbox. A named receiver's key omits the URL, so queued messages follow a corrected
+    /// URL.
     pub key: String,
     pub kind: Kind,
     pub route: Route,
@@ -53,7 +53,7 @@ pub struct Receiver {
 
 #[derive(Default)]
 pub(super) struct Schedule {
-    /// It has asked for a pause, or its kind needs one.
+    /// Nothing is sent before this, because of `Retry-After` or the receiver's rate limit.
     pub rests_until: Time,
     pub next_repeat: Time,
 }
@@ -103,12 +103,26 @@ impl Receiver {
         payload.to_string()
     }
 
-    pub(super) fn letter<'a>(&'a self, topic: Topic, summary: &'a str, body: &'a str, created: Time) -> Letter<'a> {
-        Letter { receiver_key: &self.key, receiver_name: &self.name, incident: None, topic, summary, body, created }
+    pub(super) fn message<'a>(
+        &'a self,
+        topic: Topic,
+        summary: &'a str,
+        body: &'a str,
+        created: Time,
+    ) -> OutboxMessage<'a> {
+        OutboxMessage {
+            receiver_key: &self.key,
+            receiver_name: &self.name,
+            incident: None,
+            topic,
+            summary,
+            body,
+            created,
+        }
     }
 }
 
-/// Its errors do not quote the text.
+/// Parses a receiver's URL. Errors do not quote it, since it may hold a secret.
 pub(super) fn parse_url(text: &str) -> Result<Url, String> {
     let url = Url::parse(text).map_err(|error| format!("a webhook's URL is malformed: {error}"))?;
     match url.scheme() {

@@ -8,7 +8,7 @@ const SEVERITIES: [&str; 3] = ["critical", "warning", "info"];
 /// Stands for an incident that has no verdict, or none yet.
 const NO_VERDICT: &str = "none";
 
-/// An empty list takes all.
+/// The severities and verdicts that a receiver wants. An empty list matches all.
 #[derive(Default)]
 pub struct Route {
     pub severities: Vec<&'static str>,

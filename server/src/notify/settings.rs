@@ -153,7 +153,8 @@ impl<'de> Deserialize<'de> for Receivers {
     }
 }
 
-/// Read by hand, since serde would quote the URL in `receivers = ["https://…"]`, and give a table's fault no line.
+/// Deserialized by hand: serde's errors would quote the URL in `receivers = ["https://…"]`, and omit a bad table's
+/// line.
 enum Part {
     List(Vec<Part>),
     Receiver(Arc<Receiver>),

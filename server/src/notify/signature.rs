@@ -30,7 +30,7 @@ pub fn sign(keys: &[SigningKey], id: &str, seconds: i64, body: &str) -> String {
     keys.iter().map(signature).collect::<Vec<_>>().join(" ")
 }
 
-/// The value of `webhook-id` for the message that these facts tell from all others.
+/// The value of `webhook-id`: a hash of `facts`, which must identify the message uniquely.
 pub fn message_id(facts: &[&str]) -> String {
     format!("msg_{:.32}", crate::tokens::hash(&facts.join("\n")))
 }

@@ -8,7 +8,7 @@ use fabricwatch_core::model::{ArrayTask, Outcome};
 use fabricwatch_web::{ArrayPage, CauseRow, Frame, JobRow, Paging};
 
 use super::render;
-use super::visit::Visit;
+use super::visit::PageRequest;
 use crate::app::App;
 use crate::http::extract::Id;
 use crate::http::{HttpError, HttpResult, arrays};
@@ -17,7 +17,11 @@ use crate::jobs::arrays::{Array, Cause, Task};
 const PER_PAGE: usize = 50;
 const MOST_CAUSES: usize = 20;
 
-pub async fn show(State(app): State<Arc<App>>, Visit(frame): Visit, Id(id): Id) -> HttpResult<Html<String>> {
+pub async fn show(
+    State(app): State<Arc<App>>,
+    PageRequest(frame): PageRequest,
+    Id(id): Id,
+) -> HttpResult<Html<String>> {
     let cluster = frame.parameter("cluster").map(String::from);
     page(&app, frame, arrays::id(&id)?, cluster.as_deref()).await
 }

@@ -9,9 +9,9 @@ use fabricwatch_core::fabric::Link;
 use fabricwatch_web::{CableRow, CablesPage, Frame, Paging, ReplacedNote};
 use serde::Deserialize;
 
-use super::part::{self, Sight};
+use super::part::{self, LinkSelection};
 use super::render;
-use super::visit::{Visit, range};
+use super::visit::{PageRequest, range};
 use crate::app::App;
 use crate::cables::probation::State as Since;
 use crate::cables::{Cable, Worklist, sheet};
@@ -28,7 +28,7 @@ pub struct View {
 
 pub async fn show(
     State(app): State<Arc<App>>,
-    Visit(frame): Visit,
+    PageRequest(frame): PageRequest,
     Query(view): Query<View>,
 ) -> HttpResult<Html<String>> {
     let range = range(&frame, Worklist::DEFAULT_RANGE)?;
@@ -37,14 +37,16 @@ pub async fn show(
     let paging = Paging::new(view.page.unwrap_or(1), CABLES_PER_PAGE, list.cables.len());
     let cables = list.rows(&app, paging.rows()).await?;
     let shown: Vec<_> = cables.iter().map(|cable| cable.index).collect();
-    let sight =
-        Sight::load(&app, list.fabric.clone(), shown, Vec::new(), span).await?.since_first_watched(&app).await?;
+    let selection = LinkSelection::load(&app, list.fabric.clone(), shown, Vec::new(), span)
+        .await?
+        .since_first_watched(&app)
+        .await?;
     let links = &list.fabric.links;
     let simulated = list.cables.iter().any(|cable| cable.simulated) || links.iter().any(|link| link.simulated);
-    // A link's page opens on the time that put it on the list.
+    // Carry the range in the URLs, so that a link's page opens on the time that put it on the list.
     let frame = Frame { simulated: simulated || list.elsewhere.is_simulated, ..frame.over(range) };
     render(&CablesPage {
-        heatmap: sight.heatmap(&app, &frame, false).await?,
+        heatmap: selection.heatmap(&app, &frame, false).await?,
         rows: cables.into_iter().map(|cable| row(&frame, &links[cable.index], cable)).collect(),
         job_hours: list.cables.iter().fold(0.0, |sum, cable| sum + cable.lost.job_hours),
         job_hours_elsewhere: list.elsewhere.job_hours,
@@ -87,7 +89,7 @@ pub fn row(frame: &Frame, link: &Link, cable: Cable) -> CableRow {
     }
 }
 
-pub async fn export(State(app): State<Arc<App>>, Visit(frame): Visit) -> HttpResult<impl IntoResponse> {
+pub async fn export(State(app): State<Arc<App>>, PageRequest(frame): PageRequest) -> HttpResult<impl IntoResponse> {
     let span = range(&frame, Worklist::DEFAULT_RANGE)?.span(frame.now);
     let list = Worklist::load(&app, span).await?;
     let name = format!("attachment; filename=\"cables-{}.csv\"", span.to.timestamp().strftime("%F"));
@@ -107,7 +109,7 @@ pub struct Entered {
 
 pub async fn replace(
     State(app): State<Arc<App>>,
-    Visit(frame): Visit,
+    PageRequest(frame): PageRequest,
     Id(id): Id,
     Form(Entered { note, serial, undo, from_link }): Form<Entered>,
 ) -> HttpResult<Redirect> {

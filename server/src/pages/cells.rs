@@ -18,16 +18,16 @@ pub struct Row<'a> {
 pub struct Reading {
     pub amount: Option<Cell>,
     pub is_blind: bool,
-    /// A link that fell in the column is drawn as down, unless the amount is of its falls.
-    pub hides_falls: bool,
+    /// Show the amount even if the link went down in this column. Set when the amount is the count of link downs.
+    pub hides_link_downs: bool,
 }
 
 impl Row<'_> {
     pub fn errors(&self) -> Vec<Cell> {
         self.cells(|column, condition| {
             // A rise counts once, in the column in which it was read, and not at all if a restart explains it.
-            let count = condition.damage_rises().next().map_or(0, |_| errors(self.link, self.seen, column));
-            Reading { amount: Measure::Errors.cell(count), is_blind: is_blind(condition), hides_falls: false }
+            let count = condition.link_error_rises().next().map_or(0, |_| errors(self.link, self.seen, column));
+            Reading { amount: Measure::Errors.cell(count), is_blind: is_blind(condition), hides_link_downs: false }
         })
     }
 
@@ -35,16 +35,16 @@ impl Row<'_> {
         self.cells(|_, condition| Reading {
             amount: Measure::Flaps.cell(condition.flaps()),
             is_blind: is_blind(condition),
-            hides_falls: true,
+            hides_link_downs: true,
         })
     }
 
-    /// `read` gets each column without its last instant, and with the falls that ended in it.
+    /// Builds the row. `read` gets each column without its last instant, and the link downs that ended in it.
     pub fn cells(&self, read: impl Fn(Span, &Condition) -> Reading) -> Vec<Cell> {
         let Row { link, seen, grid, now, thresholds } = *self;
         let ports = link.ends.iter().flat_map(|end| end.ports(seen));
         let patience = ports.filter_map(|port| Some(seen.reporters.get(&port.reporter)?.patience())).max();
-        // Readings of the time since then may still be on their way.
+        // Readings after this time may not have arrived yet.
         let due = now - patience.unwrap_or(0);
         let is_watched_now = !Condition::of(link, seen, Span::new(due, now), thresholds).watched.is_empty();
         let cell = |column: Span| {
@@ -55,9 +55,9 @@ impl Row<'_> {
                 || !condition.falls.is_empty()
                 || is_missing(link, &condition, inside);
             let watched: Millis = condition.watched.iter().map(Span::length).sum();
-            let Reading { amount, is_blind, hides_falls } = read(inside, &condition);
+            let Reading { amount, is_blind, hides_link_downs } = read(inside, &condition);
             match amount {
-                Some(amount) if hides_falls || !is_down => amount,
+                Some(amount) if hides_link_downs || !is_down => amount,
                 Some(Cell::Amount(measure, amount)) => Cell::DownAfter(measure, amount),
                 _ if is_down => Cell::Down,
                 _ if watched == 0 && is_watched_now && column.from >= due => Cell::Awaited,
@@ -70,7 +70,8 @@ impl Row<'_> {
     }
 }
 
-/// The topology had lost it by the window's end, no watcher knows better, and no host's absence explains it.
+/// Whether the link was missing from the topology by the window's end, unobserved since, and not on a host with an
+/// agent.
 pub fn is_missing(link: &Link, condition: &Condition, window: Span) -> bool {
     link.missing_since.is_some_and(|since| {
         let is_watched = condition.watched.iter().any(|watched| watched.to > since);
@@ -80,14 +81,14 @@ pub fn is_missing(link: &Link, condition: &Condition, window: Span) -> bool {
 }
 
 pub fn is_blind(condition: &Condition) -> bool {
-    condition.sighted_ends.is_empty() || condition.blind_spots().next().is_some()
+    condition.ends_with_error_counters.is_empty() || condition.saturated_link_counters().next().is_some()
 }
 
 fn errors(link: &Link, seen: &Observations, window: Span) -> u64 {
-    over_ends(link, seen, |port| rise(port, window, Signal::is_damage))
+    over_ends(link, seen, |port| rise(port, window, Signal::is_link_error))
 }
 
-/// Counters and events may tell of the same error, so the larger count stands.
+/// Counts a link's QP errors. Counters and events may report the same error, so the larger count is used.
 pub fn qp_errors(link: &Link, seen: &Observations, window: Span) -> u64 {
     over_ends(link, seen, |port| {
         let counted = failed_requests(|is_wanted| rise(port, window, is_wanted));
@@ -100,7 +101,7 @@ pub fn qp_errors(link: &Link, seen: &Observations, window: Span) -> u64 {
     })
 }
 
-/// Two watchers of one port see the same errors.
+/// Sums `count` over both ends. An agent and a sweeper see the same errors on a port, so each end uses the larger.
 fn over_ends(link: &Link, seen: &Observations, count: impl Fn(&PortHistory) -> u64) -> u64 {
     link.ends.iter().filter_map(|end| end.ports(seen).map(&count).max()).fold(0, u64::saturating_add)
 }

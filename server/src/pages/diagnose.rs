@@ -15,33 +15,33 @@ use serde::Deserialize;
 use tokio::sync::Semaphore;
 
 use super::render;
-use super::visit::Visit;
+use super::visit::PageRequest;
 use crate::app::App;
 use crate::http::extract::{BlockingBody, Form, Limited, Query};
 use crate::http::job_logs::MAX_LOG_BYTES;
 use crate::http::{HttpError, HttpResult};
 use crate::jobs::trial::{self, Circumstances, MAX_EXCERPT_BYTES, Trial};
 
-/// Each holds a thread for as long as its upload takes.
+/// Limits concurrent uploads: each holds a thread until it ends.
 static READINGS: Semaphore = Semaphore::const_new(4);
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Fields {
     log: String,
-    /// Of the file.
+    /// The log file's name.
     name: String,
     at: String,
     nodes: String,
 }
 
-pub async fn show(Visit(frame): Visit) -> HttpResult<Html<String>> {
+pub async fn show(PageRequest(frame): PageRequest) -> HttpResult<Html<String>> {
     render(&PastePage { frame, ..PastePage::default() })
 }
 
 pub async fn submit(
     State(app): State<Arc<App>>,
-    Visit(frame): Visit,
+    PageRequest(frame): PageRequest,
     Query(in_query): Query<Fields>,
     request: Request,
 ) -> HttpResult<(StatusCode, Html<String>)> {
@@ -103,7 +103,7 @@ impl Fields {
         Ok(Circumstances {
             at: at.map_err(|why| HttpError::bad_request(format!("the time is wrong: {why}")))?,
             nodes: (nodes.map(str::parse).transpose())
-                .map_err(|why| HttpError::bad_request(format!("the hosts are no hostlist: {why}")))?,
+                .map_err(|why| HttpError::bad_request(format!("the hosts are not a valid hostlist: {why}")))?,
             ..Circumstances::default()
         })
     }
@@ -112,7 +112,7 @@ impl Fields {
 struct Reading {
     facts: LogFacts,
     excerpts: Excerpts,
-    /// Why its end was not read.
+    /// Why the log was not read to its end.
     unread: Option<String>,
 }
 

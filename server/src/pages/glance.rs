@@ -1,4 +1,4 @@
-//! One link over a whole range of time, in a few figures. Pages take this of every link, so a clean one is cheap.
+//! A few figures for one link over a time range. Pages compute them for every link, so a clean link has a fast path.
 
 use fabricwatch_core::fabric::{Condition, Link, Observations, Thresholds};
 use fabricwatch_core::model::{Millis, Span};
@@ -6,35 +6,35 @@ use fabricwatch_core::model::{Millis, Span};
 use super::cells;
 
 #[derive(Default)]
-pub struct Glance {
-    /// The worst rise of damage as a multiple of its threshold.
+pub struct LinkSummary {
+    /// The worst rise of an error counter, as a multiple of its threshold.
     pub damage: f64,
     pub errors: u64,
     pub flaps: u64,
     pub was_down: bool,
-    /// When it was last seen in the range.
+    /// The link was down when it was last seen in the range.
     pub ended_down: bool,
     pub is_saturated: bool,
-    /// Saturated, or with no counter for damage.
+    /// An error counter is saturated, or the link has no error counters.
     pub is_blind: bool,
     pub watched: Millis,
 }
 
-impl Glance {
-    pub fn of(link: &Link, seen: &Observations, window: Span, thresholds: &Thresholds) -> Glance {
+impl LinkSummary {
+    pub fn of(link: &Link, seen: &Observations, window: Span, thresholds: &Thresholds) -> LinkSummary {
         if let Some(watched) = watched_if_uneventful(link, seen, window) {
-            return Glance { watched, ..Glance::default() };
+            return LinkSummary { watched, ..LinkSummary::default() };
         }
         let condition = Condition::of(link, seen, window, thresholds);
         let is_missing = cells::is_missing(link, &condition, window);
         let last_watched = condition.watched.iter().next_back().map(|span| span.to);
-        Glance {
+        LinkSummary {
             damage: condition.damage,
-            errors: condition.damage_rises().fold(0, |sum, harm| sum.saturating_add(harm.amount)),
+            errors: condition.link_error_rises().fold(0, |sum, harm| sum.saturating_add(harm.amount)),
             flaps: condition.flaps(),
             was_down: is_missing || !condition.down.is_empty(),
             ended_down: is_missing || condition.down.iter().any(|down| Some(down.to) >= last_watched),
-            is_saturated: condition.blind_spots().next().is_some(),
+            is_saturated: condition.saturated_link_counters().next().is_some(),
             is_blind: cells::is_blind(&condition),
             watched: condition.watched.iter().map(Span::length).sum(),
         }
@@ -45,7 +45,7 @@ impl Glance {
     }
 }
 
-/// How long its best watcher watched, if no watcher has anything to tell.
+/// The longest time that any source monitored the link. `None` if a source saw an error, an event or an unusual state.
 fn watched_if_uneventful(link: &Link, seen: &Observations, window: Span) -> Option<Millis> {
     let mut longest = link.missing_since.is_none().then_some(0)?;
     for port in link.ends.iter().flat_map(|end| end.ports(seen)) {
@@ -53,7 +53,7 @@ fn watched_if_uneventful(link: &Link, seen: &Observations, window: Span) -> Opti
         let is_plain = port.versions.iter().all(|version| {
             version.info.state.is_up() && !version.info.gone && version.reads_damage && version.saturated.is_empty()
         });
-        let has_risen = port.rises_in(window).any(|rise| rise.counter.signal().is_of_the_link());
+        let has_risen = port.rises_in(window).any(|rise| rise.counter.signal().is_link_error_or_down());
         if !is_plain || has_risen || reporter.events_in(window).iter().any(|event| event.device == port.name.device) {
             return None;
         }

@@ -10,8 +10,8 @@ use fabricwatch_web::{Frame, IncidentPage, IncidentRow, IncidentsPage, JobRow, P
 use serde::Deserialize;
 
 use super::render;
-use super::survey::Survey;
-use super::visit::{self, Visit};
+use super::survey::LinksInRange;
+use super::visit::{self, PageRequest};
 use crate::alerts::{AffectedJob, Silence};
 use crate::app::App;
 use crate::http::HttpResult;
@@ -31,7 +31,7 @@ pub struct Place {
 
 pub async fn list(
     State(app): State<Arc<App>>,
-    Visit(frame): Visit,
+    PageRequest(frame): PageRequest,
     Query(place): Query<Place>,
 ) -> HttpResult<Html<String>> {
     let range = visit::range(&frame, "7d")?;
@@ -72,7 +72,11 @@ fn silence_row(silence: Silence) -> SilenceRow {
     }
 }
 
-pub async fn show(State(app): State<Arc<App>>, Visit(frame): Visit, Id(id): Id) -> HttpResult<Html<String>> {
+pub async fn show(
+    State(app): State<Arc<App>>,
+    PageRequest(frame): PageRequest,
+    Id(id): Id,
+) -> HttpResult<Html<String>> {
     let incident = incidents::find(&app, &id).await?;
     let (own, now) = (incident.span(), frame.now);
     let is_given = ["range", "from"].iter().any(|key| frame.parameter(key).is_some());
@@ -82,7 +86,7 @@ pub async fn show(State(app): State<Arc<App>>, Visit(frame): Visit, Id(id): Id) 
     let range = if frame.parameter("range").is_some() { Range::Last(span.length()) } else { Range::Fixed(span) };
     let (scope, report) = (incident.alert.scope.clone(), incidents::report_of(&app, incident).await?);
     let jobs = job_rows(&app, &report.jobs).await?;
-    Survey::with(&app, span, now, move |survey| {
+    LinksInRange::with(&app, span, now, move |survey| {
         let is_in_scope = |link: &&Link| match scope.links.is_empty() {
             true => link.host().is_some_and(|host| scope.hosts.contains(host) || host == report.hosts),
             false => scope.links.contains_key(&link.id.to_string()),
@@ -108,7 +112,7 @@ pub async fn show(State(app): State<Arc<App>>, Visit(frame): Visit, Id(id): Id) 
     .await?
 }
 
-/// Failed jobs first.
+/// The rows of the affected jobs, failed jobs first.
 async fn job_rows(app: &App, affected: &[AffectedJob]) -> anyhow::Result<Vec<JobRow>> {
     let mut keys = Vec::new();
     for job in affected.iter().take(20 * MOST_JOBS) {
@@ -129,7 +133,7 @@ pub struct Acknowledging {
 
 pub async fn acknowledge(
     State(app): State<Arc<App>>,
-    Visit(frame): Visit,
+    PageRequest(frame): PageRequest,
     Id(id): Id,
     Form(Acknowledging { note, undo }): Form<Acknowledging>,
 ) -> HttpResult<Redirect> {
@@ -150,7 +154,7 @@ pub struct Silencing {
 
 pub async fn silence(
     State(app): State<Arc<App>>,
-    Visit(frame): Visit,
+    PageRequest(frame): PageRequest,
     Form(Silencing { hosts, switch, length, note }): Form<Silencing>,
 ) -> HttpResult<Redirect> {
     let switches = Vec::from_iter(Some(switch).filter(|switch| !switch.trim().is_empty()));
@@ -159,7 +163,11 @@ pub async fn silence(
     Ok(Redirect::to(&format!("{}/incidents#silences", frame.base)))
 }
 
-pub async fn end_silence(State(app): State<Arc<App>>, Visit(frame): Visit, Id(id): Id) -> HttpResult<Redirect> {
+pub async fn end_silence(
+    State(app): State<Arc<App>>,
+    PageRequest(frame): PageRequest,
+    Id(id): Id,
+) -> HttpResult<Redirect> {
     incidents::end_silence(&app, &id).await?;
     Ok(Redirect::to(&format!("{}/incidents#silences", frame.base)))
 }

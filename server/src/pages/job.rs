@@ -10,8 +10,8 @@ use fabricwatch_web::{EarlierAttempts, Frame, Heatmap, JobPage, JobRow};
 use serde::Deserialize;
 
 use super::render;
-use super::survey::Survey;
-use super::visit::Visit;
+use super::survey::LinksInRange;
+use super::visit::PageRequest;
 use crate::app::App;
 use crate::http::extract::{Form, Id, Query};
 use crate::http::{self, HttpResult, ruling};
@@ -24,7 +24,7 @@ const MARGIN: Millis = 5 * MINUTE;
 
 pub async fn show(
     State(app): State<Arc<App>>,
-    Visit(frame): Visit,
+    PageRequest(frame): PageRequest,
     Id(id): Id,
     Query(choice): Query<Choice>,
 ) -> HttpResult<Response> {
@@ -39,8 +39,8 @@ pub async fn show(
     let job = stored.job;
     let around = job.run.span(frame.now).widened(MARGIN, MARGIN);
     let span = Span::new(around.from, around.to.min(frame.now).max(around.from));
-    Survey::with(&app, span, frame.now, move |survey| {
-        let fabric = &survey.scene.fabric;
+    LinksInRange::with(&app, span, frame.now, move |survey| {
+        let fabric = &survey.fabric_window.fabric;
         let of_host = |host: String| fabric.hosts.resolve(&host).map_or(&[][..], |host| fabric.links_of_host(host));
         let indices: BTreeSet<_> = job.run.nodes.iter().flat_map(of_host).collect();
         let links = || indices.iter().map(|index| &fabric.links[**index]);
@@ -84,7 +84,7 @@ pub struct Asked {
 
 pub async fn overrule(
     State(app): State<Arc<App>>,
-    Visit(frame): Visit,
+    PageRequest(frame): PageRequest,
     Id(id): Id,
     Query(choice): Query<Choice>,
     Form(asked): Form<Asked>,
@@ -95,7 +95,7 @@ pub async fn overrule(
 
 pub async fn withdraw(
     State(app): State<Arc<App>>,
-    Visit(frame): Visit,
+    PageRequest(frame): PageRequest,
     Id(id): Id,
     Query(choice): Query<Choice>,
 ) -> HttpResult<Redirect> {

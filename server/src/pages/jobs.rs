@@ -8,11 +8,11 @@ use fabricwatch_web::{Frame, JobRow, JobsPage, Paging};
 use serde::Deserialize;
 
 use super::render;
-use super::visit::{self, Visit};
+use super::visit::{self, PageRequest};
 use crate::app::App;
 use crate::http::HttpResult;
 use crate::http::extract::Query;
-use crate::http::jobs::Sought;
+use crate::http::jobs::JobQuery;
 use crate::store::{JobFilter, JobSummary, Page};
 
 const PER_PAGE: u32 = 50;
@@ -24,8 +24,8 @@ pub struct Place {
 
 pub async fn show(
     State(app): State<Arc<App>>,
-    Visit(frame): Visit,
-    Query(sought): Query<Sought>,
+    PageRequest(frame): PageRequest,
+    Query(sought): Query<JobQuery>,
     Query(place): Query<Place>,
 ) -> HttpResult<Html<String>> {
     let range = visit::range(&frame, "30d")?;

@@ -77,13 +77,13 @@ pub async fn not_found(State(app): State<Arc<App>>, uri: Uri, headers: HeaderMap
     }
 }
 
-/// The path under which a proxy offers this server, or nothing.
+/// The path prefix under which a proxy serves this server, or an empty string.
 pub fn base(app: &App) -> String {
     let url = app.settings.external_url.parse::<Uri>();
     url.map(|url| url.path().trim_end_matches('/').to_owned()).unwrap_or_default()
 }
 
-/// For the pages that anyone may see.
+/// The frame for pages that need no login.
 fn bare_frame(app: &App) -> Frame {
     Frame { base: base(app), now: app.clock.now(), ..Frame::default() }
 }

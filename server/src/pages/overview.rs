@@ -8,8 +8,8 @@ use fabricwatch_core::model::{DAY, HOUR, Span};
 use fabricwatch_web::{Coverage, Frame, JobRow, LossRow, OverviewPage};
 
 use super::render;
-use super::survey::Survey;
-use super::visit::Visit;
+use super::survey::LinksInRange;
+use super::visit::PageRequest;
 use crate::app::App;
 use crate::http::HttpResult;
 use crate::status::{Hosts, MOST_LINKS, TroubledJobs};
@@ -17,7 +17,7 @@ use crate::store::{IncidentFilter, Page};
 
 const MOST_INCIDENTS: u32 = 8;
 
-pub async fn show(State(app): State<Arc<App>>, Visit(frame): Visit) -> HttpResult<Html<String>> {
+pub async fn show(State(app): State<Arc<App>>, PageRequest(frame): PageRequest) -> HttpResult<Html<String>> {
     let now = frame.now;
     let troubled = TroubledJobs::of(&app, Span::new(now - DAY, now), None).await?;
     let (stalled_jobs, jobs) = (troubled.stalled, Vec::from_iter(troubled.first.into_iter().map(JobRow::from)));
@@ -27,7 +27,7 @@ pub async fn show(State(app): State<Arc<App>>, Visit(frame): Visit) -> HttpResul
     let incidents: Vec<_> =
         crate::incidents::reports(&app, firing.items).await?.iter().map(super::incidents::row).collect();
     let losses = app.store.losses(Span::new(now - DAY, now)).await?;
-    Survey::with(&app, Span::new(now - HOUR, now), now, move |survey| {
+    LinksInRange::with(&app, Span::new(now - HOUR, now), now, move |survey| {
         let simulated = survey.is_simulated()
             || incidents.iter().any(|row| row.simulated)
             || jobs.iter().any(|row| row.job.run.simulated);
@@ -49,7 +49,8 @@ pub async fn show(State(app): State<Arc<App>>, Visit(frame): Visit) -> HttpResul
     .await?
 }
 
-fn coverage(survey: &Survey) -> Coverage {
-    let hosts = Hosts::of(survey.links(), &survey.scene.seen, survey.now, |host| !survey.retired_hosts.contains(host));
+fn coverage(survey: &LinksInRange) -> Coverage {
+    let hosts =
+        Hosts::of(survey.links(), &survey.fabric_window.seen, survey.now, |host| !survey.retired_hosts.contains(host));
     Coverage { reporting: hosts.reporting, silent: [hosts.silent, hosts.no_agent].concat() }
 }

@@ -8,7 +8,7 @@ use fabricwatch_web::{DeliveryRow, Paging, ReceiverCard, ReceiversPage};
 use serde::Deserialize;
 
 use super::render;
-use super::visit::Visit;
+use super::visit::PageRequest;
 use crate::app::App;
 use crate::http::HttpResult;
 use crate::http::extract::{Id, Query};
@@ -27,7 +27,7 @@ pub struct View {
 
 pub async fn show(
     State(app): State<Arc<App>>,
-    Visit(frame): Visit,
+    PageRequest(frame): PageRequest,
     Query(filter): Query<DeliveryFilter>,
     Query(view): Query<View>,
 ) -> HttpResult<Html<String>> {
@@ -43,7 +43,7 @@ pub async fn show(
     render(&ReceiversPage { frame, receivers, test: delivery_rows(&app, test).pop(), deliveries, paging })
 }
 
-pub async fn test(State(app): State<Arc<App>>, Visit(frame): Visit, Id(name): Id) -> HttpResult<Redirect> {
+pub async fn test(State(app): State<Arc<App>>, PageRequest(frame): PageRequest, Id(name): Id) -> HttpResult<Redirect> {
     let id = receivers::send_test(&app, &name).await?;
     Ok(Redirect::to(&frame.url("/receivers", &[("test", &id.to_string())])))
 }

@@ -10,7 +10,7 @@ use fabricwatch_core::model::{ArrayTask, Health, Hostlist, Job};
 use fabricwatch_web::{Frame, Hit, Hits, SearchPage, counted};
 
 use super::render;
-use super::visit::Visit;
+use super::visit::PageRequest;
 use crate::app::App;
 use crate::http::{HttpError, HttpResult};
 use crate::store::StoredJob;
@@ -21,7 +21,7 @@ const LONGEST_QUERY: usize = 4096;
 const EVER: (&str, &str) = ("range", "400d");
 
 /// Goes straight to the page of a lone hit.
-pub async fn show(State(app): State<Arc<App>>, Visit(mut frame): Visit) -> HttpResult<Response> {
+pub async fn show(State(app): State<Arc<App>>, PageRequest(mut frame): PageRequest) -> HttpResult<Response> {
     let text = frame.parameter("q").unwrap_or_default().trim().to_owned();
     if text.len() > LONGEST_QUERY {
         return Err(HttpError::bad_request(format!("a search is at most {LONGEST_QUERY} bytes long")));
@@ -30,7 +30,7 @@ pub async fn show(State(app): State<Arc<App>>, Visit(mut frame): Visit) -> HttpR
         return Ok(render(&SearchPage { frame, text, groups: Vec::new(), unknown_hosts: None })?.into_response());
     }
     let mut groups = vec![jobs(&app, &frame, &text).await?];
-    // Every number is part of some host's name.
+    // If the text is a job id, skip substring matches: almost any number is part of some host's name.
     let is_job = !groups[0].shown.is_empty();
     let in_fabric = {
         let (app, frame, text) = (app.clone(), frame.clone(), text.clone());

@@ -9,18 +9,18 @@ use fabricwatch_core::model::{Health, Millis, SECOND, Span, Time};
 use fabricwatch_web::{Cell, Frame, Grid, Heatmap, Layer, LinkRow};
 
 use super::cells::Row;
-use super::glance::Glance;
+use super::glance::LinkSummary;
 use crate::app::App;
-use crate::evidence::Scene;
+use crate::evidence::FabricWindow;
 use crate::http::HttpResult;
 
 pub const FINEST_COLUMN: Millis = 15 * SECOND;
 
-pub struct Survey {
-    pub scene: Scene,
+pub struct LinksInRange {
+    pub fabric_window: FabricWindow,
     pub now: Time,
     pub grid: Grid,
-    /// Its links lead to their pages over the same time.
+    /// Builds URLs to the links' pages over the same time range.
     frame: Frame,
     /// Whether the time shown reaches the present. Today's health says nothing of the past.
     is_current: bool,
@@ -30,36 +30,36 @@ pub struct Survey {
     thresholds: Thresholds,
 }
 
-impl Survey {
+impl LinksInRange {
     /// Runs `view` off the async workers, since it visits every link.
     pub async fn with<T: Send + 'static>(
         app: &Arc<App>,
         span: Span,
         now: Time,
-        view: impl FnOnce(&Survey) -> T + Send + 'static,
+        view: impl FnOnce(&LinksInRange) -> T + Send + 'static,
     ) -> HttpResult<T> {
-        let scene = Scene::load(app, Grid::covering(span, FINEST_COLUMN).span()).await?;
-        Survey::of(app, scene, span, now, view).await
+        let fabric_window = FabricWindow::load(app, Grid::covering(span, FINEST_COLUMN).span()).await?;
+        LinksInRange::of(app, fabric_window, span, now, view).await
     }
 
-    /// Over a scene that may hold only the ports that `view` looks at.
+    /// As `with`, for a [`FabricWindow`] that is already loaded. It need only hold the ports that `view` reads.
     pub async fn of<T: Send + 'static>(
         app: &Arc<App>,
-        scene: Scene,
+        fabric_window: FabricWindow,
         span: Span,
         now: Time,
-        view: impl FnOnce(&Survey) -> T + Send + 'static,
+        view: impl FnOnce(&LinksInRange) -> T + Send + 'static,
     ) -> HttpResult<T> {
-        Survey::on(app, scene, Grid::covering(span, FINEST_COLUMN), span, now, view).await
+        LinksInRange::on(app, fabric_window, Grid::covering(span, FINEST_COLUMN), span, now, view).await
     }
 
     pub async fn on<T: Send + 'static>(
         app: &Arc<App>,
-        scene: Scene,
+        fabric_window: FabricWindow,
         grid: Grid,
         span: Span,
         now: Time,
-        view: impl FnOnce(&Survey) -> T + Send + 'static,
+        view: impl FnOnce(&LinksInRange) -> T + Send + 'static,
     ) -> HttpResult<T> {
         let app = app.clone();
         let survey = move || {
@@ -68,8 +68,8 @@ impl Survey {
             let retired_hosts = app.cache.read().retired_hosts(now);
             let by_id = ranked.links.into_iter().map(|(index, health)| (ranked.fabric.links[index].id, health));
             let (health_now, thresholds) = (by_id.collect(), app.config().thresholds);
-            view(&Survey {
-                scene,
+            view(&LinksInRange {
+                fabric_window,
                 now,
                 grid,
                 frame: Frame { base: super::base(&app), now, ..Frame::default() }.during(span),
@@ -83,9 +83,9 @@ impl Survey {
         Ok(tokio::task::spawn_blocking(survey).await?)
     }
 
-    /// All but the retired.
+    /// All links that are not retired.
     pub fn links(&self) -> impl Iterator<Item = &Link> {
-        self.scene.fabric.links.iter().filter(|link| self.shows(link))
+        self.fabric_window.fabric.links.iter().filter(|link| self.shows(link))
     }
 
     pub fn shows(&self, link: &Link) -> bool {
@@ -98,16 +98,16 @@ impl Survey {
     }
 
     pub fn is_simulated(&self) -> bool {
-        self.links().any(|link| link.simulated) || self.scene.seen.reporters.values().any(|host| host.simulated)
+        self.links().any(|link| link.simulated) || self.fabric_window.seen.reporters.values().any(|host| host.simulated)
     }
 
-    /// The columns' time, as far as it has passed.
+    /// The time that the columns cover, up to now.
     pub fn span(&self) -> Span {
         let span = self.grid.span();
         Span::new(span.from, span.to.min(self.now).max(span.from))
     }
 
-    /// Its health now, if the time shown reaches the present.
+    /// The link's current health, if the time shown reaches the present.
     pub fn health_then(&self, link: &Link) -> Option<Health> {
         self.is_current.then(|| self.health_now(link))
     }
@@ -129,15 +129,16 @@ impl Survey {
         self.health_now.get(&link.id).map(|judged| (judged.health, judged.reasons.join("; ")))
     }
 
-    pub fn glance(&self, link: &Link) -> Glance {
-        Glance::of(link, &self.scene.seen, self.grid.span(), &self.thresholds)
+    pub fn glance(&self, link: &Link) -> LinkSummary {
+        LinkSummary::of(link, &self.fabric_window.seen, self.grid.span(), &self.thresholds)
     }
 
     pub fn row<'a>(&'a self, link: &'a Link) -> Row<'a> {
-        Row { link, seen: &self.scene.seen, grid: self.grid, now: self.now, thresholds: &self.thresholds }
+        Row { link, seen: &self.fabric_window.seen, grid: self.grid, now: self.now, thresholds: &self.thresholds }
     }
 
-    /// The `most` worst. Faults come first, then doubts. Links that nothing watches go last: they can be most of a fabric.
+    /// The `most` worst links: faults first, then doubtful ones. Unmonitored links go last, as they can be most of a
+    /// fabric.
     pub fn worst_first<'a>(&self, links: impl Iterator<Item = &'a Link>, most: usize) -> Vec<&'a Link> {
         let ranked = links.map(|link| {
             let (glance, health) = (self.glance(link), self.health_then(link));
@@ -145,7 +146,7 @@ impl Survey {
                 Some(fault @ (Health::Down | Health::Degraded)) => fault,
                 _ => Health::Ok,
             };
-            // The bits of a float that is not negative are in its order.
+            // Non-negative floats sort in the same order as their bits.
             let harm = Reverse(glance.harm().to_bits());
             let doubts = (!glance.was_down, !self.is_odd(link), !is_watched(link), health, !glance.is_saturated);
             ((fault, harm, doubts), link)

@@ -12,14 +12,14 @@ use crate::http::auth::{self, Caller};
 use crate::http::{HttpError, HttpResult};
 use crate::tokens::Role;
 
-pub struct Visit(pub Frame);
+pub struct PageRequest(pub Frame);
 
-impl FromRequestParts<Arc<App>> for Visit {
+impl FromRequestParts<Arc<App>> for PageRequest {
     type Rejection = Infallible;
 
-    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Visit, Infallible> {
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<PageRequest, Infallible> {
         let query = url::form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
-        Ok(Visit(Frame {
+        Ok(PageRequest(Frame {
             base: super::base(app),
             now: app.clock.now(),
             simulated: false,

@@ -1,4 +1,4 @@
-//! Deletes what is past its age, and then the oldest of what is missed least until the database fits its cap.
+//! Deletes expired data, and then the oldest of the least valuable data until the database fits its size limit.
 
 mod plan;
 mod settings;
@@ -44,7 +44,7 @@ pub async fn enforce(app: &App) -> anyhow::Result<()> {
     app.store.forget_before(aged).await?;
     let mut used = usage(app).await?;
     while used.bytes > used.limit {
-        let Some(next) = used.horizons.squeezed(app.store.oldest().await?.unwrap_or(now), now) else {
+        let Some(next) = used.horizons.shrunk_one_step(app.store.oldest().await?.unwrap_or(now), now) else {
             let (bytes, limit) = (ByteSize(used.bytes), ByteSize(used.limit));
             anyhow::bail!("the last day alone takes {bytes}, and max_size is {limit}: raise it under [retention]");
         };
@@ -58,8 +58,8 @@ pub async fn enforce(app: &App) -> anyhow::Result<()> {
     app.store.give_back_space(used.limit).await
 }
 
-/// Ages count from the last report that was heard, so that a server which starts with its clock years ahead,
-/// or on a backup that is restored to look something up, deletes nothing until agents report to it.
+/// The time that ages count from: the last report received. A server that starts with its clock years ahead, or on a
+/// restored backup, therefore deletes nothing until agents report to it.
 fn present(app: &App) -> Time {
     let heard = app.cache.read().seen.reporters.values().filter_map(|reporter| reporter.last_heard()).max();
     heard.map_or(app.clock.now(), |heard| heard.min(app.clock.now()))

@@ -1,13 +1,13 @@
-//! Works out how far back each kind of data is to be kept.
+//! Computes how far back each kind of data is kept.
 
 use fabricwatch_core::model::{DAY, HOUR, Millis, Time};
 
 use super::settings::{RetentionSettings, SHORTEST_AGE};
 
-/// The cap on size takes nothing younger than this, but for traffic finer than the hour.
+/// The size limit deletes nothing newer than this, except traffic that is finer than an hour.
 const SHORTEST_HISTORY: Millis = DAY;
 
-/// From when each kind of data is whole. None is earlier than the next.
+/// The time from which each kind of data is complete. Each is at least as late as the one below it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Horizons {
     pub minutes: Time,
@@ -17,7 +17,7 @@ pub struct Horizons {
 }
 
 impl Horizons {
-    /// A horizon never goes back, since what lay before it is gone.
+    /// Advances the horizons to the configured ages. They never move back, since the earlier data is gone.
     pub fn aged(self, settings: &RetentionSettings, now: Time) -> Horizons {
         let minutes = settings.minutes.0.min(settings.readings.0);
         self.at_least(Horizons {
@@ -28,9 +28,9 @@ impl Horizons {
         })
     }
 
-    /// One step towards a smaller database, with what is missed least. `None` if nothing more may go.
-    /// `oldest` is when the earliest traffic or job is from.
-    pub fn squeezed(self, oldest: Time, now: Time) -> Option<Horizons> {
+    /// Advances the horizons one step, deleting the least valuable data first. `None` if nothing more may be deleted.
+    /// `oldest` is the time of the earliest stored data.
+    pub fn shrunk_one_step(self, oldest: Time, now: Time) -> Option<Horizons> {
         let step = |horizon: Time, shortest: Millis| {
             let from = horizon.max(oldest);
             (from + ((now - from) / 8).max(HOUR)).min(now - shortest)
@@ -46,7 +46,7 @@ impl Horizons {
         steps.into_iter().map(|step| self.at_least(step)).find(|step| *step != self)
     }
 
-    /// Whole hours, so that no row of traffic finer than that is cut through.
+    /// Takes the later of each horizon, rounded to a whole hour so that no row of finer traffic is split.
     fn at_least(self, other: Horizons) -> Horizons {
         let later = |held: Time, wanted: Time| held.max(wanted.floor(HOUR));
         let readings = later(self.readings, other.readings);
@@ -85,7 +85,7 @@ mod tests {
 
     #[test]
     fn the_cap_takes_fine_traffic_first_and_leaves_the_last_day() {
-        let steps = std::iter::successors(Some(aged("")), |horizons| horizons.squeezed(NOW - 60 * DAY, NOW));
+        let steps = std::iter::successors(Some(aged("")), |horizons| horizons.shrunk_one_step(NOW - 60 * DAY, NOW));
         let steps: Vec<_> = steps.take(200).map(days).collect();
         assert_eq!(steps.iter().rfind(|step| step[2] == 180.0), Some(&[0.125, 0.125, 180.0, 730.0]));
         assert_eq!(steps.last(), Some(&[0.125, 0.125, 1.0, 4.0]));

@@ -1,30 +1,30 @@
-//! Incidents, and what receivers have been told of them.
+//! Incidents, and the state of their notifications.
 
 use fabricwatch_core::model::{Span, Time, Verdict};
 use sqlx::any::AnyRow;
 use sqlx::{Row, query, query_scalar};
 
-use super::{Listing, Page, Result, Store, Writing, storable};
+use super::{Listing, Page, Result, Store, WriteTransaction, storable};
 use crate::alerts::{Acknowledgement, Alert, Incident};
 
-/// An incident that has begun, ended or changed its verdict since receivers last heard of it.
-pub struct Untold {
+/// An incident that has begun, ended or changed its verdict since receivers were last notified of it.
+pub struct PendingNotification {
     pub incident: Incident,
-    pub was_told: bool,
+    pub was_notified: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Told {
+pub enum NotifiedState {
     Firing,
     Resolved,
-    /// It ended before anyone heard of it.
+    /// The incident ended before any notification was sent.
     Nothing,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct IncidentFilter {
     pub is_firing: Option<bool>,
-    /// It was open at some time in this span.
+    /// Only incidents that were open at some time in this span.
     pub during: Option<Span>,
 }
 
@@ -41,15 +41,15 @@ pub(super) fn incident(row: &AnyRow) -> Result<Incident> {
     })
 }
 
-/// What receivers are chosen by, as far as it can change: the verdict, and the severity once that has risen.
+/// The routing facts that can change, as text: the verdict, and the severity if it has escalated.
 fn verdict_of(incident: &Incident) -> String {
     let scope = &incident.alert.scope;
     let escalated = scope.signs.escalated.map(|severity| format!(", {}", severity.as_str()));
     scope.verdict.map_or("", Verdict::as_str).to_owned() + &escalated.unwrap_or_default()
 }
 
-impl Writing {
-    /// `None` if it is firing already.
+impl WriteTransaction {
+    /// Opens an incident and returns its id. `None` if the alert is already firing.
     pub async fn fire(&mut self, alert: &Alert, started: Time, last_seen: Time) -> Result<Option<i64>> {
         let insert = "INSERT INTO alerts (fingerprint, alert, started, last_seen) VALUES ($1, $2, $3, $4)
             ON CONFLICT DO NOTHING RETURNING id";
@@ -63,31 +63,31 @@ impl Writing {
         Ok(())
     }
 
-    /// Whether it was still firing.
+    /// Resolves the incident, and returns whether it was still firing.
     pub async fn resolve(&mut self, id: i64, now: Time) -> Result<bool> {
         let update = query("UPDATE alerts SET ended = $1 WHERE id = $2 AND ended IS NULL");
         Ok(update.bind(now.0).bind(id).execute(&mut *self.0).await?.rows_affected() == 1)
     }
 
-    /// Whether this is news: another server may have told it meanwhile.
-    pub async fn record_telling(&mut self, untold: &Untold, told: Told) -> Result<bool> {
+    /// Records the notification. Returns false if another server has recorded it meanwhile.
+    pub async fn record_notification(&mut self, pending: &PendingNotification, told: NotifiedState) -> Result<bool> {
         let told = match told {
-            Told::Firing => "firing",
-            Told::Resolved => "resolved",
-            Told::Nothing => "nothing",
+            NotifiedState::Firing => "firing",
+            NotifiedState::Resolved => "resolved",
+            NotifiedState::Nothing => "nothing",
         };
         let update = query(
             "UPDATE alerts SET told = $1, told_verdict = $2 WHERE id = $3 AND COALESCE(told, '') = $4
                  AND (COALESCE(told, '') <> $1 OR COALESCE(told_verdict, '') <> $2)",
         );
-        let update = update.bind(told).bind(verdict_of(&untold.incident)).bind(untold.incident.id);
-        let update = update.bind(if untold.was_told { "firing" } else { "" });
+        let update = update.bind(told).bind(verdict_of(&pending.incident)).bind(pending.incident.id);
+        let update = update.bind(if pending.was_notified { "firing" } else { "" });
         Ok(update.execute(&mut *self.0).await?.rows_affected() == 1)
     }
 }
 
 impl Store {
-    /// Newest first.
+    /// The firing incidents, newest first.
     pub async fn firing_alerts(&self) -> Result<Vec<Incident>> {
         let firing = query("SELECT * FROM alerts WHERE ended IS NULL ORDER BY started DESC, id DESC");
         firing.fetch_all(&self.readers).await?.iter().map(incident).collect()
@@ -98,7 +98,7 @@ impl Store {
         row.as_ref().map(incident).transpose()
     }
 
-    /// Those that fire first, and then the newest.
+    /// Lists incidents: firing ones first, and then the newest.
     pub async fn incidents(&self, filter: IncidentFilter, page: Page) -> Result<Listing<Incident>> {
         let select = |columns: &str, tail: &str| {
             let sql = format!(
@@ -116,21 +116,22 @@ impl Store {
         Ok(Listing { total: total as usize, items })
     }
 
-    /// Oldest first, so that a fault's end is told before its return.
-    pub async fn untold_incidents(&self) -> Result<Vec<Untold>> {
+    /// The incidents that need a notification, oldest first, so that a resolution is sent before the fault's
+    /// recurrence.
+    pub async fn pending_notifications(&self) -> Result<Vec<PendingNotification>> {
         let open = query("SELECT * FROM alerts WHERE told IS NULL OR told = 'firing' ORDER BY id");
-        let mut untold = Vec::new();
+        let mut pending = Vec::new();
         for row in open.fetch_all(&self.readers).await? {
-            let (incident, was_told) = (incident(&row)?, row.try_get::<Option<String>, _>("told")?.is_some());
+            let (incident, was_notified) = (incident(&row)?, row.try_get::<Option<String>, _>("told")?.is_some());
             let told_verdict = row.try_get::<Option<String>, _>("told_verdict")?.unwrap_or_default();
-            if !was_told || incident.ended.is_some() || told_verdict != verdict_of(&incident) {
-                untold.push(Untold { incident, was_told });
+            if !was_notified || incident.ended.is_some() || told_verdict != verdict_of(&incident) {
+                pending.push(PendingNotification { incident, was_notified });
             }
         }
-        Ok(untold)
+        Ok(pending)
     }
 
-    /// `None` takes it back.
+    /// Sets an incident's acknowledgement. `None` removes it.
     pub async fn acknowledge(&self, id: i64, acknowledgement: Option<&Acknowledgement>) -> Result<()> {
         let update = query("UPDATE alerts SET acknowledged = $1, acknowledged_note = $2 WHERE id = $3");
         let update =

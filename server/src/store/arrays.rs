@@ -18,9 +18,9 @@ pub struct TaskAttempt {
     pub key: JobKey,
     pub index: u64,
     pub attempt: u32,
-    /// Only its times, exit code and state.
+    /// Only the times, exit code and state are filled in.
     pub run: JobUpdate,
-    /// After any ruling.
+    /// The verdict, after any admin's ruling.
     pub verdict: Option<Verdict>,
     /// Absent where no fault was found, since that is most of an array.
     pub summary: Option<String>,
@@ -29,7 +29,7 @@ pub struct TaskAttempt {
 
 /// The condition that a row of `jobs` is a task of this array. Both halves can use an index.
 pub(super) fn is_task_of(array: u64) -> String {
-    // The colon follows the digits.
+    // `:` sorts just after `9`, so this range matches every task index.
     let is_task = |column| format!("{column} >= '{array}_0' AND {column} < '{array}_:'");
     format!("({} OR array_task IS NULL AND {})", is_task("array_task"), is_task("id"))
 }
@@ -98,7 +98,7 @@ impl Store {
     }
 }
 
-/// Agents know a process's job by its raw id alone.
+/// Maps raw job ids to array task labels, since agents know a process's job only by its raw id.
 #[derive(Default)]
 pub struct TaskLabels(HashMap<String, Vec<JobUpdate>>);
 

@@ -1,10 +1,10 @@
-//! The attempts of a job, which may be announced in any order, and after their output.
+//! The attempts of a job, which the scheduler may report in any order, and after their output has arrived.
 
 use fabricwatch_core::model::{Job, JobUpdate, MINUTE, Time};
 use sqlx::{query, query_scalar};
 
 use super::jobs::stored_job;
-use super::{JobKey, Result, Store, StoredJob, Writing};
+use super::{JobKey, Result, Store, StoredJob, WriteTransaction};
 
 const ATTEMPTS: &str = "SELECT * FROM jobs WHERE id = $1 OR array_task = $1 ORDER BY started DESC, attempt DESC";
 
@@ -15,13 +15,14 @@ impl Store {
     }
 }
 
-impl Writing {
+impl WriteTransaction {
     /// As [`Store::attempts`].
     pub async fn attempts(&mut self, id: &str) -> Result<Vec<StoredJob>> {
         query(ATTEMPTS).bind(id).fetch_all(&mut *self.0).await?.iter().map(stored_job).collect()
     }
 
-    /// Another `started` begins a new attempt. A late word that an ended attempt is running does not revive it.
+    /// Stores a job report. A different `started` begins a new attempt. A late "running" does not reopen an ended
+    /// attempt.
     pub async fn put_job(&mut self, cluster: &str, id: &str, run: &JobUpdate, now: Time) -> Result<StoredJob> {
         let mut others = self.attempts(id).await?;
         if let Some(task) = &run.array_task {
@@ -30,7 +31,8 @@ impl Writing {
         for name in [Some(id), run.array_task.as_deref()].into_iter().flatten().filter(|name| Job::is_number(name)) {
             others.extend(self.namesakes(name).await?);
         }
-        let (unannounced, mut others): (Vec<_>, Vec<_>) = others.into_iter().partition(|it| it.job.is_unannounced());
+        let (unannounced, mut others): (Vec<_>, Vec<_>) =
+            others.into_iter().partition(|it| it.job.is_unreported_by_scheduler());
         others.retain(|other| other.job.cluster == cluster && other.job.id == id);
         if let Some(same) = others.iter().find(|other| other.job.run.started == run.started) {
             return self.write_job(cluster, id, same.job.attempt, run, now).await;
@@ -77,7 +79,7 @@ impl Writing {
         self.touch_job(key, now).await
     }
 
-    /// Makes or extends the job that holds output which no scheduler has announced.
+    /// Creates or extends the job that holds output for which the scheduler has reported no job.
     pub async fn put_unannounced(&mut self, id: &str, run: &JobUpdate, now: Time) -> Result<StoredJob> {
         self.write_job("", id, 0, run, now).await
     }
@@ -128,7 +130,7 @@ impl Writing {
         between.fetch_all(&mut *self.0).await?.iter().map(stored_job).collect()
     }
 
-    /// Text that was written before `earliest` stays where it is.
+    /// Moves a job's output to the job `into`. Text that was written before `earliest` stays where it is.
     async fn merge_job(&mut self, from: &StoredJob, into: JobKey, earliest: Time, now: Time) -> Result<()> {
         let last = query_scalar("SELECT MAX(written) FROM log_excerpts WHERE job = $1 AND written < $2");
         let last: Option<i64> = last.bind(from.key.0).bind(earliest.0).fetch_one(&mut *self.0).await?;

@@ -7,7 +7,7 @@ use super::jobs::job_summary;
 use super::{JobKey, JobSummary, Result, Store, from_name};
 
 impl Store {
-    /// Those that are stalled, and those that have ended since `time` through the fabric or a node.
+    /// The jobs that are stalled, and those that ended since `time` with the verdict `fabric` or `node`.
     pub async fn troubled_jobs(&self, time: Time) -> Result<Vec<(JobKey, JobSummary)>> {
         let troubled = query(
             r#"SELECT jobs.*, verdict, confidence, summary, activity FROM jobs JOIN diagnoses ON job = key
@@ -18,7 +18,7 @@ impl Store {
         rows.iter().map(|row| Ok((JobKey(row.try_get("key")?), job_summary(row)?))).collect()
     }
 
-    /// Of the jobs that have run since `time`, with `None` for those not yet judged.
+    /// Counts the jobs that have run since `time` by verdict, with `None` for those not yet diagnosed.
     pub async fn verdicts_since(&self, time: Time) -> Result<Vec<(Option<Verdict>, i64)>> {
         let counts = query_as(
             "SELECT COALESCE(ruled_verdict, verdict), COUNT(*) FROM jobs LEFT JOIN diagnoses ON job = key

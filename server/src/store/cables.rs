@@ -1,4 +1,4 @@
-//! Cables' labels and replacements, and the jobs that links are held against.
+//! Cables' labels and replacements, and the jobs whose failures are blamed on links.
 
 use std::collections::HashMap;
 
@@ -36,7 +36,7 @@ pub struct RanJob {
 }
 
 impl Store {
-    /// Each link's latest, by its id.
+    /// Each link's latest replacement, by link id.
     pub async fn replacements(&self) -> Result<HashMap<String, Replacement>> {
         let rows = query_as("SELECT link, time, note, serial FROM cable_replacements ORDER BY time");
         let rows: Vec<(String, i64, String, String)> = rows.fetch_all(&self.readers).await?;
@@ -56,7 +56,7 @@ impl Store {
         Ok(())
     }
 
-    /// Forgets the link's latest, if it has one.
+    /// Deletes and returns the link's latest replacement, if it has one.
     pub async fn undo_replacement(&self, link: LinkId) -> Result<Option<Replacement>> {
         let delete = query_as(
             "DELETE FROM cable_replacements
@@ -75,7 +75,7 @@ impl Store {
             .collect())
     }
 
-    /// An absent text stays as it was.
+    /// Sets labels and serial numbers. A `None` leaves the stored value unchanged.
     pub async fn set_labels(&self, labels: &[(LinkId, Option<String>, Option<String>)], now: Time) -> Result<()> {
         let mut writing = self.write().await?;
         for (link, label, serial) in labels {
@@ -95,7 +95,7 @@ impl Store {
         writing.commit().await
     }
 
-    /// Those that ended in `window`, by an admin's ruling or else by their diagnosis.
+    /// The jobs that ended in `window` with the verdict `fabric`, by an admin's ruling or else by their diagnosis.
     pub async fn jobs_blamed_on_the_fabric(&self, window: Span) -> Result<Vec<(Job, Option<Diagnosis>)>> {
         let rows = query(
             "SELECT jobs.*, diagnosis FROM jobs LEFT JOIN diagnoses ON job = key
@@ -111,7 +111,7 @@ impl Store {
         rows.iter().map(read).collect()
     }
 
-    /// The last to start come first.
+    /// The jobs that ran during `window`, the latest start first.
     pub async fn jobs_during(&self, window: Span, most: usize) -> Result<Vec<RanJob>> {
         let rows = query(
             "SELECT jobs.*, COALESCE(ruled_verdict, verdict) AS standing, imprint FROM jobs LEFT JOIN diagnoses ON job = key
@@ -119,7 +119,7 @@ impl Store {
         );
         let rows = rows.bind(window.from.0).bind(window.to.0).bind(most as i64).fetch_all(&self.readers).await?;
         let read = |row: &sqlx::any::AnyRow| {
-            let imprint: Option<fabricwatch_core::model::Imprint> =
+            let imprint: Option<fabricwatch_core::model::FailureRecord> =
                 row.try_get::<Option<String>, _>("imprint")?.as_deref().map(serde_json::from_str).transpose()?;
             Ok(RanJob {
                 job: stored_job(row)?.job,

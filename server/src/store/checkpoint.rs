@@ -1,4 +1,4 @@
-//! What the journal is boiled down to: flows, coverage and each counter's latest value.
+//! Checkpoints, which compact the journal into flows, coverage and each counter's latest value.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use fabricwatch_core::model::{Span, Spans, Time};
 use sqlx::{query, query_as, query_scalar};
 
 use super::rows::Rows;
-use super::{Reading, Result, Store, Writing, pack, unpack};
+use super::{ReadTransaction, Result, Store, WriteTransaction, pack, unpack};
 use crate::live::{Entry, Generation, Latest};
 
 pub struct Checkpoint {
@@ -34,7 +34,7 @@ impl HostValues {
 impl Store {
     /// Does nothing if another server has written one meanwhile.
     pub async fn save_checkpoint(&self, checkpoint: Checkpoint) -> Result<()> {
-        // Ingest has added each host, so the flag is never used.
+        // Ingest has already inserted each host, so the `simulated` value here is never used.
         let mut latest =
             Rows::new("hosts", "name, simulated, latest", "ON CONFLICT (name) DO UPDATE SET latest = excluded.latest");
         for HostValues { host, packed } in checkpoint.latest {
@@ -59,7 +59,7 @@ impl Store {
     }
 }
 
-impl Writing {
+impl WriteTransaction {
     /// Lengthens the row that each span continues, so that an agent that never stops has one row.
     async fn add_coverage(&mut self, coverage: &HashMap<String, Spans>) -> Result<()> {
         let spans = || coverage.iter().flat_map(|(host, spans)| spans.iter().map(move |span| (&**host, span)));
@@ -79,7 +79,7 @@ impl Writing {
             .await
     }
 
-    /// No two may have the same host and start.
+    /// Inserts or extends coverage rows. No two spans may have the same host and start.
     pub(super) async fn put_coverage(&mut self, spans: Vec<(&str, Span)>) -> Result<()> {
         let tail =
             "ON CONFLICT (host, since) DO UPDATE SET until = excluded.until WHERE coverage.until < excluded.until";
@@ -91,13 +91,13 @@ impl Writing {
     }
 }
 
-impl Reading {
+impl ReadTransaction {
     pub async fn latest_values(&mut self) -> Result<Vec<(PortId, Latest)>> {
         let hosts: Vec<Vec<u8>> =
             query_scalar("SELECT latest FROM hosts WHERE latest IS NOT NULL").fetch_all(&mut *self.0).await?;
         let mut ports = Vec::new();
         for packed in hosts {
-            // A clone has no spare room, which a map that was read has.
+            // Cloning drops the spare capacity that deserializing leaves in each map.
             ports.extend_from_slice(&unpack::<Vec<(PortId, Latest)>>(&packed)?);
         }
         Ok(ports)

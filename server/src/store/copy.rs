@@ -5,17 +5,17 @@ use futures_util::TryStreamExt;
 use sqlx::{AnyConnection, AssertSqlSafe, Executor, Row, query, query_as, query_scalar};
 
 use super::rows::{MOST_VALUES, Values};
-use super::{Reading, Result, Store, Writing, postgres, storable};
+use super::{ReadTransaction, Result, Store, WriteTransaction, postgres, storable};
 
 const BYTES_PER_STATEMENT: usize = 8 << 20;
-/// Those that refer to others come last.
+/// Lists the tables, with those that have foreign keys last.
 const TABLES: &str =
     "SELECT name FROM sqlite_master m WHERE type = 'table' AND name NOT LIKE 'sqlite%' AND name <> '_sqlx_migrations'
     ORDER BY EXISTS (SELECT 1 FROM pragma_foreign_key_list(m.name)), name";
 const COLUMNS: &str = "SELECT column_name::text, data_type::text, is_identity::text FROM information_schema.columns
     WHERE table_schema = current_schema() AND table_name = $1 ORDER BY 1";
 
-/// All of one moment, or nothing. Gives each table's number of rows.
+/// Copies a consistent snapshot from SQLite to PostgreSQL in one transaction. Returns each table's number of rows.
 pub async fn copy_database(from: &str, to: &str) -> Result<Vec<(String, usize)>> {
     ensure!(!postgres::is_url(from), "the database to copy must be sqlite://PATH");
     ensure!(postgres::is_url(to), "the database to copy to must be postgres://USER@HOST/DATABASE");
@@ -63,7 +63,7 @@ pub(super) async fn to_sqlite(source: &Store, target: &Store) -> Result<()> {
     writing.commit().await
 }
 
-/// Its name, its type, and whether PostgreSQL numbers it.
+/// A column's name, its type, and whether it is a PostgreSQL identity column.
 type Column = (String, String, String);
 
 async fn columns(postgres: &mut AnyConnection, sqlite: &mut AnyConnection, table: &str) -> Result<Vec<Column>> {
@@ -74,7 +74,12 @@ async fn columns(postgres: &mut AnyConnection, sqlite: &mut AnyConnection, table
     Ok(columns)
 }
 
-async fn copy_table(reading: &mut Reading, writing: &mut Writing, table: &str, columns: &[Column]) -> Result<usize> {
+async fn copy_table(
+    reading: &mut ReadTransaction,
+    writing: &mut WriteTransaction,
+    table: &str,
+    columns: &[Column],
+) -> Result<usize> {
     let names = columns.iter().map(|(name, ..)| name.as_str()).collect::<Vec<_>>().join(",");
     let mut rows = query(AssertSqlSafe(format!("SELECT {names} FROM {table}"))).fetch(&mut *reading.0);
     let (mut values, mut bytes, mut count) = (Values::default(), 0, 0);

@@ -3,7 +3,7 @@
 use fabricwatch_core::model::Time;
 use sqlx::{query, query_as, query_scalar};
 
-use super::{Result, Store, Writing, from_name};
+use super::{Result, Store, WriteTransaction, from_name};
 use crate::tokens::{Role, Token};
 
 #[derive(Clone, Copy, Debug)]
@@ -28,12 +28,12 @@ async fn tokens(database: impl sqlx::Executor<'_, Database = sqlx::Any>) -> Resu
     rows.await?.into_iter().map(token).collect()
 }
 
-impl Writing {
+impl WriteTransaction {
     pub async fn tokens(&mut self) -> Result<Vec<Token>> {
         tokens(&mut *self.0).await
     }
 
-    /// With its logins.
+    /// Deletes a token and its login sessions.
     pub async fn remove_token(&mut self, hash: &str) -> Result<()> {
         query("DELETE FROM sessions WHERE token = $1").bind(hash).execute(&mut *self.0).await?;
         query("DELETE FROM tokens WHERE hash = $1").bind(hash).execute(&mut *self.0).await?;
@@ -73,7 +73,7 @@ impl Store {
         Ok(token.bind(hash).bind(kind.as_str()).bind(now.0).fetch_optional(&self.readers).await?)
     }
 
-    /// Whether there was such a session.
+    /// Ends a session, and returns whether it existed.
     pub async fn end_session(&self, hash: &str) -> Result<bool> {
         Ok(query("DELETE FROM sessions WHERE hash = $1").bind(hash).execute(&self.writer).await?.rows_affected() > 0)
     }

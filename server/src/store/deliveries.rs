@@ -92,7 +92,7 @@ fn delivery(row: &AnyRow) -> Result<Delivery> {
 }
 
 impl Store {
-    /// Newest first.
+    /// Lists deliveries, newest first.
     pub async fn deliveries(&self, filter: &DeliveryFilter, page: Page) -> Result<Listing<Delivery>> {
         let of_incident = if filter.incident.is_some() { "alert = $1" } else { "$1 = 0" };
         let chosen = format!("WHERE {of_incident} AND $2 IN ('', receiver_name) AND $3 IN ('', {STATE})");
@@ -114,7 +114,7 @@ impl Store {
         row.as_ref().map(delivery).transpose()
     }
 
-    /// The one that was last attempted, by the receiver's key.
+    /// The last attempted delivery to the receiver with this key.
     pub async fn last_delivery(&self, receiver: &str) -> Result<Option<Delivery>> {
         let last =
             select("WHERE receiver = $1 AND last_attempt IS NOT NULL ORDER BY last_attempt DESC, id DESC LIMIT 1");

@@ -1,4 +1,4 @@
-//! A long time at a few ports: what was seen there, with its errors summed by the database.
+//! Loads a long time range for a few ports, with their errors summed by the database.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -7,14 +7,14 @@ use fabricwatch_core::fabric::{Observations, PortId, Rise};
 use fabricwatch_core::model::{Change, Counter, HOUR, Millis, Span, Time};
 use sqlx::{AssertSqlSafe, query_as};
 
-use super::{Reading, Result};
+use super::{ReadTransaction, Result};
 
-/// The newest are kept. One storm can have millions.
+/// Only this many of the newest events are loaded, since one storm can have millions.
 const MOST_EVENTS: usize = 5000;
-/// Any other change is a reset or a wrap, which only the counter's own rule can read.
+/// Matches a plain increase. Any other change is a reset or a wrap, which must be decoded for each counter in Rust.
 const IS_PLAIN: &str = "earlier >= 0 AND later >= earlier";
 
-impl Reading {
+impl ReadTransaction {
     async fn select<Row>(&mut self, sql: String, window: Span) -> Result<Vec<Row>>
     where
         Row: for<'r> sqlx::FromRow<'r, sqlx::any::AnyRow> + Send + Unpin,
@@ -22,9 +22,9 @@ impl Reading {
         Ok(query_as(AssertSqlSafe(sql)).bind(window.from.0).bind(window.to.0).fetch_all(&mut *self.0).await?)
     }
 
-    /// Those that counted damage or a fall.
-    pub async fn harmed_ports(&mut self, window: Span) -> Result<Vec<PortId>> {
-        let counters = Counter::all().filter(|counter| counter.signal().is_of_the_link());
+    /// The ports that counted link errors or a link down in the window.
+    pub async fn ports_with_link_errors(&mut self, window: Span) -> Result<Vec<PortId>> {
+        let counters = Counter::all().filter(|counter| counter.signal().is_link_error_or_down());
         let names = counters.map(|counter| format!("'{counter}'")).collect::<Vec<_>>().join(",");
         let sql = format!(
             "SELECT DISTINCT port FROM counter_changes WHERE counter IN ({names}) AND time >= $1 AND time <= $2"
@@ -32,7 +32,7 @@ impl Reading {
         Ok(self.select::<(i64,)>(sql, window).await?.into_iter().map(|(port,)| PortId(port.cast_unsigned())).collect())
     }
 
-    /// These ports and their reporters. A counter's rises within each `grain` of time come as one.
+    /// Loads these ports and their reporters. A counter's rises within each `grain` of time are summed into one.
     pub async fn digest(&mut self, ports: &BTreeSet<PortId>, window: Span, grain: Millis) -> Result<Observations> {
         let mut seen = Observations::default();
         if ports.is_empty() {
@@ -90,7 +90,7 @@ impl Reading {
 
     async fn digest_changes(&mut self, seen: &mut Observations, ids: &str, window: Span, grain: Millis) -> Result<()> {
         let changes = format!("FROM counter_changes WHERE port IN ({ids}) AND time >= $1 AND time <= $2");
-        // As a float, since a sum of integers that overflows is an error.
+        // Sum as a float, since an integer sum that overflows is an SQL error.
         let sums = format!(
             "SELECT port, counter, MIN(since), MAX(time), SUM(CAST(later - earlier AS DOUBLE PRECISION)) {changes} AND {IS_PLAIN}
              GROUP BY port, counter, time / {grain} ORDER BY 4"

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::{query, query_scalar};
 use utoipa::ToSchema;
 
-use super::{JobKey, Result, Store, Writing};
+use super::{JobKey, Result, Store, WriteTransaction};
 
 /// The text that a file held before a job began to append to it.
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -20,8 +20,8 @@ pub struct EarlierOutput {
     pub modified: Option<Time>,
 }
 
-impl Writing {
-    /// A repeat changes nothing, since the job may have printed by then.
+impl WriteTransaction {
+    /// Keeps only the first call's files, since the job may have printed by the time of a repeat.
     pub async fn add_earlier_output(&mut self, job: JobKey, files: &[EarlierOutput]) -> Result<()> {
         let add = query("INSERT INTO earlier_output (job, files) VALUES ($1, $2) ON CONFLICT DO NOTHING");
         add.bind(job.0).bind(serde_json::to_string(files)?).execute(&mut *self.0).await?;

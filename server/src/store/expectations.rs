@@ -1,12 +1,12 @@
-//! What admins have said: retirements, the baseline, and rulings on jobs.
+//! Admins' decisions: retirements, the baseline, and rulings on jobs.
 
 use fabricwatch_core::fabric::{Baseline, Expectations, Retirable, Retirement};
 use fabricwatch_core::model::{Ruling, Time};
 use sqlx::{query, query_as, query_scalar};
 
-use super::{JobKey, Reading, Result, Writing, from_name, pack, storable, unpack};
+use super::{JobKey, ReadTransaction, Result, WriteTransaction, from_name, pack, storable, unpack};
 
-impl Reading {
+impl ReadTransaction {
     pub async fn expectations(&mut self) -> Result<Expectations> {
         let rows = query_as("SELECT kind, id, name, note, time FROM retirements ORDER BY kind, name");
         let rows: Vec<(String, String, String, String, i64)> = rows.fetch_all(&mut *self.0).await?;
@@ -21,7 +21,7 @@ impl Reading {
     }
 }
 
-impl Writing {
+impl WriteTransaction {
     pub async fn retire(&mut self, retired: &Retirement) -> Result<()> {
         query(
             "INSERT INTO retirements (kind, id, name, note, time) VALUES ($1, $2, $3, $4, $5)

@@ -1,4 +1,4 @@
-//! A full disk fails every write in the same way, and is told of once.
+//! Detects a full disk, and logs it once rather than for every failed write.
 
 use std::time::{Duration, Instant};
 
@@ -8,12 +8,12 @@ pub const DISK_IS_FULL: &str = "the database's disk is full: nothing can be stor
 
 /// `SQLITE_FULL`, `SQLITE_IOERR_SHMSIZE` (the log's index could not grow) and PostgreSQL's `disk_full`.
 const CODES: [&str; 3] = ["13", "4874", "53100"];
-/// Small writes succeed now and then on a full disk, so only a quiet spell shows that it has room again.
+/// Small writes sometimes succeed on a full disk, so it counts as freed only after this long with no failure.
 const QUIET: Duration = Duration::from_secs(300);
 
 static LAST_REFUSAL: Mutex<Option<Instant>> = Mutex::new(None);
 
-/// Whether a full disk caused this error. If so, the log has been told.
+/// Returns whether a full disk caused this error, and logs that unless it was logged already.
 pub fn note_full_disk(error: &anyhow::Error) -> bool {
     let mut codes = error.chain().filter_map(|cause| cause.downcast_ref::<sqlx::Error>()?.as_database_error()?.code());
     let is_full = codes.any(|code| CODES.contains(&&*code));

@@ -1,13 +1,13 @@
 //! Watched files whose job id was guessed from their names, and which job they may join.
 //!
-//! Until it joins one, such a file is an unannounced job whose user is the file's owner. An unannounced job whose id was
-//! stated, as by `%j`, has no user.
+//! Until it joins one, such a file is a job that the scheduler has not reported, whose user is the file's owner. An
+//! unreported job whose id was stated, as by `%j`, has no user.
 
 use fabricwatch_core::model::{Job, Time};
 use sha2::{Digest, Sha256};
 use sqlx::query;
 
-use super::{Result, StoredJob, Writing};
+use super::{Result, StoredJob, WriteTransaction};
 
 pub struct GuessedFile<'a> {
     pub id: &'a str,
@@ -22,15 +22,16 @@ impl GuessedFile<'_> {
         is_owner || !self.is_of_other_user(user) && self.has_schedulers_name()
     }
 
-    /// A bare uid cannot be compared with a name. Root writes for any user, as in containers, and NFS shows an owner
-    /// that it cannot map as nobody.
+    /// Whether the file is known to belong to another user. A bare uid cannot be compared with a name, root writes for
+    /// any user (as in containers), and NFS shows an unmapped owner as nobody.
     pub fn is_of_other_user(&self, user: &str) -> bool {
         let is_name = |name: &str| !name.bytes().all(|byte| byte.is_ascii_digit());
         let is_owner_known = is_name(self.owner) && !["root", "nobody", "nfsnobody"].contains(&self.owner);
         is_owner_known && is_name(user) && user != self.owner
     }
 
-    /// `N.out`, `NAME-N.out` or `NAME.oN`, their like for standard error, and rotated copies of these.
+    /// Whether the name is `N.out`, `NAME-N.out` or `NAME.oN`, the same for standard error, or a rotated copy of
+    /// these.
     pub fn has_schedulers_name(&self) -> bool {
         let name = self.path.rsplit('/').next().unwrap_or_default();
         let is_end = |rest: &str| rest.is_empty() || rest.starts_with(['.', '-']);
@@ -49,15 +50,15 @@ impl GuessedFile<'_> {
         path[name..].find('.').map_or(path, |dot| &path[..name + dot])
     }
 
-    /// The id of its own job, where another job has the guessed one.
+    /// A separate job id for this file, used when another job has the guessed id.
     pub fn own_id(&self) -> String {
         let digest = Sha256::digest(format!("{}:{}", self.owner, GuessedFile::stem(self.path)));
         Job::namesake_id(self.id, u32::from_be_bytes([digest[0], digest[1], digest[2], digest[3]]))
     }
 }
 
-impl Writing {
-    /// Whether an unannounced job, which was found under `id`, holds output of the job that has this id and user.
+impl WriteTransaction {
+    /// Whether `found`, a job that the scheduler has not reported, holds output of the job with this id and user.
     pub(super) async fn may_join(&mut self, found: &StoredJob, id: &str, user: &str) -> Result<bool> {
         let owner = &found.job.run.user;
         if found.job.id == id && owner.is_empty() {
@@ -67,7 +68,7 @@ impl Writing {
         Ok(files.iter().any(|(path, _)| GuessedFile { id, path, owner }.is_of_job(user)))
     }
 
-    /// Gives an unannounced job whose id was guessed an id of its own, since another job has turned out to have that one.
+    /// Moves an unreported job from its guessed id to a separate one, because another job turned out to have that id.
     pub async fn give_own_id(&mut self, found: &StoredJob, now: Time) -> Result<()> {
         let files = self.followed_files(found.key).await?;
         let path = files.first().map_or("", |(path, _)| path);

@@ -1,22 +1,22 @@
-//! How the jobs that bear on one job fared: those of its hosts, those of its user, and unexplained failures anywhere.
+//! The outcomes of jobs related to one job: those on its hosts, those of its user, and unexplained failures anywhere.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use fabricwatch_core::model::{DAY, FailureKind, Imprint, JobUpdate, Millis, Outcome, PastJob, Time, short_name};
+use fabricwatch_core::model::{DAY, FailureKind, FailureRecord, JobUpdate, Millis, Outcome, PastJob, Time, short_name};
 use sqlx::{AssertSqlSafe, query, query_as, query_scalar};
 
 use super::jobs::stored_job;
 use super::outcomes::has_outcome;
-use super::{JobKey, Result, Store, StoredJob, Writing};
+use super::{JobKey, Result, Store, StoredJob, WriteTransaction};
 
 const BEFORE: Millis = 14 * DAY;
 const AFTER: Millis = DAY;
-/// For each way of choosing, on each side, the nearest.
+/// The most jobs that each query loads before the job's end, and again after it. The nearest in time are kept.
 const MOST_JOBS: i64 = 1000;
 const MOST_HOSTS: usize = 1000;
 const MOST_REVIEWED: usize = 50;
 const ROWS_PER_WRITE: usize = 200;
-/// Of an imprint's JSON.
+/// An SQL condition on the JSON in `imprint`: the failure is unexplained, and its kind is not `other`.
 const IS_UNEXPLAINED: &str = r#"imprint LIKE '%"is_explained":false%' AND imprint NOT LIKE '%"kind":"other"%'"#;
 
 type Row = (i64, String, String, String, i64, Option<String>);
@@ -30,7 +30,7 @@ fn each_parameter(first: usize, count: usize, form: impl Fn(usize) -> String) ->
 }
 
 impl Store {
-    /// By their end. A job that was cancelled, or whose failure is not diagnosed yet, says nothing and is left out.
+    /// The related jobs, sorted by their end. Leaves out cancelled jobs, and failures that are not diagnosed yet.
     pub async fn history(&self, id: &str, run: &JobUpdate, now: Time) -> Result<Vec<PastJob>> {
         let mut jobs: Vec<_> = self.related(id, run, now).await?.into_values().collect();
         jobs.sort_by_key(|job| job.ended);
@@ -77,14 +77,14 @@ impl Store {
         Ok(jobs)
     }
 
-    pub async fn imprint(&self, job: JobKey) -> Result<Option<Imprint>> {
+    pub async fn imprint(&self, job: JobKey) -> Result<Option<FailureRecord>> {
         let stored = query_scalar("SELECT imprint FROM diagnoses WHERE job = $1").bind(job.0);
         let stored: Option<Option<String>> = stored.fetch_optional(&self.readers).await?;
         Ok(stored.flatten().as_deref().map(serde_json::from_str).transpose()?)
     }
 
-    /// Has the nearest like failures that share a host, a link or the user with this one reviewed when nothing else is due.
-    pub async fn review_related(&self, job: &StoredJob, own: &Imprint, now: Time) -> Result<()> {
+    /// Queues an idle-time review of the nearest similar failures that share a host, a link or the user with this one.
+    pub async fn review_related(&self, job: &StoredJob, own: &FailureRecord, now: Time) -> Result<()> {
         if own.is_explained || own.kind == FailureKind::Other {
             return Ok(());
         }
@@ -122,7 +122,7 @@ impl Store {
         Ok(keys.len())
     }
 
-    /// Makes the latest of the reviews that wait for an idle turn due. Returns how many.
+    /// Makes the newest of the queued idle-time reviews due now. Returns how many.
     pub async fn release_pending_reviews(&self, now: Time, limit: i64) -> Result<usize> {
         let pending = query_scalar("SELECT key FROM jobs WHERE review_pending = 1 ORDER BY ended DESC LIMIT $1");
         let keys: Vec<i64> = pending.bind(limit).fetch_all(&self.readers).await?;
@@ -138,9 +138,9 @@ impl Store {
     }
 }
 
-impl Writing {
+impl WriteTransaction {
     pub(super) async fn index_hosts(&mut self, job: &StoredJob) -> Result<()> {
-        let Some(ended) = job.job.run.ended.filter(|_| !job.job.is_unannounced()) else { return Ok(()) };
+        let Some(ended) = job.job.run.ended.filter(|_| !job.job.is_unreported_by_scheduler()) else { return Ok(()) };
         query("DELETE FROM job_hosts WHERE job = $1").bind(job.key.0).execute(&mut *self.0).await?;
         for hosts in host_names(&job.job.run).chunks(ROWS_PER_WRITE) {
             let rows = each_parameter(3, hosts.len(), |at| format!("($1, $2, ${at})"));

@@ -17,18 +17,18 @@ use super::{JobKey, JobSummary, Listing, Page, Result, Store};
 /// A job must meet every condition that is set.
 #[derive(Clone, Debug, Default)]
 pub struct JobFilter {
-    /// As it stands, after any ruling.
+    /// The verdict, after any admin's ruling.
     pub verdict: Option<Verdict>,
-    /// Whatever the letter case.
+    /// The user's name, in any letter case.
     pub user: Option<String>,
     /// A part of the job's name, whatever the letter case.
     pub program: Option<String>,
-    /// It ran on any of these.
+    /// The job ran on any of these hosts.
     pub hosts: Option<Hostlist>,
     pub state: Option<JobState>,
-    /// It is a task of this array.
+    /// The job is a task of this array.
     pub array: Option<u64>,
-    /// It ran at some time in this span.
+    /// The job ran at some time in this span.
     pub during: Option<Span>,
 }
 
@@ -49,7 +49,7 @@ impl JobState {
     pub(super) fn condition(self) -> String {
         let is = |wanted| has_outcome(|outcome| outcome == wanted);
         match self {
-            // An index serves the first half.
+            // `ended IS NULL` is there so that an index can be used.
             JobState::Running => format!("ended IS NULL AND {}", is(Outcome::Running)),
             JobState::Stalled => r#"ended IS NULL AND activity LIKE '%"state":"stalled"%'"#.into(),
             JobState::Failed => has_outcome(Outcome::is_failure),
@@ -67,7 +67,7 @@ const SUMMARY: &str = "jobs.*, verdict, confidence, summary, activity";
 const ORDER: &str = "ORDER BY ended DESC NULLS FIRST, key DESC";
 
 impl JobFilter {
-    /// All but the hosts, which SQL cannot read out of a hostlist.
+    /// Builds a query with every condition except `hosts`, since SQL cannot expand a hostlist.
     fn select(&self, columns: &str, tail: &str) -> Query<'static, Any, AnyArguments> {
         let state = self.state.map_or("1 = 1".into(), JobState::condition);
         let array = self.array.map_or("1 = 1".into(), is_task_of);

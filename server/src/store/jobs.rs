@@ -10,7 +10,7 @@ use sqlx::{AssertSqlSafe, Row, query, query_scalar};
 use utoipa::ToSchema;
 
 use super::outcomes::has_outcome;
-use super::{Result, Store, Writing, from_name, pack, storable, unpack};
+use super::{Result, Store, WriteTransaction, from_name, pack, storable, unpack};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct JobKey(pub(super) i64);
@@ -87,21 +87,21 @@ pub(super) fn job_summary(row: &AnyRow) -> Result<JobSummary> {
     Ok(computed.under(ruling))
 }
 
-impl Writing {
+impl WriteTransaction {
     /// Locks the job until the commit, and has it diagnosed again.
     pub async fn touch_job(&mut self, key: JobKey, now: Time) -> Result<StoredJob> {
         let touch = query("UPDATE jobs SET revision = revision + 1, review_at = $2 WHERE key = $1 RETURNING *");
         stored_job(&touch.bind(key.0).bind(now.0).fetch_one(&mut *self.0).await?)
     }
 
-    /// Leaves a job that has changed since it was read due for review.
+    /// Sets the time of the next review, unless the job has changed since it was read: then it stays due.
     pub async fn review_next(&mut self, job: &StoredJob, time: Option<Time>) -> Result<()> {
         let put = query("UPDATE jobs SET review_at = $1 WHERE key = $2 AND revision = $3");
         put.bind(time.map(|time| time.0)).bind(job.key.0).bind(job.revision).execute(&mut *self.0).await?;
         Ok(())
     }
 
-    /// Has the jobs that failed, or may have, and that ran during `span` diagnosed again.
+    /// Schedules a new diagnosis for the jobs that ran during `span` and failed, or may have.
     pub async fn review_jobs_during(&mut self, span: Span, now: Time) -> Result<()> {
         query(AssertSqlSafe(format!(
             "UPDATE jobs SET review_at = $3, revision = revision + 1

@@ -2,7 +2,7 @@
 
 use sqlx::{query, query_as, query_scalar};
 
-use super::{Reading, Result, Store, Writing, pack, unpack};
+use super::{ReadTransaction, Result, Store, WriteTransaction, pack, unpack};
 use crate::live::Entry;
 
 pub struct Commit {
@@ -10,8 +10,9 @@ pub struct Commit {
     pub entries: Vec<Entry>,
 }
 
-impl Writing {
-    /// Call it last: it locks the head until the commit, which is what puts positions in commit order.
+impl WriteTransaction {
+    /// Appends to the journal. Call it last: it locks the head until the commit, which keeps positions in commit
+    /// order.
     pub async fn journal(&mut self, entries: &[Entry]) -> Result<i64> {
         let advance = "UPDATE positions SET position = position + 1 WHERE name = 'head' RETURNING position";
         let position: i64 = query_scalar(advance).fetch_one(&mut *self.0).await?;
@@ -40,7 +41,7 @@ impl Store {
     }
 }
 
-impl Reading {
+impl ReadTransaction {
     /// The last checkpoint's position and the last commit's.
     pub async fn positions(&mut self) -> Result<(i64, i64)> {
         let both = "SELECT c.position, h.position FROM positions c, positions h WHERE c.name = 'checkpoint' AND h.name = 'head'";

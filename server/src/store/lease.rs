@@ -6,7 +6,7 @@ use sqlx::query;
 use super::{Result, Store};
 
 impl Store {
-    /// Spares the next holder the wait for it to run out.
+    /// Releases the lease, so that the next holder need not wait for it to expire.
     pub async fn release_lease(&self, holder: &str) -> Result<()> {
         query("DELETE FROM leases WHERE holder = $1").bind(holder).execute(&self.writer).await?;
         Ok(())

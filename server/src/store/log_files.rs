@@ -6,7 +6,7 @@ use fabricwatch_core::model::{LogPiece, Output, Pass, Time};
 use sqlx::{query, query_as};
 
 use super::logs::piece;
-use super::{JobKey, Result, Store, Writing};
+use super::{JobKey, Result, Store, WriteTransaction};
 
 /// One source of a job's output, as it relates to a pass over a file.
 pub struct LogSource {
@@ -24,7 +24,7 @@ pub struct HeldPiece {
     pub pass: Option<Pass>,
 }
 
-impl Writing {
+impl WriteTransaction {
     pub async fn log_sources(&mut self, job: JobKey, inode: u64, pass: Pass) -> Result<Vec<LogSource>> {
         let rows = query_as(
             "SELECT source, MIN(path), MAX(CASE WHEN inode = $2 THEN 1 ELSE 0 END),
@@ -148,7 +148,7 @@ impl Store {
         Ok(any.fetch_optional(&self.readers).await?.is_some())
     }
 
-    /// Each path with the reason.
+    /// The job's files that could not be read, each with the reason.
     pub async fn unread_logs(&self, job: JobKey) -> Result<Vec<(String, String)>> {
         let unread = query_as("SELECT path, reason FROM unread_logs WHERE job = $1 ORDER BY path").bind(job.0);
         Ok(unread.fetch_all(&self.readers).await?)

@@ -5,7 +5,7 @@ use std::ops::Range;
 use fabricwatch_core::model::{LogPiece, Pass, Time};
 use sqlx::{query, query_as};
 
-use super::{JobKey, Result, Store, Writing};
+use super::{JobKey, Result, Store, WriteTransaction};
 
 const LOG: &str = "SELECT source, start, lines_before, text, arrived FROM log_excerpts WHERE job = $1 ORDER BY id";
 
@@ -13,7 +13,7 @@ const LOG: &str = "SELECT source, start, lines_before, text, arrived FROM log_ex
 pub struct KeptPiece {
     pub source: String,
     pub piece: LogPiece,
-    /// When it was written, if it was followed live.
+    /// When the piece was written, if its file was followed live.
     pub arrived: Option<Time>,
 }
 
@@ -22,7 +22,7 @@ pub struct KeptPiece {
 pub struct Provenance {
     pub pass: Option<Pass>,
     pub arrived: Option<Time>,
-    /// Given if an attempt that is announced later may claim them.
+    /// When the pieces were written. Set only if an attempt that is reported later may claim them.
     pub written: Option<Time>,
 }
 
@@ -34,7 +34,7 @@ fn kept((source, start, lines, text, arrived): (String, i64, i64, Vec<u8>, Optio
     KeptPiece { source, piece: piece((start, lines, text)), arrived: arrived.map(Time) }
 }
 
-impl Writing {
+impl WriteTransaction {
     /// The last piece of a source that starts before `offset`.
     pub async fn log_piece_before(&mut self, job: JobKey, source: &str, offset: u64) -> Result<Option<LogPiece>> {
         let last = "SELECT start, lines_before, text FROM log_excerpts WHERE job = $1 AND source = $2 AND start < $3
@@ -43,7 +43,7 @@ impl Writing {
         Ok(query_as(last).bind(job.0).bind(source).bind(offset).fetch_optional(&mut *self.0).await?.map(piece))
     }
 
-    /// In order.
+    /// The stored byte ranges of a source that overlap `within`, in order.
     pub async fn log_ranges(&mut self, job: JobKey, source: &str, within: Range<u64>) -> Result<Vec<Range<u64>>> {
         let overlapping = "SELECT start, start + LENGTH(text) FROM log_excerpts
             WHERE job = $1 AND source = $2 AND start < $3 AND start + LENGTH(text) > $4 ORDER BY start";
@@ -106,7 +106,7 @@ impl Writing {
 }
 
 impl Store {
-    /// In the order of arrival.
+    /// The job's excerpts, in the order of arrival.
     pub async fn log(&self, job: JobKey) -> Result<Vec<KeptPiece>> {
         Ok(query_as(LOG).bind(job.0).fetch_all(&self.readers).await?.into_iter().map(kept).collect())
     }

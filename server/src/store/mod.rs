@@ -42,7 +42,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use alerts::{IncidentFilter, Told, Untold};
+pub use alerts::{IncidentFilter, NotifiedState, PendingNotification};
 use anyhow::{Context, bail};
 pub use arrays::{TaskAttempt, TaskLabels};
 pub use backlog::Backlog;
@@ -61,7 +61,7 @@ pub use jobs::{JobKey, JobSummary, StoredJob};
 pub use journal::Commit;
 pub use log_files::{HeldPiece, LogSource};
 pub use logs::{KeptPiece, Provenance};
-pub use outbox::{Claim, Letter, Receipt, Topic};
+pub use outbox::{Claim, OutboxMessage, Receipt, Topic};
 pub use processes::ProcessFilter;
 pub use readings::{ReadingRows, StoredChange};
 use serde::Serialize;
@@ -77,7 +77,7 @@ use zstd::bulk::Compressor;
 pub type Result<T> = anyhow::Result<T>;
 
 const WRITER: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 67108864";
-/// It lets a new file shrink. To any other it only writes, which would keep a full disk's database from opening.
+/// Lets a new file shrink. Not run on an existing file, where it would only write, and so fail on a full disk.
 const NEW_FILE: &str = "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL";
 
 #[derive(Clone)]
@@ -87,15 +87,15 @@ pub struct Store {
     readers: AnyPool,
     /// `None` on PostgreSQL.
     file: Option<PathBuf>,
-    /// Nothing is left before these.
+    /// The horizons of the last completed deletion: no data is left before them.
     forgotten: Arc<parking_lot::Mutex<Option<crate::retention::Horizons>>>,
 }
 
-/// Changes that become durable together, on [`Writing::commit`].
-pub struct Writing(sqlx::Transaction<'static, Any>);
+/// Changes that become durable together, on [`WriteTransaction::commit`].
+pub struct WriteTransaction(sqlx::Transaction<'static, Any>);
 
 /// Reads that all see the database as of one moment.
-pub struct Reading(sqlx::Transaction<'static, Any>);
+pub struct ReadTransaction(sqlx::Transaction<'static, Any>);
 
 /// A page of a list, and the whole list's length.
 #[derive(Debug, Serialize, ToSchema)]
@@ -115,7 +115,7 @@ impl Page {
         Page { limit, offset: 0 }
     }
 
-    /// Shapes only the items that the page shows.
+    /// Cuts this page out of `all`, and applies `shape` only to the items on it.
     pub fn of<T, U>(self, all: Vec<T>, shape: impl FnMut(T) -> U) -> Listing<U> {
         let total = all.len();
         Listing {
@@ -162,19 +162,19 @@ impl Store {
         self.file.as_deref()
     }
 
-    /// One at a time, among all the servers of a database.
-    pub async fn write(&self) -> Result<Writing> {
+    /// Begins a write transaction. Only one runs at a time, among all the servers of a database.
+    pub async fn write(&self) -> Result<WriteTransaction> {
         if self.file.is_none() {
             return self.write_shared().await;
         }
-        Ok(Writing(self.writer.begin_with("BEGIN IMMEDIATE").await?))
+        Ok(WriteTransaction(self.writer.begin_with("BEGIN IMMEDIATE").await?))
     }
 
-    pub async fn read(&self) -> Result<Reading> {
+    pub async fn read(&self) -> Result<ReadTransaction> {
         if self.file.is_none() {
             return self.read_shared().await;
         }
-        Ok(Reading(self.readers.begin().await?))
+        Ok(ReadTransaction(self.readers.begin().await?))
     }
 
     pub async fn close(&self) {
@@ -183,7 +183,7 @@ impl Store {
     }
 }
 
-impl Writing {
+impl WriteTransaction {
     pub async fn commit(self) -> Result<()> {
         Ok(self.0.commit().await?)
     }
@@ -203,7 +203,7 @@ fn migrate(outcome: std::result::Result<(), MigrateError>, name: &str) -> Result
     }
 }
 
-/// PostgreSQL's text cannot hold NUL. JSON needs none of this, since it escapes it.
+/// Replaces NUL, which PostgreSQL's text cannot hold. JSON does not need this, since it escapes NUL.
 fn storable(text: &str) -> String {
     text.replace('\0', "\u{fffd}")
 }
@@ -222,7 +222,7 @@ fn create_private(file: &Path) -> std::io::Result<()> {
 
 fn pack(value: &impl Serialize) -> Result<Vec<u8>> {
     thread_local! {
-        /// Making one takes longer than compressing a row.
+        /// Reused, since creating a compressor takes longer than compressing a row.
         static COMPRESSOR: RefCell<Compressor<'static>> = RefCell::new(Compressor::new(1).expect("1 is a level"));
     }
     let json = serde_json::to_vec(value)?;

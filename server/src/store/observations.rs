@@ -7,11 +7,11 @@ use fabricwatch_core::model::{Change, Counter, Span, Time};
 use futures_util::TryStreamExt;
 use sqlx::{AssertSqlSafe, query_as, query_scalar};
 
-use super::{Reading, Result};
-use crate::live::Room;
+use super::{ReadTransaction, Result};
+use crate::live::CacheLimits;
 
-impl Reading {
-    /// All but flows, processes, and coverage that has not reached a checkpoint.
+impl ReadTransaction {
+    /// Loads the window's observations, except flows, processes, and coverage that has not reached a checkpoint.
     pub async fn observations(&mut self, window: Span) -> Result<Observations> {
         let mut seen = Observations::default();
         self.load_hosts(&mut seen, window).await?;
@@ -21,7 +21,7 @@ impl Reading {
     }
 
     /// The earliest time, from `since` on, whose observations up to the present fit in `room`.
-    pub async fn earliest_that_fits(&mut self, room: Room, since: Time) -> Result<Time> {
+    pub async fn earliest_that_fits(&mut self, room: CacheLimits, since: Time) -> Result<Time> {
         let superseding =
             "port_versions v WHERE EXISTS (SELECT 1 FROM port_versions WHERE port = v.port AND time < v.time) AND";
         let records = ["events WHERE", "kernel_lines WHERE", superseding].map(|rows| (rows, room.records));

@@ -4,7 +4,7 @@ use fabricwatch_core::model::Time;
 use serde::{Deserialize, Serialize};
 use sqlx::{query, query_as, query_scalar};
 
-use super::{Result, Store, Writing, storable};
+use super::{Result, Store, WriteTransaction, storable};
 use crate::alerts::Incident;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
@@ -13,7 +13,7 @@ pub enum Topic {
     Firing,
     Resolved,
     Test,
-    /// What Alertmanager has been told, told again.
+    /// A firing alert that is sent to Alertmanager again.
     Repeat,
 }
 
@@ -29,7 +29,7 @@ impl Topic {
 }
 
 /// One message to one receiver.
-pub struct Letter<'a> {
+pub struct OutboxMessage<'a> {
     pub receiver_key: &'a str,
     pub receiver_name: &'a str,
     pub incident: Option<&'a Incident>,
@@ -39,13 +39,13 @@ pub struct Letter<'a> {
     pub created: Time,
 }
 
-/// A letter that this server is to attempt now.
+/// An outbox message that this server has claimed for an attempt.
 #[derive(Debug)]
 pub struct Claim {
     pub id: i64,
     pub body: String,
     pub created: Time,
-    /// This one included.
+    /// The number of attempts, including this one.
     pub attempts: u32,
 }
 
@@ -60,25 +60,25 @@ pub struct Receipt {
     pub response: String,
 }
 
-impl Writing {
-    /// It is due at once.
-    pub async fn enqueue(&mut self, letter: &Letter<'_>) -> Result<i64> {
+impl WriteTransaction {
+    /// Adds a message to the outbox, due at once.
+    pub async fn enqueue(&mut self, message: &OutboxMessage<'_>) -> Result<i64> {
         let insert = query_scalar(
             "INSERT INTO outbox (alert, fingerprint, receiver, receiver_name, topic, summary, body, created, next_attempt)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $8) RETURNING id",
         );
-        let fingerprint = letter.incident.map(|incident| incident.alert.fingerprint()).unwrap_or_default();
-        let insert = insert.bind(letter.incident.map(|incident| incident.id)).bind(storable(&fingerprint));
-        let insert = insert.bind(letter.receiver_key).bind(letter.receiver_name).bind(letter.topic.as_str());
+        let fingerprint = message.incident.map(|incident| incident.alert.fingerprint()).unwrap_or_default();
+        let insert = insert.bind(message.incident.map(|incident| incident.id)).bind(storable(&fingerprint));
+        let insert = insert.bind(message.receiver_key).bind(message.receiver_name).bind(message.topic.as_str());
         Ok(insert
-            .bind(storable(letter.summary))
-            .bind(letter.body)
-            .bind(letter.created.0)
+            .bind(storable(message.summary))
+            .bind(message.body)
+            .bind(message.created.0)
             .fetch_one(&mut *self.0)
             .await?)
     }
 
-    /// The keys of those that have had this incident, or will.
+    /// The keys of the receivers that have been notified of this incident, or have a message queued for it.
     pub async fn receivers_of(&mut self, incident: i64) -> Result<Vec<String>> {
         let select = query_scalar("SELECT DISTINCT receiver FROM outbox WHERE alert = $1");
         Ok(select.bind(incident).fetch_all(&mut *self.0).await?)
@@ -98,7 +98,7 @@ impl Writing {
 }
 
 impl Store {
-    /// Takes the letter that has been due longest, until `until`. Those about one fault go in order.
+    /// Claims the message that has been due longest, until `until`. Messages about one fault are sent in order.
     pub async fn claim_delivery(&self, receiver: &str, now: Time, until: Time) -> Result<Option<Claim>> {
         let due = "SELECT id FROM outbox o WHERE receiver = $1 AND next_attempt <= $2 AND NOT EXISTS (
                 SELECT 1 FROM outbox
@@ -122,26 +122,26 @@ impl Store {
     }
 
     /// Logs what was sent once, outside the queue. Of a receiver's repeats only the last is kept.
-    pub async fn record_sent(&self, letter: &Letter<'_>, receipt: &Receipt) -> Result<i64> {
+    pub async fn record_sent(&self, message: &OutboxMessage<'_>, receipt: &Receipt) -> Result<i64> {
         let mut writing = self.write().await?;
-        let id = writing.enqueue(letter).await?;
+        let id = writing.enqueue(message).await?;
         writing.record(id, receipt, None).await?;
-        if letter.topic == Topic::Repeat {
+        if message.topic == Topic::Repeat {
             let older =
                 query("DELETE FROM outbox WHERE alert IS NULL AND receiver = $1 AND topic = 'repeat' AND id < $2");
-            older.bind(letter.receiver_key).bind(id).execute(&mut *writing.0).await?;
+            older.bind(message.receiver_key).bind(id).execute(&mut *writing.0).await?;
         }
         writing.commit().await?;
         Ok(id)
     }
 
-    /// How many letters wait for each receiver, by its key.
+    /// How many messages are queued for each receiver, by its key.
     pub async fn waiting_deliveries(&self) -> Result<Vec<(String, i64)>> {
         let count = "SELECT receiver, COUNT(*) FROM outbox WHERE next_attempt IS NOT NULL GROUP BY receiver";
         Ok(query_as(count).fetch_all(&self.readers).await?)
     }
 
-    /// Gives up the letters to a receiver that were written before `time`, and counts them.
+    /// Gives up on a receiver's messages that were created before `time`, and returns how many.
     pub async fn abandon_deliveries(&self, receiver: &str, time: Time, why: &str) -> Result<u64> {
         let update = query(
             "UPDATE outbox SET next_attempt = NULL, last_outcome = $1
@@ -150,8 +150,8 @@ impl Store {
         Ok(update.bind(why).bind(receiver).bind(time.0).execute(&self.writer).await?.rows_affected())
     }
 
-    /// The incidents that a receiver has had, and that fire or have ended after `since`. Of a fault that came back,
-    /// only the return counts, and nothing while the queue has news of it.
+    /// The incidents that a receiver was notified of, and that are firing or ended after `since`. For a recurring
+    /// fault only the latest incident counts, and none while a message about it is queued.
     pub async fn incidents_held_by(&self, receiver: &str, since: Time) -> Result<Vec<Incident>> {
         let select = query(
             "SELECT * FROM alerts a WHERE (ended IS NULL OR ended > $2)

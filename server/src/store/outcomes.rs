@@ -1,4 +1,4 @@
-//! `JobUpdate::outcome` in SQL. A test of the list of jobs holds the two together.
+//! `JobUpdate::outcome` in SQL. A test of the job list checks that the two agree.
 
 use fabricwatch_core::model::Outcome;
 

@@ -7,15 +7,15 @@ use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
 use sqlx::{AnyConnection, ConnectOptions, Connection, Executor, query_scalar};
 use url::{Position, Url};
 
-use super::{Reading, Result, Store, Writing, migrate};
+use super::{ReadTransaction, Result, Store, WriteTransaction, migrate};
 
 const WRITERS: u32 = 6;
 const READERS: u32 = 14;
-/// How long a request waits for a database that is away.
+/// How long a request waits for an unreachable database.
 const PATIENCE: Duration = Duration::from_secs(2);
 const FIRST_PATIENCE: Duration = Duration::from_secs(20);
-/// An upload is acknowledged as durable, whatever the site's default. A server that freezes or is cut off in a
-/// transaction must not hold up the others for long. Compiling a query takes longer than any of ours runs.
+/// Session settings. Commits are synchronous, since uploads are acknowledged as durable. Timeouts stop a frozen or
+/// disconnected server from blocking the others. JIT is off, since compiling takes longer than our queries run.
 const SESSION: &str =
     "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
     SET idle_in_transaction_session_timeout = '30s'; SET lock_timeout = '60s'; SET jit = off;
@@ -25,7 +25,7 @@ const TAKE_TURN: &str = "SELECT pg_advisory_xact_lock(7377286074217816439)";
 
 pub(super) enum Schema {
     UpToDate,
-    /// It is refused unless it is this release's.
+    /// Do not migrate, and refuse any schema but this release's.
     AsItIs,
 }
 
@@ -38,9 +38,9 @@ fn parse(url: &str) -> Result<(Url, String)> {
     let advice = "the PostgreSQL URL is malformed: write postgres://USER:PASSWORD@HOST:PORT/DATABASE, \
         with any @ / ? or # in the password percent-encoded";
     let url = Url::parse(url).ok().context(advice)?;
-    // Else a part of the password would pass for the port or the database, and be shown as such.
+    // With an unescaped password, a part of it would be parsed as the port or the database, and shown in messages.
     ensure!(!url[Position::BeforePath..].contains('@'), advice);
-    // The driver would log it as a parameter that it does not know.
+    // The driver would log `sslpassword` and its value as an unknown parameter.
     ensure!(url.query_pairs().all(|(key, _)| key != "sslpassword"), "sslpassword is not supported");
     let name = format!("postgres://{}", &url[Position::BeforeHost..Position::AfterPath]);
     Ok((url, name))
@@ -51,7 +51,7 @@ impl Store {
         let (url, name) = parse(url)?;
         sqlx::any::install_default_drivers();
         let options = AnyConnectOptions::from_url(&url)?.disable_statement_logging();
-        // A pool would only say that it timed out, and not why.
+        // Connect once without the pool, which would report only a timeout and not its cause.
         let first = tokio::time::timeout(FIRST_PATIENCE, AnyConnection::connect_with(&options)).await;
         let first = first.context("no answer came").and_then(|connected| Ok(connected?));
         let mut first = first.with_context(|| format!("cannot open the database {name}"))?;
@@ -63,7 +63,7 @@ impl Store {
             Schema::UpToDate => migrate(migrations.run(&mut first).await, &name)?,
             Schema::AsItIs => {
                 let applied = query_scalar("SELECT MAX(version) FROM _sqlx_migrations").fetch_one(&mut first).await;
-                let applied: Option<i64> = applied.with_context(|| format!("{name} is no database of fabricwatch"))?;
+                let applied: Option<i64> = applied.with_context(|| format!("{name} is not a fabricwatch database"))?;
                 let is_ours = applied == migrations.iter().map(|migration| migration.version).max();
                 ensure!(is_ours, "{name} has the schema of another release: use the fabricwatch that its servers run");
             }
@@ -77,20 +77,20 @@ impl Store {
         Ok(Store { writer: pool(WRITERS), readers: pool(READERS), file: None, forgotten: Default::default() })
     }
 
-    pub(super) async fn write_shared(&self) -> Result<Writing> {
+    pub(super) async fn write_shared(&self) -> Result<WriteTransaction> {
         let mut transaction = self.writer.begin().await?;
         transaction.execute(TAKE_TURN).await?;
-        Ok(Writing(transaction))
+        Ok(WriteTransaction(transaction))
     }
 
-    pub(super) async fn read_shared(&self) -> Result<Reading> {
-        // A reader holds up nobody, and may think for long between its queries.
+    pub(super) async fn read_shared(&self) -> Result<ReadTransaction> {
+        // Allow a longer idle time: a reader blocks nobody, and may compute for long between its queries.
         let begin =
             "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout = '10min'";
-        Ok(Reading(self.readers.begin_with(begin).await?))
+        Ok(ReadTransaction(self.readers.begin_with(begin).await?))
     }
 
-    /// Fails soon if the database is away.
+    /// Checks that the database answers, with a short timeout.
     pub async fn check(&self) -> Result<()> {
         let answer = tokio::time::timeout(PATIENCE * 2, self.readers.execute("SELECT 1 FROM positions LIMIT 1")).await;
         answer.unwrap_or(Err(sqlx::Error::PoolTimedOut))?;

@@ -2,11 +2,11 @@
 
 use fabricwatch_core::fabric::Observations;
 use fabricwatch_core::model::wire::Batch;
-use fabricwatch_core::model::{Exit, KernelLine, Manner, Outcome, Process, Span, Time};
+use fabricwatch_core::model::{Exit, ExitKind, KernelLine, Outcome, Process, Span, Time};
 use sqlx::{AssertSqlSafe, query, query_as, query_scalar};
 
 use super::outcomes::has_outcome;
-use super::{Listing, Page, Reading, Result, Store, Writing};
+use super::{Listing, Page, ReadTransaction, Result, Store, WriteTransaction};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ProcessFilter<'a> {
@@ -15,21 +15,23 @@ pub struct ProcessFilter<'a> {
     pub has_exited: Option<bool>,
 }
 
-impl Writing {
-    /// Leaves in the batch each process as it is now stored, so that caches agree with the database.
+impl WriteTransaction {
+    /// Stores the batch's processes, and replaces each with its stored form, so that caches agree with the database.
     pub async fn add_processes(&mut self, host: &str, batch: &mut Batch) -> Result<()> {
         for process in &mut batch.processes {
             *process = self.merged(host, process, batch.time).await?;
         }
         if batch.lists_all_processes {
-            // An agent that lost its state, or a batch, never tells of the exits that it missed.
+            // End the processes that are no longer listed: an agent that lost its state or a batch never reports their
+            // exits.
             let unlisted =
                 query_as("SELECT process, reported FROM processes WHERE host = $1 AND ended IS NULL AND reported < $2");
             let unlisted: Vec<(String, i64)> = unlisted.bind(host).bind(batch.time.0).fetch_all(&mut *self.0).await?;
             for (process, reported) in unlisted {
                 let exit = Exit { span: Span::new(Time(reported), batch.time), manner: None };
                 let process = Process { exit: Some(exit), ..serde_json::from_str(&process)? };
-                // Dated by its last report, so that the agent's own word prevails should it still come.
+                // Keep the time of the last report, so that the agent's own report of the exit wins if it still
+                // arrives.
                 self.put_process(host, &process, Time(reported)).await?;
                 batch.processes.push(process);
             }
@@ -37,7 +39,7 @@ impl Writing {
         self.review_jobs_of(&batch.processes).await
     }
 
-    /// Reports come in any order. A process keeps its first start, though its agent's clock is corrected anew.
+    /// Merges a report into the stored process. Reports come in any order, and the first start time is kept.
     async fn merged(&mut self, host: &str, report: &Process, time: Time) -> Result<Process> {
         let held: Option<(String, i64)> =
             query_as("SELECT process, reported FROM processes WHERE host = $1 AND pid = $2 AND fingerprint = $3")
@@ -87,7 +89,7 @@ impl Writing {
         for (job, process) in processes.iter().filter_map(|process| Some((process.job.as_deref()?, process))) {
             let (started, has_failure) = jobs.entry(job).or_insert((process.started, false));
             *started = process.started.min(*started);
-            *has_failure |= process.exit.as_ref().is_some_and(|exit| exit.manner != Some(Manner::Code(0)));
+            *has_failure |= process.exit.as_ref().is_some_and(|exit| exit.manner != Some(ExitKind::Code(0)));
         }
         for (job, (started, has_failure)) in jobs {
             query(AssertSqlSafe(format!(
@@ -106,7 +108,7 @@ impl Writing {
     }
 }
 
-impl Reading {
+impl ReadTransaction {
     pub async fn load_processes(&mut self, seen: &mut Observations, window: Span) -> Result<()> {
         let processes = "SELECT host, process FROM processes WHERE ended >= $1 AND started <= $2
             UNION ALL SELECT host, process FROM processes WHERE ended IS NULL AND started <= $2";
@@ -126,7 +128,7 @@ impl Reading {
 }
 
 impl Store {
-    /// The last to start come first.
+    /// Lists processes, the latest start first.
     pub async fn processes(&self, filter: ProcessFilter<'_>, page: Page) -> Result<Listing<(String, Process)>> {
         let exited =
             filter.has_exited.map_or("", |has| if has { "AND ended IS NOT NULL" } else { "AND ended IS NULL" });
@@ -139,7 +141,7 @@ impl Store {
         Ok(Listing { total: rows.total, items: items.collect::<Result<_>>()? })
     }
 
-    /// Newest first.
+    /// Lists kernel log lines, newest first.
     pub async fn kernel_lines(&self, host: Option<&str>, page: Page) -> Result<Listing<(String, KernelLine)>> {
         let from = format!("FROM kernel_lines WHERE {} AND $2 = ''", equals("host", "$1", host));
         let rows =
@@ -169,7 +171,7 @@ impl Store {
     }
 }
 
-/// A condition that an index can serve, or one that always holds of the empty text bound in the value's place.
+/// An SQL condition that `column` equals the parameter. With no `value`, it is always true: bind an empty string.
 fn equals(column: &str, parameter: &str, value: Option<&str>) -> String {
     format!("{parameter} = {}", if value.is_some() { column } else { "''" })
 }

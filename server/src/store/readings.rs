@@ -10,7 +10,7 @@ use sqlx::{query_as, query_scalar};
 use utoipa::ToSchema;
 
 use super::rows::Rows;
-use super::{Listing, Page, Result, Store, Writing, from_name, storable};
+use super::{Listing, Page, Result, Store, WriteTransaction, from_name, storable};
 
 #[derive(Debug, Serialize, ToSchema)]
 #[schema(as = CounterChange)]
@@ -37,7 +37,7 @@ pub struct StoredLoss {
 pub struct ReadingRows {
     hosts: BTreeMap<String, bool>,
     host_versions: BTreeMap<(String, Time), String>,
-    /// Each with its host, its name, and whether it was up.
+    /// By port id: the host, the port's name, and whether it was up.
     ports: BTreeMap<i64, (String, PortName, bool)>,
     port_versions: BTreeMap<(i64, Time), String>,
     changes: Rows,
@@ -105,7 +105,7 @@ impl ReadingRows {
     }
 }
 
-impl Writing {
+impl WriteTransaction {
     pub async fn add_readings(&mut self, added: ReadingRows) -> Result<()> {
         let mut hosts =
             Rows::new("hosts", "name, simulated", "ON CONFLICT (name) DO UPDATE SET simulated = excluded.simulated");

@@ -4,10 +4,10 @@ use fabricwatch_core::model::{Span, Time};
 use sqlx::{AssertSqlSafe, Executor, query, query_as, query_scalar};
 
 use super::flows::LEVELS;
-use super::{Reading, Result, Store, Writing};
+use super::{ReadTransaction, Result, Store, WriteTransaction};
 use crate::retention::Horizons;
 
-/// Uploads wait while a transaction lasts.
+/// Keeps each transaction short, since uploads wait for it.
 const ROWS_AT_ONCE: u64 = 2000;
 
 /// A table, its key, and which of its rows are not needed from `$1` on.
@@ -43,7 +43,8 @@ const DIAGNOSES: [Old; 3] = [
     ("streams", "id, host", "last_upload < $1"),
 ];
 
-/// PostgreSQL's files do not shrink when rows go, so the rows are weighed: each with its indexes, and its long column.
+/// PostgreSQL's files do not shrink after deletes, so size is estimated by row. Each table, with its rows' extra
+/// bytes.
 const WEIGHED: [(&str, &str); 14] = [
     ("flow_rollups", "octet_length(ports)"),
     ("flows", "octet_length(ports)"),
@@ -67,7 +68,7 @@ fn kinds(horizons: &mut Horizons) -> [(&'static str, &mut Time); 4] {
     [("minutes", minutes), ("ten_minutes", ten_minutes), ("readings", readings), ("diagnoses", diagnoses)]
 }
 
-impl Reading {
+impl ReadTransaction {
     pub async fn horizons(&mut self) -> Result<Horizons> {
         let stored: Vec<(String, i64)> = query_as("SELECT kind, since FROM horizons").fetch_all(&mut *self.0).await?;
         let mut horizons = Horizons::default();
@@ -78,20 +79,22 @@ impl Reading {
     }
 }
 
-impl Writing {
+impl WriteTransaction {
     async fn move_horizons(&mut self, mut horizons: Horizons) -> Result<()> {
         for (kind, horizon) in kinds(&mut horizons) {
             let put = "INSERT INTO horizons (kind, since) VALUES ($1, $2) ON CONFLICT (kind) DO UPDATE SET since = $2 WHERE horizons.since < $2";
             query(put).bind(kind).bind(horizon.0).execute(&mut *self.0).await?;
         }
-        // A review with no minutes to read would replace a diagnosis with a poorer one.
+        // Cancel reviews of jobs whose per-minute traffic is deleted: they would replace a diagnosis with a poorer
+        // one.
         let settle = "UPDATE jobs SET review_at = NULL WHERE review_at IS NOT NULL AND ended < $1
             AND review_at <= ended + $2 AND EXISTS (SELECT 1 FROM diagnoses WHERE job = key)";
         query(settle).bind(horizons.minutes.0).bind(crate::jobs::LAST_REVIEW).execute(&mut *self.0).await?;
         self.cut_coverage(horizons.readings).await
     }
 
-    /// Time whose errors are gone must not pass for watched and clean. A silent agent keeps when it was last heard.
+    /// Trims coverage, so that time whose errors are deleted does not look clean. Keeps when a silent agent last
+    /// reported.
     async fn cut_coverage(&mut self, horizon: Time) -> Result<()> {
         let cut = "DELETE FROM coverage WHERE since < $1 RETURNING host, until";
         let cut: Vec<(String, i64)> = query_as(cut).bind(horizon.0).fetch_all(&mut *self.0).await?;
@@ -104,7 +107,8 @@ impl Writing {
 }
 
 impl Store {
-    /// The horizons move first, so that a server which is stopped midway shows no half of an hour as its whole.
+    /// Deletes data before the horizons. They move first, so that an interrupted run never shows partial data as
+    /// complete.
     pub async fn forget_before(&self, horizons: Horizons) -> Result<()> {
         if self.read().await?.horizons().await? == horizons && self.has_forgotten(horizons) {
             return Ok(());
@@ -132,7 +136,7 @@ impl Store {
 
     async fn delete(&self, table: &str, key: &str, old: &str, horizon: Time) -> Result<()> {
         let found = format!("SELECT {key} FROM {table} old WHERE {old} LIMIT {ROWS_AT_ONCE}");
-        // A reader looks first, since finding nothing can take a pass over the table.
+        // Check on a read connection first: finding nothing can take a table scan, which must not block writers.
         while query(AssertSqlSafe(&*found)).bind(horizon.0).fetch_optional(&self.readers).await?.is_some() {
             let mut writing = self.write().await?;
             let delete = format!("DELETE FROM {table} WHERE ({key}) IN ({found})");
@@ -142,7 +146,7 @@ impl Store {
         Ok(())
     }
 
-    /// An old job that was handed in lately is as young as its diagnosis.
+    /// Deletes old jobs. A job that was uploaded recently is kept until its diagnosis is old too.
     async fn delete_jobs(&self, horizon: Time) -> Result<()> {
         let old = "SELECT key FROM jobs JOIN diagnoses ON job = key WHERE ended < $1 AND computed < $1 AND review_at IS NULL LIMIT 100";
         loop {
@@ -158,7 +162,7 @@ impl Store {
         }
     }
 
-    /// The earliest time that takes much room.
+    /// The earliest time in the tables that take the most space.
     pub async fn oldest(&self) -> Result<Option<Time>> {
         let oldest = "SELECT MIN(time) FROM (SELECT MIN(start) AS time FROM flow_rollups WHERE width = $1
             UNION ALL SELECT MIN(time) FROM counter_changes UNION ALL SELECT MIN(time) FROM events
@@ -178,7 +182,7 @@ impl Store {
         Ok(query_scalar::<_, i64>(AssertSqlSafe(sql)).fetch_one(&self.readers).await?.cast_unsigned())
     }
 
-    /// Shrinks a SQLite file that is larger than `limit` or a third empty, if it was created able to.
+    /// Shrinks a SQLite file that is larger than `limit` or a third empty, if it was created with auto-vacuum.
     pub async fn give_back_space(&self, limit: u64) -> Result<()> {
         let spare =
             "SELECT freelist_count FROM pragma_freelist_count, pragma_page_count, pragma_page_size, pragma_auto_vacuum

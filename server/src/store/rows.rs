@@ -3,9 +3,9 @@
 use sqlx::any::AnyArguments;
 use sqlx::{Any, Arguments, AssertSqlSafe, Encode, Type, query_with};
 
-use super::{Result, Writing};
+use super::{Result, WriteTransaction};
 
-/// Both databases allow this many.
+/// The most bound values in one statement. Both databases allow this many.
 pub(super) const MOST_VALUES: usize = 30_000;
 
 /// Values, row after row.
@@ -49,7 +49,7 @@ impl Rows {
     }
 }
 
-impl Writing {
+impl WriteTransaction {
     pub(super) async fn insert_all(&mut self, rows: Rows) -> Result<()> {
         for values in rows.statements {
             self.insert(rows.table, rows.columns, values, rows.tail).await?;

@@ -16,7 +16,7 @@ impl Store {
         found.bind(id).bind(i64::from(most)).fetch_all(&self.readers).await?.iter().map(stored_job).collect()
     }
 
-    /// Each with its number of jobs, the busiest first.
+    /// The users whose name contains `part`, each with its number of jobs, the busiest first.
     pub async fn users_like(&self, part: &str, most: u32) -> Result<Vec<(String, i64)>> {
         let sql = "SELECT username, COUNT(*) FROM jobs WHERE LOWER(username) LIKE $1 ESCAPE '!'
             GROUP BY username ORDER BY 2 DESC, 1 LIMIT $2";

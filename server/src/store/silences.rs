@@ -13,7 +13,7 @@ fn silence((id, hosts, switches, note, since, until): SilenceRow) -> Result<Sile
 }
 
 impl Store {
-    /// Gives it its id.
+    /// Stores a silence, and returns it with its id.
     pub async fn add_silence(&self, silence: Silence) -> Result<Silence> {
         let insert =
             "INSERT INTO silences (hosts, switches, note, since, until) VALUES ($1, $2, $3, $4, $5) RETURNING id";
@@ -26,13 +26,13 @@ impl Store {
         Ok(Silence { id, ..silence })
     }
 
-    /// Those that had not ended by `time`, newest first.
+    /// The silences that had not ended by `time`, newest first.
     pub async fn silences_since(&self, time: Time) -> Result<Vec<Silence>> {
         let sql = "SELECT id, hosts, switches, note, since, until FROM silences WHERE until > $1 ORDER BY id DESC";
         query_as(sql).bind(time.0).fetch_all(&self.readers).await?.into_iter().map(silence).collect()
     }
 
-    /// `None` if there is no such silence. One that has not begun never will.
+    /// Ends a silence now, or cancels one that has not begun. `None` if there is no such silence.
     pub async fn end_silence(&self, id: i64, now: Time) -> Result<Option<Silence>> {
         let end = "UPDATE silences SET until = $2, since = CASE WHEN since > $2 THEN $2 ELSE since END
             WHERE id = $1 AND until > $2";

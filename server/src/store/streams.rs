@@ -6,7 +6,7 @@ use fabricwatch_core::model::{Millis, Span, Time};
 use sqlx::{AssertSqlSafe, query_as};
 
 use super::rows::{ROWS_PER_STATEMENT, Rows, parameters};
-use super::{Result, Store, Writing};
+use super::{Result, Store, WriteTransaction};
 use crate::ingest::Received;
 
 pub struct Stream {
@@ -17,11 +17,11 @@ pub struct Stream {
     pub newest: Time,
 }
 
-/// By id and host.
+/// Streams by their id and host.
 pub type Streams = BTreeMap<(String, String), Stream>;
 
-impl Writing {
-    /// These streams as they are stored. A new one starts as it is given.
+impl WriteTransaction {
+    /// Replaces each of these streams with its stored state. A stream that is not stored keeps the given state.
     pub async fn streams(&mut self, mut streams: Streams) -> Result<Streams> {
         let ids: Vec<String> = streams.keys().map(|(id, _)| id.clone()).collect();
         for ids in ids.chunks(ROWS_PER_STATEMENT) {
@@ -53,7 +53,7 @@ impl Writing {
 }
 
 impl Store {
-    /// The host, id and newest batch's time of each stream that had one `during`, if its host had several such.
+    /// The host, id and newest batch time of each stream active in `during`, for hosts with several such streams.
     pub async fn streams_sharing_a_host(&self, during: Span) -> Result<Vec<(String, String, Time)>> {
         let sql = "SELECT host, id, newest FROM streams WHERE newest BETWEEN $1 AND $2 AND host IN
             (SELECT host FROM streams WHERE newest BETWEEN $1 AND $2 GROUP BY host HAVING COUNT(*) > 1)";

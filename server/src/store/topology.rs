@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::{AnyConnection, query, query_as};
 
-use super::{Reading, Result, Writing, pack, unpack};
+use super::{ReadTransaction, Result, WriteTransaction, pack, unpack};
 
 /// Each part is stored whole and has its own versions.
 pub trait Part: Serialize + DeserializeOwned + Default {
@@ -41,8 +41,8 @@ async fn version_at<P: Part>(connection: &mut AnyConnection, time: Time) -> Resu
     found.map_or(Ok(Default::default()), |(since, packed)| Ok((Time(since), unpack(&packed)?)))
 }
 
-impl Reading {
-    /// With the admin's names for its nodes, which hold for all time.
+impl ReadTransaction {
+    /// The cabling at `time`, with the admin's node names, which apply to all times.
     pub async fn cabling_at(&mut self, time: Time) -> Result<(Time, Cabling)> {
         let (since, cabling) = version_at::<Cabling>(&mut self.0, time).await?;
         Ok((since, cabling.named(&version_at(&mut self.0, time).await?.1)))
@@ -53,7 +53,7 @@ impl Reading {
     }
 }
 
-impl Writing {
+impl WriteTransaction {
     pub async fn latest_version<P: Part>(&mut self) -> Result<P> {
         Ok(version_at(&mut self.0, Time(i64::MAX)).await?.1)
     }
@@ -66,7 +66,7 @@ impl Writing {
         Ok(())
     }
 
-    /// Replaces the latest version, for what was newly learnt and was true before.
+    /// Replaces the latest version, for facts that were just learnt but were already true.
     pub async fn amend_version<P: Part>(&mut self, part: &P) -> Result<()> {
         let update = "UPDATE topology SET content = $2 WHERE id = (SELECT MAX(id) FROM topology WHERE part = $1)";
         match query(update).bind(P::NAME).bind(pack(part)?).execute(&mut *self.0).await?.rows_affected() {

@@ -7,7 +7,7 @@ use fabricwatch_core::model::token_file;
 
 use super::Role;
 
-/// Those that a server takes. Reads the files anew.
+/// The tokens from the server's environment and token files. Rereads the files on each call.
 pub fn given() -> anyhow::Result<Vec<(Role, String)>> {
     let mut given = Vec::new();
     for role in Role::ALL {

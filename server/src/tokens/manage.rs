@@ -6,7 +6,7 @@ use fabricwatch_core::model::Time;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{FIRST_START, Role, Token, Tokens, hash, make_up};
+use super::{FIRST_START, Role, Token, Tokens, generate_token, hash};
 use crate::http::HttpError;
 use crate::store::Store;
 
@@ -69,7 +69,7 @@ impl Tokens {
             let why = format!("a token's name is one line of up to {LONGEST_NAME} characters, and not {FIRST_START:?}");
             return Ok(Err(HttpError::bad_request(why)));
         }
-        let token = make_up(role)?;
+        let token = generate_token(role)?;
         let (hash, mut writing) = (hash(&token), store.write().await?);
         writing.add_token(&hash, role, &name, now).await?;
         writing.commit().await?;

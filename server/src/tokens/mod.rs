@@ -15,7 +15,7 @@ use sha2::{Digest, Sha256};
 
 use crate::store::Store;
 
-/// The name of the tokens that a server makes up.
+/// The name of the tokens that a server generates at its first start.
 const FIRST_START: &str = "first start";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, utoipa::ToSchema)]
@@ -57,13 +57,13 @@ pub struct Token {
 
 #[derive(Default)]
 struct Known {
-    /// By this server's environment and files.
+    /// The tokens from this server's environment and files.
     given: Vec<Token>,
     stored: Vec<Token>,
 }
 
 impl Known {
-    /// A given token stands in for the one that was made up for its role.
+    /// The valid tokens. A given token replaces the generated one of its role.
     fn valid(&self) -> impl Iterator<Item = &Token> {
         let yields = |token: &Token, given: &Token| {
             given.hash == token.hash || (given.role == token.role && token.name == FIRST_START)
@@ -78,8 +78,8 @@ pub struct Tokens {
     known: parking_lot::RwLock<Known>,
     /// Keeps a slow read of the database from bringing back what a later one saw revoked.
     refreshing: tokio::sync::Mutex<()>,
-    /// The roles whose tokens this start made up.
-    pub made_up: Vec<Role>,
+    /// The roles whose tokens were generated at this start.
+    pub generated: Vec<Role>,
 }
 
 impl Tokens {
@@ -88,17 +88,17 @@ impl Tokens {
         let (mut tokens, mut writing) = (Tokens::default(), store.write().await?);
         tokens.known.get_mut().stored = writing.tokens().await?;
         tokens.give(given)?;
-        tokens.made_up = Role::ALL.into();
-        tokens.made_up.retain(|role| tokens.known.read().valid().all(|token| token.role != *role));
+        tokens.generated = Role::ALL.into();
+        tokens.generated.retain(|role| tokens.known.read().valid().all(|token| token.role != *role));
         let mut lines = String::new();
-        for role in &tokens.made_up {
-            let token = make_up(*role)?;
+        for role in &tokens.generated {
+            let token = generate_token(*role)?;
             writing.add_token(&hash(&token), *role, FIRST_START, now).await?;
             lines += &format!("{}={token}\n", role.variable());
         }
         // The file comes first: a token that is stored but written nowhere would lock its role out.
         if !lines.is_empty() {
-            save(file, &tokens.made_up, &lines)
+            save(file, &tokens.generated, &lines)
                 .with_context(|| format!("cannot write the tokens to {}", file.display()))?;
         }
         writing.commit().await?;
@@ -133,11 +133,11 @@ impl Tokens {
     }
 }
 
-fn make_up(role: Role) -> anyhow::Result<String> {
+fn generate_token(role: Role) -> anyhow::Result<String> {
     Ok(format!("fw_{}_{}", role.as_str(), random_secret()?))
 }
 
-/// Keeps the file's lines for other roles.
+/// Writes new tokens to the file, keeping its lines for other roles.
 fn save(file: &Path, roles: &[Role], lines: &str) -> std::io::Result<()> {
     let earlier = std::fs::read_to_string(file).unwrap_or_default();
     let kept = earlier.lines().filter(|line| !roles.iter().any(|role| line.starts_with(&role.variable())));

@@ -1,5 +1,5 @@
 use fabricwatch_core::model::wire::Batch;
-use fabricwatch_core::model::{DAY, Exit, MINUTE, Manner, Process, SECOND, Span, Time};
+use fabricwatch_core::model::{DAY, Exit, ExitKind, MINUTE, Process, SECOND, Span, Time};
 use serde_json::json;
 
 use crate::site::{Agent, INTERVAL, START, Site, retry_exceeded};
@@ -22,8 +22,8 @@ async fn reports_in_any_order_and_on_a_corrected_clock_make_one_process() {
         let died = |manner| Some(Exit { span: Span::at(START + 12 * SECOND), manner: Some(manner) });
         let reports = [
             rank(START, None),
-            rank(START + 3 * SECOND, died(Manner::Signal(9))),
-            rank(START, died(Manner::OutOfMemory)),
+            rank(START + 3 * SECOND, died(ExitKind::Signal(9))),
+            rank(START, died(ExitKind::OutOfMemory)),
         ];
         let batches = reports.map(|process| reading(&site, &mut agent, process));
         for index in order {
@@ -38,7 +38,7 @@ async fn reports_in_any_order_and_on_a_corrected_clock_make_one_process() {
 async fn a_late_word_of_a_death_changes_the_verdict_and_it_holds_days_later() {
     let mut site = Site::new().await;
     let (mut reporter, mut peer) = (site.agent("n1").await, site.agent("n2").await);
-    let exit = Exit { span: Span::at(site.clock.now() + SECOND), manner: Some(Manner::Signal(9)) };
+    let exit = Exit { span: Span::at(site.clock.now() + SECOND), manner: Some(ExitKind::Signal(9)) };
     let delayed = reading(&site, &mut peer, rank(START, Some(exit)));
     site.report(&mut reporter, &[]).await;
     site.report(&mut reporter, &[("local_ack_timeout_err", 7)]).await;

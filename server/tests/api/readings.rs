@@ -70,7 +70,7 @@ async fn backlog_is_put_off_while_memory_is_crowded_and_live_readings_are_not() 
     site.pass(340 * HOUR).await;
     site.upload(&agent, &hours[10..]).await;
     site.upload(&agent, &hours[..1]).await;
-    site.app.settle().await.unwrap();
+    site.app.run_due_tasks().await.unwrap();
     let backlog =
         json!({"version": 1, "stream": "of n1", "host": "n1", "sent": site.clock.now(), "batches": hours[1..10]});
     let send = || {

@@ -66,7 +66,7 @@ impl Site {
 
     pub async fn pass(&self, length: Millis) {
         self.clock.set(self.clock.now() + length);
-        self.app.settle().await.unwrap();
+        self.app.run_due_tasks().await.unwrap();
     }
 
     /// A body that is no JSON comes back as a string. Each answer must be as the OpenAPI document says.
@@ -88,7 +88,7 @@ impl Site {
     }
 
     pub async fn get(&self, path: &str) -> Value {
-        self.app.settle().await.unwrap();
+        self.app.run_due_tasks().await.unwrap();
         self.ok("GET", path, "").await
     }
 
@@ -104,7 +104,7 @@ impl Site {
         self.clock.set(self.clock.now() + INTERVAL);
         let batch = agent.read(self.clock.now(), rises);
         self.upload(agent, &[batch]).await;
-        self.app.settle().await.unwrap();
+        self.app.run_due_tasks().await.unwrap();
     }
 
     pub async fn agent(&self, host: &str) -> Agent {

@@ -145,7 +145,7 @@ async fn the_commands_import_and_trace() {
         (output.status.code(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
     };
     let (code, said) = run("admin", &["import", "cables", "mail"]).await;
-    assert!(code == Some(2) && said.contains("mail: this is no topology"), "{said}");
+    assert!(code == Some(2) && said.contains("mail: this is not a topology"), "{said}");
     assert_eq!(site.get("/api/v1/links").await["total"], 0);
     let (code, said) = run("admin", &["import", "cables", "routes"]).await;
     for wanted in ["cables: 6 links, 4 switches", "line 1: $ ibnetdiscover -p", "forwarding tables of 3 of 4 switches"]

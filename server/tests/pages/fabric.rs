@@ -31,7 +31,7 @@ async fn the_heatmap_puts_the_worst_first_and_never_shows_the_unseen_as_clean() 
 
     site.clock.set(NOW + DAY);
     site.app.checkpoint().await.unwrap();
-    site.app.settle().await.unwrap();
+    site.app.run_due_tasks().await.unwrap();
     let mut past = site.get(&format!("/fabric?from={}&to={NOW}", NOW - HOUR), &[READER]).await.rows();
     past.sort_by_key(|row| rows.iter().position(|known| known == row));
     assert_eq!(past, rows, "the database tells what the cache did");

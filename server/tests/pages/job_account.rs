@@ -39,7 +39,7 @@ async fn nine_days_later_the_page_has_the_route_the_timeline_and_the_pairs() {
         .await;
     site.clock.set(NOW + 9 * DAY);
     site.app.checkpoint().await.unwrap();
-    site.app.settle().await.unwrap();
+    site.app.run_due_tasks().await.unwrap();
     let page = site.get("/jobs/7", &[READER]).await.text;
     assert_in_order(
         &page,
@@ -145,7 +145,8 @@ async fn a_storm_on_a_thousand_hosts_makes_a_small_page() {
 async fn a_rank_killed_for_memory_stands_before_the_errors_and_the_rest_are_folded() {
     let (site, killed) = (Site::new().await, NOW - 40 * SECOND);
     let process = |rank: u32| {
-        let (time, manner) = if rank == 2 { (killed, Manner::OutOfMemory) } else { (NOW - SECOND, Manner::Signal(15)) };
+        let (time, manner) =
+            if rank == 2 { (killed, ExitKind::OutOfMemory) } else { (NOW - SECOND, ExitKind::Signal(15)) };
         let (started, exit) = (NOW - 9 * MINUTE, Some(Exit { span: Span::at(time), manner: Some(manner) }));
         Process { pid: 100 + rank, started, job: Some("7".into()), rank: Some(rank), exit, ..Process::default() }
     };

@@ -39,7 +39,7 @@ async fn a_file_may_be_packed_or_cut_and_a_bad_one_names_its_fault() {
         ("", b" \n", 400, "the log is empty"),
         ("", &[1, 2, 3, 4].repeat(100), 415, "a binary file"),
         ("at=noon", b"text", 400, "the time is wrong"),
-        ("nodes=n[1-", b"text", 400, "no hostlist"),
+        ("nodes=n[1-", b"text", 400, "not a valid hostlist"),
     ] {
         let (found, page) = drop_file(&site, query, bytes).await;
         assert!(found == status && page.contains(expected), "{found}, and no {expected:?} in {page}");

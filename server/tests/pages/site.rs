@@ -81,7 +81,7 @@ impl Site {
     pub async fn write(&self, method: &str, path: &str, body: String) -> Reply {
         let reply = self.send(method, path, &[ADMIN], body).await;
         assert!(reply.status.is_success(), "{}", reply.text);
-        self.app.settle().await.unwrap();
+        self.app.run_due_tasks().await.unwrap();
         reply
     }
 

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 use std::ops::Range;
 
-use fabricwatch_core::model::{AsyncEvent, Hostlist, JobUpdate, Manner, Millis, Process, SECOND, Span, Time, WcStatus};
+use fabricwatch_core::model::{
+    AsyncEvent, ExitKind, Hostlist, JobUpdate, Millis, Process, SECOND, Span, Time, WcStatus,
+};
 use fastrand::Rng;
 
 use super::output::{Cut, Library, Output};
@@ -88,7 +90,7 @@ pub struct Run {
     pub output: Output,
     /// Slurm's word for how it ended, if more than that it failed.
     pub state: Option<&'static str>,
-    deaths: BTreeMap<usize, (Time, Manner)>,
+    deaths: BTreeMap<usize, (Time, ExitKind)>,
     rng: Rng,
 }
 
@@ -201,7 +203,7 @@ impl Run {
     }
 
     /// The launcher notices, and takes a moment to end the job.
-    pub fn kill(&mut self, time: Time, rank: &Rank, manner: Manner) {
+    pub fn kill(&mut self, time: Time, rank: &Rank, manner: ExitKind) {
         let end = time + self.rng.i64(SECOND..4 * SECOND);
         self.doom(time, end);
         self.deaths.entry(rank.number).or_insert((time, manner));
@@ -209,7 +211,7 @@ impl Run {
 
     /// The rank is gone, and nothing reports it.
     pub fn lose(&mut self, time: Time, rank: &Rank) {
-        self.kill(time, rank, Manner::Code(0));
+        self.kill(time, rank, ExitKind::Code(0));
     }
 
     pub fn is_alive(&self, rank: &Rank) -> bool {
@@ -269,7 +271,7 @@ impl Run {
         self.carry_traffic(script);
         let (Span { from, to }, failed) = (self.span, self.broke.is_some());
         for rank in &self.ranks {
-            let last = if failed { Manner::Signal(15) } else { Manner::Code(0) };
+            let last = if failed { ExitKind::Signal(15) } else { ExitKind::Code(0) };
             let (died, manner) = self.deaths.get(&rank.number).copied().unwrap_or((to - self.rng.i64(0..300), last));
             let process = self.process(rank);
             script.at_host(process.started, rank.host, HostEffect::Start(Box::new(process)));
@@ -280,7 +282,7 @@ impl Run {
         }
         let mut deaths: Vec<_> =
             self.deaths.iter().map(|(rank, (time, manner))| (*time, &self.ranks[*rank], *manner)).collect();
-        deaths.retain(|(.., manner)| *manner != Manner::Code(0));
+        deaths.retain(|(.., manner)| *manner != ExitKind::Code(0));
         deaths.sort_by_key(|(time, ..)| *time);
         match self.broke {
             Some(broke) => self.output.end_badly(broke, to, &self.ranks[0], &deaths),
@@ -310,7 +312,7 @@ impl Run {
             if self.is_alive(&rank) && !self.absent.contains(&rank.number) {
                 let gives_up = since + self.watchdog + self.rng.i64(0..SECOND);
                 self.output.watchdog(gives_up, &rank, self.watchdog, self.mismatched == Some(rank.number));
-                self.deaths.insert(rank.number, (gives_up + SECOND, Manner::Signal(6)));
+                self.deaths.insert(rank.number, (gives_up + SECOND, ExitKind::Signal(6)));
             }
         }
     }

@@ -5,8 +5,8 @@ use std::mem;
 
 use fabricwatch_core::model::wire::Batch;
 use fabricwatch_core::model::{
-    CounterMap, Event, Exit, HostInfo, KernelLine, Manner, Millis, PortInfo, PortName, Process, Recorder, SourceState,
-    SourceStatus, Span, Time,
+    CounterMap, Event, Exit, ExitKind, HostInfo, KernelLine, Millis, PortInfo, PortName, Process, Recorder,
+    SourceState, SourceStatus, Span, Time,
 };
 
 use super::{AgentSetup, FatTree, HostEffect, ProcessSight};
@@ -100,14 +100,14 @@ impl Reporter {
         }
     }
 
-    fn see_exit(&mut self, time: Time, pid: u32, manner: Manner) {
+    fn see_exit(&mut self, time: Time, pid: u32, manner: ExitKind) {
         let Some(process) = self.living.remove(&pid) else { return };
         let exit = if self.setup.processes == ProcessSight::Exact {
             Exit { span: Span::at(time), manner: Some(manner) }
         } else {
             let alive = self.last_read.unwrap_or(time).max(time - self.interval());
             let span = Span::new(alive.max(process.started), alive + self.interval());
-            Exit { span, manner: Some(manner).filter(|manner| *manner == Manner::OutOfMemory) }
+            Exit { span, manner: Some(manner).filter(|manner| *manner == ExitKind::OutOfMemory) }
         };
         self.next.processes.retain(|unsent| unsent.pid != pid);
         self.next.processes.push(Process { exit: Some(exit), ..process });

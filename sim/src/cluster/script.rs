@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use fabricwatch_core::model::{AsyncEvent, Counter, MINUTE, Manner, Millis, Process, SECOND, Span, Time};
+use fabricwatch_core::model::{AsyncEvent, Counter, ExitKind, MINUTE, Millis, Process, SECOND, Span, Time};
 
 use super::network::{LinkIndex, Network, PortIndex, facing, link_of, ports_of};
 use super::port::counter;
@@ -42,7 +42,7 @@ pub enum HostEffect {
     Start(Box<Process>),
     Exit {
         pid: u32,
-        manner: Manner,
+        manner: ExitKind,
     },
     Kernel(String),
     StopAgent,

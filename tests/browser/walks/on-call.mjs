@@ -19,6 +19,6 @@ test("an incident is opened from the overview, acknowledged and silenced", async
   await shows(panel(page, "Silences"), "sim09", "Swapping the cable");
   await audit(page);
   await follow(page.getByRole("link", { name: "Receivers and deliveries" }));
-  await shows(page.locator("main"), "Nobody is told of incidents");
+  await shows(page.locator("main"), "Nobody is notified of incidents");
   await audit(page);
 });

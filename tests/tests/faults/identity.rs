@@ -60,7 +60,7 @@ impl Hastened {
 
     fn pass(&self, length: Millis) {
         self.server.clock.set(self.server.clock.now() + length);
-        self.server.settle();
+        self.server.run_due_tasks();
     }
 
     fn shared_names(&self) -> Vec<Value> {

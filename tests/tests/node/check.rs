@@ -26,7 +26,7 @@ fn no_device_an_unused_port_and_old_totals_drain_nothing() {
     for errors in [0, 5000] {
         unused.set("counters/symbol_error", errors);
         used.set("counters/port_xmit_wait", errors * 100_000);
-        expect(&node, &[], 0, "1 of 3 ports up; mlx5_0:1 has full counters");
+        expect(&node, &[], 0, "1 of 3 ports up; mlx5_0:1 has saturated counters");
     }
 }
 
@@ -151,5 +151,5 @@ fn bad_usage_is_unknown_and_a_bad_state_folder_is_no_fault() {
     expect(&node, &["--expect=mlx5_*"], 3, "like mlx5_0");
     expect(&node, &["--expect=mlx5_0", "--exclude=mlx*"], 3, "leaves out");
     fs::write(node.dir.path().join("state"), "").unwrap();
-    expect(&node, &[], 0, "nothing is remembered");
+    expect(&node, &[], 0, "no history is saved");
 }

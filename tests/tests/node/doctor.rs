@@ -58,7 +58,7 @@ fn a_full_counter_comes_with_the_command_that_clears_it_alone() {
     assert_eq!(column(&report(&node, &[])["problems"], "command")[..3], commands);
     let (code, text) = node.run("doctor", &[]);
     assert!(code == 1 && text.contains("mlx5_1:1 link_downed is at 255 and cannot count"), "{text}");
-    assert!(text.contains("active, 200 Gb/s (4X HDR), InfiniBand, 10 counters, 2 full"), "{text}");
+    assert!(text.contains("active, 200 Gb/s (4X HDR), InfiniBand, 10 counters, 2 saturated"), "{text}");
 }
 
 #[test]
@@ -97,7 +97,7 @@ fn the_memlock_that_counts_is_that_of_whatever_starts_jobs() {
     assert_eq!(problems(&node), [""; 0]);
     assert_eq!(column(&report(&node, &[])["memlock"], "soft"), [json!(65536), json!("unlimited")]);
     node.set_memlock("812", "8388608");
-    assert_eq!(problems(&node), ["what slurmd starts can lock, and so register, only 8.0 MiB"]);
+    assert_eq!(problems(&node), ["processes started by slurmd can lock, and so register, only 8.0 MiB"]);
 }
 
 #[test]

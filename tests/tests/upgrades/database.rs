@@ -112,7 +112,7 @@ fn the_released_database_answers_as_it_did_also_after_a_checkpoint_and_a_restart
     let released = Released::unpack();
     let (server, api) = released.open(recorded());
     assert_answers_as_released(&api);
-    server.settle();
+    server.run_due_tasks();
     server.checkpoint();
     assert_answers_as_released(&api);
     drop(server);
@@ -183,7 +183,7 @@ fn a_pending_alert_is_delivered_once_and_goes_on_as_the_same_incident() {
     assert_eq!(json!([waiting["incident"], waiting["state"], waiting["attempts"]]), json!([1, "waiting", 4]));
     for minutes in [0, 1, 6, 12] {
         server.clock.set(recorded() + minutes * MINUTE);
-        server.settle();
+        server.run_due_tasks();
     }
     let alerts = payloads.try_iter().map(|mut payload| payload["alerts"][0].take());
     let bursts: Vec<_> = alerts.filter(|alert| alert["labels"]["alertname"] == "QpErrorBurst").collect();

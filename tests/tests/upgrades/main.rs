@@ -45,7 +45,7 @@ impl Fresh {
 
     fn upload(&self, upload: &Value) -> Value {
         let receipt = self.api.post("/ingest", &upload.to_string());
-        self.server.settle();
+        self.server.run_due_tasks();
         receipt
     }
 }

@@ -7,7 +7,7 @@ use askama::Template;
 use fabricwatch_core::fabric::{Layout, LinkId};
 use fabricwatch_core::model::{Health, Job};
 use serde::Deserialize;
-pub use switches::{Port, PortMap, Section, Shelf, Standout, SwitchRow};
+pub use switches::{ChassisGroup, FaultySwitch, Port, PortMap, Section, SwitchRow};
 pub use tiers::{Block, Bundle, Chip, ChipGroup, TierMap};
 
 use crate::heatmap::Legend;
@@ -28,7 +28,7 @@ const VIEWS: [(View, &str, &str); 3] = [
     (View::Tiers, "tiers", "Tiers"),
 ];
 
-/// So few are drawn larger.
+/// With at most this many switches, they are drawn larger.
 const FEW_SWITCHES: usize = 40;
 
 pub enum Drawing {
@@ -47,20 +47,20 @@ pub struct Finding {
     pub reason: String,
 }
 
-/// Something that the page is narrowed to.
-pub struct Narrowing {
-    /// Its key in the address.
+/// A filter that limits the page to a job, a switch or a bundle.
+pub struct ActiveFilter {
+    /// The filter's query parameter.
     pub key: &'static str,
     pub name: String,
-    /// Its own page.
+    /// The URL of the job's or switch's own page.
     pub url: Option<String>,
-    /// Which links that leaves.
+    /// Describes the links that match.
     pub note: String,
 }
 
-impl Narrowing {
-    pub fn to_job(frame: &Frame, job: &Job, note: String) -> Narrowing {
-        Narrowing { key: "job", name: format!("Job {}", job.label()), url: Some(frame.job_url(job)), note }
+impl ActiveFilter {
+    pub fn to_job(frame: &Frame, job: &Job, note: String) -> ActiveFilter {
+        ActiveFilter { key: "job", name: format!("Job {}", job.label()), url: Some(frame.job_url(job)), note }
     }
 }
 
@@ -72,14 +72,14 @@ pub struct FabricPage {
     pub layer: Layer,
     /// Only links whose health is now this.
     pub health: Option<Health>,
-    /// Of the links that the narrowings leave.
+    /// The health counts of the links that match the filters.
     pub links: LinkCounts,
-    /// Of the whole fabric.
+    /// The number of links in the whole fabric.
     pub all_links: usize,
     pub hosts: usize,
     pub layout: Layout,
-    pub narrowings: Vec<Narrowing>,
-    /// The worst few.
+    pub narrowings: Vec<ActiveFilter>,
+    /// The worst few links that are down or degraded.
     pub findings: Vec<Finding>,
     /// Nothing reads a counter of any link shown.
     pub is_unwatched: bool,
@@ -129,7 +129,7 @@ impl FabricPage {
         [choice(None, "All", self.links.total())].into_iter().chain(each).collect()
     }
 
-    fn without(&self, narrowing: &Narrowing) -> String {
+    fn without(&self, narrowing: &ActiveFilter) -> String {
         let of_job = [("cluster", ""), ("attempt", "")].into_iter().filter(|_| narrowing.key == "job");
         self.frame.with(&[(narrowing.key, ""), ("page", "")].into_iter().chain(of_job).collect::<Vec<_>>())
     }
@@ -140,8 +140,8 @@ impl FabricPage {
         self.frame.parameters_but(&[&["job", "cluster", "attempt", "switch", "bundle"], run].concat())
     }
 
-    /// What the fabric is made of, without the kinds that it has none of.
-    fn census(&self) -> Vec<(String, &'static str)> {
+    /// Counts of the fabric's hosts, switches, links and so on, leaving out zeros.
+    fn inventory(&self) -> Vec<(String, &'static str)> {
         let layout = &self.layout;
         let in_tiers =
             |tiers: std::ops::Range<usize>| layout.switches.iter().filter(|it| tiers.contains(&it.tier)).count();

@@ -7,7 +7,7 @@ use super::{Bundle, FEW_SWITCHES, closer_url, sum_up};
 use crate::heatmap::{Outline, outlines};
 use crate::{Cell, Frame, Layer, words};
 
-/// A port's class of gaps, width and height. The units are about pixels, and each class's pattern has that width.
+/// A port's CSS class, width and height. The units are about pixels, and the class's pattern has the same width.
 const NARROW_PORT: (&str, usize, usize) = ("ports", 7, 12);
 const WIDE_PORT: (&str, usize, usize) = ("wide-ports", 16, 22);
 /// A shorter strip would be stretched until its patterns could not be told apart.
@@ -18,14 +18,14 @@ const FEWEST_SLOTS: usize = 24;
 pub struct PortMap {
     pub frame: Frame,
     pub layer: Layer,
-    pub standouts: Vec<Standout>,
+    pub standouts: Vec<FaultySwitch>,
     pub sections: Vec<Section>,
     /// Host ports whose far end is unknown.
     pub loose: Option<Bundle>,
 }
 
 /// A switch or line card with several bad links.
-pub struct Standout {
+pub struct FaultySwitch {
     pub name: String,
     /// The switch, or the card's worst chip.
     pub switch: NodeId,
@@ -36,13 +36,13 @@ pub struct Standout {
 /// One tier of one subnet.
 pub struct Section {
     pub name: String,
-    pub shelves: Vec<Shelf>,
+    pub shelves: Vec<ChassisGroup>,
 }
 
 /// The switches of one chassis, or those of none.
-pub struct Shelf {
+pub struct ChassisGroup {
     pub chassis: Option<String>,
-    /// The chips of each line card. A plain switch is a card of one.
+    /// The chips of each line card. A plain switch counts as a card with one chip.
     pub cards: Vec<Vec<SwitchRow>>,
 }
 
@@ -59,7 +59,7 @@ pub struct Port {
     /// Counts from 0.
     pub slot: usize,
     pub cell: Cell,
-    /// With its name. A large fabric has room to link only its worst ports.
+    /// The link's id and name, for a hyperlink. In a large fabric only the worst ports have one.
     pub link: Option<(LinkId, String)>,
 }
 
@@ -68,7 +68,7 @@ impl Section {
         self.shelves.iter().flat_map(|shelf| &shelf.cards).flatten()
     }
 
-    /// Its strips are equally long, so that one port number lines up.
+    /// The number of slots in each of the section's strips. They are equally long, so that port numbers line up.
     fn slots(&self) -> usize {
         self.rows().filter_map(|row| row.ports.last()).map(|port| port.slot + 1).fold(FEWEST_SLOTS, usize::max)
     }

@@ -30,7 +30,7 @@ pub struct Block {
     pub name: String,
     pub groups: Vec<ChipGroup>,
     pub up: Option<Bundle>,
-    /// To its own tier, to SHARP nodes and to routers.
+    /// The links to the same tier, to SHARP nodes and to routers.
     pub asides: Vec<Bundle>,
     pub hosts: Option<Bundle>,
     pub below: Vec<Block>,
@@ -50,7 +50,7 @@ pub struct Chip {
 
 /// Links drawn as a few strands.
 pub struct Bundle {
-    /// Its key in an address.
+    /// The bundle's key in URLs.
     pub key: String,
     /// Such as `uplink`.
     pub noun: &'static str,
@@ -125,7 +125,7 @@ impl Bundle {
         DrawnBundle { bundle: self, url, title, strands: self.strands() }
     }
 
-    /// Worst first and in proportion, but each look that any link has gets a strand.
+    /// The strands to draw, worst first and in proportion. Every cell class that occurs gets at least one.
     fn strands(&self) -> Vec<Cell> {
         let mut cells = self.cells.clone();
         cells.sort_by_key(|cell| Reverse(cell.weight()));

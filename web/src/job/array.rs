@@ -35,7 +35,7 @@ pub struct CauseRow {
     pub verdict: Option<Verdict>,
     pub outcome: Outcome,
     pub exit_code: Option<i32>,
-    /// That of the task with the index `first`.
+    /// The summary of the task with the index `first`.
     pub summary: Option<String>,
     pub tasks: usize,
     pub first: u64,

@@ -8,7 +8,7 @@ pub struct EarlierAttempts {
     pub rows: Vec<JobRow>,
     /// How many came before those.
     pub omitted: usize,
-    /// Where the server is reached from outside, since a ticket is read elsewhere.
+    /// The server's external URL, since a ticket is read outside the dashboard.
     pub external_url: String,
 }
 

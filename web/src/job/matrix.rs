@@ -57,7 +57,7 @@ impl Matrix {
         Some(Matrix { peers, rows, most: counts.values().copied().max()?, uncounted })
     }
 
-    /// From 1 to 3, by its share of the busiest pair's.
+    /// The shade of a cell, from 1 to 3, by its count relative to the highest count.
     fn shade(&self, count: &u64) -> u64 {
         (3 * count).div_ceil(self.most).min(3)
     }

@@ -45,7 +45,7 @@ impl Rails<'_> {
     }
 }
 
-/// A little is never written as none.
+/// Formats a figure so that a small non-zero value never shows as 0.
 fn amount(value: f64) -> String {
     match value {
         ..=0.0 => "0".into(),

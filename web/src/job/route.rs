@@ -26,7 +26,7 @@ struct Stop {
     more: usize,
 }
 
-/// Also its class.
+/// The word for a state, which is also its CSS class.
 pub(super) fn state_word(state: &ExaminedState) -> &'static str {
     match state {
         ExaminedState::Down => "down",
@@ -36,13 +36,18 @@ pub(super) fn state_word(state: &ExaminedState) -> &'static str {
     }
 }
 
+/// The text that users read. [`state_word`] is the CSS class.
+pub(super) fn state_label(state: &ExaminedState) -> &'static str {
+    if matches!(state, ExaminedState::Damaged) { "with errors" } else { state_word(state) }
+}
+
 impl Routes<'_> {
     /// The first error's routes, and the rest.
     fn by_pair(&self) -> (&[Route], &[Route]) {
         self.routes.split_at(1 + usize::from(self.routes.get(1).is_some_and(|route| route.is_return)))
     }
 
-    /// The one before hop `number`, or the destination.
+    /// The nodes before hop `number`, or the destination after the last hop.
     fn stop(&self, route: &Route, number: usize) -> Stop {
         if number == 0 || number == route.hops.len() {
             let host = if number == 0 { &route.from } else { &route.to };
@@ -68,7 +73,7 @@ impl Routes<'_> {
         let rest = &hop.0[self.drawn(hop).len()..];
         let counts = STATES.iter().map(|state| (state, rest.iter().filter(|link| link.state == *state).count()));
         let held = counts.filter(|(_, count)| *count > 0);
-        held.map(|(state, count)| format!("{} {}", words::grouped(count), state_word(state)))
+        held.map(|(state, count)| format!("{} {}", words::grouped(count), state_label(state)))
             .collect::<Vec<_>>()
             .join(", ")
     }
@@ -77,7 +82,7 @@ impl Routes<'_> {
         End::join(&[&link.from, &link.to].into_iter().flatten().cloned().collect::<Vec<_>>())
     }
 
-    /// Its node is named where the hop has several to choose from.
+    /// A port's label. It includes the node's name only if the hop has several nodes at that end.
     fn port(&self, hop: &Hop, link: &HopLink, is_sender: bool) -> String {
         let of = |link: &HopLink| if is_sender { link.from.clone() } else { link.to.clone() };
         let Some(end) = of(link) else { return String::new() };

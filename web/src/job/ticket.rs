@@ -87,7 +87,7 @@ fn suspect_line(suspect: &Suspect, job: Option<&Job>) -> Option<String> {
     }
 }
 
-/// A fault on a host may be another user's process, so only faults of the network are told in full.
+/// A fault on a host may involve another user's process, so only network faults are described in full.
 fn nearby_line(fault: &NearbyFault) -> String {
     let test = fault.failed.as_str();
     match &fault.suspect {
@@ -97,7 +97,8 @@ fn nearby_line(fault: &NearbyFault) -> String {
     }
 }
 
-/// A new kind of evidence does not compile until it is known to be the job's own.
+/// The match is exhaustive on purpose: a new kind of evidence must be checked for other users' data before it is
+/// shown.
 fn evidence_line(evidence: &Evidence) -> Option<String> {
     let mark = match evidence.stance {
         Stance::For => '+',
@@ -111,14 +112,15 @@ fn evidence_line(evidence: &Evidence) -> Option<String> {
         | EvidenceKind::Settings
         | EvidenceKind::Topology => &evidence.text,
         EvidenceKind::History => "How other jobs fared (the details are left out).",
-        // It may quote the kernel on anybody's process. The timeline tells the same events in our own words.
+        // This evidence may quote kernel lines about anybody's process. The timeline gives the same events in our own
+        // words.
         EvidenceKind::Events if evidence.stance == Stance::Context => return None,
         EvidenceKind::Events => "What the hosts' adapters, kernels or agents reported (see the timeline).",
     };
     Some(format!("  {mark} {text}"))
 }
 
-/// Those nearest to the failure.
+/// The timeline entries nearest to the failure, as lines.
 fn entries(diagnosis: &Diagnosis, timeline: &Timeline) -> Vec<String> {
     let is_near = |entry: &Entry| diagnosis.cause_span.is_some_and(|cause| entry.span.overlaps(cause));
     let mut kept: Vec<_> = timeline.entries.iter().enumerate().collect();
@@ -139,7 +141,7 @@ fn entries(diagnosis: &Diagnosis, timeline: &Timeline) -> Vec<String> {
     kept.iter().map(line).chain((omitted > 0).then(|| format!("  and {} more", words::grouped(omitted)))).collect()
 }
 
-/// Users' text stays on its line, and cannot steer a terminal.
+/// Replaces control characters and truncates, so that users' text cannot add lines or inject terminal escapes.
 fn plain(line: &str) -> String {
     let shown = line.chars().take(LONGEST_LINE).map(|c| if c.is_control() { ' ' } else { c });
     shown.chain(line.chars().nth(LONGEST_LINE).map(|_| '…')).collect()

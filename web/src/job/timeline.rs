@@ -36,7 +36,7 @@ struct Strip {
     span: Span,
 }
 
-/// Also its class, in lower case.
+/// A lane's name. In lower case it is also its CSS class.
 pub(super) fn lane_name(lane: &Lane) -> &'static str {
     match lane {
         Lane::Scheduler => "Scheduler",
@@ -48,7 +48,7 @@ pub(super) fn lane_name(lane: &Lane) -> &'static str {
     }
 }
 
-/// In UTC, with the date where it is not that of `today`.
+/// An entry's time in UTC, with the date if it is not that of `today`.
 pub(super) fn when(entry: &Entry, today: Time) -> String {
     let clock = |time: Time, day: Time| {
         time.timestamp().strftime(if time.floor(DAY) == day.floor(DAY) { "%T" } else { "%F %T" }).to_string()
@@ -114,7 +114,7 @@ impl Strip {
         (((time - self.span.from) * COLUMNS as Millis / self.span.length().max(1)) as usize).min(COLUMNS - 1)
     }
 
-    /// Each one's place and label. Those at the very edges would be cut.
+    /// Each tick's position and label. Ticks at the very edges are left out, since they would be clipped.
     fn ticks(&self) -> Vec<(String, String)> {
         let least = self.span.length() / MOST_TICKS;
         let step = TICK_STEPS.into_iter().find(|step| *step >= least).unwrap_or((least / DAY + 1) * DAY);

@@ -21,7 +21,7 @@ impl Place {
         Place { device: device.into(), port: device.join(format!("ports/{number}")), netdevs: sysfs.join("class/net") }
     }
 
-    /// All but the state and the rate.
+    /// The port's attributes, except its state and rate.
     pub fn attributes(&self) -> PortInfo {
         let of_port = |name: &str| text(&self.port.join(name));
         let of_device = |name: &str| text(&self.device.join(name));

@@ -13,8 +13,8 @@ const GET_STRINGS: u32 = 0x1b;
 const GET_STATS: u32 = 0x1d;
 const STATS_SET: u32 = 1;
 const NAME_BYTES: usize = 32;
-/// The kernel writes as many entries as the driver has at that moment, whatever room it is told of. Pages that it does
-/// not write to cost nothing.
+/// The kernel writes as many entries as the driver has at that moment, whatever buffer size it is given. Pages that it
+/// does not write to cost nothing.
 const ROOM: usize = 1 << 18;
 
 pub struct Ethtool {

@@ -26,7 +26,7 @@ use super::{Devices, Source, Turn, status_of_parts};
 use crate::spool::Past;
 
 const NAME: &str = "counters";
-/// How long a reading waits for the devices, which are read side by side.
+/// How long a reading waits for the devices, which are read in parallel.
 pub const DEADLINE: Duration = Duration::from_secs(1);
 
 pub struct Counters {
@@ -51,7 +51,7 @@ impl Counters {
         }
     }
 
-    /// Starts a worker for each device that came, and reports the ports of those that went.
+    /// Starts a worker for each new device, and reports the ports of removed ones.
     fn follow_devices(&mut self, turn: &Turn, batch: &mut Batch) -> std::io::Result<()> {
         let present = self.devices.list()?;
         let left: Vec<_> = self.workers.extract_if(.., |id, _| !present.contains(id)).map(|(id, _)| id.name).collect();
@@ -63,7 +63,7 @@ impl Counters {
             batch.ports.extend(self.recorder.record(&name, &info, &CounterMap::default(), batch.since, batch.time));
             self.recorder.forget(&name);
         }
-        // A successor under the same name waits a turn, so that a batch describes each port once.
+        // A new device with a removed one's name waits a turn, so that a batch describes each port once.
         for id in present.into_iter().filter(|id| !left.contains(&id.name)) {
             if !self.workers.contains_key(&id) {
                 let worker = Worker::start(&self.devices, &id.name, turn.clock)?;
@@ -154,7 +154,7 @@ impl Source for Counters {
     }
 }
 
-/// A port that we cannot read keeps its identity, but its last state is no longer a fact.
+/// A port that cannot be read keeps its identity, but its state becomes unknown.
 fn unseen(info: PortInfo) -> PortInfo {
     PortInfo { state: PortState::Unknown, physical_state: None, ..info }
 }

@@ -8,7 +8,7 @@ use super::attributes::Place;
 use super::port::{Port, Sample};
 use super::worker::port_numbers;
 
-/// It may never return.
+/// This call may hang for ever.
 pub fn read_once(sysfs: &Path, folder: &Path, device: &str) -> Vec<Sample> {
     let port =
         |(index, number)| Port::new(PortName::new(device, number), Place::new(sysfs, folder, number), index == 0);

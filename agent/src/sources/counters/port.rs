@@ -52,12 +52,12 @@ impl Port {
             self.counters.values_mut().chain([&mut self.rate]).for_each(OpenFile::retry_soon);
         }
         let rate = self.rate.read(Rate::from_sysfs);
-        // A device that will not tell its state is likely to refuse the rest too, and to log each refusal.
+        // A device that fails to give its state will probably fail the other reads too, and log each failure.
         let period = READINGS_PER_SURVEY * if state == PortState::Unknown { 10 } else { 1 };
         // A device that has just appeared may still be adding files.
         let is_due = self.readings == 1 || self.readings.is_multiple_of(period);
         if after_event || is_due || state != self.info.state || rate != self.info.rate {
-            // Reading it can wake a device that sleeps, and none does while its port is up.
+            // Reading the PCIe link can wake a sleeping device, but no device sleeps while its port is up.
             let is_pcie_due = !self.info.state.is_up() || self.readings.is_multiple_of(READINGS_PER_PCIE_SURVEY);
             let pcie = if state.is_up() && is_pcie_due {
                 PcieLink::narrowest(&self.place.device.join("device")).map(|link| link.current.into())
@@ -66,7 +66,7 @@ impl Port {
             };
             self.info = Arc::new(PortInfo { state, rate, pcie, ..self.place.attributes() });
             self.find_counters();
-            // A port that is down may not name its network device, which is when that matters most.
+            // A port that is down may not name its network device, and that is when its counters matter most.
             if let Some(name) = &self.info.netdev {
                 self.netdev.survey(&self.place.netdevs, name);
             }

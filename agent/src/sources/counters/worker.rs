@@ -1,4 +1,4 @@
-//! One thread a device, so that a read that never returns holds up nothing else.
+//! One thread per device, so that a read that never returns blocks nothing else.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

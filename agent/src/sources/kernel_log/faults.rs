@@ -1,4 +1,4 @@
-//! Which of the kernel's lines are worth sending. The server reads them closely; this only has to miss none.
+//! Selects the kernel lines to send. The server parses them exactly, so this filter only has to miss none.
 
 use std::sync::LazyLock;
 
@@ -12,7 +12,7 @@ pub enum Subject {
     Memory,
 }
 
-/// Each holds from the line's start, since further on the kernel quotes names that users choose.
+/// Each is anchored at the line's start, since further on the kernel quotes names that users choose.
 const PATTERNS: [(Subject, &str); 9] = [
     (Subject::Memory, r"(Memory cgroup out|Out) of memory[^:]*: Kill|Killed process \d|oom-kill:"),
     (Subject::Gpu, r"NVRM: (Xid|.*fallen off the bus|.*RmInitAdapter failed)|nvidia-nvswitch\d+: SXid"),
@@ -38,7 +38,7 @@ const PATTERNS: [(Subject, &str); 9] = [
 pub fn subject(text: &str) -> Option<Subject> {
     static ALL: LazyLock<RegexSet> =
         LazyLock::new(|| RegexSet::new(PATTERNS.map(|(_, pattern)| format!("^(?:{pattern})"))).expect("tested"));
-    // Reading a restricted adapter's counters causes this one, and a line causes a reading.
+    // Reading a restricted adapter's counters logs this line. Sending it would trigger another reading, in a loop.
     let is_our_doing = text.contains("ACCESS_REG");
     ALL.matches(text).iter().next().filter(|_| !is_our_doing).map(|row| PATTERNS[row].0)
 }

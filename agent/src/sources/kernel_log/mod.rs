@@ -1,4 +1,4 @@
-//! Watches the kernel's log, and yields the lines that tell of adapter, PCIe and GPU faults and of OOM kills.
+//! Watches the kernel's log, and yields the lines that report adapter, PCIe and GPU faults and OOM kills.
 
 mod faults;
 mod ration;
@@ -30,7 +30,7 @@ pub struct KernelLog {
     devices: Devices,
     registry: Registry,
     inbox: Arc<Mutex<Inbox>>,
-    /// As of the last batch.
+    /// The position in the log as of the last batch.
     cursor: Cursor,
     reader: Option<JoinHandle<io::Result<()>>>,
     trouble: Option<io::Error>,
@@ -50,9 +50,9 @@ struct Cursor {
 }
 
 impl Cursor {
-    /// Whether an earlier run has spooled the line.
-    fn strike(&mut self, text: &str, time: Time) -> bool {
-        // Whatever is left by then, the ring has lost.
+    /// Whether an earlier run has spooled the line. If so, removes one occurrence from `spooled`.
+    fn take_spooled(&mut self, text: &str, time: Time) -> bool {
+        // Lines that have not come up again by now were overwritten in the kernel's ring buffer.
         if time > self.spooled_until + MINUTE {
             self.spooled.clear();
         }

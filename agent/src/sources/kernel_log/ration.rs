@@ -1,4 +1,4 @@
-//! Bounds a storm of lines, so that it hides no line of another kind.
+//! Rate-limits kernel lines by kind, so that a storm of one kind hides no line of another.
 
 use std::collections::HashMap;
 
@@ -10,16 +10,16 @@ const ALIKE_PER_MINUTE: u32 = 10;
 const OF_A_SUBJECT_PER_MINUTE: u32 = 200;
 
 #[derive(Default)]
-pub struct Ration {
+pub struct LineRateLimiter {
     minute: Millis,
     alike: HashMap<String, u32>,
     of_subject: HashMap<Subject, u32>,
 }
 
-impl Ration {
+impl LineRateLimiter {
     pub fn allows(&mut self, subject: Subject, text: &str, stamp: Millis) -> bool {
         if stamp / MINUTE > self.minute {
-            *self = Ration { minute: stamp / MINUTE, ..Ration::default() };
+            *self = LineRateLimiter { minute: stamp / MINUTE, ..LineRateLimiter::default() };
         }
         let of_subject = self.of_subject.entry(subject).or_default();
         if *of_subject >= OF_A_SUBJECT_PER_MINUTE {
@@ -34,7 +34,7 @@ impl Ration {
     }
 }
 
-/// The first words, which name the device or the Xid, and the rest without its numbers.
+/// The key for similar lines: the first words, which name the device or the Xid, and the rest without its numbers.
 fn shape(text: &str) -> String {
     let named = if text.starts_with("NVRM") { 4 } else { 2 };
     let is_number = |word: &str| word.contains(|c: char| c.is_ascii_digit());
@@ -51,7 +51,7 @@ mod tests {
 
     #[test]
     fn a_storm_is_bounded_and_hides_no_other_line() {
-        let mut ration = Ration::default();
+        let mut ration = LineRateLimiter::default();
         let mut storm = |subject, line: &dyn Fn(u32) -> String, stamp| {
             (0..5000).filter(|count| ration.allows(subject, &line(*count), stamp)).count()
         };

@@ -1,4 +1,4 @@
-//! Follows the log on a thread of its own, so that a line is dated as it comes and the kernel's ring does not overtake us.
+//! Follows the log on its own thread, so that each line is dated on arrival and read before the kernel overwrites it.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -15,7 +15,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 
 use super::Cursor;
 use super::faults::{self, Subject};
-use super::ration::Ration;
+use super::ration::LineRateLimiter;
 use super::record::Record;
 use crate::clock::{self, Clock};
 use crate::sources::{Devices, Registry};
@@ -23,7 +23,7 @@ use crate::sources::{Devices, Registry};
 /// The kernel refuses a read that has no room for a whole record.
 const RECORD_BYTES: usize = 16 << 10;
 const MOST_WAITING: usize = 1000;
-/// For a plain file, which cannot be waited on.
+/// The polling interval for a plain file, which cannot be waited on.
 const FILE_PAUSE: Duration = Duration::from_millis(100);
 
 /// What the main loop has yet to take.
@@ -40,7 +40,7 @@ pub struct Reader {
     pub registry: Registry,
     pub inbox: Arc<Mutex<Inbox>>,
     pub runner: Thread,
-    pub ration: Ration,
+    pub ration: LineRateLimiter,
 }
 
 pub fn open(path: &Path) -> io::Result<File> {
@@ -61,7 +61,7 @@ impl Reader {
                     line.clear();
                 }
                 Ok(_) => thread::sleep(FILE_PAUSE),
-                // The ring overtook us. The next record's number tells by how much.
+                // The kernel overwrote unread records. The next record's number shows how many.
                 Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
                     rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(log.get_ref(), PollFlags::IN)], None))?;
@@ -89,7 +89,7 @@ impl Reader {
             self.registry.killed_for_memory(pid, time);
         }
         let is_allowed = subject.is_some_and(|subject| self.ration.allows(subject, record.text, record.stamp));
-        let is_new = subject.is_some() && !cursor.strike(record.text, time);
+        let is_new = subject.is_some() && !cursor.take_spooled(record.text, time);
         if time > cursor.spooled_until {
             inbox.leave_out(overwritten.saturating_add(u64::from(is_new && !is_allowed)), time);
         }

@@ -8,7 +8,7 @@ const MILLIS_PER_MILLI_OF_DRIFT: Millis = 2000;
 #[derive(Debug, PartialEq, Eq)]
 pub struct Record<'a> {
     pub number: u64,
-    /// On the log's own clock.
+    /// The record's time on the log's own clock.
     pub stamp: Millis,
     /// Programs can write to the log too.
     pub is_from_kernel: bool,
@@ -33,7 +33,8 @@ pub struct Lag {
 }
 
 impl Lag {
-    /// From a record that was waited for. If it is later than drift can explain, the reader was held up.
+    /// Updates the lag from a record that was waited for. If it is later than drift can explain, the reader was
+    /// delayed.
     pub fn measure(&mut self, stamp: Millis, arrived: Millis) {
         let most = self.millis + (arrived - self.measured_at) / MILLIS_PER_MILLI_OF_DRIFT;
         if arrived - stamp <= most || most > self.millis {

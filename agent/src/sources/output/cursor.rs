@@ -15,13 +15,13 @@ use super::open::Opened;
 use super::{Claim, Target};
 use crate::host::user_name;
 
-/// So that a noisy job cannot starve the others.
+/// The limit for one file in one turn, so that a noisy job cannot starve the others.
 const BYTES_PER_TURN: u64 = 512 << 10;
 /// Text that appeared between two looks this close together was followed live.
 const LIVE_WITHIN: Millis = 30 * SECOND;
 /// How long half a line waits for its end.
 const LINE_PATIENCE: Millis = 2 * SECOND;
-/// A file's last lines are sent once it has been still for twice its longest pause so far, within these bounds. So a
+/// A file's last lines are sent once it has been idle for twice its longest pause so far, within these bounds. So a
 /// job that prints now and then sends few of its lines.
 const TAIL_PATIENCE: (Millis, Millis) = (5 * SECOND, 10 * MINUTE);
 /// A file that was last written before this is not read. If it grows, that is another run, which is read alone.
@@ -29,22 +29,22 @@ const DORMANT_AFTER: Millis = 7 * DAY;
 const MAX_GROWTHS: usize = 256;
 
 pub struct Cursor {
-    /// With no excerpts.
+    /// The reader's position, as an `Output` with no excerpts.
     pub position: Output,
     /// Where the file was last found, unless it is lost.
     pub at: Option<PathBuf>,
     /// Kept while the file is in use, for its last lines should it be moved away or deleted.
     pub held: Option<File>,
-    /// The server has been told that this file is being read.
+    /// The server has been notified that this file is being read.
     pub is_announced: bool,
     pub is_behind: bool,
     pub changed: Time,
     longest_pause: Millis,
-    /// A cache, which even a comparison of files fills.
+    /// A cache. It is a `RefCell` because comparing files fills it too.
     text: RefCell<Text>,
     unread: VecDeque<Growth>,
     looked: Option<Time>,
-    /// When it was found to have replaced another.
+    /// When this file was found to have replaced another.
     began: Option<Time>,
 }
 
@@ -55,7 +55,7 @@ struct Growth {
     written: Time,
     seen: Time,
     live: bool,
-    /// A week of silence followed it.
+    /// The file did not change for over a week after this growth, so the text belongs to an earlier run.
     is_of_earlier_run: bool,
 }
 
@@ -64,7 +64,8 @@ impl Cursor {
     pub fn new(target: &Target, file: &Opened, pass: Pass, absent: Option<Time>, now: Time) -> Cursor {
         let (path, written) = (target.path.clone(), file.modified().min(now));
         let position = Output { path, inode: file.inode(), pass, written, ..Output::default() };
-        // A file that is moved into place is new here, and its text is not. A truncated one keeps its date of birth.
+        // A file that is moved into place is new here, but its text is older. A truncated file keeps its creation
+        // time.
         let made = file.created().filter(|_| pass.generation == 0).unwrap_or(written);
         let looked = absent.filter(|_| now - made.min(written) <= LIVE_WITHIN);
         let began = (pass.generation > 0).then_some(now);
@@ -89,7 +90,7 @@ impl Cursor {
         }
     }
 
-    /// What follows is this job's: a path can pass to another job, or another attempt, that appends to it.
+    /// Assigns what follows to this job: another job or attempt can append to the same path.
     pub fn label(&mut self, target: &Target) {
         let attempt = target.claim.as_ref().map(|claim| &claim.attempt);
         let position = &mut self.position;
@@ -108,8 +109,8 @@ impl Cursor {
         known.is_ok_and(|known| progress.is_continued_by(&known))
     }
 
-    /// Whether a job that began since the last read wrote the file again, to the same length. It has then emptied the
-    /// file and printed what the last job did, which a job that is submitted again and fails again does.
+    /// Whether a job that began since the last read rewrote the file to the same length. That happens when a job is
+    /// resubmitted, truncates the file and fails in the same way.
     pub fn is_rewritten(&self, file: &Opened, claim: Option<&Claim>) -> bool {
         let Output { progress, written, attempt, .. } = &self.position;
         let claim = claim.filter(|claim| attempt.as_ref() != Some(&claim.attempt));
@@ -121,7 +122,7 @@ impl Cursor {
         if self.position.is_job_guessed && self.position.owner.is_empty() {
             self.position.owner = user_name(file.owner());
         }
-        // With nothing read, any file fits, and it may be of another form than the last.
+        // With nothing read yet any file matches, and its encoding may differ from the last file's.
         if self.position.progress.read == 0 && matches!(self.text.get_mut(), Text::Plain) {
             self.text.take();
         }
@@ -171,7 +172,7 @@ impl Cursor {
         if length <= self.unread.back().map_or(self.position.progress.read, |growth| growth.end) {
             return;
         }
-        // The file server's clock is the more exact, and ours bounds its error.
+        // Use the file's modification time, which is more exact, but bound it by our own clock.
         let written = file.modified().clamp(looked.unwrap_or(Time(0)).min(now), now);
         let pause = written - self.changed;
         if pause > DORMANT_AFTER {

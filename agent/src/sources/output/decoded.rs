@@ -11,7 +11,7 @@ use fabricwatch_core::text::{MAGIC_BYTES, decode, is_plain};
 use super::open::Opened;
 
 const MAX_UNPACKED_BYTES: u64 = 512 << 20;
-/// An encoded file is decoded from its start whenever it changes. A rest of a second for each MB bounds that work.
+/// An encoded file is decoded from its start whenever it changes. Waiting a second for each MB bounds that work.
 const BYTES_PER_MILLISECOND_OF_REST: u64 = 1000;
 
 #[derive(Default)]
@@ -45,7 +45,7 @@ impl Text {
         Ok(length)
     }
 
-    /// Fewer if the text is shorter. It follows a [`Text::look`] at the same file.
+    /// The bytes in `range`, or fewer if the text is shorter. Call [`Text::look`] on the same file first.
     pub fn bytes(&mut self, file: &Opened, range: Range<u64>) -> io::Result<Vec<u8>> {
         match self {
             Text::Encoded(decoded) => decoded.bytes(file, range),
@@ -107,7 +107,7 @@ impl Decoded {
             self.held.drain(..(start.min(reached) - self.start) as usize);
             self.start = start;
             rest.by_ref().take(end - start.max(reached)).read_to_end(&mut self.held)?;
-            // A decoder's window may be large, so it is let go at the end.
+            // A decoder's window may be large, so the decoder is dropped at the end of the text.
             self.rest = (end < self.length).then_some(rest);
         }
         self.held.drain(..(start - self.start) as usize);

@@ -1,26 +1,26 @@
-//! Gives each file its turn.
+//! Polls the files in turn.
 
 use std::collections::{BTreeMap, HashSet};
 use std::time::{Duration, Instant};
 
 use fabricwatch_core::model::{DAY, HOUR, MINUTE, Millis, Output, Time};
 
-use super::trail::{Taken, Trail};
+use super::trail::{FollowedPath, Taken};
 use super::{Positions, Target};
 
-/// How long the end of a file that jobs take turns at is remembered, so that the next job is not given the last one's
-/// lines. Each costs room in every checkpoint, so this holds only while there are few files.
+/// How long the read position of a path that jobs reuse is remembered, so that the next job is not given the last
+/// one's lines. Each costs room in every checkpoint, so this applies only while there are few files.
 const REUSED_PATH_MEMORY: Millis = 7 * DAY;
 const MAX_REMEMBERED: usize = 5000;
 
 pub struct Follower {
-    trails: BTreeMap<String, Trail>,
+    trails: BTreeMap<String, FollowedPath>,
     last_poll: Option<Time>,
 }
 
 #[derive(Default)]
 pub struct Round {
-    /// Those that can be read.
+    /// How many files can be read.
     pub files: usize,
     pub problems: Vec<String>,
     /// Some file had more than its turn allows.
@@ -29,22 +29,23 @@ pub struct Round {
     pub reading: Duration,
 }
 
-/// Takes a path, where its readers now stand, and the output that brought them there.
+/// Takes a path, its readers' new positions, and the output that was read to get there.
 pub type Sink<'a> = dyn FnMut(&str, Vec<Output>, Vec<Output>) + 'a;
 
 impl Follower {
     pub fn resume(positions: Positions, now: Time) -> Follower {
-        let trails = positions.into_iter().filter_map(|(path, positions)| Some((path, Trail::resume(positions, now)?)));
+        let trails =
+            positions.into_iter().filter_map(|(path, positions)| Some((path, FollowedPath::resume(positions, now)?)));
         Follower { trails: trails.collect(), last_poll: None }
     }
 
     pub fn poll(&mut self, targets: &[Target], clock: &dyn Fn() -> Time, sink: &mut Sink) -> Round {
         let began = clock();
         for target in targets {
-            let new = || Trail::new(target.clone(), began, self.last_poll);
+            let new = || FollowedPath::new(target.clone(), began, self.last_poll);
             self.trails.entry(target.path.clone()).or_insert_with(new).list(target, began);
         }
-        let mut taken: Taken = self.trails.values().flat_map(Trail::files).collect::<HashSet<_>>();
+        let mut taken: Taken = self.trails.values().flat_map(FollowedPath::files).collect::<HashSet<_>>();
         let mut round = Round::default();
         let has_room = self.trails.len() <= MAX_REMEMBERED;
         self.trails.retain(|path, trail| {

@@ -54,13 +54,13 @@ pub struct Claim {
     pub user: User,
     /// Text that was written at another time is not this job's.
     pub span: Span,
-    /// When the scheduler was asked. A file that was begun afresh since then may be another job's.
+    /// When the scheduler was asked. A file that was recreated or truncated since then may be another job's.
     pub as_of: Time,
-    /// It is worth saying if the file is missing.
+    /// Whether to report it if the file is missing.
     pub must_exist: bool,
 }
 
-/// The files to follow, and what is amiss. Nothing while they are not yet known.
+/// Returns the files to follow and any problems, or `None` while they are not yet known.
 pub type Lister = Box<dyn FnMut() -> Option<(Vec<Target>, Vec<String>)> + Send>;
 
 /// Where each path's readers stand, the oldest generation first.
@@ -68,12 +68,12 @@ pub type Positions = BTreeMap<String, Vec<Output>>;
 
 pub struct Files {
     name: &'static str,
-    /// Until the thread starts.
+    /// Held here until the thread starts.
     lister: Option<Lister>,
     /// Without a lister, why there is none.
     off: Option<&'static str>,
     clock: Option<Clock>,
-    /// As of the last batch.
+    /// The read positions as of the last batch.
     positions: Positions,
     inbox: Arc<Mutex<Inbox>>,
 }
@@ -160,7 +160,8 @@ impl Source for Files {
     }
 }
 
-/// `work` calls its argument after each round, with whether it has news. Waiting makes the first status a true one.
+/// `work` calls its argument after each round, with whether it has news. Waiting for the first round makes the first
+/// status accurate.
 pub fn spawn_and_await_first_round(
     name: &str,
     work: impl FnOnce(&dyn Fn(bool)) + Send + 'static,

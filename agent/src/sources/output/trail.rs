@@ -1,4 +1,4 @@
-//! One path, and the files that have had it.
+//! Follows one path through rotation, truncation and replacement.
 
 use std::collections::HashSet;
 use std::io::{self, ErrorKind};
@@ -17,28 +17,31 @@ const IDLE_PAUSE: Millis = 10 * SECOND;
 /// The files that are being followed, by folder and inode, so that a rotated one is not taken for a new one.
 pub type Taken = HashSet<(PathBuf, u64)>;
 
-pub struct Trail {
+pub struct FollowedPath {
     pub target: Target,
     pub listed: Time,
     pub refusal: Option<String>,
-    /// The last is that of the file which has the path, or had it last.
+    /// One cursor per file. The last is for the file that has the path, or had it last.
     cursors: Vec<Cursor>,
     /// When the path, or the listing that lacked it, was last looked at.
     looked: Option<Time>,
 }
 
-impl Trail {
-    pub fn new(target: Target, now: Time, last_listing: Option<Time>) -> Trail {
-        Trail { target, listed: now, refusal: None, cursors: Vec::new(), looked: last_listing }
+impl FollowedPath {
+    pub fn new(target: Target, now: Time, last_listing: Option<Time>) -> FollowedPath {
+        FollowedPath { target, listed: now, refusal: None, cursors: Vec::new(), looked: last_listing }
     }
 
-    pub fn resume(positions: Vec<Output>, now: Time) -> Option<Trail> {
+    pub fn resume(positions: Vec<Output>, now: Time) -> Option<FollowedPath> {
         let last = positions.last()?;
         let target =
             Target { path: last.path.clone(), job: last.job.clone(), is_job_guessed: last.is_job_guessed, claim: None };
-        // A scheduler's file waits until the scheduler has said again whose rights it is read with.
+        // A file that a scheduler named is not read until the scheduler names its user again.
         let listed = if last.attempt.is_some() { now - HOUR / 2 } else { now - 1 };
-        Some(Trail { cursors: positions.into_iter().map(Cursor::resume).collect(), ..Trail::new(target, listed, None) })
+        Some(FollowedPath {
+            cursors: positions.into_iter().map(Cursor::resume).collect(),
+            ..FollowedPath::new(target, listed, None)
+        })
     }
 
     pub fn list(&mut self, target: &Target, now: Time) {
@@ -136,8 +139,8 @@ impl Trail {
         outcome
     }
 
-    /// Finds a cursor's file: where it was, renamed, replaced by its like, copied, or deleted but still open. Takes
-    /// `named` if that is it.
+    /// Finds a cursor's file: where it was, renamed, replaced by one with the same content, copied, or deleted but
+    /// still open. Takes `named` if that is the file.
     fn locate(&self, cursor: &mut Cursor, named: &mut Option<Opened>, taken: &mut Taken, now: Time) -> Option<Opened> {
         let path = Path::new(&self.target.path);
         let (inode, has_read) = (cursor.position.inode, cursor.position.progress.read > 0);
@@ -152,7 +155,7 @@ impl Trail {
         found = found.or_else(|| at(was_at.clone().filter(|was| was != path)?).filter(|(file, _)| is_it(file)));
         if found.is_none() {
             taken.remove(&(self.folder().into(), inode));
-            // Listing a folder is dear, so a file that was not found is not sought again.
+            // Listing a folder is expensive, so a file that was not found is not sought again.
             let entries = was_at.and_then(|_| self.folder().read_dir().ok()).into_iter().flatten().flatten();
             let name = path.file_name().unwrap_or_default().as_encoded_bytes();
             let may_be_it = |entry: &std::fs::DirEntry| {

@@ -9,7 +9,7 @@ use glob::{MatchOptions, Pattern};
 use super::{Files, Lister, Target};
 
 const MAX_FILES: usize = 20_000;
-/// What cannot be unpacked, and what editors and copiers leave.
+/// Suffixes of formats that cannot be unpacked, and of editors' temporary files.
 const NOT_OUTPUT: [&str; 4] = [".xz", ".bz2", ".swp", "~"];
 const PACKED: [&str; 2] = [".gz", ".zst"];
 
@@ -122,7 +122,7 @@ fn list(globs: &[Glob]) -> (Vec<Target>, Vec<String>) {
     targets.retain(|target| target.job.len() <= 255 && target.path.len() <= 4096);
     targets.sort_by(|a, b| a.path.cmp(&b.path));
     targets.dedup_by(|a, b| a.path == b.path);
-    // A packed file whose name goes on from another's is a rotated copy, whose lines were read under that name.
+    // A packed file whose name extends another's is a rotated copy, whose lines were read under that name.
     let mut original = String::new();
     targets.retain(|Target { path, .. }| {
         let goes_on = path.strip_prefix(&original).is_some_and(|rest| rest.starts_with(['.', '-']));

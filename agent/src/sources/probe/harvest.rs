@@ -12,7 +12,7 @@ use crate::sources::inbox::Inbox;
 /// COMM_EST, SQ_DRAINED, SRQ_LIMIT_REACHED and QP_LAST_WQE_REACHED, which healthy jobs raise too.
 const ROUTINE: [u32; 4] = [4, 5, 15, 16];
 
-pub struct Harvest {
+pub struct EventBuffer {
     devices: Devices,
     pub faults: Inbox,
     pub routine: Inbox,
@@ -24,9 +24,9 @@ pub struct Harvest {
 #[derive(Default)]
 pub struct Totals(HashMap<Vec<u8>, u64>);
 
-impl Harvest {
-    pub fn new(devices: Devices) -> Harvest {
-        Harvest { devices, faults: Inbox::default(), routine: Inbox::folding_all(), loss: None }
+impl EventBuffer {
+    pub fn new(devices: Devices) -> EventBuffer {
+        EventBuffer { devices, faults: Inbox::default(), routine: Inbox::folding_all(), loss: None }
     }
 
     /// `identify` adds the owner's job and rank.
@@ -71,12 +71,12 @@ mod tests {
     use super::super::record::tests::{record, topic};
     use super::*;
 
-    fn harvest() -> Harvest {
+    fn harvest() -> EventBuffer {
         let glob = |text| vec![Pattern::new(text).unwrap()];
-        Harvest::new(Devices { sysfs: "".into(), include: glob("mlx5_*"), exclude: glob("*_1") })
+        EventBuffer::new(Devices { sysfs: "".into(), include: glob("mlx5_*"), exclude: glob("*_1") })
     }
 
-    fn add(harvest: &mut Harvest, device: &str, kind: AsyncEvent, qp: u32) {
+    fn add(harvest: &mut EventBuffer, device: &str, kind: AsyncEvent, qp: u32) {
         let bytes = record(device.as_bytes(), kind, Some(qp), 40);
         harvest.add_record(&bytes, Time(0), Time(9), |event| event.job = Some("7".into()));
     }

@@ -11,7 +11,7 @@ const CAP_SYS_ADMIN: u32 = 21;
 /// The kernel gives its first PID namespace this inode number.
 const FIRST_PID_NAMESPACE: u64 = 0xEFFF_FFFC;
 
-/// Tells this load of ib_uverbs from an earlier one, whose probes went with it.
+/// Distinguishes this load of ib_uverbs from an earlier one, whose probes were removed with it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Uverbs(u64);
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use fabricwatch_core::model::Event;
 
-use super::harvest::{Harvest, Totals};
+use super::harvest::{EventBuffer, Totals};
 use super::program::Program;
 use crate::clock::Clock;
 use crate::sources::processes::Registry;
@@ -18,41 +18,41 @@ use crate::sources::processes::Registry;
 const PAUSE: Duration = Duration::from_millis(250);
 
 pub struct Listener {
-    /// Success once the probe is attached; an error is the thread's last word.
+    /// Success once the probe is attached. After an error the thread ends.
     pub outcomes: Receiver<anyhow::Result<()>>,
     /// Dropping it ends the thread, which removes the probe.
-    _leash: PipeWriter,
+    _stop_pipe: PipeWriter,
 }
 
 struct Drain {
     clock: Clock,
     owners: Option<Registry>,
-    harvest: Arc<Mutex<Harvest>>,
+    harvest: Arc<Mutex<EventBuffer>>,
     totals: Totals,
     runner: Thread,
 }
 
 impl Listener {
-    pub fn start(clock: Clock, owners: Option<Registry>, harvest: Arc<Mutex<Harvest>>) -> io::Result<Listener> {
-        let (leash, held_end) = io::pipe()?;
+    pub fn start(clock: Clock, owners: Option<Registry>, harvest: Arc<Mutex<EventBuffer>>) -> io::Result<Listener> {
+        let (stop_pipe, held_end) = io::pipe()?;
         let (report, outcomes) = mpsc::channel();
         let mut drain = Drain { clock, owners, harvest, totals: Totals::default(), runner: thread::current() };
         thread::Builder::new().name("probe".into()).spawn(move || {
-            if let Err(error) = drain.listen(&leash, &report) {
+            if let Err(error) = drain.listen(&stop_pipe, &report) {
                 _ = report.send(Err(error));
             }
         })?;
-        Ok(Listener { outcomes, _leash: held_end })
+        Ok(Listener { outcomes, _stop_pipe: held_end })
     }
 }
 
 impl Drain {
-    fn listen(&mut self, leash: &PipeReader, report: &Sender<anyhow::Result<()>>) -> anyhow::Result<()> {
+    fn listen(&mut self, stop_pipe: &PipeReader, report: &Sender<anyhow::Result<()>>) -> anyhow::Result<()> {
         let program = Program::attach()?;
         _ = report.send(Ok(()));
-        // A rising total wakes nobody, so the thread sleeps only after a pass that found nothing.
+        // A rising overflow total does not wake the thread, so it sleeps only after a pass that found nothing.
         let mut is_busy = false;
-        while program.wait(leash, is_busy.then_some(Duration::ZERO))? {
+        while program.wait(stop_pipe, is_busy.then_some(Duration::ZERO))? {
             is_busy = self.pass(&program)?;
             if is_busy {
                 self.runner.unpark();

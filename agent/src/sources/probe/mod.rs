@@ -14,7 +14,7 @@ use std::time::Duration;
 use fabricwatch_core::model::wire::Batch;
 use fabricwatch_core::model::{SourceState, SourceStatus};
 
-use self::harvest::Harvest;
+use self::harvest::EventBuffer;
 use self::kernel::Uverbs;
 use self::listener::Listener;
 use super::backoff::Backoff;
@@ -30,11 +30,11 @@ pub struct Probe {
     sysfs: PathBuf,
     /// `None` if the agent cannot look the host's PIDs up.
     owners: Option<Registry>,
-    harvest: Arc<Mutex<Harvest>>,
+    harvest: Arc<Mutex<EventBuffer>>,
     uverbs: Option<Uverbs>,
     listener: Option<Listener>,
     backoff: Backoff,
-    /// Routine events can flow for as long as a healthy job runs, so they are news only once an interval.
+    /// A healthy job can raise routine events all the time, so they trigger an early batch only once per interval.
     is_routine_news: bool,
     /// Why it is not working.
     obstacle: Option<(SourceState, String)>,
@@ -47,7 +47,7 @@ impl Probe {
             is_wanted: settings.probe,
             sysfs: settings.devices.sysfs.clone(),
             owners: (!kernel::hides_host_pids(&settings.procfs)).then_some(owners),
-            harvest: Arc::new(Mutex::new(Harvest::new(settings.devices.clone()))),
+            harvest: Arc::new(Mutex::new(EventBuffer::new(settings.devices.clone()))),
             uverbs: None,
             listener: None,
             backoff: Backoff::default(),
@@ -91,7 +91,7 @@ impl Probe {
         }
     }
 
-    fn harvest(&self) -> MutexGuard<'_, Harvest> {
+    fn harvest(&self) -> MutexGuard<'_, EventBuffer> {
         self.harvest.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

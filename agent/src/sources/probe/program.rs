@@ -32,10 +32,10 @@ impl Program {
         Ok(Program { _links: object.progs_mut().map(attach).collect::<Result<_, _>>()?, object })
     }
 
-    /// Sleeps until the ring has a record, or for `limit`. Returns false once the leash's other end is dropped.
-    pub fn wait(&self, leash: &PipeReader, limit: Option<Duration>) -> anyhow::Result<bool> {
+    /// Sleeps until the ring has a record, or for `limit`. Returns false once the other end of `stop_pipe` is dropped.
+    pub fn wait(&self, stop_pipe: &PipeReader, limit: Option<Duration>) -> anyhow::Result<bool> {
         let ring = map(&self.object, "records")?;
-        let mut waiting = [PollFd::new(&ring, PollFlags::IN), PollFd::new(leash, PollFlags::IN)];
+        let mut waiting = [PollFd::new(&ring, PollFlags::IN), PollFd::new(stop_pipe, PollFlags::IN)];
         let limit = limit.map(Timespec::try_from).transpose()?;
         rustix::io::retry_on_intr(|| poll(&mut waiting, limit.as_ref()))?;
         Ok(waiting[1].revents().is_empty())

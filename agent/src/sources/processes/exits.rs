@@ -1,4 +1,4 @@
-//! The kernel's process connector, which tells when and with what status each thread of the host ends.
+//! The kernel's process connector, which reports when and with what status each thread of the host ends.
 
 #![allow(unsafe_code)]
 
@@ -9,7 +9,7 @@ use std::os::fd::{AsRawFd, FromRawFd};
 use fabricwatch_core::model::Millis;
 use rustix::event::{PollFd, PollFlags, poll};
 
-use super::life::{Happened, Notice};
+use super::life::{Notice, ThreadEvent};
 use crate::clock::Clock;
 
 const LISTEN: u32 = 1;
@@ -97,12 +97,12 @@ fn request(words: &[u32]) -> Vec<u8> {
 }
 
 /// The process, the time on the monotonic clock, and what happened.
-fn decode(message: &[u8]) -> Option<(u32, Millis, Happened)> {
+fn decode(message: &[u8]) -> Option<(u32, Millis, ThreadEvent)> {
     let nanos = u64::from_ne_bytes(*message.get(EVENT + 8..)?.first_chunk()?);
     let (thread, pid) = (word(message, EVENT + 16)?, word(message, EVENT + 20)?);
     let what = match word(message, EVENT)? {
-        EXIT => Happened::ThreadEnded { is_main: thread == pid, status: word(message, EVENT + 24)? as i32 },
-        CORE_DUMP => Happened::DumpsCore,
+        EXIT => ThreadEvent::ThreadEnded { is_main: thread == pid, status: word(message, EVENT + 24)? as i32 },
+        CORE_DUMP => ThreadEvent::DumpsCore,
         _ => return None,
     };
     Some((pid, (nanos / 1_000_000) as Millis, what))
@@ -123,7 +123,7 @@ mod tests {
             [&[0; EVENT][..], &what.to_ne_bytes(), &[0; 4], &2_500_000_000_u64.to_ne_bytes(), data.as_flattened()]
                 .concat()
         };
-        assert_eq!(decode(&message(EXIT)), Some((40, 2500, Happened::ThreadEnded { is_main: false, status: 9 })));
+        assert_eq!(decode(&message(EXIT)), Some((40, 2500, ThreadEvent::ThreadEnded { is_main: false, status: 9 })));
         assert_eq!(decode(&message(LISTEN)), None);
         assert!((0..EVENT + 28).all(|length| decode(&message(EXIT)[..length]).is_none()));
     }

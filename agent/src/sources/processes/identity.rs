@@ -18,7 +18,7 @@ const RANK: [&str; 10] = [
     "SLURM_PROCID",
     "SLURM_NTASKS",
 ];
-/// They may open a device to learn the topology, and they inherit a task number, but they are no rank.
+/// Launchers may open a device to learn the topology, and they inherit a task number, but they are not ranks.
 const LAUNCHERS: [&str; 9] =
     ["mpirun", "mpiexec", "mpiexec.hydra", "hydra_pmi_proxy", "orted", "orterun", "prted", "prterun", "srun"];
 /// In a heterogeneous job it is the id of the first component, which is the job's.
@@ -64,7 +64,7 @@ impl Identity {
     }
 }
 
-/// Only those named above: an environment is full of secrets.
+/// Only the variables named above are kept: an environment is full of secrets.
 struct Variables(HashMap<String, String>);
 
 impl Variables {

@@ -30,7 +30,8 @@ use crate::spool::Past;
 const NAME: &str = Process::SOURCE;
 /// How long a reading waits for the survey.
 const DEADLINE: Duration = Duration::from_millis(500);
-/// While the source works, the server takes its processes to be alive. So a survey may be only this late.
+/// While the source works, the server assumes that its processes are alive. So a survey later than this counts as
+/// stuck.
 const STUCK_AFTER: Millis = 3 * SECOND;
 
 pub struct Processes {
@@ -40,7 +41,7 @@ pub struct Processes {
     status: SourceStatus,
     /// When the last survey to finish began.
     checked: Time,
-    /// The server is owed a list of every living process.
+    /// A list of every living process still has to be sent to the server.
     owes_list: bool,
     /// What an earlier run had reported alive, and whether the host has restarted since.
     inherited: Option<(Saved, bool)>,
@@ -93,7 +94,7 @@ impl Processes {
             None => self.start(clock)?,
         };
         let worker = self.worker.insert(worker);
-        // A survey that outlasted the last reading is old news, so another follows it.
+        // The result of a survey that outlasted the last reading is stale, so another survey follows it.
         let late = worker.answer(Duration::ZERO);
         let patience = if worker.ask(clock.now()) { DEADLINE } else { Duration::ZERO };
         match worker.answer(patience).or(late) {
@@ -110,7 +111,7 @@ impl Processes {
 }
 
 impl Worker {
-    /// Returns whether it was free to be asked.
+    /// Starts a survey, and returns false if the worker is still busy.
     fn ask(&mut self, now: Time) -> bool {
         let is_free = self.busy_since.is_none();
         if is_free {
@@ -120,7 +121,7 @@ impl Worker {
         is_free
     }
 
-    /// With when it was asked.
+    /// The finished survey's status, with when it was requested.
     fn answer(&mut self, patience: Duration) -> Option<(Time, SourceStatus)> {
         let status = self.answers.recv_timeout(patience).ok()?;
         Some((self.busy_since.take()?, status))

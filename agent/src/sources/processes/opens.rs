@@ -17,7 +17,8 @@ const HANDLE: usize = METADATA + 12;
 pub struct Opens(File);
 
 impl Opens {
-    /// Events name the file. In the older mode they would open it for us, which a device must be spared.
+    /// Events carry the file's name. In fanotify's older mode the kernel would open the device for us, which it must
+    /// not.
     pub fn new() -> io::Result<Opens> {
         let flags = libc::FAN_CLASS_NOTIF | libc::FAN_CLOEXEC | libc::FAN_REPORT_DFID_NAME | libc::FAN_UNLIMITED_MARKS;
         // SAFETY: the call takes no pointer. Unlimited marks are asked for only to be refused without privilege, since

@@ -25,10 +25,10 @@ pub struct Procfs(pub PathBuf);
 pub struct Stat {
     pub name: String,
     pub parent: u32,
-    /// After the host's start.
+    /// When the process started, counted from the host's boot.
     pub started: Millis,
     pub is_bare_fork: bool,
-    /// It has ended, and its parent has not yet asked how.
+    /// The process is a zombie: it has ended, and its parent has not yet waited for it.
     pub is_dead: bool,
     /// As `wait` gives it. The kernel shows 0 to a reader that may not know it.
     pub status: i32,
@@ -45,24 +45,24 @@ pub struct Usage {
 pub type DeviceFiles = BTreeSet<(u32, String)>;
 
 impl Procfs {
-    /// Each with its folder's inode, which is new when a PID is used again.
+    /// Every PID with its folder's inode, which changes when a PID is reused.
     pub fn pids(&self) -> io::Result<Vec<(u32, u64)>> {
         let entries = fs::read_dir(&self.0)?.flatten();
         Ok(entries.filter_map(|entry| Some((entry.file_name().to_str()?.parse().ok()?, entry.ino()))).collect())
     }
 
-    /// While it stays the same, no process is born.
+    /// The latest PID. While it stays the same, no process has started.
     pub fn newest_pid(&self) -> Option<u32> {
         fs::read_to_string(self.0.join("loadavg")).ok()?.split_whitespace().nth(4)?.parse().ok()
     }
 
-    /// Whether the PIDs that the kernel tells this process of are those of this tree.
+    /// Whether this procfs shows the same PID namespace as the kernel's notices to this process.
     pub fn is_our_own(&self) -> bool {
         fs::read_link(self.0.join("self")).is_ok_and(|pid| pid.as_os_str() == std::process::id().to_string().as_str())
     }
 
     /// Why some of the host's processes cannot be seen.
-    pub fn blind_spot(&self) -> Option<&'static str> {
+    pub fn visibility_problem(&self) -> Option<&'static str> {
         match fs::read_link(self.file(1, "ns/pid")) {
             Ok(namespace) if namespace.as_os_str() == FIRST_PID_NAMESPACE => None,
             Ok(_) => Some("it sees only its own container's processes: give it the host's PID namespace"),

@@ -1,5 +1,5 @@
-//! Keeps the table of processes true to procfs. It is shared by the threads that learn of processes, and by the sources
-//! that need to know whose a PID is. No file is read under its lock, since a stuck process can block its reader.
+//! Keeps the table of processes in step with procfs. It is shared by the threads that find processes, and by the
+//! sources that look up a PID's owner. No file is read under its lock, since a stuck process can block its reader.
 
 use std::collections::HashMap;
 use std::fs;
@@ -33,8 +33,8 @@ struct Shared {
 pub enum Found {
     Nothing,
     Holder,
-    /// A fork that only inherited its parent's descriptors, such as a data loader. Its end is not its rank's.
-    Heir,
+    /// A fork that only inherited its parent's descriptors, such as a data loader. Its exit is not the rank's exit.
+    InheritingFork,
 }
 
 impl Registry {
@@ -53,7 +53,7 @@ impl Registry {
         })
     }
 
-    /// The kernel's log says so.
+    /// Records an OOM kill from the kernel's log.
     pub fn killed_for_memory(&self, pid: u32, time: Time) {
         if let Some((_, entry)) = self.table().with_pid(pid, time).filter(|(_, entry)| entry.life.reaches(time)) {
             entry.life.killed_for_memory(time);
@@ -143,7 +143,7 @@ impl Registry {
                 return None;
             }
             if !is_opener && self.is_heir(pid, &stat, files) {
-                return Some(Found::Heir);
+                return Some(Found::InheritingFork);
             }
             let process = self.describe(key, stat)?;
             self.table().add(process, now);

@@ -1,6 +1,6 @@
-//! Looks for holders of devices that no notice told of, without listing every process's descriptors each time.
+//! Finds holders of devices that no notice reported, without listing every process's descriptors each time.
 //!
-//! A program mostly opens its devices as it starts. So a process is looked at when it is new, then ever less often.
+//! A program mostly opens its devices as it starts. So a process is checked when it is new, then less and less often.
 
 use std::collections::HashMap;
 use std::io;
@@ -27,9 +27,9 @@ impl Search {
         }
         for ((pid, _), first_listed) in &mut self.known {
             if first_listed.is_some_and(|first| is_due(*pid, self.round - first))
-                && registry.look_at(*pid) == Found::Heir
+                && registry.look_at(*pid) == Found::InheritingFork
             {
-                // It would pass for a holder once its parent is gone.
+                // Do not check it again: once its parent is gone it would look like a holder.
                 *first_listed = None;
             }
         }

@@ -40,10 +40,10 @@ impl Survey {
         if let Some((state, reason)) = self.why_idle() {
             return status_of_parts(NAME, 0, state, &[reason]);
         }
-        let mut gaps: Vec<String> = self.registry.procfs().blind_spot().into_iter().map(String::from).collect();
+        let mut gaps: Vec<String> = self.registry.procfs().visibility_problem().into_iter().map(String::from).collect();
         if let Err(error) = self.listen_for_exits() {
             gaps.push(format!(
-                "exits are timed to an interval, mostly without their manner (process connector: {error})"
+                "exit times are approximate, and most exit codes are unknown (process connector: {error})"
             ));
         }
         if let Err(error) = self.listen_for_opens() {

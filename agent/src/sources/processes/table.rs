@@ -1,18 +1,18 @@
-//! The processes that are followed, and which of them the server has yet to hear of. No I/O.
+//! The processes that are followed, and which of them have yet to be reported to the server. No I/O.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use fabricwatch_core::model::{MINUTE, Manner, Millis, Process, SECOND, Time};
+use fabricwatch_core::model::{ExitKind, MINUTE, Millis, Process, SECOND, Time};
 
-use super::life::{Happened, Life, Notice};
+use super::life::{ExitTracker, Notice, ThreadEvent};
 use super::procfs::Usage;
 
 /// Libraries open every device to choose among them. One that is held this long is in use.
 const SETTLED_AFTER: Millis = SECOND;
-/// An ended process is kept for the events and log lines that are still to name it.
+/// An ended process is kept this long, for events and log lines that may still name it.
 const KEPT_AFTER_EXIT: Millis = MINUTE;
 pub const MOST_FOLLOWED: usize = 16_384;
-const STRANGERS_REMEMBERED: usize = 256;
+const MAX_UNMATCHED_NOTICES: usize = 256;
 
 /// PID and start.
 pub type Key = (u32, Time);
@@ -20,21 +20,21 @@ pub type Key = (u32, Time);
 #[derive(Default)]
 pub struct Table {
     entries: BTreeMap<Key, Entry>,
-    /// The latest ends of other processes, since one can end while it is being described.
-    strangers: VecDeque<Notice>,
+    /// The latest exits of processes that are not followed, since one can end while it is being added.
+    unmatched_notices: VecDeque<Notice>,
 }
 
 pub struct Entry {
-    /// With the devices that have settled, and no exit.
+    /// The process, with only the devices held for `SETTLED_AFTER`, and no exit.
     process: Process,
-    pub life: Life,
+    pub life: ExitTracker,
     /// Since when it has held each of the other watched devices.
     unsettled: BTreeMap<String, Time>,
     sent: Option<Process>,
 }
 
 impl Entry {
-    /// With every device that it may be using.
+    /// The process, with every device that it may be using.
     pub fn current(&self) -> Process {
         let devices: BTreeSet<_> = self.process.devices.iter().chain(self.unsettled.keys()).cloned().collect();
         let exit = self.life.exit(self.process.pinned_bytes.unwrap_or(0));
@@ -100,14 +100,14 @@ impl Table {
     }
 
     pub fn add(&mut self, process: Process, alive_at: Time) -> &mut Entry {
-        let mut life = Life::alive_at(alive_at);
-        let own = self.strangers.iter().filter(|notice| notice.pid == process.pid && notice.time >= alive_at);
+        let mut life = ExitTracker::alive_at(alive_at);
+        let own = self.unmatched_notices.iter().filter(|notice| notice.pid == process.pid && notice.time >= alive_at);
         own.for_each(|notice| life.hear(*notice));
         let key = (process.pid, process.started);
         self.entries.entry(key).or_insert(Entry { process, life, unsettled: BTreeMap::new(), sent: None })
     }
 
-    /// For a process that an earlier run reported.
+    /// Adds a process that an earlier run reported.
     pub fn add_reported(&mut self, process: Process, alive_at: Time) -> &mut Entry {
         let entry = self.add(process.clone(), alive_at);
         entry.sent = Some(process);
@@ -118,9 +118,9 @@ impl Table {
     pub fn hear(&mut self, notice: Notice) -> Option<(Key, &mut Entry)> {
         let is_followed = self.with_pid(notice.pid, Time(i64::MAX)).is_some_and(|(_, it)| it.life.reaches(notice.time));
         if !is_followed {
-            if matches!(notice.what, Happened::ThreadEnded { is_main: true, .. }) {
-                self.strangers.truncate(STRANGERS_REMEMBERED);
-                self.strangers.push_front(notice);
+            if matches!(notice.what, ThreadEvent::ThreadEnded { is_main: true, .. }) {
+                self.unmatched_notices.truncate(MAX_UNMATCHED_NOTICES);
+                self.unmatched_notices.push_front(notice);
             }
             return None;
         }
@@ -133,7 +133,7 @@ impl Table {
     pub fn take_failures(&mut self) -> Vec<Process> {
         let has_failed = |process: &Process| {
             let manner = process.exit.as_ref().and_then(|exit| exit.manner);
-            (process.job.is_some() || process.rank.is_some()) && manner.is_some_and(|it| it != Manner::Code(0))
+            (process.job.is_some() || process.rank.is_some()) && manner.is_some_and(|it| it != ExitKind::Code(0))
         };
         self.take(|entry| (!entry.is_alive()).then(|| entry.unsent())?.filter(has_failed))
     }
@@ -145,7 +145,7 @@ impl Table {
         changes
     }
 
-    /// For a list that must leave out no living process.
+    /// Treats every held device as in use, for a list that must include every living process.
     pub fn settle_all(&mut self) {
         for entry in self.entries.values_mut() {
             entry.process.devices = entry.current().devices;
@@ -153,7 +153,7 @@ impl Table {
         }
     }
 
-    /// As the server last heard of them.
+    /// The processes that were last reported to the server as alive.
     pub fn reported_alive(&self) -> Vec<Process> {
         self.entries.values().filter_map(|entry| entry.sent.clone()).filter(|sent| sent.exit.is_none()).collect()
     }

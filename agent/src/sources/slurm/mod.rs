@@ -23,7 +23,7 @@ use crate::clock;
 use crate::spool::Past;
 
 const NAME: &str = "slurm";
-/// A controller that is slow to answer is asked less often: it is left alone this many times as long as it took.
+/// A slow controller is asked less often: the pause is this many times as long as its answer took.
 const REST_FACTOR: u32 = 5;
 /// Well within the five minutes for which Slurm remembers an ended job by default.
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
@@ -31,7 +31,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 pub struct Slurm {
     /// The time between listings, until the thread starts.
     interval: Option<Duration>,
-    /// As of the last batch.
+    /// The jobs as of the last batch.
     ledger: Ledger,
     /// Every job that ended before this is in a batch.
     complete_until: Time,

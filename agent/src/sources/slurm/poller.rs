@@ -6,7 +6,7 @@ use fabricwatch_core::model::{DAY, JobReport, MINUTE, Millis, Span, Step, Time};
 use fabricwatch_core::slurm::{Ledger, Listed, Listing, Site, amend, lacks_final_state};
 use fabricwatch_system::slurm::Commands;
 
-/// Slurm is upgraded and set up anew while the agent runs.
+/// How long Slurm's version and settings are cached. They can change while the agent runs.
 const SITE_HOLDS_FOR: Millis = 10 * MINUTE;
 const STEP_MANAGERS_PAUSE: Millis = MINUTE;
 /// Listing steps takes at most one part in this many of the time. Single jobs can have step managers at any site.
@@ -23,7 +23,7 @@ pub struct Poller {
     slurm: Option<(Commands, Site, Time)>,
     last_listing: Time,
     is_first: bool,
-    /// Jobs may have ended and been forgotten in it, and accounting has not yet been asked.
+    /// A gap between listings in which jobs may have ended unseen, and that accounting has not yet been asked about.
     absence: Option<Span>,
     accounting_due: Time,
     accounting_problem: Option<String>,
@@ -36,7 +36,7 @@ pub struct Poller {
 pub struct Round {
     pub jobs: Vec<Listed>,
     pub news: Vec<JobReport>,
-    /// What was not learnt.
+    /// What could not be read from Slurm.
     pub problems: Vec<String>,
 }
 
@@ -88,9 +88,10 @@ impl Poller {
             let accounted = self.note_accounting(accounted, clock()).unwrap_or_default();
             news.iter_mut().for_each(|report| amend(report, &accounted));
         }
-        let is_told =
+        let is_reported =
             |report: &JobReport| news.iter().any(|it| it.id == report.id && it.run.started == report.run.started);
-        let news = earlier_attempts.into_iter().filter(|report| !is_told(report)).chain(news.iter().cloned()).collect();
+        let news =
+            earlier_attempts.into_iter().filter(|report| !is_reported(report)).chain(news.iter().cloned()).collect();
         self.slurm = Some((slurm, site, learnt));
         let unread = listing.unread.iter().map(|(id, reason)| format!("job {id:.20} is left out: {reason}"));
         let problems = unread.chain(self.steps_problem.clone()).chain(self.accounting_problem.clone()).collect();

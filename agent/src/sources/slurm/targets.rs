@@ -14,14 +14,14 @@ const GROUPS_HOLD_FOR: Millis = 10 * MINUTE;
 
 #[derive(Default)]
 pub struct Targets {
-    /// By user, with when they were looked up.
+    /// Each user's groups, with when they were looked up.
     groups: HashMap<u32, (Time, Arc<[u32]>)>,
     /// The jobs, with their starts, and paths that have been reported as shared.
     shared: HashSet<(String, Time, String)>,
 }
 
 impl Targets {
-    /// Returns the files to follow, and word of those that cannot be.
+    /// Returns the files to follow, and messages about those that cannot be followed.
     pub fn update(&mut self, listing: &[Listed], ledger: &Ledger, as_of: Time) -> (Vec<Target>, Vec<Output>) {
         self.groups.retain(|_, (looked_up, _)| as_of - *looked_up < GROUPS_HOLD_FOR);
         let mut writers: BTreeMap<String, Vec<(&Listed, &JobReport)>> = BTreeMap::new();
@@ -30,7 +30,7 @@ impl Targets {
         }
         let (mut targets, mut refusals, reported) = (Vec::new(), Vec::new(), std::mem::take(&mut self.shared));
         for (path, mut writers) in writers {
-            // Jobs often take turns at one path, and then it is the latest one's.
+            // Jobs often reuse a path, and then the file belongs to the latest job.
             let latest = writers.iter().map(|(_, report)| report.run.started).max();
             writers.retain(|(_, JobReport { run, .. })| {
                 Some(run.started) == latest || run.ended.is_none() || run.ended > latest
@@ -52,7 +52,7 @@ impl Targets {
                 let key = (job.id.clone(), report.run.started, path.clone());
                 if !reported.contains(&key) {
                     let refusal =
-                        Some("other jobs wrote to it at the same time, and nothing tells whose a line is".into());
+                        Some("other jobs wrote to it at the same time, so its lines cannot be attributed".into());
                     let (job, attempt, path) = (job.id.clone(), Some(attempt(report)), path.clone());
                     refusals.push(Output { job, attempt, path, written: as_of, refusal, ..Output::default() });
                 }

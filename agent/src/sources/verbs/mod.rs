@@ -39,10 +39,10 @@ struct Watch {
 
 /// A thread for one device, since opening it can hang.
 struct Listener {
-    /// Success once the device is open; an error is the thread's last word.
+    /// Success once the device is open. After an error the thread ends.
     outcomes: Receiver<io::Result<()>>,
     /// Dropping it ends the thread, which closes the device so that its driver can unload.
-    _leash: PipeWriter,
+    _stop_pipe: PipeWriter,
 }
 
 impl Verbs {
@@ -77,7 +77,7 @@ impl Source for Verbs {
     }
 
     fn read(&mut self, turn: &Turn, _batch: &mut Batch) {
-        // The counters source reports a list that fails.
+        // If listing fails, the counters source reports it.
         if let Ok(present) = self.devices.list() {
             self.watches.retain(|id, _| present.contains(id));
             present.into_iter().for_each(|id| _ = self.watches.entry(id).or_default());
@@ -117,7 +117,7 @@ impl Watch {
 
 impl Listener {
     fn start(device: String, clock: Clock, inbox: Arc<Mutex<Inbox>>) -> io::Result<Listener> {
-        let (leash, held_end) = io::pipe()?;
+        let (stop_pipe, held_end) = io::pipe()?;
         let (report, outcomes) = mpsc::channel();
         let runner = thread::current();
         thread::Builder::new().name("verbs".into()).spawn(move || {
@@ -125,25 +125,25 @@ impl Listener {
                 inbox.lock().unwrap_or_else(PoisonError::into_inner).push(event);
                 runner.unpark();
             };
-            if let Err(error) = listen(&device, clock, &leash, &report, deliver) {
+            if let Err(error) = listen(&device, clock, &stop_pipe, &report, deliver) {
                 _ = report.send(Err(error));
             }
         })?;
-        Ok(Listener { outcomes, _leash: held_end })
+        Ok(Listener { outcomes, _stop_pipe: held_end })
     }
 }
 
 fn listen(
     device: &str,
     clock: Clock,
-    leash: &PipeReader,
+    stop_pipe: &PipeReader,
     report: &Sender<io::Result<()>>,
     deliver: impl Fn(Event),
 ) -> io::Result<()> {
     let context = Context::open(device)?;
     _ = report.send(Ok(()));
     loop {
-        let mut waiting = [PollFd::new(&context, PollFlags::IN), PollFd::new(leash, PollFlags::IN)];
+        let mut waiting = [PollFd::new(&context, PollFlags::IN), PollFd::new(stop_pipe, PollFlags::IN)];
         rustix::io::retry_on_intr(|| poll(&mut waiting, None))?;
         if waiting[0].revents().is_empty() {
             return Ok(());

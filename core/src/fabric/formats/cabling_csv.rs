@@ -6,7 +6,7 @@ use csv::{ReaderBuilder, StringRecord};
 use regex::Regex;
 
 use super::{ImportError, MOST_CABLES, Unknown, pattern};
-use crate::fabric::{Jack, NodeKind, Wire};
+use crate::fabric::{NodeKind, Wire, WireEnd};
 
 /// How far down the heading may be, below titles and notes.
 const TITLE_LINES: usize = 50;
@@ -15,13 +15,13 @@ const HOST: &[&str] = &["host", "server", "node", "compute"];
 const SWITCH: &[&str] = &["switch", "leaf", "tor", "sw"];
 const NEAR: &[&str] = &["a", "1", "source", "src", "from", "local"];
 const FAR: &[&str] = &["b", "z", "2", "destination", "dest", "dst", "to", "remote", "peer", "target", "neighbor"];
-/// What a host's interface may be headed, the most exact first.
+/// The column headings that can mean a host's interface, the most exact first.
 const INTERFACE: &[&str] =
     &["rdma", "hca", "netdev", "interface", "iface", "ifname", "nic", "adapter", "device", "port"];
 const PORT: &[&str] = &["port", "interface", "iface", "ifname", "termination"];
 const NODE: &[&str] = &["device", "host", "node", "switch", "system", ""];
 
-/// What a spreadsheet makes of the port `1/3`.
+/// Matches the date into which a spreadsheet turns the port `1/3`.
 static DATE: LazyLock<Regex> = LazyLock::new(|| {
     let month = "(?:jan|feb|mar|mär|apr|may|mai|jun|jul|aug|sep|oct|okt|nov|dec|dez)";
     pattern(&format!(r"(?i)^(?:\d+[-. ]+{month}|{month}[-. ]+\d|\d{{4}}-\d\d-\d\d|\d+[/.]\d+[/.]\d{{4}})"))
@@ -73,7 +73,7 @@ impl Columns {
         let cell = |column: usize| row.get(column).map(value_of).filter(|it| !it.is_empty());
         let jack = |(node, interface): (usize, usize)| {
             let interface = whole_number(cell(interface)?).to_owned();
-            Some(Jack { node: cell(node)?.to_owned(), interface, kind: None })
+            Some(WireEnd { node: cell(node)?.to_owned(), interface, kind: None })
         };
         let (mut near, mut far) = (jack(self.ends[0])?, jack(self.ends[1])?);
         if let Some(port) = self.host_port.and_then(cell).and_then(|port| whole_number(port).parse::<u8>().ok()) {
@@ -88,13 +88,13 @@ impl Columns {
     }
 }
 
-/// Without a remark on a second line, the mark that keeps a cell text, and what exports and web pages leave unseen.
+/// A cell's first line, without a leading `'` (a spreadsheet's text marker), spaces and invisible characters.
 fn value_of(cell: &str) -> &str {
     let is_unseen = |c: char| c.is_whitespace() || matches!(c, '\0' | '\u{200b}' | '\u{feff}');
     cell.lines().next().unwrap_or(cell).trim_matches(is_unseen).trim_start_matches('\'')
 }
 
-/// A cell may hold several lines, but one whose later lines look like rows began with a stray quote.
+/// Whether a stray quote made a cell swallow the following rows: its later lines then look like rows.
 fn takes_in_rows(row: &StringRecord, delimiter: u8) -> bool {
     let is_row = |line: &str| line.bytes().filter(|byte| *byte == delimiter).count() >= (row.len() - 1).max(3);
     row.iter().any(|cell| cell.lines().skip(1).any(is_row))

@@ -77,7 +77,8 @@ impl Tables {
     }
 }
 
-/// `0x001a 007 : …`. There are millions, so no pattern is used. A port of fewer digits was cut short.
+/// Parses `0x001a 007 : …` without a regex, since there are millions of rows. A port with fewer digits means that the
+/// line was cut short.
 fn row(line: &str) -> Option<(usize, Option<u8>)> {
     let digits = line.strip_prefix("0x").or_else(|| line.strip_prefix("0X"))?;
     let (lid, rest) = digits.split_at_checked(4)?;

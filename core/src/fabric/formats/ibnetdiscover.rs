@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{Listing, assigned_lid, pattern};
-use crate::fabric::{NodeKind, Plug};
+use crate::fabric::{CableEnd, NodeKind};
 use crate::model::{Guid, Rate};
 
 static ATTRIBUTE: LazyLock<Regex> =
@@ -25,14 +25,14 @@ pub(super) struct Blocks {
     model: Option<u32>,
     system: Option<Guid>,
     guid: Option<Guid>,
-    /// Each node as a plug with no port, by the name that rows use for it.
-    nodes: HashMap<String, Plug>,
-    current: Option<Plug>,
+    /// Each node as a cable end with no port, by the name that rows use for it.
+    nodes: HashMap<String, CableEnd>,
+    current: Option<CableEnd>,
     rows: Vec<Row>,
 }
 
 struct Row {
-    near: Plug,
+    near: CableEnd,
     far_name: String,
     far_port: u32,
     far_guid: Option<Guid>,
@@ -62,7 +62,7 @@ impl Blocks {
         self.read_node(line).is_some() || HEADING.is_match(line)
     }
 
-    /// Of its nodes or its rows, whichever are more.
+    /// The number of nodes or of rows, whichever is larger.
     pub(super) fn len(&self) -> usize {
         self.nodes.len().max(self.rows.len())
     }
@@ -76,7 +76,7 @@ impl Blocks {
             _ => NodeKind::of_adapter(description),
         };
         let stated_guid = self.guid.take();
-        let mut node = Plug::new(kind, guid_in_name(name).or(stated_guid)?, 0, description);
+        let mut node = CableEnd::new(kind, guid_in_name(name).or(stated_guid)?, 0, description);
         node.lid = found.get(4).and_then(|lid| assigned_lid(lid.as_str()));
         (node.model, node.system) = (self.model.take(), self.system.take());
         node.node_guid = (kind != NodeKind::Switch).then_some(node.node);
@@ -88,7 +88,7 @@ impl Blocks {
     fn read_port(&mut self, line: &str) -> Option<()> {
         let found = PORT.captures(line)?;
         let guid = |group: usize| found.get(group).and_then(|digits| digits.as_str().parse::<Guid>().ok());
-        let mut near = Plug { port: found[1].parse().ok()?, ..self.current.clone()? };
+        let mut near = CableEnd { port: found[1].parse().ok()?, ..self.current.clone()? };
         // The comment: [lid L lmc M] "far description" lid L 4xHDR
         let comment = &line[found.get(0)?.end()..];
         let (before, rest) = comment.split_once('"').unwrap_or((comment, ""));
@@ -127,14 +127,17 @@ impl Blocks {
 }
 
 impl Row {
-    /// A cut file names nodes whose own blocks it lacks.
-    fn undescribed_far_node(&self) -> Option<Plug> {
+    /// A truncated file names nodes whose own blocks are missing.
+    fn undescribed_far_node(&self) -> Option<CableEnd> {
         let kind = match self.far_name.get(..1)? {
             "S" => NodeKind::Switch,
             "R" => NodeKind::Router,
             _ => NodeKind::of_adapter(&self.far_description),
         };
-        Some(Plug { lid: self.far_lid, ..Plug::new(kind, guid_in_name(&self.far_name)?, 0, &self.far_description) })
+        Some(CableEnd {
+            lid: self.far_lid,
+            ..CableEnd::new(kind, guid_in_name(&self.far_name)?, 0, &self.far_description)
+        })
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 use super::{Listing, assigned_lid, pattern};
-use crate::fabric::{NodeKind, Plug, stable_hash};
+use crate::fabric::{CableEnd, NodeKind, stable_hash};
 use crate::model::{Guid, Rate};
 
 static LINE: LazyLock<Regex> = LazyLock::new(|| {
@@ -40,13 +40,13 @@ impl Ports {
     }
 }
 
-/// This layout lacks the system GUID, so one is made up.
+/// This layout has no system GUID, so one is generated from the chassis name.
 fn chassis(description: &str) -> Option<Guid> {
     let found = CHASSIS.captures(description)?;
     Some(Guid(stable_hash(&[found.get(1).or(found.get(2))?.as_str().as_bytes()])))
 }
 
-fn plug(found: &Captures<'_>, first_group: usize, description_group: usize) -> Option<Plug> {
+fn plug(found: &Captures<'_>, first_group: usize, description_group: usize) -> Option<CableEnd> {
     let field = |index: usize| found.get(first_group + index).map(|text| text.as_str());
     let description = found.get(description_group)?.as_str();
     let kind = match field(0)?.to_ascii_uppercase().as_str() {
@@ -54,6 +54,6 @@ fn plug(found: &Captures<'_>, first_group: usize, description_group: usize) -> O
         "RT" => NodeKind::Router,
         _ => NodeKind::of_adapter(description),
     };
-    let plug = Plug::new(kind, field(3)?.parse().ok()?, field(2)?.parse().ok()?, description);
-    Some(Plug { lid: assigned_lid(field(1)?), system: chassis(description), ..plug })
+    let plug = CableEnd::new(kind, field(3)?.parse().ok()?, field(2)?.parse().ok()?, description);
+    Some(CableEnd { lid: assigned_lid(field(1)?), system: chassis(description), ..plug })
 }

@@ -18,16 +18,16 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::wiring::canonical_port;
-use super::{Cable, Jack, NodeId, NodeKind, NodeNames, Plug, Routes, Wire};
+use super::{Cable, CableEnd, NodeId, NodeKind, NodeNames, Routes, Wire, WireEnd};
 use crate::model::Rate;
 
 const UNKNOWN_LINES_SHOWN: usize = 10;
-/// Over 4,000 switches in a subnet that uses every LID.
+/// Enough for over 4,000 switches in a subnet that uses every LID.
 const MOST_TABLE_ENTRIES: usize = 200_000_000;
-/// A million ports.
+/// Enough for a million ports.
 const MOST_CABLES: usize = 500_000;
 const MOST_NAMES: usize = 1_000_000;
-/// Of one node. A switch with 512 neighbours prints 45,000 in the longest format.
+/// The limit for one node. A switch with 512 neighbours prints 45,000 lines in the longest format.
 const MOST_LLDP_LINES: usize = 100_000;
 
 static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;?]*[A-Za-z]"));
@@ -70,8 +70,8 @@ pub enum ImportError {
     #[error("the topology is empty")]
     Empty,
     #[error(
-        "this is no topology: line {0} is {1:?}. Expected what ibnetdiscover, ibroute, dump_fts or lldpctl prints, a \
-         node-name map, or a CSV with the columns host, device, switch and port"
+        "this is not a topology: line {0} is {1:?}. Expected what ibnetdiscover, ibroute, dump_fts or lldpctl prints, \
+         a node-name map, or a CSV with the columns host, device, switch and port"
     )]
     NoTopology(usize, String),
     #[error("the topology lists no cable and no route")]
@@ -100,10 +100,10 @@ pub enum ImportError {
     NotText,
 }
 
-/// Tells the format from the content. `host` is the node that `lldpctl` ran on.
+/// Detects the format from the content. `host` is the node that `lldpctl` ran on.
 pub fn parse(bytes: &[u8], host: Option<&str>) -> Result<Import, ImportError> {
     let (mut text, ..) = encoding_rs::UTF_8.decode(bytes);
-    // UTF-16 with no mark would pass for a cabling list with a NUL after each letter.
+    // UTF-16 with no byte order mark would be read as a cabling list with a NUL after each letter.
     let top = &text.as_bytes()[..text.len().min(1024)];
     if top.windows(2).filter(|pair| pair[0] != 0 && pair[1] == 0).count() * 4 > top.len() {
         return Err(ImportError::NotText);
@@ -153,7 +153,7 @@ fn read_infiniband(text: &str, import: &mut Import) -> Result<(), ImportError> {
     }
     (import.cables, import.complete) = pair_up(ports.listings.into_iter().chain(blocks.into_listings()).collect());
     import.routes = tables.into_routes();
-    // A backtrace has lines that would pass for a name map's.
+    // Some lines of a backtrace look like those of a name map.
     if import.names.len() * 2 < import.unknown.count {
         import.unknown.count += std::mem::take(&mut import.names).len();
     }
@@ -177,7 +177,7 @@ pub(super) fn pattern(text: &str) -> Regex {
 
 /// A cable may be listed twice, as from each of its ends, but a port has only one far end.
 fn one_cable_a_port(wires: Vec<(usize, Wire)>) -> Result<Vec<Wire>, ImportError> {
-    let spelling = |jack: &Jack| match jack.kind.or(super::wiring::kind_by_interface(&jack.interface)) {
+    let spelling = |jack: &WireEnd| match jack.kind.or(super::wiring::kind_by_interface(&jack.interface)) {
         Some(NodeKind::Switch) => canonical_port(&jack.interface),
         _ => jack.interface.to_lowercase(),
     };
@@ -196,8 +196,8 @@ fn one_cable_a_port(wires: Vec<(usize, Wire)>) -> Result<Vec<Wire>, ImportError>
 
 /// A cable as one of its ends lists it. Each end knows its own side best.
 struct Listing {
-    near: Plug,
-    far: Plug,
+    near: CableEnd,
+    far: CableEnd,
     rate: Option<Rate>,
 }
 

@@ -143,7 +143,7 @@ fn other_tools_rows_are_no_name_map() {
 
 fn cables(text: &str, host: Option<&str>) -> Vec<String> {
     let import = super::parse(text.as_bytes(), host).unwrap();
-    let end = |plug: &Plug| format!("{:?} {} {}", plug.kind, plug.description, plug.interface.as_ref().unwrap());
+    let end = |plug: &CableEnd| format!("{:?} {} {}", plug.kind, plug.description, plug.interface.as_ref().unwrap());
     let cables = Cabling::default().cables_of(&import.wires);
     let mut cables: Vec<String> = cables.iter().map(|it| it.ends.each_ref().map(end).join(", ")).collect();
     cables.sort();

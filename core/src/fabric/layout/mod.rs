@@ -110,7 +110,7 @@ impl Layout {
         layout
     }
 
-    /// How many named hosts have a link. Each counts once, in however many subnets it is.
+    /// How many named hosts have a link. A host in several subnets counts once.
     pub fn hosts(fabric: &Fabric) -> usize {
         let adapters = fabric.links.iter().flat_map(|link| &link.ends).filter(|end| end.kind == NodeKind::Adapter);
         adapters.filter(|end| !is_unnamed(end)).map(|end| &end.end.node).collect::<BTreeSet<_>>().len()
@@ -141,7 +141,7 @@ impl Subnet {
     }
 }
 
-/// Such as `MT4123 ConnectX6 Mellanox Technologies`, or a host that had no name yet.
+/// Whether the end names no host: `MT4123 ConnectX6 Mellanox Technologies`, or a host that had no name yet.
 fn is_unnamed(end: &LinkEnd) -> bool {
     let name = &end.end.node;
     let is_part_number = name.strip_prefix("MT").is_some_and(|digits| digits.parse::<u32>().is_ok());
@@ -223,7 +223,7 @@ fn chassis(nodes: &[Node<'_>]) -> (Vec<Chassis>, HashMap<usize, usize>) {
     }
     let name = |system: Guid, members: &[usize]| {
         let names: Vec<&str> = members.iter().map(|at| &*nodes[*at].end.end.node).collect();
-        // The chips' names, up to the slot in which they differ.
+        // The common prefix of the chips' names, up to the slot in which they differ.
         let cuts = names[0].rmatch_indices(['/', ' ', '-', '_']).map(|(cut, _)| cut);
         let mut stems = cuts.filter(|cut| names.iter().all(|name| name.starts_with(&names[0][..=*cut])));
         stems.next().map_or_else(|| system.to_string(), |cut| names[0][..cut].to_owned())

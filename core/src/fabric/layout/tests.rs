@@ -1,5 +1,5 @@
 use super::*;
-use crate::fabric::{Cable, Cabling, Observations, Plug};
+use crate::fabric::{Cable, CableEnd, Cabling, Observations};
 use crate::model::Time;
 
 /// Cables nodes by name. A name with a space is an adapter, and `box/…` are the chips of one chassis.
@@ -12,7 +12,7 @@ impl Plan {
         let plug = |name: &str| {
             let kind = if name.contains(' ') { NodeKind::of_adapter(name) } else { NodeKind::Switch };
             let system = Some(id(name.split('/').next().unwrap()));
-            Plug { system, ..Plug::new(kind, id(name), self.0.len() as u32, name) }
+            CableEnd { system, ..CableEnd::new(kind, id(name), self.0.len() as u32, name) }
         };
         self.0.push(Cable::new([plug(a), plug(b)], None));
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Mesh;
 use crate::fabric::{Fabric, LinkIndex, NodeId};
 
-/// Up to so many pairs are followed one by one. For more, all shortest ways between their switches stand for them.
+/// Up to this many pairs are traced one by one. With more, all shortest paths between their switches are used.
 const MOST_PAIRS: usize = 4096;
 
 impl Fabric {

@@ -14,7 +14,7 @@ pub struct Trunk {
     pub link: LinkIndex,
     pub port: u32,
     pub far: usize,
-    /// Discovery lost it a short while ago, so a failure may still be its doing.
+    /// The trunk went missing only recently, so it may still be the cause of a failure.
     pub is_lost: bool,
 }
 
@@ -40,7 +40,8 @@ impl Mesh {
             let missing = missing_since(index);
             for ((near, port), (far, _)) in [(a, b), (b, a)].into_iter().filter(|_| a.0 != b.0) {
                 let switch = mesh.switches[near];
-                // Nobody can read a dead switch's table again, so it proves nothing.
+                // A dead switch's table can never be read again, so it does not show that the subnet's tables are
+                // stale.
                 let is_alive = || fabric.links_of_switch(switch).iter().any(|link| missing_since(*link).is_none());
                 if missing.is_some() && fabric.routes().uses_port(switch, port) && is_alive() {
                     mesh.stale_subnets.insert(link.subnet);

@@ -12,9 +12,9 @@ use mesh::Mesh;
 use super::{Fabric, LinkEnd, LinkIndex, NodeId, NodeKind, Routes};
 use crate::model::{HOUR, Millis, Time};
 
-/// Tables read this soon after a job are taken to be those that it ran on.
-const HINDSIGHT: Millis = HOUR;
-/// A directed route holds no more, so a longer walk is a loop.
+/// Tables that were read up to this long after a job are assumed to be those that it ran on.
+const LATE_TABLE_WINDOW: Millis = HOUR;
+/// A directed route has at most this many hops, so a longer walk is a loop.
 const MOST_HOPS: usize = 64;
 /// The chance that switches keep to their tables, where they could route adaptively and nothing says whether they do.
 const TRUST_IN_TABLES: f64 = 0.75;
@@ -24,7 +24,7 @@ const TRUST_IN_TABLES: f64 = 0.75;
 pub struct Path {
     /// Each link with the chance that the connection crossed it.
     pub links: Vec<(LinkIndex, f64)>,
-    /// It crossed these links and no others.
+    /// The connection is known to have crossed exactly these links.
     pub is_known: bool,
     pub doubt: Option<Doubt>,
 }
@@ -32,7 +32,7 @@ pub struct Path {
 /// The switch-to-switch part of one direction.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Way {
-    /// By hop.
+    /// Ordered by hop.
     pub crossings: Vec<Crossing>,
     /// Absent on a known route.
     pub doubt: Option<Doubt>,
@@ -41,14 +41,14 @@ pub struct Way {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Crossing {
     pub link: LinkIndex,
-    /// 0 leaves the first switch.
+    /// The hop's number. Hop 0 leaves the first switch.
     pub hop: usize,
     /// The switch that sends.
     pub from: NodeId,
     pub chance: f64,
 }
 
-/// Why there are only candidates.
+/// Why the route is not known exactly, so that there are only candidate links.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Doubt {
     #[error("Ethernet switches choose among equal paths")]
@@ -87,7 +87,7 @@ impl Routing {
 }
 
 impl Fabric {
-    /// `is_adaptive` is what the site says of all its switches, if it says anything.
+    /// `is_adaptive` is the site's setting for all its switches, if it has one.
     pub fn with_routes(mut self, routes: Arc<Routes>, is_adaptive: Option<bool>) -> Fabric {
         self.routing = Routing { routes, is_adaptive, ..Routing::at(self.routing.time) };
         self
@@ -109,7 +109,7 @@ impl Fabric {
         !is_declared && ends.find(|(node, _)| *node == switch).is_some_and(|(_, end)| end.can_adapt)
     }
 
-    /// Between the switches of two host links. `None` where a far end is unknown or no cables join them.
+    /// The path between the switches of two host links. `None` if a far end is unknown or no cables join them.
     pub fn path(&self, from: LinkIndex, to: LinkIndex) -> Option<Path> {
         let (there, back) = (self.way(from, to)?, self.way(to, from)?);
         let mut links: Vec<_> = there.crossings.iter().chain(&back.crossings).map(|it| (it.link, it.chance)).collect();
@@ -158,7 +158,7 @@ impl Fabric {
     }
 
     fn doubt_of_table(&self, switch: NodeId) -> Option<Doubt> {
-        let is_late = self.routes().first_read(switch).is_some_and(|read| read - self.routing.time > HINDSIGHT);
+        let is_late = self.routes().first_read(switch).is_some_and(|read| read - self.routing.time > LATE_TABLE_WINDOW);
         self.is_adaptive(switch).then_some(Doubt::Adaptive).or(is_late.then_some(Doubt::ReadLater))
     }
 
@@ -203,7 +203,7 @@ impl Fabric {
     }
 }
 
-/// Favours the tables' way among the candidates, and excludes none.
+/// Gives more weight to the candidates on the tables' route, but excludes none.
 fn ranked(mut candidates: Vec<Crossing>, routed: &[Crossing]) -> Vec<Crossing> {
     for candidate in &mut candidates {
         let by_table = routed.iter().find(|crossing| crossing.link == candidate.link).map_or(0.0, |it| it.chance);
@@ -212,7 +212,8 @@ fn ranked(mut candidates: Vec<Crossing>, routed: &[Crossing]) -> Vec<Crossing> {
     candidates
 }
 
-/// The shortest ways of today, those over trunks that were just lost, and the tables' way, which may be longer.
+/// The links on the current shortest paths, on paths over trunks that were just lost, and on the tables' route, which
+/// may be longer.
 fn candidates(mesh: &Mesh, first: usize, last: usize, routed: Vec<Crossing>) -> Option<Vec<Crossing>> {
     let present = mesh.shortest(first, last, false);
     if !mesh.has_lost_trunks && routed.is_empty() {
@@ -223,7 +224,7 @@ fn candidates(mesh: &Mesh, first: usize, last: usize, routed: Vec<Crossing>) -> 
     let least = crossings.iter().map(|crossing| crossing.chance).reduce(f64::min)?;
     crossings.extend(routed.into_iter().map(|crossing| {
         let trunks = &mesh.trunks[mesh.numbers[&crossing.from]];
-        // Traffic crossed a lost trunk of its route until the trunk fell.
+        // Traffic crossed a lost trunk of its route until the trunk went down.
         let is_lost = trunks.iter().any(|trunk| trunk.link == crossing.link && trunk.is_lost);
         Crossing { chance: if is_lost { crossing.chance } else { least }, ..crossing }
     }));

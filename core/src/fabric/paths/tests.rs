@@ -94,7 +94,7 @@ fn tables_that_loop_or_end_elsewhere_are_not_believed() {
 }
 
 #[test]
-fn a_lost_trunk_stays_on_the_route_that_held_before_it_fell() {
+fn a_lost_trunk_stays_on_the_route_that_held_before_it_went_down() {
     let mut site = routed_site();
     let now = site.now;
     lose_leaf1_spine1(&mut site, now + MINUTE);

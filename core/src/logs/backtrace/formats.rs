@@ -68,7 +68,7 @@ static FAILED_CALL: LazyLock<Regex> = LazyLock::new(|| {
 static PROCESS: LazyLock<Regex> =
     LazyLock::new(|| compile(r"^\[(?<host>[A-Za-z0-9][\w.-]*):(?:(?<task>\d+)|mpi_rank_(?<rank>\d+)\]\[\w+)\]\x20?"));
 
-/// Whose line it is, as far as it says.
+/// The process that printed a line, as far as the line says.
 #[derive(Clone, Default, PartialEq)]
 pub struct Process {
     pub host: Option<String>,

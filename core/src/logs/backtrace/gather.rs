@@ -1,4 +1,4 @@
-//! Sorts the lines of backtraces by process, and keeps what each one tells.
+//! Groups the lines of backtraces by process, and keeps a summary of each backtrace.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -8,10 +8,10 @@ use super::{Backtrace, CallSite, Frame, owner};
 use crate::logs::select::{MAX_LINE, count_newlines};
 use crate::logs::{LogFacts, Place, Software, clean};
 
-/// Backtraces after so many lines of them are not read: the one that matters is near the first error.
+/// The limit on backtrace lines that are read. The backtrace that matters is near the first error.
 const MAX_LINES: usize = 20_000;
 const MAX_FRAMES: usize = 128;
-/// So many processes can be printing at once.
+/// The limit on processes that are printing a backtrace at once.
 const MAX_OPEN: usize = 64;
 
 #[derive(Default)]

@@ -79,6 +79,6 @@ pub struct Backtrace {
     /// A process id or, from UCX, a thread id.
     pub task: Option<u32>,
     pub last_line: u64,
-    /// Printed because the process was told to stop, so it shows no failure of its own.
+    /// Printed because the process was asked to stop, so it shows no failure of its own.
     pub is_bystander: bool,
 }

@@ -9,7 +9,7 @@ use regex::bytes::Regex;
 use crate::logs::clean::compile;
 use crate::logs::select::{line_end, line_start};
 
-/// So many lines that are no frame may come before the next frame: source lines, and other ranks' output.
+/// Up to this many other lines may come between two frames: source lines, and other ranks' output.
 const GAP: usize = 12;
 
 /// The search is vectorised on each word's first bytes, so each is cut to begin with rare ones.
@@ -30,7 +30,7 @@ static LIKE_A_FRAME: LazyLock<Regex> = LazyLock::new(|| {
 
 #[derive(Default)]
 pub struct Selector {
-    /// Lines still wanted by the last opening or frame.
+    /// How many more lines to select after the last opening or frame.
     owed: usize,
 }
 

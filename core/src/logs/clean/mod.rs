@@ -45,7 +45,7 @@ static TAG: LazyLock<Regex> = LazyLock::new(|| {
 /// A web page turns what looks like an address into a Markdown link.
 static LINK: LazyLock<Regex> = LazyLock::new(|| compile(r"\[([\w.:/-]+)\]\((?:https?://|mailto:)[^\s)]*\)"));
 
-/// Quoted-printable mail spells `=` so, and `status=3D12` must not read as status 3.
+/// Quoted-printable mail writes `=` as `=3D`, and `status=3D12` must not read as status 3.
 static MAILED_EQUALS: LazyLock<Regex> = LazyLock::new(|| compile("=3D"));
 
 /// Web pages and word processors put these for spaces.

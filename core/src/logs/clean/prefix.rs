@@ -54,7 +54,7 @@ macro_rules! level {
     };
 }
 
-/// The start of a group's name says what it holds. A bare host has a digit in it, which tells it from a program's name.
+/// The start of a group's name says what it holds. A bare host must contain a digit, unlike a program's name.
 const COLLECTORS: &str = r"
       >+ | (?:&gt;)+ | \#+\s | \|\x20
     | \[?(?<time>\d{4}[-/]\d\d[-/]\d\d[T_\x20]\d\d:\d\d:\d\d(?:[.,]\d+)?
@@ -88,8 +88,8 @@ const LOGGERS: &str = concat!(
 
 static PREFIX: LazyLock<Regex> = LazyLock::new(|| compile(&format!("^\\s*(?:{LOGGERS}\n|{COLLECTORS}\n)")));
 
-/// What begins as a label does: a row of an mthca dump, the names of drivers, interfaces and Slurm's daemon, and an
-/// exception whose module has a digit in its name.
+/// Text that only looks like a prefix: a row of an mthca dump, the names of drivers, interfaces and Slurm's daemon,
+/// and an exception whose module has a digit in its name.
 static NO_PREFIX: LazyLock<Regex> = LazyLock::new(|| {
     compile(
         r"^\s*(?:\[1\d\]\x20[0-9a-f]{8}\b | (?:python[\d.]+|mlx[45]|hfi1|nvidia-nvswitch\d+|(?:ib|eth|bond|nvme)\d+|en[ops]\d\w*):\x20 | slurmstepd-
@@ -97,7 +97,7 @@ static NO_PREFIX: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// The innermost prefix is nearest to the process, so it has the last word.
+/// The innermost prefix is nearest to the process, so its values override the others'.
 pub fn strip<'a>(mut text: &'a [u8], label: &mut Label) -> &'a [u8] {
     // Most lines have no prefix, and failing is far cheaper without captures.
     while PREFIX.is_match(text) && !NO_PREFIX.is_match(text) {

@@ -12,7 +12,7 @@ const fn fatal(meaning: &'static str) -> Row {
     row(Failure, meaning).role(Role::Form)
 }
 
-/// These come before the rows for unrecognised RDMA errors: a class tells more than a word does.
+/// These come before the rows for unrecognised RDMA errors: an exception's class is better evidence than a keyword.
 pub static EXCEPTIONS: Family = Family {
     library: Library::Other,
     prefix: "",

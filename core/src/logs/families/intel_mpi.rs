@@ -62,7 +62,7 @@ pub static FAMILY: Family = Family {
                 r"unexpected ((ep_handle=\w+ in )?DAPL (conn\w* )?event 0x\w+|disconnect completion event)( from (\[{peer_rank}:{peer}\]|{peer_rank}))?",
             )
             .sample("[35:n1] unexpected DAPL connection event 0x4006 from 305", "host=n1 rank=35 peer_rank=305"),
-        row(ConnectionSetup, "could not use the fabric that it was told to")
+        row(ConnectionSetup, "could not use the requested fabric")
             .on(&["fabric is not available"], r"MPI startup\(\): \w+ fabric is not available and fallback")
             .sample("[1] MPI startup(): ofi fabric is not available and fallback fabric is not enabled", "rank=1"),
         // DAPL tries every provider in its registry.

@@ -38,7 +38,7 @@ pub static FAMILY: Family = Family {
                 r"Terminating process because the (JAX distributed service detected|coordinator detected missing)|Failed to send RPC to coordination service",
             )
             .sample("Terminating process because the JAX distributed service detected fatal errors.", ""),
-        row(Consequence, "was told that another JAX process had failed")
+        row(Consequence, "was notified that another JAX process had failed")
             .on(
                 &["Polled an error from", "ERROR in coordination", "with a different incarnation"],
                 "Polled an error from coordination|has been set to ERROR in coordination|tried to connect with a different incarnation",

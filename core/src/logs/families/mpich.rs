@@ -1,4 +1,4 @@
-//! MPICH and its offspring, with their launchers: Hydra, mpd and Cray's. "On node N" is a rank.
+//! MPICH and its derivatives, with their launchers: Hydra, mpd and Cray's. "On node N" is a rank.
 
 use super::open_mpi_start::{FIND_PROGRAM, PMI_STEPS, PMI_WHY};
 use crate::logs::Fault::{Abort, ConnectionSetup, Consequence, Crash, HostLost, Killed, Misconfigured, OutOfMemory};

@@ -105,7 +105,7 @@ pub static FAMILY: Family = Family {
         row(ConnectionSetup, "could not open an adapter")
             .on(&["Failed to open HCA", "No HCAs found on"], "Failed to open HCA|No HCAs found on the system")
             .sample("[n1:mpi_rank_0][rdma_open_hca] No HCAs found on the system.", "host=n1 rank=0"),
-        row(ConnectionSetup, "is not in the partition that it was told to use")
+        row(ConnectionSetup, "is not in the requested partition")
             .on(&["find PKEY INDEX"], "Can't find PKEY INDEX")
             .sample("[n1:mpi_rank_0][set_pkey_index] Can't find PKEY INDEX according to given PKEY", "host=n1 rank=0"),
         row(Crash, "crashed").on(&["error_sighandler"], r"Caught error: [\w\s]+\(signal {signal}\)").sample(

@@ -17,7 +17,7 @@ macro_rules! warning {
 }
 
 pub const PREFIX: &str = warning!();
-/// With the name of the part of NCCL that speaks.
+/// The prefix, with the name of the part of NCCL that prints the message.
 pub const MESSAGE_PREFIX: &str = concat!(warning!(), r" ((NET/\w+(/GIN)?|Net|\w*[Ss]ocket\w+) :)?", gap!());
 
 /// What the libfabric plugin says before the provider's own words.

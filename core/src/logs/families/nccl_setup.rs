@@ -98,7 +98,7 @@ pub static FAMILY: Family = Family {
         row(Misconfigured, "could not use a setting's value")
             .on(&["NCCL_OOB_NET_IFNAME", "NCCL_COMM_ID,"], r"no device found [\w\s.,^=:-]{1,80}, verify {setting}|Invalid {setting}, please use format")
             .sample("Invalid NCCL_COMM_ID, please use format: <ipv4>:<port>", "setting=NCCL_COMM_ID"),
-        row(Misconfigured, "could not start the network that it was told to use")
+        row(Misconfigured, "could not start the requested network")
             .on(&["initialize any NET plugin", "Error: network "], r"Failed to initialize any NET plugin|Error: network [\w\x20]{1,30} not found")
             .setting("NCCL_NET")
             .why("NCCL_NET or NCCL_NET_PLUGIN names a network whose plugin or adapters are missing")

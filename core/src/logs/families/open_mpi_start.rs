@@ -42,7 +42,7 @@ pub static FAMILY: Family = Family {
             .why("the component that the job asks for is not installed, or lacks a library")
             .then(&[COMPONENTS, CHOICE])
             .sample("A requested component was not found, or was unable to be opened.\n\nHost: n1\nFramework: btl\nComponent: openib", "host=n1 reason=openib"),
-        row(Misconfigured, "could not use the transport that it was told to")
+        row(Misconfigured, "could not use the requested transport")
             .on(&["cannot be selected"], r"\bS?PML (?<reason>\w+) cannot be selected")
             .setting("pml")
             .then(&[COMPONENTS, CHOICE])

@@ -17,7 +17,7 @@ pub static FAMILY: Family = Family {
         row(LinkDown, "saw the subnet manager's own link go down")
             .on(&["SM port is down"], "SM port is down")
             .sample("SM port is down", ""),
-        row(LinkDown, "was told that a link passed its limit of errors")
+        row(LinkDown, "was notified that a link exceeded its error threshold")
             .on(&["Link integrity threshold"], r"num:129 \(Local Link integrity threshold reached\)( Producer:\d+ \([\w\s]+\) from LID:{peer_lid})?")
             .sample("Received Generic Notice type:1 num:129 (Local Link integrity threshold reached) Producer:2 (Switch) from LID:12", "peer_lid=12"),
         // Each host that starts or stops causes these.

@@ -96,7 +96,7 @@ pub static FAMILY: Family = Family {
         row(Consequence, "exited with an error")
             .on(&["(exitcode:"], r"failed \(exitcode: (-{signal}|\d+)\) local_rank: \d+ \(pid: {pid}\)")
             .sample("E0519 12:30:45.3 77310 api.py:869] failed (exitcode: 1) local_rank: 0 (pid: 77314) of binary: python", "pid=77314"),
-        row(Consequence, "was told that a worker had ended")
+        row(Consequence, "was notified that a worker had ended")
             .on(
                 &["ChildFailedError", "SignalException", "ProcessExitedException", "ProcessRaisedException", "ActorDiedError", "RayActorError", "CalledProcessError"],
                 r"(ChildFailedError|SignalException|Process(Exited|Raised)Exception|ActorDiedError|RayActorError|CalledProcessError):",

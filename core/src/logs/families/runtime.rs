@@ -23,7 +23,7 @@ pub static FAMILY: Family = Family {
                 r"((terminate called after )?throwing an instance of '|what\(\): )std::bad_alloc|\b(\w*Array)?MemoryError(:|$)|fatal error: runtime: out of memory|forrtl: severe \(41\)",
             )
             .sample("terminate called after throwing an instance of 'std::bad_alloc'", ""),
-        row(Consequence, "was told to stop")
+        row(Consequence, "was asked to stop")
             .on(&["forrtl:"], r"forrtl: error \((78|69)\)")
             .sample("forrtl: error (78): process killed (SIGTERM)", ""),
         row(FileSystem, "got an I/O error from a file system")

@@ -10,7 +10,7 @@ pub static VLLM: Family = Family {
     library: Library::Vllm,
     prefix: exception!(),
     rows: &[
-        row(Misconfigured, "found less free GPU memory than it was told to take")
+        row(Misconfigured, "found less free GPU memory than it was configured to use")
             .on(&["Free memory on device"], r"Free memory on device (\S+ )?\([^\(\)]*\) on startup is less than")
             .setting("--gpu-memory-utilization")
             .why("another process holds memory on that GPU")

@@ -2,8 +2,8 @@
 
 use super::{Side, Signal};
 
-/// `rise` sums the counters whose signal it is asked for. Each side's total includes its flushes, which only follow an
-/// error, and its specific errors; a driver may lack either kind of counter.
+/// `rise` sums the counters whose signals match its predicate. Each side's total includes its flushes, which only
+/// follow an error, and its specific errors; a driver may lack either kind of counter.
 pub fn failed_requests(rise: impl Fn(&dyn Fn(Signal) -> bool) -> u64) -> u64 {
     let of_side = |side: Side| {
         let all = rise(&|signal| signal == Signal::AllFailures(side));

@@ -40,15 +40,16 @@ pub enum Unit {
     Bytes,
     /// Four bytes, whatever the link's width.
     Words,
-    /// Of a clock whose period depends on the device.
+    /// Ticks of a clock whose period depends on the device.
     Ticks,
     Microseconds,
 }
 
-/// A counter's size in bits, and what it does when it is full.
+/// A counter's size in bits, and what it does at its maximum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Width {
-    /// Adapters with extended counters show more bits under the same name, so only the exact ceiling is saturation.
+    /// Stops at its maximum. Adapters with extended counters show more bits under the same name, so only the exact
+    /// maximum counts as saturated.
     Stops(u8),
     Wraps(u8),
 }
@@ -65,14 +66,14 @@ pub enum Side {
 pub enum Signal {
     /// Bit errors on a lane.
     SymbolErrors,
-    /// Packets that arrived damaged over this link.
+    /// Packets that arrived corrupted over this link.
     BadPackets,
     /// The link retrained and stayed up.
     Retrains,
     /// The port's own error threshold or its buffers were overrun.
     IntegrityFaults,
     LinkDowns,
-    /// Packets that were damaged somewhere on their way, not necessarily on this link.
+    /// Packets that were corrupted somewhere on their path, not necessarily on this link.
     PathCorruption,
     Discards,
     Misrouted,
@@ -99,7 +100,7 @@ pub enum Signal {
     /// This port stopped the other end from sending.
     PausingTime,
     PauseFrames,
-    /// Bit errors that FEC repaired. A sound fast link has them all the time.
+    /// Bit errors that FEC corrected. A healthy fast link has them all the time.
     CorrectedErrors,
     SentData,
     ReceivedData,
@@ -109,7 +110,8 @@ pub enum Signal {
 }
 
 impl Signal {
-    /// Moves all the time on a working port, so it is summed over time rather than stored change by change.
+    /// Whether it rises all the time on a working port. Such counters are summed over time, not stored change by
+    /// change.
     pub fn is_flow(self) -> bool {
         use Signal::*;
         self.is_congestion() || matches!(self, CorrectedErrors | SentData | ReceivedData | ReceivedPackets | Activity)
@@ -120,14 +122,14 @@ impl Signal {
         matches!(self, SendWait | CongestionNotices | PauseTime | PausingTime | PauseFrames)
     }
 
-    /// Physical harm to this very link.
-    pub fn is_damage(self) -> bool {
+    /// Whether it counts physical errors on this link itself.
+    pub fn is_link_error(self) -> bool {
         matches!(self, Signal::SymbolErrors | Signal::BadPackets | Signal::Retrains | Signal::IntegrityFaults)
     }
 
-    /// Damage, or a fall.
-    pub fn is_of_the_link(self) -> bool {
-        self.is_damage() || self == Signal::LinkDowns
+    /// Whether it counts link errors or link downs.
+    pub fn is_link_error_or_down(self) -> bool {
+        self.is_link_error() || self == Signal::LinkDowns
     }
 
     pub fn points_at(self) -> &'static str {
@@ -135,7 +137,7 @@ impl Signal {
         match self {
             SymbolErrors | BadPackets | Retrains | IntegrityFaults => "this link: its cable, optics or ports",
             LinkDowns => "this link, once a restart of either end is ruled out",
-            PathCorruption => "a damaged link somewhere on the way here",
+            PathCorruption => "a link with errors upstream of this port",
             Discards => "congestion, or a link that was down",
             Misrouted => "routing, or a target that vanished",
             PartitionDrops => "partition keys",
@@ -148,7 +150,7 @@ impl Signal {
             AdapterFaults => "the adapter, its firmware or its PCIe slot",
             Misconfiguration => "this host's settings",
             SendWait | CongestionNotices | PauseTime | PausingTime | PauseFrames => {
-                "congestion, which is common and is not damage"
+                "congestion, which is common and is not a link fault"
             }
             CorrectedErrors => "this link's margin: no data was lost",
             SentData | ReceivedData | ReceivedPackets | Activity => "nothing: it is traffic",
@@ -179,19 +181,20 @@ impl Counter {
         self.spec().signal
     }
 
-    /// It belongs to the network device behind a RoCE port, and not to the RDMA device.
+    /// Whether the counter belongs to the network device behind a RoCE port, and not to the RDMA device.
     pub fn is_of_netdev(self) -> bool {
         usize::from(self.0) >= table::TABLE.len() - table::NETDEV_ROWS
     }
 
-    /// It counts damage on the wire of such a port. A RoCE port can list InfiniBand's counters, but only its network device sees the wire.
-    pub fn counts_damage_on(self, layer: super::LinkLayer) -> bool {
-        self.signal().is_damage() && (layer != super::LinkLayer::Ethernet || self.is_of_netdev())
+    /// Whether it counts link errors on a port of this link layer. A RoCE port can list InfiniBand's counters, but
+    /// only its network device sees the wire.
+    pub fn counts_link_errors_on(self, layer: super::LinkLayer) -> bool {
+        self.signal().is_link_error() && (layer != super::LinkLayer::Ethernet || self.is_of_netdev())
     }
 
-    /// At its ceiling a counter is blind: no change there does not mean clean.
+    /// A saturated counter cannot rise, so no change does not mean no errors.
     pub fn is_saturated(self, value: u64) -> bool {
-        matches!(self.spec().width, Width::Stops(bits) if value == ceiling(bits))
+        matches!(self.spec().width, Width::Stops(bits) if value == max_value(bits))
     }
 
     /// How much was counted between two readings. After a reset that is a lower bound.
@@ -199,16 +202,17 @@ impl Counter {
         if to >= from {
             return to - from;
         }
-        // Only a fall from the very top to the very bottom is taken for a wrap: a reset read as one is a huge spike.
+        // Only a drop from near the maximum to near zero is a wrap: a reset read as a wrap would be a huge spike.
         match self.spec().width {
-            Width::Wraps(bits) if from <= ceiling(bits) && ceiling(bits) - from < ceiling(bits) / 16 => {
-                if to < ceiling(bits) / 16 { ceiling(bits) - from + 1 + to } else { to }
+            Width::Wraps(bits) if from <= max_value(bits) && max_value(bits) - from < max_value(bits) / 16 => {
+                if to < max_value(bits) / 16 { max_value(bits) - from + 1 + to } else { to }
             }
             _ => to,
         }
     }
 
-    /// Its count of data sent began again, as when its host restarts. A port that is up has always sent something.
+    /// Whether the count of data sent was reset, as when the host restarts. A port that is up has always sent
+    /// something.
     pub fn shows_reset(self, Change(from, to): Change) -> bool {
         self.signal() == Signal::SentData && 0 < to && to < from
     }
@@ -219,7 +223,7 @@ impl Counter {
     }
 }
 
-fn ceiling(bits: u8) -> u64 {
+fn max_value(bits: u8) -> u64 {
     u64::MAX >> (64 - bits)
 }
 

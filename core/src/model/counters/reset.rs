@@ -1,4 +1,4 @@
-//! How perfquery is told which counters to clear.
+//! The mask that tells perfquery which counters to clear.
 
 use super::Counter;
 

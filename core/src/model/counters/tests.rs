@@ -12,7 +12,7 @@ fn each_name_has_one_row() {
 }
 
 #[test]
-fn a_fall_is_a_wrap_only_at_the_top_of_a_counter_that_wraps() {
+fn a_decrease_is_a_wrap_only_at_the_top_of_a_counter_that_wraps() {
     let top = u64::from(u32::MAX);
     assert_eq!(named("local_ack_timeout_err").rise(Change(top - 2, 4)), 7);
     assert_eq!(named("local_ack_timeout_err").rise(Change(top / 2, 4)), 4);
@@ -20,7 +20,7 @@ fn a_fall_is_a_wrap_only_at_the_top_of_a_counter_that_wraps() {
 }
 
 #[test]
-fn only_the_exact_ceiling_is_saturation() {
+fn only_the_exact_maximum_is_saturation() {
     assert!(named("link_downed").is_saturated(255));
     assert!(named("port_xmit_data").is_saturated(u64::from(u32::MAX)));
     assert!(!named("port_xmit_data").is_saturated(230_442_669_431_839));
@@ -35,7 +35,7 @@ fn data_words_are_four_bytes() {
 
 fn top(counter: Counter) -> u64 {
     let (Width::Stops(bits) | Width::Wraps(bits)) = counter.spec().width;
-    ceiling(bits)
+    max_value(bits)
 }
 
 #[test]
@@ -68,14 +68,14 @@ fn totals_are_read_before_their_flushes() {
 }
 
 #[test]
-fn waiting_and_unready_receivers_are_never_damage() {
+fn waiting_and_unready_receivers_are_never_link_errors() {
     let is_innocent = |name: &str| {
         ["rnr", "wait", "cnp", "ecn", "buffer", "pause", "pfc", "xoff", "corrected"]
             .iter()
             .any(|word| name.contains(word))
     };
     for counter in Counter::all().filter(|counter| is_innocent(&counter.name().to_lowercase())) {
-        assert_eq!(counter.signal().is_damage(), counter.name() == "excessive_buffer_overrun_errors", "{counter}");
+        assert_eq!(counter.signal().is_link_error(), counter.name() == "excessive_buffer_overrun_errors", "{counter}");
     }
 }
 

@@ -1,4 +1,4 @@
-//! Gathers a job's timeline. Like things are folded, so that a storm on a thousand hosts is a few entries.
+//! Builds a job's timeline. Similar events are merged, so that a storm on a thousand hosts is a few entries.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,7 +16,7 @@ const MOST_STEPS: usize = 10;
 const MOST_KERNEL_LINES: usize = 50;
 const MARGIN: Millis = MINUTE;
 
-/// Where something happened. What is close to the failure keeps its own entries, and the rest are pooled.
+/// Where something happened. Places close to the failure keep their own entries, and the rest are pooled.
 #[derive(Clone, Copy, Default)]
 struct Site<'a> {
     node: &'a str,
@@ -27,7 +27,7 @@ struct Site<'a> {
 struct Fold<'a> {
     entry: Entry,
     site: Site<'a>,
-    /// The end of its earliest happening, by which that had certainly happened.
+    /// The sort key: the end of the span of its earliest event, by when that had certainly happened.
     order: (Time, usize),
     nodes: BTreeSet<&'a str>,
     ports: BTreeSet<(LinkId, usize)>,
@@ -112,7 +112,7 @@ impl<'i> Gatherer<'_, 'i> {
         }
     }
 
-    /// Those of the job's hosts, and those that the failing traffic may have crossed.
+    /// Adds the links of the job's hosts, and those that the failing traffic may have crossed.
     fn links(&mut self, diagnosis: &Diagnosis) {
         let (context, fabric) = (self.context, self.context.case.fabric);
         let suspects = context.examined.iter().filter(|examined| diagnosis.suspects.contains(&examined.suspect()));
@@ -217,7 +217,7 @@ impl<'i> Gatherer<'_, 'i> {
         }
     }
 
-    /// The first to end is named, since the order of deaths tells a killed peer from a dead path.
+    /// Names the first process to end, since the order of exits distinguishes a killed peer from a dead path.
     fn exits(&mut self) {
         let members = self.context.members.0.iter();
         let mut ended: Vec<_> = members.filter_map(|member| Some((member, member.process.exit?))).collect();
@@ -269,7 +269,7 @@ impl Fold<'_> {
     }
 }
 
-/// Without who said it to whom, so that like errors fold.
+/// An error's description without its sender and peer, so that similar errors merge.
 fn kind_of(error: &LogError) -> String {
     let LogError { fault, wc_status, async_event, signal, .. } = *error;
     describe(&LogError { fault, wc_status, async_event, signal, meaning: error.meaning.clone(), ..LogError::default() })

@@ -20,12 +20,12 @@ use crate::verdict::facts::RuleContext;
 /// Whether a port has a working counter of a signal.
 pub type Counts<'a> = &'a dyn Fn(PortId, Signal) -> bool;
 
-/// It holds nothing of other jobs on the same hosts, but for the kernel's lines in [`Entry::kernel_line`].
+/// Holds nothing about other jobs on the same hosts, except the kernel's lines in [`Entry::kernel_line`].
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Account {
     pub timeline: Timeline,
     pub pairs: PairCounts,
-    /// The first error's comes first.
+    /// The first error's route comes first.
     pub routes: Vec<Route>,
     /// The job's Ethernet rails.
     pub rails: Vec<RailLoad>,

@@ -9,12 +9,12 @@ use crate::model::WcStatus;
 use crate::verdict::facts::RuleContext;
 use crate::verdict::facts::pairs::Resolver;
 
-/// Looking up a LID visits every link, so later names stay as printed.
+/// Looking up a LID visits every link, so after this many lookups names stay as printed.
 const MOST_LOOKUPS: usize = 256;
 
 type Hosts = (Option<String>, Option<String>);
 
-/// By reporter and peer. `None` is one that nothing names. Flushes and repeats are not counted.
+/// Error counts by reporting host and peer. `None` is an unknown host. Flushes and repeats are not counted.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "Vec<(Hosts, u64)>", into = "Vec<(Hosts, u64)>")]
 pub struct PairCounts(pub BTreeMap<Hosts, u64>);
@@ -66,7 +66,7 @@ pub(super) fn of(context: &RuleContext) -> PairCounts {
     let spelt = |name: String| context.case.fabric.hosts.resolve(&name).map(String::from).unwrap_or(name);
     PairCounts::by(&context.case.log.errors, |error| {
         let names = printed(error);
-        // Lines that name nobody may each have another sender.
+        // Lines with no host or rank may each come from a different sender.
         let key = (names.clone(), names.0.is_none().then_some(error.place.line));
         if known.len() >= MOST_LOOKUPS && !known.contains_key(&key) {
             return (names.0.map(spelt), names.1.map(spelt));

@@ -9,12 +9,12 @@ use crate::fabric::{Congestion, Link, LinkId, Rates};
 use crate::model::{LinkLayer, PortName, Span};
 use crate::verdict::facts::RuleContext;
 
-/// The ports of one name, over the job's run.
+/// The load on the ports that share one name, over the job's run.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RailLoad {
     pub name: PortName,
     pub ports: usize,
-    /// Those whose switch port nothing reads.
+    /// How many of these ports have a switch port that nothing reads.
     pub unobserved_switch_ports: usize,
     pub paused_share: Option<Worst>,
     pub pause_frames_per_second: Option<Worst>,

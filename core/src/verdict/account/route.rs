@@ -1,4 +1,4 @@
-//! The way between the hosts of a failing pair, with what each link saw when the cause happened.
+//! The route between the hosts of a failing pair, with each link's state when the cause happened.
 
 use std::collections::BTreeSet;
 
@@ -18,10 +18,10 @@ const MOST_RAILS: usize = 16;
 pub struct Route {
     pub from: Option<String>,
     pub to: Option<String>,
-    /// The acknowledgements' way, which is given only where it differs.
+    /// This is the acknowledgements' route, which is given only if it differs.
     pub is_return: bool,
     pub hops: Vec<Hop>,
-    /// Why there are only candidates. Empty on a known route.
+    /// Why the route is not known exactly. Empty for a known route.
     pub doubts: Vec<String>,
 }
 
@@ -60,7 +60,7 @@ pub(super) fn all(context: &RuleContext) -> Vec<Route> {
     named.take(MOST_PAIRS).flat_map(|pair| of_pair(context, pair)).collect()
 }
 
-/// Where the rail is unknown, the one in the worst state stands for all.
+/// If the rail is unknown, the one in the worst state is shown.
 fn of_pair(context: &RuleContext, pair: &Pair) -> Vec<Route> {
     let (own, peer) = (&pair.own.links, &pair.peer.links);
     let mut rails: Vec<_> = context.rails(own, peer).into_iter().map(|(from, to)| (Some(from), Some(to))).collect();

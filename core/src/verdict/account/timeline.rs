@@ -1,4 +1,4 @@
-//! All that happened to a job in one order.
+//! Everything that happened to a job, in order of time.
 
 use std::collections::BTreeSet;
 
@@ -23,7 +23,7 @@ pub enum Dating {
     Known,
     /// A line with no time, dated by the counter that mirrors its error.
     ByCounter,
-    /// Its span only keeps it in order.
+    /// The time is unknown, and the span is only used for sorting.
     Unknown,
 }
 
@@ -37,10 +37,10 @@ pub struct Entry {
     pub place: String,
     pub link: Option<LinkId>,
     pub host: Option<String>,
-    /// How many happenings it stands for.
+    /// How many events were merged into this entry.
     pub count: u64,
     pub is_first_error: bool,
-    /// It may name any user's process.
+    /// The kernel's line, which may name any user's process.
     pub kernel_line: Option<String>,
 }
 
@@ -52,7 +52,7 @@ pub struct Timeline {
     pub entries: Vec<Entry>,
     /// Entries past the limit, which are those furthest from the failure.
     pub omitted: usize,
-    /// Otherwise the lack of exits says nothing.
+    /// Whether agents saw the job's processes. If not, the lack of exits means nothing.
     pub has_processes: bool,
     /// When anything with a time happened, omitted or not.
     pub marks: BTreeSet<(Lane, Span)>,

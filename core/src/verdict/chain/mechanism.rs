@@ -2,7 +2,7 @@
 
 use super::{Answer, PLAUSIBLE, PROBABLE, UNLIKELY, fails, holds, unknown};
 use crate::logs::{Library, LogError};
-use crate::model::{Manner, Signal, WcStatus};
+use crate::model::{ExitKind, Signal, WcStatus};
 use crate::verdict::candidate::{Candidate, Kind, Place, When};
 use crate::verdict::facts::symptom::Symptom::{self, *};
 use crate::verdict::facts::timing::RETRY_LAG;
@@ -110,20 +110,21 @@ fn is_only_a_warning(context: &RuleContext, candidate: &Candidate) -> bool {
     is_nccls && matches!(candidate.when, When::Unknown { .. }) && context.case.job.failed()
 }
 
-fn of_exit(context: &RuleContext, manner: Option<Manner>) -> f64 {
-    let is_own_doing = manner.is_some_and(Manner::is_own_fault);
-    let is_by_choice = matches!(manner, Some(Manner::Signal(LogError::SIGABRT) | Manner::Code(_)));
+fn of_exit(context: &RuleContext, manner: Option<ExitKind>) -> f64 {
+    let is_own_doing = manner.is_some_and(ExitKind::is_own_fault);
+    let is_by_choice = matches!(manner, Some(ExitKind::Signal(LogError::SIGABRT) | ExitKind::Code(_)));
     match context.symptom {
         Unanswered | Hung => CERTAIN,
         Aborted | Crashed if is_own_doing => CERTAIN,
         Unexplained | NotConnected | TransportError if is_own_doing => {
-            if manner == Some(Manner::OutOfMemory) {
+            if manner == Some(ExitKind::OutOfMemory) {
                 CERTAIN
             } else {
                 PROBABLE
             }
         }
-        // A library that meets a transport error aborts or exits too, so that says little without its words.
+        // A library also aborts or exits after a transport error, so an exit says little without the library's
+        // message.
         Unexplained | NotConnected | Aborted | Crashed => only(is_by_choice && has_no_hidden_error(context), PROBABLE),
         _ => NEVER,
     }
@@ -141,7 +142,7 @@ fn of_misuse(context: &RuleContext, candidate: &Candidate, is_access: bool) -> f
     }
 }
 
-/// Whether the job's adapters kept retrying then, or nobody can tell.
+/// Whether the job's adapters kept retrying at that time. Also true if that is unknown.
 fn was_noticed(context: &RuleContext) -> bool {
     context.usage.ports.is_empty() || context.retries.are_sustained(context.timing.cause.widened(0, RETRY_LAG))
 }
@@ -154,7 +155,7 @@ fn has_lasted(context: &RuleContext, candidate: &Candidate) -> bool {
     }
 }
 
-/// Whether the job's adapters sent packets again, or nobody can tell.
+/// Whether the job's adapters retransmitted packets. Also true if that is unknown.
 fn has_resent(context: &RuleContext) -> bool {
     let mut rises = context.usage.ports.iter().flat_map(|port| port.history.rises_in(context.timing.cause));
     context.usage.ports.is_empty() || rises.any(|rise| matches!(rise.counter.signal(), Signal::Loss | Signal::Timeouts))
@@ -184,6 +185,6 @@ fn noun(candidate: &Candidate) -> &'static str {
         Kind::SettingMismatch => "A setting that keeps two ports from talking",
         Kind::QueueMisuse { .. } => "A request that its receiver refuses",
         Kind::SchedulerState => "What the scheduler reports",
-        Kind::Pattern => "A fault that struck other jobs in the same way",
+        Kind::Pattern => "A fault that made other jobs fail in the same way",
     }
 }

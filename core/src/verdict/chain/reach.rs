@@ -1,12 +1,13 @@
 //! Reach: did the job use the thing that was faulty?
 
 use super::{Answer, PLAUSIBLE, POSSIBLE, PROBABLE, UNLIKELY, fails, holds, unknown};
-use crate::model::{MINUTE, Manner, Process};
+use crate::model::{ExitKind, MINUTE, Process};
 use crate::verdict::candidate::{Candidate, Kind, Place};
 use crate::verdict::facts::symptom::Symptom;
 use crate::verdict::facts::{PathLink, RuleContext};
 
-/// Forwarding tables give their way more than this chance. One of two even ways, there or back, has just this.
+/// A route from the forwarding tables has a higher chance than this. One of two equal routes, there or back, has
+/// exactly this.
 const LIKELY_WAY: f64 = 0.75;
 
 pub fn test(context: &RuleContext, candidate: &Candidate) -> Answer {
@@ -129,7 +130,8 @@ fn of_host(context: &RuleContext, host: &str) -> Answer {
     }
 }
 
-/// Counters and unowned events belong to a port, so only the peer's, on an adapter that the job used, can be its own.
+/// Counters and events with no owner belong to a port. They can be the job's only on the peer, on an adapter that the
+/// job used.
 fn of_queue(context: &RuleContext, host: &str, device: &str) -> Answer {
     let peer = context.pairs[0].peer.host.as_deref().filter(|_| has_named_pair(context));
     let is_shared = context.usage.neighbours(host).iter().any(|process| process.devices.iter().any(|it| it == device));
@@ -153,7 +155,7 @@ fn of_shared_part(context: &RuleContext, candidate: &Candidate, host: &str, pid:
         process
             .exit
             .zip(soon)
-            .is_some_and(|(exit, soon)| exit.span.overlaps(soon) && exit.manner != Some(Manner::Code(0)))
+            .is_some_and(|(exit, soon)| exit.span.overlaps(soon) && exit.manner != Some(ExitKind::Code(0)))
     };
     let ended_then =
         |job: &&crate::model::PastJob| soon.is_some_and(|soon| soon.contains(job.ended)) && job.hosts.contains(host);

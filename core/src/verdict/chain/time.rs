@@ -23,7 +23,7 @@ pub fn test(context: &RuleContext, candidate: &Candidate, is_reached: bool) -> A
             format!("The readings of {host} from then were lost, so it may have gone down before its link."),
         );
     }
-    // Connections can outlive errors, so those are the cause only if the peer did not die first.
+    // Connections can survive link errors, so errors are the cause only if the peer did not die first.
     let peer = context.pairs[0].peer.host.as_deref().filter(|_| matches!(candidate.kind, Kind::LinkErrors { .. }));
     match peer.filter(|peer| answer.0 >= 1.0 && !context.unwatched(peer).is_empty()) {
         Some(peer) => {
@@ -44,7 +44,7 @@ fn of_fault(context: &RuleContext, candidate: &Candidate, is_reached: bool) -> A
             UNLIKELY,
             "Nothing shows that it happened then: the host's agent was watching, or its readings were lost.",
         ),
-        (When::Unknown { .. }, _) => unknown(PROBABLE, "Nothing tells when in the job's run it happened."),
+        (When::Unknown { .. }, _) => unknown(PROBABLE, "It is unknown when in the job's run it happened."),
         (When::Passing { began, until }, _) => {
             too_late(context, began).unwrap_or_else(|| of_passing(context, began, until))
         }
@@ -87,7 +87,7 @@ fn too_late(context: &RuleContext, began: Span) -> Option<Answer> {
     })
 }
 
-/// The answer for a fault that the job worked on after.
+/// The answer if the job kept working after the fault.
 fn outlived(context: &RuleContext, fault: Time) -> Option<Answer> {
     let until = context.timing.error.map_or(context.timing.run.to, |error| error.from);
     let work = context

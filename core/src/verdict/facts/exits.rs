@@ -1,7 +1,8 @@
-//! Orders each process's end against the retries. A killed peer and a dead path differ in nothing else.
+//! Compares when each process ended with when the retries began. Only that distinguishes a killed peer from a dead
+//! path.
 
 use crate::logs::{Fault, LogError};
-use crate::model::{Manner, Millis, Process, SECOND, SourceState, Span, Time, short_name};
+use crate::model::{ExitKind, Millis, Process, SECOND, SourceState, Span, Time, short_name};
 use crate::verdict::facts::RuleContext;
 use crate::verdict::facts::members::Member;
 use crate::verdict::facts::pairs::Pair;
@@ -9,14 +10,14 @@ use crate::verdict::facts::symptom::Symptom;
 
 /// A launcher ends the other ranks within moments of the first; retries take longer than this to run out.
 const SAME_MOMENT: Millis = 200;
-/// A busy fabric loses a packet now and then, but so many timeouts in a row are the failure itself.
+/// A busy fabric loses a packet now and then, but this many timeouts in a row are the failure itself.
 const SUSTAINED_RETRIES: u64 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Order {
     /// It ended before the retries began or was killed before they ran out, with no transport error of its own.
     EndedFirst,
-    /// It was there to answer.
+    /// The process was still alive to answer.
     Lasted,
     Unknown,
 }
@@ -41,7 +42,7 @@ impl<'a, 'i> Exits<'a, 'i> {
         Exits { context, reporter_ended, first_gave_up }
     }
 
-    /// Those that ran when the cause happened, and not in an earlier step.
+    /// The processes that ran when the cause happened, and not those of an earlier step.
     pub fn present(&self) -> Vec<Member<'a>> {
         let (members, cause) = (&self.context.members.0, self.context.timing.cause);
         let began = members.iter().map(|member| member.process.started).filter(|started| *started <= cause.to).max();
@@ -68,7 +69,7 @@ impl<'a, 'i> Exits<'a, 'i> {
         let Some(exit) = member.process.exit else {
             return if self.is_watching(member.host) { Order::Lasted } else { Order::Unknown };
         };
-        if exit.manner != Some(Manner::Code(0)) && self.met_trouble_itself(member, exit.span) {
+        if exit.manner != Some(ExitKind::Code(0)) && self.met_trouble_itself(member, exit.span) {
             return Order::Lasted;
         }
         let (ended, timing) = (exit.span, &self.context.timing);
@@ -76,8 +77,8 @@ impl<'a, 'i> Exits<'a, 'i> {
             let is_late = timing.follows_error(ended) || ended.from > timing.cause.to;
             return if is_late { Order::Lasted } else { Order::EndedFirst };
         }
-        // Nothing ends a process because of lost packets before an adapter has given up or the reporter has ended. When
-        // the retries began tells less, since the first of a burst may have been harmless.
+        // Lost packets cannot end a process before an adapter has given up or the reporting process has ended. The
+        // start of the retries is weaker evidence, since the first retry of a burst may have been unrelated.
         let by_reporter = self.reporter_ended.map(|time| Span::new(time - SAME_MOMENT, time));
         match (timing.retries_began, by_reporter) {
             (_, Some(reporter)) if ended.from >= reporter.to => Order::Lasted,
@@ -108,7 +109,7 @@ impl<'a, 'i> Exits<'a, 'i> {
         let works = |info: &crate::model::HostInfo| {
             info.sources.iter().any(|source| source.name == Process::SOURCE && source.state == SourceState::Working)
         };
-        // A host that hangs says nothing, so only a report from after the retries began shows life.
+        // A hung host sends nothing, so only a report from after the retries began shows that it was alive.
         let moment = &self.context.timing;
         let since = moment.retries_began.map_or(moment.cause.to, |began| began.to.min(moment.cause.to));
         let has_reported =
@@ -142,7 +143,7 @@ impl<'a, 'i> Exits<'a, 'i> {
         let is_alone = context.members.0.iter().filter(|other| other.host == member.host).count() == 1;
         let is_abort = matches!(
             member.process.exit.and_then(|exit| exit.manner),
-            Some(Manner::Signal(LogError::SIGABRT) | Manner::Code(1..))
+            Some(ExitKind::Signal(LogError::SIGABRT) | ExitKind::Code(1..))
         );
         let on_its_host = context.retries.gave_up(context.timing.cause).filter(|(host, _)| *host == member.host);
         let mut gave_up = on_its_host.map(|(_, rise)| rise);
@@ -154,7 +155,7 @@ impl<'a, 'i> Exits<'a, 'i> {
 
 fn could_be_from(error: &LogError, member: &Member) -> bool {
     let process = member.process;
-    // In a container a process prints another pid than the agent sees, so a rank is believed first.
+    // In a container a process prints another pid than the agent sees, so match by rank first.
     let is_process = match error.rank.zip(process.rank) {
         Some((printed, seen)) => printed == seen,
         None => error.pid.is_none_or(|pid| pid == process.pid),

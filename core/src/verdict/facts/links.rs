@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::RuleContext;
-use super::pairs::{Pair, Party};
+use super::pairs::{ConnectionSide, Pair};
 use super::symptom::Symptom;
 use crate::fabric::{Condition, Link, LinkIndex};
 use crate::model::Suspect;
@@ -15,7 +15,7 @@ pub struct PathLink<'a> {
     pub link: &'a Link,
     /// The chance that each pair's traffic crossed it.
     pub chances: Vec<f64>,
-    /// What it saw when the cause happened.
+    /// The link's condition when the cause happened.
     pub then: Condition,
 }
 
@@ -38,7 +38,7 @@ impl PathLink<'_> {
     }
 }
 
-/// The links in question, the likeliest first, and the other links of the job's hosts.
+/// The links that the failing traffic may have crossed, the likeliest first, and the other links of the job's hosts.
 pub fn examine<'a>(context: &RuleContext<'a>) -> (Vec<PathLink<'a>>, Vec<PathLink<'a>>) {
     let (fabric, pairs) = (context.case.fabric, &context.pairs);
     let used: BTreeMap<&str, Vec<LinkIndex>> =
@@ -87,14 +87,15 @@ fn of_whole_job(context: &RuleContext, used: &BTreeMap<&str, Vec<LinkIndex>>) ->
     let share =
         (2.0 / used.len() as f64).min(if context.case.has_all_hosts && used.len() <= 2 { 1.0 } else { UNCERTAIN });
     let own = used.values().flat_map(|rails| rails.iter().map(move |link| (*link, share / rails.len() as f64)));
-    // Running jobs are many, and one in which nothing has failed needs no search of the switches.
+    // Skip the search of the switches for a job in which nothing has failed: there are many running jobs.
     let trunks = (context.symptom != Symptom::None).then(|| context.case.fabric.between(&all, &all));
     own.chain(trunks.into_iter().flatten().map(|(link, chance)| (link, chance.min(UNCERTAIN)))).collect()
 }
 
 fn of_pair(context: &RuleContext, pair: &Pair, used: &BTreeMap<&str, Vec<LinkIndex>>) -> Vec<(LinkIndex, f64)> {
     let fabric = context.case.fabric;
-    let spread = |party: &Party| Vec::from_iter(party.links.iter().map(|link| (*link, 1.0 / party.links.len() as f64)));
+    let spread =
+        |party: &ConnectionSide| Vec::from_iter(party.links.iter().map(|link| (*link, 1.0 / party.links.len() as f64)));
     let mut links = [spread(&pair.own), spread(&pair.peer)].concat();
     if pair.hosts().count() == 2 {
         let rails = context.rails(&pair.own.links, &pair.peer.links);

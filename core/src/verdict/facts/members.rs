@@ -29,7 +29,7 @@ impl Member<'_> {
 pub struct Members<'a>(pub Vec<Member<'a>>);
 
 impl<'a> Members<'a> {
-    /// Where no scheduler marks them, they are those that the job's user started on its hosts while it ran.
+    /// If no scheduler marks the job's processes, they are those that its user started on its hosts while it ran.
     pub fn of(case: &Case<'a>, hosts: &BTreeSet<String>, run: Span) -> Members<'a> {
         let reporters = hosts.iter().filter_map(|host| case.seen.reporters.get_key_value(host.as_str()));
         let mut members: Vec<Member> = reporters
@@ -46,7 +46,7 @@ impl<'a> Members<'a> {
         Members(members)
     }
 
-    /// Each step of a job numbers its ranks anew, and it is the last that failed.
+    /// Each step of a job numbers its ranks anew, so take the last step, which is the one that failed.
     pub fn of_rank(&self, rank: u32) -> Option<Member<'a>> {
         self.0
             .iter()

@@ -15,10 +15,10 @@ use std::collections::BTreeSet;
 
 pub use self::links::PathLink;
 use self::members::Members;
-use self::pairs::{Pair, Party, Resolver};
+use self::pairs::{ConnectionSide, Pair, Resolver};
 use self::retries::Retries;
 use self::symptom::{Symptom, is_logged_fault};
-use self::timing::{Clues, RETRY_LAG, Timing};
+use self::timing::{RETRY_LAG, Timing, TimingEvidence};
 use self::traffic::Traffic;
 use self::usage::{JobPort, Usage};
 use super::Case;
@@ -40,9 +40,9 @@ pub struct RuleContext<'a> {
     pub usage: Usage<'a>,
     pub traffic: Traffic,
     pub retries: Retries<'a>,
-    /// As of the job's end, or of now.
+    /// The job's activity at its end, or now if it still runs.
     pub activity: Activity,
-    /// The first error's comes first. With no error there is one, of which nothing is known.
+    /// The failing pairs, the first error's first. With no error there is one pair, with both sides unknown.
     pub pairs: Vec<Pair>,
     pub timing: Timing,
     /// The links that the failing traffic may have crossed, the likeliest first.
@@ -74,18 +74,18 @@ impl<'a> RuleContext<'a> {
         let stall = activity.since.filter(|_| activity.is_stalled()).map(|since| Span::new(since, run.to));
 
         let errors = first.map_or(&[][..], |index| &case.log.errors[index..]);
-        // A job that the scheduler ends prints the aftermath of that.
+        // When the scheduler ends a job, the errors that the job then prints are only consequences.
         let is_ended_by_scheduler =
             matches!(case.job.outcome(), Outcome::Cancelled | Outcome::Preempted | Outcome::TimedOut);
         let logged = errors.first().filter(|it| {
             !is_ended_by_scheduler || !matches!(it.fault, Fault::Consequence | Fault::Killed) || it.reason.is_some()
         });
         let stated = logged.map_or_else(|| of_outcome(&case, &resolver, stall.is_some(), run), Symptom::of);
-        let clues = Clues { symptom: stated, errors, rises: &[], traffic_stopped: traffic.stopped() };
+        let clues = TimingEvidence { symptom: stated, errors, rises: &[], traffic_stopped: traffic.stopped() };
         let timely =
             if stated.is_of_a_connection() { run } else { Timing::of(run, clues).likely.widened(0, RETRY_LAG) };
         let senders = senders::unanswered(&retries, &traffic, stall, timely);
-        // These symptoms are what is left to see of a transport error whose own line was lost, or never printed.
+        // These symptoms can be all that shows of a transport error whose own line was lost, or never printed.
         let could_hide_retries = match stated {
             // One host needs no network, unless its log says so.
             _ if case.has_all_hosts && resolver.hosts.len() == 1 => false,
@@ -122,7 +122,8 @@ impl<'a> RuleContext<'a> {
         let of_sender =
             retries.0.iter().filter(|it| it.port.link.is_some_and(|link| pairs[0].own.links.contains(&link)));
         let rises: Vec<_> = of_sender.flat_map(|it| it.rises.iter().copied()).collect();
-        let timing = Timing::of(run, Clues { symptom, errors, rises: &rises, traffic_stopped: traffic.stopped() });
+        let timing =
+            Timing::of(run, TimingEvidence { symptom, errors, rises: &rises, traffic_stopped: traffic.stopped() });
         let Resolver { hosts, members, usage, .. } = resolver;
         let first = first.map(|index| &case.log.errors[index]);
         let (examined, unused) = (Vec::new(), Vec::new());
@@ -151,7 +152,8 @@ impl<'a> RuleContext<'a> {
         self.examined.iter().chain(&self.unused)
     }
 
-    /// Of several rails, like is paired with like.
+    /// The pairs of an own link and a peer's link that traffic may use. Devices of the same name are paired if
+    /// possible.
     pub fn rails(&self, own: &[LinkIndex], peer: &[LinkIndex]) -> Vec<(LinkIndex, LinkIndex)> {
         let fabric = self.case.fabric;
         let mut rails: Vec<(LinkIndex, LinkIndex)> =
@@ -173,11 +175,11 @@ impl<'a> RuleContext<'a> {
         self.case.seen.reporters.get(host)
     }
 
-    pub fn ports(&self, party: &Party) -> Vec<&'a PortHistory> {
+    pub fn ports(&self, party: &ConnectionSide) -> Vec<&'a PortHistory> {
         party.links.iter().flat_map(|link| ports_of(&self.case, *link)).collect()
     }
 
-    /// The peer's come first. Where it is unknown, it may be any of the job's hosts.
+    /// The ports of a pair, the peer's first. An unknown peer may be any of the job's hosts.
     pub fn ports_of_pair(&self, pair: &Pair) -> Vec<&'a PortHistory> {
         let anyones =
             self.hosts.iter().filter(|_| pair.peer.host.is_none()).flat_map(|host| self.case.seen.ports_of(host));

@@ -12,7 +12,7 @@ use crate::verdict::facts::members::Members;
 
 /// One side of a failed connection.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Party {
+pub struct ConnectionSide {
     pub host: Option<String>,
     /// The host's links that the connection may have used: one, where the rail is known.
     pub links: Vec<LinkIndex>,
@@ -21,8 +21,8 @@ pub struct Party {
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Pair {
     /// The side that reported the error.
-    pub own: Party,
-    pub peer: Party,
+    pub own: ConnectionSide,
+    pub peer: ConnectionSide,
 }
 
 impl Pair {
@@ -54,25 +54,25 @@ impl<'a> Resolver<'a> {
     }
 
     pub fn pair(&self, error: &LogError) -> Pair {
-        let host = self.host(error.host.as_deref(), error.rank).or_else(|| self.next_to_speak(error));
+        let host = self.host(error.host.as_deref(), error.rank).or_else(|| self.host_from_next_line(error));
         let only_host = || self.hosts.first().filter(|_| self.case.has_all_hosts && self.hosts.len() == 1).cloned();
         let own = self.party(host.or_else(only_host), error.device.as_deref(), error.port);
         let by_name = || Some(self.party(Some(self.host(error.peer_host.as_deref(), error.peer_rank)?), None, None));
         let by_lid = || self.by_lid(error.peer_lid?, &own);
         let by_address = || self.by_address(error.peer_addr.as_ref().or(error.peer_host.as_ref())?);
         let peer = by_lid().or_else(by_address).or_else(by_name);
-        // A peer that is named and unknown may be no host of the job at all, such as a file server.
+        // A peer that is named but unknown may not be a host of the job at all: a file server, for example.
         let is_named = error.peer_lid.is_some_and(|lid| lid != 0) || error.peer_addr.is_some();
-        let has_links = |party: &Party| !party.links.is_empty();
+        let has_links = |party: &ConnectionSide| !party.links.is_empty();
         match peer {
             Some(peer) => self.aligned(own, peer),
-            None if is_named && has_links(&self.other_host(&own)) => Pair { own, peer: Party::default() },
+            None if is_named && has_links(&self.other_host(&own)) => Pair { own, peer: ConnectionSide::default() },
             None => self.pair_from(own),
         }
     }
 
-    /// The pair of a side whose peer nothing names.
-    pub fn pair_from(&self, own: Party) -> Pair {
+    /// A pair for a side whose peer is not named.
+    pub fn pair_from(&self, own: ConnectionSide) -> Pair {
         let peer = self.other_host(&own);
         self.aligned(own, peer)
     }
@@ -86,8 +86,8 @@ impl<'a> Resolver<'a> {
         Some(self.case.fabric.hosts.resolve(name).or_else(in_job).unwrap_or(name).to_owned())
     }
 
-    /// A library's line may name nobody, and be followed at once by the same rank's last words, which do.
-    fn next_to_speak(&self, error: &LogError) -> Option<String> {
+    /// A library's line may name no host, while the same rank's final message just below it does.
+    fn host_from_next_line(&self, error: &LogError) -> Option<String> {
         const LINES: u64 = 2;
         let follows = |next: &&LogError| {
             next.place.file == error.place.file && (1..=LINES).contains(&next.place.line.wrapping_sub(error.place.line))
@@ -98,7 +98,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// In a job of two hosts, traffic that leaves one goes to the other.
-    fn other_host(&self, own: &Party) -> Party {
+    fn other_host(&self, own: &ConnectionSide) -> ConnectionSide {
         let is_two = self.case.has_all_hosts
             && self.hosts.len() == 2
             && own.host.as_ref().is_some_and(|host| self.hosts.contains(host));
@@ -106,7 +106,7 @@ impl<'a> Resolver<'a> {
         self.party(other.cloned(), None, None)
     }
 
-    pub fn party(&self, host: Option<String>, device: Option<&str>, port: Option<u32>) -> Party {
+    pub fn party(&self, host: Option<String>, device: Option<&str>, port: Option<u32>) -> ConnectionSide {
         let all = host.as_deref().map_or(&[][..], |host| self.case.fabric.links_of_host(host));
         let is_named = |index: &LinkIndex| {
             let end = &self.case.fabric.links[*index].ends[self.end_of(*index, host.as_deref())].end;
@@ -115,7 +115,7 @@ impl<'a> Resolver<'a> {
         };
         let named: Vec<LinkIndex> = all.iter().copied().filter(is_named).collect();
         let used = || host.as_deref().map_or(Vec::new(), |host| self.usage.links_of(&self.case, host));
-        Party { links: if named.is_empty() { used() } else { named }, host }
+        ConnectionSide { links: if named.is_empty() { used() } else { named }, host }
     }
 
     /// Two hosts can be cabled back to back, so a host's end is not always the first.
@@ -123,8 +123,8 @@ impl<'a> Resolver<'a> {
         self.case.fabric.links[link].ends.iter().position(|end| Some(end.end.node.as_str()) == host).unwrap_or(0)
     }
 
-    /// LIDs hold only within a subnet, so the job's own hosts are tried first, and an ambiguous LID names nobody.
-    fn by_lid(&self, lid: u32, own: &Party) -> Option<Party> {
+    /// LIDs are unique only within a subnet, so the job's own hosts are tried first, and an ambiguous LID is ignored.
+    fn by_lid(&self, lid: u32, own: &ConnectionSide) -> Option<ConnectionSide> {
         let links = &self.case.fabric.links;
         let subnets: Vec<_> = own.links.iter().filter_map(|link| links[*link].subnet).collect();
         let mut owners: Vec<(&String, LinkIndex)> = Vec::new();
@@ -139,7 +139,7 @@ impl<'a> Resolver<'a> {
         self.sole_owner(owners)
     }
 
-    fn by_address(&self, text: &str) -> Option<Party> {
+    fn by_address(&self, text: &str) -> Option<ConnectionSide> {
         let address = text.parse::<IpAddr>().ok()?.to_canonical();
         let seen = self.case.seen;
         let has_gid = |version: &PortVersion| version.info.gids.iter().any(|gid| gid.to_canonical() == address);
@@ -169,19 +169,19 @@ impl<'a> Resolver<'a> {
         })
     }
 
-    fn sole_owner(&self, mut owners: Vec<(&String, LinkIndex)>) -> Option<Party> {
+    fn sole_owner(&self, mut owners: Vec<(&String, LinkIndex)>) -> Option<ConnectionSide> {
         if owners.iter().any(|(host, _)| self.hosts.contains(*host)) {
             owners.retain(|(host, _)| self.hosts.contains(*host));
         }
         let host = owners.first()?.0;
         let links = owners.iter().map(|(_, link)| *link).collect();
-        owners.iter().all(|(other, _)| *other == host).then(|| Party { host: Some(host.clone()), links })
+        owners.iter().all(|(other, _)| *other == host).then(|| ConnectionSide { host: Some(host.clone()), links })
     }
 
     /// Where one side's rail is known, the other's is in the same subnet, and libraries pair devices of the same name.
-    pub fn aligned(&self, own: Party, peer: Party) -> Pair {
+    pub fn aligned(&self, own: ConnectionSide, peer: ConnectionSide) -> Pair {
         let links = &self.case.fabric.links;
-        let narrowed = |mut party: Party, other: &Party| {
+        let narrowed = |mut party: ConnectionSide, other: &ConnectionSide| {
             let [known] = other.links[..] else { return party };
             let device = |link: LinkIndex| &links[link].ends[0].end.device;
             let likenesses: [&dyn Fn(&LinkIndex) -> bool; 2] =

@@ -1,4 +1,4 @@
-//! What the job's adapters counted of requests that failed. Counters belong to ports, so some are other jobs'.
+//! The failed requests that the job's adapters counted. Counters belong to ports, so some counts are other jobs'.
 
 use std::collections::BTreeSet;
 
@@ -8,12 +8,12 @@ use super::traffic::{RECENT, State, Traffic};
 use super::usage::{JobPort, Usage};
 use crate::fabric::{PortHistory, Rise};
 use crate::model::{
-    Activity, ActivityState, FailureKind, Imprint, MINUTE, Manner, Process, SECOND, Side, Signal, Span, WcStatus,
-    short_name,
+    Activity, ActivityState, ExitKind, FailureKind, FailureRecord, MINUTE, Process, SECOND, Side, Signal, Span,
+    WcStatus, short_name,
 };
 use crate::verdict::Case;
 
-/// A request is sent so many times again before its adapter gives up, or nearly.
+/// An adapter resends a request about this many times before it gives up.
 const RETRIES: u64 = 6;
 
 /// The rises of transport counters that may be this job's, in the order of the job's ports.
@@ -23,7 +23,7 @@ pub struct PortRetries<'a> {
     pub port: JobPort<'a>,
     /// Timeouts and failed requests, oldest first.
     pub rises: Vec<&'a Rise>,
-    /// Those of them that show a request running out of retries.
+    /// The rises that show a request running out of retries.
     pub gave_up: Vec<&'a Rise>,
 }
 
@@ -84,7 +84,7 @@ impl<'a> Retries<'a> {
 }
 
 impl PortRetries<'_> {
-    /// How many its readings in `window` found.
+    /// How many timeouts the port's readings in `window` found.
     pub fn timeouts(&self, window: Span) -> u64 {
         let is_timeout = |rise: &&&Rise| window.contains(rise.span.to) && rise.counter.signal() == Signal::Timeouts;
         self.rises.iter().filter(is_timeout).map(|rise| rise.amount).sum()
@@ -99,7 +99,7 @@ impl PortRetries<'_> {
     }
 }
 
-/// Older drivers do not count retry exceeded by itself, but it is a failure that follows a run of timeouts.
+/// Older drivers have no counter for retry exceeded. It shows as a failed request that follows a run of timeouts.
 fn has_given_up(port: &PortHistory, rise: &Rise) -> bool {
     let timeouts =
         port.rises_in(rise.span.widened(MINUTE, 0)).filter(|earlier| earlier.counter.signal() == Signal::Timeouts);
@@ -115,7 +115,7 @@ fn is_anothers(case: &Case, members: &Members, usage: &Usage, port: &JobPort, ga
     let (host, soon) = (&*port.history.reporter, gave_up.widened(0, 15 * SECOND));
     let ended_in = |process: &Process, span: Span| process.exit.is_some_and(|exit| exit.span.overlaps(span));
     let failed_then = |process: &Process| {
-        ended_in(process, soon) && process.exit.is_some_and(|exit| exit.manner != Some(Manner::Code(0)))
+        ended_in(process, soon) && process.exit.is_some_and(|exit| exit.manner != Some(ExitKind::Code(0)))
     };
     let has_printed = case.log.errors.iter().any(|error| {
         let is_here = error.host.as_deref().is_none_or(|name| short_name(name) == short_name(host));
@@ -136,8 +136,8 @@ fn is_anothers(case: &Case, members: &Members, usage: &Usage, port: &JobPort, ga
         && neighbours().any(|process| process.exit.is_none_or(|exit| exit.span.to >= gave_up.from))
         && (case.seen.reporters.values().flat_map(|reporter| &reporter.processes))
             .any(|process| ended_in(process, before) && process.job.as_deref().is_some_and(|job| jobs.contains(job)));
-    // Only a job that printed the error counts, so that two silent jobs cannot pass a counter to each other.
-    let printed_it = |failure: &Imprint| {
+    // Only a job that printed the error counts. Otherwise two jobs that printed nothing could each blame the other.
+    let printed_it = |failure: &FailureRecord| {
         failure.kind == FailureKind::Unanswered
             && failure.status.is_some()
             && failure.parties.iter().any(|it| it == host)

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::pairs::{Pair, Party, Resolver};
+use super::pairs::{ConnectionSide, Pair, Resolver};
 use super::retries::Retries;
 use super::timing::RETRY_LAG;
 use super::traffic::Traffic;
@@ -16,7 +16,7 @@ const MAX_PAIRS: usize = 64;
 
 /// The job's ports that ran out of retries with no work after it, or that retry in a stall. The earliest comes first.
 /// A port that another job held too counts only if it gave up within `timely`, when this job's failure began.
-pub fn unanswered(retries: &Retries, traffic: &Traffic, stall: Option<Span>, timely: Span) -> Vec<Party> {
+pub fn unanswered(retries: &Retries, traffic: &Traffic, stall: Option<Span>, timely: Span) -> Vec<ConnectionSide> {
     parties(retries.0.iter().filter_map(|it| {
         let is_own = |rise: &&&Rise| !it.port.is_shared || rise.span.overlaps(timely);
         let gave_up = it
@@ -29,7 +29,7 @@ pub fn unanswered(retries: &Retries, traffic: &Traffic, stall: Option<Span>, tim
     }))
 }
 
-pub fn add_senders(pairs: &mut Vec<Pair>, senders: Vec<Party>, resolver: &Resolver) {
+pub fn add_senders(pairs: &mut Vec<Pair>, senders: Vec<ConnectionSide>, resolver: &Resolver) {
     if pairs.iter().all(|pair| pair.hosts().next().is_none()) {
         *pairs = senders.into_iter().map(|party| resolver.pair_from(party)).collect();
         return;
@@ -61,9 +61,10 @@ pub fn add_refuser(pair: &mut Pair, case: &Case, resolver: &Resolver, run: Span)
     }
 }
 
-/// In the order of their times.
-fn parties<'a>(ports: impl Iterator<Item = (Time, JobPort<'a>)>) -> Vec<Party> {
-    let party = |port: JobPort| Some(Party { host: Some(port.history.reporter.to_string()), links: vec![port.link?] });
+/// The ports as sides of a connection, in order of time.
+fn parties<'a>(ports: impl Iterator<Item = (Time, JobPort<'a>)>) -> Vec<ConnectionSide> {
+    let party =
+        |port: JobPort| Some(ConnectionSide { host: Some(port.history.reporter.to_string()), links: vec![port.link?] });
     let mut parties: Vec<_> = ports.filter_map(|(time, port)| Some((time, party(port)?))).collect();
     parties.sort();
     parties.into_iter().take(MAX_PAIRS).map(|(_, party)| party).collect()
@@ -73,16 +74,16 @@ pub fn distinct_pairs<'a>(resolver: &Resolver, errors: impl Iterator<Item = &'a 
     let mut named = BTreeSet::new();
     let names = |error: &'a LogError| {
         let peer = (&error.peer_host, error.peer_rank, &error.peer_addr, error.peer_lid);
-        // Lines that name nobody may each have another sender.
+        // Lines with no host or rank may each come from a different sender.
         let line = (error.host.is_none() && error.rank.is_none()).then_some(error.place.line);
         (&error.host, error.rank.filter(|_| error.host.is_none()), &error.device, peer, line)
     };
     let mut pairs: Vec<Pair> = Vec::new();
     for pair in errors.filter(|error| named.insert(names(error))).take(4 * MAX_PAIRS).map(|error| resolver.pair(error))
     {
-        // A help block repeats a completion line, and names less.
+        // A help block repeats a completion line with fewer details.
         let adds_nothing = |held: &Pair| {
-            let is_within = |new: &Party, held: &Party| {
+            let is_within = |new: &ConnectionSide, held: &ConnectionSide| {
                 new.host.is_none() || new.host == held.host && held.links.iter().all(|link| new.links.contains(link))
             };
             is_within(&pair.own, &held.own) && is_within(&pair.peer, &held.peer)

@@ -7,7 +7,7 @@ use crate::model::{AsyncEvent, WcStatus};
 pub enum Symptom {
     /// Nothing is known to have failed.
     None,
-    /// RDMA traffic went unanswered: a dead peer, a wrong setting and a bad link all look so.
+    /// RDMA traffic went unanswered: a dead peer, a wrong setting and a bad link all look like this.
     Unanswered,
     /// A flush, or another RDMA error that does not say what went wrong.
     TransportError,
@@ -21,7 +21,7 @@ pub enum Symptom {
     TimeLimit,
     /// A person or the scheduler stopped a job that was working.
     Interrupted,
-    /// The job failed, and its log gives only the aftermath, or nothing.
+    /// The job failed, and its log shows only follow-on errors, or nothing.
     Unexplained,
     /// A peer or the host's own adapter refused a request, so the wire was not at fault unless it went down just then.
     Refused,

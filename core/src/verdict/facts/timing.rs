@@ -17,7 +17,7 @@ const WATCHDOG_LAG: Millis = 31 * MINUTE;
 const FILE_SYSTEM_LAG: Millis = 10 * MINUTE;
 /// A collective's timer starts when it is queued, and the fault can come while it runs.
 const COLLECTIVE: Millis = 30 * SECOND;
-/// The server leaves a clock alone that is off by less.
+/// The server does not correct an agent's clock that is off by less than this.
 pub const SLACK: Millis = 2 * SECOND;
 /// How long a job usually takes to end after a fatal error, and how long it can take.
 const PROMPT_END: Millis = 15 * SECOND;
@@ -25,7 +25,8 @@ const WIND_DOWN: Millis = 5 * MINUTE;
 /// The time before a failure that shows what is usual on a link.
 pub const BASELINE: Millis = HOUR;
 
-/// The readings that a diagnosis of a job can use. Running jobs are many, so less is read for one with no error.
+/// The span of readings that a job's diagnosis can use. It is shorter for a job with no error, since there are many
+/// running jobs.
 pub fn window(job: &JobUpdate, now: Time, log: &LogFacts) -> Span {
     let run = job.span(now);
     if job.ended.is_none() && log.errors.is_empty() {
@@ -51,8 +52,8 @@ pub struct Timing {
     pub timeout: Option<Millis>,
 }
 
-/// What tells the time of a failure.
-pub struct Clues<'a> {
+/// The evidence for the time of a failure.
+pub struct TimingEvidence<'a> {
     pub symptom: Symptom,
     /// The error that shows the symptom, and those after it.
     pub errors: &'a [LogError],
@@ -62,7 +63,7 @@ pub struct Clues<'a> {
 }
 
 impl Timing {
-    pub fn of(run: Span, Clues { symptom, errors, rises, traffic_stopped }: Clues) -> Timing {
+    pub fn of(run: Span, TimingEvidence { symptom, errors, rises, traffic_stopped }: TimingEvidence) -> Timing {
         let first = errors.first();
         let printed = first.and_then(|error| error.time).filter(|time| run.widened(SLACK, SLACK).contains(*time));
         let status = first.and_then(|error| error.wc_status).unwrap_or(WcStatus::RETRY_EXCEEDED);
@@ -93,7 +94,8 @@ impl Timing {
         Timing { error, cause, likely, run, retries_began, timeout }
     }
 
-    /// Where rules look for faults. It is wider than `cause`, so that a diagnosis can say why it passed one over.
+    /// The span in which rules look for faults. It is wider than `cause`, so that a diagnosis can say why it rejected
+    /// one.
     pub fn nearby(&self) -> Span {
         Span::new((self.cause.from - BASELINE).max(self.run.from), self.run.to)
     }

@@ -6,15 +6,15 @@ use super::usage::JobPort;
 use crate::fabric::{Flow, PortHistory};
 use crate::model::{MINUTE, Millis, SECOND, Span, Time};
 
-/// A port is busy above this part of its peak.
+/// A port is busy above this share of its peak.
 const BUSY: f64 = 0.05;
-/// Packets a second and port that an idle host exchanges with its subnet manager and its file systems.
-const CHATTER: f64 = 5.0;
-/// Packets a second and port, about 4 MB/s. A job that gets more still moves data, however fast it was before.
+/// Packets per second and port that an idle host exchanges with its subnet manager and its file systems.
+const IDLE_PACKET_RATE: f64 = 5.0;
+/// Packets per second and port, about 4 MB/s. Above this a job still moves data, however fast it was before.
 const MOVING: f64 = 1000.0;
-/// The part of its ports that are busy while a job works. A collective that hangs stops them all.
+/// The share of a job's ports that are busy while it works. A collective that hangs stops them all.
 const MOST_PORTS: f64 = 0.6;
-/// A shorter look says too little.
+/// A shorter observation than this is too little to judge by.
 const LEAST_WATCHED: Millis = 10 * SECOND;
 pub const RECENT: Millis = 2 * MINUTE;
 
@@ -36,7 +36,8 @@ pub enum State {
 }
 
 impl Traffic {
-    /// As of the end of `run`. A minute that outlasts an ended job holds the next job's traffic too, and is left out.
+    /// The traffic up to the end of `run`. An ended job's last partial minute is left out: it holds the next job's
+    /// traffic.
     pub fn of(run: Span, has_ended: bool, ports: &[JobPort]) -> Traffic {
         let own: Vec<&PortHistory> = ports.iter().filter(|port| !port.is_shared).map(|port| port.history).collect();
         let all: Vec<&PortHistory> = ports.iter().map(|port| port.history).collect();
@@ -66,7 +67,7 @@ impl Traffic {
     }
 }
 
-/// What arrives shows progress; what is sent may be the same packets again.
+/// Only received traffic shows progress: sent traffic may be retransmissions.
 pub fn arrivals(flow: &Flow) -> u64 {
     const LARGEST_PACKET: u64 = 4096;
     flow.received_packets.max(flow.received_bytes / LARGEST_PACKET)
@@ -92,7 +93,7 @@ fn state(run: Span, ports: &[Vec<(Span, f64)>]) -> State {
     let Some(&(_, latest)) = means.last().filter(|(span, _)| run.to - span.to < RECENT) else {
         return State::Unobserved;
     };
-    let level = means.iter().map(|(_, rate)| rate * BUSY).fold(CHATTER, f64::max).min(MOVING);
+    let level = means.iter().map(|(_, rate)| rate * BUSY).fold(IDLE_PACKET_RATE, f64::max).min(MOVING);
     match means.iter().rev().find(|(_, rate)| *rate > level) {
         _ if latest > level => State::Flowing,
         // The job's first minute may hold the traffic of the job before it.
@@ -108,9 +109,9 @@ fn working_minutes(run: Span, ports: &[Vec<(Span, f64)>]) -> Vec<Span> {
     for rates in ports {
         let rates = || rates.iter().filter(|(span, _)| span.from >= run.from);
         let peak = rates().map(|(_, rate)| *rate).fold(0.0, f64::max);
-        for (span, rate) in rates().filter(|_| peak > CHATTER) {
+        for (span, rate) in rates().filter(|_| peak > IDLE_PACKET_RATE) {
             let (busy, all) = minutes.entry(*span).or_default();
-            (*busy, *all) = (*busy + f64::from(*rate > CHATTER.max(peak * BUSY)), *all + 1.0);
+            (*busy, *all) = (*busy + f64::from(*rate > IDLE_PACKET_RATE.max(peak * BUSY)), *all + 1.0);
         }
     }
     minutes.into_iter().filter(|(_, (busy, all))| *busy >= all * MOST_PORTS).map(|(span, _)| span).collect()

@@ -12,7 +12,7 @@ pub struct Usage<'a> {
     held: BTreeMap<&'a str, BTreeSet<&'a str>>,
     /// The processes of other jobs that ran beside it, by host.
     neighbours: BTreeMap<&'a str, Vec<&'a Process>>,
-    /// Those that it held, or all of a host where that is unknown.
+    /// The ports that the job held, or all of a host's ports if that is unknown.
     pub ports: Vec<JobPort<'a>>,
 }
 
@@ -20,7 +20,7 @@ pub struct Usage<'a> {
 pub struct JobPort<'a> {
     pub history: &'a PortHistory,
     pub link: Option<LinkIndex>,
-    /// Another job held it too, so what it counted may be that job's.
+    /// Another job held the port too, so its counts may be that job's.
     pub is_shared: bool,
 }
 
@@ -72,7 +72,7 @@ impl<'a> Usage<'a> {
             ends.any(|end| end.end.device.as_deref().and_then(|device| self.holds(host, device)) == Some(true))
         };
         let held: Vec<_> = all.iter().copied().filter(is_held).collect();
-        // A topology can name a device otherwise than its host does.
+        // A topology may use another name for a device than its host does.
         if held.is_empty() { all.to_vec() } else { held }
     }
 }

@@ -7,7 +7,7 @@ use crate::model::Confidence::Medium;
 use crate::model::{EvidenceKind, Hostlist, NextStep, Suspect, Verdict};
 use crate::verdict::finding::Finding;
 
-/// The share of such failures that a faulty firmware would have a part in.
+/// The share of such failures that would involve the firmware, if it were faulty.
 const INVOLVED: f64 = 0.95;
 
 pub fn find(history: &History) -> Option<Finding> {

@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use super::{CERTAIN, History, LIKELY, Program, STRIKE_RATE, listed, ran_on};
 use crate::model::Confidence::{High, Medium};
-use crate::model::{EvidenceKind, FailureKind, Imprint, NextStep, PastJob, Suspect, Verdict, WcStatus};
+use crate::model::{EvidenceKind, FailureKind, FailureRecord, NextStep, PastJob, Suspect, Verdict, WcStatus};
 use crate::verdict::finding::Finding;
 use crate::verdict::rules::steps;
 
 const OTHER_OWNERS: usize = 2;
 
-/// The stretch of a host's jobs, around this one, that speaks most against it.
+/// The run of a host's jobs, around this one, that is the strongest evidence against the host.
 struct Streak<'a> {
     host: &'a str,
     score: f64,
@@ -21,7 +21,7 @@ struct Streak<'a> {
 pub fn find(history: &History, is_path_at_fault: bool) -> Option<Finding> {
     let mut streaks: Vec<Streak> = history.own.parties.iter().map(|host| streak(history, host)).collect();
     streaks.sort_by(|a, b| b.score.total_cmp(&a.score));
-    // Programs crash of their own bugs all the time, so it takes more of that to speak against a host.
+    // Programs often crash from their own bugs, so it takes more crashes to blame a host.
     let needed = if history.own.kind == FailureKind::Crashed { CERTAIN + LIKELY / 2.0 } else { LIKELY };
     let worst = streaks.first().filter(|streak| streak.score >= needed)?;
     let programs: BTreeSet<&str> = worst.struck.iter().map(|job| job.name.as_str()).collect();
@@ -29,7 +29,7 @@ pub fn find(history: &History, is_path_at_fault: bool) -> Option<Finding> {
     if owners < OTHER_OWNERS {
         return None;
     }
-    // Two hosts that always fail together cannot be told apart.
+    // Two hosts that always fail together cannot be distinguished.
     let twin = streaks.get(1).filter(|other| worst.score - other.score < LIKELY / 2.0);
     let is_sure = worst.score >= CERTAIN
         && owners > OTHER_OWNERS
@@ -37,7 +37,7 @@ pub fn find(history: &History, is_path_at_fault: bool) -> Option<Finding> {
         && history.own.kind != FailureKind::Unanswered;
     let (host, failures) = (worst.host, worst.struck.len());
     let text = format!(
-        "{failures} other jobs ({}) failed in this way at {host}, while {} ran there without doing so.",
+        "{failures} other jobs ({}) failed in this way at {host}, while {} ran there without this failure.",
         listed(programs),
         worst.spared
     );
@@ -45,7 +45,7 @@ pub fn find(history: &History, is_path_at_fault: bool) -> Option<Finding> {
     let mut finding = Finding::new(
         verdict,
         if is_sure { High } else { Medium },
-        format!("different programs keep failing at {host}"),
+        format!("jobs of different programs keep failing on {host}"),
     )
     .because(EvidenceKind::History, text)
     .then_all(steps::avoid(history.context, host))
@@ -59,7 +59,8 @@ pub fn find(history: &History, is_path_at_fault: bool) -> Option<Finding> {
     Some(finding)
 }
 
-/// An invalid request is a bug or a bad adapter. With a second program refused at one host, it is too early to say which.
+/// An invalid request means a bug or a bad adapter. Once a second user's job is refused at one host, it could be
+/// either.
 pub fn doubt(history: &History) -> Option<Finding> {
     const SUSPICIOUS: f64 = 3.0;
     history.own.status.filter(|status| *status == WcStatus::REMOTE_INVALID_REQUEST)?;
@@ -71,13 +72,13 @@ pub fn doubt(history: &History) -> Option<Finding> {
             .suspect(Suspect::Host { name: host.to_owned() })
             .because(EvidenceKind::History, format!("Another program, {}, failed in this way at {host}.", other.name))
             .then(NextStep::advice(format!(
-                "Run it again without {host}: a failure that follows it is the program's."
+                "Run it again without {host}: if it still fails, the program is at fault."
             ))),
     )
 }
 
 fn streak<'a>(history: &History<'a, '_>, host: &'a str) -> Streak<'a> {
-    let is_party = |failure: &Imprint| failure.parties.iter().any(|party| party == host);
+    let is_party = |failure: &FailureRecord| failure.parties.iter().any(|party| party == host);
     let is_struck = |job: &'a PastJob| history.alike(job).is_some_and(is_party);
     let elsewhere = || history.jobs.iter().filter(|job| !is_struck(job));
     let usual = history.rate_among(elsewhere());
@@ -89,7 +90,7 @@ fn streak<'a>(history: &History<'a, '_>, host: &'a str) -> Streak<'a> {
     };
     let score = |job: &'a PastJob| match history.alike(job).filter(|failure| is_party(failure)) {
         Some(failure) => strike(Program::of(job), failure.parties.len(), job.hosts.len()),
-        // Cut short by something else, it had no chance to fail in this way.
+        // A job that failed for another reason had no chance to fail in this way.
         None if job.failure.as_ref().is_some_and(|failure| !history.is_same_kind(failure) || failure.is_explained) => {
             0.0
         }

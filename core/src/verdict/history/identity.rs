@@ -18,7 +18,7 @@ impl<'a> Program<'a> {
         Program::new(&job.user, &job.name)
     }
 
-    /// One user's programs share libraries and mistakes, so they count once. Without a user, the name must do.
+    /// One user's programs share libraries and bugs, so they count once. With no user, the job's name is used.
     pub fn owner(self) -> &'a str {
         if self.user.is_empty() { self.stem } else { self.user }
     }

@@ -1,7 +1,8 @@
-//! What other jobs say. A failure that follows a program is the program's, and one that stays with a host is the host's.
+//! Patterns across jobs. A failure that follows a program is the program's, and one that stays with a host is the
+//! host's.
 //!
-//! Any busy cluster has coincidences, so each pattern is scored by how much likelier its jobs' fates are with it than by
-//! chance, as a natural logarithm.
+//! Any busy cluster has coincidences, so each pattern is scored by how much likelier the jobs' outcomes are with it
+//! than by chance, as a natural logarithm.
 
 mod firmware;
 mod host;
@@ -13,7 +14,7 @@ use std::collections::BTreeSet;
 
 use self::identity::Program;
 use super::finding::Finding;
-use crate::model::{FailureKind, Imprint, PastJob, WcStatus, short_name};
+use crate::model::{FailureKind, FailureRecord, PastJob, WcStatus, short_name};
 use crate::verdict::facts::RuleContext;
 use crate::verdict::facts::symptom::Symptom;
 
@@ -26,12 +27,12 @@ const SMALL_JOB: usize = 32;
 
 pub struct History<'a, 'i> {
     context: &'i RuleContext<'a>,
-    own: &'i Imprint,
-    /// By their end.
+    own: &'i FailureRecord,
+    /// Ordered by their end.
     jobs: &'a [PastJob],
 }
 
-pub fn imprint(context: &RuleContext, findings: &[&Finding]) -> Option<Imprint> {
+pub fn imprint(context: &RuleContext, findings: &[&Finding]) -> Option<FailureRecord> {
     let kind = match context.symptom {
         Symptom::None => return None,
         Symptom::Unanswered => FailureKind::Unanswered,
@@ -51,7 +52,7 @@ pub fn imprint(context: &RuleContext, findings: &[&Finding]) -> Option<Imprint> 
     if has_two && context.pairs[0].hosts().count() < 2 && context.hosts.len() <= SMALL_JOB {
         parties.extend(context.hosts.iter().map(String::as_str));
     }
-    Some(Imprint {
+    Some(FailureRecord {
         kind,
         status: context.first.and_then(|error| error.wc_status),
         parties: parties.into_iter().map(String::from).collect(),
@@ -60,7 +61,7 @@ pub fn imprint(context: &RuleContext, findings: &[&Finding]) -> Option<Imprint> 
     })
 }
 
-pub fn find(context: &RuleContext, own: &Imprint, is_path_at_fault: bool) -> Option<Finding> {
+pub fn find(context: &RuleContext, own: &FailureRecord, is_path_at_fault: bool) -> Option<Finding> {
     if own.is_explained || own.kind == FailureKind::Other {
         return None;
     }
@@ -86,16 +87,16 @@ impl<'a> History<'a, '_> {
     }
 
     /// A job's failure, if it was like this one and nothing else explained it.
-    fn alike(&self, job: &'a PastJob) -> Option<&'a Imprint> {
+    fn alike(&self, job: &'a PastJob) -> Option<&'a FailureRecord> {
         job.failure.as_ref().filter(|failure| self.is_same_kind(failure) && !failure.is_explained)
     }
 
-    /// Refusals differ by their status. Traffic goes unanswered in many words.
-    fn is_same_kind(&self, failure: &Imprint) -> bool {
+    /// Refusals must have the same status. Unanswered traffic need not, since libraries report it in many ways.
+    fn is_same_kind(&self, failure: &FailureRecord) -> bool {
         failure.kind == self.own.kind && (failure.kind != FailureKind::Refused || failure.status == self.own.status)
     }
 
-    /// How often such a failure strikes among these jobs. With few of them, it leans to one in twenty.
+    /// How often such a failure occurs among these jobs. With few jobs, the estimate tends to one in twenty.
     fn rate_among(&self, jobs: impl Iterator<Item = &'a PastJob>) -> f64 {
         let (struck, all) =
             jobs.fold((0.5, 10.0), |(struck, all), job| (struck + f64::from(self.alike(job).is_some()), all + 1.0));

@@ -3,7 +3,7 @@
 use crate::logs::{Fatality, Fault, Library, LogError, LogFacts, is_always_a_bug};
 use crate::model::{AsyncEvent, Outcome, WcStatus, short_name};
 
-/// An exception that more lines than these follow was not the end of a job that something else ended.
+/// If more lines than this follow an exception, and something else ended the job, the exception was not fatal.
 const LAST_LINES: u64 = 10;
 
 /// A row of the verdict table.
@@ -33,24 +33,24 @@ pub enum Cause {
     Killed,
     FileSystem,
     NoAnswer,
-    /// It has the form of a failure, and we know no more.
+    /// The line looks like a failure, and nothing more is known.
     Failure,
     Cancelled,
-    /// A fatal error that progress follows. Either the job outlived it, or that output had been buffered.
+    /// A fatal error that is followed by progress. Either the job survived it, or that output had been buffered.
     PerhapsOutlived,
     RetryExceeded,
-    /// A transport error that says no more.
+    /// A transport error with no further detail.
     Unexplained,
     Watchdog,
     Flush,
     /// It looks like an RDMA error, and we do not know what it means.
     Unrecognised,
-    /// Only the aftermath of something that the log does not show.
+    /// Only a consequence of something that the log does not show.
     Aftermath,
 }
 
 impl Cause {
-    /// `None` for what healthy jobs print too, and for what this job outlived.
+    /// `None` for what healthy jobs print too, and for errors that this job survived.
     pub fn of(error: &LogError) -> Option<Cause> {
         Some(match error.fault {
             _ if error.outlived || error.is_set_aside => return None,
@@ -195,12 +195,12 @@ pub fn first(facts: &LogFacts, outcome: Outcome) -> Option<(usize, Cause)> {
     })
 }
 
-/// [`Cause::yields_to`], except where the two errors' own facts tell more.
+/// [`Cause::yields_to`], except where the details of the two errors decide otherwise.
 fn is_explained((first, cause): (&LogError, Cause), (later, later_cause): (&LogError, Cause)) -> bool {
     let short = |host: &Option<String>| host.as_deref().map(short_name);
     let is_exception = later_cause == Cause::Crash && later.reason.is_some();
     match (cause, later_cause) {
-        // The job worked on between the two, and then failed of something that no earlier error brings on.
+        // The job kept working between the two errors, and then failed in a way that no earlier error causes.
         _ if first.is_before_progress() && !later.is_before_progress() && first.signal.is_none() && is_exception => {
             true
         }
@@ -221,7 +221,7 @@ fn is_explained((first, cause): (&LogError, Cause), (later, later_cause): (&LogE
         (cause, Cause::HostLost) if cause.is_symptom() && cause != Cause::Aftermath && later.peer_host.is_some() => {
             short(&first.peer_host) == short(&later.peer_host)
         }
-        // Scripts print old kernel lines, and no fault of a device makes a program look up a wrong key.
+        // Scripts print old kernel lines, and a device fault cannot cause a bug such as a `KeyError`.
         (Cause::Hardware | Cause::LinkDown, Cause::Crash) => {
             first.library == Library::Kernel && later.reason.as_deref().is_some_and(is_always_a_bug)
         }

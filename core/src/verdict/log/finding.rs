@@ -36,7 +36,7 @@ fn what_happened(case: &Case) -> String {
     format!("{}{order}", describe(named.unwrap_or(case.first)))
 }
 
-/// The program is blamed for want of an earlier network error, and an earlier line may be one.
+/// The program is blamed only if no network error came first, and an unrecognised earlier line may be one.
 fn follows_unrecognised(case: &Case) -> bool {
     matches!(case.cause, Cause::Crash | Cause::Abort)
         && case.facts.errors[..case.index].iter().any(|error| error.fault == Fault::Unrecognised)
@@ -50,7 +50,7 @@ fn was_interrupted(case: &Case) -> bool {
     case.facts.errors.iter().any(|error| error.reason.as_deref() == Some("Interrupted system call"))
 }
 
-/// Another error that, by itself, would be someone else's to act on.
+/// Another error that, on its own, would give a different party to blame.
 pub fn rival<'a>(case: &Case<'a>) -> Option<&'a LogError> {
     let own = finding(case).0;
     case.facts.errors.iter().enumerate().find_map(|(index, error)| {
@@ -207,7 +207,7 @@ fn suspects(case: &Case, verdict: Verdict) -> Vec<Suspect> {
         Cause::Refused if lacks_memory(first) => vec![setting("memlock"), host(case.host())],
         Cause::LocalRequest if verdict == Configuration => vec![setting("IOMMU or ACS"), host(case.host())],
         Cause::RemoteOperation => vec![setting("IOMMU or ACS"), host(case.peer())],
-        // The rank that prints a refusal is often its victim, so it is never named alone.
+        // The rank that prints a refusal is often not the one at fault, so it is never the only suspect.
         Cause::RemoteRefusal if first.peer_rank.is_none() => Vec::new(),
         Cause::RemoteRefusal => vec![rank(first.peer_rank), rank(first.rank)],
         Cause::RetryExceeded => vec![host(case.peer())],

@@ -1,4 +1,4 @@
-//! Whole failures as libraries print them, each with its wrappers and aftermath.
+//! Complete failures as libraries print them, each with its wrappers and follow-on errors.
 
 use super::alone;
 use crate::logs::{Fault, Library, LogError, Reader};

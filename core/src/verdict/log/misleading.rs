@@ -1,4 +1,4 @@
-//! Where a library's own words send the reader the wrong way.
+//! Library messages that mislead the reader.
 
 use super::Case;
 use super::cause::Cause;
@@ -8,13 +8,13 @@ use crate::model::WcStatus;
 /// The answer must fit a screen.
 const MOST_SHOWN: usize = 2;
 
-struct Trap {
+struct MisleadingMessage {
     springs: fn(&Case, &LogError) -> bool,
     correction: &'static str,
 }
 
-const fn trap(springs: fn(&Case, &LogError) -> bool, correction: &'static str) -> Trap {
-    Trap { springs, correction }
+const fn trap(springs: fn(&Case, &LogError) -> bool, correction: &'static str) -> MisleadingMessage {
+    MisleadingMessage { springs, correction }
 }
 
 fn openib(error: &LogError, status: WcStatus) -> bool {
@@ -26,7 +26,7 @@ fn says(error: &LogError, words: &str) -> bool {
 }
 
 /// Those that blame the wrong party come before those that only confuse.
-const TRAPS: &[Trap] = &[
+const MISLEADING_MESSAGES: &[MisleadingMessage] = &[
     trap(
         |_, error| error.library == Library::Openib && Cause::of(error) == Some(Cause::QueueEvent),
         "Open MPI says \"connectivity problems within the fabric\" for every event; this one concerns a process's own \
@@ -73,7 +73,7 @@ const TRAPS: &[Trap] = &[
     ),
     trap(
         |case, error| says(error, "or there was a network error") && case.cause.is_symptom(),
-        "NCCL's \"remote process exited or there was a network error\" is one text for both; it has not told them apart.",
+        "NCCL's \"remote process exited or there was a network error\" covers both: NCCL does not know which.",
     ),
     trap(
         |_, error| error.library == Library::Nccl && error.vendor_err == Some(81),
@@ -107,6 +107,7 @@ const TRAPS: &[Trap] = &[
 ];
 
 pub fn corrections(case: &Case) -> impl Iterator<Item = String> {
-    let sprung = TRAPS.iter().filter(|trap| case.facts.errors.iter().any(|error| (trap.springs)(case, error)));
+    let sprung =
+        MISLEADING_MESSAGES.iter().filter(|trap| case.facts.errors.iter().any(|error| (trap.springs)(case, error)));
     sprung.take(MOST_SHOWN).map(|trap| trap.correction.to_owned())
 }

@@ -87,7 +87,7 @@ pub(super) fn judge_without(facts: &LogFacts, outcome: Outcome, is_set_aside: im
     diagnosis
 }
 
-/// [`judge`], for when the log is all there is.
+/// [`judge`], when the log is the only evidence.
 pub fn alone(facts: &LogFacts) -> Diagnosis {
     let mut diagnosis = judge(facts, Outcome::Unknown);
     let note = match diagnosis.verdict {

@@ -50,7 +50,7 @@ pub fn shorten(text: &str) -> String {
     }
 }
 
-/// What happened, without who.
+/// What happened, without the rank or host.
 pub fn predicate(error: &LogError) -> String {
     match (error.wc_status, error.async_event, error.signal) {
         (Some(status), ..) => format!("got \"{}\" (status {})", status.words(), status.0),
@@ -109,7 +109,7 @@ pub fn peer(error: &LogError) -> Option<String> {
     }
 }
 
-/// Every clause here begins with a word of ours, or with a host's name, whose case must stay.
+/// Capitalises a clause, unless it begins with a host's name, whose case must stay.
 pub fn sentence(clause: &str) -> String {
     let is_ours = ["rank ", "host ", "device ", "a ", "the "].iter().any(|word| clause.starts_with(word));
     if is_ours { format!("{}{}.", clause[..1].to_uppercase(), &clause[1..]) } else { format!("{clause}.") }

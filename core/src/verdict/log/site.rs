@@ -28,7 +28,7 @@ pub fn call_site(case: &Case) -> Option<CallSite> {
     Some(site)
 }
 
-/// Whether it is known to be that process's. `None` if it is known not to be.
+/// Whether the backtrace is known to be from the first error's process. `None` if it is known not to be.
 fn is_own(case: &Case, trace: &Backtrace) -> Option<bool> {
     let hosts = case.host().zip(trace.site.host.as_deref());
     match (case.first.rank.zip(trace.site.rank), case.first.pid.zip(trace.task)) {

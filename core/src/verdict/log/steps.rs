@@ -17,7 +17,7 @@ mod tests;
 mod verbs;
 
 use self::hosts::on;
-use self::settings::Aim;
+use self::settings::SettingPurpose;
 use self::subsystem::Subsystem;
 use super::Case;
 use super::cause::Cause;
@@ -30,16 +30,16 @@ use crate::verdict::commands::{KERNEL_LOG, PARTITIONS};
 const MOST_STEPS: usize = 5;
 
 pub fn of(case: &Case) -> Vec<NextStep> {
-    // Nothing needs curing until the job is known to have failed.
+    // Suggest no fix until the job is known to have failed.
     if case.cause == Cause::PerhapsOutlived {
         return for_cause(case);
     }
     let mut steps = advised::steps(case);
-    // The steps for these causes look for what such a row has already said.
+    // For these causes the general steps only search for what the row's own advice has already said.
     let is_settled = !steps.is_empty() && matches!(case.cause, Cause::Abort | Cause::Failure | Cause::NoAnswer);
     steps.extend(named::step(case, &steps));
     let mut general = if is_settled { Vec::new() } else { for_cause(case) };
-    general.extend(settings::step(case, Aim::SayMore).filter(|_| is_vague(case.cause)));
+    general.extend(settings::step(case, SettingPurpose::SayMore).filter(|_| is_vague(case.cause)));
     general.retain(|step| !advised::covers(&steps, step));
     steps.extend(general);
     if steps.is_empty() {
@@ -50,7 +50,7 @@ pub fn of(case: &Case) -> Vec<NextStep> {
     steps
 }
 
-/// A library's hidden messages may say more than such an error does.
+/// Whether the error says so little that a library's debug output may help.
 fn is_vague(cause: Cause) -> bool {
     use Cause::*;
     matches!(
@@ -109,8 +109,10 @@ fn for_cause(case: &Case) -> Vec<NextStep> {
         }
         (Refused, _) => vec![on(case, case.host(), "Compare the request with the adapter's limits", "ibv_devinfo -v")],
         (ConnectionSetup, _) => verbs::connection_setup(case),
-        (RetryExceeded, _) => verbs::both_ends(case).into_iter().chain(settings::step(case, Aim::WaitLonger)).collect(),
-        // PyTorch words every failure of NCCL alike, of a GPU or a socket too.
+        (RetryExceeded, _) => {
+            verbs::both_ends(case).into_iter().chain(settings::step(case, SettingPurpose::WaitLonger)).collect()
+        }
+        // PyTorch uses the same words for every NCCL failure, including those of a GPU or a socket.
         (Unexplained, _) if case.first.library == Library::PyTorch && !case.first.text.contains("network error") => {
             vec![NextStep::advice("Read NCCL's own message, after \"Last error:\" or at the first \"NCCL WARN\".")]
         }

@@ -1,16 +1,16 @@
-//! Orders the candidates that were tested. One fault brings on others, so those are set apart from their cause.
+//! Orders the tested candidates. One fault can cause others, so consequences are separated from their cause.
 
-use crate::model::{Confidence, Manner};
+use crate::model::{Confidence, ExitKind};
 use crate::verdict::candidate::{Candidate, Kind};
 use crate::verdict::chain::Tested;
 
-/// So many of the best can explain others. A dead switch gives hundreds that are all alike.
+/// Only this many of the best candidates can explain others. A dead switch gives hundreds of similar ones.
 const MOST_CAUSES: usize = 64;
 
 pub struct Ranked<'c> {
     /// No test failed. The best supported comes first.
     pub passed: Vec<Tested<'c>>,
-    /// No test failed, but one of `passed` brought them on.
+    /// No test failed, but one of `passed` caused them.
     pub consequences: Vec<Tested<'c>>,
     pub failed: Vec<Tested<'c>>,
 }
@@ -33,21 +33,21 @@ fn brings_on(cause: &Candidate, effect: &Candidate) -> bool {
     let is_same_host = cause.host().is_some() && cause.host() == effect.host();
     let came_first = cause.when.began().zip(effect.when.began()).is_none_or(|(cause, effect)| cause.from <= effect.to);
     match (cause.kind, effect.kind) {
-        // A loss that no counter shows is only what is left when nothing else explains the failure.
+        // Packet loss that no counter shows is the explanation of last resort.
         (cause, PathLoss) => !matches!(cause, PathLoss | Pattern),
         // A host or adapter that dies takes its link with it.
         (HostDown | AdapterFailed, LinkDown | LinkErrors { .. } | Congestion) => is_same_host,
         // A host that stops taking packets backs them up into the fabric.
         (LinkDown, Congestion) => came_first,
         (HostDown | AdapterFailed | DeviceFailed, ProcessEnded(manner)) => {
-            let is_unrelated = manner.is_some_and(|it| it == Manner::Code(0) || it.is_own_fault()) && !is_same_host;
-            came_first && manner != Some(Manner::OutOfMemory) && !is_unrelated
+            let is_unrelated = manner.is_some_and(|it| it == ExitKind::Code(0) || it.is_own_fault()) && !is_same_host;
+            came_first && manner != Some(ExitKind::OutOfMemory) && !is_unrelated
         }
 
         // Libraries end a process whose own port is down. A crash or a kill beside a short flap is its own cause.
         (LinkDown | LinkErrors { .. } | SettingMismatch, ProcessEnded(manner)) => {
             let is_by_choice =
-                matches!(manner, None | Some(Manner::Code(_) | Manner::Signal(crate::logs::LogError::SIGABRT)));
+                matches!(manner, None | Some(ExitKind::Code(_) | ExitKind::Signal(crate::logs::LogError::SIGABRT)));
             cause.kind == LinkDown && came_first && (is_by_choice || !cause.when.is_passing())
         }
         _ => false,

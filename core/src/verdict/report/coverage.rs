@@ -1,4 +1,4 @@
-//! Which links were seen to be sound, and what went unseen.
+//! Which links were seen to be healthy, and what was not observed.
 
 use std::collections::BTreeSet;
 
@@ -90,11 +90,15 @@ fn lost_readings(context: &RuleContext) -> Vec<String> {
 fn unobserved_links(context: &RuleContext) -> Vec<String> {
     let mut notes = Vec::new();
     let saturated: Vec<&PathLink> =
-        context.examined.iter().filter(|examined| examined.then.blind_spots().next().is_some()).collect();
+        context.examined.iter().filter(|examined| examined.then.saturated_link_counters().next().is_some()).collect();
     for examined in saturated.iter().take(MAX_NAMED_LINKS) {
-        for end in examined.then.blind_spots().map(|(end, _)| *end).collect::<BTreeSet<_>>() {
-            let names: Vec<&str> =
-                examined.then.blind_spots().filter(|spot| spot.0 == end).map(|spot| spot.1.as_str()).collect();
+        for end in examined.then.saturated_link_counters().map(|(end, _)| *end).collect::<BTreeSet<_>>() {
+            let names: Vec<&str> = examined
+                .then
+                .saturated_link_counters()
+                .filter(|spot| spot.0 == end)
+                .map(|spot| spot.1.as_str())
+                .collect();
             notes.push(format!(
                 "At {}, {} was saturated and could not count.",
                 examined.link.ends[end].end,
@@ -114,7 +118,9 @@ fn unobserved_links(context: &RuleContext) -> Vec<String> {
         notes.push(format!("No counters were read from {} between switches: {}.", count(&unseen), names(&unseen)));
     }
     let is_uncounted = |examined: &&PathLink| {
-        !examined.then.watched.is_empty() && examined.then.sighted_ends.is_empty() && examined.then.saturated.is_empty()
+        !examined.then.watched.is_empty()
+            && examined.then.ends_with_error_counters.is_empty()
+            && examined.then.saturated.is_empty()
     };
     let uncounted: Vec<&PathLink> = context.examined.iter().filter(is_uncounted).collect();
     if !uncounted.is_empty() {
@@ -156,7 +162,7 @@ fn link_evidence(context: &RuleContext, verdict: Verdict) -> Option<Evidence> {
         count(&clean),
         names(&clean)
     );
-    // Clean links clear the network. They are no sighting of a fault in a host or a link.
+    // Clean links rule out the network. They do not support a verdict against a host or a link.
     let is_aside = matches!(verdict, Verdict::Inconclusive | Verdict::Node | Verdict::Fabric);
     let evidence = if is_aside { Evidence::context } else { Evidence::supporting };
     (!clean.is_empty()).then(|| evidence(Counters, text))
@@ -164,7 +170,7 @@ fn link_evidence(context: &RuleContext, verdict: Verdict) -> Option<Evidence> {
 
 pub fn state(context: &RuleContext, examined: &PathLink) -> ExaminedState {
     let then = &examined.then;
-    let is_swept = then.sighted_ends.len() > 1;
+    let is_swept = then.ends_with_error_counters.len() > 1;
     let is_watched = is_swept
         || examined
             .link
@@ -172,8 +178,13 @@ pub fn state(context: &RuleContext, examined: &PathLink) -> ExaminedState {
             .is_none_or(|host| context.reporter(host).is_none() || context.unwatched(host).is_empty());
     match then {
         _ if !then.falls.is_empty() || !then.down.is_empty() => ExaminedState::Down,
-        _ if then.is_damaged() => ExaminedState::Damaged,
-        _ if is_watched && !then.sighted_ends.is_empty() && then.blind_spots().next().is_none() => ExaminedState::Clean,
+        _ if then.exceeds_error_threshold() => ExaminedState::Damaged,
+        _ if is_watched
+            && !then.ends_with_error_counters.is_empty()
+            && then.saturated_link_counters().next().is_none() =>
+        {
+            ExaminedState::Clean
+        }
         _ => ExaminedState::Unobserved,
     }
 }

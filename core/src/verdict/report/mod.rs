@@ -26,7 +26,7 @@ pub fn decide(context: &RuleContext, from_log: Diagnosis, ranked: Ranked) -> Dia
     let is_log_decisive = !matches!(diagnosis.verdict, Verdict::Inconclusive | Verdict::NoFaultFound);
     let wins = |tested: &Tested| {
         let finding = &tested.candidate.finding;
-        // A weak finding is a lead, and no verdict.
+        // A weak finding is only a lead, and does not change the verdict.
         finding.confidence > Confidence::Low || is_log_decisive && finding.verdict == diagnosis.verdict
     };
     if let Some(winner) = passed.iter().position(wins) {
@@ -44,7 +44,7 @@ pub fn decide(context: &RuleContext, from_log: Diagnosis, ranked: Ranked) -> Dia
         let finding = tested.candidate.finding;
         diagnosis.evidence.push(Evidence::context(finding.kind(), format!("As a result, {}.", finding.cause)));
     }
-    // A job's own processes all end in the end, and what is found by elimination was never seen.
+    // Leave out the job's own process exits, since every process ends, and findings by elimination, which nothing saw.
     let was_seen = |it: &&Tested| {
         !matches!(it.candidate.place, Place::Process(_) | Place::Job) || it.candidate.logged_at.is_some()
     };
@@ -77,12 +77,14 @@ fn adopt(context: &RuleContext, diagnosis: &mut Diagnosis, Tested { candidate, c
         || agrees && matches!(context.symptom, Symptom::HostFailed | Symptom::Aborted | Symptom::Crashed);
     let cause = capitalised(&finding.cause);
     diagnosis.summary = match effect(context).filter(|_| !is_same_event) {
+        // A pattern in other jobs is not an event that led to this failure.
+        Some(effect) if finding_kind == EvidenceKind::History => format!("In this run, {effect}. {cause}."),
         Some(effect) => format!("{cause}, and {effect}."),
         None => format!("{cause}."),
     };
     let mut log_evidence = std::mem::replace(&mut diagnosis.evidence, finding.evidence);
     if !agrees {
-        // What spoke for the log's own verdict does not speak for this one.
+        // Evidence for the log's own verdict does not support this one.
         let reasons = log_evidence.iter_mut().skip(1).filter(|evidence| evidence.stance == Stance::For);
         reasons.for_each(|evidence| evidence.stance = Stance::Context);
         diagnosis.missing.clear();
@@ -116,7 +118,7 @@ fn effect(context: &RuleContext) -> Option<String> {
     }
 }
 
-/// A log may know the peer only by its LID or address, and its printer only by its pid.
+/// A log may identify the peer only by its LID or address, and the process that printed it only by its pid.
 fn with_peer_named(context: &RuleContext, error: &LogError) -> String {
     let is_addressed = error.peer_addr.is_some() || error.peer_lid.is_some();
     let resolved = context.pairs[0].peer.host.clone().filter(|_| is_addressed);
@@ -127,7 +129,7 @@ fn with_peer_named(context: &RuleContext, error: &LogError) -> String {
     describe(&LogError { rank, peer_host: resolved.or(error.peer_host.clone()), ..error.clone() })
 }
 
-/// Tells whether any was new.
+/// Returns whether any suspect was new.
 fn add_suspects(diagnosis: &mut Diagnosis, suspects: Vec<Suspect>) -> bool {
     let new: Vec<_> = suspects.into_iter().filter(|suspect| !diagnosis.suspects.contains(suspect)).collect();
     let is_any = !new.is_empty();
@@ -159,7 +161,7 @@ fn add_rival(diagnosis: &mut Diagnosis, Tested { candidate, chain, .. }: Tested)
 fn name_the_program(context: &RuleContext, diagnosis: &mut Diagnosis) {
     let name = context.members.program().unwrap_or(&context.case.job.name);
     if diagnosis.verdict == Verdict::Application && !name.is_empty() {
-        // A rank that died is the place to look; one that prints a refusal is only its victim.
+        // A rank that died is the place to look. One that prints a refusal is only affected by it.
         let was_seen_dying =
             diagnosis.evidence.first().is_some_and(|evidence| evidence.kind == EvidenceKind::Processes);
         let has_died = was_seen_dying
@@ -169,7 +171,7 @@ fn name_the_program(context: &RuleContext, diagnosis: &mut Diagnosis) {
     }
 }
 
-/// A log alone takes no host out of service.
+/// Do not advise draining a host on the evidence of a log alone.
 pub fn withhold_drains(context: &RuleContext, diagnosis: &mut Diagnosis) {
     if diagnosis.is_witnessed() {
         return;

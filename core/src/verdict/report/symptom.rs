@@ -45,7 +45,7 @@ pub fn without_a_cause(context: &RuleContext, mut diagnosis: Diagnosis, has_lead
         (Source::Outcome, _, outcome)
             if has_leads || outcome == Outcome::Unknown && context.symptom != Symptom::None =>
         {
-            open(format!("The job {ending}, and a fault near it is not shown to have harmed it."))
+            open(format!("The job {ending}. A fault occurred nearby, but nothing shows that it affected the job."))
         }
         (Source::Outcome, _, Outcome::Running) if context.activity.state == ActivityState::Quiet => {
             clear("The job is running and its traffic is quiet, with no retries, so nothing is to blame.")
@@ -55,7 +55,7 @@ pub fn without_a_cause(context: &RuleContext, mut diagnosis: Diagnosis, has_lead
         }
         (Source::Outcome, ..) => clear(&format!("The job {ending}, and {nothing} went wrong.")),
     };
-    // The log's first error, if it has one, is no longer the whole story.
+    // The log's first error, if it has one, no longer explains the failure by itself.
     diagnosis.evidence.iter_mut().skip(1).for_each(|evidence| evidence.stance = Stance::Context);
     (diagnosis.verdict, diagnosis.confidence, diagnosis.summary) = (verdict, confidence, summary);
     (diagnosis.suspects, diagnosis.next_steps) = (Vec::new(), Vec::new());
@@ -92,7 +92,7 @@ fn with_stall(context: &RuleContext, mut diagnosis: Diagnosis) -> Diagnosis {
     diagnosis
 }
 
-/// Follows "the job".
+/// How the job ended, as the words that follow "the job".
 pub fn ending(job: &JobUpdate) -> String {
     match (job.outcome(), job.exit_code) {
         (Outcome::Failed, Some(code)) if code != 0 => return format!("exited with code {code}"),

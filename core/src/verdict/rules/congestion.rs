@@ -18,7 +18,9 @@ fn of_link<'c>(examined: &'c PathLink) -> Option<Candidate<'c>> {
     let (link, then) = (examined.link, &examined.then);
     // A port that is down discards too.
     let discards = then.rises.iter().filter(|_| then.falls.is_empty() && then.down.is_empty());
-    let discards = discards.filter(|harm| harm.counter.signal() == Signal::Discards).max_by_key(|harm| harm.amount);
+    let discards = discards
+        .filter(|increase| increase.counter.signal() == Signal::Discards)
+        .max_by_key(|increase| increase.amount);
     let discards = discards.filter(|discards| discards.amount >= ENOUGH_TO_FAIL)?;
     let confidence = if discards.amount >= 10 * ENOUGH_TO_FAIL { Medium } else { Low };
     let cause = format!("link {} was dropping packets, as under heavy congestion", link.name());

@@ -1,4 +1,4 @@
-//! The routes of several failing pairs meet in one link that nobody could see.
+//! The routes of several failing pairs meet in one link that is not fully observed.
 
 use std::collections::BTreeSet;
 
@@ -12,7 +12,7 @@ use crate::verdict::facts::{PathLink, RuleContext};
 use crate::verdict::finding::Finding;
 
 /// Odds of 20 to one against chance. The pairs are one job's, and failed together.
-const TELLING: f64 = 3.0;
+const MIN_LOG_ODDS: f64 = 3.0;
 
 pub fn find<'c>(context: &'c RuleContext<'c>) -> Vec<Candidate<'c>> {
     Vec::from_iter(
@@ -30,12 +30,12 @@ fn common_link(context: &RuleContext) -> Option<Finding> {
     }
     let between_switches = || context.examined.iter().filter(|examined| examined.link.host().is_none());
     let is_common = |examined: &&PathLink| {
-        examined.chances.iter().all(|chance| *chance >= 1.0) && examined.then.sighted_ends.len() < 2
+        examined.chances.iter().all(|chance| *chance >= 1.0) && examined.then.ends_with_error_counters.len() < 2
     };
     let common: Vec<&PathLink> = between_switches().filter(is_common).collect();
     let route_length = between_switches().filter(|examined| examined.chances[0] >= 1.0).count();
     let others = context.pairs.len() - 1;
-    let link = common.first().filter(|_| surprise(context, route_length, others, others) >= TELLING)?.link;
+    let link = common.first().filter(|_| surprise(context, route_length, others, others) >= MIN_LOG_ODDS)?.link;
     let text = format!("The routes of all {} failing pairs cross it, and no host is common to them.", others + 1);
     let mut finding =
         Finding::new(Verdict::Fabric, Medium, format!("every failing connection crossed link {}", link.name()))

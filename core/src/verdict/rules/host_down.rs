@@ -1,4 +1,4 @@
-//! One of the job's hosts went down: it restarted, or its agent fell silent for good.
+//! One of the job's hosts went down: it restarted, or its agent stopped reporting for good.
 
 use std::collections::BTreeMap;
 
@@ -70,8 +70,9 @@ fn silent<'c>(context: &'c RuleContext, host: &'c str, agent: &Reporter) -> Opti
     let began = Span::new(heard, heard + agent.interval());
     // An agent that saw its own link fail may have lost its way to the server. One that stopped long before, or while
     // no other agent reported either, says nothing of its host.
-    let has_failed =
-        |link: &PathLink| link.link.host() == Some(host) && (!link.then.falls.is_empty() || link.then.is_damaged());
+    let has_failed = |link: &PathLink| {
+        link.link.host() == Some(host) && (!link.then.falls.is_empty() || link.then.exceeds_error_threshold())
+    };
     let is_alone =
         context.case.seen.reporters.values().any(|other| other.last_heard() > Some(heard + agent.patience()));
     // A process that prints an error, or whose exit its launcher reports, was on a host that was up.
@@ -95,29 +96,27 @@ fn stayed_down<'c>(silent: &Silent<'c>, silent_hosts: usize) -> Candidate<'c> {
     finding = match silent.link {
         Some(link) => finding.suspect(link.suspect()).because(
             Events,
-            format!("The agent on {host} fell silent at {heard}, and its switch then saw its link go down."),
+            format!("The agent on {host} stopped reporting at {heard}, and its switch then saw its link go down."),
         ),
-        None => {
-            finding.because(Events, format!("The agent on {host} fell silent at {heard}, and has not reported since."))
-        }
+        None => finding.because(Events, format!("The agent on {host} has not reported since {heard}.")),
     };
     if silent.link.is_none() {
         finding = finding.although(
             Medium,
             Events,
-            "An agent that reports over the fabric also falls silent if its link goes down.",
+            "An agent that reports over the fabric also stops reporting if its link goes down.",
         );
     }
     if silent.link.is_none() && silent_hosts > 1 {
         let text = format!(
-            "The agents of {silent_hosts} of the job's hosts fell silent then, as when their way to the server is cut."
+            "The agents of {silent_hosts} of the job's hosts stopped reporting then: the server may be cut off."
         );
         finding = finding.although(Low, Events, text);
     }
     Candidate::new(Kind::HostDown, Place::Host(host), When::Lasting { began: silent.began }, finding)
 }
 
-/// Agents that report over the fabric fall silent when their switch dies.
+/// Agents that report over the fabric stop reporting when their switch dies.
 fn behind_one_switch<'c>(context: &'c RuleContext, silent: &[Silent<'c>]) -> Option<Candidate<'c>> {
     let mut by_switch: BTreeMap<&str, Vec<(&Silent, &PathLink)>> = BTreeMap::new();
     for host in silent {
@@ -130,7 +129,7 @@ fn behind_one_switch<'c>(context: &'c RuleContext, silent: &[Silent<'c>]) -> Opt
     let (name, hosts) = by_switch.into_iter().max_by_key(|(_, hosts)| hosts.len())?;
     let (first, link) = *hosts.first().filter(|_| hosts.len() >= switch::MANY && hosts.len() == silent.len())?;
     let text = format!(
-        "The agents of {} hosts on {name} fell silent together, at about {}.",
+        "The agents of {} hosts on {name} stopped reporting together, at about {}.",
         hosts.len(),
         first.heard.time_of_day()
     );

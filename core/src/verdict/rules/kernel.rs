@@ -11,7 +11,7 @@ use crate::verdict::finding::Finding;
 use crate::verdict::log::describe;
 use crate::verdict::scheduler::Scheduler;
 
-/// Of one host. A failing device repeats itself.
+/// The limit for one host. A failing device logs the same fault many times.
 const MOST_FAULTS: usize = 16;
 
 pub fn find<'c>(context: &'c RuleContext<'c>) -> Vec<Candidate<'c>> {

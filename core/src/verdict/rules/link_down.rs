@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::steps;
-use crate::fabric::{Condition, Fall};
+use crate::fabric::{Condition, DownEvent};
 use crate::model::Confidence::High;
 use crate::model::EvidenceKind::Counters;
 use crate::model::{Span, Verdict};
@@ -20,8 +20,8 @@ fn of_link<'c>(context: &RuleContext, examined: &'c PathLink) -> Option<Candidat
     let link = examined.link;
     let (when, condition) = when(context, examined)?;
     let began = when.began()?;
-    let is_then = |fall: &&Fall| fall.span.overlaps(began.widened(SLACK, SLACK));
-    let mut finding = match condition.falls.iter().any(|fall| is_then(&fall)) {
+    let is_then = |down_event: &&DownEvent| down_event.span.overlaps(began.widened(SLACK, SLACK));
+    let mut finding = match condition.falls.iter().any(|down_event| is_then(&down_event)) {
         true => {
             Finding::new(Verdict::Fabric, High, format!("link {} went down at {}", link.name(), began.to.time_of_day()))
         }
@@ -29,14 +29,18 @@ fn of_link<'c>(context: &RuleContext, examined: &'c PathLink) -> Option<Candidat
             .because(Counters, format!("Its port was not active from {} or earlier.", began.to.time_of_day())),
     };
     let mut listed = BTreeSet::new();
-    for fall in
-        condition.falls.iter().filter(is_then).filter(|fall| listed.insert((fall.end, fall.sign.split(' ').next())))
+    for down_event in condition
+        .falls
+        .iter()
+        .filter(is_then)
+        .filter(|down_event| listed.insert((down_event.end, down_event.sign.split(' ').next())))
     {
-        let text = format!("At {}, {}: {}.", link.ends[fall.end].end, fall.span.to.time_of_day(), fall.sign);
-        finding = finding.because(fall.witness, text);
+        let text =
+            format!("At {}, {}: {}.", link.ends[down_event.end].end, down_event.span.to.time_of_day(), down_event.sign);
+        finding = finding.because(down_event.witness, text);
     }
-    for harm in examined.then.damage_rises() {
-        finding = finding.because(Counters, format!("It also had errors: {}.", harm.describe(link)));
+    for increase in examined.then.link_error_rises() {
+        finding = finding.because(Counters, format!("It also had errors: {}.", increase.describe(link)));
     }
     let finding = finding.suspect(examined.suspect()).then_all(steps::repair(context, link));
     Some(Candidate::new(Kind::LinkDown, Place::Link(examined), when, finding))
@@ -50,8 +54,8 @@ pub fn when(context: &RuleContext, examined: &PathLink) -> Option<(When, Conditi
         .has_changed(context.case.seen, timing.nearby())
         .then(|| context.condition(examined.link, timing.nearby()));
     let condition = condition.unwrap_or_else(|| then.clone());
-    // Several watchers see one change, and the one that read most often tells its time.
-    let spans = || condition.falls.iter().map(|fall| fall.span);
+    // Several watchers see one change, and the one that read most often gives the most exact time.
+    let spans = || condition.falls.iter().map(|down_event| down_event.span);
     let is_best = |span: &Span| {
         !spans().any(|other| other.length() < span.length() && other.overlaps(span.widened(SLACK, SLACK)))
     };

@@ -10,9 +10,9 @@ use crate::verdict::facts::timing::BASELINE;
 use crate::verdict::facts::{PathLink, RuleContext};
 use crate::verdict::finding::Finding;
 
-/// Errors must come at this many times a link's usual rate to be news.
+/// Errors count as new only at this multiple of the link's usual rate.
 const SURGE: f64 = 5.0;
-/// Multiples of the threshold at which a link is called degraded.
+/// Levels of errors, as multiples of the threshold at which a link is degraded.
 const SLIGHT: f64 = 2.0;
 const HEAVY: f64 = 8.0;
 
@@ -22,34 +22,34 @@ pub fn find<'c>(context: &'c RuleContext<'c>) -> Vec<Candidate<'c>> {
     candidates.into_iter().map(|(_, candidate)| candidate).collect()
 }
 
-/// With a number that orders links whose chains are equally good.
+/// The link's candidate, with a number that breaks ties between equally supported links.
 fn of_link<'c>(context: &RuleContext, examined: &'c PathLink) -> Option<(f64, Candidate<'c>)> {
     let (link, nearby) = (examined.link, context.timing.nearby());
     let earlier;
-    let condition = match examined.then.is_damaged() {
+    let condition = match examined.then.exceeds_error_threshold() {
         true => &examined.then,
         false => {
             earlier = link.has_changed(context.case.seen, nearby).then(|| context.condition(link, nearby))?;
-            Some(&earlier).filter(|condition| condition.is_damaged())?
+            Some(&earlier).filter(|condition| condition.exceeds_error_threshold())?
         }
     };
     let level = condition.damage;
     let mut finding = Finding::new(Verdict::Fabric, High, format!("link {} was corrupting packets", link.name()))
         .suspect(examined.suspect())
         .then_all(steps::repair(context, link));
-    for harm in condition.damage_rises() {
-        let (from, to) = (harm.span.from.time_of_day(), harm.span.to.time_of_day());
-        finding = finding.because(Counters, format!("{}, between {from} and {to}.", harm.describe(link)));
+    for increase in condition.link_error_rises() {
+        let (from, to) = (increase.span.from.time_of_day(), increase.span.to.time_of_day());
+        finding = finding.because(Counters, format!("{}, between {from} and {to}.", increase.describe(link)));
     }
     finding
         .evidence
         .extend(link.slowness().map(|why| crate::model::Evidence::supporting(Counters, format!("Also, {why}."))));
     if level < HEAVY {
-        let ceiling = if level < SLIGHT { Low } else { Medium };
-        finding = finding.although(ceiling, Counters, "Connections usually outlive so few errors.");
+        let max_confidence = if level < SLIGHT { Low } else { Medium };
+        finding = finding.although(max_confidence, Counters, "Connections usually survive so few errors.");
     }
-    let worst = condition.damage_rises().max_by_key(|harm| harm.amount)?;
-    let when = match examined.then.is_damaged() {
+    let worst = condition.link_error_rises().max_by_key(|increase| increase.amount)?;
+    let when = match examined.then.exceeds_error_threshold() {
         true if is_chronic(context, link, condition) => When::Chronic,
         true => When::Passing { began: worst.first_reading, until: worst.span.to },
         // Its errors lie outside the time of the cause, before it or after.
@@ -67,7 +67,8 @@ pub fn is_chronic(context: &RuleContext, link: &Link, then: &Condition) -> bool 
     let cause = context.timing.cause;
     let before = context.condition(link, Span::new(cause.from - BASELINE, cause.from - 1));
     let watched: i64 = before.watched.iter().map(Span::length).sum();
-    let errors = |condition: &Condition| condition.damage_rises().map(|harm| harm.amount as f64).sum::<f64>();
-    let is_long_known = before.damage_rises().any(|harm| cause.from - harm.span.from > BASELINE / 6);
+    let errors =
+        |condition: &Condition| condition.link_error_rises().map(|increase| increase.amount as f64).sum::<f64>();
+    let is_long_known = before.link_error_rises().any(|increase| cause.from - increase.span.from > BASELINE / 6);
     is_long_known && errors(then) / (cause.length().max(1) as f64) < SURGE * errors(&before) / watched.max(1) as f64
 }

@@ -63,7 +63,8 @@ fn candidate<'c>(context: &'c RuleContext, index: usize, error: &'c LogError) ->
         (Some(host), ..) if error.library == Library::Kernel => {
             device.map_or(Place::Host(host), |device| Place::Adapter { host, device })
         }
-        // A container's name is not its host's, so only the kernel's or a collector's word counts against the job's hosts.
+        // A container's name is not its host's, so trust the name only if the line has no pid or an agent has that
+        // name.
         (None, _, Some(name)) if context.case.has_all_hosts && error.pid.is_none() => Place::OtherHost(name),
         (None, _, Some(name)) if context.case.has_all_hosts && context.reporter(name).is_some() => {
             Place::OtherHost(name)

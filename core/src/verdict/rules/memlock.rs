@@ -1,4 +1,4 @@
-//! A resource was refused to a process whose limit on locked memory was in its way.
+//! A process was refused a resource because of its limit on locked memory.
 
 use crate::model::Confidence::High;
 use crate::model::EvidenceKind::Processes;

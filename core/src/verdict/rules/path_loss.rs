@@ -1,4 +1,4 @@
-//! The peer was there to answer and had answered before, so the packets were lost on the way.
+//! The peer was alive and had answered before, so the packets were lost on the path.
 
 use crate::fabric::PortHistory;
 use crate::model::Confidence::{Low, Medium};
@@ -29,7 +29,7 @@ fn loss(context: &RuleContext) -> Option<Finding> {
     let present = exits.present();
     let peers: Vec<&str> = match pair.peer.host.as_deref() {
         Some(peer) => vec![peer],
-        // A peer that the log names and that is none of the job's hosts may be anything.
+        // A peer that the log names, and that is not one of the job's hosts, may be anything.
         None if context.first.is_some_and(|error| error.peer_addr.is_some() || error.peer_lid.is_some()) => {
             return None;
         }
@@ -57,7 +57,7 @@ fn loss(context: &RuleContext) -> Option<Finding> {
     // A link that was seen to be clean is the least likely.
     let doubt = |examined: &PathLink| match &examined.then {
         then if then.damage > 0.0 => 2.0,
-        then if then.sighted_ends.len() < 2 => 1.0,
+        then if then.ends_with_error_counters.len() < 2 => 1.0,
         _ => 0.1,
     };
     let mut candidates: Vec<&PathLink> = context.examined.iter().collect();
@@ -81,13 +81,13 @@ fn was_reconfigured(port: &PortHistory, context: &RuleContext) -> bool {
     })
 }
 
-/// Loss on a path strikes both ways, and more than one peer.
+/// Loss on a path affects both directions, and more than one peer.
 fn is_lone_failure_on_a_watched_path(context: &RuleContext) -> bool {
     let is_clean = |examined: &PathLink| {
         let then = &examined.then;
-        then.sighted_ends.len() == 2
-            && then.blind_spots().next().is_none()
-            && !then.is_damaged()
+        then.ends_with_error_counters.len() == 2
+            && then.saturated_link_counters().next().is_none()
+            && !then.exceeds_error_threshold()
             && then.total(Signal::Discards) == 0
     };
     let peer = &context.pairs[0].peer.host;

@@ -10,7 +10,7 @@ use crate::verdict::facts::{PathLink, RuleContext};
 use crate::verdict::finding::Finding;
 use crate::verdict::{commands, shell};
 
-/// Of the time. Ordinary flow control pauses a busy port for a few percent.
+/// The share of the time paused that makes a storm. Ordinary flow control pauses a busy port for a few percent.
 const STORM: f64 = 0.3;
 const NEVER_LETS_GO: f64 = 0.6;
 
@@ -20,7 +20,7 @@ pub fn find<'c>(context: &'c RuleContext<'c>) -> Vec<Candidate<'c>> {
     paused.sort_by(|a, b| b.1.1.total_cmp(&a.1.1));
     let others = paused.len().saturating_sub(1);
     let candidate = |(examined, (minute, share)): (&'c PathLink, (Span, f64))| {
-        // A minute that ends after the job holds other jobs' traffic too, but a storm is the port's.
+        // A minute that ends after the job holds other jobs' traffic too, but a storm affects the whole port.
         let began = minute.intersection(context.timing.cause).unwrap_or(minute);
         let when = When::Passing { began, until: began.to };
         let finding = source(context, examined).unwrap_or_else(|| storm(context, examined, share, others));
@@ -29,7 +29,7 @@ pub fn find<'c>(context: &'c RuleContext<'c>) -> Vec<Candidate<'c>> {
     paused.into_iter().map(candidate).collect()
 }
 
-/// A receiver that is merely slow pauses its sender now and then. One that never lets go has stopped taking packets.
+/// A slow receiver pauses its sender now and then. One that pauses it all the time has stopped taking packets.
 fn source(context: &RuleContext, examined: &PathLink) -> Option<Finding> {
     let (host, end) = (examined.link.host()?, &examined.link.ends[0]);
     let flows = end.ports(context.case.seen).flat_map(|port| &port.flows);
@@ -70,7 +70,7 @@ fn storm(context: &RuleContext, examined: &PathLink, share: f64, others: usize) 
     }
 }
 
-/// With the part of it in which the port was paused.
+/// The minute with the most pause time, and the share of it in which the port was paused.
 fn worst_minute(context: &RuleContext, examined: &PathLink) -> Option<(Span, f64)> {
     let ports = examined.link.ends.iter().flat_map(|end| end.ports(context.case.seen));
     let flows = ports.flat_map(|port| &port.flows).filter(|(span, _)| span.overlaps(context.timing.cause));

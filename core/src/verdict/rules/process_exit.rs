@@ -4,7 +4,7 @@ use super::steps;
 use crate::logs::LogError;
 use crate::model::Confidence::{High, Medium};
 use crate::model::EvidenceKind::Processes;
-use crate::model::{Exit, Manner, NextStep, Verdict};
+use crate::model::{Exit, ExitKind, NextStep, Verdict};
 use crate::verdict::candidate::{Candidate, Kind, Place, When};
 use crate::verdict::facts::RuleContext;
 use crate::verdict::facts::exits::Exits;
@@ -30,14 +30,14 @@ pub fn find<'c>(context: &'c RuleContext<'c>) -> Vec<Candidate<'c>> {
     let mut ended: Vec<_> = present.iter().filter_map(|member| Some((*member, member.process.exit?))).collect();
     ended.sort_by_key(|(_, exit)| exit.span.to);
     let first =
-        ended.into_iter().find(|(member, exit)| exit.manner != Some(Manner::Code(0)) || was_missed(member, exit));
+        ended.into_iter().find(|(member, exit)| exit.manner != Some(ExitKind::Code(0)) || was_missed(member, exit));
     Vec::from_iter(first.map(|(member, exit)| candidate(context, member, exit, is_peer(&member))))
 }
 
 fn candidate<'c>(context: &RuleContext, member: Member<'c>, exit: Exit, is_peer: bool) -> Candidate<'c> {
     let confidence = match exit.manner {
         Some(manner) if manner.is_own_fault() => High,
-        Some(Manner::Signal(signal)) if is_peer && signal != LogError::SIGABRT => High,
+        Some(ExitKind::Signal(signal)) if is_peer && signal != LogError::SIGABRT => High,
         _ => Medium,
     };
     let manner = exit.manner.map_or_else(|| "ended".to_owned(), |manner| manner.to_string());
@@ -47,7 +47,7 @@ fn candidate<'c>(context: &RuleContext, member: Member<'c>, exit: Exit, is_peer:
         Finding::new(Verdict::Application, confidence, format!("{name} {manner} at {time}")).because(Processes, text);
     finding.suspects.extend(member.suspects());
     finding = match exit.manner {
-        Some(Manner::OutOfMemory) => finding.then(Scheduler::of(context.case.log).more_memory()),
+        Some(ExitKind::OutOfMemory) => finding.then(Scheduler::of(context.case.log).more_memory()),
         _ => finding
             .then(NextStep::advice(format!("Read what {name} printed last.")))
             .then(steps::kernel_log(member.host)),

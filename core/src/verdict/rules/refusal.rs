@@ -41,7 +41,7 @@ fn by_event<'c>(context: &'c RuleContext, host: &'c str) -> Option<Candidate<'c>
     Some(candidate(place, event.kind == AsyncEvent::QP_ACCESS_ERR, when, finding))
 }
 
-/// The sender's own counter only mirrors its log line. The receiver is a second witness.
+/// The sender's own counter only repeats its log line. The receiver's counter is independent evidence.
 fn by_counter<'c>(context: &RuleContext, host: &'c str, port: &'c PortHistory) -> Option<Candidate<'c>> {
     port.rises_in(context.timing.cause.widened(RETRY_LAG, 0)).find_map(|rise| {
         let (what, is_access) = match rise.counter.signal() {

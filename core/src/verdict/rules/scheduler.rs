@@ -13,8 +13,9 @@ pub fn find<'c>(context: &'c RuleContext<'c>) -> Vec<Candidate<'c>> {
     let finding = match job.outcome() {
         Outcome::NodeFailed => {
             let mut finding = Finding::new(Verdict::Node, Medium, "the scheduler lost one of its hosts".to_owned());
-            let fell_silent = |host: &&str| context.reporter(host).is_some() && !context.unwatched(host).is_empty();
-            let silent = context.hosts_by_relevance().into_iter().filter(fell_silent).take(4);
+            let stopped_reporting =
+                |host: &&str| context.reporter(host).is_some() && !context.unwatched(host).is_empty();
+            let silent = context.hosts_by_relevance().into_iter().filter(stopped_reporting).take(4);
             finding.suspects.extend(silent.map(|host| Suspect::Host { name: host.to_owned() }));
             finding.then(scheduler.lost_hosts())
         }

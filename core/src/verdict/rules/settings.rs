@@ -6,7 +6,7 @@ use crate::model::{AsyncEvent, LinkLayer, NextStep, PortInfo, Signal, Suspect, V
 use crate::verdict::candidate::{Candidate, Kind, Place, When};
 use crate::verdict::commands::PARTITIONS;
 use crate::verdict::facts::RuleContext;
-use crate::verdict::facts::pairs::{Pair, Party};
+use crate::verdict::facts::pairs::{ConnectionSide, Pair};
 use crate::verdict::finding::Finding;
 use crate::verdict::shell;
 
@@ -51,7 +51,7 @@ pub fn find<'c>(context: &'c RuleContext<'c>) -> Vec<Candidate<'c>> {
 fn with_any_peer(context: &RuleContext) -> Option<Finding> {
     let pair = Some(&context.pairs[0]).filter(|pair| pair.peer.host.is_none())?;
     let finding = context.hosts.iter().filter(|host| pair.own.host.as_ref() != Some(host)).find_map(|host| {
-        let peer = Party { host: Some(host.clone()), links: context.usage.links_of(&context.case, host) };
+        let peer = ConnectionSide { host: Some(host.clone()), links: context.usage.links_of(&context.case, host) };
         mismatch(context, &Pair { own: pair.own.clone(), peer })
     })?;
     Some(finding.although(Medium, Settings, "The log does not say that this was the peer."))
@@ -59,7 +59,7 @@ fn with_any_peer(context: &RuleContext) -> Option<Finding> {
 
 fn mismatch(context: &RuleContext, pair: &Pair) -> Option<Finding> {
     let (host, peer) = pair.own.host.as_deref().zip(pair.peer.host.as_deref())?;
-    let infos = |party: &Party| -> Vec<&PortInfo> {
+    let infos = |party: &ConnectionSide| -> Vec<&PortInfo> {
         let versions = context.ports(party).into_iter().filter_map(|port| port.version_at(context.timing.cause.to));
         versions.map(|version| &version.info).filter(|info| info.state.is_up()).collect()
     };
@@ -119,7 +119,7 @@ fn partition_trouble(context: &RuleContext, pair: &Pair) -> Option<Finding> {
         let drops = drops.map(|rise| (Counters, format!("{} rose by {} at {host} {name}.", rise.counter, rise.amount)));
         let (kind, text) = removed.or(drops)?;
         let mut finding =
-            Finding::new(Verdict::Configuration, Medium, format!("the partition table of {host} shut its traffic out"))
+            Finding::new(Verdict::Configuration, Medium, format!("the partition table of {host} blocked its traffic"))
                 .suspect(Suspect::Setting { name: "P_Key".into() })
                 .suspect(Suspect::Host { name: host.to_owned() })
                 .because(kind, text)

@@ -9,7 +9,7 @@ use crate::verdict::candidate::{Candidate, Kind, Place, When};
 use crate::verdict::facts::{PathLink, RuleContext};
 use crate::verdict::finding::Finding;
 
-/// A link is the limit once it carries this part of its rate, in at least this part of the job's minutes.
+/// A link is a bottleneck if it carries `FULL` of its rate in at least `OFTEN` of the job's minutes.
 const FULL: f64 = 0.7;
 const OFTEN: f64 = 0.25;
 

@@ -22,7 +22,7 @@ pub fn widen(context: &RuleContext, candidate: &mut Candidate) {
     let went_down = |link: &Link| !context.condition(link, window).falls.is_empty();
     let had_errors = |link: &Link| {
         let then = context.condition(link, context.timing.cause);
-        then.is_damaged() && !is_chronic(context, link, &then)
+        then.exceeds_error_threshold() && !is_chronic(context, link, &then)
     };
     let (what, is_bad): (_, &dyn Fn(&Link) -> bool) = match candidate.kind {
         Kind::LinkDown => ("went down", &went_down),

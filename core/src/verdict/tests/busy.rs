@@ -34,7 +34,7 @@ fn hold(site: &mut Site, host: &str, pid: u32, job: &str, rail: usize) {
     site.seen.reporter_mut(host).add_process(Process { pid, started: START, job, devices, ..Process::default() });
 }
 
-fn end(site: &mut Site, host: &str, pid: u32, manner: Manner) {
+fn end(site: &mut Site, host: &str, pid: u32, manner: ExitKind) {
     let exit = Exit { span: Span::at(site.now), manner: Some(manner) };
     site.seen.reporter_mut(host).processes.iter_mut().find(|process| process.pid == pid).unwrap().exit = Some(exit);
 }
@@ -65,7 +65,7 @@ fn a_neighbours_retries_are_not_this_jobs() {
         hold(&mut site, "n1", 8, "8", neighbours_rail);
         site.count("n1", neighbours_rail, GAVE_UP);
         if neighbour_failed {
-            end(&mut site, "n1", 8, Manner::Signal(6));
+            end(&mut site, "n1", 8, ExitKind::Signal(6));
         }
         site.pass(40 * SECOND);
         judge(&site, &job(&site, "n[1,3]", START), EXITED).summary
@@ -196,7 +196,7 @@ fn a_host_that_died_and_stayed_dead_is_named_and_three_on_one_switch_name_that()
 #[test]
 fn nothing_after_the_end_changes_a_verdict() {
     let mut site = working(1);
-    site.count("n4", 0, DAMAGE);
+    site.count("n4", 0, LINK_ERRORS);
     site.count("n1", 0, GAVE_UP);
     let (ended, log) = (job(&site, "n[1-6]", START), openib("n1", "n4", 12));
     site.pass(5 * SECOND);

@@ -3,7 +3,7 @@
 use super::*;
 
 fn past(name: &str, hosts: &str, failure: Option<(FailureKind, [&str; 2])>) -> PastJob {
-    let failure = failure.map(|(kind, parties)| Imprint {
+    let failure = failure.map(|(kind, parties)| FailureRecord {
         kind,
         parties: parties.map(String::from).into(),
         status: Some(WcStatus(2)),

@@ -3,9 +3,9 @@
 use super::*;
 
 #[test]
-fn damage_on_the_peers_cable_names_both_its_ends() {
+fn errors_on_the_peers_cable_name_both_its_ends() {
     let mut site = Site::new(6, 1);
-    site.count("n4", 0, DAMAGE);
+    site.count("n4", 0, LINK_ERRORS);
     site.count("n1", 0, GAVE_UP);
     assert_says(&fail(&site, &openib("n1.local", "N4", 12)), Fabric, High, "link n4 mlx5_0:1 ↔ leaf2 port 1");
 }
@@ -23,9 +23,9 @@ fn retry_exceeded_alone_is_inconclusive_and_lists_what_was_and_was_not_seen() {
 #[test]
 fn a_link_off_the_path_is_not_blamed() {
     let mut site = Site::new(6, 2);
-    site.count("n3", 0, DAMAGE);
+    site.count("n3", 0, LINK_ERRORS);
     site.pull_cable("n6", 0);
-    site.count("n4", 1, DAMAGE);
+    site.count("n4", 1, LINK_ERRORS);
     assert_eq!(fail(&site, &ucx_retry("n1", "mlx5_0", "dlid=104")).verdict, Inconclusive);
     let other_rail = fail(&site, &ucx_retry("n1", "mlx5_1", "dlid=204"));
     assert_says(&other_rail, Fabric, High, "link n4 mlx5_1:1 ↔ leaf2 port 11");
@@ -34,7 +34,7 @@ fn a_link_off_the_path_is_not_blamed() {
 #[test]
 fn the_senders_counters_tell_the_rail() {
     let mut site = Site::new(6, 2);
-    site.count("n4", 1, DAMAGE);
+    site.count("n4", 1, LINK_ERRORS);
     assert_eq!(fail(&site, &openib("n1", "n4", 12)).confidence, Medium);
     site.count("n1", 0, GAVE_UP);
     assert_eq!(fail(&site, &openib("n1", "n4", 12)).verdict, Inconclusive);
@@ -76,16 +76,16 @@ fn a_link_that_is_always_noisy_is_weak_evidence_until_it_surges() {
 #[test]
 fn a_reply_proves_the_path_however_noisy() {
     let mut site = Site::new(6, 1);
-    site.count("n2", 0, DAMAGE);
+    site.count("n2", 0, LINK_ERRORS);
     assert_says(&fail(&site, &openib("n1", "n2", 10)), Application, Medium, "program solver");
     site.count("n2", 0, &[("resp_remote_access_errors", 1)]);
     assert_says(&fail(&site, &openib("n1", "n2", 10)), Application, High, "program solver");
 }
 
 #[test]
-fn a_flush_or_a_local_status_takes_its_cause_from_a_fall_and_not_from_damage() {
+fn a_flush_or_a_local_status_takes_its_cause_from_a_link_down_and_not_from_errors() {
     let mut site = Site::new(6, 1);
-    site.count("n1", 0, DAMAGE);
+    site.count("n1", 0, LINK_ERRORS);
     assert_eq!(fail(&site, &openib("n1", "n2", 5)).verdict, Inconclusive);
     site.pull_cable("n1", 0);
     assert_says(&fail(&site, &openib("n1", "n2", 5)), Fabric, High, "link n1 mlx5_0:1 ↔ leaf1 port 1");
@@ -95,7 +95,7 @@ fn a_flush_or_a_local_status_takes_its_cause_from_a_fall_and_not_from_damage() {
 #[test]
 fn a_crash_explains_the_retries_only_if_it_came_first() {
     let mut site = Site::new(6, 1);
-    site.count("n4", 0, DAMAGE);
+    site.count("n4", 0, LINK_ERRORS);
     let crash = "[n4:51 :0:51] Caught signal 11 (Segmentation fault: address not mapped to object at address 0x8)\n";
     let retry = ucx_retry("n1", "mlx5_0", "dlid=104");
     assert_eq!(fail(&site, &format!("{crash}{retry}")).verdict, Application);
@@ -168,11 +168,11 @@ fn a_silent_or_saturated_peer_is_missing_and_not_clean() {
 }
 
 #[test]
-fn damage_is_not_certain_while_the_peer_is_unwatched() {
+fn link_errors_are_not_certain_while_the_peer_is_unwatched() {
     let mut site = Site::new(6, 1);
     site.silence("n4");
     site.pass(MINUTE);
-    site.count("n1", 0, DAMAGE);
+    site.count("n1", 0, LINK_ERRORS);
     assert_eq!(fail(&site, &openib("n1", "n4", 12)).confidence, Medium);
 }
 
@@ -204,7 +204,7 @@ fn what_began_after_the_error_did_not_cause_it() {
     let mut site = Site::new(6, 1);
     site.count("n1", 0, GAVE_UP);
     site.pass(5 * SECOND);
-    site.count("n4", 0, DAMAGE);
+    site.count("n4", 0, LINK_ERRORS);
     site.pull_cable("n4", 0);
     assert_eq!(fail(&site, &openib("n1", "n4", 12)).verdict, Inconclusive);
 }
@@ -230,7 +230,7 @@ fn a_flap_excuses_no_refusal_that_came_later_or_at_the_other_end_and_no_silent_e
 }
 
 #[test]
-fn slight_damage_and_traffic_within_one_host_are_weak_evidence() {
+fn few_errors_and_traffic_within_one_host_are_weak_evidence() {
     let mut site = Site::new(6, 1);
     site.count("n4", 0, &[("excessive_buffer_overrun_errors", 1)]);
     site.count("n2", 0, &[("link_downed", 1)]);

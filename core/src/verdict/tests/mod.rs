@@ -15,7 +15,7 @@ use crate::model::*;
 
 const START: Time = Time(1_800_000_010_000);
 const GAVE_UP: &[(&str, u64)] = &[("local_ack_timeout_err", 7), ("req_transport_retries_exceeded", 1)];
-const DAMAGE: &[(&str, u64)] = &[("symbol_error", 5000), ("port_rcv_errors", 300)];
+const LINK_ERRORS: &[(&str, u64)] = &[("symbol_error", 5000), ("port_rcv_errors", 300)];
 
 fn openib(host: &str, peer: &str, status: u8) -> String {
     let words = match status {

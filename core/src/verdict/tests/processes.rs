@@ -17,8 +17,8 @@ fn so_far(site: &Site) -> Diagnosis {
 fn a_killed_peer_and_lost_packets_differ_by_who_ended_first_even_within_one_reading() {
     let ending = |peer_after: Millis| {
         let mut site = running();
-        site.end_rank("n1", 3000, Manner::Code(1));
-        site.end_rank("n4", peer_after, Manner::Signal(9));
+        site.end_rank("n1", 3000, ExitKind::Code(1));
+        site.end_rank("n4", peer_after, ExitKind::Signal(9));
         site.count("n1", 0, GAVE_UP);
         fail(&site, &openib("n1", "n4", 12))
     };
@@ -31,26 +31,26 @@ fn a_killed_peer_and_lost_packets_differ_by_who_ended_first_even_within_one_read
 
 #[test]
 fn an_earlier_harmless_retry_does_not_make_a_killed_peer_a_survivor() {
-    let ending = |manner: Manner, readings_until_it_gives_up: usize| {
+    let ending = |manner: ExitKind, readings_until_it_gives_up: usize| {
         let mut site = running();
         site.count("n1", 0, &[("local_ack_timeout_err", 1)]);
         site.end_rank("n4", 1000, manner);
         (0..readings_until_it_gives_up).for_each(|_| site.count("n1", 0, &[("local_ack_timeout_err", 3)]));
-        site.end_rank("n1", 3000, Manner::Code(1));
+        site.end_rank("n1", 3000, ExitKind::Code(1));
         site.count("n1", 0, GAVE_UP);
         fail(&site, &openib("n1", "n4", 12))
     };
-    assert_says(&ending(Manner::Signal(9), 1), Application, Medium, "rank 3");
-    assert!(ending(Manner::Signal(9), 1).chain.unwrap()[1].text.contains("before the retries ran out"));
+    assert_says(&ending(ExitKind::Signal(9), 1), Application, Medium, "rank 3");
+    assert!(ending(ExitKind::Signal(9), 1).chain.unwrap()[1].text.contains("before the retries ran out"));
     // Neither a launcher nor a library ends a process for lost packets before the sender has given up or ended.
-    assert_eq!(ending(Manner::Signal(9), 0).verdict, Application);
-    assert_eq!(ending(Manner::Signal(6), 1).verdict, Application);
+    assert_eq!(ending(ExitKind::Signal(9), 0).verdict, Application);
+    assert_eq!(ending(ExitKind::Signal(6), 1).verdict, Application);
 }
 
 #[test]
 fn a_peer_that_aborts_after_its_own_transport_error_is_no_cause() {
     let mut site = running();
-    site.end_rank("n4", 1000, Manner::Signal(6));
+    site.end_rank("n4", 1000, ExitKind::Signal(6));
     site.count("n4", 0, GAVE_UP);
     site.count("n1", 0, GAVE_UP);
     assert_eq!(fail(&site, &openib("n1", "n4", 12)).verdict, Fabric);
@@ -72,7 +72,7 @@ fn a_living_peer_blames_the_fabric_only_after_traffic_and_with_settings_unchange
 fn another_jobs_processes_and_events_are_no_evidence() {
     let mut site = Site::new(6, 1);
     site.start_ranks("8");
-    site.end_rank("n4", 0, Manner::Signal(11));
+    site.end_rank("n4", 0, ExitKind::Signal(11));
     let event = Event { job: Some("8".into()), ..Event::new(site.now, "mlx5_0", AsyncEvent::QP_ACCESS_ERR) };
     site.seen.reporter_mut("n4").add_event(event.clone());
     site.count("n1", 0, GAVE_UP);
@@ -84,7 +84,7 @@ fn another_jobs_processes_and_events_are_no_evidence() {
 #[test]
 fn a_job_that_a_scheduler_ends_blames_no_rank() {
     let mut site = running();
-    site.end_rank("n2", 0, Manner::Signal(15));
+    site.end_rank("n2", 0, ExitKind::Signal(15));
     site.pass(5 * SECOND);
     assert_eq!(fail(&site, "step 1\n").verdict, Inconclusive);
 }
@@ -173,7 +173,7 @@ fn the_schedulers_word_explains_a_job_that_printed_nothing() {
 fn an_abort_whose_words_are_lost_is_not_the_programs_if_its_adapter_gave_up() {
     let log = "srun: error: n1: task 0: Aborted\n";
     let mut site = running();
-    site.end_rank("n1", 1000, Manner::Signal(6));
+    site.end_rank("n1", 1000, ExitKind::Signal(6));
     site.count("n1", 0, &[("local_ack_timeout_err", 7), ("req_cqe_error", 1)]);
     assert_eq!(fail(&site, log).verdict, Fabric);
     assert_eq!(fail(&running(), log).verdict, Application);
@@ -182,7 +182,7 @@ fn an_abort_whose_words_are_lost_is_not_the_programs_if_its_adapter_gave_up() {
 #[test]
 fn a_rank_that_left_long_before_it_was_missed_is_the_cause() {
     let mut site = running();
-    site.end_rank("n4", 0, Manner::Code(0));
+    site.end_rank("n4", 0, ExitKind::Code(0));
     site.carry(5, 1_000_000);
     site.count("n1", 0, GAVE_UP);
     assert_says(&fail(&site, "step 1\n"), Application, Medium, "rank 3");

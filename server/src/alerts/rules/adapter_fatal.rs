@@ -4,44 +4,45 @@ use fabricwatch_core::fabric::{PortHistory, Reporter};
 use fabricwatch_core::logs::{Fault, Reader};
 use fabricwatch_core::model::{AsyncEvent, DAY, MINUTE, Millis, SECOND, Span, Verdict};
 
-use super::{Finding, Rule, Sight, Stage};
+use super::{AlertContext, Finding, Rule, Stage};
 use crate::config::Length;
 
 /// A host that stops may unload its drivers this long before its agent's last report.
 const STOPPING: Millis = 30 * SECOND;
-/// An adapter that has been away for longer was taken out.
+/// An adapter that has been absent for longer than this is taken to have been removed.
 const LONGEST_ABSENCE: Millis = DAY;
 
 settings! {
     Critical,
     quiet: 5 * MINUTE,
-    /// To see its host live on: a driver that is unloaded raises the same event.
+    /// How long to wait to see that the host stays up: unloading a driver raises the same event.
     wait: Length = Length(2 * SECOND),
-    /// Whether an active adapter that leaves its host counts.
+    /// Whether to alert when an active adapter disappears from its host.
     vanished: bool = true,
 }
 
-struct Sign {
-    /// Absent where only its PCI address is known.
+struct FailureEvidence {
+    /// `None` if only the adapter's PCI address is known.
     device: Option<String>,
     span: Span,
     text: String,
 }
 
-pub fn find(sight: &Sight, (host, agent): (&str, &Reporter)) -> Option<Finding> {
-    let settings = &sight.rules.adapter_fatal;
-    let window = Span::at(sight.now).widened(settings.quiet.0.max(super::NEWS), MINUTE);
-    let ports: Vec<_> = sight.seen.ports_of(host).map(|(_, port)| port).collect();
+pub fn find(context: &AlertContext, (host, agent): (&str, &Reporter)) -> Option<Finding> {
+    let settings = &context.rules.adapter_fatal;
+    let window = Span::at(context.now).widened(settings.quiet.0.max(super::MAX_EVENT_AGE), MINUTE);
+    let ports: Vec<_> = context.seen.ports_of(host).map(|(_, port)| port).collect();
     let absent: Vec<_> =
-        ports.iter().filter(|_| settings.vanished).filter_map(|port| absence(sight, agent, port, &ports)).collect();
+        ports.iter().filter(|_| settings.vanished).filter_map(|port| absence(context, agent, port, &ports)).collect();
     let is_absent = !absent.is_empty();
-    let mut signs: Vec<Sign> =
+    let mut signs: Vec<FailureEvidence> =
         events(agent, window, &ports).chain(logged(agent, window, &ports)).chain(absent).collect();
-    // What its agent outlived by a while is no part of the shutdown, though it may be the reason for it.
-    let is_shutdown = |sign: &Sign| agent.restarts().any(|restart| restart.widened(STOPPING, 0).contains(sign.span.to));
+    // Ignore evidence from a host's shutdown. Earlier evidence counts, since it may be the reason for the shutdown.
+    let is_shutdown =
+        |sign: &FailureEvidence| agent.restarts().any(|restart| restart.widened(STOPPING, 0).contains(sign.span.to));
     signs.retain(|sign| !is_shutdown(sign));
     let onset = signs.iter().map(|sign| sign.span).max_by_key(|span| span.from)?;
-    let first = signs.iter().map(|sign| sign.span).filter(|span| sight.is_news(*span, super::interval(agent))).min();
+    let first = signs.iter().map(|sign| sign.span).filter(|span| context.is_news(*span, super::interval(agent))).min();
     let summary = match signs.iter().find_map(|sign| sign.device.as_ref()) {
         Some(device) => format!("Adapter {device} of {host} failed"),
         None => format!("An adapter of {host} failed"),
@@ -50,8 +51,8 @@ pub fn find(sight: &Sight, (host, agent): (&str, &Reporter)) -> Option<Finding> 
     finding.scope.exclude.insert(host.into());
     finding.scope.verdict = Some(Verdict::Node);
     Some(Finding {
-        stage: first.map_or(Stage::Holding, |first| sight.stage_after(first, settings.wait.0, &[agent])),
-        last_seen: if is_absent { sight.now } else { onset.to },
+        stage: first.map_or(Stage::KeepOpen, |first| context.stage_after(first, settings.wait.0, &[agent])),
+        last_seen: if is_absent { context.now } else { onset.to },
         detail: signs.iter().take(4).map(|sign| &*sign.text).collect::<Vec<_>>().join(" "),
         simulated: agent.simulated,
         ..finding
@@ -62,18 +63,22 @@ fn is_virtual(port: &PortHistory) -> bool {
     port.versions.iter().any(|version| version.info.physical_device.is_some())
 }
 
-fn events<'a>(agent: &'a Reporter, window: Span, ports: &'a [&PortHistory]) -> impl Iterator<Item = Sign> + 'a {
+fn events<'a>(
+    agent: &'a Reporter,
+    window: Span,
+    ports: &'a [&PortHistory],
+) -> impl Iterator<Item = FailureEvidence> + 'a {
     let fatal = agent.events_in(window).iter().filter(|event| event.kind == AsyncEvent::DEVICE_FATAL);
     fatal.filter(|event| !ports.iter().any(|port| port.name.device == event.device && is_virtual(port))).map(|event| {
         let text = format!("{} raised {} at {}.", event.device, event.kind, event.time.time_of_day());
-        Sign { device: Some(event.device.clone()), span: Span::at(event.time), text }
+        FailureEvidence { device: Some(event.device.clone()), span: Span::at(event.time), text }
     })
 }
 
 /// The newest line of the kernel's log in which a driver gives up on its adapter.
-fn logged(agent: &Reporter, window: Span, ports: &[&PortHistory]) -> Option<Sign> {
+fn logged(agent: &Reporter, window: Span, ports: &[&PortHistory]) -> Option<FailureEvidence> {
     agent.kernel_lines.iter().rev().take_while(|line| line.time >= window.from).find_map(|line| {
-        // A virtual function is reset when it changes hands.
+        // Ignore virtual functions: they are reset whenever they are reassigned.
         let functions = ports.iter().filter(|port| is_virtual(port)).flat_map(|port| &port.versions);
         if functions
             .filter_map(|version| version.info.pci_address.as_deref())
@@ -84,17 +89,27 @@ fn logged(agent: &Reporter, window: Span, ports: &[&PortHistory]) -> Option<Sign
         let mut reader = Reader::default();
         reader.feed(format!("{}\n", line.text).as_bytes());
         reader.finish().errors.iter().find(|error| error.fault == Fault::Hardware && error.device.is_some())?;
-        Some(Sign { device: None, span: Span::at(line.time), text: format!("The kernel logged: {}", line.text) })
+        Some(FailureEvidence {
+            device: None,
+            span: Span::at(line.time),
+            text: format!("The kernel logged: {}", line.text),
+        })
     })
 }
 
-/// A virtual function comes and goes with containers, and an adapter that is renamed keeps its GUID.
-fn absence(sight: &Sight, agent: &Reporter, port: &PortHistory, siblings: &[&PortHistory]) -> Option<Sign> {
-    let gone = port.versions.last().filter(|last| last.info.gone && sight.now - last.time < LONGEST_ABSENCE)?;
+/// Detects a vanished adapter. Ignores virtual functions, which come and go, and renamed adapters, which keep their
+/// GUID.
+fn absence(
+    context: &AlertContext,
+    agent: &Reporter,
+    port: &PortHistory,
+    siblings: &[&PortHistory],
+) -> Option<FailureEvidence> {
+    let gone = port.versions.last().filter(|last| last.info.gone && context.now - last.time < LONGEST_ABSENCE)?;
     let guid = port.versions.iter().rev().find_map(|version| version.info.guid);
     let mut present = siblings.iter().filter_map(|port| port.versions.last()).filter(|version| !version.info.gone);
     let is_renamed = guid.is_some() && present.any(|version| version.info.guid == guid);
-    (port.was_ever_up && !is_virtual(port) && !is_renamed).then(|| Sign {
+    (port.was_ever_up && !is_virtual(port) && !is_renamed).then(|| FailureEvidence {
         device: Some(port.name.device.clone()),
         span: Span::at(gone.time).widened(super::interval(agent), 0),
         text: format!("{} left its host at {}.", port.name.device, gone.time.time_of_day()),

@@ -5,27 +5,27 @@ use std::num::NonZeroUsize;
 use fabricwatch_core::fabric::{Condition, Reporter};
 use fabricwatch_core::model::{DAY, MINUTE, Millis, Span, Time};
 
-use super::{Finding, Rule, Sight, Stage};
+use super::{AlertContext, Finding, Rule, Stage};
 use crate::config::Length;
 
-/// A host that has been away for longer is no news to a server that starts.
+/// A host that has been silent for longer than this opens no new incident.
 const LONG_GONE: Millis = DAY;
 
 settings! {
     Warning,
     quiet: 2 * MINUTE,
-    /// In an outage.
+    /// How long an agent may be silent during an outage.
     after: Length = Length(MINUTE),
-    /// Otherwise: the longest that a host takes to restart.
+    /// How long an agent may be silent otherwise: the longest that a host takes to restart.
     reboot: Length = Length(15 * MINUTE),
     /// The fewest silent agents that can be an outage.
     hosts: NonZeroUsize = const { NonZeroUsize::new(3).unwrap() },
 }
 
-pub fn find(sight: &Sight) -> Vec<Finding> {
-    let (settings, now) = (&sight.rules.agents_silent, sight.now);
+pub fn find(context: &AlertContext) -> Vec<Finding> {
+    let (settings, now) = (&context.rules.agents_silent, context.now);
     let agents =
-        sight.seen.reporters.iter().filter(|(host, it)| !it.sweeps() && !sight.retired_hosts.contains(&***host));
+        context.seen.reporters.iter().filter(|(host, it)| !it.sweeps() && !context.retired_hosts.contains(&***host));
     let (mut reporting, mut silent) = (0, Vec::new());
     for (host, agent) in agents {
         match agent.last_heard() {
@@ -34,19 +34,21 @@ pub fn find(sight: &Sight) -> Vec<Finding> {
             None => {}
         }
     }
-    let has_lasted = |heard: Time, length: Length| now - heard.max(sight.listening_since) >= length.0;
-    // Those that have been away for longer than a restart takes make no outage of the next one.
+    let has_lasted = |heard: Time, length: Length| now - heard.max(context.listening_since) >= length.0;
+    // Agents that have been silent for longer than a reboot do not count towards a new outage.
     let lately =
         || silent.iter().filter(|(.., heard)| has_lasted(*heard, settings.after) && now - *heard < settings.reboot.0);
     let is_outage = lately().count() >= settings.hosts.get().max(reporting)
         || lately()
-            .filter(|(host, _, heard)| is_seen_running(sight, host, *heard))
+            .filter(|(host, _, heard)| is_seen_running(context, host, *heard))
             .nth(settings.hosts.get() - 1)
             .is_some();
     let finding = |&(host, agent, heard): &(&str, &Reporter, Time)| {
         let stage = match now - heard {
-            length if length > LONG_GONE.max(settings.reboot.0.saturating_mul(2)) => Stage::Holding,
-            _ if has_lasted(heard, settings.reboot) || is_outage && has_lasted(heard, settings.after) => Stage::Ripe,
+            length if length > LONG_GONE.max(settings.reboot.0.saturating_mul(2)) => Stage::KeepOpen,
+            _ if has_lasted(heard, settings.reboot) || is_outage && has_lasted(heard, settings.after) => {
+                Stage::Confirmed
+            }
             _ => Stage::Waiting,
         };
         let summary = format!("The agent on {host} has been silent since {}", heard.time_of_day());
@@ -57,12 +59,12 @@ pub fn find(sight: &Sight) -> Vec<Finding> {
     silent.iter().map(finding).collect()
 }
 
-/// A sweep has seen one of its links stay up, which a restart would not have let it.
-fn is_seen_running(sight: &Sight, host: &str, heard: Time) -> bool {
-    sight.fabric.links_of_host(host).iter().map(|index| &sight.fabric.links[*index]).any(|link| {
-        let mut watchers = link.watchers(sight.seen);
-        watchers.any(|(.., watcher)| watcher.last_heard() > Some(heard + sight.rules.agents_silent.after.0 / 2)) && {
-            let since = Condition::of(link, sight.seen, Span::new(heard, sight.now), sight.thresholds);
+/// Whether a sweep saw one of the host's links stay up, which rules out a restart.
+fn is_seen_running(context: &AlertContext, host: &str, heard: Time) -> bool {
+    context.fabric.links_of_host(host).iter().map(|index| &context.fabric.links[*index]).any(|link| {
+        let mut watchers = link.watchers(context.seen);
+        watchers.any(|(.., watcher)| watcher.last_heard() > Some(heard + context.rules.agents_silent.after.0 / 2)) && {
+            let since = Condition::of(link, context.seen, Span::new(heard, context.now), context.thresholds);
             since.down.is_empty() && since.falls.is_empty() && since.host_off.iter().all(|off| off.to < heard)
         }
     })

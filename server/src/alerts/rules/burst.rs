@@ -7,7 +7,7 @@ use fabricwatch_core::fabric::{PortHistory, Rise};
 use fabricwatch_core::model::counters::failed_requests;
 use fabricwatch_core::model::{MINUTE, Millis, Signal, Span, Time, Verdict, describe_duration, short_name};
 
-use super::{Finding, Rule, Severity, Sight, Stage, Within};
+use super::{AlertContext, Finding, Rule, Severity, Stage, Within};
 use crate::alerts::AffectedJob;
 
 settings! {
@@ -34,13 +34,13 @@ impl Tally {
     }
 }
 
-/// On these hosts, and on those that logs name.
-pub fn find(sight: &Sight, hosts: &BTreeSet<String>) -> Vec<Finding> {
-    let within = sight.rules.qp_error_burst.within.0;
-    let window = Span::at(sight.now).widened(within, MINUTE);
+/// Finds bursts on these hosts, and on any host that job logs name.
+pub fn find(context: &AlertContext, hosts: &BTreeSet<String>) -> Vec<Finding> {
+    let within = context.rules.qp_error_burst.within.0;
+    let window = Span::at(context.now).widened(within, MINUTE);
     let mut tallies: HashMap<String, Tally> = hosts.iter().map(|host| (host.clone(), Tally::default())).collect();
-    for (errors, job, simulated) in sight.logged_errors.iter().filter(|(errors, ..)| window.contains(errors.time)) {
-        let host = sight.fabric.hosts.resolve(&errors.host).map_or_else(|| short_name(&errors.host), String::from);
+    for (errors, job, simulated) in context.logged_errors.iter().filter(|(errors, ..)| window.contains(errors.time)) {
+        let host = context.fabric.hosts.resolve(&errors.host).map_or_else(|| short_name(&errors.host), String::from);
         let tally = tallies.entry(host).or_default();
         tally.logs += errors.count;
         tally.simulated |= simulated;
@@ -48,14 +48,14 @@ pub fn find(sight: &Sight, hosts: &BTreeSet<String>) -> Vec<Finding> {
         tally.reach(errors.time);
     }
     for (host, tally) in &mut tallies {
-        let Some(agent) = sight.seen.reporters.get(&**host).filter(|agent| !agent.sweeps()) else { continue };
+        let Some(agent) = context.seen.reporters.get(&**host).filter(|agent| !agent.sweeps()) else { continue };
         tally.simulated |= agent.simulated;
         for event in agent.events_in(window).iter().filter(|event| event.kind.is_queue_error()) {
             tally.events += u64::from(event.count);
             tally.jobs.extend(event.job.clone());
             tally.reach(event.time);
         }
-        for (_, port) in sight.seen.ports_of(host) {
+        for (_, port) in context.seen.ports_of(host) {
             let count = counted_errors(port, window, within);
             tally.counters = tally.counters.saturating_add(count);
             let is_failure =
@@ -63,7 +63,7 @@ pub fn find(sight: &Sight, hosts: &BTreeSet<String>) -> Vec<Finding> {
             port.rises_in(window).filter(|_| count > 0).filter(is_failure).for_each(|rise| tally.reach(rise.span.to));
         }
     }
-    tallies.into_iter().filter_map(|(host, tally)| finding(sight, &host, tally)).collect()
+    tallies.into_iter().filter_map(|(host, tally)| finding(context, &host, tally)).collect()
 }
 
 fn counted_errors(port: &PortHistory, window: Span, within: Millis) -> u64 {
@@ -73,13 +73,13 @@ fn counted_errors(port: &PortHistory, window: Span, within: Millis) -> u64 {
     })
 }
 
-/// Errors that gathered over a long silence are no burst.
+/// Scales a rise to the window, so that errors which accumulated over a long gap do not count as a burst.
 fn share_in_window(rise: &Rise, within: Millis) -> u64 {
     (u128::from(rise.amount) * within as u128 / rise.span.length().max(within) as u128) as u64
 }
 
-fn finding(sight: &Sight, host: &str, tally: Tally) -> Option<Finding> {
-    let settings = &sight.rules.qp_error_burst;
+fn finding(context: &AlertContext, host: &str, tally: Tally) -> Option<Finding> {
+    let settings = &context.rules.qp_error_burst;
     // Logs alone never page as critical.
     let seen = tally.events.max(tally.counters);
     let logged = if seen == 0 && settings.severity == Severity::Critical { 0 } else { tally.logs };
@@ -93,7 +93,7 @@ fn finding(sight: &Sight, host: &str, tally: Tally) -> Option<Finding> {
     finding.scope.jobs = tally.jobs.into_iter().map(|id| AffectedJob { id, ..AffectedJob::default() }).collect();
     finding.scope.verdict = Some(Verdict::Inconclusive);
     Some(Finding {
-        stage: if sight.is_news(Span::at(span.to), 0) { Stage::Ripe } else { Stage::Holding },
+        stage: if context.is_news(Span::at(span.to), 0) { Stage::Confirmed } else { Stage::KeepOpen },
         detail: format!("Seen as {}. Flushes are not counted.", sources.join(", ")),
         simulated: tally.simulated,
         ..finding

@@ -1,23 +1,23 @@
-//! What the rules about a job share.
+//! Code shared by the job rules.
 
 use std::sync::Arc;
 
 use fabricwatch_core::model::{Diagnosis, End, Span, Suspect, Verdict};
 
-use super::{Finding, Rule, Sight};
+use super::{AlertContext, Finding, Rule};
 use crate::alerts::AffectedJob;
 use crate::alerts::finding::Blame;
 use crate::store::JobSummary;
 
 pub struct TroubledJob {
     pub listed: JobSummary,
-    pub inquest: Arc<Inquest>,
+    pub brief: Arc<DiagnosisBrief>,
 }
 
-/// The little that is needed of a diagnosis.
+/// The parts of a diagnosis that the job rules need.
 #[derive(Default)]
-pub struct Inquest {
-    /// The first, with its id if it is a link.
+pub struct DiagnosisBrief {
+    /// The first suspect, with its id if it is a link.
     suspect: Option<(Suspect, Option<String>)>,
     /// As [`Diagnosis::is_witnessed`].
     pub is_witnessed: bool,
@@ -25,8 +25,8 @@ pub struct Inquest {
     simulated: bool,
 }
 
-impl Inquest {
-    pub fn of(diagnosis: &Diagnosis) -> Inquest {
+impl DiagnosisBrief {
+    pub fn of(diagnosis: &Diagnosis) -> DiagnosisBrief {
         let with_id = |suspect: &Suspect| {
             let is_it = |ends: &Vec<End>| matches!(suspect, Suspect::Link { ends: its } if its == ends);
             (
@@ -34,7 +34,7 @@ impl Inquest {
                 diagnosis.links_examined.iter().find(|link| is_it(&link.ends)).map(|link| link.id.clone()),
             )
         };
-        Inquest {
+        DiagnosisBrief {
             suspect: diagnosis.suspects.first().map(with_id),
             is_witnessed: diagnosis.is_witnessed(),
             cause: diagnosis.cause_span,
@@ -44,15 +44,15 @@ impl Inquest {
 }
 
 impl TroubledJob {
-    /// `what` follows "Job 88123". `None` if the job's trouble is a retired link.
-    pub(super) fn finding(&self, sight: &Sight, rule: Rule, onset: Span, what: &str) -> Option<Finding> {
+    /// The summary is "Job 88123" followed by `what`. `None` if the suspect is a retired link.
+    pub(super) fn finding(&self, context: &AlertContext, rule: Rule, onset: Span, what: &str) -> Option<Finding> {
         let (job, verdict) = (&self.listed.job, self.listed.verdict);
         let subject = format!("{} {} {}", job.cluster, job.id, job.attempt);
         let mut finding = Finding::new(rule, &subject, onset, format!("Job {} {what}", job.label()));
-        let known = |host: &str| sight.fabric.hosts.resolve(host).unwrap_or(host).to_owned();
+        let known = |host: &str| context.fabric.hosts.resolve(host).unwrap_or(host).to_owned();
         let scope = &mut finding.scope;
-        match self.inquest.suspect.clone().filter(|_| self.listed.overruled.is_none()) {
-            Some((_, Some(id))) if sight.retired_links.contains(&id) => return None,
+        match self.brief.suspect.clone().filter(|_| self.listed.overruled.is_none()) {
+            Some((_, Some(id))) if context.retired_links.contains(&id) => return None,
             Some((Suspect::Link { ends }, id)) => {
                 scope.hosts.extend(ends.iter().filter(|end| end.device.is_some()).map(|end| known(&end.node)));
                 scope.switches.extend(ends.iter().filter(|end| end.device.is_none()).map(|end| end.node.clone()));
@@ -65,7 +65,7 @@ impl TroubledJob {
             }
             Some((Suspect::Host { name }, _)) if verdict == Some(Verdict::Node) => {
                 scope.hosts.insert(known(&name));
-                scope.exclude.extend(self.inquest.is_witnessed.then(|| known(&name)));
+                scope.exclude.extend(self.brief.is_witnessed.then(|| known(&name)));
                 finding.blame = Some(Blame::Host(known(&name)));
             }
             _ => scope.hosts.extend(job.run.nodes.iter().map(|host| known(&host))),
@@ -75,6 +75,6 @@ impl TroubledJob {
         finding.labels.extend(AffectedJob::from(job).alert_labels());
         finding.labels.extend((!job.cluster.is_empty()).then(|| ("cluster", job.cluster.clone())));
         let detail = self.listed.summary.clone().unwrap_or_default();
-        Some(Finding { detail, simulated: job.run.simulated || self.inquest.simulated, ..finding })
+        Some(Finding { detail, simulated: job.run.simulated || self.brief.simulated, ..finding })
     }
 }

@@ -2,30 +2,30 @@
 
 use fabricwatch_core::model::{Confidence, MINUTE, Outcome, Span, Verdict};
 
-use super::{Finding, Rule, Sight, TroubledJob};
+use super::{AlertContext, Finding, Rule, TroubledJob};
 
 settings! {
     Critical,
     quiet: 5 * MINUTE,
-    /// The least that the diagnosis must have.
+    /// The lowest confidence of a diagnosis that raises this alert.
     confidence: Confidence = Confidence::Medium,
 }
 
-pub fn find(sight: &Sight, troubled: &TroubledJob) -> Option<Finding> {
-    let TroubledJob { listed, inquest } = troubled;
-    let what = match listed.verdict.filter(|_| inquest.is_witnessed)? {
-        Verdict::Fabric => "was failed by the fabric",
-        Verdict::Node => "was failed by a node",
+pub fn find(context: &AlertContext, troubled: &TroubledJob) -> Option<Finding> {
+    let TroubledJob { listed, brief } = troubled;
+    let what = match listed.verdict.filter(|_| brief.is_witnessed)? {
+        Verdict::Fabric => "failed because of the fabric",
+        Verdict::Node => "failed because of a node",
         _ => return None,
     };
     let run = &listed.job.run;
-    let failed = match listed.job.is_unannounced() {
-        true => inquest.cause?.to.min(sight.now),
+    let failed = match listed.job.is_unreported_by_scheduler() {
+        true => brief.cause?.to.min(context.now),
         false => run.ended.filter(|_| run.outcome() != Outcome::Succeeded)?,
     };
-    // An admin who overrules a verdict knows of the job.
-    let is_sure = listed.overruled.is_none() && listed.confidence? >= sight.rules.job_failed.confidence;
-    let onset = inquest.cause.unwrap_or(Span::at(failed));
-    let finding = troubled.finding(sight, Rule::JobFailed, onset, what).filter(|_| is_sure)?;
+    // An admin who has overruled the verdict already knows about the job, so do not alert.
+    let is_sure = listed.overruled.is_none() && listed.confidence? >= context.rules.job_failed.confidence;
+    let onset = brief.cause.unwrap_or(Span::at(failed));
+    let finding = troubled.finding(context, Rule::JobFailed, onset, what).filter(|_| is_sure)?;
     Some(Finding { last_seen: failed, ..finding })
 }

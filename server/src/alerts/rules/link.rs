@@ -1,9 +1,9 @@
-//! What the rules about a link share.
+//! Code shared by the link rules.
 
 use fabricwatch_core::fabric::{Condition, HEALTH_WINDOW, Link, NodeKind, PortHistory, Reporter};
 use fabricwatch_core::model::{Millis, SECOND, Span, Verdict};
 
-use super::{Finding, Rule, Sight, Stage};
+use super::{AlertContext, Finding, Rule, Stage};
 
 /// By how much two hosts' clocks may differ.
 pub const CLOCK_SLACK: Millis = 2 * SECOND;
@@ -11,44 +11,44 @@ pub const CLOCK_SLACK: Millis = 2 * SECOND;
 pub struct LinkState<'a> {
     pub link: &'a Link,
     pub condition: Condition,
-    /// Each port that is watched, with its end's position and its watcher.
+    /// Each monitored port, with the index of its end and its agent or sweeper.
     pub watched: Vec<(usize, &'a PortHistory, &'a Reporter)>,
-    /// Those of the hosts at its ends.
+    /// The agents of the hosts at the link's ends.
     pub agents: Vec<&'a Reporter>,
-    /// That of its slowest watcher.
+    /// The longest reporting interval among the link's agents and sweepers.
     pub interval: Millis,
 }
 
 impl<'a> LinkState<'a> {
-    pub fn of(sight: &Sight<'a>, link: &'a Link) -> LinkState<'a> {
-        let window = Span::at(sight.now).widened(HEALTH_WINDOW, HEALTH_WINDOW);
-        let watched: Vec<_> = link.watchers(sight.seen).collect();
+    pub fn of(context: &AlertContext<'a>, link: &'a Link) -> LinkState<'a> {
+        let window = Span::at(context.now).widened(HEALTH_WINDOW, HEALTH_WINDOW);
+        let watched: Vec<_> = link.watchers(context.seen).collect();
         let adapters = link.ends.iter().filter(|end| end.kind == NodeKind::Adapter);
         LinkState {
             link,
-            condition: Condition::of(link, sight.seen, window, sight.thresholds),
-            agents: adapters.filter_map(|end| sight.seen.reporters.get(end.end.node.as_str())).collect(),
+            condition: Condition::of(link, context.seen, window, context.thresholds),
+            agents: adapters.filter_map(|end| context.seen.reporters.get(end.end.node.as_str())).collect(),
             interval: watched.iter().map(|(.., watcher)| super::interval(watcher)).max().unwrap_or(0),
             watched,
         }
     }
 
-    /// By the witness that timed it best.
-    pub fn last_fall(&self) -> Option<Span> {
+    /// When the link last went down, according to the source that timed it most precisely.
+    pub fn last_link_down(&self) -> Option<Span> {
         let spans = || self.condition.falls.iter().rev().map(|fall| fall.span);
         let last = spans().max_by_key(|span| span.from)?.widened(CLOCK_SLACK, 0);
         spans().filter(|span| span.overlaps(last)).min_by_key(|span| span.length())
     }
 
-    pub fn stage_of_fall(&self, sight: &Sight, fall: Span) -> Stage {
-        let settings = &sight.rules.link_down;
-        if self.link.host().is_some() && self.agents.is_empty() && sight.now - fall.to < settings.without_agent.0 {
-            return Stage::Holding;
+    pub fn stage_of_link_down(&self, context: &AlertContext, fall: Span) -> Stage {
+        let settings = &context.rules.link_down;
+        if self.link.host().is_some() && self.agents.is_empty() && context.now - fall.to < settings.without_agent.0 {
+            return Stage::KeepOpen;
         }
-        sight.stage_after(fall, settings.wait.0, &self.agents)
+        context.stage_after(fall, settings.wait.0, &self.agents)
     }
 
-    /// `what` follows the link's name.
+    /// The summary is the link's name followed by `what`.
     pub fn finding(&self, rule: Rule, onset: Span, what: &str) -> Finding {
         let (link, id) = (self.link, self.link.id.to_string());
         let mut finding = Finding::new(rule, &id, onset, format!("Link {} {what}", link.name()));

@@ -6,7 +6,7 @@ use fabricwatch_core::fabric::health;
 use fabricwatch_core::model::{Health, MINUTE, Millis, PortState, SECOND, Span, Time};
 
 use super::link::LinkState;
-use super::{Finding, Rule, Sight, Stage};
+use super::{AlertContext, Finding, Rule, Stage};
 use crate::config::Length;
 
 /// How long a subnet manager may take to bring up a port that was never seen active.
@@ -15,41 +15,45 @@ const CONFIGURING: Millis = 5 * MINUTE;
 settings! {
     Critical,
     quiet: 2 * MINUTE,
-    /// From the earliest moment at which it can have fallen: for its neighbours' reports, and to see its host live on.
+    /// The delay from the earliest time the link can have gone down, to hear from neighbours and see that its host
+    /// stays up.
     wait: Length = Length(2 * SECOND),
-    /// For the link of a host that has no agent, whose restart looks like a pulled cable.
+    /// The delay for a link whose host has no agent, where a restart looks like a pulled cable.
     without_agent: Length = Length(0),
 }
 
-pub fn find(sight: &Sight, state: &LinkState) -> Option<Finding> {
-    let (fall, down_since) = (state.last_fall(), last_seen_down(state));
-    let Some(since) = down_since else { return came_back(sight, state, fall?) };
+pub fn find(context: &AlertContext, state: &LinkState) -> Option<Finding> {
+    let (fall, down_since) = (state.last_link_down(), last_seen_down(state));
+    let Some(since) = down_since else { return came_back(context, state, fall?) };
     let onset = fall.unwrap_or(Span::at(since));
-    let judged = health(state.link, sight.seen, sight.now, sight.thresholds);
-    let is_configuring = fall.is_none() && sight.now - since < CONFIGURING && is_trained(state);
+    let judged = health(state.link, context.seen, context.now, context.thresholds);
+    let is_configuring = fall.is_none() && context.now - since < CONFIGURING && is_trained(state);
     let (stage, detail) = match judged.reasons.first().filter(|_| judged.health == Health::Down && !is_configuring) {
-        Some(why) => (state.stage_of_fall(sight, onset), format!("It is down: {why}. {}", witnesses(state, onset))),
-        // A link that nobody can see has not been mended.
-        None => (Stage::Holding, "It was down when it was last seen.".into()),
+        Some(why) => {
+            (state.stage_of_link_down(context, onset), format!("The link is down: {why}. {}", witnesses(state, onset)))
+        }
+        // A link that is no longer observed is not known to be fixed, so keep its incident open.
+        None => (Stage::KeepOpen, "The link was down when it was last seen.".into()),
     };
-    Some(Finding { stage, detail, last_seen: sight.now, ..state.finding(Rule::LinkDown, onset, "is down") })
+    Some(Finding { stage, detail, last_seen: context.now, ..state.finding(Rule::LinkDown, onset, "is down") })
 }
 
-fn came_back(sight: &Sight, state: &LinkState, fall: Span) -> Option<Finding> {
-    let stage = if sight.is_news(fall, state.interval) { state.stage_of_fall(sight, fall) } else { Stage::Holding };
+fn came_back(context: &AlertContext, state: &LinkState, fall: Span) -> Option<Finding> {
+    let stage =
+        if context.is_news(fall, state.interval) { state.stage_of_link_down(context, fall) } else { Stage::KeepOpen };
     let last_seen = state.condition.down.iter().next_back().map_or(fall.to, |down| down.to.max(fall.to));
     let finding = state.finding(Rule::LinkDown, fall, &format!("went down at {}", fall.to.time_of_day()));
     Some(Finding { stage, last_seen, detail: witnesses(state, fall), ..finding })
 }
 
-/// Since when, if the newest word on it is that it is down.
+/// Since when the link has been down, if the latest report says that it is.
 fn last_seen_down(state: &LinkState) -> Option<Time> {
     let latest = state.watched.iter().filter_map(|(_, port, watcher)| Some((port.versions.last()?, *watcher)));
     let latest = || latest.clone().filter(|(version, _)| !version.info.gone);
     let up = latest().filter(|(version, _)| version.info.state.is_up());
     let newly_up = up.clone().map(|(version, _)| version.time).max();
     let still_up = up.filter_map(|(_, watcher)| watcher.last_heard()).max();
-    // A watcher that has not looked since the link came back is behind the times.
+    // Ignore an agent or sweeper that has not reported since the link came back up.
     let down = latest().filter(|(version, watcher)| version.info.state.is_down() && watcher.last_heard() >= newly_up);
     let missing = state.link.missing_since.filter(|since| still_up < Some(*since));
     down.map(|(version, _)| version.time).chain(missing).min()

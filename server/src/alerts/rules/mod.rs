@@ -1,4 +1,4 @@
-//! A file a rule. Each is a pure function of what the server has seen, and has a table of settings in `[rules]`.
+//! The alert rules, one per file. Each is a pure function of the observations, and has a settings table in `[rules]`.
 
 /// Defines a rule's `Settings`: those that every rule has, and its own.
 macro_rules! settings {
@@ -45,7 +45,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use fabricwatch_core::fabric::{Fabric, HEALTH_WINDOW, Link, Observations, Reporter, Thresholds};
 use fabricwatch_core::model::{MINUTE, Millis, SECOND, Span, Time};
-pub use job::{Inquest, TroubledJob};
+pub use job::{DiagnosisBrief, TroubledJob};
 pub use link::CLOCK_SLACK;
 pub use name_shared::Runs;
 use serde::Deserialize;
@@ -54,8 +54,8 @@ use super::finding::{Finding, Rule, Severity, Stage};
 use crate::config::Length;
 use crate::live::LoggedErrors;
 
-/// What is over, and is learnt of later than this, is a backlog.
-const NEWS: Millis = MINUTE;
+/// A fault that ended longer ago than this came in a backlog, and opens no incident.
+const MAX_EVENT_AGE: Millis = MINUTE;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -111,10 +111,10 @@ impl Rules {
     }
 }
 
-/// All that the rules may look at.
-pub struct Sight<'a> {
+/// Everything that the rules may read.
+pub struct AlertContext<'a> {
     pub now: Time,
-    /// Silence from before this is the server's own.
+    /// When this server began listening. An agent's silence before then may be the server's own downtime.
     pub listening_since: Time,
     pub rules: &'a Rules,
     pub thresholds: &'a Thresholds,
@@ -123,11 +123,11 @@ pub struct Sight<'a> {
     pub logged_errors: &'a [(LoggedErrors, String, bool)],
     pub runs: &'a Runs,
     pub retired_hosts: &'a HashSet<String>,
-    /// By id.
+    /// The ids of retired links.
     pub retired_links: &'a HashSet<String>,
 }
 
-impl Sight<'_> {
+impl AlertContext<'_> {
     pub fn of_link(&self, link: &Link) -> Vec<Finding> {
         if link.remarks.retired {
             return Vec::new();
@@ -139,14 +139,14 @@ impl Sight<'_> {
         findings
     }
 
-    /// Those of the hosts that logs name, too.
+    /// The findings on these hosts, and on any host that job logs name.
     pub fn of_hosts(&self, hosts: &BTreeSet<String>) -> Vec<Finding> {
         let agents = hosts.iter().filter_map(|host| Some((&**host, self.seen.reporters.get(&**host)?)));
         let fatal = agents.filter(|(_, agent)| !agent.sweeps()).filter_map(|it| adapter_fatal::find(self, it));
         self.that_count(fatal.chain(burst::find(self, hosts)))
     }
 
-    /// Of agents and sweepers.
+    /// The findings about agents and sweepers.
     pub fn of_watchers(&self) -> Vec<Finding> {
         self.that_count(
             agents_silent::find(self).into_iter().chain(sweep_failing::find(self)).chain(name_shared::find(self)),
@@ -161,26 +161,29 @@ impl Sight<'_> {
         let counts = |finding: &Finding| {
             let (policy, hosts) = (self.rules.policy(finding.rule), &finding.scope.hosts);
             let is_retired = !hosts.is_empty() && hosts.iter().all(|host| self.retired_hosts.contains(host));
-            // However short its quiet time, news is told.
-            let lasts = if finding.stage == Stage::Holding { policy.quiet } else { policy.quiet.max(NEWS / 4) };
+            // Even with a very short quiet time, a new finding must last long enough to be notified.
+            let lasts =
+                if finding.stage == Stage::KeepOpen { policy.quiet } else { policy.quiet.max(MAX_EVENT_AGE / 4) };
             policy.is_enabled && !is_retired && self.now - finding.last_seen <= lasts
         };
         findings.into_iter().filter(counts).collect()
     }
 
-    /// A host that shuts down takes its ports and adapters with it, so its agent must be heard from afterwards.
+    /// Confirms a fault after `wait`, once the agents have reported again: a host's shutdown also takes its ports
+    /// down.
     fn stage_after(&self, onset: Span, wait: Millis, agents: &[&Reporter]) -> Stage {
         let has_outlived = |agent: &&Reporter| agent.last_heard().is_some_and(|at| at - onset.from >= wait * 3 / 4);
         match agents.iter().all(has_outlived) {
-            true if self.now - onset.from >= wait => Stage::Ripe,
+            true if self.now - onset.from >= wait => Stage::Confirmed,
             _ if agents.iter().all(|agent| agent.is_reporting(self.now)) => Stage::Waiting,
-            _ => Stage::Holding,
+            _ => Stage::KeepOpen,
         }
     }
 
-    /// `interval` is that of whoever saw it: what a reading found after a longer gap may be as old as the gap.
+    /// Whether `span` is recent and precise enough to alert on. `interval` is its reporter's; after a longer gap, its
+    /// age is unknown.
     fn is_news(&self, span: Span, interval: Millis) -> bool {
-        self.now - span.to <= NEWS && span.length() <= NEWS + interval
+        self.now - span.to <= MAX_EVENT_AGE && span.length() <= MAX_EVENT_AGE + interval
     }
 }
 

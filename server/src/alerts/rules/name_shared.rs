@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fabricwatch_core::model::{MINUTE, Millis, SECOND, Span, Time};
 
-use super::{Finding, Rule, Sight};
+use super::{AlertContext, Finding, Rule};
 use crate::store::Store;
 
 /// Longer than the error in measuring an agent's clock.
@@ -17,7 +17,7 @@ const MOST_NAMED: usize = 8;
 
 settings! { Warning, quiet: RECENT }
 
-/// For each name that has had several streams of late, when each of them was seen to make readings.
+/// For each host name with several recent streams, the time during which each stream made readings.
 #[derive(Default)]
 pub struct Runs {
     looked: Time,
@@ -25,7 +25,7 @@ pub struct Runs {
 }
 
 impl Runs {
-    /// From the database, since the agents may report to different servers.
+    /// Reads the streams from the database, since the agents may report to different servers.
     pub async fn refresh(&mut self, store: &Store, now: Time) -> anyhow::Result<()> {
         if (0..LOOK_EVERY).contains(&(now - self.looked)) {
             return Ok(());
@@ -41,8 +41,8 @@ impl Runs {
     }
 }
 
-pub fn find<'a>(sight: &'a Sight) -> impl Iterator<Item = Finding> + 'a {
-    sight.runs.by_name.iter().filter_map(|(name, runs)| Some(finding(sight, name, latest_overlap(runs)?)))
+pub fn find<'a>(context: &'a AlertContext) -> impl Iterator<Item = Finding> + 'a {
+    context.runs.by_name.iter().filter_map(|(name, runs)| Some(finding(context, name, latest_overlap(runs)?)))
 }
 
 fn latest_overlap(runs: &BTreeMap<String, Span>) -> Option<Span> {
@@ -52,10 +52,10 @@ fn latest_overlap(runs: &BTreeMap<String, Span>) -> Option<Span> {
     overlaps.filter(|both| both.length() >= OVERLAP).max_by_key(|both| both.to)
 }
 
-fn finding(sight: &Sight, name: &str, overlap: Span) -> Finding {
-    let agent = sight.seen.reporters.get(name);
+fn finding(context: &AlertContext, name: &str, overlap: Span) -> Finding {
+    let agent = context.seen.reporters.get(name);
     let addresses = agent.iter().flat_map(|agent| &agent.versions).flat_map(|(_, info)| &info.addresses);
-    let versions = sight.seen.ports_of(name).flat_map(|(_, port)| &port.versions);
+    let versions = context.seen.ports_of(name).flat_map(|(_, port)| &port.versions);
     let guids = versions.filter_map(|version| version.info.guid).filter(|_| agent.is_some_and(|it| !it.sweeps()));
     let clues = [("addresses", listed(addresses)), ("port GUIDs", listed(guids))];
     let clues = clues.iter().filter(|clue| !clue.1.is_empty()).map(|(what, list)| format!(" Its {what}: {list}."));

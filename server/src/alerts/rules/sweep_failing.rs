@@ -3,20 +3,20 @@
 use fabricwatch_core::fabric::Reporter;
 use fabricwatch_core::model::{HostInfo, MINUTE, SourceState, SourceStatus, Span};
 
-use super::{Finding, Rule, Sight, Stage};
+use super::{AlertContext, Finding, Rule, Stage};
 use crate::config::Length;
 
 settings! { Warning, quiet: 2 * MINUTE, after: Length = Length(2 * MINUTE) }
 
-pub fn find(sight: &Sight) -> Vec<Finding> {
+pub fn find(context: &AlertContext) -> Vec<Finding> {
     let sweepers =
-        sight.seen.reporters.iter().filter(|(name, it)| it.sweeps() && !sight.retired_hosts.contains(&***name));
-    sweepers.filter_map(|(name, sweeper)| of_sweeper(sight, name, sweeper)).collect()
+        context.seen.reporters.iter().filter(|(name, it)| it.sweeps() && !context.retired_hosts.contains(&***name));
+    sweepers.filter_map(|(name, sweeper)| of_sweeper(context, name, sweeper)).collect()
 }
 
-fn of_sweeper(sight: &Sight, name: &str, sweeper: &Reporter) -> Option<Finding> {
+fn of_sweeper(context: &AlertContext, name: &str, sweeper: &Reporter) -> Option<Finding> {
     let interval = super::interval(sweeper);
-    let (onset, why) = if sweeper.is_reporting(sight.now) {
+    let (onset, why) = if sweeper.is_reporting(context.now) {
         let failing = sweeper.versions.iter().rev().map_while(|(time, info)| Some((*time, failure(info)?)));
         let reason = failing.clone().next()?.1.reason.as_deref().unwrap_or("it reads no port");
         (Span::at(failing.last()?.0).widened(interval, 0), format!("is failing: {reason}"))
@@ -24,15 +24,15 @@ fn of_sweeper(sight: &Sight, name: &str, sweeper: &Reporter) -> Option<Finding> 
         let heard = sweeper.last_heard()?;
         (Span::at(heard).widened(0, interval), format!("has been silent since {}", heard.time_of_day()))
     };
-    // Its name is `sweep@HOST`, and then any device and port.
+    // A sweeper's name is `sweep@HOST`, optionally followed by a device and port.
     let host = name.rsplit('@').next()?.split(':').next()?;
     let mut finding = Finding::new(Rule::SweepFailing, name, onset, format!("The sweeper {name} {why}"))
-        .on_host(sight.fabric.hosts.resolve(host).unwrap_or(host));
+        .on_host(context.fabric.hosts.resolve(host).unwrap_or(host));
     finding.labels.push(("sweeper", name.into()));
-    let has_lasted = sight.now - onset.to.max(sight.listening_since) >= sight.rules.sweep_failing.after.0;
+    let has_lasted = context.now - onset.to.max(context.listening_since) >= context.rules.sweep_failing.after.0;
     Some(Finding {
-        stage: if has_lasted { Stage::Ripe } else { Stage::Holding },
-        last_seen: sight.now,
+        stage: if has_lasted { Stage::Confirmed } else { Stage::KeepOpen },
+        last_seen: context.now,
         detail: "Links between its subnet's switches are unobserved.".into(),
         simulated: sweeper.simulated,
         ..finding

@@ -8,7 +8,7 @@ pub struct Section {
 }
 
 pub struct Item {
-    /// Those that can wait longest are left out first.
+    /// The item's priority: items with the highest value are left out first.
     pub wait: usize,
     pub lines: Vec<Line>,
 }
@@ -44,7 +44,8 @@ pub fn fit(top: Vec<Line>, sections: &[Section], screen: Screen) -> Vec<Line> {
     let (mut shown, mut full) = (Vec::new(), Vec::new());
     for (at, index) in by_need {
         shown.push((at, index));
-        // A short item must not take the place of one that its section needs more.
+        // Once an item does not fit, skip the rest of its section, so that no shorter, less important item replaces
+        // it.
         if full.contains(&at) || screen.rows_of(&page(&shown)) > screen.rows {
             shown.pop();
             full.push(at);

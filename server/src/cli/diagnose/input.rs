@@ -23,7 +23,7 @@ const MAX_NOTES: usize = 3;
 
 #[derive(Default)]
 pub struct Reading {
-    /// When the last of the files was last written. A pipe does not tell.
+    /// When the newest file was last written. Unknown for a pipe.
     pub written: Option<Time>,
     /// What could not be read, in sentences.
     pub unread: Vec<String>,
@@ -34,9 +34,9 @@ pub struct Reading {
 struct Source {
     /// `None` is standard input.
     path: Option<PathBuf>,
-    /// It was named, and not just found in a folder.
+    /// Whether the user named the file, as opposed to its folder.
     is_named: bool,
-    /// Of a regular file.
+    /// Present only for a regular file.
     metadata: Option<Metadata>,
 }
 
@@ -101,7 +101,7 @@ fn list(paths: &[PathBuf], problems: &mut Vec<String>) -> anyhow::Result<Vec<Sou
         }
         let name = |entry: &walkdir::DirEntry| entry.file_name().to_string_lossy().into_owned();
         let walk = walkdir::WalkDir::new(path).sort_by(move |a, b| natord::compare(&name(a), &name(b)));
-        // Hidden files are editors' and version control's, and hold old copies.
+        // Skip hidden files: editors and version control keep old copies in them.
         for entry in walk.into_iter().filter_entry(|entry| entry.depth() == 0 || !name(entry).starts_with('.')) {
             match entry.map(walkdir::DirEntry::into_path).map(|path| (path.metadata(), path)) {
                 Ok((Ok(metadata), path)) if metadata.is_file() => {
@@ -116,7 +116,7 @@ fn list(paths: &[PathBuf], problems: &mut Vec<String>) -> anyhow::Result<Vec<Sou
     Ok(sources)
 }
 
-/// As a file, it tells its length and time when it is one.
+/// Opens standard input as a file, to get its length and modification time when it is redirected from one.
 fn stdin() -> io::Result<File> {
     Ok(io::stdin().as_fd().try_clone_to_owned()?.into())
 }
@@ -147,7 +147,7 @@ impl Source {
         if is_typed {
             output::complain("paste a job's output, then press Ctrl-D on a line of its own");
         }
-        // Reading and unpacking take about as long as the search, so they go on beside it.
+        // Read and decompress on another thread, since that takes about as long as the search.
         let ((sender, received), input) = (mpsc::sync_channel(CHUNKS_AHEAD), progress.wrap_read(file));
         let reading = std::thread::spawn(move || {
             // Nothing is held or stored, and the user can stop it, so no size is too large.

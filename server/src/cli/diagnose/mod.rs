@@ -44,7 +44,8 @@ pub fn diagnose(paths: &[PathBuf], options: &Options) -> anyhow::Result<()> {
     let reading = input::read(paths, &mut reader, server.is_some())?;
     let mut diagnosis = verdict::log::alone(&reader.finish());
     match server.map(|server| server.ask(reading.excerpts, reading.written)) {
-        // Backtraces name the user's own files and functions, and are not picked out for the server.
+        // Keep the local call site: backtraces name the user's files and functions, so they are not sent to the
+        // server.
         Some(Ok(answer)) => diagnosis = Diagnosis { call_site: diagnosis.call_site, ..answer },
         Some(Err(error)) => {
             output::complain(&format!("{error:#}"));

@@ -18,7 +18,7 @@ pub struct Args {
     server: Option<Url>,
     #[command(flatten)]
     access: Access,
-    /// When the job failed, if the log's lines do not tell: "2026-01-31 02:15" (local), RFC 3339, or "3h ago"
+    /// When the job failed, if the log has no timestamps: "2026-01-31 02:15" (local), RFC 3339, or "3h ago"
     /// [default: when the file was last written]
     #[arg(long, value_name = "TIME", requires = "server", value_parser = time)]
     at: Option<Time>,
@@ -36,7 +36,7 @@ pub struct Server<'a> {
 }
 
 impl Args {
-    /// Checked before a long log is read.
+    /// Validates the server options. Call it before reading a long log.
     pub fn server(&self) -> anyhow::Result<Option<Server<'_>>> {
         let Some(url) = &self.server else { return Ok(None) };
         let client = Client::new(url, &self.access, "read")?;

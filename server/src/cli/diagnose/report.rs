@@ -63,9 +63,9 @@ fn unrecognised(diagnosis: &Diagnosis, screen: Screen) -> Section {
 
 fn evidence(diagnosis: &Diagnosis, screen: Screen) -> Section {
     let mut items = Vec::new();
-    // The first three next steps come before supporting evidence, which the summary has told already.
+    // The first three next steps have priority over supporting evidence, which the summary already gives.
     let (mut supporting, mut against, mut context) = (3.., 0.., 4..);
-    // The call site stands with the first error.
+    // The call site is shown with the first error, so leave it out here.
     let site = calls(diagnosis).map(|calls| format!(" was in {calls}"));
     for evidence in
         diagnosis.evidence.iter().filter(|evidence| site.as_ref().is_none_or(|site| !evidence.text.contains(site)))

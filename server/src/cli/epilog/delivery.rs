@@ -1,4 +1,4 @@
-//! Takes a job as far as it can go now: asks Slurm, reads the output, and tells the server.
+//! Advances a job's delivery as far as possible now: queries Slurm, reads the output, and uploads to the server.
 
 use std::io;
 use std::path::Path;
@@ -39,12 +39,12 @@ impl Delivery {
         Delivery { client, folder, slurm: None, read_limit, gives_up_on_slow_files, server_due: Instant::now() }
     }
 
-    /// Otherwise a file that takes too long is left for a process with more time.
+    /// Gives up on a file that takes too long to read. By default it is left for a process with more time.
     pub fn giving_up_on_slow_files(self) -> Delivery {
         Delivery { gives_up_on_slow_files: true, ..self }
     }
 
-    /// A full disk does not keep a job from the server.
+    /// Saves the job to the folder. A failure, such as a full disk, is only logged, so that the upload still happens.
     pub fn keep(&self, job: &EndedJob) {
         if let Some(Err(error)) = self.folder.as_ref().map(|folder| folder.save(job)) {
             complain(&format!("job {} cannot be kept: {error:#}", job.id));
@@ -134,7 +134,7 @@ impl Delivery {
     }
 }
 
-/// The server would refuse the same again. A wrong token or an old server can be put right.
+/// Whether a retry would be refused again. A wrong token or an old server can be fixed, so those are retried.
 fn is_lasting(error: &anyhow::Error) -> bool {
     let lasting = [StatusCode::BAD_REQUEST, StatusCode::PAYLOAD_TOO_LARGE, StatusCode::UNPROCESSABLE_ENTITY];
     error.downcast_ref::<Refusal>().is_some_and(|refusal| lasting.contains(&refusal.status))

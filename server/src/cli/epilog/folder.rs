@@ -23,7 +23,7 @@ pub struct Folder {
 }
 
 impl Folder {
-    /// Its files hold users' output, and name files that root is to open.
+    /// Opens the folder, which must be private: its files hold users' output, and paths that root will open.
     pub fn open(path: &Path, limits: Limits) -> anyhow::Result<Folder> {
         DirBuilder::new().recursive(true).mode(0o700).create(path)?;
         let (path, own) = (path.canonicalize()?, rustix::process::geteuid().as_raw());
@@ -32,7 +32,7 @@ impl Folder {
         Ok(Folder { path, limits })
     }
 
-    /// Nothing if another process holds it.
+    /// Locks the folder. `None` if another process holds the lock.
     pub fn lock(&self) -> anyhow::Result<Option<File>> {
         let folder = File::open(&self.path)?;
         match folder.try_lock() {
@@ -42,7 +42,7 @@ impl Folder {
         }
     }
 
-    /// The oldest first.
+    /// The waiting jobs' file names, oldest first.
     pub fn names(&self) -> anyhow::Result<Vec<String>> {
         Ok(self.files()?.into_iter().filter(|name| name.ends_with(".json")).collect())
     }
@@ -54,7 +54,7 @@ impl Folder {
         Ok(names)
     }
 
-    /// Nothing if it has been delivered meanwhile. A damaged file is deleted.
+    /// `None` if the job has been delivered meanwhile. A corrupt file is deleted.
     pub fn load(&self, name: &str) -> anyhow::Result<Option<EndedJob>> {
         let path = self.path.join(name);
         let bytes = match fs::read(&path) {
@@ -62,10 +62,10 @@ impl Folder {
             bytes => bytes?,
         };
         let job = serde_json::from_slice(&bytes).inspect_err(|_| _ = fs::remove_file(&path));
-        job.with_context(|| format!("{} was damaged, and is deleted", path.display()))
+        job.with_context(|| format!("{} was corrupt, and has been deleted", path.display()))
     }
 
-    /// Past the limits, the oldest jobs make room.
+    /// Saves the job, and deletes the oldest jobs if the folder exceeds its limits.
     pub fn save(&self, job: &EndedJob) -> anyhow::Result<()> {
         let (name, bytes) = (name_of(job), serde_json::to_vec(job)?);
         let (mut count, mut size) = (1, bytes.len() as u64);

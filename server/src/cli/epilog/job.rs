@@ -13,7 +13,7 @@ pub struct EndedJob {
     pub noticed: Time,
     /// Absent until Slurm has answered.
     pub report: Option<JobReport>,
-    /// The server has the report as it stands.
+    /// Whether the server has the current report.
     pub is_sent: bool,
     pub to_read: Vec<OutputFile>,
     pub to_send: Vec<(String, LogExcerpts)>,
@@ -30,7 +30,7 @@ impl EndedJob {
     /// Every node of a job runs the epilog. Only the first node of its first component reports it.
     pub fn of_epilog(variable: &dyn Fn(&str) -> Option<String>, now: Time) -> anyhow::Result<Option<EndedJob>> {
         let needed = |name| variable(name).with_context(|| format!("{name} is not set: run this as Slurm's Epilog"));
-        let id = needed("SLURM_JOB_ID")?.parse::<u32>().context("SLURM_JOB_ID is no number")?.to_string();
+        let id = needed("SLURM_JOB_ID")?.parse::<u32>().context("SLURM_JOB_ID is not a number")?.to_string();
         let nodes: Hostlist = variable("SLURM_JOB_NODELIST").map_or_else(|| needed("SLURM_NODELIST"), Ok)?.parse()?;
         let is_first = nodes.iter().next() == Some(needed("SLURMD_NODENAME")?);
         let is_leader = variable("SLURM_HET_JOB_ID").is_none_or(|leader| leader == id);
@@ -41,7 +41,7 @@ impl EndedJob {
         self.report.as_ref().is_some_and(|report| report.run.state.is_some())
     }
 
-    /// Takes what `squeue` lists now. `accounted` is asked only if that does not tell how the attempt ended.
+    /// Updates the report from `squeue`'s list. Calls `accounted` only if the list does not say how the attempt ended.
     pub fn learn(&mut self, mut listed: Vec<Listed>, accounted: impl FnOnce() -> Vec<Listed>, now: Time) {
         listed.retain(|job| job.id == self.id);
         let Some(known) = &self.report else {
@@ -63,7 +63,8 @@ impl EndedJob {
         }
     }
 
-    /// Whether this is the attempt whose epilog ran. Slurm holds a requeued job back for two minutes.
+    /// Starts the report if this is the attempt whose epilog ran. Slurm delays a requeued job's next attempt by two
+    /// minutes.
     fn begin(&mut self, mut job: Listed, now: Time) -> bool {
         job.nodes = job.nodes.union(&self.nodes);
         let report = Ledger::default().update(std::slice::from_ref(&job), now).pop();
@@ -75,7 +76,8 @@ impl EndedJob {
         self.report.is_some()
     }
 
-    /// To the ledger `requeued` is a job that waits, and to accounting an attempt that has ended.
+    /// As `begin`, for an accounting row. There `requeued` means an ended attempt, but the ledger reads it as a
+    /// waiting job.
     fn begin_from_accounting(&mut self, job: Listed, now: Time) -> bool {
         let is_it = self.begin(Listed { state: "completing".into(), ..job.clone() }, now);
         if let Some(report) = &mut self.report {

@@ -27,7 +27,7 @@ use super::client::{Access, Client, server_url};
 use super::output::complain;
 use crate::clock::Clock;
 
-/// The node takes no other job meanwhile.
+/// The epilog's time limit. The node takes no other job until the epilog ends.
 const TIME_LIMIT: Duration = Duration::from_secs(15);
 const READ_LIMIT: Duration = Duration::from_secs(5);
 const BACKLOG_LIMIT: Duration = Duration::from_secs(3);
@@ -92,7 +92,7 @@ fn report(job: Option<EndedJob>, folder: Option<Folder>, mut delivery: Delivery)
     Ok(())
 }
 
-/// Slurm ends the epilog's process group, and waits for whatever holds its output open.
+/// Starts the `--wait` process, detached: Slurm kills the epilog's process group and waits for its output to close.
 fn start_waiting() -> std::io::Result<()> {
     let mut logger = Command::new("logger");
     logger.args(["-t", "fabricwatch-epilog"]).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
@@ -105,7 +105,7 @@ fn start_waiting() -> std::io::Result<()> {
 /// One process waits for all of a node's jobs.
 fn wait(folder: &Folder, mut delivery: Delivery) -> anyhow::Result<()> {
     let began = Instant::now();
-    // One that holds the lock may be about to end, with no word of the latest job.
+    // Retry the lock: its holder may be about to exit without having seen the latest job.
     let _lock = loop {
         thread::sleep(SHORTEST_PAUSE);
         match folder.lock()? {
@@ -114,7 +114,7 @@ fn wait(folder: &Folder, mut delivery: Delivery) -> anyhow::Result<()> {
             None => {}
         }
     };
-    // For each job: when it is next tried, the pause after that, and its last complaint.
+    // For each job: when it is next tried, the pause after that, and the last error logged.
     let mut turns: HashMap<String, (Instant, Duration, String)> = HashMap::new();
     while began.elapsed() < WAIT_LIMIT {
         let names = folder.names()?;

@@ -22,7 +22,7 @@ impl<const N: usize> Table<N> {
         Table { rows: vec![(BOLD, headings.map(String::from))] }
     }
 
-    /// Cells may hold anybody's text.
+    /// Adds a row. Cells may hold untrusted text, so control characters are removed.
     pub fn row(&mut self, style: Style, cells: [String; N]) {
         self.rows.push((style, cells.map(|cell| printable(&cell.split_whitespace().collect::<Vec<_>>().join(" ")))));
     }

@@ -2,7 +2,7 @@
 
 use super::*;
 
-/// A host with this many ports, all of which count.
+/// A batch from a host with this many ports, each with these counter values.
 fn wide_batch(recorder: &mut Recorder, ports: u32, seq: u64, time: Time, counts: &[(&str, u64)]) -> Batch {
     let counters = counts.iter().map(|(name, value)| (Counter::named(name).unwrap(), *value)).collect();
     let (since, info) =
@@ -21,9 +21,9 @@ async fn a_diagnosis_of_many_ports_reads_its_earlier_hours_whole_and_loses_no_tr
     site.upload("n1", &Vec::from_iter((0..=5).map(batch))).await;
     let (port, window) = (PortId::of("n1", "mlx5_0", 1), Span::new(start, start + 5 * HOUR));
     let ports = (0..2499).map(PortId).chain([port]).collect();
-    let mut scene = Scene::load_as_of(&site.app, window, window.to).await.unwrap();
-    assert_eq!(scene.add_flows(&site.app, &ports, window).await.unwrap(), Some(start + 3 * HOUR));
-    let history = &scene.seen.ports[&port];
+    let mut fabric_window = FabricWindow::load_as_of(&site.app, window, window.to).await.unwrap();
+    assert_eq!(fabric_window.add_flows(&site.app, &ports, window).await.unwrap(), Some(start + 3 * HOUR));
+    let history = &fabric_window.seen.ports[&port];
     assert_eq!((history.flows.len(), history.flow_in(window).wait_ticks), (3 + 120, 300));
 }
 

@@ -1,8 +1,8 @@
-//! The cache against the database.
+//! Tests that the cache agrees with the database.
 
 use super::*;
 
-/// In an order that does not depend on hashing, with coverage as far as it lies in the window.
+/// Describes the observations in a stable order, with coverage clipped to the window.
 fn described(seen: &Observations, window: Span) -> Vec<String> {
     let host = |name: &str| {
         let (host, ports) = (&seen.reporters[name], seen.ports_of(name).collect::<Vec<_>>());
@@ -20,18 +20,18 @@ async fn the_long_memory_gives_what_the_database_does() {
     site.app.clock.set(now);
     for (host, batches) in HOSTS.into_iter().zip(&sent) {
         site.upload(host, &batches[40..]).await;
-        site.app.settle().await.unwrap();
+        site.app.run_due_tasks().await.unwrap();
         site.upload(host, &batches[..40]).await;
     }
     site.app.checkpoint().await.unwrap();
     for _ in 0..2 {
-        site.app.settle().await.unwrap();
+        site.app.run_due_tasks().await.unwrap();
         assert_eq!(site.app.cache.read().past.horizon, now - 32 * DAY);
         for window in windows(now).into_iter().filter(|window| window.from < now - 2 * HOUR) {
             let stored = site.app.store.read().await.unwrap().observations(with_aftermath(window)).await.unwrap();
-            let scene = Scene::load_as_of(&site.app, window, window.to).await.unwrap();
-            assert_eq!(described(&scene.seen, window), described(&stored, window), "{window:?}");
-            let shared = cut(&Scene::load(&site.app, window).await.unwrap().seen, with_aftermath(window));
+            let fabric_window = FabricWindow::load_as_of(&site.app, window, window.to).await.unwrap();
+            assert_eq!(described(&fabric_window.seen, window), described(&stored, window), "{window:?}");
+            let shared = cut(&FabricWindow::load(&site.app, window).await.unwrap().seen, with_aftermath(window));
             assert_eq!(described(&shared, window), described(&stored, window), "{window:?}");
         }
         site.restart().await;
@@ -41,17 +41,17 @@ async fn the_long_memory_gives_what_the_database_does() {
 #[tokio::test]
 async fn a_noisy_fabric_is_remembered_for_less_long() {
     let (site, batches) = (Site::new().await, readings(5));
-    let (now, room) = (START + 50 * HOUR, Room { changes: 20, records: 1000 });
+    let (now, room) = (START + 50 * HOUR, CacheLimits { changes: 20, records: 1000 });
     site.app.clock.set(now);
     site.upload("n1", &batches).await;
     let rises = async |from: Time| {
-        let seen = Scene::load(&site.app, Span::new(from, now)).await.unwrap().seen;
+        let seen = FabricWindow::load(&site.app, Span::new(from, now)).await.unwrap().seen;
         seen.ports.values().map(|port| port.rises_in(Span::new(from, now)).count()).sum::<usize>()
     };
     let all = rises(START).await;
     let at_start = site.app.store.read().await.unwrap().earliest_that_fits(room, START).await.unwrap();
     assert_eq!(rises(at_start).await, 20);
-    site.app.cache.write().past.forget_the_old(now, now - 2 * HOUR, room);
+    site.app.cache.write().past.evict_old(now, now - 2 * HOUR, room);
     let horizon = site.app.cache.read().past.horizon;
     assert!((10..=20).contains(&rises(horizon).await));
     assert_eq!(rises(START).await, all);
@@ -63,7 +63,7 @@ async fn pages_share_the_present_and_see_each_change_at_once() {
     let now = batches[20].time;
     site.app.clock.set(now);
     site.upload("n1", &batches[..=20]).await;
-    let load = async || Scene::load(&site.app, Span::new(now - DAY, now)).await.unwrap();
+    let load = async || FabricWindow::load(&site.app, Span::new(now - DAY, now)).await.unwrap();
     let (first, second) = (load().await, load().await);
     assert!(Arc::ptr_eq(&first.seen, &second.seen) && Arc::ptr_eq(&first.fabric, &second.fabric));
     assert_eq!(crate::links::ranked(&site.app).links.len(), 1);

@@ -14,7 +14,7 @@ use fabricwatch_core::model::*;
 use tower::ServiceExt;
 
 use super::*;
-use crate::live::Room;
+use crate::live::CacheLimits;
 use crate::{Clock, Role, Settings};
 
 const START: Time = Time(1_800_000_000_000 + 7 * MINUTE);
@@ -56,7 +56,7 @@ impl Site {
     }
 }
 
-/// Two days and more of one port, read at odd moments, with errors, kernel lines, falls and silences.
+/// Over two days of one port's readings at irregular times, with errors, kernel lines, link downs and gaps.
 fn readings(seed: u64) -> Vec<Batch> {
     let (mut random, mut recorder) = (fastrand::Rng::with_seed(seed), Recorder::default());
     let mut counters: CounterMap<u64> = Counter::all().map(|counter| (counter, 0)).collect();

@@ -1,8 +1,8 @@
-//! Rollups against the minutes that were sent.
+//! Tests that rollups agree with the traffic that was uploaded.
 
 use super::*;
 
-/// Worked out from the batches alone.
+/// The expected traffic per minute, computed from the batches alone.
 fn minutes_of(batches: &[Batch]) -> BTreeMap<Time, Flow> {
     let mut minutes: BTreeMap<Time, Flow> = BTreeMap::new();
     for (batch, since) in batches.iter().filter_map(|batch| Some((batch, batch.since?))) {
@@ -53,7 +53,7 @@ async fn flows_add_up_once_wherever_they_are_and_however_late_they_come() {
         }
     }
     assert_flows(&site.app, &sent, false).await;
-    // This leaves them as a release without rollups did.
+    // Checkpoint without rolling up, which leaves the flows as a release without rollups did.
     site.app.cache.checkpoint().await.unwrap();
     site.restart().await;
     assert_flows(&site.app, &sent, false).await;

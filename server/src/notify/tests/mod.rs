@@ -75,7 +75,7 @@ impl Mock {
         std::mem::take(&mut self.taken.lock())
     }
 
-    /// Of webhook payloads: `firing n1`.
+    /// The webhook payloads since the last call, each summarised as `firing n1`.
     fn news(&self) -> Vec<String> {
         let words = |it: Value| format!("{} {}", it["status"], it["commonLabels"]["host"]).replace('"', "");
         self.take().iter().map(Taken::json).map(words).collect()

@@ -6,7 +6,7 @@ use fabricwatch_core::fabric::{Fabric, Layout, Link, LinkIndex, NodeId, NodeKind
 
 /// The key of the bundle of links that reach no known switch.
 pub const LOOSE: &str = "loose";
-/// A fabric with no more leaves than this has room for a block for each.
+/// With at most this many leaves, each leaf is drawn as its own block.
 const FEW_LEAVES: usize = 24;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -28,7 +28,7 @@ pub struct Block {
 pub struct Blocks<'a> {
     pub layout: &'a Layout,
     pub all: Vec<Block>,
-    /// One for each subnet.
+    /// The top block of each subnet.
     pub tops: Vec<usize>,
     numbers: HashMap<NodeId, usize>,
     block_of: Vec<usize>,
@@ -37,7 +37,7 @@ pub struct Blocks<'a> {
 impl Reach {
     pub const ALL: [Reach; 4] = [Reach::Up, Reach::Within, Reach::Sharp, Reach::Hosts];
 
-    /// Its part of a key, and what one of its links is called.
+    /// The suffix of a bundle's key, and the noun for one of its links.
     pub fn names(self) -> (&'static str, &'static str) {
         match self {
             Reach::Up => ("up", "uplink"),
@@ -66,7 +66,8 @@ impl<'a> Blocks<'a> {
         blocks
     }
 
-    /// The top tier of `members` is a block, over the parts that the rest falls into. Many leaves stay together.
+    /// Adds a block for the top tier of `members`, and child blocks for the connected parts below. Many leaves share
+    /// one.
     fn add(&mut self, members: &[usize], neighbours: &[Vec<usize>]) -> usize {
         let layout = self.layout;
         let tier = members.iter().map(|at| layout.switches[*at].tier).max().unwrap_or(1);
@@ -93,7 +94,7 @@ impl<'a> Blocks<'a> {
         })
     }
 
-    /// By a switch's GUID, so that an address outlives changes elsewhere in the fabric.
+    /// A bundle's key in URLs. It uses a switch's GUID, so that it survives changes elsewhere in the fabric.
     pub fn key(&self, block: usize, reach: Reach) -> String {
         format!("{}-{}", self.layout.switches[self.all[block].switches[0]].id, reach.names().0)
     }
@@ -109,7 +110,7 @@ impl<'a> Blocks<'a> {
     }
 }
 
-/// The sets of `members` that cables among themselves join, each in order.
+/// The connected components of `members`, each sorted.
 fn islands(members: &[usize], neighbours: &[Vec<usize>]) -> Vec<Vec<usize>> {
     let mut is_left = vec![false; neighbours.len()];
     members.iter().for_each(|at| is_left[*at] = true);
@@ -128,7 +129,7 @@ fn islands(members: &[usize], neighbours: &[Vec<usize>]) -> Vec<Vec<usize>> {
     found
 }
 
-/// Those of no chassis come first.
+/// Groups switches by chassis. Those in no chassis come first.
 pub fn by_chassis<'a>(
     layout: &'a Layout,
     switches: impl Iterator<Item = &'a Switch>,
@@ -138,7 +139,7 @@ pub fn by_chassis<'a>(
     groups.into_iter().map(|(chassis, members)| (chassis.map(|at| layout.chassis[at].name.clone()), members))
 }
 
-/// Each link once, though it may be cabled to the switch at both ends.
+/// A switch's links, each once, even if both of its ends are on this switch.
 pub fn links_of(fabric: &Fabric, switch: NodeId) -> Vec<LinkIndex> {
     let mut links = fabric.links_of_switch(switch).to_vec();
     links.dedup();

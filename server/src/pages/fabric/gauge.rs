@@ -1,4 +1,4 @@
-//! Reads one layer off links: as one look for the whole range, or column by column.
+//! Computes a heatmap layer for links: one cell for the whole range, or one for each column.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -10,47 +10,47 @@ use fabricwatch_web::{Cell, Layer, Measure};
 use crate::app::App;
 use crate::evidence::{self, FlowTotal};
 use crate::pages::cells::{self, Reading};
-use crate::pages::survey::Survey;
+use crate::pages::survey::LinksInRange;
 
-pub struct Gauge {
+pub struct LayerReader {
     layer: Layer,
-    /// The ports that have a working counter for the layer, where the link's own condition does not tell.
+    /// The ports with a working counter for this layer. Empty for errors and flaps, which use the link's condition.
     counting: HashSet<PortId>,
     totals: HashMap<PortId, FlowTotal>,
 }
 
 pub type Flows = HashMap<PortId, Vec<(Span, Flow)>>;
 
-impl Gauge {
-    pub async fn load(app: &Arc<App>, layer: Layer, window: Span) -> anyhow::Result<Gauge> {
+impl LayerReader {
+    pub async fn load(app: &Arc<App>, layer: Layer, window: Span) -> anyhow::Result<LayerReader> {
         let reader = app.clone();
-        // The survey will want the ranking, which can be had while the totals are read.
+        // Warm the cached link ranking, which the page needs next, while the totals load.
         let gauge =
-            tokio::task::spawn_blocking(move || (Gauge::for_rows(&reader, layer), crate::links::ranked(&reader)));
+            tokio::task::spawn_blocking(move || (LayerReader::for_rows(&reader, layer), crate::links::ranked(&reader)));
         let totals = if layer.is_flow() { evidence::flow_totals(app, window).await? } else { HashMap::new() };
-        Ok(Gauge { totals, ..gauge.await?.0 })
+        Ok(LayerReader { totals, ..gauge.await?.0 })
     }
 
-    /// Without the whole fabric's totals, which only [`Gauge::sum_up`] needs.
-    pub fn for_rows(app: &App, layer: Layer) -> Gauge {
-        Gauge { layer, counting: counting(app, layer), totals: HashMap::new() }
+    /// Creates a reader without the whole fabric's totals, which only [`Self::sum_up`] needs.
+    pub fn for_rows(app: &App, layer: Layer) -> LayerReader {
+        LayerReader { layer, counting: counting(app, layer), totals: HashMap::new() }
     }
 
-    /// The worst that is known of a link in the survey's time.
-    pub fn sum_up(&self, survey: &Survey, link: &Link) -> Cell {
+    /// One cell with the link's worst state in the time shown.
+    pub fn sum_up(&self, survey: &LinksInRange, link: &Link) -> Cell {
         let (glance, window, health) = (survey.glance(link), survey.span(), survey.health_then(link));
         let amount = match self.layer {
             Layer::Errors => Measure::Errors.cell(glance.errors),
             Layer::Flaps => Measure::Flaps.cell(glance.flaps),
-            Layer::Qp => Measure::QpErrors.cell(cells::qp_errors(link, &survey.scene.seen, window)),
+            Layer::Qp => Measure::QpErrors.cell(cells::qp_errors(link, &survey.fabric_window.seen, window)),
             _ => self.of_flows(link, ports(link).filter_map(|port| Some(&self.totals.get(port)?.peak))),
         };
         let is_of_the_link = matches!(self.layer, Layer::Errors | Layer::Flaps);
-        let has_fallen = is_of_the_link && amount.is_none() && (glance.was_down || glance.flaps > 0);
+        let went_down = is_of_the_link && amount.is_none() && (glance.was_down || glance.flaps > 0);
         let has_flows = || ports(link).any(|port| self.totals.contains_key(port));
         let otherwise = match health {
             Some(Health::Down) => Cell::Down,
-            _ if has_fallen || (glance.ended_down && health.is_none()) => Cell::Down,
+            _ if went_down || (glance.ended_down && health.is_none()) => Cell::Down,
             _ if survey.is_odd(link) => Cell::Odd,
             _ if glance.watched == 0 => Cell::Unobserved,
             _ if (is_of_the_link && glance.is_blind) || (!is_of_the_link && self.is_blind(link)) => Cell::Blind,
@@ -61,8 +61,8 @@ impl Gauge {
         amount.filter(|amount| amount.weight() > otherwise.weight()).unwrap_or(otherwise)
     }
 
-    /// What [`Gauge::row`] needs for these links.
-    pub async fn flows(&self, app: &App, survey: &Survey, links: &[&Link]) -> anyhow::Result<Flows> {
+    /// Loads the flows that [`Self::row`] needs for these links.
+    pub async fn flows(&self, app: &App, survey: &LinksInRange, links: &[&Link]) -> anyhow::Result<Flows> {
         let mut flows = Flows::new();
         if self.layer.is_flow() {
             let wanted = links.iter().flat_map(|link| ports(link)).copied().collect();
@@ -74,9 +74,9 @@ impl Gauge {
         Ok(flows)
     }
 
-    pub fn row(&self, survey: &Survey, link: &Link, flows: &Flows) -> Vec<Cell> {
+    pub fn row(&self, survey: &LinksInRange, link: &Link, flows: &Flows) -> Vec<Cell> {
         let row = survey.row(link);
-        let reading = |amount| Reading { amount, is_blind: self.is_blind(link), hides_falls: false };
+        let reading = |amount| Reading { amount, is_blind: self.is_blind(link), hides_link_downs: false };
         match self.layer {
             Layer::Errors => row.errors(),
             Layer::Flaps => row.flaps(),
@@ -102,7 +102,7 @@ impl Gauge {
         (self.layer == Layer::Traffic && link.rate.is_none()) || !ports(link).any(|port| self.counting.contains(port))
     }
 
-    /// The highest rate in any of them, in either direction.
+    /// The cell for the highest rate in any of these flows, in either direction.
     fn of_flows<'a>(&self, link: &Link, flows: impl Iterator<Item = &'a Flow>) -> Option<Cell> {
         let rates = flows.filter(|flow| flow.watched_ms > 0).flat_map(|flow| {
             let per_second = |amount: u64| (amount as f64 * 1000.0 / flow.watched_ms as f64) as u64;

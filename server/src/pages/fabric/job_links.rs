@@ -8,7 +8,7 @@ use fabricwatch_core::model::Job;
 /// Beyond this many routes a job uses nearly every shortest way, and following each would be slow.
 const MOST_ROUTES: usize = 40_000;
 
-/// With a sentence that says which they are.
+/// The job's links, with a note that says how they were chosen.
 pub fn of(fabric: &Fabric, job: &Job) -> (BTreeSet<LinkIndex>, String) {
     let of_host = |host: String| fabric.hosts.resolve(&host).map_or(&[][..], |host| fabric.links_of_host(host));
     let (hosts, unknown): (Vec<_>, Vec<_>) = job.run.nodes.iter().map(of_host).partition(|links| !links.is_empty());
@@ -34,7 +34,7 @@ pub fn of(fabric: &Fabric, job: &Job) -> (BTreeSet<LinkIndex>, String) {
 /// Host links that talk to each other, by leaf.
 type Rail = BTreeMap<NodeId, Vec<LinkIndex>>;
 
-/// Like adapter talks to like, as a diagnosis assumes. Where the hosts' adapters differ, any may talk to any.
+/// Groups host links by device name, as a diagnosis does. If the hosts' adapters differ, all links form one rail.
 fn rails(fabric: &Fabric, hosts: &[&[LinkIndex]]) -> Vec<Rail> {
     let device = |link: &LinkIndex| fabric.links[*link].ends[0].end.device.as_deref();
     let devices = |links: &[LinkIndex]| links.iter().map(device).collect::<BTreeSet<_>>();
@@ -65,7 +65,7 @@ fn follow_routes(fabric: &Fabric, rails: &[Rail], trunks: &mut BTreeSet<LinkInde
     Ok(())
 }
 
-/// One search from each leaf, with the trunks that have gone missing and, if there are any, without.
+/// Adds all shortest paths between each rail's leaves, both with and without the trunks that have gone missing.
 fn add_shortest_ways(fabric: &Fabric, rails: &[Rail], trunks: &mut BTreeSet<LinkIndex>) {
     let (mut numbers, mut mesh) = (HashMap::new(), Vec::<Vec<(usize, LinkIndex)>>::new());
     for (index, link) in fabric.links.iter().enumerate() {

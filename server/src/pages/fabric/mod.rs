@@ -15,23 +15,23 @@ use blocks::{Blocks, LOOSE};
 use fabricwatch_core::fabric::{Layout, Link, LinkIndex};
 use fabricwatch_core::model::{HOUR, Health, Job, MINUTE, Millis, Span};
 use fabricwatch_web::{
-    Cell, Drawing, FabricPage, Finding, Frame, Grid, Heatmap, Layer, Narrowing, Paging, Range, View, short_name,
+    ActiveFilter, Cell, Drawing, FabricPage, Finding, Frame, Grid, Heatmap, Layer, Paging, Range, View, short_name,
 };
-use gauge::Gauge;
+use gauge::LayerReader;
 use serde::Deserialize;
 use tokio::runtime::Handle;
 
 use super::render;
-use super::survey::{self, Survey};
-use super::visit::{self, Visit};
+use super::survey::{self, LinksInRange};
+use super::visit::{self, PageRequest};
 use crate::app::App;
-use crate::evidence::Scene;
+use crate::evidence::FabricWindow;
 use crate::http::extract::Query;
 use crate::http::{self, HttpError, HttpResult};
 use crate::jobs::Choice;
 
 const LINKS_PER_PAGE: usize = 50;
-/// So that every cable of a switch is one click from its list.
+/// Large enough for all of a switch's links to fit on one page.
 const LINKS_PER_SWITCH_PAGE: usize = 150;
 const MOST_FINDINGS: usize = 4;
 /// Shown on either side of a job's run.
@@ -49,7 +49,7 @@ pub struct Wanted {
 
 pub async fn show(
     State(app): State<Arc<App>>,
-    Visit(mut frame): Visit,
+    PageRequest(mut frame): PageRequest,
     Query(wanted): Query<Wanted>,
     Query(choice): Query<Choice>,
 ) -> HttpResult<Html<String>> {
@@ -62,7 +62,7 @@ pub async fn show(
         let around = job.run.span(frame.now).widened(MARGIN, MARGIN);
         let to = around.to.min(frame.now);
         let span = Span::new(around.from.min(to - MARGIN), to);
-        // What reaches the present keeps doing so, as one moves between views.
+        // Use a relative range if it reaches the present, so that it stays current across views.
         let is_recent = to == frame.now;
         frame =
             frame.over(if is_recent { Range::Last((span.length() / MINUTE + 1) * MINUTE) } else { Range::Fixed(span) });
@@ -72,9 +72,10 @@ pub async fn show(
     let finest = if wanted.layer.is_flow() && span.length() > 12 * HOUR { HOUR } else { survey::FINEST_COLUMN };
     let grid = Grid::covering(span, finest);
     let covered = Span::new(grid.span().from, span.to);
-    let (gauge, scene) = tokio::try_join!(Gauge::load(&app, wanted.layer, covered), Scene::load(&app, grid.span()))?;
+    let (gauge, fabric_window) =
+        tokio::try_join!(LayerReader::load(&app, wanted.layer, covered), FabricWindow::load(&app, grid.span()))?;
     let reader = app.clone();
-    Survey::on(&app, scene, grid, span, frame.now, move |survey| {
+    LinksInRange::on(&app, fabric_window, grid, span, frame.now, move |survey| {
         render(&Request { app: &reader, survey, frame, wanted, job, gauge }.page()?)
     })
     .await?
@@ -82,17 +83,17 @@ pub async fn show(
 
 struct Request<'a> {
     app: &'a App,
-    survey: &'a Survey,
+    survey: &'a LinksInRange,
     frame: Frame,
     wanted: Wanted,
     job: Option<Job>,
-    gauge: Gauge,
+    gauge: LayerReader,
 }
 
 impl Request<'_> {
     fn page(&self) -> HttpResult<FabricPage> {
         let Request { survey, frame, wanted: Wanted { view, layer, health, .. }, .. } = self;
-        let fabric = &*survey.scene.fabric;
+        let fabric = &*survey.fabric_window.fabric;
         let layout = Layout::of(fabric);
         let blocks = Blocks::of(fabric, &layout);
         let (narrowed, narrowings) = self.narrow(&blocks)?;
@@ -129,15 +130,15 @@ impl Request<'_> {
         })
     }
 
-    /// The links that the address asks for, whatever their health.
-    fn narrow(&self, blocks: &Blocks) -> HttpResult<(Vec<LinkIndex>, Vec<Narrowing>)> {
-        let (frame, fabric) = (&self.frame, &*self.survey.scene.fabric);
+    /// The links that match the URL's job, switch and bundle filters, whatever their health.
+    fn narrow(&self, blocks: &Blocks) -> HttpResult<(Vec<LinkIndex>, Vec<ActiveFilter>)> {
+        let (frame, fabric) = (&self.frame, &*self.survey.fabric_window.fabric);
         let mut links: Vec<_> = (0..fabric.links.len()).filter(|at| self.survey.shows(&fabric.links[*at])).collect();
         let mut narrowings = Vec::new();
         if let Some(job) = &self.job {
             let (used, note) = job_links::of(fabric, job);
             links.retain(|at| used.contains(at));
-            narrowings.push(Narrowing::to_job(frame, job, note));
+            narrowings.push(ActiveFilter::to_job(frame, job, note));
         }
         if let Some(name) = frame.parameter("switch") {
             let switch = blocks.layout.switches.iter().find(|it| it.name == name || it.id.to_string() == name);
@@ -146,7 +147,7 @@ impl Request<'_> {
             links.retain(|at| fabric.links[*at].switches().any(|(id, _)| id == switch.id));
             let url = Some(frame.switch_url(&switch.id.to_string()));
             let note = format!("The links of this switch in tier {}.", switch.tier);
-            narrowings.push(Narrowing { key: "switch", name: switch.name.clone(), url, note });
+            narrowings.push(ActiveFilter { key: "switch", name: switch.name.clone(), url, note });
         }
         if let Some(key) = frame.parameter("bundle") {
             let bundle = blocks.find(key);
@@ -162,14 +163,15 @@ impl Request<'_> {
                 None => return Err(HttpError::not_found(format!("the fabric has no bundle {key:.80?} in this time"))),
             };
             links.retain(|at| blocks.bundle_of(&fabric.links[*at]) == bundle);
-            narrowings.push(Narrowing { key: "bundle", name: "One bundle".into(), url: None, note });
+            narrowings.push(ActiveFilter { key: "bundle", name: "One bundle".into(), url: None, note });
         }
         Ok((links, narrowings))
     }
 
     fn by_time(&self, cells: &[Option<Cell>]) -> HttpResult<Drawing> {
         let Request { survey, frame, gauge, .. } = self;
-        let shown = survey.scene.fabric.links.iter().zip(cells).filter_map(|(link, cell)| Some((link, (*cell)?)));
+        let shown =
+            survey.fabric_window.fabric.links.iter().zip(cells).filter_map(|(link, cell)| Some((link, (*cell)?)));
         let per_page = if frame.parameter("switch").is_some() { LINKS_PER_SWITCH_PAGE } else { LINKS_PER_PAGE };
         let paging = Paging::new(self.wanted.page.unwrap_or(1), per_page, shown.clone().count());
         let rows = paging.rows();

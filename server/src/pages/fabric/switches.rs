@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use fabricwatch_core::fabric::{Fabric, Layout, LinkIndex, Switch};
 use fabricwatch_web::{
-    Cell, Frame, Layer, Port, PortMap, Section, Shelf, Standout, SwitchRow, short_name, switch_label,
+    Cell, ChassisGroup, FaultySwitch, Frame, Layer, Port, PortMap, Section, SwitchRow, short_name, switch_label,
 };
 
 use super::{blocks, tiers};
@@ -15,7 +15,7 @@ const MOST_STANDOUTS: usize = 8;
 /// Higher port numbers are not positions on a faceplate.
 const MOST_SLOTS: u32 = 256;
 
-/// `cells` has each link's look, or nothing where it is not shown.
+/// `cells` has each link's cell, or `None` if the link is not shown.
 pub fn map(frame: &Frame, layer: Layer, fabric: &Fabric, layout: &Layout, cells: &[Option<Cell>]) -> PortMap {
     let is_linked = linked(cells);
     let section = |members: &[Switch]| {
@@ -27,7 +27,7 @@ pub fn map(frame: &Frame, layer: Layer, fabric: &Fabric, layout: &Layout, cells:
                 ports: ports(fabric, switch, cells, &is_linked),
             });
             let cards = cards(rows.filter(|row| !row.ports.is_empty()), chassis.is_some());
-            Shelf { chassis: chassis.map(|name| short_name(&name).into()), cards }
+            ChassisGroup { chassis: chassis.map(|name| short_name(&name).into()), cards }
         });
         let Switch { subnet, tier, .. } = members[0];
         let subnet = if layout.subnets.len() > 1 { format!("Subnet {}, tier", subnet + 1) } else { "Tier".into() };
@@ -46,7 +46,7 @@ pub fn map(frame: &Frame, layer: Layer, fabric: &Fabric, layout: &Layout, cells:
     }
 }
 
-/// All the links of a small fabric, and the worst of a large one.
+/// Which links get a hyperlink: all in a small fabric, and the worst in a large one.
 fn linked(cells: &[Option<Cell>]) -> Vec<bool> {
     let mut shown: Vec<(LinkIndex, Cell)> = (0..).zip(cells).filter_map(|(at, cell)| Some((at, (*cell)?))).collect();
     if shown.len() > MOST_LINKED {
@@ -96,7 +96,7 @@ fn cards(rows: impl Iterator<Item = SwitchRow>, is_chassis: bool) -> Vec<Vec<Swi
 }
 
 /// A bad switch gives each of its neighbours a few bad links too, so only those near the worst share are named.
-fn standouts(sections: &[Section]) -> Vec<Standout> {
+fn standouts(sections: &[Section]) -> Vec<FaultySwitch> {
     let bad = |row: &SwitchRow| row.ports.iter().filter(|port| port.cell.is_bad()).count();
     let shelves = sections.iter().flat_map(|section| &section.shelves);
     let each =
@@ -104,10 +104,10 @@ fn standouts(sections: &[Section]) -> Vec<Standout> {
             let worst = chips.iter().max_by_key(|row| bad(row)).filter(|row| bad(row) > 0)?;
             let name = shelf.chassis.as_ref().map_or(worst.label.clone(), |it| format!("{it} {}", card(&worst.label)));
             let (bad, links) = (chips.iter().map(bad).sum(), chips.iter().map(|row| row.ports.len()).sum());
-            (bad > 1).then_some(Standout { name, switch: worst.id, bad, links })
+            (bad > 1).then_some(FaultySwitch { name, switch: worst.id, bad, links })
         });
-    let share = |standout: &Standout| 1000 * standout.bad / standout.links;
-    let mut found: Vec<Standout> = each.collect();
+    let share = |standout: &FaultySwitch| 1000 * standout.bad / standout.links;
+    let mut found: Vec<FaultySwitch> = each.collect();
     found.sort_by_key(|standout| Reverse((share(standout), standout.bad)));
     let worst = found.first().map_or(0, share);
     found.into_iter().filter(|standout| 3 * share(standout) > worst).take(MOST_STANDOUTS).collect()

@@ -5,7 +5,7 @@ use fabricwatch_web::{Block, Bundle, Cell, Chip, ChipGroup, Frame, Layer, TierMa
 
 use super::blocks::{self, Blocks, LOOSE, Reach};
 
-/// `cells` has each link's look, or nothing where it is not shown.
+/// `cells` has each link's cell, or `None` if the link is not shown.
 pub fn map(frame: &Frame, layer: Layer, fabric: &Fabric, blocks: &Blocks, cells: &[Option<Cell>]) -> TierMap {
     let mut bundles = vec![[const { Vec::new() }; Reach::ALL.len()]; blocks.all.len()];
     for (link, cell) in fabric.links.iter().zip(cells).filter_map(|(link, cell)| Some((link, (*cell)?))) {
@@ -32,7 +32,7 @@ struct Drawing<'a> {
 }
 
 impl Drawing<'_> {
-    /// A block with no link shown gives way to those below it.
+    /// Draws a block. If none of its links is shown, returns the blocks below it instead.
     fn block(&mut self, at: usize) -> Vec<Block> {
         let blocks = self.blocks;
         let below = blocks.all[at].below.iter().flat_map(|lower| self.block(*lower)).collect();

@@ -6,10 +6,10 @@ use fabricwatch_core::fabric::{Flow, LinkEnd, PortHistory, PortId, PortVersion};
 use fabricwatch_core::model::{MINUTE, Millis, Signal, Span, Time};
 use fabricwatch_web::{Chart, ChartRow, Place, Series, Unit};
 
-use super::Sight;
+use super::LinkSelection;
 use crate::app::App;
 
-/// One for each column, and absent where nothing was measured.
+/// One value for each column, or `None` where nothing was measured.
 type Values = Vec<Option<f64>>;
 /// A line's name, the signal that a port must count, and how much of it a flow holds in the chart's unit.
 type Measure = (&'static str, Signal, fn(&Flow) -> f64);
@@ -40,14 +40,14 @@ const CONGESTION: [(&str, Unit, &[Measure]); 3] = [
 ];
 
 pub struct Readings<'a> {
-    sight: &'a Sight,
+    selection: &'a LinkSelection,
     flows: HashMap<PortId, Vec<Flow>>,
     counted: HashSet<(PortId, Signal)>,
 }
 
 impl<'a> Readings<'a> {
-    pub async fn load(app: &App, sight: &'a Sight, ends: &[&LinkEnd]) -> anyhow::Result<Readings<'a>> {
-        let (ports, grid) = (ends.iter().flat_map(|end| &end.watchers).copied().collect(), sight.grid);
+    pub async fn load(app: &App, selection: &'a LinkSelection, ends: &[&LinkEnd]) -> anyhow::Result<Readings<'a>> {
+        let (ports, grid) = (ends.iter().flat_map(|end| &end.watchers).copied().collect(), selection.grid);
         let mut flows: HashMap<PortId, Vec<Flow>> = HashMap::new();
         for (port, bucket, flow) in crate::evidence::flows_by(app, &ports, grid.span(), grid.step()).await? {
             // An old bucket may be wider than a column, and gives its rate to each.
@@ -61,13 +61,17 @@ impl<'a> Readings<'a> {
             let counting = latest.values().filter(|(counter, value)| !counter.is_saturated(*value));
             counted.extend(counting.map(|(counter, _)| (port, counter.signal())));
         }
-        Ok(Readings { sight, flows, counted })
+        Ok(Readings { selection, flows, counted })
     }
 
     /// Traffic and errors add up over several ends, and congestion is that of the worst.
     pub fn row(&self, place: Place, ends: &[&LinkEnd]) -> ChartRow {
-        let chart =
-            |title: &str, unit, series: Vec<Series>| Chart { title: title.into(), unit, grid: self.sight.grid, series };
+        let chart = |title: &str, unit, series: Vec<Series>| Chart {
+            title: title.into(),
+            unit,
+            grid: self.selection.grid,
+            series,
+        };
         let lines = |measures: &[Measure], join: fn(f64, f64) -> f64| -> Vec<Series> {
             let series = |(name, signal, amount): &Measure| Series {
                 name,
@@ -95,29 +99,30 @@ impl<'a> Readings<'a> {
             is_marks: wanted(Signal::LinkDowns),
             values: self.joined(ends, sum, |id, port| self.counts(id, port, wanted)),
         };
-        let errors = [counts("Damage", Signal::is_damage), counts("Link downs", |signal| signal == Signal::LinkDowns)];
+        let errors =
+            [counts("Damage", Signal::is_link_error), counts("Link downs", |signal| signal == Signal::LinkDowns)];
         charts.push(chart("Errors", Unit::Count, errors.into_iter().filter(Series::is_measured).collect()));
         ChartRow { place, is_watched: ends.iter().any(|end| !end.watchers.is_empty()), charts }
     }
 
-    /// Two watchers of one port see the same, so the higher stands for it.
+    /// Combines the values of several ends with `join`. If two sources monitor one port, the higher value is used.
     fn joined(
         &self,
         ends: &[&LinkEnd],
         join: fn(f64, f64) -> f64,
         of: impl Fn(PortId, &PortHistory) -> Values,
     ) -> Values {
-        let nothing = || vec![None; self.sight.grid.columns().count()];
+        let nothing = || vec![None; self.selection.grid.columns().count()];
         let of_end = |end: &&LinkEnd| {
-            let each = end.watchers.iter().filter_map(|id| Some(of(*id, self.sight.seen.ports.get(id)?)));
+            let each = end.watchers.iter().filter_map(|id| Some(of(*id, self.selection.seen.ports.get(id)?)));
             each.fold(nothing(), |all, values| merged(all, values, f64::max))
         };
         ends.iter().map(of_end).fold(nothing(), |all, values| merged(all, values, join))
     }
 
-    /// How long in this column the port was read, in a state that `is_able` to tell.
+    /// How long in this column the port was monitored in a state that satisfies `is_able`.
     fn watched(&self, port: &PortHistory, column: Span, is_able: impl Fn(&PortVersion) -> bool) -> Millis {
-        let Some(reporter) = self.sight.seen.reporters.get(&port.reporter) else { return 0 };
+        let Some(reporter) = self.selection.seen.reporters.get(&port.reporter) else { return 0 };
         let able = port.versions_in(column).filter(|(_, version)| !version.info.gone && is_able(version));
         able.flat_map(|(held, _)| reporter.coverage.within(held)).map(Span::length).sum()
     }
@@ -130,12 +135,12 @@ impl<'a> Readings<'a> {
             let is_measured = watched > 0.0 && (amount(&flow) > 0.0 || self.counted.contains(&(id, signal)));
             is_measured.then(|| amount(&flow) * 1000.0 / watched)
         };
-        self.sight.grid.columns().enumerate().map(rate).collect()
+        self.selection.grid.columns().enumerate().map(rate).collect()
     }
 
-    /// Zero is claimed only where no such counter was stuck.
+    /// The errors in each column. A column is zero only if none of these counters was saturated, and `None` otherwise.
     fn counts(&self, id: PortId, port: &PortHistory, wanted: fn(Signal) -> bool) -> Values {
-        let grid = self.sight.grid;
+        let grid = self.selection.grid;
         let is_stuck =
             |name: &String| fabricwatch_core::model::Counter::named(name).is_some_and(|it| wanted(it.signal()));
         let has_counter = self.counted.iter().any(|(port, signal)| *port == id && wanted(*signal));

@@ -6,25 +6,29 @@ use fabricwatch_core::fabric::Link;
 use fabricwatch_core::model::{Job, short_name};
 use fabricwatch_web::{Capped, CrossingJob};
 
-use super::{Sight, Subject, hosts_on};
+use super::{LinkSelection, Subject, hosts_on};
 use crate::app::App;
 use crate::store::RanJob;
 
 const MOST_SHOWN: usize = 20;
 const MOST_SEARCHED: usize = 5000;
 
-pub(super) async fn crossing(app: &App, sight: &Sight, subject: &Subject) -> anyhow::Result<Capped<CrossingJob>> {
-    let ids: HashSet<u64> = sight.links().map(|link| link.id.0).collect();
-    let mut hosts: BTreeSet<&str> = sight.links().filter_map(Link::host).collect();
+pub(super) async fn crossing(
+    app: &App,
+    selection: &LinkSelection,
+    subject: &Subject,
+) -> anyhow::Result<Capped<CrossingJob>> {
+    let ids: HashSet<u64> = selection.links().map(|link| link.id.0).collect();
+    let mut hosts: BTreeSet<&str> = selection.links().filter_map(Link::host).collect();
     if let Subject::Host(host) = subject {
         hosts = [host.as_str()].into();
     }
-    // Only a failure's route is kept. Of other jobs it is known whether they had to leave a leaf.
-    let trunk = sight.links().next().filter(|_| hosts.is_empty() && matches!(subject, Subject::Link));
+    // Routes are stored only for failures. For other jobs, we only know whether their traffic had to leave a leaf.
+    let trunk = selection.links().next().filter(|_| hosts.is_empty() && matches!(subject, Subject::Link));
     let leaves = trunk.into_iter().flat_map(Link::switches);
-    let leaves: Vec<_> = leaves.map(|(switch, _)| spellings(hosts_on(&sight.fabric, switch).collect())).collect();
+    let leaves: Vec<_> = leaves.map(|(switch, _)| spellings(hosts_on(&selection.fabric, switch).collect())).collect();
     let own = spellings(hosts);
-    let searched = app.store.jobs_during(sight.span, MOST_SEARCHED).await?;
+    let searched = app.store.jobs_during(selection.span, MOST_SEARCHED).await?;
     let is_partial = searched.len() == MOST_SEARCHED;
     let find = move || {
         let row = |RanJob { job, verdict, crossed }| {

@@ -14,10 +14,10 @@ use axum::response::Html;
 use fabricwatch_core::fabric::{Fabric, Link, LinkEnd, NodeId, NodeKind, health};
 use fabricwatch_core::model::Hostlist;
 use fabricwatch_web::{ChartRow, Frame, LinkLine, PartPage, Place};
-pub use sight::Sight;
+pub use sight::LinkSelection;
 
 use super::render;
-use super::visit::{Visit, range};
+use super::visit::{PageRequest, range};
 use crate::app::App;
 use crate::cables::{Worklist, current_fabric};
 use crate::http::extract::Id;
@@ -56,7 +56,11 @@ pub fn place(frame: &Frame, end: &LinkEnd) -> Place {
     Place { name: end.end.to_string(), url }
 }
 
-pub async fn link(State(app): State<Arc<App>>, Visit(frame): Visit, Id(asked): Id) -> HttpResult<Html<String>> {
+pub async fn link(
+    State(app): State<Arc<App>>,
+    PageRequest(frame): PageRequest,
+    Id(asked): Id,
+) -> HttpResult<Html<String>> {
     let (id, fabric) = (cables::find(&app, &asked).await?, current_fabric(&app).await?);
     let index = fabric.links.iter().position(|link| link.id == id);
     let index = index.ok_or_else(|| HttpError::not_found("this link has left the fabric"))?;
@@ -70,7 +74,11 @@ pub async fn link(State(app): State<Arc<App>>, Visit(frame): Visit, Id(asked): I
     render(&page)
 }
 
-pub async fn host(State(app): State<Arc<App>>, Visit(frame): Visit, Id(asked): Id) -> HttpResult<Html<String>> {
+pub async fn host(
+    State(app): State<Arc<App>>,
+    PageRequest(frame): PageRequest,
+    Id(asked): Id,
+) -> HttpResult<Html<String>> {
     let fabric = current_fabric(&app).await?;
     let is_reporter = app.cache.read().seen.reporters.contains_key(&*asked);
     let name = if is_reporter { Some(&*asked) } else { fabric.hosts.resolve(&asked) };
@@ -81,7 +89,11 @@ pub async fn host(State(app): State<Arc<App>>, Visit(frame): Visit, Id(asked): I
     render(&page)
 }
 
-pub async fn switch(State(app): State<Arc<App>>, Visit(frame): Visit, Id(asked): Id) -> HttpResult<Html<String>> {
+pub async fn switch(
+    State(app): State<Arc<App>>,
+    PageRequest(frame): PageRequest,
+    Id(asked): Id,
+) -> HttpResult<Html<String>> {
     let (fabric, guid) = (current_fabric(&app).await?, asked.parse::<NodeId>().ok());
     let ends = || fabric.links.iter().flat_map(Link::switches);
     let mut found: Vec<_> = ends().filter(|(_, end)| end.end.node.eq_ignore_ascii_case(asked.trim())).collect();
@@ -113,7 +125,7 @@ fn hosts_on(fabric: &Fabric, switch: NodeId) -> impl Iterator<Item = &str> {
     fabric.links_of_switch(switch).iter().filter_map(|index| fabric.links[*index].host())
 }
 
-/// All but the name and the facts.
+/// Builds the page, except for its kind, name and facts.
 async fn page(
     app: &Arc<App>,
     frame: Frame,
@@ -124,12 +136,12 @@ async fn page(
     let (range, now) = (range(&frame, DEFAULT_RANGE)?, frame.now);
     let own_end = |index: usize| fabric.links[index].ends.iter().position(|end| subject.has(end)).unwrap_or(0);
     links.sort_by_key(|index| &fabric.links[*index].ends[own_end(*index)].end);
-    // A port that is on no link can still have events and stuck counters.
+    // A port that is on no link can still have events and saturated counters.
     let unlinked = match subject {
         Subject::Host(host) => app.cache.read().seen.ports_of(host).map(|(id, _)| id).collect(),
         _ => Vec::new(),
     };
-    let sight = Sight::load(app, fabric.clone(), links, unlinked, range.span(now)).await?;
+    let sight = LinkSelection::load(app, fabric.clone(), links, unlinked, range.span(now)).await?;
     let line = |index: &usize| {
         let (link, own) = (&fabric.links[*index], own_end(*index));
         let judged = health(link, &app.cache.read().seen, now, &app.config().thresholds);

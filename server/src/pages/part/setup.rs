@@ -1,13 +1,13 @@
-//! How a part is set up and watched now: odd settings, stuck counters and sources.
+//! The current setup of a link, host or switch: unusual settings, saturated counters and data sources.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use fabricwatch_core::fabric::{NodeKind, Observations, PortId, differences};
 use fabricwatch_core::model::{Counter, End, HostInfo, LinkLayer, Time, describe_duration};
 use fabricwatch_core::verdict::shell;
-use fabricwatch_web::{Stuck, Watcher};
+use fabricwatch_web::{SaturatedCounters, Watcher};
 
-use super::{Sight, Subject};
+use super::{LinkSelection, Subject};
 use crate::live::Live;
 
 fn info<'a>(seen: &'a Observations, host: &str) -> Option<&'a HostInfo> {
@@ -29,10 +29,10 @@ pub fn host_facts(seen: &Observations, host: &str) -> Vec<(&'static str, String)
     facts.into_iter().filter(|(_, value)| !value.is_empty()).collect()
 }
 
-/// Each with the link or host that it is said of.
-pub(super) fn oddities(live: &Live, sight: &Sight, subject: &Subject, now: Time) -> Vec<(String, String)> {
-    let own: BTreeSet<Vec<End>> = sight.links().map(|link| link.public_ends()).collect();
-    let all = differences(live.expectations.baseline.as_ref(), &sight.fabric, &live.seen, now);
+/// The unusual settings, each with the link or host that has it.
+pub(super) fn oddities(live: &Live, selection: &LinkSelection, subject: &Subject, now: Time) -> Vec<(String, String)> {
+    let own: BTreeSet<Vec<End>> = selection.links().map(|link| link.public_ends()).collect();
+    let all = differences(live.expectations.baseline.as_ref(), &selection.fabric, &live.seen, now);
     let of_links = all.into_iter().filter(|it| own.contains(&it.ends)).map(|it| (End::join(&it.ends), it.text));
     let of_host = match subject {
         Subject::Host(host) => odd_kernel(&live.seen, host).map(|text| (host.clone(), text)),
@@ -41,7 +41,7 @@ pub(super) fn oddities(live: &Live, sight: &Sight, subject: &Subject, now: Time)
     of_links.chain(of_host).collect()
 }
 
-/// Odd where at least two other hosts, and three quarters of them, share another.
+/// Reports the host's kernel if at least two other hosts, and three quarters of them, share a different one.
 fn odd_kernel(seen: &Observations, host: &str) -> Option<String> {
     let own = info(seen, host)?.kernel.as_deref()?;
     let mut others: BTreeMap<&str, usize> = BTreeMap::new();
@@ -54,22 +54,22 @@ fn odd_kernel(seen: &Observations, host: &str) -> Option<String> {
     Some(format!("its kernel is {own} where other hosts have {usual}"))
 }
 
-pub fn stuck_counters(live: &Live, sight: &Sight) -> Vec<Stuck> {
-    let mut by_place: BTreeMap<String, Stuck> = BTreeMap::new();
-    // Where an agent and a sweeper both see it, the agent knows better where to run the command.
-    let in_order = sight.links().flat_map(|link| &link.ends).flat_map(|end| &end.watchers).chain(&sight.ports);
-    for stuck in in_order.filter_map(|id| stuck_at(live, sight, *id)) {
+pub fn stuck_counters(live: &Live, selection: &LinkSelection) -> Vec<SaturatedCounters> {
+    let mut by_place: BTreeMap<String, SaturatedCounters> = BTreeMap::new();
+    // If an agent and a sweeper both see a port, prefer the agent: it knows which host to run the command on.
+    let in_order = selection.links().flat_map(|link| &link.ends).flat_map(|end| &end.watchers).chain(&selection.ports);
+    for stuck in in_order.filter_map(|id| stuck_at(live, selection, *id)) {
         by_place.entry(stuck.place.clone()).or_insert(stuck);
     }
     by_place.into_values().collect()
 }
 
-fn stuck_at(live: &Live, sight: &Sight, id: PortId) -> Option<Stuck> {
+fn stuck_at(live: &Live, selection: &LinkSelection, id: PortId) -> Option<SaturatedCounters> {
     let port = live.seen.ports.get(&id)?;
     let info = &port.versions.last().filter(|version| !version.info.gone)?.info;
     let full: Vec<_> = live.latest.get(&id)?.values().filter(|(counter, value)| counter.is_saturated(*value)).collect();
     let mask = Counter::reset_mask(full.iter().map(|(counter, _)| *counter));
-    let (number, lid) = (port.name.port, info.lid.or_else(|| sight.end_of(id)?.lid));
+    let (number, lid) = (port.name.port, info.lid.or_else(|| selection.end_of(id)?.lid));
     let target = lid.map(|lid| format!(" {lid} {number} {mask:#x}"));
     let command = if mask == 0 || info.link_layer == LinkLayer::Ethernet {
         None
@@ -81,12 +81,12 @@ fn stuck_at(live: &Live, sight: &Sight, id: PortId) -> Option<Stuck> {
         Some(shell::on_host(&port.reporter, &local))
     };
     let counters = full.iter().map(|(counter, value)| (counter.name(), *value)).collect();
-    (!full.is_empty()).then(|| Stuck { place: sight.name_of(id), counters, command })
+    (!full.is_empty()).then(|| SaturatedCounters { place: selection.name_of(id), counters, command })
 }
 
-/// Whoever reads the part's own ports, and a host of its that should and does not.
-pub(super) fn sources(seen: &Observations, sight: &Sight, subject: &Subject, now: Time) -> Vec<Watcher> {
-    let ends = || sight.links().flat_map(|link| &link.ends).filter(|end| subject.has(end));
+/// The agents and sweepers that read the subject's ports, and any of its hosts that has no agent.
+pub(super) fn sources(seen: &Observations, selection: &LinkSelection, subject: &Subject, now: Time) -> Vec<Watcher> {
+    let ends = || selection.links().flat_map(|link| &link.ends).filter(|end| subject.has(end));
     let mut names: BTreeSet<&str> = ends().flat_map(|end| end.ports(seen)).map(|port| &*port.reporter).collect();
     names.extend(ends().filter(|end| end.kind == NodeKind::Adapter).map(|end| &*end.end.node));
     if let Subject::Host(host) = subject {

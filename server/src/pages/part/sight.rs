@@ -10,45 +10,46 @@ use tokio::runtime::Handle;
 
 use crate::app::App;
 use crate::cables::{COARSEST_GRAIN, ports_of, seen_at};
-use crate::evidence::Scene;
+use crate::evidence::FabricWindow;
 use crate::http::{HttpError, HttpResult};
-use crate::pages::fabric::gauge::Gauge;
-use crate::pages::survey::Survey;
+use crate::pages::fabric::gauge::LayerReader;
+use crate::pages::survey::LinksInRange;
 
 const MOST_HEATMAP_ROWS: usize = 64;
 
-pub struct Sight {
+pub struct LinkSelection {
     pub fabric: Arc<Fabric>,
     pub indices: Vec<LinkIndex>,
     pub ports: BTreeSet<PortId>,
-    /// At `ports` alone.
+    /// The observations of `ports` only.
     pub seen: Arc<Observations>,
     pub span: Span,
-    /// Traffic is kept by the minute.
+    /// The columns, at least a minute wide since traffic is stored by the minute.
     pub grid: Grid,
 }
 
-impl Sight {
+impl LinkSelection {
     pub async fn load(
         app: &App,
         fabric: Arc<Fabric>,
         indices: Vec<LinkIndex>,
         others: Vec<PortId>,
         span: Span,
-    ) -> HttpResult<Sight> {
+    ) -> HttpResult<LinkSelection> {
         let (mut ports, grid) =
             (ports_of(indices.iter().map(|index| &fabric.links[*index])), Grid::covering(span, MINUTE));
         ports.extend(others);
         let seen = seen_at(app, &ports, grid.span(), Grid::covering(span, 1).step().min(COARSEST_GRAIN)).await?.into();
-        Ok(Sight { fabric, indices, ports, seen, span, grid })
+        Ok(LinkSelection { fabric, indices, ports, seen, span, grid })
     }
 
-    /// On a young server, a month's columns would hold all that is known in the last one.
-    pub async fn since_first_watched(self, app: &App) -> HttpResult<Sight> {
+    /// Shortens the range to the monitored time. On a new server, a month's data would otherwise all be in the last
+    /// column.
+    pub async fn since_first_watched(self, app: &App) -> HttpResult<LinkSelection> {
         let first = self.seen.reporters.values().filter_map(|reporter| reporter.coverage.iter().next()).min();
         match first.map(|watched| Span::new(watched.from.min(self.span.to - HOUR), self.span.to)) {
             Some(span) if span.length() < self.span.length() / 2 => {
-                Sight::load(app, self.fabric, self.indices, Vec::new(), span).await
+                LinkSelection::load(app, self.fabric, self.indices, Vec::new(), span).await
             }
             _ => Ok(self),
         }
@@ -66,21 +67,22 @@ impl Sight {
         self.fabric.links[self.fabric.link_of_port(port)?].ends.iter().find(|end| end.watchers.contains(&port))
     }
 
-    /// As its link names it: a sweeper knows a port only by a GUID.
+    /// The port's name as its link gives it, since a sweeper knows a port only by a GUID.
     pub fn name_of(&self, port: PortId) -> String {
         let as_watched = || self.seen.ports.get(&port).map(|port| format!("{} {}", port.reporter, port.name));
         self.end_of(port).map(|end| end.end.to_string()).or_else(as_watched).unwrap_or_default()
     }
 
     pub async fn heatmap(&self, app: &Arc<App>, frame: &Frame, is_worst_first: bool) -> HttpResult<Heatmap> {
-        let (scene, indices) = (Scene { fabric: self.fabric.clone(), seen: self.seen.clone() }, self.indices.clone());
+        let (fabric_window, indices) =
+            (FabricWindow { fabric: self.fabric.clone(), seen: self.seen.clone() }, self.indices.clone());
         let named = |name: &str| serde_json::from_value::<Layer>(name.into()).map_err(HttpError::bad_request);
         let layer = frame.parameter("layer").map(named).transpose()?.unwrap_or_default();
         let (reader, frame) = (app.clone(), frame.clone());
-        Survey::of(app, scene, self.span, frame.now, move |survey| {
-            let links = indices.iter().map(|index| &survey.scene.fabric.links[*index]);
+        LinksInRange::of(app, fabric_window, self.span, frame.now, move |survey| {
+            let links = indices.iter().map(|index| &survey.fabric_window.fabric.links[*index]);
             let links = if is_worst_first { survey.worst_first(links, MOST_HEATMAP_ROWS) } else { links.collect() };
-            let gauge = Gauge::for_rows(&reader, layer);
+            let gauge = LayerReader::for_rows(&reader, layer);
             let flows = Handle::current().block_on(gauge.flows(&reader, survey, &links))?;
             Ok(survey.heatmap_of(&frame, layer, &links, |link| gauge.row(survey, link, &flows)))
         })

@@ -9,9 +9,9 @@ use zstd::bulk::{Compressor, Decompressor};
 use crate::store::Result;
 
 const MOST_PLACES: usize = 10;
-const DAMAGED: &str = "a row of flows is damaged";
+const DAMAGED: &str = "a row of flows is corrupt";
 
-/// The place, the sum, and the peak where it is not the sum.
+/// A bucket's index in the block, its sum, and its peak if that differs from the sum.
 type Bucket = (u8, Flow, Option<Flow>);
 
 /// Each port's buckets, still encoded: most rows are rewritten for a few of their ports.
@@ -46,7 +46,7 @@ impl Block {
     pub fn pack(&self, compressor: &mut Compressor) -> Result<Vec<u8>> {
         let mut bytes = postcard::to_stdvec(&self.0.len())?;
         for (id, buckets) in &self.0 {
-            // As serde would write the pair, but not byte by byte.
+            // Writes the same bytes as serde would for the pair, but in one copy.
             postcard::to_io(&(id, buckets.len()), &mut bytes)?.extend_from_slice(buckets);
         }
         Ok(compressor.compress(&bytes)?)

@@ -6,7 +6,7 @@ use fabricwatch_core::model::{DAY, HOUR, MINUTE, Millis, Span, Time};
 
 use crate::retention::Horizons;
 
-/// Stored rows depend on both lengths.
+/// One resolution of rollups. Stored rows depend on both lengths, so changing either needs a migration.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Level {
     pub width: Millis,
@@ -32,13 +32,13 @@ pub struct Run {
 }
 
 impl Level {
-    /// The finest that does not give the window more buckets than a chart can show.
+    /// The finest level that gives the window no more buckets than a chart can show.
     pub fn for_window(window: Span) -> Level {
         let is_enough = |level: &Level| window.length() <= level.width * MOST_BUCKETS;
         LEVELS.into_iter().find(is_enough).unwrap_or(LEVELS[LEVELS.len() - 1])
     }
 
-    /// The coarsest whose buckets lie within steps of this length, or else the finest.
+    /// The coarsest level whose width divides `step`, or else the finest.
     pub fn dividing(step: Millis) -> Level {
         LEVELS.into_iter().rfind(|level| step >= level.width && step % level.width == 0).unwrap_or(LEVELS[0])
     }
@@ -51,7 +51,7 @@ impl Level {
         }
     }
 
-    /// This level, or a coarser one if it is no longer kept for all of the window that any level is.
+    /// This level, or a coarser one if retention has deleted this level for a part of the window that is still stored.
     pub fn or_kept(self, horizons: &Horizons, window: Span) -> Level {
         let from = window.from.max(horizons.readings);
         LEVELS.into_iter().find(|it| it.width >= self.width && it.kept_since(horizons) <= from).unwrap_or(self)
@@ -64,7 +64,8 @@ impl Level {
 }
 
 impl Run {
-    /// The same time in as few buckets as can be. Nothing follows `now`, so a bucket that is still filling will do.
+    /// Covers the same time with the fewest buckets. No data follows `now`, so a bucket that is still filling can be
+    /// used.
     pub fn coarsened(&self, now: Time) -> Vec<Run> {
         let end = if self.time.end > now { (self.time.end - 1).floor(DAY) + DAY } else { self.time.end };
         cover(self.time.start..end, &LEVELS)

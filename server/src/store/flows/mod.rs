@@ -16,7 +16,7 @@ use sqlx::{AssertSqlSafe, query_as};
 use tokio::task::spawn_blocking;
 
 use super::rows::Rows;
-use super::{Reading, Result, Writing};
+use super::{ReadTransaction, Result, WriteTransaction};
 use crate::live::{FLOW_BUCKET, Generation};
 
 /// One port's history is read from one shard, and the whole fabric's from few rows.
@@ -32,7 +32,7 @@ pub trait FlowTally: Send + 'static {
 
 #[derive(Clone)]
 pub enum Ports {
-    /// Those whose id is even (0) or odd (1).
+    /// The ports whose id is even (0) or odd (1).
     Half(u64),
     Only(Arc<BTreeSet<PortId>>),
 }
@@ -57,12 +57,12 @@ fn shard_of(port: PortId, count: u64) -> i64 {
     (port.0 % count).cast_signed()
 }
 
-/// For `IN`, whose length a parameter cannot vary.
+/// Formats shards for an SQL `IN` list, which cannot be bound as one parameter.
 fn listed(shards: impl IntoIterator<Item = i64>) -> String {
     shards.into_iter().map(|shard| shard.to_string()).collect::<Vec<_>>().join(",")
 }
 
-impl Writing {
+impl WriteTransaction {
     pub(super) async fn add_flows(&mut self, position: i64, generation: &Generation) -> Result<()> {
         let mut rows = Rows::new("flows", "generation, start, width, shard, ports", "");
         for (start, flows) in &generation.flows {
@@ -79,7 +79,7 @@ impl Writing {
     }
 }
 
-impl Reading {
+impl ReadTransaction {
     /// The minutes that are in a checkpoint and not yet in the rollups.
     pub async fn tally_waiting<T: FlowTally>(&mut self, ports: &Ports, time: Range<Time>, mut tally: T) -> Result<T> {
         let sql = format!(

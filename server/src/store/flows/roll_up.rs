@@ -11,9 +11,9 @@ use super::block::Block;
 use super::levels::{LEVELS, Level};
 use super::{ROLLUP_SHARDS, listed, shard_of};
 use crate::store::rows::Rows;
-use crate::store::{Result, Store, Writing};
+use crate::store::{Result, Store, WriteTransaction};
 
-/// Uploads wait while a transaction lasts.
+/// Keeps each transaction short, since uploads wait for it.
 const BYTES_AT_ONCE: i64 = 1 << 20;
 const MOST_ROWS_AT_ONCE: i64 = 2048;
 
@@ -21,7 +21,7 @@ const MOST_ROWS_AT_ONCE: i64 = 2048;
 struct Gain {
     port: PortId,
     minute: Time,
-    /// Its peak is all that the minute now holds: a minute can come in parts, and late.
+    /// The peak is the whole minute's total so far, since a minute can arrive in parts, and late.
     total: FlowTotal,
 }
 
@@ -43,7 +43,7 @@ impl Store {
     }
 }
 
-impl Writing {
+impl WriteTransaction {
     async fn take_waiting_flows(&mut self, most: i64) -> Result<Vec<Gain>> {
         let take = "DELETE FROM flows WHERE id IN (SELECT id FROM flows ORDER BY shard, start LIMIT $1) RETURNING start, ports";
         let rows: Vec<(i64, Vec<u8>)> = query_as(take).bind(most).fetch_all(&mut *self.0).await?;

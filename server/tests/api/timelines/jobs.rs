@@ -27,7 +27,7 @@ async fn a_cable_that_is_damaged_then_falls_then_kills_a_job_is_one_incident() {
         ["severity", "verdict", "hosts", "exclude"].map(|key| &incident[key]),
         ["critical", "fabric", "n5", "n5"]
     );
-    assert!(incident["description"].as_str().unwrap().contains("Job 7 was failed by the fabric"), "{incident:#}");
+    assert!(incident["description"].as_str().unwrap().contains("Job 7 failed because of the fabric"), "{incident:#}");
     assert_eq!(cluster.told(), ["LinkDamaged"]);
     assert_eq!(pages.lock().len(), 1, "whoever takes only what is critical hears of the fall");
 }
@@ -120,7 +120,7 @@ async fn an_incident_names_an_array_task_by_its_label() {
     cluster.site.ok("PUT", "/api/v1/jobs/5103", task.to_string()).await;
     cluster.run(10 * SECOND).await;
     let told = ["job_id", "array_task", "jobs", "summary"].map(|name| cluster.last(name));
-    assert_eq!(told, ["5103", "5100_2", "5100_2", "Job 5100_2 was failed by a node"]);
+    assert_eq!(told, ["5103", "5100_2", "5100_2", "Job 5100_2 failed because of a node"]);
     assert_eq!(cluster.only_incident().await["jobs"][0]["array_task"], "5100_2");
 }
 

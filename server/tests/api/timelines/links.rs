@@ -166,7 +166,7 @@ async fn damage_all_over_the_fabric_at_once_is_one_notification() {
         cluster.report(host, &[("symbol_error", if host == 12 { 30 } else { 500 })]).await;
     }
     cluster.run(INTERVAL).await;
-    assert_eq!((cluster.told().len(), cluster.last("summary")), (1, "11 links are damaged".into()));
+    assert_eq!((cluster.told().len(), cluster.last("summary")), (1, "11 links have errors".into()));
 }
 
 #[tokio::test]

@@ -133,7 +133,7 @@ impl Cluster {
                 Upload { version: wire::VERSION, stream, host, simulated: false, sent, oldest_seq: 0, batches };
             self.site.ok("POST", wire::PATH, json!(upload).to_string()).await;
         }
-        self.site.app.settle().await.unwrap();
+        self.site.app.run_due_tasks().await.unwrap();
     }
 
     /// Long stretches go by in longer steps.

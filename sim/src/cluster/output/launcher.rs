@@ -1,6 +1,6 @@
 //! What launchers and Slurm say of a job that dies.
 
-use fabricwatch_core::model::{Manner, SECOND, Time};
+use fabricwatch_core::model::{ExitKind, SECOND, Time};
 
 use super::{Library, Output, RULE};
 use crate::cluster::Rank;
@@ -21,7 +21,7 @@ impl Output {
         broke: Time,
         end: Time,
         first: &Rank,
-        deaths: &[(Time, &Rank, Manner)],
+        deaths: &[(Time, &Rank, ExitKind)],
     ) {
         if broke - self.started > 30 * SECOND {
             self.progress_until(broke);
@@ -31,7 +31,8 @@ impl Output {
                 true => (time + 50, self.srun(rank, manner)),
                 false => (end, self.own_launcher(rank, manner)),
             };
-            let shows_cause = manner == Manner::Signal(11) || (manner == Manner::OutOfMemory && self.program.uses_srun);
+            let shows_cause =
+                manner == ExitKind::Signal(11) || (manner == ExitKind::OutOfMemory && self.program.uses_srun);
             self.launcher_says(time, text, shows_cause);
         }
         if self.program.uses_srun && !deaths.is_empty() {
@@ -66,12 +67,12 @@ impl Output {
         self.launcher_says(time, text, true);
     }
 
-    fn srun(&self, rank: &Rank, manner: Manner) -> String {
+    fn srun(&self, rank: &Rank, manner: ExitKind) -> String {
         let task = format!("srun: error: {}: task {}", rank.host_name, rank.number);
         match manner {
-            Manner::Code(code) => format!("{task}: Exited with exit code {code}"),
-            Manner::Signal(signal) => format!("{task}: {}", signal_name(signal)),
-            Manner::OutOfMemory => format!(
+            ExitKind::Code(code) => format!("{task}: Exited with exit code {code}"),
+            ExitKind::Signal(signal) => format!("{task}: {}", signal_name(signal)),
+            ExitKind::OutOfMemory => format!(
                 "slurmstepd: error: Detected 1 oom_kill event in StepId={}.0. Some of the step tasks have been OOM Killed.\n\
                  {task}: Out Of Memory",
                 self.job
@@ -79,12 +80,12 @@ impl Output {
         }
     }
 
-    fn own_launcher(&self, rank: &Rank, manner: Manner) -> String {
+    fn own_launcher(&self, rank: &Rank, manner: ExitKind) -> String {
         let Rank { host_name: host, number, pid, .. } = rank;
         let (signal, code) = match manner {
-            Manner::Code(code) => (None, code),
-            Manner::Signal(signal) => (Some(signal), signal.into()),
-            Manner::OutOfMemory => (Some(9), 9),
+            ExitKind::Code(code) => (None, code),
+            ExitKind::Signal(signal) => (Some(signal), signal.into()),
+            ExitKind::OutOfMemory => (Some(9), 9),
         };
         match (self.program.library, signal) {
             (Library::Mvapich, _) => format!(

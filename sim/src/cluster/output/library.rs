@@ -1,6 +1,6 @@
 //! How each communication library words an error. They differ in how they name the peer, if they do.
 
-use fabricwatch_core::model::{AsyncEvent, Manner, Millis, SECOND, Time, WcStatus};
+use fabricwatch_core::model::{AsyncEvent, ExitKind, Millis, SECOND, Time, WcStatus};
 
 use super::{Output, RULE};
 use crate::cluster::{FatTree, Rank};
@@ -31,11 +31,11 @@ impl Library {
     }
 
     /// How it ends a process after an error.
-    pub fn abort(self) -> Manner {
+    pub fn abort(self) -> ExitKind {
         match self {
-            Library::Ucx | Library::Nccl => Manner::Signal(6),
-            Library::Openib | Library::Libfabric => Manner::Code(1),
-            Library::Mvapich => Manner::Code(252),
+            Library::Ucx | Library::Nccl => ExitKind::Signal(6),
+            Library::Openib | Library::Libfabric => ExitKind::Code(1),
+            Library::Mvapich => ExitKind::Code(252),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Bugs in the program or its library.
 
-use fabricwatch_core::model::{Manner, WcStatus};
+use fabricwatch_core::model::{ExitKind, WcStatus};
 
 use super::{Blow, Harm, diffuse};
 use crate::cluster::{HostEffect, ProcessSight};
@@ -9,7 +9,7 @@ use crate::trial::stage::Stage;
 pub fn segfault(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
     let Blow { run, time, rank, .. } = blow;
     stage.runs[*run].output.segfault(*time, rank);
-    stage.runs[*run].kill(*time, rank, Manner::Signal(11));
+    stage.runs[*run].kill(*time, rank, ExitKind::Signal(11));
     blow.outlive(stage);
     let sees_signals = stage.site.monitoring.agents[rank.host].processes == ProcessSight::Exact;
     let is_outlived = !stage.runs[*run].failed_pairs.is_empty();
@@ -23,7 +23,7 @@ pub fn out_of_memory(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
         rank.pid, stage.runs[*run].program.name
     );
     stage.script.at_host(*time, rank.host, HostEffect::Kernel(line));
-    stage.runs[*run].kill(*time, rank, Manner::OutOfMemory);
+    stage.runs[*run].kill(*time, rank, ExitKind::OutOfMemory);
     blow.outlive(stage);
     let is_slurms_task = stage.runs[*run].program.uses_srun;
     stage.runs[*run].state = is_slurms_task.then_some("out_of_memory");
@@ -73,7 +73,7 @@ pub fn bad_request(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
 
 pub fn abort(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
     stage.runs[blow.run].output.give_up(blow.time, &blow.rank);
-    stage.runs[blow.run].kill(blow.time, &blow.rank, Manner::Code(1));
+    stage.runs[blow.run].kill(blow.time, &blow.rank, ExitKind::Code(1));
     if blow.uses_gpus(stage) {
         blow.outlive(stage);
     }
@@ -85,7 +85,7 @@ pub fn unexplained_exit(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
     if stage.rng.bool() {
         stage.runs[blow.run].output.print(blow.time, "CFL condition violated in block 17; stopping".into());
     }
-    stage.runs[blow.run].kill(blow.time, &blow.rank, Manner::Code(stage.rng.i32(1..=3)));
+    stage.runs[blow.run].kill(blow.time, &blow.rank, ExitKind::Code(stage.rng.i32(1..=3)));
     diffuse(false)
 }
 
@@ -108,7 +108,7 @@ pub fn collective_mismatch(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
 pub fn missing_file(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
     let error = "FileNotFoundError: [Errno 2] No such file or directory: '/lustre/data/part-0117.h5'";
     stage.runs[blow.run].output.raise(blow.time, &blow.rank, error, true);
-    stage.runs[blow.run].kill(blow.time, &blow.rank, Manner::Code(1));
+    stage.runs[blow.run].kill(blow.time, &blow.rank, ExitKind::Code(1));
     blow.outlive(stage);
     diffuse(false)
 }
@@ -123,7 +123,7 @@ pub fn gpu_bad_address(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
     );
     let error = "RuntimeError: CUDA error: an illegal memory access was encountered";
     stage.runs[blow.run].output.raise(blow.time, &blow.rank, error, true);
-    stage.runs[blow.run].kill(blow.time, &blow.rank, Manner::Signal(6));
+    stage.runs[blow.run].kill(blow.time, &blow.rank, ExitKind::Signal(6));
     blow.outlive(stage);
     diffuse(stage.sees_processes(blow.rank.host, blow.time))
 }

@@ -1,6 +1,6 @@
 //! Cables, switches and congestion. A fault between switches reaches every job whose packets pass there.
 
-use fabricwatch_core::model::{AsyncEvent, MINUTE, Manner, Millis, SECOND, Span, Suspect};
+use fabricwatch_core::model::{AsyncEvent, ExitKind, MINUTE, Millis, SECOND, Span, Suspect};
 
 use super::{Blow, Harm};
 use crate::cluster::{Damage, LinkIndex, Technology, facing, link_of, ports_of};
@@ -168,7 +168,7 @@ pub fn storage_link_down(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
     let fails = blow.time + stage.rng.i64(5 * SECOND..100 * SECOND);
     let run = &mut stage.runs[blow.run];
     run.output.raise(fails, &reader, "OSError: [Errno 5] Input/output error: '/lustre/data/part-0117.h5'", false);
-    run.kill(fails, &reader, Manner::Code(1));
+    run.kill(fails, &reader, ExitKind::Code(1));
     run.doom(blow.time, fails);
     stay_down(stage, blow, link_of(reader.port))
 }

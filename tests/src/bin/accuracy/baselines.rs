@@ -27,7 +27,7 @@ pub fn worst_link(cluster: &Cluster, steps: &[Step], job: &Truth) -> Option<Answ
                 match counter.signal() {
                     _ if !span.widened(skew, -skew).overlaps(job.run) => {}
                     Signal::LinkDowns => falls += counter.rise(change),
-                    signal if signal.is_damage() => damage += counter.rise(change),
+                    signal if signal.is_link_error() => damage += counter.rise(change),
                     _ => {}
                 }
             }

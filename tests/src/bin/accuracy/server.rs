@@ -112,9 +112,9 @@ impl Server {
             send(self.router.clone(), "PUT", &format!("/api/v1/jobs/{id}"), serde_json::to_vec(&record)?).await?;
         }
         // The alert rules run before the review, so they see new diagnoses only the second time.
-        self.app.settle().await?;
+        self.app.run_due_tasks().await?;
         if !step.ended.is_empty() {
-            self.app.settle().await?;
+            self.app.run_due_tasks().await?;
         }
         Ok(step)
     }

@@ -10,7 +10,7 @@ pub(super) fn read(lines: &[(usize, &str)], unknown: &mut Unknown) -> Result<Vec
     let mut documents = serde_json::Deserializer::from_str(&text).into_iter::<Value>();
     let document = documents.next().transpose().map_err(|error| {
         let (line, _) = lines[error.line().clamp(1, lines.len()) - 1];
-        ImportError::BrokenJson(line, if error.is_eof() { "it is cut short" } else { "it is no valid JSON" })
+        ImportError::BrokenJson(line, if error.is_eof() { "it is cut short" } else { "it is not valid JSON" })
     })?;
     let used = text[..documents.byte_offset()].matches('\n').count() + 1;
     lines.iter().skip(used).for_each(|(number, line)| unknown.add(*number, line));
@@ -25,7 +25,7 @@ pub(super) fn read(lines: &[(usize, &str)], unknown: &mut Unknown) -> Result<Vec
 
 fn neighbour(line: usize, interface: &str, entry: &Value) -> Neighbour {
     let (chassis, port) = (first(&entry["chassis"]), first(&entry["port"]));
-    // `json` files a chassis under its name, if it has one.
+    // `json` nests a chassis under its name, if it has one.
     let filed = chassis.as_object().and_then(|fields| fields.iter().next()).filter(|_| chassis["id"].is_null());
     let (name, chassis) = filed.map_or((text(&chassis["name"]), chassis), |(name, it)| (Some(name.clone()), it));
     Neighbour {

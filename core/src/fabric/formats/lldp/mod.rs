@@ -10,7 +10,7 @@ use regex::Regex;
 
 use super::{ImportError, MOST_CABLES, MOST_LLDP_LINES, Unknown, lines, pattern};
 use crate::fabric::wiring::kind_by_interface;
-use crate::fabric::{Jack, Wire};
+use crate::fabric::{Wire, WireEnd};
 
 /// A line that only `lldpctl` prints, and the node's name that `pdsh` puts before it.
 static SIGN: LazyLock<Regex> = LazyLock::new(|| {
@@ -30,7 +30,7 @@ struct Neighbour {
 }
 
 impl Neighbour {
-    /// A port's description is its name only where its id is none: elsewhere it is an admin's note.
+    /// The port's name. Its description is used only if its id is not a name: otherwise that is an admin's note.
     fn port(&self) -> Option<&str> {
         let (kind, id) = self.port_id.as_ref()?;
         let is_name = |text: &&str| !text.contains(' ') && kind_by_interface(text).is_some();
@@ -38,9 +38,9 @@ impl Neighbour {
         Some(self.port_description.as_deref().filter(|_| is_opaque).filter(is_name).unwrap_or(id))
     }
 
-    fn far_end(&self) -> Option<Jack> {
+    fn far_end(&self) -> Option<WireEnd> {
         let node = self.name.as_ref().filter(|name| !name.is_empty()).or(self.chassis_id.as_ref())?;
-        Some(Jack { node: node.clone(), interface: self.port()?.to_owned(), kind: None })
+        Some(WireEnd { node: node.clone(), interface: self.port()?.to_owned(), kind: None })
     }
 }
 
@@ -93,16 +93,16 @@ fn wires_of(node: &str, mut neighbours: Vec<Neighbour>, unknown: &mut Unknown) -
         // An adapter's firmware can announce itself beside its host, with no name.
         let any_is_named = heard.iter().any(|neighbour| neighbour.name.is_some());
         let named = heard.iter().filter(|neighbour| neighbour.name.is_some() == any_is_named);
-        let mut ends: Vec<Jack> = named.filter_map(Neighbour::far_end).collect();
+        let mut ends: Vec<WireEnd> = named.filter_map(Neighbour::far_end).collect();
         ends.dedup();
         let Neighbour { line, interface, .. } = &heard[0];
         match &ends[..] {
             [far] => {
-                let near = Jack { node: node.into(), interface: interface.clone(), kind: None };
+                let near = WireEnd { node: node.into(), interface: interface.clone(), kind: None };
                 wires.push((*line, [near, far.clone()]));
             }
             [] => unknown.add(*line, &format!("the neighbour of {node} {interface} names no chassis or no port")),
-            _ => unknown.add(*line, &format!("{node} {interface} hears several neighbours, so its far end is unknown")),
+            _ => unknown.add(*line, &format!("{node} {interface} has several neighbours, so its far end is unknown")),
         }
     }
     wires

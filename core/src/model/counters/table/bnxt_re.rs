@@ -30,7 +30,7 @@ pub const ROWS: &[Spec] = &[
     row("remote_access_err", Events, Wraps(64), Failures(Requester, Some(WcStatus::REMOTE_ACCESS)), "requests whose key or address the peer refused"),
     row("remote_op_err", Events, Wraps(64), Failures(Requester, Some(WcStatus::REMOTE_OPERATION)), "requests that the peer could not carry out"),
     row("res_exceed_max", Events, Wraps(64), Failures(Responder, Some(WcStatus::REMOTE_INVALID_REQUEST)), "incoming messages above the largest size"),
-    row("res_length_mismatch", Events, Wraps(64), Failures(Responder, Some(WcStatus::LOCAL_LENGTH)), "incoming writes whose length was not as announced"),
+    row("res_length_mismatch", Events, Wraps(64), Failures(Responder, Some(WcStatus::LOCAL_LENGTH)), "incoming writes whose length did not match their header"),
     row("res_exceeds_wqe", Events, Wraps(64), Failures(Responder, Some(WcStatus::LOCAL_LENGTH)), "messages too long for the posted buffer"),
     row("res_opcode_err", Events, Wraps(64), Failures(Responder, Some(WcStatus::REMOTE_INVALID_REQUEST)), "incoming packets whose operation was out of place"),
     row("res_unsup_opcode", Events, Wraps(64), Failures(Responder, Some(WcStatus::REMOTE_INVALID_REQUEST)), "incoming operations that the adapter does not offer"),

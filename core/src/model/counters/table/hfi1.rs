@@ -6,7 +6,7 @@ use super::*;
 
 #[rustfmt::skip]
 pub const ROWS: &[Spec] = &[
-    row("DcRecvErr", Packets, Stops(64), BadPackets, "packets that arrived damaged").part_of("port_rcv_errors"),
+    row("DcRecvErr", Packets, Stops(64), BadPackets, "packets that arrived corrupted").part_of("port_rcv_errors"),
     row("DcRmtPhyErr", Packets, Stops(64), PathCorruption, "packets that an earlier hop had marked bad").part_of("port_rcv_remote_physical_errors"),
     row("DcReinitPeer", Events, Stops(64), Retrains, "times the far end had the link retrain").part_of("link_error_recovery"),
     row("DcUnctblErr", Events, Stops(64), AdapterFaults, "uncorrectable errors inside the adapter"),

@@ -35,7 +35,7 @@ pub(super) static TABLE: LazyLock<Vec<&Spec>> = LazyLock::new(|| {
         bnxt_re::ROWS,
         efa::ROWS,
         rxe::ROWS,
-        // These come last, which is how they are told from the rest.
+        // These must come last: `is_of_netdev` recognises them by their position.
         netdev::ROWS,
         netdev::PRIORITY_ROWS.as_flattened(),
     ];

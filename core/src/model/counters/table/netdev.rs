@@ -48,7 +48,7 @@ macro_rules! by_priority {
     };
 }
 
-/// Of mlx5_core, bnxt_en and ice.
+/// The per-priority counters of mlx5_core, bnxt_en and ice.
 #[rustfmt::skip]
 pub const PRIORITY_ROWS: &[[Spec; 8]] = &[
     by_priority!("rx_prio", "_pause_duration", Microseconds, PauseTime, "time for which the switch paused this port on"),

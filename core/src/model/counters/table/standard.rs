@@ -7,7 +7,7 @@ pub const ROWS: &[Spec] = &[
     row("symbol_error", Events, Stops(16), SymbolErrors, "minor errors on a lane"),
     row("link_error_recovery", Events, Stops(8), Retrains, "times the link retrained and stayed up"),
     row("link_downed", Events, Stops(8), LinkDowns, "times the link went down"),
-    row("port_rcv_errors", Packets, Stops(16), BadPackets, "packets that arrived damaged"),
+    row("port_rcv_errors", Packets, Stops(16), BadPackets, "packets that arrived corrupted"),
     row("port_rcv_remote_physical_errors", Packets, Stops(16), PathCorruption, "packets that an earlier hop had marked bad"),
     row("port_rcv_switch_relay_errors", Packets, Stops(16), Misrouted, "packets that a switch could not forward"),
     row("port_xmit_discards", Packets, Stops(16), Discards, "packets dropped while the port was down or congested"),

@@ -1,4 +1,4 @@
-//! The steps of the first error's own row, and which of the general steps they make needless.
+//! The steps from the first error's own row, and which general steps they replace.
 
 use super::hosts::on;
 use crate::logs::{Package, Step};
@@ -33,7 +33,7 @@ pub fn covers(advised: &[NextStep], step: &NextStep) -> bool {
     }
 }
 
-/// The programs that a step runs, on whichever host. One that does many things comes with its next word.
+/// The programs that a step runs, on any host. A program with subcommands is given with its subcommand.
 fn tools(step: &NextStep) -> impl Iterator<Item = Vec<&str>> {
     let command = step.command.as_deref().unwrap_or_default();
     let remote = command.strip_prefix("ssh ").and_then(|rest| rest.split_once(' '));

@@ -55,8 +55,8 @@ pub fn steps(case: &Case) -> Vec<NextStep> {
             [driver, kernel_log].into_iter().chain(job::avoid_host(case)).collect()
         }
         _ => {
-            let text = "A GPU reports errors late, at some other call. Run again with each kernel waited for.";
-            let other_hosts = NextStep::advice("Run on other hosts: a failure that stays with one GPU is that GPU's.");
+            let text = "A GPU reports errors late, at some other call. Run again with synchronous kernel launches.";
+            let other_hosts = NextStep::advice("Run on other hosts: if only one GPU fails, that GPU is at fault.");
             let steps = [NextStep::run(text, tools.synchronous)].into_iter().chain(program::start_at(case));
             steps.chain([kernel_log, other_hosts]).collect()
         }

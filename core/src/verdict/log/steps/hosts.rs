@@ -23,7 +23,7 @@ pub fn on(case: &Case, host: Option<&str>, text: &str, command: &str) -> NextSte
     }
 }
 
-/// Puts the way from a pod to its node before the first step that needs it.
+/// Inserts the step that finds a pod's node before the first step that needs it.
 pub fn find_pods(case: &Case, steps: &mut Vec<NextStep>) {
     if let Some(at) = steps.iter().position(|step| names_pods(case) && step.text.contains(ON_NODE)) {
         steps.insert(at, NextStep::run("Find the node of each pod.", "kubectl get pods -o wide"));

@@ -23,7 +23,7 @@ static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
-/// Error codes and macros are spelt like variables. A log level cures nothing, and has a later step of its own.
+/// Error codes and macros are spelt like variables. A log level fixes nothing, and has a later step of its own.
 static NO_CURE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"_ERR|_CHECK|_ASSERT|_SUCCESS|^FI_E[A-Z]+$|^TORCH_USE_|_DEBUG$|_LOG_LEVEL$"));
 
@@ -41,7 +41,7 @@ pub fn step(case: &Case, earlier: &[NextStep]) -> Option<NextStep> {
     if earlier.iter().any(|step| mentions(step, name)) {
         return None;
     }
-    // Without such words, the value is the one that was wrong.
+    // Unless the message recommends or requires the value, it is the value that was wrong.
     let advised = found.filter(|it| it.name("urged").or(it.name("required")).is_some() && it.name("path").is_none());
     let value =
         advised.and_then(|found| found.name("value")).map(|value| value.as_str().trim_end_matches(['.', ',', ':']));
@@ -60,7 +60,7 @@ pub fn step(case: &Case, earlier: &[NextStep]) -> Option<NextStep> {
     })
 }
 
-/// For a setting that is no variable.
+/// The step for a setting that is not an environment variable.
 fn limit(case: &Case, name: &str) -> NextStep {
     let (host, scheduler) = (case.host(), Scheduler::of(case.facts));
     match name {

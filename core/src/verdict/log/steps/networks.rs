@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::hosts::{self, on};
-use super::settings::{self, Aim};
+use super::settings::{self, SettingPurpose};
 use super::subsystem::pattern;
 use crate::model::NextStep;
 use crate::verdict::log::Case;
@@ -41,7 +41,7 @@ pub fn tcp(case: &Case) -> Vec<NextStep> {
             "Check that the other side was running, and that no firewall is between them. Read its own output.",
         ));
     }
-    if let Some(choose) = settings::step(case, Aim::ChooseInterface) {
+    if let Some(choose) = settings::step(case, SettingPurpose::ChooseInterface) {
         let text = "Find an interface that reaches every host: not lo, nor a container's bridge";
         steps.extend([on(case, case.host(), text, "ip -brief address"), choose]);
     }

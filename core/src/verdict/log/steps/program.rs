@@ -1,7 +1,7 @@
 //! Steps for a failure that points to the program or its libraries.
 
 use super::hosts::on;
-use super::settings::{self, Aim};
+use super::settings::{self, SettingPurpose};
 use super::verbs;
 use crate::logs::{Library, Package};
 use crate::model::{NextStep, WcStatus};
@@ -20,18 +20,19 @@ pub fn refused_request(case: &Case) -> Vec<NextStep> {
         ];
     }
     let status = case.first.wc_status;
-    let (advice, aims): (_, &[Aim]) = match status {
+    let (advice, aims): (_, &[SettingPurpose]) = match status {
         Some(WcStatus::LOCAL_LENGTH) => {
             ("Look for a message above 1 GiB, or for MPI calls from several threads at once.", &[])
         }
         Some(WcStatus::RECEIVER_NOT_READY) => {
             ("Look for a rank that many others send to while it makes no MPI calls.", &[])
         }
-        Some(WcStatus::LOCAL_QP_OPERATION) => (OVERWRITTEN, &[Aim::NoCache]),
-        Some(WcStatus::REMOTE_INVALID_REQUEST) => (OVERWRITTEN, &[Aim::NoCache, Aim::NoXrc]),
-        _ => {
-            ("Look for a buffer that is freed, reused or overrun while a transfer is still using it.", &[Aim::NoCache])
-        }
+        Some(WcStatus::LOCAL_QP_OPERATION) => (OVERWRITTEN, &[SettingPurpose::NoCache]),
+        Some(WcStatus::REMOTE_INVALID_REQUEST) => (OVERWRITTEN, &[SettingPurpose::NoCache, SettingPurpose::NoXrc]),
+        _ => (
+            "Look for a buffer that is freed, reused or overrun while a transfer is still using it.",
+            &[SettingPurpose::NoCache],
+        ),
     };
     let mut steps: Vec<_> = without_gpu_direct(case).into_iter().collect();
     steps.push(NextStep::advice(advice));
@@ -41,13 +42,13 @@ pub fn refused_request(case: &Case) -> Vec<NextStep> {
     }
     steps.extend(aims.iter().filter_map(|aim| settings::step(case, *aim)));
     steps.extend(verbs::refusals(case));
-    steps.push(NextStep::advice("Run on other hosts: a failure that follows the program is not the network's."));
+    steps.push(NextStep::advice("Run on other hosts: if it fails there too, the network is not the cause."));
     steps
 }
 
 pub fn without_gpu_direct(case: &Case) -> Option<NextStep> {
     let uses_gpu = case.facts.gpu_buffers || case.first.library == Library::Nccl;
-    settings::step(case, Aim::NoGpuDirect).filter(|_| uses_gpu)
+    settings::step(case, SettingPurpose::NoGpuDirect).filter(|_| uses_gpu)
 }
 
 /// What the program is written in. Only compiled code needs `-g` for its lines.
@@ -98,7 +99,7 @@ fn locate(case: &Case) -> Option<NextStep> {
     let is_exception = first.signal.is_none()
         && (first.library == Library::Python || first.reason.as_ref().is_some_and(|class| class.ends_with("Error")));
     start_at(case).or_else(|| match language(case) {
-        Language::Compiled => settings::step(case, Aim::CallStack),
+        Language::Compiled => settings::step(case, SettingPurpose::CallStack),
         Language::Python if is_exception => {
             Some(NextStep::advice("Read the traceback upwards from the exception, to the first file of your own."))
         }
@@ -142,7 +143,7 @@ pub fn read_every_rank() -> NextStep {
 /// For a process that gave up waiting for another.
 pub fn left_waiting(case: &Case) -> Vec<NextStep> {
     let mut steps = vec![read_every_rank()];
-    steps.extend(settings::step(case, Aim::FindAbsentRank));
+    steps.extend(settings::step(case, SettingPurpose::FindAbsentRank));
     if language(case) == Language::Python {
         let text = "If it hangs again, see where each rank is. The one that differs holds up the others.";
         steps.push(NextStep::run(text, "py-spy dump --pid PID"));

@@ -7,7 +7,7 @@ use crate::verdict::log::Case;
 use crate::verdict::scheduler::Scheduler;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Aim {
+pub enum SettingPurpose {
     CallStack,
     NoCache,
     NoXrc,
@@ -20,9 +20,9 @@ pub enum Aim {
 }
 
 pub struct Setting {
-    aim: Aim,
+    aim: SettingPurpose,
     package: Package,
-    /// It is offered only if the log shows a version from the first up to, but without, the second.
+    /// The setting is offered only if the log shows a version in this range. The upper bound is excluded.
     versions: (Version, Version),
     pub variables: &'static str,
 }
@@ -30,7 +30,7 @@ pub struct Setting {
 const FIRST: Version = (0, 0);
 const NEVER: Version = (u32::MAX, u32::MAX);
 
-const fn set(aim: Aim, package: Package, variables: &'static str) -> Setting {
+const fn set(aim: SettingPurpose, package: Package, variables: &'static str) -> Setting {
     Setting { aim, package, versions: (FIRST, NEVER), variables }
 }
 
@@ -43,117 +43,128 @@ impl Setting {
 /// The first row that fits wins, so a package's last row serves where its version is unknown. An empty row says that
 /// those versions have no such setting.
 pub const SETTINGS: &[Setting] = &[
-    set(Aim::CallStack, OpenMpi, "OMPI_MCA_mpi_abort_print_stack=1").during(FIRST, (2, 0)),
-    set(Aim::CallStack, OpenMpi, "OMPI_MCA_opal_abort_print_stack=1"),
-    set(Aim::CallStack, Mvapich, "").during(FIRST, (2, 0)),
-    set(Aim::CallStack, Mvapich, "MV2_DEBUG_SHOW_BACKTRACE=1").during(FIRST, (3, 0)),
-    set(Aim::CallStack, Mvapich, "MVP_DEBUG_SHOW_BACKTRACE=1").during((3, 0), NEVER),
-    set(Aim::CallStack, Mvapich, "MV2_DEBUG_SHOW_BACKTRACE=1 MVP_DEBUG_SHOW_BACKTRACE=1"),
-    set(Aim::CallStack, Mpich, "MPIR_CVAR_COREDUMP_ON_ABORT=1"),
-    set(Aim::CallStack, Psm2, "HFI_BACKTRACE=1"),
-    set(Aim::CallStack, Ucx, "UCX_HANDLE_ERRORS=bt"),
-    set(Aim::CallStack, Gasnet, "GASNET_BACKTRACE=1"),
-    set(Aim::NoCache, OpenMpi, "OMPI_MCA_mpi_leave_pinned=0"),
-    set(Aim::NoCache, Mvapich, "VIADEV_USE_DREG_CACHE=0").during(FIRST, (2, 0)),
-    set(Aim::NoCache, Mvapich, "MV2_USE_LAZY_MEM_UNREGISTER=0").during(FIRST, (3, 0)),
-    set(Aim::NoCache, Mvapich, "MVP_USE_LAZY_MEM_UNREGISTER=0").during((3, 0), NEVER),
-    set(Aim::NoCache, Mvapich, "MV2_USE_LAZY_MEM_UNREGISTER=0 MVP_USE_LAZY_MEM_UNREGISTER=0"),
-    set(Aim::NoCache, Dapl, "I_MPI_DAPL_TRANSLATION_CACHE=0"),
-    set(Aim::NoCache, IntelMpi, "FI_MR_CACHE_MAX_COUNT=0").during((2019, 0), NEVER),
-    set(Aim::NoCache, Libfabric, "FI_MR_CACHE_MAX_COUNT=0"),
-    set(Aim::NoCache, Psm2, "PSM2_TID=0"),
-    set(Aim::NoCache, Ucx, "UCX_RCACHE_ENABLE=n").during((1, 16), NEVER),
-    set(Aim::NoCache, Ucx, "UCX_RCACHE_ENABLE=n UCX_IB_REG_METHODS=direct"),
-    set(Aim::NoCache, Nccl, "NCCL_LOCAL_REGISTER=0 NCCL_GRAPH_REGISTER=0").during((2, 19), NEVER),
-    set(Aim::NoXrc, OpenMpi, "OMPI_MCA_btl_openib_receive_queues=P,128,256,192,128:S,65536,256,192,128")
+    set(SettingPurpose::CallStack, OpenMpi, "OMPI_MCA_mpi_abort_print_stack=1").during(FIRST, (2, 0)),
+    set(SettingPurpose::CallStack, OpenMpi, "OMPI_MCA_opal_abort_print_stack=1"),
+    set(SettingPurpose::CallStack, Mvapich, "").during(FIRST, (2, 0)),
+    set(SettingPurpose::CallStack, Mvapich, "MV2_DEBUG_SHOW_BACKTRACE=1").during(FIRST, (3, 0)),
+    set(SettingPurpose::CallStack, Mvapich, "MVP_DEBUG_SHOW_BACKTRACE=1").during((3, 0), NEVER),
+    set(SettingPurpose::CallStack, Mvapich, "MV2_DEBUG_SHOW_BACKTRACE=1 MVP_DEBUG_SHOW_BACKTRACE=1"),
+    set(SettingPurpose::CallStack, Mpich, "MPIR_CVAR_COREDUMP_ON_ABORT=1"),
+    set(SettingPurpose::CallStack, Psm2, "HFI_BACKTRACE=1"),
+    set(SettingPurpose::CallStack, Ucx, "UCX_HANDLE_ERRORS=bt"),
+    set(SettingPurpose::CallStack, Gasnet, "GASNET_BACKTRACE=1"),
+    set(SettingPurpose::NoCache, OpenMpi, "OMPI_MCA_mpi_leave_pinned=0"),
+    set(SettingPurpose::NoCache, Mvapich, "VIADEV_USE_DREG_CACHE=0").during(FIRST, (2, 0)),
+    set(SettingPurpose::NoCache, Mvapich, "MV2_USE_LAZY_MEM_UNREGISTER=0").during(FIRST, (3, 0)),
+    set(SettingPurpose::NoCache, Mvapich, "MVP_USE_LAZY_MEM_UNREGISTER=0").during((3, 0), NEVER),
+    set(SettingPurpose::NoCache, Mvapich, "MV2_USE_LAZY_MEM_UNREGISTER=0 MVP_USE_LAZY_MEM_UNREGISTER=0"),
+    set(SettingPurpose::NoCache, Dapl, "I_MPI_DAPL_TRANSLATION_CACHE=0"),
+    set(SettingPurpose::NoCache, IntelMpi, "FI_MR_CACHE_MAX_COUNT=0").during((2019, 0), NEVER),
+    set(SettingPurpose::NoCache, Libfabric, "FI_MR_CACHE_MAX_COUNT=0"),
+    set(SettingPurpose::NoCache, Psm2, "PSM2_TID=0"),
+    set(SettingPurpose::NoCache, Ucx, "UCX_RCACHE_ENABLE=n").during((1, 16), NEVER),
+    set(SettingPurpose::NoCache, Ucx, "UCX_RCACHE_ENABLE=n UCX_IB_REG_METHODS=direct"),
+    set(SettingPurpose::NoCache, Nccl, "NCCL_LOCAL_REGISTER=0 NCCL_GRAPH_REGISTER=0").during((2, 19), NEVER),
+    set(SettingPurpose::NoXrc, OpenMpi, "OMPI_MCA_btl_openib_receive_queues=P,128,256,192,128:S,65536,256,192,128")
         .during(FIRST, (5, 0)),
-    set(Aim::NoXrc, Mvapich, "VIADEV_USE_XRC=0").during(FIRST, (2, 0)),
-    set(Aim::NoXrc, Mvapich, "MV2_USE_XRC=0").during(FIRST, (3, 0)),
-    set(Aim::NoXrc, Mvapich, "MVP_USE_XRC=0").during((3, 0), NEVER),
-    set(Aim::NoXrc, Mvapich, "MV2_USE_XRC=0 MVP_USE_XRC=0"),
-    set(Aim::NoXrc, Libfabric, "FI_VERBS_PREFER_XRC=0"),
+    set(SettingPurpose::NoXrc, Mvapich, "VIADEV_USE_XRC=0").during(FIRST, (2, 0)),
+    set(SettingPurpose::NoXrc, Mvapich, "MV2_USE_XRC=0").during(FIRST, (3, 0)),
+    set(SettingPurpose::NoXrc, Mvapich, "MVP_USE_XRC=0").during((3, 0), NEVER),
+    set(SettingPurpose::NoXrc, Mvapich, "MV2_USE_XRC=0 MVP_USE_XRC=0"),
+    set(SettingPurpose::NoXrc, Libfabric, "FI_VERBS_PREFER_XRC=0"),
     // XRC turns on-demand connections on, whatever the threshold is.
-    set(Aim::ConnectAtStart, Mvapich, "VIADEV_USE_XRC=0 VIADEV_ON_DEMAND_THRESHOLD=100000").during(FIRST, (2, 0)),
-    set(Aim::ConnectAtStart, Mvapich, "MV2_USE_XRC=0 MV2_ON_DEMAND_THRESHOLD=100000").during(FIRST, (3, 0)),
-    set(Aim::ConnectAtStart, Mvapich, "MVP_USE_XRC=0 MVP_ON_DEMAND_THRESHOLD=100000").during((3, 0), NEVER),
+    set(SettingPurpose::ConnectAtStart, Mvapich, "VIADEV_USE_XRC=0 VIADEV_ON_DEMAND_THRESHOLD=100000")
+        .during(FIRST, (2, 0)),
+    set(SettingPurpose::ConnectAtStart, Mvapich, "MV2_USE_XRC=0 MV2_ON_DEMAND_THRESHOLD=100000").during(FIRST, (3, 0)),
+    set(SettingPurpose::ConnectAtStart, Mvapich, "MVP_USE_XRC=0 MVP_ON_DEMAND_THRESHOLD=100000").during((3, 0), NEVER),
     set(
-        Aim::ConnectAtStart,
+        SettingPurpose::ConnectAtStart,
         Mvapich,
         "MV2_USE_XRC=0 MV2_ON_DEMAND_THRESHOLD=100000 MVP_USE_XRC=0 MVP_ON_DEMAND_THRESHOLD=100000",
     ),
-    set(Aim::ChooseInterface, OpenMpi, "OMPI_MCA_btl_tcp_if_include=INTERFACE"),
-    set(Aim::ChooseInterface, Libfabric, "FI_TCP_IFACE=INTERFACE"),
-    set(Aim::ChooseInterface, Ucx, "UCX_NET_DEVICES=INTERFACE"),
-    set(Aim::ChooseInterface, Nccl, "NCCL_SOCKET_IFNAME=INTERFACE"),
-    set(Aim::ChooseInterface, Gloo, "GLOO_SOCKET_IFNAME=INTERFACE"),
-    set(Aim::ChooseInterface, Nvshmem, "NVSHMEM_BOOTSTRAP_UID_SOCK_IFNAME=INTERFACE"),
-    set(Aim::ChooseInterface, Vllm, "GLOO_SOCKET_IFNAME=INTERFACE NCCL_SOCKET_IFNAME=INTERFACE"),
-    set(Aim::NoGpuDirect, Nccl, "NCCL_NET_GDR_LEVEL=LOC"),
-    set(Aim::NoGpuDirect, Ucx, "UCX_IB_GPU_DIRECT_RDMA=no"),
-    set(Aim::WaitLonger, OpenMpi, "OMPI_MCA_btl_openib_ib_timeout=22").during(FIRST, (5, 0)),
-    set(Aim::WaitLonger, Mvapich, "").during(FIRST, (2, 0)),
-    set(Aim::WaitLonger, Mvapich, "").during((3, 0), NEVER),
-    set(Aim::WaitLonger, Mvapich, "MV2_DEFAULT_TIME_OUT=22"),
-    set(Aim::WaitLonger, Nccl, "NCCL_IB_TIMEOUT=22"),
-    set(Aim::SayMore, OpenMpi, "OMPI_MCA_orte_base_help_aggregate=0").during(FIRST, (5, 0)),
-    set(Aim::SayMore, IntelMpi, "I_MPI_DEBUG=5"),
-    set(Aim::SayMore, Libfabric, "FI_LOG_LEVEL=warn"),
-    set(Aim::SayMore, Psm2, "PSM2_IDENTIFY=1 PSM2_TRACEMASK=0x3"),
-    set(Aim::SayMore, Ucx, "UCX_LOG_LEVEL=info").during(FIRST, (1, 9)),
-    set(Aim::SayMore, Ucx, "UCX_LOG_LEVEL=diag"),
-    set(Aim::SayMore, Nccl, "NCCL_DEBUG=INFO"),
-    set(Aim::SayMore, Gloo, "TORCH_CPP_LOG_LEVEL=INFO TORCH_DISTRIBUTED_DEBUG=INFO"),
-    set(Aim::SayMore, Nvshmem, "NVSHMEM_DEBUG=INFO"),
-    set(Aim::SayMore, OneCcl, "CCL_LOG_LEVEL=info"),
-    set(Aim::SayMore, Jax, "JAX_LOGGING_LEVEL=DEBUG JAX_TRACEBACK_FILTERING=off"),
-    set(Aim::SayMore, Vllm, "VLLM_LOGGING_LEVEL=DEBUG"),
-    set(Aim::SayMore, Nixl, "NIXL_LOG_LEVEL=DEBUG UCX_LOG_LEVEL=info"),
-    set(Aim::SayMore, Mooncake, "MC_LOG_LEVEL=TRACE"),
-    set(Aim::FindAbsentRank, PyTorch, "NCCL_DESYNC_DEBUG=1").during(FIRST, (2, 2)),
+    set(SettingPurpose::ChooseInterface, OpenMpi, "OMPI_MCA_btl_tcp_if_include=INTERFACE"),
+    set(SettingPurpose::ChooseInterface, Libfabric, "FI_TCP_IFACE=INTERFACE"),
+    set(SettingPurpose::ChooseInterface, Ucx, "UCX_NET_DEVICES=INTERFACE"),
+    set(SettingPurpose::ChooseInterface, Nccl, "NCCL_SOCKET_IFNAME=INTERFACE"),
+    set(SettingPurpose::ChooseInterface, Gloo, "GLOO_SOCKET_IFNAME=INTERFACE"),
+    set(SettingPurpose::ChooseInterface, Nvshmem, "NVSHMEM_BOOTSTRAP_UID_SOCK_IFNAME=INTERFACE"),
+    set(SettingPurpose::ChooseInterface, Vllm, "GLOO_SOCKET_IFNAME=INTERFACE NCCL_SOCKET_IFNAME=INTERFACE"),
+    set(SettingPurpose::NoGpuDirect, Nccl, "NCCL_NET_GDR_LEVEL=LOC"),
+    set(SettingPurpose::NoGpuDirect, Ucx, "UCX_IB_GPU_DIRECT_RDMA=no"),
+    set(SettingPurpose::WaitLonger, OpenMpi, "OMPI_MCA_btl_openib_ib_timeout=22").during(FIRST, (5, 0)),
+    set(SettingPurpose::WaitLonger, Mvapich, "").during(FIRST, (2, 0)),
+    set(SettingPurpose::WaitLonger, Mvapich, "").during((3, 0), NEVER),
+    set(SettingPurpose::WaitLonger, Mvapich, "MV2_DEFAULT_TIME_OUT=22"),
+    set(SettingPurpose::WaitLonger, Nccl, "NCCL_IB_TIMEOUT=22"),
+    set(SettingPurpose::SayMore, OpenMpi, "OMPI_MCA_orte_base_help_aggregate=0").during(FIRST, (5, 0)),
+    set(SettingPurpose::SayMore, IntelMpi, "I_MPI_DEBUG=5"),
+    set(SettingPurpose::SayMore, Libfabric, "FI_LOG_LEVEL=warn"),
+    set(SettingPurpose::SayMore, Psm2, "PSM2_IDENTIFY=1 PSM2_TRACEMASK=0x3"),
+    set(SettingPurpose::SayMore, Ucx, "UCX_LOG_LEVEL=info").during(FIRST, (1, 9)),
+    set(SettingPurpose::SayMore, Ucx, "UCX_LOG_LEVEL=diag"),
+    set(SettingPurpose::SayMore, Nccl, "NCCL_DEBUG=INFO"),
+    set(SettingPurpose::SayMore, Gloo, "TORCH_CPP_LOG_LEVEL=INFO TORCH_DISTRIBUTED_DEBUG=INFO"),
+    set(SettingPurpose::SayMore, Nvshmem, "NVSHMEM_DEBUG=INFO"),
+    set(SettingPurpose::SayMore, OneCcl, "CCL_LOG_LEVEL=info"),
+    set(SettingPurpose::SayMore, Jax, "JAX_LOGGING_LEVEL=DEBUG JAX_TRACEBACK_FILTERING=off"),
+    set(SettingPurpose::SayMore, Vllm, "VLLM_LOGGING_LEVEL=DEBUG"),
+    set(SettingPurpose::SayMore, Nixl, "NIXL_LOG_LEVEL=DEBUG UCX_LOG_LEVEL=info"),
+    set(SettingPurpose::SayMore, Mooncake, "MC_LOG_LEVEL=TRACE"),
+    set(SettingPurpose::FindAbsentRank, PyTorch, "NCCL_DESYNC_DEBUG=1").during(FIRST, (2, 2)),
     set(
-        Aim::FindAbsentRank,
+        SettingPurpose::FindAbsentRank,
         PyTorch,
         "TORCH_NCCL_DESYNC_DEBUG=1 TORCH_NCCL_DUMP_ON_TIMEOUT=1 TORCH_NCCL_TRACE_BUFFER_SIZE=2000",
     ),
 ];
 
-impl Aim {
+impl SettingPurpose {
     fn words(self) -> &'static str {
         match self {
-            Aim::CallStack => "Build with -g, and run again with a call stack at the failure.",
-            Aim::NoCache => "Run again without the registration cache.",
-            Aim::NoXrc => "If the site turned XRC on, run again without it.",
-            Aim::ConnectAtStart => {
+            SettingPurpose::CallStack => "Build with -g, and run again with a call stack at the failure.",
+            SettingPurpose::NoCache => "Run again without the registration cache.",
+            SettingPurpose::NoXrc => "If the site turned XRC on, run again without it.",
+            SettingPurpose::ConnectAtStart => {
                 "In a large job, and always with XRC, MVAPICH connects two ranks on demand, so this can come long after \
                  the start. Run again with every connection made at the start, which takes more memory."
             }
-            Aim::ChooseInterface => "Run again with that interface named, on every host.",
-            Aim::NoGpuDirect => "Run again without GPUDirect. If that works, check ACS, the IOMMU and nvidia-peermem.",
-            Aim::WaitLonger => {
+            SettingPurpose::ChooseInterface => "Run again with that interface named, on every host.",
+            SettingPurpose::NoGpuDirect => {
+                "Run again without GPUDirect. If that works, check ACS, the IOMMU and nvidia-peermem."
+            }
+            SettingPurpose::WaitLonger => {
                 "If the links are clean, wait longer for each answer: that helps only against congestion."
             }
-            Aim::SayMore => "Run again with the messages that the library hides by default.",
-            Aim::FindAbsentRank => "Run again and have PyTorch name the rank that did not join the collective.",
+            SettingPurpose::SayMore => "Run again with the messages that the library hides by default.",
+            SettingPurpose::FindAbsentRank => {
+                "Run again and have PyTorch name the rank that did not join the collective."
+            }
         }
     }
 
-    /// It must be set in the library that moves the data: a layer above that one would ignore it.
+    /// Whether it must be set in the library that moves the data: a layer above that one would ignore it.
     fn concerns_the_transport(self) -> bool {
-        matches!(self, Aim::NoCache | Aim::NoXrc | Aim::ConnectAtStart | Aim::WaitLonger)
+        matches!(
+            self,
+            SettingPurpose::NoCache
+                | SettingPurpose::NoXrc
+                | SettingPurpose::ConnectAtStart
+                | SettingPurpose::WaitLonger
+        )
     }
 }
 
-pub fn step(case: &Case, aim: Aim) -> Option<NextStep> {
+pub fn step(case: &Case, aim: SettingPurpose) -> Option<NextStep> {
     let mut packages = packages(case).into_iter();
     let setting = match aim {
         // Only the library that made the connection chose its interface. PyTorch's store takes the address it is given.
-        Aim::ChooseInterface if case.first.library == Library::Gloo && !mentions_gloo(case.first) => None,
-        Aim::ChooseInterface => fitting(case, aim, *layers(case.first).1.first()?),
+        SettingPurpose::ChooseInterface if case.first.library == Library::Gloo && !mentions_gloo(case.first) => None,
+        SettingPurpose::ChooseInterface => fitting(case, aim, *layers(case.first).1.first()?),
         _ if aim.concerns_the_transport() => fitting(case, aim, packages.next()?),
         _ => packages.find_map(|package| fitting(case, aim, package)),
     }?;
     let variables = Some(setting.variables).filter(|variables| !variables.is_empty())?;
-    let cores = if aim == Aim::CallStack { "ulimit -c unlimited; " } else { "" };
+    let cores = if aim == SettingPurpose::CallStack { "ulimit -c unlimited; " } else { "" };
     Some(NextStep::run(format!("{}{}", aim.words(), passing_on(case, setting)), format!("{cores}export {variables}")))
 }
 
@@ -168,7 +179,7 @@ fn passing_on(case: &Case, setting: &Setting) -> &'static str {
     }
 }
 
-fn fitting(case: &Case, aim: Aim, package: Package) -> Option<&'static Setting> {
+fn fitting(case: &Case, aim: SettingPurpose, package: Package) -> Option<&'static Setting> {
     let known = case.facts.software.versions(package);
     SETTINGS.iter().find(|setting| {
         let (since, before) = setting.versions;

@@ -19,7 +19,7 @@ pub fn steps(case: &Case) -> Vec<NextStep> {
         _ if software.names(Package::Gpfs) => gpfs(case),
         _ => any_file_system(case),
     };
-    // Only where the file system passes on what an RDMA adapter told it.
+    // Only if the file system passes on an RDMA adapter's error.
     match case.cause {
         Cause::LinkDown if is_from_verbs(first) => return verbs::link_down(case),
         Cause::RetryExceeded => steps.push(verbs::own_counters(case)),

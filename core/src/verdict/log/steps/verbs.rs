@@ -1,7 +1,7 @@
 //! Steps for InfiniBand and RoCE.
 
 use super::hosts::{self, on};
-use super::settings::{self, Aim};
+use super::settings::{self, SettingPurpose};
 use super::subsystem::Subsystem;
 use crate::logs::Library;
 use crate::model::{NextStep, WcStatus, short_name};
@@ -59,7 +59,7 @@ pub fn subnet(case: &Case) -> Vec<NextStep> {
     steps
 }
 
-/// For traffic that went unanswered: the peer's fate, then the counters of both ends.
+/// For unanswered traffic: check what happened to the peer, then the counters of both ends.
 pub fn both_ends(case: &Case) -> Vec<NextStep> {
     let (host, peer) = (case.host(), case.peer());
     let mut steps: Vec<_> = hosts::find_peer(case).into_iter().collect();
@@ -96,7 +96,9 @@ pub fn connection_setup(case: &Case) -> Vec<NextStep> {
         Library::Mvapich if first.text.contains("QP") || first.text.contains("_qp_") => {
             let text = "See whether every host's adapter offers XRC, and has the same firmware";
             let xrc = on(case, host, text, "ibv_devinfo -v | grep -E \"hca_id|fw_ver|XRC\"");
-            let settings = [Aim::NoXrc, Aim::ConnectAtStart].into_iter().filter_map(|aim| settings::step(case, aim));
+            let settings = [SettingPurpose::NoXrc, SettingPurpose::ConnectAtStart]
+                .into_iter()
+                .filter_map(|aim| settings::step(case, aim));
             settings.chain([xrc, ports]).collect()
         }
         _ if first.text.contains("GID") || first.text.contains("ibv_modify_qp") => {
