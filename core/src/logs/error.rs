@@ -226,6 +226,7 @@ pub struct LogError {
 
 impl LogError {
     pub const SIGABRT: u8 = 6;
+    pub const SIGTERM: u8 = 15;
     /// The `reason` of an error whose message itself blames the limit on locked memory.
     pub const MEMLOCK: &str = "the memlock limit is too low";
     /// The `reason` of an error whose message says that the host has no active port.

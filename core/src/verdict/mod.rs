@@ -22,11 +22,11 @@ mod tests;
 use self::account::{Account, Counts};
 use self::candidate::{Candidate, Kind, Place, When};
 use self::facts::RuleContext;
-use self::facts::symptom::is_logged_fault;
+use self::facts::symptom::{Symptom, is_logged_fault};
 pub use self::facts::timing::window;
 use crate::fabric::{Fabric, Observations, Thresholds};
-use crate::logs::LogFacts;
-use crate::model::{Confidence, Diagnosis, JobUpdate, PastJob, Time};
+use crate::logs::{Fault, LogError, LogFacts};
+use crate::model::{Confidence, Diagnosis, Evidence, EvidenceKind, JobUpdate, PastJob, Time, Verdict};
 
 /// All that is known of one job. `seen` should cover [`window`].
 #[derive(Clone, Copy)]
@@ -58,9 +58,37 @@ pub fn account_for(case: &Case, counts: Counts) -> (Diagnosis, Account) {
     (diagnosis, account)
 }
 
+/// The log is read again where what agents saw shows that its first error did not end the job.
 fn investigate<'a>(case: &Case<'a>) -> (Diagnosis, RuleContext<'a>) {
+    let (diagnosis, context) = conclude(case, |_| false);
+    if context.was_stopped_first {
+        return conclude(case, |error| matches!(Symptom::of(error), Symptom::Unanswered | Symptom::TransportError));
+    }
+    let Some(first) = survived_error(&context) else { return (diagnosis, context) };
+    let (mut other, other_context) = conclude(case, |error| !Symptom::of(error).is_open());
+    if !matches!(other.verdict, Verdict::Fabric | Verdict::Node) || !other.is_witnessed() {
+        return (diagnosis, context);
+    }
+    let doubt =
+        format!("Another cause is possible: {}, at {}. But no process ended then.", log::describe(first), first.place);
+    other.evidence.push(Evidence::against(EvidenceKind::Log, doubt));
+    other.confidence = other.confidence.min(Confidence::Medium);
+    (other, other_context)
+}
+
+/// The log's first error, if it is an exception that every process outlived, and traffic then went unanswered.
+fn survived_error<'a>(context: &RuleContext<'a>) -> Option<&'a LogError> {
+    let first = context.first.filter(|error| error.fault == Fault::Crash && error.signal.is_none())?;
+    let is_lost = context.case.log.errors.iter().any(|error| Symptom::of(error) == Symptom::Unanswered);
+    let gave_up = context.retries.gave_up(context.timing.run).map(|(_, rise)| rise.span.to).min()?;
+    let is_watched = context.hosts.iter().all(|host| context.members.0.iter().any(|member| member.host == host));
+    let mut exits = context.members.0.iter().filter_map(|member| member.process.exit);
+    (is_lost && is_watched && exits.all(|exit| exit.span.to >= gave_up)).then_some(first)
+}
+
+fn conclude<'a>(case: &Case<'a>, is_set_aside: impl Fn(&LogError) -> bool) -> (Diagnosis, RuleContext<'a>) {
     let from_log = log::judge_without(case.log, case.job.outcome(), |error| {
-        is_logged_fault(error) || error.predates(case.job.started)
+        is_logged_fault(error) || error.predates(case.job.started) || is_set_aside(error)
     });
     let context = RuleContext::new(*case, from_log.first_error);
     let candidates = rules::ALL.iter().flat_map(|rule| rule(&context));

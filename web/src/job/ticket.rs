@@ -115,6 +115,9 @@ fn evidence_line(evidence: &Evidence) -> Option<String> {
         // This evidence may quote kernel lines about anybody's process. The timeline gives the same events in our own
         // words.
         EvidenceKind::Events if evidence.stance == Stance::Context => return None,
+        EvidenceKind::Events if evidence.stance == Stance::Against => {
+            "The hosts' own reports leave room for another cause (the sysadmin can see the details)."
+        }
         EvidenceKind::Events => "What the hosts' adapters, kernels or agents reported (see the timeline).",
     };
     Some(format!("  {mark} {text}"))

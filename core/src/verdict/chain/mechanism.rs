@@ -1,10 +1,11 @@
 //! Mechanism: can a fault of this kind produce the job's symptom?
 
 use super::{Answer, PLAUSIBLE, PROBABLE, UNLIKELY, fails, holds, unknown};
-use crate::logs::{Library, LogError};
+use crate::logs::{Fault, Library, LogError};
 use crate::model::{ExitKind, Signal, WcStatus};
 use crate::verdict::candidate::{Candidate, Kind, Place, When};
-use crate::verdict::facts::symptom::Symptom::{self, *};
+use crate::verdict::facts::symptom::Symptom;
+use crate::verdict::facts::symptom::Symptom::*;
 use crate::verdict::facts::timing::RETRY_LAG;
 use crate::verdict::facts::{RuleContext, Source};
 use crate::verdict::log::lacks_memory;
@@ -16,7 +17,15 @@ const SLOWING_ERRORS: f64 = 100.0;
 
 pub fn test(context: &RuleContext, candidate: &Candidate) -> Answer {
     let (fault, symptom) = (noun(candidate), context.symptom.noun());
+    let is_what_the_log_reports = matches!(
+        (candidate.kind, context.symptom),
+        (Kind::ProcessEnded(_), Aborted | Crashed) | (Kind::OutOfMemory, Explained) | (_, HostFailed)
+    );
     match support(context, candidate) {
+        CERTAIN if is_what_the_log_reports => holds("It matches the way in which the job is reported to have failed."),
+        NEVER if context.symptom == TimeLimit && matches!(candidate.kind, Kind::LinkErrors { .. }) => {
+            fails("So few errors do not slow a job enough to make it run out of time.")
+        }
         CERTAIN => holds(format!("{fault} causes {symptom}.")),
         NEVER => fails(format!("{fault} does not cause {symptom}.")),
         UNLIKELY => {
@@ -62,6 +71,7 @@ fn support(context: &RuleContext, candidate: &Candidate) -> f64 {
             Explained | Symptom::None => NEVER,
         },
         Kind::ProcessEnded(manner) => of_exit(context, manner),
+        Kind::OutOfMemory if context.first.is_some_and(|error| error.fault == Fault::OutOfMemory) => CERTAIN,
         Kind::OutOfMemory => only(symptom.is_open() && !matches!(symptom, IoError | TimeLimit), CERTAIN),
         // CAP_IPC_LOCK lifts the limit, so a low one explains only a refusal for lack of memory.
         Kind::LowMemlock => only(context.first.is_some_and(lacks_memory), CERTAIN),

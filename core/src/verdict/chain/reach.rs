@@ -1,7 +1,7 @@
 //! Reach: did the job use the thing that was faulty?
 
 use super::{Answer, PLAUSIBLE, POSSIBLE, PROBABLE, UNLIKELY, fails, holds, unknown};
-use crate::model::{ExitKind, MINUTE, Process};
+use crate::model::{ExitKind, MINUTE, Millis, Process, SECOND};
 use crate::verdict::candidate::{Candidate, Kind, Place};
 use crate::verdict::facts::symptom::Symptom;
 use crate::verdict::facts::{PathLink, RuleContext};
@@ -9,6 +9,8 @@ use crate::verdict::facts::{PathLink, RuleContext};
 /// A route from the forwarding tables has a higher chance than this. One of two equal routes, there or back, has
 /// exactly this.
 const LIKELY_WAY: f64 = 0.75;
+/// The processes that use a device notice its failure within this of each other.
+const AT_ONCE: Millis = 10 * SECOND;
 
 pub fn test(context: &RuleContext, candidate: &Candidate) -> Answer {
     match candidate.place {
@@ -106,10 +108,12 @@ fn of_adapter(context: &RuleContext, host: &str, device: &str) -> Answer {
         (_, Some(link)) if link.is_on_path() => holds(format!("The job's traffic ran over {device} of {host}.")),
         (_, Some(link)) if context.symptom == Symptom::IoError => of_link(context, link),
         (Some(false), _) => fails(format!("None of the job's processes held {device} of {host}.")),
+        (_, None) if context.is_vanished_peer(host) => holds(format!("The failing traffic was addressed to {host}.")),
         // Ranks that wait for a failed one time out among themselves, so the named pair need not include it.
-        (Some(true), _) if has_named_pair(context) && link.is_none() => {
-            unknown(PROBABLE, format!("The job held {device} of {host}, but the failing connection did not use it."))
-        }
+        (Some(true), _) if has_named_pair(context) && link.is_none() => unknown(
+            PROBABLE,
+            format!("The job held {device} of {host}, but the failing connection is not known to have used it."),
+        ),
         (Some(true), _) => holds(format!("The job's processes on {host} held {device}.")),
         (None, _)
             if context.case.has_all_hosts && context.hosts.len() == 1 && !context.symptom.is_of_a_connection() =>
@@ -157,6 +161,9 @@ fn of_shared_part(context: &RuleContext, candidate: &Candidate, host: &str, pid:
             .zip(soon)
             .is_some_and(|(exit, soon)| exit.span.overlaps(soon) && exit.manner != Some(ExitKind::Code(0)))
     };
+    let first_failure = |processes: &[&Process]| {
+        processes.iter().copied().filter(failed_then).filter_map(|it| Some(it.exit?.span)).min()
+    };
     let ended_then =
         |job: &&crate::model::PastJob| soon.is_some_and(|soon| soon.contains(job.ended)) && job.hosts.contains(host);
     let other_job_failed = context.case.history.iter().filter(ended_then).any(|job| job.failure.is_some());
@@ -170,6 +177,12 @@ fn of_shared_part(context: &RuleContext, candidate: &Candidate, host: &str, pid:
         }
         _ if is_shared && (neighbours.iter().any(failed_then) || other_job_failed) && !own.iter().any(failed_then) => {
             unknown(UNLIKELY, format!("Another job on {host} failed just then, and this one ran on."))
+        }
+        _ if first_failure(neighbours)
+            .zip(first_failure(&own))
+            .is_some_and(|(its, own)| own.from - its.to > AT_ONCE) =>
+        {
+            unknown(UNLIKELY, format!("Another job on {host} failed just then, and this one only later."))
         }
         _ if is_shared && !own.iter().any(failed_then) => unknown(
             UNLIKELY,

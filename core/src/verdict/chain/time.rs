@@ -25,6 +25,9 @@ pub fn test(context: &RuleContext, candidate: &Candidate, is_reached: bool) -> A
     }
     // Connections can survive link errors, so errors are the cause only if the peer did not die first.
     let peer = context.pairs[0].peer.host.as_deref().filter(|_| matches!(candidate.kind, Kind::LinkErrors { .. }));
+    if let Some(peer) = peer.filter(|peer| answer.0 > UNLIKELY && context.is_vanished_peer(peer)) {
+        return unknown(UNLIKELY, format!("{} But the adapter of {peer} had left its host.", answer.1));
+    }
     match peer.filter(|peer| answer.0 >= 1.0 && !context.unwatched(peer).is_empty()) {
         Some(peer) => {
             unknown(PROBABLE, format!("{} But nothing was watching {peer}, which may have died first.", answer.1))
@@ -128,14 +131,17 @@ fn of_lasting(context: &RuleContext, began: Span, is_reached: bool) -> Answer {
     // A job can run for hours before it first needs a peer or a file.
     let needed_it_later = is_reached && context.symptom.is_of_a_connection() || context.symptom == Symptom::IoError;
     match outlived(context, began.to.max(timing.run.from)) {
-        _ if needed_it_later => holds(format!("It came before {}, and had not ended.", failure(context))),
+        _ if needed_it_later => holds(format!("It came before {}, and its effect lasted.", failure(context))),
         Some(answer) => answer,
         None if began.to < timing.run.from => fails("It dates from before the job, which started in spite of it."),
         None if began.to < timing.cause.from => unknown(
             POSSIBLE,
-            format!("It came {} before the job's end, and had not ended.", describe_duration(timing.run.to - began.to)),
+            format!(
+                "It came {} before the job's end, and its effect lasted.",
+                describe_duration(timing.run.to - began.to)
+            ),
         ),
-        None => holds(format!("It came just before {}, and had not ended.", failure(context))),
+        None => holds(format!("It came just before {}, and its effect lasted.", failure(context))),
     }
 }
 

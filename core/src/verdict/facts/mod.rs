@@ -40,6 +40,8 @@ pub struct RuleContext<'a> {
     pub usage: Usage<'a>,
     pub traffic: Traffic,
     pub retries: Retries<'a>,
+    /// The job's transport errors all came after the scheduler began to end it, and so are consequences.
+    pub was_stopped_first: bool,
     /// The job's activity at its end, or now if it still runs.
     pub activity: Activity,
     /// The failing pairs, the first error's first. With no error there is one pair, with both sides unknown.
@@ -70,6 +72,8 @@ impl<'a> RuleContext<'a> {
         let resolver = Resolver::new(case, run);
         let traffic = Traffic::of(run, case.job.ended.is_some(), &resolver.usage.ports);
         let retries = Retries::of(&case, &resolver.members, &resolver.usage, run);
+        let was_stopped_first = retries.followed_the_scheduler(&case, &resolver.members, run);
+        let retries = if was_stopped_first { Retries(Vec::new()) } else { retries };
         let activity = retries.activity(&traffic, run);
         let stall = activity.since.filter(|_| activity.is_stalled()).map(|since| Span::new(since, run.to));
 
@@ -137,6 +141,7 @@ impl<'a> RuleContext<'a> {
             usage,
             traffic,
             retries,
+            was_stopped_first,
             activity,
             pairs,
             timing,
@@ -197,6 +202,13 @@ impl<'a> RuleContext<'a> {
     pub fn rests_on_shared_counters(&self) -> bool {
         let is_senders = |port: &&JobPort| port.link.is_some_and(|link| self.pairs[0].own.links.contains(&link));
         self.source == Source::Retries && self.usage.ports.iter().filter(is_senders).any(|port| port.is_shared)
+    }
+
+    /// Whether the failing traffic was addressed to an adapter that has left this host.
+    pub fn is_vanished_peer(&self, host: &str) -> bool {
+        let mut versions = self.case.seen.ports_of(host).filter_map(|(_, port)| port.version_at(self.timing.run.to));
+        let peer = &self.pairs[0].peer;
+        peer.host.as_deref() == Some(host) && peer.links.is_empty() && versions.any(|version| version.info.gone)
     }
 
     pub fn is_party(&self, host: &str) -> bool {

@@ -136,7 +136,18 @@ impl<'a> Resolver<'a> {
             });
             owners.extend(answers.map(|end| (&end.end.node, index)));
         }
-        self.sole_owner(owners)
+        self.sole_owner(owners).or_else(|| self.by_vanished_port(|version| version.info.lid == Some(lid)))
+    }
+
+    /// An adapter that left one of the job's hosts during the run is on no link any more.
+    fn by_vanished_port(&self, is_it: impl Fn(&PortVersion) -> bool) -> Option<ConnectionSide> {
+        let had_it = |host: &&String| {
+            self.case.seen.ports_of(host).any(|(_, port)| {
+                port.version_at(self.run.to).is_some_and(|version| version.info.gone)
+                    && port.versions_in(self.run).any(|(_, version)| !version.info.gone && is_it(version))
+            })
+        };
+        Some(ConnectionSide { host: Some(self.hosts.iter().find(had_it)?.clone()), links: Vec::new() })
     }
 
     fn by_address(&self, text: &str) -> Option<ConnectionSide> {
@@ -157,7 +168,7 @@ impl<'a> Resolver<'a> {
             });
             owners.extend(owns.map(|end| (&end.end.node, index)));
         }
-        self.sole_owner(owners).or_else(|| {
+        self.sole_owner(owners).or_else(|| self.by_vanished_port(has_gid)).or_else(|| {
             let has_address = |host: &&str| {
                 seen.reporters[*host].info_at(self.run.to).is_some_and(|info| info.addresses.contains(&address))
             };

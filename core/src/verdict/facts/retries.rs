@@ -7,14 +7,17 @@ use super::timing::{RETRY_LAG, last_burst};
 use super::traffic::{RECENT, State, Traffic};
 use super::usage::{JobPort, Usage};
 use crate::fabric::{PortHistory, Rise};
+use crate::logs::LogError;
 use crate::model::{
-    Activity, ActivityState, ExitKind, FailureKind, FailureRecord, MINUTE, Process, SECOND, Side, Signal, Span,
-    WcStatus, short_name,
+    Activity, ActivityState, ExitKind, FailureKind, FailureRecord, MINUTE, Millis, Outcome, Process, SECOND, Side,
+    Signal, Span, WcStatus, short_name,
 };
 use crate::verdict::Case;
 
 /// An adapter resends a request about this many times before it gives up.
 const RETRIES: u64 = 6;
+/// The longest that sites commonly wait between the scheduler's SIGTERM and its SIGKILL.
+const KILL_WAIT: Millis = 5 * MINUTE;
 
 /// The rises of transport counters that may be this job's, in the order of the job's ports.
 pub struct Retries<'a>(pub Vec<PortRetries<'a>>);
@@ -28,6 +31,28 @@ pub struct PortRetries<'a> {
 }
 
 impl<'a> Retries<'a> {
+    /// Whether the adapters retried only after the scheduler had begun to end the job. Ranks then wait for dead peers.
+    pub fn followed_the_scheduler(&self, case: &Case, members: &Members, run: Span) -> bool {
+        let is_ended_by_scheduler = matches!(
+            case.job.outcome(),
+            Outcome::Cancelled | Outcome::Preempted | Outcome::TimedOut | Outcome::Requeued
+        );
+        let exits = members.0.iter().filter_map(|member| member.process.exit);
+        let signalled = exits
+            .filter(|exit| {
+                exit.manner == Some(ExitKind::Signal(LogError::SIGTERM)) && run.to - exit.span.to < KILL_WAIT
+            })
+            .map(|exit| exit.span.from)
+            .min();
+        signalled.filter(|_| is_ended_by_scheduler).is_some_and(|signalled| {
+            let mut gave_up = self.gave_up(run).peekable();
+            let earlier = Span::new(signalled - RETRY_LAG, signalled);
+            gave_up.peek().is_some()
+                && gave_up.all(|(_, rise)| rise.span.to > signalled)
+                && self.0.iter().all(|port| port.timeouts(earlier) == 0)
+        })
+    }
+
     pub fn of(case: &Case<'a>, members: &Members, usage: &Usage<'a>, run: Span) -> Retries<'a> {
         let of_port = |port: &JobPort<'a>| {
             let is_transport = |rise: &&Rise| {

@@ -74,9 +74,15 @@ fn adopt(context: &RuleContext, diagnosis: &mut Diagnosis, Tested { candidate, c
     let finding = candidate.finding;
     let (agrees, finding_kind) = (finding.verdict == diagnosis.verdict, finding.kind());
     let is_same_event = candidate.kind == Kind::SchedulerState && context.source == Source::Outcome
-        || agrees && matches!(context.symptom, Symptom::HostFailed | Symptom::Aborted | Symptom::Crashed);
+        || agrees && matches!(context.symptom, Symptom::HostFailed | Symptom::Aborted | Symptom::Crashed)
+        || candidate.kind == Kind::OutOfMemory && context.symptom == Symptom::Explained;
+    // An exception's own message says more than the exit that followed it.
+    let is_log_fuller = agrees
+        && matches!(candidate.kind, Kind::ProcessEnded(_))
+        && context.first.is_some_and(|error| error.fault == Fault::Crash && error.signal.is_none());
     let cause = capitalised(&finding.cause);
     diagnosis.summary = match effect(context).filter(|_| !is_same_event) {
+        _ if is_log_fuller => std::mem::take(&mut diagnosis.summary),
         // A pattern in other jobs is not an event that led to this failure.
         Some(effect) if finding_kind == EvidenceKind::History => format!("In this run, {effect}. {cause}."),
         Some(effect) => format!("{cause}, and {effect}."),

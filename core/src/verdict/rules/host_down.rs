@@ -90,7 +90,8 @@ fn silent<'c>(context: &'c RuleContext, host: &'c str, agent: &Reporter) -> Opti
 
 fn stayed_down<'c>(silent: &Silent<'c>, silent_hosts: usize) -> Candidate<'c> {
     let (host, heard) = (silent.host, silent.heard.time_of_day());
-    let mut finding = Finding::new(Verdict::Node, Medium, format!("host {host} went down"))
+    let cause = if silent.link.is_some() { "went down" } else { "or its agent went down" };
+    let mut finding = Finding::new(Verdict::Node, Medium, format!("host {host} {cause}"))
         .suspect(Suspect::Host { name: host.to_owned() })
         .then(NextStep::advice(format!("Look at the console and the power of {host}.")));
     finding = match silent.link {

@@ -234,3 +234,87 @@ fn a_job_that_still_moves_data_has_not_stalled() {
     };
     assert_eq!((state(BUSY / 100), state(100)), (ActivityState::Active, ActivityState::Stalled));
 }
+
+fn with_ranks() -> Site {
+    let mut site = Site::new(6, 1);
+    site.start_ranks("7");
+    site.carry(3, BUSY);
+    site
+}
+
+#[test]
+fn retries_after_the_schedulers_signal_are_its_doing() {
+    let ending = |state: &str, retried_before: bool| {
+        let mut site = with_ranks();
+        if retried_before {
+            site.pull_cable("n4", 0);
+            site.count("n1", 0, GAVE_UP);
+        }
+        site.end_rank("n4", 1000, ExitKind::Signal(15));
+        site.pass(5 * SECOND);
+        site.count("n1", 0, GAVE_UP);
+        let why = if state == "timeout" { " DUE TO TIME LIMIT" } else { "" };
+        let cancelled = format!("slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2027-01-15T08:03:00{why} ***\n");
+        let job = JobUpdate { state: Some(state.into()), ..job(&site, "n[1-6]", START) };
+        judge(&site, &job, &(cancelled + &openib("n1", "n4", 12)))
+    };
+    assert!(ending("cancelled", false).summary.contains("cancelled"), "{:#?}", ending("cancelled", false));
+    assert!(!matches!(ending("cancelled", false).verdict, Application | Fabric));
+    assert_eq!(ending("timeout", false).verdict, Configuration);
+    assert_eq!(ending("cancelled", true).verdict, Fabric);
+}
+
+#[test]
+fn an_exception_that_every_rank_survived_does_not_hide_a_pulled_cable() {
+    let ending = |rank_died: bool| {
+        let mut site = with_ranks();
+        if rank_died {
+            site.end_rank("n4", 1000, ExitKind::Code(1));
+            site.pass(10 * SECOND);
+        }
+        site.pull_cable("n4", 0);
+        site.count("n1", 0, GAVE_UP);
+        fail(&site, &(raised("KeyError: 'wandb'") + "continuing without wandb\n" + &openib("n1", "n4", 12)))
+    };
+    assert_says(&ending(false), Fabric, Medium, "link n4 mlx5_0:1 ↔ leaf2 port 1");
+    assert!(evidence(&ending(false)).contains("KeyError"));
+    assert_eq!(ending(true).verdict, Application);
+}
+
+#[test]
+fn a_peers_vanished_adapter_is_known_by_its_lid_and_outranks_link_errors() {
+    let mut site = Site::with_ports(6, 1, |host, _, port| port.lid = Some(900 + host as u32));
+    site.carry(3, BUSY);
+    let mut lid = None;
+    site.change("n4", 0, |port| (lid, port.gone, port.state) = (port.lid, true, PortState::Unknown));
+    site.count("n1", 0, &[("symbol_error", 200)]);
+    site.count("n1", 0, GAVE_UP);
+    let diagnosis = fail(&site, &ucx_retry("n1", "mlx5_0", &format!("dlid={}", lid.unwrap())));
+    assert_says(&diagnosis, Node, Medium, "host n4");
+}
+
+#[test]
+fn a_gpu_fault_belongs_to_the_job_that_failed_at_once() {
+    let ending = |own_delay: Millis| {
+        let mut site = working(2);
+        hold(&mut site, "n3", 7, "7", 0);
+        hold(&mut site, "n3", 8, "8", 1);
+        let line = KernelLine { time: site.now, text: XID.replace("pid=777", "pid='<unknown>'") };
+        site.seen.reporter_mut("n3").kernel_lines.push(line);
+        end(&mut site, "n3", 8, ExitKind::Signal(6));
+        site.pass(own_delay);
+        end(&mut site, "n3", 7, ExitKind::Signal(11));
+        judge(&site, &job(&site, "n[1,3]", START), "srun: error: n3: task 1: Segmentation fault\n").verdict
+    };
+    assert_eq!([5 * SECOND, 25 * SECOND].map(ending), [Node, Application]);
+}
+
+#[test]
+fn the_kernels_line_is_the_cause_of_a_job_that_ran_out_of_memory() {
+    let mut site = working(1);
+    hold(&mut site, "n3", 7, "7", 0);
+    let text = "Memory cgroup out of memory: Killed process 7 (solver) total-vm:9kB, anon-rss:8kB".into();
+    site.seen.reporter_mut("n3").kernel_lines.push(KernelLine { time: site.now, text });
+    let diagnosis = fail(&site, "slurmstepd: error: Detected 1 oom_kill event in StepId=7.0.\n");
+    assert_eq!((diagnosis.verdict, diagnosis.chain.is_some(), diagnosis.nearby.len()), (Application, true, 0));
+}
