@@ -11,7 +11,7 @@ test: build
 	@scripts/install test
 	cargo test --workspace --locked
 	scripts/postgres run cargo test --workspace --locked --test api --test pages
-	scripts/postgres run cargo test --workspace --locked --lib evidence::
+	scripts/postgres run cargo test --workspace --locked --lib -- state::window:: jobs::history::
 	npm --prefix tests/browser test
 
 lint:

@@ -26,8 +26,3 @@ pub fn addresses() -> std::io::Result<Vec<IpAddr>> {
     addresses.dedup();
     Ok(addresses)
 }
-
-/// The user's name, or the uid itself if this host knows no name for it.
-pub fn user_name(uid: u32) -> String {
-    uzers::get_user_by_uid(uid).map_or(uid.to_string(), |user| user.name().to_string_lossy().into())
-}

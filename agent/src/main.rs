@@ -1,10 +1,9 @@
 //! Reads a node's RDMA counters and events, and streams them to a server through a spool on disk.
 
-mod check;
 mod clock;
-mod doctor;
+mod commands;
 mod host;
-mod node;
+mod platform;
 mod runner;
 mod settings;
 mod sources;
@@ -21,6 +20,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
+use crate::commands::{check, doctor};
 use crate::runner::Runner;
 use crate::settings::Flags;
 

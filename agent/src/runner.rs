@@ -6,8 +6,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use fabricwatch_core::model::wire::Batch;
 use fabricwatch_core::model::{AsyncEvent, Event, HostInfo, SourceStatus};
+use fabricwatch_core::wire::Batch;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 

@@ -9,7 +9,7 @@ use bytesize::ByteSize;
 use glob::Pattern;
 use ureq::http::Uri;
 
-use crate::sources::{Devices, Glob};
+use crate::platform::{Devices, Glob};
 use crate::uplink::{Client, Credentials};
 
 #[derive(Clone, clap::Args)]

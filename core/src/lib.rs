@@ -2,10 +2,14 @@
 
 #![forbid(unsafe_code)]
 
+pub mod alerts;
 pub mod explain;
-pub mod fabric;
+pub mod links;
 pub mod logs;
 pub mod model;
 pub mod slurm;
+pub mod telemetry;
 pub mod text;
+pub mod topology;
 pub mod verdict;
+pub mod wire;

@@ -1,18 +1,11 @@
 //! Lists of cable labels.
 
 #![no_main]
-#![allow(dead_code)]
-
-#[path = "../../server/src/ingest"]
-mod ingest {
-    pub mod check;
-}
-#[path = "../../server/src/cables/labels.rs"]
-mod labels;
 
 use std::sync::LazyLock;
 
-use fabricwatch_core::fabric::{Fabric, Observations};
+use fabricwatch_core::links::{Fabric, labels};
+use fabricwatch_core::telemetry::Observations;
 
 static FABRIC: LazyLock<Fabric> = LazyLock::new(|| fabricwatch_fuzz::site::small(&Observations::default()));
 

@@ -4,8 +4,9 @@
 
 use std::sync::LazyLock;
 
-use fabricwatch_core::fabric::{Fabric, Observations};
+use fabricwatch_core::links::Fabric;
 use fabricwatch_core::logs::{self, LogFacts, Place, Progress, Reader};
+use fabricwatch_core::telemetry::Observations;
 use fabricwatch_core::text::Chunks;
 use fabricwatch_core::verdict;
 use fabricwatch_fuzz::site;

@@ -12,7 +12,7 @@ mod spool;
 
 use std::fs;
 
-use fabricwatch_core::model::wire::Batch;
+use fabricwatch_core::wire::Batch;
 use serde_json::value::RawValue;
 use spool::{Owner, Spool, States};
 

@@ -2,14 +2,11 @@
 
 #![no_main]
 
-#[allow(dead_code)]
-#[path = "../../server/src/ingest/check.rs"]
-mod check;
-
-use fabricwatch_core::fabric::{Fabric, Flow, Observations};
+use fabricwatch_core::links::Fabric;
 use fabricwatch_core::logs::{Place, Reader};
-use fabricwatch_core::model::wire::{Batch, Upload};
 use fabricwatch_core::model::{MINUTE, SECOND};
+use fabricwatch_core::telemetry::{Flow, Observations};
+use fabricwatch_core::wire::{Batch, Upload, check};
 use fabricwatch_fuzz::site::{self, NOW};
 
 fabricwatch_fuzz::target!(take);

@@ -2,9 +2,11 @@
 
 use std::sync::{Arc, LazyLock};
 
-use fabricwatch_core::fabric::{self, Baseline, Cabling, Fabric, Layout, Observations, Routes, Thresholds, formats};
+use fabricwatch_core::links::{self, Baseline, Fabric, Layout, Thresholds};
 use fabricwatch_core::logs::LogFacts;
 use fabricwatch_core::model::{HOUR, JobUpdate, Time};
+use fabricwatch_core::telemetry::Observations;
+use fabricwatch_core::topology::{Cabling, Routes, formats};
 use fabricwatch_core::verdict::{self, Case};
 
 /// When the seeds were written.

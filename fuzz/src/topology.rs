@@ -1,7 +1,9 @@
 //! What must hold of an import, whatever its format.
 
-use fabricwatch_core::fabric::formats::{self, Import};
-use fabricwatch_core::fabric::{Cabling, Fabric, Observations, Routes};
+use fabricwatch_core::links::Fabric;
+use fabricwatch_core::telemetry::Observations;
+use fabricwatch_core::topology::formats::{self, Import};
+use fabricwatch_core::topology::{Cabling, Routes};
 
 use crate::assert_survives_json;
 use crate::site::{self, NOW};

@@ -1,35 +1,18 @@
-//! The fabricwatch server and command line.
+//! The fabricwatch server and command line. `scripts/layers` gives the order in which the modules may import each other.
 
 #![forbid(unsafe_code)]
 
-mod alerts;
-mod app;
-mod cables;
 pub mod cli;
-mod clock;
-mod config;
-#[cfg(test)]
-#[path = "../tests/database/mod.rs"]
-mod database;
-mod duties;
-mod evidence;
 mod http;
-mod incidents;
-mod ingest;
-mod jobs;
-mod links;
-mod listener;
-mod live;
-mod metrics;
-mod notify;
-mod pages;
-mod retention;
-mod status;
-mod store;
-mod tokens;
-mod topology;
+mod platform;
+mod receivers;
+mod runtime;
+mod services;
+mod settings;
+mod state;
 
-pub use app::{App, Settings};
-pub use clock::Clock;
+pub use fabricwatch_core::model::Role;
 pub use http::router;
-pub use tokens::Role;
+pub use platform::Clock;
+pub use runtime::Instance;
+pub use settings::Settings;

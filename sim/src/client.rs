@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use fabricwatch_core::model::wire::{self, Batch, Receipt, Upload};
 use fabricwatch_core::model::{Millis, SECOND, Time, tls_advice};
+use fabricwatch_core::wire::{self, Batch, Receipt, Upload};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, RETRY_AFTER};

@@ -4,8 +4,8 @@ use std::mem;
 use std::time::Duration;
 
 use anyhow::Result;
-use fabricwatch_core::model::wire::Batch;
 use fabricwatch_core::model::{Millis, Span, Time};
+use fabricwatch_core::wire::Batch;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior};
 

@@ -82,7 +82,7 @@ fn write(script: &mut Script, monitoring: &Monitoring, start: Time, end: Time) {
 #[cfg(test)]
 mod tests {
     use fabricwatch_core::model::AsyncEvent;
-    use fabricwatch_core::model::wire::Batch;
+    use fabricwatch_core::wire::Batch;
 
     use super::*;
     use crate::cluster::Step;

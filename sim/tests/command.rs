@@ -7,8 +7,8 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::routing::{get, post, put};
 use axum::{Json, Router};
-use fabricwatch_core::model::wire::{self, Receipt, Upload};
 use fabricwatch_core::model::{HOUR, JobUpdate};
+use fabricwatch_core::wire::{self, Receipt, Upload};
 use serde_json::{Value, json};
 
 #[derive(Default)]

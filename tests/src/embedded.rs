@@ -2,21 +2,21 @@
 
 use std::sync::Arc;
 
-use fabricwatch::{App, Clock, Settings};
+use fabricwatch::{Clock, Instance, Settings};
 use fabricwatch_core::model::Time;
 use tokio::runtime::Runtime;
 
 pub struct Embedded {
     pub url: String,
     pub clock: Clock,
-    app: Arc<App>,
+    app: Arc<Instance>,
     runtime: Runtime,
 }
 
 impl Embedded {
     pub fn start(settings: Settings, now: Time) -> Embedded {
         let (runtime, clock) = (Runtime::new().unwrap(), Clock::starting_at(now));
-        let app = runtime.block_on(App::open(settings, clock.clone())).unwrap();
+        let app = runtime.block_on(Instance::open(settings, clock.clone())).unwrap();
         let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         runtime.spawn(axum::serve(listener, fabricwatch::router(&app)).into_future());

@@ -2,7 +2,8 @@
 
 use std::sync::{Arc, Mutex};
 
-use fabricwatch_core::model::{Millis, wire};
+use fabricwatch_core::model::Millis;
+use fabricwatch_core::wire;
 
 use crate::listener::listen;
 use crate::{AGENT_TOKEN, Client, Server, wait_until};

@@ -5,8 +5,8 @@ use std::path::Path;
 use std::process::Command;
 
 use fabricwatch_core::logs::Reader;
-use fabricwatch_core::model::{Diagnosis, Verdict};
-use fabricwatch_core::verdict;
+use fabricwatch_core::model::Verdict;
+use fabricwatch_core::verdict::{self, Diagnosis};
 
 struct Case {
     name: String,

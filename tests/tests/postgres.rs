@@ -238,8 +238,7 @@ fn a_nul_in_users_text_never_reaches_the_database() {
     let now = "2024-01-01T00:00:00Z";
     let batch = json!({"seq": 1, "time": now, "kernel_lines": [{"time": now, "text": "mlx5_core: a\0b"}]});
     let upload = json!({"version": 1, "stream": "s", "host": "n01", "sent": now, "oldest_seq": 0, "batches": [batch]});
-    let answer =
-        server.client().request("POST", fabricwatch_core::model::wire::PATH, &[], upload.to_string().as_bytes());
+    let answer = server.client().request("POST", fabricwatch_core::wire::PATH, &[], upload.to_string().as_bytes());
     assert!(matches!(answer, Ok((200, _))), "{answer:?}");
     assert_eq!(postgres.query("SELECT text FROM kernel_lines"), "mlx5_core: a\u{fffd}b");
     assert_eq!(["/api/v1/jobs/a%00", "/api/v1/jobs?user=a%00"].map(|path| status(&server, path)), [400, 400]);

@@ -1,7 +1,7 @@
 //! The cable worklist.
 
 use askama::Template;
-use fabricwatch_core::fabric::LinkId;
+use fabricwatch_core::links::LinkId;
 use fabricwatch_core::model::{Health, Time};
 
 use crate::{Choice, Frame, Heatmap, Layer, Paging, Place, Range, words};

@@ -1,7 +1,7 @@
 //! What every page shares, and the addresses that pages link to.
 
 use askama::filters::urlencode_strict;
-use fabricwatch_core::fabric::LinkId;
+use fabricwatch_core::links::LinkId;
 use fabricwatch_core::model::{Job, Span, Time};
 
 use crate::Range;

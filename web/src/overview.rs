@@ -1,8 +1,8 @@
 //! The overview: what needs someone now.
 
 use askama::Template;
-use fabricwatch_core::model::wire::{Loss, Lost};
-use fabricwatch_core::model::{Activity, Confidence, Health, Hostlist, Job, Verdict};
+use fabricwatch_core::model::{Activity, Confidence, Health, Hostlist, Job, JobSummary, Verdict};
+use fabricwatch_core::wire::{Loss, Lost};
 
 use crate::{Frame, Heatmap, IncidentRow, words};
 
@@ -97,6 +97,14 @@ pub struct JobRow {
     pub overruled: Option<fabricwatch_core::model::Overruled>,
     /// The verdict, its confidence and its sentence, once the job has been judged.
     pub finding: Option<(Verdict, Confidence, String)>,
+}
+
+impl From<JobSummary> for JobRow {
+    fn from(listed: JobSummary) -> JobRow {
+        let judged = listed.verdict.zip(listed.confidence).zip(listed.summary);
+        let finding = judged.map(|((verdict, confidence), text)| (verdict, confidence, text));
+        JobRow { job: listed.job, activity: listed.activity, overruled: listed.overruled, finding }
+    }
 }
 
 #[derive(Clone, Debug)]

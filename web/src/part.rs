@@ -1,7 +1,7 @@
 //! The page of one link, host or switch.
 
 use askama::Template;
-use fabricwatch_core::fabric::LinkId;
+use fabricwatch_core::links::LinkId;
 use fabricwatch_core::model::{Health, Job, SourceState, SourceStatus, Time, Verdict};
 
 use crate::{CableRow, Chart, Frame, Heatmap, Range, words};

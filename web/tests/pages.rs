@@ -1,6 +1,7 @@
 use fabricwatch_core::logs::{CallSite, Fault, LogError};
-use fabricwatch_core::model::wire::{Loss, Lost};
 use fabricwatch_core::model::*;
+use fabricwatch_core::verdict::Diagnosis;
+use fabricwatch_core::wire::{Loss, Lost};
 use fabricwatch_web::*;
 
 const NOW: Time = Time(1_700_000_000_000);
@@ -15,7 +16,7 @@ fn heatmap(node: &str, cell: Cell) -> Heatmap {
     let ends = vec![End { node: node.into(), device: Some(node.into()), port: 1, port_name: None }];
     let cells = grid.columns().map(|_| cell).collect();
     let rows = vec![LinkRow {
-        url: frame().link_url(fabricwatch_core::fabric::LinkId(1)),
+        url: frame().link_url(fabricwatch_core::links::LinkId(1)),
         ends,
         health: Some(Health::Degraded),
         reason: Some(node.into()),
@@ -92,7 +93,7 @@ fn every_page(text: &str) -> [String; 5] {
         layout: Default::default(),
         narrowings: vec![ActiveFilter { key: "switch", name: text.into(), url: None, note: text.into() }],
         findings: vec![Finding {
-            id: fabricwatch_core::fabric::LinkId(1),
+            id: fabricwatch_core::links::LinkId(1),
             name: text.into(),
             health: Health::Down,
             reason: text.into(),

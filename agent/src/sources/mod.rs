@@ -2,7 +2,6 @@
 
 mod backoff;
 mod counters;
-mod devices;
 mod inbox;
 mod kernel_log;
 mod output;
@@ -11,11 +10,9 @@ mod processes;
 mod slurm;
 mod verbs;
 
-pub use counters::{DEADLINE as DEVICE_DEADLINE, Sample, link_target, read_once, text};
-pub use devices::Devices;
-use fabricwatch_core::model::wire::Batch;
+pub use counters::{DEADLINE as DEVICE_DEADLINE, Sample, read_once};
 use fabricwatch_core::model::{Event, SourceState, SourceStatus};
-pub use output::Glob;
+use fabricwatch_core::wire::Batch;
 pub use processes::Registry;
 use serde_json::value::RawValue;
 

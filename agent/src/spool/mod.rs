@@ -4,7 +4,6 @@
 //! from one image share only what the image held: that goes out under its first host's name, and counts once.
 
 mod checkpoint;
-mod parcel;
 mod record;
 mod room;
 mod segment;
@@ -12,6 +11,7 @@ mod shed;
 #[cfg(test)]
 mod tests;
 pub mod unsent;
+mod upload;
 
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, Write};
@@ -19,15 +19,15 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use fabricwatch_core::model::wire::{Batch, Loss, Lost};
 use fabricwatch_core::model::{SourceState, SourceStatus, Span};
+use fabricwatch_core::wire::{Batch, Loss, Lost};
 
 use self::checkpoint::Checkpoint;
 pub use self::checkpoint::{Owner, Past, States};
-pub use self::parcel::PendingUpload;
 use self::segment::{Header, Segment};
 use self::shed::Losses;
 pub use self::unsent::Lane;
+pub use self::upload::PendingUpload;
 use crate::clock::{self, Clock};
 
 /// Also about the size of the largest upload.

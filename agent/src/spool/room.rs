@@ -2,7 +2,7 @@
 
 use std::io;
 
-use fabricwatch_core::model::wire::Batch;
+use fabricwatch_core::wire::Batch;
 
 use super::segment::{Header, Segment};
 use super::{Spool, shed};

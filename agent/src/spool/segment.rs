@@ -6,8 +6,8 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use fabricwatch_core::model::wire::{Batch, Loss, Lost};
 use fabricwatch_core::model::{Millis, Span, Time};
+use fabricwatch_core::wire::{Batch, Loss, Lost};
 use rustix::io::Errno;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};

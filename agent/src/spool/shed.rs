@@ -1,7 +1,7 @@
 //! What a full spool drops, and how it records those losses.
 
 use fabricwatch_core::model::Span;
-use fabricwatch_core::model::wire::{Batch, Loss, Lost};
+use fabricwatch_core::wire::{Batch, Loss, Lost};
 
 /// At most one entry of each kind.
 #[derive(Default)]

@@ -1,7 +1,7 @@
 use std::ops::RangeInclusive;
 
-use fabricwatch_core::model::wire::PortReading;
 use fabricwatch_core::model::{AsyncEvent, Change, Counter, Event, Time};
+use fabricwatch_core::wire::PortReading;
 use tempfile::TempDir;
 
 use super::*;

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use fabricwatch_core::model::wire::Batch;
 use fabricwatch_core::model::{MINUTE, Millis, SECOND, Time};
+use fabricwatch_core::wire::Batch;
 
 /// How long a batch stays live, however much is waiting.
 const ROUTINE_GRACE: Millis = 10 * SECOND;

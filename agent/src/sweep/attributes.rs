@@ -1,7 +1,7 @@
 //! What a node says of itself, decoded.
 
-use fabricwatch_core::fabric::{NodeId, NodeKind};
 use fabricwatch_core::model::{Guid, LinkLayer, PortInfo, PortState, Rate};
+use fabricwatch_core::topology::{NodeId, NodeKind};
 
 use super::datagram::Data;
 

@@ -5,8 +5,8 @@ use std::io;
 use std::ops::ControlFlow;
 use std::sync::LazyLock;
 
-use fabricwatch_core::fabric::NodeId;
 use fabricwatch_core::model::{Counter, CounterMap};
+use fabricwatch_core::topology::NodeId;
 
 use super::datagram::{Data, Failure, PerformanceAttribute, Request};
 use super::exchange::{Exchange, Transport};

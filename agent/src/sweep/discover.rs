@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::io;
 
-use fabricwatch_core::fabric::NodeId;
 use fabricwatch_core::model::PortState;
+use fabricwatch_core::topology::NodeId;
 
 use super::attributes::{self, NodeInfo, Speeds};
 use super::datagram::{Hops, Request, SubnetAttribute};

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use fabricwatch_core::model::wire::{Batch, PortReading};
-use fabricwatch_core::model::{CounterMap, PortInfo, PortName, Recorder, Time};
+use fabricwatch_core::model::{CounterMap, PortInfo, PortName, Time};
+use fabricwatch_core::wire::{Batch, PortReading, Recorder};
 use serde::{Deserialize, Serialize};
 
 use super::counters::{Samples, error_counters};

@@ -23,8 +23,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use fabricwatch_core::model::wire::Batch;
 use fabricwatch_core::model::{Millis, SourceState};
+use fabricwatch_core::wire::Batch;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use self::exchange::{Exchange, Limits};

@@ -2,8 +2,8 @@
 
 use std::io;
 
-use fabricwatch_core::model::wire::Batch;
 use fabricwatch_core::model::{Signal, SourceState, SourceStatus, Time};
+use fabricwatch_core::wire::Batch;
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::counters::Samples;

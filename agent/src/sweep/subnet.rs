@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::ops::ControlFlow;
 
-use fabricwatch_core::fabric::{Cable, CableEnd, NodeId, NodeKind};
 use fabricwatch_core::model::{PortInfo, PortState};
+use fabricwatch_core::topology::{Cable, CableEnd, NodeId, NodeKind};
 
 use super::attributes::{self, NodeInfo, Speeds};
 use super::datagram::{Data, Hops, Request, SubnetAttribute};

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::io;
 
-use fabricwatch_core::fabric::{Cable, Discovery, NodeId};
 use fabricwatch_core::model::{Millis, PortState, Time};
+use fabricwatch_core::topology::{Cable, Discovery, NodeId};
 
 use super::counters::{Reader, Samples};
 use super::discover::discover;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::ops::ControlFlow;
 
-use fabricwatch_core::fabric::{NodeId, Routes};
+use fabricwatch_core::topology::{NodeId, Routes};
 
 use super::attributes::table_length;
 use super::datagram::{Request, SubnetAttribute};

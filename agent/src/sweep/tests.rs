@@ -2,9 +2,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use fabricwatch_core::fabric::{Cabling, Fabric, Observations, Thresholds, health};
-use fabricwatch_core::model::wire::Batch;
+use fabricwatch_core::links::{Fabric, Thresholds, health};
 use fabricwatch_core::model::{Health, HostInfo, MINUTE, SECOND, SourceState, Time};
+use fabricwatch_core::telemetry::Observations;
+use fabricwatch_core::topology::Cabling;
+use fabricwatch_core::wire::Batch;
 
 use super::datagram::Class;
 use super::exchange::{Exchange, Limits};
@@ -193,7 +195,7 @@ fn cables_that_swap_between_two_sweeps_are_found_by_their_link_downs() {
     site.subnet().node("spine1").link_downs = 1;
     site.sweep();
     site.sweep();
-    let ports = |cable: &fabricwatch_core::fabric::Cable| cable.sockets().map(|(node, port)| (node.0, port));
+    let ports = |cable: &fabricwatch_core::topology::Cable| cable.sockets().map(|(node, port)| (node.0, port));
     assert!(site.cabling.cables.iter().any(|cable| ports(cable) == [(0x106, 4), (0x107, 5)]));
 }
 

@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use fabricwatch_core::model::tls_advice;
-use fabricwatch_core::model::wire::{self, Receipt, Standing, Upload};
+use fabricwatch_core::wire::{self, Receipt, Standing, Upload};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde_json::value::RawValue;

@@ -3,7 +3,7 @@
 mod addresses;
 mod client;
 mod credentials;
-mod pace;
+mod scheduler;
 #[cfg(test)]
 mod tests;
 
@@ -13,13 +13,13 @@ use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use fabricwatch_core::model::SourceStatus;
-use fabricwatch_core::model::wire::{self, Batch, Upload};
+use fabricwatch_core::wire::{self, Batch, Upload};
 use serde_json::value::RawValue;
 
 pub use self::client::Client;
 use self::client::Failure;
 pub use self::credentials::Credentials;
-use self::pace::{Step, UploadScheduler};
+use self::scheduler::{Step, UploadScheduler};
 use crate::spool::unsent::is_news;
 use crate::spool::{Lane, PendingUpload, Spool, States};
 

@@ -2,11 +2,11 @@
 
 use std::fmt::Display;
 
+use super::excerpt_lines;
 use super::progress::{Progress, Scope};
 use super::row::LONG_REACH;
-use super::select::line_start;
-use super::{excerpt_lines, select};
-use crate::model::{LogExcerpts, LogPiece};
+use super::select::{self, line_start};
+use crate::logs::{LogExcerpts, LogPiece};
 
 /// The last lines of each batch are read twice, so a batch is much longer than they are.
 const BATCH: usize = 512 << 10;

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{LogFacts, Place, Reader, within_quota};
-use crate::model::{LogExcerpts, LogPiece};
+use crate::logs::{LogExcerpts, LogPiece};
 
 /// The approximate size of an excerpt's position, without its file's name.
 const PLACE_BYTES: usize = 40;

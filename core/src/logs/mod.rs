@@ -20,6 +20,7 @@ mod fields;
 mod file_name;
 mod kept;
 mod links;
+mod output;
 mod passage;
 mod pattern;
 mod progress;
@@ -38,6 +39,7 @@ mod triggers;
 mod view;
 pub(crate) mod words;
 
+pub use self::output::{Attempt, LogExcerpts, LogPiece, Output, Pass};
 pub use advice::{Advice, Step};
 pub use backtrace::{Backtrace, CallSite, Frame};
 pub use collect::MAX_ERRORS;

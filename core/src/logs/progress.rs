@@ -11,7 +11,7 @@ use super::ending::TAIL_LINES;
 use super::excerpt_lines::{first_lines, lines_on, merge, messages, telling};
 use super::row::LONG_REACH;
 use super::select::{LEAD, MAX_LINE, Selector, count_newlines, line_end, lines_back};
-use crate::model::LogPiece;
+use crate::logs::LogPiece;
 
 /// The last lines that are read again with what follows, and that end a log's excerpts.
 const CONTEXT_LINES: usize = LONG_REACH + LEAD + 1;

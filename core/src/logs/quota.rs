@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::excerpt_lines::messages;
-use crate::model::LogPiece;
+use crate::logs::LogPiece;
 
 /// A file keeps this many bytes of its first excerpts for each byte of its last.
 const FIRST_PER_LAST: u64 = 3;

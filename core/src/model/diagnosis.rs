@@ -5,11 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Activity;
 use super::End;
-use super::FailureRecord;
-use super::Span;
-use crate::logs::{CallSite, LogError};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -176,96 +172,4 @@ pub enum ExaminedState {
     Clean,
     /// Nobody watched it throughout, or its counters could not count.
     Unobserved,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct Diagnosis {
-    pub verdict: Verdict,
-    pub confidence: Confidence,
-    /// One or two sentences.
-    pub summary: String,
-    /// Most likely first.
-    pub suspects: Vec<Suspect>,
-    pub evidence: Vec<Evidence>,
-    /// The tests of reach, time and mechanism for the cause. Absent where the log alone gives the verdict, or nothing does.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub chain: Option<Vec<super::ChainTest>>,
-    /// Faults that were seen near the job, each with the test that it failed.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub nearby: Vec<super::NearbyFault>,
-    /// The cause was found by ruling out the others, and nothing saw it.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub by_elimination: bool,
-    /// What could not be seen.
-    pub missing: Vec<String>,
-    pub next_steps: Vec<NextStep>,
-    /// The recognised errors, consequences too, in log order.
-    pub errors: Vec<LogError>,
-    /// Where in `errors` the failure begins.
-    #[serde(default)]
-    pub first_error: Option<usize>,
-    /// Where the program was at the first error, if the log has a backtrace.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub call_site: Option<CallSite>,
-    /// Recognised errors past the limit on those kept.
-    #[serde(default)]
-    pub errors_omitted: u64,
-    /// The links that the failing traffic may have crossed, the likeliest first, up to a limit.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub links_examined: Vec<ExaminedLink>,
-    /// The period that was searched for the cause, if something failed.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub cause_span: Option<Span>,
-    /// For the diagnoses of other jobs.
-    #[serde(skip)]
-    pub imprint: Option<FailureRecord>,
-    /// Absent once the job has ended.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub activity: Option<Activity>,
-    /// Present where an admin has replaced the verdict and the summary.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub overruled: Option<super::Overruled>,
-    /// Some of its evidence is simulated.
-    #[serde(default)]
-    pub simulated: bool,
-}
-
-impl Diagnosis {
-    /// Whether an agent, a sweep or the scheduler saw the cause. Logs do not count, since users write them, and
-    /// neither does history, which may rest on logs alone.
-    pub fn is_witnessed(&self) -> bool {
-        use EvidenceKind::{Counters, Events, Processes, Settings};
-        let is_seen =
-            |it: &Evidence| it.stance == Stance::For && matches!(it.kind, Counters | Events | Processes | Settings);
-        let is_faulty_suspect = |link: &ExaminedLink| {
-            matches!(link.state, ExaminedState::Down | ExaminedState::Damaged)
-                && matches!(self.suspects.first(), Some(Suspect::Link { ends }) if *ends == link.ends)
-        };
-        !self.by_elimination && (self.evidence.iter().any(is_seen) || self.links_examined.iter().any(is_faulty_suspect))
-    }
-
-    pub fn new(verdict: Verdict, confidence: Confidence, summary: impl Into<String>) -> Diagnosis {
-        Diagnosis {
-            verdict,
-            confidence,
-            summary: summary.into(),
-            suspects: Vec::new(),
-            evidence: Vec::new(),
-            chain: None,
-            by_elimination: false,
-            nearby: Vec::new(),
-            missing: Vec::new(),
-            next_steps: Vec::new(),
-            errors: Vec::new(),
-            first_error: None,
-            call_site: None,
-            errors_omitted: 0,
-            links_examined: Vec::new(),
-            cause_span: None,
-            imprint: None,
-            activity: None,
-            overruled: None,
-            simulated: false,
-        }
-    }
 }

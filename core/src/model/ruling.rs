@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Diagnosis, Time, Verdict};
+use super::{Time, Verdict};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Ruling {
@@ -24,14 +24,5 @@ pub struct Overruled {
 impl Ruling {
     pub fn summary(&self) -> String {
         format!("Overruled by an admin: {}", self.note)
-    }
-
-    /// Replaces the verdict and the summary. The rest stays as computed.
-    pub fn apply_to(&self, diagnosis: &mut Diagnosis) {
-        diagnosis.overruled = Some(Overruled {
-            ruling: self.clone(),
-            computed_verdict: Some(std::mem::replace(&mut diagnosis.verdict, self.verdict)),
-            computed_summary: Some(std::mem::replace(&mut diagnosis.summary, self.summary())),
-        });
     }
 }

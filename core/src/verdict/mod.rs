@@ -8,6 +8,7 @@ pub mod account;
 mod candidate;
 mod chain;
 pub mod commands;
+mod diagnosis;
 mod facts;
 mod finding;
 mod history;
@@ -21,12 +22,14 @@ mod tests;
 
 use self::account::{Account, Counts};
 use self::candidate::{Candidate, Kind, Place, When};
+pub use self::diagnosis::Diagnosis;
 use self::facts::RuleContext;
 use self::facts::symptom::{Symptom, is_logged_fault};
 pub use self::facts::timing::window;
-use crate::fabric::{Fabric, Observations, Thresholds};
+use crate::links::{Fabric, Thresholds};
 use crate::logs::{Fault, LogError, LogFacts};
-use crate::model::{Confidence, Diagnosis, Evidence, EvidenceKind, JobUpdate, PastJob, Time, Verdict};
+use crate::model::{Confidence, Evidence, EvidenceKind, JobUpdate, PastJob, Time, Verdict};
+use crate::telemetry::Observations;
 
 /// All that is known of one job. `seen` should cover [`window`].
 #[derive(Clone, Copy)]

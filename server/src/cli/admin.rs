@@ -2,8 +2,9 @@
 
 use anyhow::Context;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use fabricwatch_core::fabric::{Difference, Retirement};
-use fabricwatch_core::model::{Diagnosis, End, Verdict};
+use fabricwatch_core::links::{Difference, Retirement};
+use fabricwatch_core::model::{End, Verdict};
+use fabricwatch_core::verdict::Diagnosis;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{Method, RequestBuilder, Url};
 use serde::de::DeserializeOwned;

@@ -15,7 +15,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
-    tokio::runtime::Runtime::new()?.block_on(crate::store::back_up(&args.database.url()?, &args.file))?;
+    tokio::runtime::Runtime::new()?.block_on(fabricwatch_store::back_up(&args.database.url()?, &args.file))?;
     let size = bytesize::ByteSize(std::fs::metadata(&args.file)?.len());
     output::write(&format!("Wrote {} ({size}).\n", args.file.display()))
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::output::{self, Line, PLAIN};
-use crate::config::Config;
+use crate::settings::Config;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::runtime::{Builder, Runtime};
 
-use crate::clock::Clock;
+use crate::platform::Clock;
 
 #[derive(clap::Args)]
 pub struct ServerOption {
@@ -41,7 +41,7 @@ pub struct Access {
 impl Access {
     fn token(&self, role: &str) -> anyhow::Result<String> {
         if let Some(file) = &self.token_file {
-            return Ok(crate::tokens::files::read(file, &[role, "admin"])?.swap_remove(0));
+            return Ok(crate::services::access::files::read(file, &[role, "admin"])?.swap_remove(0));
         }
         let token = std::env::var("FABRICWATCH_TOKEN").unwrap_or_default().trim().to_owned();
         ensure!(!token.is_empty(), "--server needs the server's {role} token in FABRICWATCH_TOKEN or --token-file");
@@ -75,7 +75,7 @@ impl Client {
     pub fn new(url: &Url, access: &Access, role: &str) -> anyhow::Result<Client> {
         let token = access.token(role)?;
         // The token goes to the server that was named and nowhere else.
-        let mut http = crate::app::http_client(url.scheme() == "https").no_proxy();
+        let mut http = crate::platform::http_client(url.scheme() == "https").no_proxy();
         if let Some(file) = &access.ca_file {
             http = http.tls_certs_only(authorities(file)?);
         }

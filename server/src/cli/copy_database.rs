@@ -12,7 +12,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
-    let counts = tokio::runtime::Runtime::new()?.block_on(crate::store::copy_database(&args.from, &args.to))?;
+    let counts = tokio::runtime::Runtime::new()?.block_on(fabricwatch_store::copy_database(&args.from, &args.to))?;
     let rows: usize = counts.iter().map(|(_, rows)| rows).sum();
     output::write(&format!("Copied {rows} rows of {} tables.\n", counts.len()))
 }

@@ -27,5 +27,5 @@ impl Database {
 }
 
 pub fn read_url(path: &Path) -> anyhow::Result<String> {
-    Ok(crate::config::read(path).with_context(|| format!("cannot read {}", path.display()))?.trim().to_owned())
+    Ok(crate::platform::read_text(path).with_context(|| format!("cannot read {}", path.display()))?.trim().to_owned())
 }

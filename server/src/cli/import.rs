@@ -6,16 +6,17 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use fabricwatch_core::fabric::formats::{self, Import};
-use fabricwatch_core::fabric::{Fabric, Layout, Observations, Subnet};
+use fabricwatch_core::links::{Fabric, Layout, Subnet};
 use fabricwatch_core::model::{End, LinkLayer, Time};
+use fabricwatch_core::telemetry::Observations;
+use fabricwatch_core::topology::formats::{self, Import};
 use reqwest::Method;
 use serde::Serialize;
 
 use super::client::{Client, ServerOption};
 use super::output::{self, BOLD, DIM, Line, PLAIN};
-use crate::http::topology::MAX_TOPOLOGY_BYTES;
-use crate::topology::{self, Imported, Options, Topology};
+use crate::http::api::topology::MAX_TOPOLOGY_BYTES;
+use crate::services::topology::{self, Imported, Options, Topology};
 
 const NAMES_SHOWN: usize = 8;
 

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::client::time;
 use super::listing::{ListOptions, marked};
 use super::output::{self, BOLD, COMMAND, DIM, Line, PLAIN, Screen, Table};
-use crate::incidents::{IncidentReport, IncidentState};
+use crate::services::incidents::{IncidentReport, IncidentState};
 
 #[derive(clap::Args)]
 pub struct Args {

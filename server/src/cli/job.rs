@@ -5,15 +5,16 @@ use std::io::{self, ErrorKind};
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
-use fabricwatch_core::model::{Hostlist, Job, JobUpdate, LogExcerpts, Time};
+use fabricwatch_core::logs::LogExcerpts;
+use fabricwatch_core::model::{Hostlist, Job, JobUpdate, Time};
+use fabricwatch_store::EarlierOutput;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{Method, RequestBuilder, Url};
 use serde_json::{Value, json};
 
 use super::client::{Access, Client, server_url, time};
 use super::{log_upload, node_file, output};
-use crate::clock::Clock;
-use crate::store::EarlierOutput;
+use crate::platform::Clock;
 
 #[derive(clap::Args)]
 #[command(after_help = "The server's agent token is read from FABRICWATCH_TOKEN.")]

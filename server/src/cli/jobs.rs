@@ -1,13 +1,12 @@
 //! `fabricwatch jobs`
 
 use clap::builder::PossibleValuesParser;
-use fabricwatch_core::model::{Activity, Hostlist, Time, Verdict};
+use fabricwatch_core::model::{Activity, Hostlist, JobSummary, Time, Verdict};
 use serde::Serialize;
 
 use super::client::time;
 use super::listing::{ListOptions, marked};
 use super::output::{self, Line, PLAIN, Table};
-use crate::store::JobSummary;
 
 #[derive(clap::Args)]
 pub struct Args {

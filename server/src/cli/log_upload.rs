@@ -2,16 +2,16 @@
 
 use std::io::{self, Read};
 
-use fabricwatch_core::logs::Excerpter;
-use fabricwatch_core::model::{Job, LogExcerpts, Time};
+use fabricwatch_core::logs::{Excerpter, LogExcerpts};
+use fabricwatch_core::model::{Job, Time};
 use fabricwatch_core::text::{Chunks, Content, IS_BINARY};
+use fabricwatch_store::EarlierOutput;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{Method, RequestBuilder};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::client::Client;
-use crate::store::EarlierOutput;
 
 /// A small packed file must not keep an epilog busy for hours.
 const MAX_UNPACKED_BYTES: u64 = 16 << 30;

@@ -18,7 +18,6 @@ mod listing;
 mod log_upload;
 mod node_file;
 mod output;
-mod reload;
 mod serve;
 mod silence;
 mod status;
@@ -124,7 +123,7 @@ fn run(command: Command) -> anyhow::Result<()> {
         Command::CheckConfig(args) => check_config::run(&args),
         Command::Backup(args) => backup::run(&args),
         Command::CopyDatabase(args) => copy_database::run(&args),
-        Command::Openapi => output::print_json(&crate::http::openapi::document()),
+        Command::Openapi => output::print_json(&crate::http::api::openapi::document()),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "fabricwatch", &mut script);

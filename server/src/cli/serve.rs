@@ -9,11 +9,12 @@ use anyhow::Context;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::import;
-use crate::app::{App, Settings};
-use crate::clock::Clock;
-use crate::config::Config;
-use crate::listener::{self, Identity, Limits};
-use crate::topology::StartFile;
+use crate::http::listener::{self, Identity, Limits};
+use crate::platform::Clock;
+use crate::runtime::Instance;
+use crate::services::App;
+use crate::services::topology::StartFile;
+use crate::settings::{Config, Settings};
 
 const DRAIN_TIME: Duration = Duration::from_secs(5);
 
@@ -91,7 +92,7 @@ impl Serve {
         let address = listener.local_addr()?;
         let settings = Settings {
             database: self.database.url()?,
-            tokens: crate::tokens::files::given()?,
+            tokens: crate::services::access::files::given()?,
             token_file: self.token_file,
             adaptive_routing: (self.adaptive_routing || self.static_routing).then_some(self.adaptive_routing),
             webhooks,
@@ -100,11 +101,11 @@ impl Serve {
                 .map_or_else(|| reachable_url(scheme, address), |url| url.as_str().trim_end_matches('/').into()),
             thresholds: config.thresholds,
         };
-        let app = App::open(settings, Clock::System).await?;
+        let app = Instance::open(settings, Clock::System).await?;
         app.configure(config);
         for file in start_files {
             let path = file.path.clone();
-            match file.import(&app).await? {
+            match file.import(&app.cache).await? {
                 Some(imported) => import::describe(&path, &imported).iter().for_each(|it| eprintln!("{}", it.text())),
                 None => eprintln!("{path}: unchanged since it was imported"),
             }
@@ -118,7 +119,7 @@ impl Serve {
         eprintln!("listening on {scheme}://{address}");
         print_first_steps(&app);
         let asked = Arc::new(tokio::sync::Notify::new());
-        duties.spawn(super::reload::watch_files(app.clone(), identity.clone(), asked.clone()));
+        duties.spawn(crate::runtime::reload::watch_files(Arc::clone(&**app), identity.clone(), asked.clone()));
         let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
         let server = tokio::spawn(listener::serve(listener, crate::http::router(&app), identity, limits, async {
             _ = stopped.await
@@ -136,8 +137,7 @@ impl Serve {
         drop((stop, duties));
         let drain = async {
             _ = server.await;
-            _ = app.store.release_lease(&app.lease_holder).await;
-            app.store.close().await;
+            app.close().await;
         };
         // Whatever was acknowledged is durable already, so a slow client need not be waited for.
         _ = tokio::time::timeout(DRAIN_TIME, drain).await;

@@ -1,6 +1,7 @@
 //! `fabricwatch silence`
 
 use anyhow::Context;
+use fabricwatch_core::alerts::Silence;
 use fabricwatch_core::model::Time;
 use reqwest::Method;
 use serde_json::Value;
@@ -8,8 +9,7 @@ use serde_json::Value;
 use super::client::time;
 use super::listing::ListOptions;
 use super::output::{self, Line, PLAIN, Table};
-use crate::alerts::Silence;
-use crate::incidents::NewSilence;
+use crate::services::incidents::NewSilence;
 
 #[derive(clap::Args)]
 #[command(

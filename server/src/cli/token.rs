@@ -1,14 +1,16 @@
 //! `fabricwatch token`
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use fabricwatch_core::model::Role;
+use fabricwatch_store::Store;
 use reqwest::Method;
 
 use super::client::ServerOption;
 use super::output::{self, PLAIN, Table};
-use crate::clock::Clock;
-use crate::http::HttpError;
-use crate::store::Store;
-use crate::tokens::{self, CreatedToken, NewToken, Role, TokenSummary, Tokens};
+use crate::platform::Clock;
+use crate::services::ServiceResult;
+use crate::services::access::{self, CreatedToken, NewToken, TokenSummary, Tokens};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,7 +23,7 @@ enum Action {
     /// Make a token and print it, this once
     Create {
         /// What it may do
-        #[arg(long)]
+        #[arg(long, value_parser = role_parser())]
         role: Role,
         /// What it is for, such as "grafana"
         #[arg(long, default_value = "", hide_default_value = true)]
@@ -85,13 +87,13 @@ impl Place {
 
     fn list(&self) -> anyhow::Result<Vec<TokenSummary>> {
         if self.database.is_some() {
-            return self.in_database(async |tokens, store| tokens.refresh(store).await.map(|()| Ok(tokens.list())));
+            return self.in_database(async |tokens, store| Ok(tokens.refresh(store).await.map(|()| tokens.list())?));
         }
         Ok(self.server.client("admin")?.list("tokens")?.1)
     }
 
     fn revoke(&self, id: &str) -> anyhow::Result<TokenSummary> {
-        tokens::check_id(id).map_err(|refusal| anyhow!(refusal.message))?;
+        access::check_id(id)?;
         if self.database.is_some() {
             return self.in_database(async |tokens, store| tokens.revoke(store, id).await);
         }
@@ -99,10 +101,7 @@ impl Place {
         client.send(client.request(Method::DELETE, &format!("/api/v1/tokens/{id}"))).with_context(|| client.origin())
     }
 
-    fn in_database<T>(
-        &self,
-        work: impl AsyncFnOnce(&Tokens, &Store) -> anyhow::Result<Result<T, HttpError>>,
-    ) -> anyhow::Result<T> {
+    fn in_database<T>(&self, work: impl AsyncFnOnce(&Tokens, &Store) -> ServiceResult<T>) -> anyhow::Result<T> {
         let url = match (self.database.clone().flatten(), std::env::var_os("FABRICWATCH_DATABASE_FILE")) {
             (Some(url), _) => url,
             (None, Some(file)) => super::database::read_url(file.as_ref())?,
@@ -118,7 +117,7 @@ impl Place {
             let store = Store::open(&url).await?;
             let outcome = work(&Tokens::default(), &store).await;
             store.close().await;
-            outcome?.map_err(|refusal| anyhow!(refusal.message))
+            Ok(outcome?)
         })
     }
 }
@@ -130,4 +129,8 @@ fn print_table(tokens: &[TokenSummary]) -> anyhow::Result<()> {
         table.row(PLAIN, [id.clone(), role.as_str().into(), created, name.clone()]);
     }
     output::print(&table.lines())
+}
+
+fn role_parser() -> impl TypedValueParser<Value = Role> {
+    PossibleValuesParser::new(Role::ALL.map(Role::as_str)).try_map(|name| serde_json::from_value(name.into()))
 }

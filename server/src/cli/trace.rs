@@ -1,13 +1,13 @@
 //! `fabricwatch trace`: the route between two hosts, with each link's health.
 
 use anyhow::Context;
-use fabricwatch_core::fabric::{Leg, Step, Trace};
+use fabricwatch_core::links::{Leg, Step, Trace};
 use fabricwatch_core::model::{End, Health};
 use reqwest::Method;
 
 use super::client::ServerOption;
 use super::output::{self, BOLD, DIM, Line, PLAIN};
-use crate::http::topology::TRACE_PATH;
+use crate::http::api::topology::TRACE_PATH;
 
 /// If a hop has more candidate links than this, only the faulty ones are listed.
 const CANDIDATES_SHOWN: usize = 4;

@@ -9,11 +9,11 @@ use axum::extract::{Request, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use fabricwatch_core::model::wire;
+use fabricwatch_core::wire;
 use http_body_util::BodyExt;
 
 use super::HttpError;
-use crate::app::App;
+use crate::services::App;
 
 /// Larger uploads need an admission slot. One reading of a node is a few kB.
 const BULKY_BYTES: usize = 32 << 10;

@@ -7,14 +7,14 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::Response;
 use axum::{Extension, Json};
-use fabricwatch_core::model::{DAY, HOUR, Millis, SECOND, Time};
+use fabricwatch_core::model::{DAY, HOUR, Millis, Role, SECOND, Time};
+use fabricwatch_store::SessionKind;
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::{HttpError, HttpResult};
-use crate::app::App;
-use crate::store::SessionKind;
-use crate::tokens::{self, Role};
+use crate::platform::secrets;
+use crate::services::App;
 
 const COOKIE: &str = "fabricwatch_session";
 const COOKIE_LIFETIME: Millis = 30 * DAY;
@@ -33,24 +33,24 @@ impl Caller {
     }
 
     pub fn of_token(app: &App, token: &str) -> Option<Caller> {
-        Caller::of_hash(app, tokens::hash(token.trim()))
+        Caller::of_hash(app, secrets::hash(token.trim()))
     }
 
     /// The caller that this login cookie or link belongs to.
     pub async fn of_session(app: &App, secret: &str, kind: SessionKind) -> anyhow::Result<Option<Caller>> {
-        let token_hash = app.store.session_token(&tokens::hash(secret), kind, app.clock.now()).await?;
+        let token_hash = app.store.session_token(&secrets::hash(secret), kind, app.clock.now()).await?;
         Ok(token_hash.and_then(|hash| Caller::of_hash(app, hash)))
     }
 
     /// Uses up a login link: of two requests at once, only one gets it.
     pub async fn of_link(app: &App, code: &str) -> anyhow::Result<Option<Caller>> {
         let caller = Caller::of_session(app, code, SessionKind::Link).await?;
-        Ok(if caller.is_some() && app.store.end_session(&tokens::hash(code)).await? { caller } else { None })
+        Ok(if caller.is_some() && app.store.end_session(&secrets::hash(code)).await? { caller } else { None })
     }
 
     async fn new_session(&self, app: &App, kind: SessionKind, lifetime: Millis) -> anyhow::Result<String> {
-        let (secret, now) = (tokens::random_secret()?, app.clock.now());
-        app.store.add_session(&tokens::hash(&secret), kind, &self.token_hash, now, now + lifetime).await?;
+        let (secret, now) = (secrets::random_secret()?, app.clock.now());
+        app.store.add_session(&secrets::hash(&secret), kind, &self.token_hash, now, now + lifetime).await?;
         Ok(secret)
     }
 
@@ -63,7 +63,7 @@ impl Caller {
 /// Returns the value for `Set-Cookie`.
 pub async fn log_out(app: &App, headers: &HeaderMap) -> anyhow::Result<String> {
     if let Some(secret) = cookie(headers) {
-        app.store.end_session(&tokens::hash(secret)).await?;
+        app.store.end_session(&secrets::hash(secret)).await?;
     }
     Ok(set_cookie(app, "", 0))
 }
@@ -71,7 +71,7 @@ pub async fn log_out(app: &App, headers: &HeaderMap) -> anyhow::Result<String> {
 fn set_cookie(app: &App, secret: &str, lifetime: Millis) -> String {
     let secure = if app.settings.external_url.starts_with("https:") { "; Secure" } else { "" };
     // Limit the cookie to our path, so that other applications behind the same proxy do not get it.
-    let base = crate::pages::base(app);
+    let base = app.settings.base_path();
     let path = if base.is_empty() { "/" } else { &base };
     format!("{COOKIE}={secret}; Path={path}; Max-Age={}; HttpOnly; SameSite=Lax{secure}", lifetime / SECOND)
 }

@@ -7,21 +7,21 @@ use axum::http::{StatusCode, header};
 
 use super::extract::{Limited, MOST_FORM_BYTES};
 use super::{HttpError, HttpResult};
-use crate::tokens;
+use crate::platform::secrets;
 
 const FIELD: &str = "csrf";
 const HEADER: &str = "x-csrf-token";
 
 /// Derived from the cookie, which scripts cannot read, so that no server has to remember it.
 pub fn token(cookie: &str) -> String {
-    tokens::hash(&format!("csrf {cookie}"))
+    secrets::hash(&format!("csrf {cookie}"))
 }
 
 /// Gives the request back if it has this cookie's token, in a header or in a form's field.
 pub async fn check(request: Request, cookie: &str) -> HttpResult<Request> {
     // Comparing hashes leaks nothing through timing.
-    let wanted = tokens::hash(&token(cookie));
-    let is_right = |sent: &str| tokens::hash(sent) == wanted;
+    let wanted = secrets::hash(&token(cookie));
+    let is_right = |sent: &str| secrets::hash(sent) == wanted;
     let [sent, kind] = [HEADER, header::CONTENT_TYPE.as_str()]
         .map(|name| request.headers().get(name).and_then(|value| value.to_str().ok()).unwrap_or_default());
     if is_right(sent) {

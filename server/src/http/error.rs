@@ -6,6 +6,8 @@ use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use crate::services::ServiceError;
+
 #[derive(Clone, Debug)]
 pub struct HttpError {
     pub status: StatusCode,
@@ -38,15 +40,24 @@ impl HttpError {
 /// Internal causes go to the log, not to the caller.
 impl From<anyhow::Error> for HttpError {
     fn from(error: anyhow::Error) -> HttpError {
-        if crate::store::note_full_disk(&error) {
-            return HttpError::new(StatusCode::SERVICE_UNAVAILABLE, crate::store::DISK_IS_FULL);
+        if fabricwatch_store::note_full_disk(&error) {
+            return HttpError::new(StatusCode::SERVICE_UNAVAILABLE, fabricwatch_store::DISK_IS_FULL);
         }
         tracing::error!("{error:#}");
-        match error.downcast_ref::<sqlx::Error>() {
-            Some(_) => {
-                HttpError::new(StatusCode::SERVICE_UNAVAILABLE, "the database failed: the server's log says why")
-            }
-            None => HttpError::new(StatusCode::INTERNAL_SERVER_ERROR, "the server failed: its log says why"),
+        match fabricwatch_store::is_database_error(&error) {
+            true => HttpError::new(StatusCode::SERVICE_UNAVAILABLE, "the database failed: the server's log says why"),
+            false => HttpError::new(StatusCode::INTERNAL_SERVER_ERROR, "the server failed: its log says why"),
+        }
+    }
+}
+
+impl From<ServiceError> for HttpError {
+    fn from(error: ServiceError) -> HttpError {
+        match error {
+            ServiceError::Invalid(message) => HttpError::bad_request(message),
+            ServiceError::NotFound(message) => HttpError::not_found(message),
+            ServiceError::Conflict(message) => HttpError::new(StatusCode::CONFLICT, message),
+            ServiceError::Failed(cause) => cause.into(),
         }
     }
 }

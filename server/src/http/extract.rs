@@ -7,13 +7,13 @@ use axum::body::{Body, Bytes};
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
+use fabricwatch_store::Page;
 use http_body_util::BodyExt;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use utoipa::IntoParams;
 
 use super::{HttpError, HttpResult};
-use crate::store::Page;
 
 const MAX_PAGE: u32 = 1000;
 /// Room for a pasted log.
@@ -61,7 +61,7 @@ impl<S: Send + Sync> FromRequestParts<S> for Id {
     async fn from_request_parts(parts: &mut Parts, state: &S) -> HttpResult<Self> {
         let path = axum::extract::Path::<String>::from_request_parts(parts, state).await;
         let id = path.map_err(|rejection| HttpError::bad_request(rejection.body_text()))?.0;
-        crate::ingest::check::name("id", &id).map_err(HttpError::bad_request)?;
+        fabricwatch_core::wire::check::name("id", &id).map_err(HttpError::bad_request)?;
         Ok(Id(id))
     }
 }
@@ -77,13 +77,16 @@ pub struct Paging {
     offset: Option<u32>,
 }
 
-impl<S: Sync> FromRequestParts<S> for Page {
+/// The page that a request asks for.
+pub struct Paged(pub Page);
+
+impl<S: Sync> FromRequestParts<S> for Paged {
     type Rejection = HttpError;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> HttpResult<Self> {
         let Query(asked) = Query::<Paging>::from_request_parts(parts, state).await?;
         match asked.limit.unwrap_or(MAX_PAGE) {
-            limit @ ..=MAX_PAGE => Ok(Page { limit, offset: asked.offset.unwrap_or(0) }),
+            limit @ ..=MAX_PAGE => Ok(Paged(Page { limit, offset: asked.offset.unwrap_or(0) })),
             _ => Err(HttpError::bad_request(format!("limit is at most {MAX_PAGE}: use offset for the rest"))),
         }
     }

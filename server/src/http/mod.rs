@@ -1,29 +1,15 @@
-//! The routes, and the role that each needs.
+//! The HTTP layer: the listener, access checks, the API, the pages and `/metrics`. Only it knows a status code.
 
 mod admission;
-pub mod arrays;
+pub mod api;
 pub mod auth;
-mod baseline;
-pub mod cables;
 pub mod csrf;
 mod error;
 pub mod extract;
-mod hosts;
-mod incidents;
-pub mod job_logs;
-pub mod jobs;
-mod links;
+pub mod listener;
 mod metrics;
-pub mod openapi;
+mod pages;
 mod prefix;
-mod processes;
-pub mod receivers;
-mod retired;
-pub mod ruling;
-mod standing;
-pub mod status;
-mod tokens;
-pub mod topology;
 
 use std::sync::Arc;
 
@@ -34,74 +20,14 @@ use axum::response::IntoResponse;
 pub use error::{HttpError, HttpResult};
 use tower_http::decompression::RequestDecompressionLayer;
 use tower_http::set_header::SetResponseHeaderLayer;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
-use crate::app::App;
-use crate::tokens::Role;
+use crate::services::App;
 
 const CONTENT_POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; \
     form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
-/// The guards and the OpenAPI document are both made from this.
-fn routes_by_role() -> [(Option<Role>, OpenApiRouter<Arc<App>>); 4] {
-    let open = OpenApiRouter::default().routes(routes!(health)).routes(routes!(ready));
-    let read = OpenApiRouter::default()
-        .routes(routes!(metrics::scrape))
-        .layer(metrics::compression())
-        .routes(routes!(status::show))
-        .routes(routes!(openapi::serve))
-        .routes(routes!(hosts::hosts))
-        .routes(routes!(hosts::ports))
-        .routes(routes!(hosts::events))
-        .routes(routes!(hosts::changes))
-        .routes(routes!(processes::list))
-        .routes(routes!(processes::kernel_log))
-        .routes(routes!(links::list))
-        .routes(routes!(cables::list))
-        .routes(routes!(retired::list))
-        .routes(routes!(receivers::list))
-        .routes(routes!(receivers::deliveries))
-        .routes(routes!(incidents::list))
-        .routes(routes!(incidents::show))
-        .routes(routes!(incidents::silences))
-        .routes(routes!(baseline::show))
-        .routes(routes!(topology::switches))
-        .routes(routes!(topology::layout))
-        .routes(routes!(topology::trace))
-        .routes(routes!(jobs::list))
-        .routes(routes!(jobs::show))
-        .routes(routes!(jobs::diagnosis))
-        .routes(routes!(jobs::try_log))
-        .routes(routes!(arrays::show))
-        .routes(routes!(auth::login_link));
-    let agent = OpenApiRouter::default()
-        .routes(routes!(hosts::ingest))
-        .routes(routes!(standing::standing))
-        .routes(routes!(jobs::put))
-        .routes(routes!(jobs::end))
-        .routes(routes!(job_logs::log))
-        .routes(routes!(job_logs::earlier_output, job_logs::put_earlier_output))
-        .routes(routes!(job_logs::excerpts));
-    let admin = OpenApiRouter::default()
-        .routes(routes!(retired::retire_host, retired::restore_host))
-        .routes(routes!(retired::retire_link, retired::restore_link))
-        .routes(routes!(cables::post_replacement, cables::delete_replacement))
-        .routes(routes!(cables::import_labels))
-        .routes(routes!(receivers::test))
-        .routes(routes!(baseline::accept, baseline::forget))
-        .routes(routes!(ruling::put, ruling::delete))
-        .routes(routes!(incidents::acknowledge, incidents::unacknowledge))
-        .routes(routes!(incidents::silence))
-        .routes(routes!(incidents::end_silence))
-        .routes(routes!(tokens::list_tokens, tokens::create_token))
-        .routes(routes!(tokens::revoke_token))
-        .routes(routes!(topology::import));
-    [(None, open), (Some(Role::Read), read), (Some(Role::Agent), agent), (Some(Role::Admin), admin)]
-}
-
 pub fn router(app: &Arc<App>) -> Router {
-    let guarded = routes_by_role().map(|(role, routes)| match role {
+    let guarded = api::routes_by_role().map(|(role, routes)| match role {
         Some(role) => Router::from(routes).route_layer(from_fn_with_state((app.clone(), role), auth::require)),
         None => routes.into(),
     });
@@ -109,8 +35,8 @@ pub fn router(app: &Arc<App>) -> Router {
     let router = guarded
         .into_iter()
         .fold(Router::new(), Router::merge)
-        .merge(crate::pages::router(app))
-        .fallback(crate::pages::not_found)
+        .merge(pages::router(app))
+        .fallback(pages::not_found)
         .method_not_allowed_fallback(HttpError::new(
             StatusCode::METHOD_NOT_ALLOWED,
             "this route does not take that method",
@@ -123,9 +49,9 @@ pub fn router(app: &Arc<App>) -> Router {
         .layer(always(header::X_CONTENT_TYPE_OPTIONS, "nosniff"))
         .layer(always(header::REFERRER_POLICY, "same-origin"))
         .layer(always(header::CACHE_CONTROL, "no-store"))
-        .layer(from_fn_with_state(app.clone(), metrics::count_request))
+        .layer(from_fn_with_state(app.clone(), api::metrics::count_request))
         .with_state(app.clone());
-    prefix::under(crate::pages::base(app), router)
+    prefix::under(app.settings.base_path(), router)
 }
 
 /// The decompression layer refuses with an empty body.
@@ -136,19 +62,6 @@ async fn explain_encoding(response: axum::response::Response) -> axum::response:
         }
         _ => response,
     }
-}
-
-/// Answer 200 once the server is running
-#[utoipa::path(get, path = "/healthz", responses((status = OK, body = str)))]
-async fn health() -> &'static str {
-    "ok\n"
-}
-
-/// Answer 200 while the database is reachable, and 503 otherwise
-#[utoipa::path(get, path = "/readyz", responses((status = OK, body = str)))]
-async fn ready(axum::extract::State(app): axum::extract::State<Arc<App>>) -> HttpResult<&'static str> {
-    let away = |_| HttpError::new(StatusCode::SERVICE_UNAVAILABLE, "the database does not answer");
-    app.store.check().await.map(|()| "ok\n").map_err(away)
 }
 
 /// Refuses a URL that contains NUL: no name has one, and PostgreSQL would fail the query.

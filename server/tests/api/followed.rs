@@ -1,5 +1,6 @@
-use fabricwatch_core::model::wire::Batch;
-use fabricwatch_core::model::{HOUR, LogPiece, MINUTE, Output, Pass, Time};
+use fabricwatch_core::logs::{LogPiece, Output, Pass};
+use fabricwatch_core::model::{HOUR, MINUTE, Time};
+use fabricwatch_core::wire::Batch;
 use serde_json::json;
 
 use crate::site::{Agent, START, Site, retry_exceeded};

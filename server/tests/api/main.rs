@@ -5,8 +5,6 @@ mod admin;
 mod alerts;
 mod bad_input;
 mod cables;
-#[path = "../database/mod.rs"]
-mod database;
 mod followed;
 mod jobs;
 mod links;

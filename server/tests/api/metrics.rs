@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::io::Read;
 
 use axum::body::Body;
-use fabricwatch_core::model::wire::Batch;
 use fabricwatch_core::model::{AsyncEvent, Counter, Event, HOUR, HostInfo};
+use fabricwatch_core::wire::Batch;
 use tower::ServiceExt;
 
 use crate::site::{Agent, INTERVAL, Site, request_by};

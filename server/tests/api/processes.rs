@@ -1,5 +1,5 @@
-use fabricwatch_core::model::wire::Batch;
 use fabricwatch_core::model::{DAY, Exit, ExitKind, MINUTE, Process, SECOND, Span, Time};
+use fabricwatch_core::wire::Batch;
 use serde_json::json;
 
 use crate::site::{Agent, INTERVAL, START, Site, retry_exceeded};

@@ -1,5 +1,5 @@
-use fabricwatch_core::model::wire;
 use fabricwatch_core::model::{HOUR, MINUTE};
+use fabricwatch_core::wire;
 use serde_json::json;
 
 use crate::site::{Agent, INTERVAL, START, Site, request_by};

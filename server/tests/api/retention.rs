@@ -1,7 +1,7 @@
 //! What goes with age and under the cap, what stays, and that nothing gone passes for healthy.
 
-use fabricwatch_core::model::wire::Batch;
 use fabricwatch_core::model::{DAY, HOUR, KernelLine, MINUTE, Time};
+use fabricwatch_core::wire::Batch;
 use serde_json::Value;
 
 use crate::site::{Agent, Site, request_by, retry_exceeded};

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use axum::body::Body;
 use axum::http::{Request, StatusCode, request};
-use fabricwatch::{App, Clock, Role, Settings};
-use fabricwatch_core::model::wire::{self, Batch, Upload};
+use fabricwatch::{Clock, Instance, Role, Settings};
 use fabricwatch_core::model::*;
+use fabricwatch_core::wire::{self, Batch, Recorder, Upload};
 use serde_json::{Value, json};
 use tower::ServiceExt;
 
@@ -14,7 +14,7 @@ pub const START: Time = Time(1_800_000_000_000);
 pub const INTERVAL: Millis = 5 * SECOND;
 
 pub struct Site {
-    pub app: Arc<App>,
+    pub app: Arc<Instance>,
     pub clock: Clock,
     settings: Settings,
     folder: tempfile::TempDir,
@@ -28,16 +28,16 @@ impl Site {
     /// Each role's token is its name.
     pub async fn with(adjust: impl FnOnce(&mut Settings)) -> Site {
         let (folder, clock) = (tempfile::tempdir().unwrap(), Clock::starting_at(START));
-        let database = crate::database::fresh(folder.path()).await;
+        let database = fabricwatch_store::testing::fresh(folder.path()).await;
         let tokens = Role::ALL.map(|role| (role, role.as_str().to_owned())).into();
         let mut settings = Settings { database, tokens, ..Settings::default() };
         adjust(&mut settings);
-        Site { app: App::open(settings.clone(), clock.clone()).await.unwrap(), clock, settings, folder }
+        Site { app: Instance::open(settings.clone(), clock.clone()).await.unwrap(), clock, settings, folder }
     }
 
     /// With nothing saved on the way out, as after a kill.
     pub async fn restart(&mut self) {
-        self.app = App::open(self.settings.clone(), self.clock.clone()).await.unwrap();
+        self.app = Instance::open(self.settings.clone(), self.clock.clone()).await.unwrap();
     }
 
     /// The database and its write-ahead log, or PostgreSQL's dumps of the schema and the data.

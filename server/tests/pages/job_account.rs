@@ -1,7 +1,7 @@
 //! What a job's page shows beneath the verdict, its ticket text, and overruling.
 
-use fabricwatch_core::model::wire::{self, Batch, Upload};
 use fabricwatch_core::model::*;
+use fabricwatch_core::wire::{self, Batch, Recorder, Upload};
 use serde_json::json;
 
 use crate::site::*;

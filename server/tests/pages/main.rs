@@ -2,8 +2,6 @@
 
 mod access;
 mod arrays;
-#[path = "../database/mod.rs"]
-mod database;
 mod fabric;
 mod fabric_views;
 mod job;

@@ -4,11 +4,9 @@ use std::sync::Arc;
 
 use axum::body::{Body, to_bytes};
 use axum::http::{HeaderMap, Request, StatusCode};
-use fabricwatch::{App, Clock, Role, Settings};
-use fabricwatch_core::model::wire::{self, Batch, Upload};
-use fabricwatch_core::model::{
-    Counter, HOUR, HostInfo, MINUTE, Millis, PortInfo, PortName, PortState, Recorder, SECOND, Time,
-};
+use fabricwatch::{Clock, Instance, Role, Settings};
+use fabricwatch_core::model::{Counter, HOUR, HostInfo, MINUTE, Millis, PortInfo, PortName, PortState, SECOND, Time};
+use fabricwatch_core::wire::{self, Batch, Recorder, Upload};
 use serde_json::{Value, json};
 use tower::ServiceExt;
 
@@ -19,7 +17,7 @@ pub const READER: (&str, &str) = ("authorization", "Bearer read");
 pub const ADMIN: (&str, &str) = ("authorization", "Bearer admin");
 
 pub struct Site {
-    pub app: Arc<App>,
+    pub app: Arc<Instance>,
     pub clock: Clock,
     _folder: tempfile::TempDir,
 }
@@ -53,12 +51,12 @@ impl Site {
     pub async fn at(external_url: &str) -> Site {
         let (folder, clock) = (tempfile::tempdir().unwrap(), Clock::starting_at(NOW));
         let settings = Settings {
-            database: crate::database::fresh(folder.path()).await,
+            database: fabricwatch_store::testing::fresh(folder.path()).await,
             tokens: Role::ALL.map(|role| (role, role.as_str().into())).into(),
             external_url: external_url.into(),
             ..Settings::default()
         };
-        Site { app: App::open(settings, clock.clone()).await.unwrap(), clock, _folder: folder }
+        Site { app: Instance::open(settings, clock.clone()).await.unwrap(), clock, _folder: folder }
     }
 
     pub async fn new() -> Site {

@@ -16,8 +16,8 @@ mod sweep;
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use fabricwatch_core::model::wire::Batch;
 use fabricwatch_core::model::{AsyncEvent, Event, JobUpdate, PortName, Span, Time};
+use fabricwatch_core::wire::Batch;
 use fastrand::Rng;
 pub use fat_tree::{FatTree, Pods, Technology};
 pub use job::{EndedJob, Placement, Program, Rank, Run};

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::mem;
 
-use fabricwatch_core::model::wire::Batch;
 use fabricwatch_core::model::{
-    CounterMap, Event, Exit, ExitKind, HostInfo, KernelLine, Millis, PortInfo, PortName, Process, Recorder,
-    SourceState, SourceStatus, Span, Time,
+    CounterMap, Event, Exit, ExitKind, HostInfo, KernelLine, Millis, PortInfo, PortName, Process, SourceState,
+    SourceStatus, Span, Time,
 };
+use fabricwatch_core::wire::{Batch, Recorder};
 
 use super::{AgentSetup, FatTree, HostEffect, ProcessSight};
 

@@ -3,8 +3,8 @@
 use std::sync::{Arc, LazyLock};
 
 use fabricwatch_core::model::counters::Width;
-use fabricwatch_core::model::wire::{Batch, PortReading, Snapshot};
 use fabricwatch_core::model::{Change, Counter, CounterMap, HOUR, HostInfo, Millis, SECOND, Time};
+use fabricwatch_core::wire::{Batch, PortReading, Snapshot};
 use fastrand::Rng;
 
 use crate::cluster::{FatTree, Network, Port, counter};

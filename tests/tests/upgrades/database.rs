@@ -5,7 +5,7 @@ use std::process::Command;
 use std::sync::mpsc;
 
 use fabricwatch::Settings;
-use fabricwatch_core::fabric::Thresholds;
+use fabricwatch_core::links::Thresholds;
 use fabricwatch_core::model::{MINUTE, Time};
 use fabricwatch_tests::{Client, Embedded, Postgres, Process, listen_on, program, wait_for};
 use flate2::read::GzDecoder;

@@ -1,4 +1,4 @@
-use fabricwatch_core::model::wire::{self, Receipt};
+use fabricwatch_core::wire::{self, Receipt};
 use fabricwatch_tests::{AGENT_TOKEN, Agent, Client, Server, Sysfs, listen, wait_until};
 use serde_json::{Value, json};
 

@@ -4,7 +4,7 @@ mod switches;
 mod tiers;
 
 use askama::Template;
-use fabricwatch_core::fabric::{Layout, LinkId};
+use fabricwatch_core::links::{Layout, LinkId};
 use fabricwatch_core::model::{Health, Job};
 use serde::Deserialize;
 pub use switches::{ChassisGroup, FaultySwitch, Port, PortMap, Section, SwitchRow};

@@ -1,7 +1,8 @@
 //! Switch by port: a strip of ports for each switch.
 
 use askama::Template;
-use fabricwatch_core::fabric::{LinkId, NodeId};
+use fabricwatch_core::links::LinkId;
+use fabricwatch_core::topology::NodeId;
 
 use super::{Bundle, FEW_SWITCHES, closer_url, sum_up};
 use crate::heatmap::{Outline, outlines};

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use askama::Template;
-use fabricwatch_core::fabric::NodeId;
+use fabricwatch_core::topology::NodeId;
 
 use super::{FEW_SWITCHES, closer_url, sum_up};
 use crate::heatmap::{Outline, outlines};

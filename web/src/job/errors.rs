@@ -2,7 +2,8 @@
 
 use askama::Template;
 use fabricwatch_core::logs::{Fault, LogError};
-use fabricwatch_core::model::{Diagnosis, WcStatus};
+use fabricwatch_core::model::WcStatus;
+use fabricwatch_core::verdict::Diagnosis;
 
 use crate::words;
 

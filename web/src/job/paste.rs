@@ -1,7 +1,7 @@
 //! A log that is pasted or dropped, and its diagnosis.
 
 use askama::Template;
-use fabricwatch_core::model::Diagnosis;
+use fabricwatch_core::verdict::Diagnosis;
 use fabricwatch_core::verdict::account::{PairCounts, Timeline};
 
 use super::errors::Errors;

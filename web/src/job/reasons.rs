@@ -1,7 +1,8 @@
 //! Suspects, evidence, next steps and what was missing.
 
 use askama::Template;
-use fabricwatch_core::model::{Diagnosis, End, Evidence, Job, Stance, Suspect};
+use fabricwatch_core::model::{End, Evidence, Job, Stance, Suspect};
+use fabricwatch_core::verdict::Diagnosis;
 use fabricwatch_core::verdict::account::Account;
 
 use crate::{Frame, words};

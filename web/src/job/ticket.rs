@@ -1,6 +1,7 @@
 //! A diagnosis as plain text for the job's owner. It is built from the parts that can hold nothing of other users.
 
-use fabricwatch_core::model::{Diagnosis, Evidence, EvidenceKind, Job, NearbyFault, Stance, Suspect};
+use fabricwatch_core::model::{Evidence, EvidenceKind, Job, NearbyFault, Stance, Suspect};
+use fabricwatch_core::verdict::Diagnosis;
 use fabricwatch_core::verdict::account::{Entry, Lane, Timeline};
 
 use super::EarlierAttempts;

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use fabricwatch_core::model::{Guid, LinkLayer, PortInfo};
 
+use crate::platform::sysfs::{link_target, text};
+
 /// Tables have hundreds of slots, filled from the front, and reading one may be a firmware command.
 const UNUSED_SLOTS_THAT_END_A_TABLE: usize = 16;
 
@@ -64,14 +66,6 @@ impl Place {
         let device = fs::read_dir(parent.join("infiniband")).into_iter().flatten().flatten().next();
         Some(device.map_or(address, |entry| entry.file_name().to_string_lossy().into_owned()))
     }
-}
-
-pub fn text(path: &Path) -> Option<String> {
-    Some(fs::read_to_string(path).ok()?.trim().to_owned()).filter(|text| !text.is_empty())
-}
-
-pub fn link_target(path: &Path) -> Option<String> {
-    Some(fs::read_link(path).ok()?.file_name()?.to_string_lossy().into_owned())
 }
 
 fn hex(text: &str) -> Option<u32> {

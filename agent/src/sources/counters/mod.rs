@@ -13,16 +13,16 @@ mod worker;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use fabricwatch_core::model::wire::Batch;
-use fabricwatch_core::model::{CounterMap, PortInfo, PortState, Recorder, SourceState, SourceStatus, Time};
+use fabricwatch_core::model::{CounterMap, PortInfo, PortState, SourceState, SourceStatus, Time};
+use fabricwatch_core::wire::{Batch, Recorder};
 use serde_json::value::{RawValue, to_raw_value};
 
-pub use self::attributes::{link_target, text};
 pub use self::once::read_once;
 pub use self::port::Sample;
 use self::worker::Worker;
-use super::devices::DeviceId;
-use super::{Devices, Source, Turn, status_of_parts};
+use super::{Source, Turn, status_of_parts};
+use crate::platform::Devices;
+use crate::platform::devices::DeviceId;
 use crate::spool::Past;
 
 const NAME: &str = "counters";

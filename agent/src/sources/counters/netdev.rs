@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use fabricwatch_core::model::{Counter, CounterMap};
 use ipnet::IpNet;
 
-use super::attributes::text;
 use super::ethtool::Ethtool;
 use super::file::OpenFile;
+use crate::platform::sysfs::text;
 use crate::sources::backoff::Backoff;
 
 /// A VLAN on a bond is two devices above the wire.

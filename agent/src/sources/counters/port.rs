@@ -9,7 +9,7 @@ use fabricwatch_core::model::{Counter, CounterMap, PortInfo, PortName, PortState
 use super::attributes::Place;
 use super::file::OpenFile;
 use super::netdev::Netdev;
-use crate::node::pcie::PcieLink;
+use crate::platform::pcie::PcieLink;
 use crate::sources::READINGS_PER_SURVEY;
 
 /// `counters_ext` is from vendor kernels; qib, and mlx4 in those, have `diag_counters`.

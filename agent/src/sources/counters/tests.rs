@@ -1,8 +1,8 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use fabricwatch_core::model::wire::Snapshot;
 use fabricwatch_core::model::{Change, LinkLayer};
+use fabricwatch_core::wire::Snapshot;
 use fabricwatch_tests::{Sysfs, wait_for};
 use glob::Pattern;
 use rustix::fs::{CWD, Mode, mkfifoat};

@@ -12,7 +12,8 @@ use super::DEADLINE;
 use super::attributes::Place;
 use super::port::{Port, Sample};
 use crate::clock::Clock;
-use crate::sources::{Devices, READINGS_PER_SURVEY};
+use crate::platform::Devices;
+use crate::sources::READINGS_PER_SURVEY;
 
 pub struct Worker {
     name: String,

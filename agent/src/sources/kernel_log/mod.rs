@@ -1,7 +1,7 @@
 //! Watches the kernel's log, and yields the lines that report adapter, PCIe and GPU faults and OOM kills.
 
 mod faults;
-mod ration;
+mod rate_limit;
 mod reader;
 mod record;
 
@@ -11,16 +11,17 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::{io, mem};
 
-use fabricwatch_core::model::wire::Batch;
 use fabricwatch_core::model::{MINUTE, SourceState, SourceStatus, Time};
+use fabricwatch_core::wire::Batch;
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 
 use self::reader::{Inbox, Reader};
 use self::record::Lag;
 use super::backoff::Backoff;
-use super::{Devices, Registry, Source, Turn, status_of_parts};
+use super::{Registry, Source, Turn, status_of_parts};
 use crate::clock::Clock;
+use crate::platform::Devices;
 use crate::spool::Past;
 
 const NAME: &str = fabricwatch_core::model::KernelLine::SOURCE;

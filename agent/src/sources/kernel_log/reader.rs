@@ -9,16 +9,17 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
-use fabricwatch_core::model::wire::{Loss, Lost};
 use fabricwatch_core::model::{KernelLine, Span, Time};
+use fabricwatch_core::wire::{Loss, Lost};
 use rustix::event::{PollFd, PollFlags, poll};
 
 use super::Cursor;
 use super::faults::{self, Subject};
-use super::ration::LineRateLimiter;
+use super::rate_limit::LineRateLimiter;
 use super::record::Record;
 use crate::clock::{self, Clock};
-use crate::sources::{Devices, Registry};
+use crate::platform::Devices;
+use crate::sources::Registry;
 
 /// The kernel refuses a read that has no room for a whole record.
 const RECORD_BYTES: usize = 16 << 10;

@@ -6,14 +6,14 @@ use std::fs::File;
 use std::io;
 use std::path::PathBuf;
 
-use fabricwatch_core::logs::Progress;
-use fabricwatch_core::model::{DAY, MINUTE, Millis, Output, Pass, SECOND, Time};
+use fabricwatch_core::logs::{Output, Pass, Progress};
+use fabricwatch_core::model::{DAY, MINUTE, Millis, SECOND, Time};
 use fabricwatch_core::text::Content;
 
 use super::decoded::Text;
 use super::open::Opened;
 use super::{Claim, Target};
-use crate::host::user_name;
+use crate::platform::user_name;
 
 /// The limit for one file in one turn, so that a noisy job cannot starve the others.
 const BYTES_PER_TURN: u64 = 512 << 10;

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, HashSet};
 use std::time::{Duration, Instant};
 
-use fabricwatch_core::model::{DAY, HOUR, MINUTE, Millis, Output, Time};
+use fabricwatch_core::logs::Output;
+use fabricwatch_core::model::{DAY, HOUR, MINUTE, Millis, Time};
 
 use super::trail::{FollowedPath, Taken};
 use super::{Positions, Target};

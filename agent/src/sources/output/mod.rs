@@ -17,14 +17,15 @@ use std::sync::{Arc, Mutex, MutexGuard, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use fabricwatch_core::model::wire::Batch;
-use fabricwatch_core::model::{Attempt, Output, SourceState, SourceStatus, Span, Time};
+use fabricwatch_core::logs::{Attempt, Output};
+use fabricwatch_core::model::{SourceState, SourceStatus, Span, Time};
+use fabricwatch_core::wire::Batch;
 use fabricwatch_system::open;
 pub use fabricwatch_system::rights::User;
 use serde_json::value::RawValue;
 
 use self::follower::Follower;
-pub use self::watch::{Glob, watch};
+pub use self::watch::watch;
 use super::{Source, Turn, status_of_parts};
 use crate::clock::{self, Clock};
 use crate::spool::Past;

@@ -5,7 +5,8 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::PathBuf;
 use std::time::{Duration, UNIX_EPOCH};
 
-use fabricwatch_core::model::{DAY, HOUR, MINUTE, Pass, SECOND};
+use fabricwatch_core::logs::Pass;
+use fabricwatch_core::model::{DAY, HOUR, MINUTE, SECOND};
 
 use super::*;
 

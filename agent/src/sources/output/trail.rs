@@ -5,7 +5,8 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::DirEntryExt;
 use std::path::{Path, PathBuf};
 
-use fabricwatch_core::model::{HOUR, Millis, Output, Pass, SECOND, Time};
+use fabricwatch_core::logs::{Output, Pass};
+use fabricwatch_core::model::{HOUR, Millis, SECOND, Time};
 
 use super::Target;
 use super::cursor::Cursor;

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use fabricwatch_core::model::wire::{Loss, Lost};
 use fabricwatch_core::model::{Event, Span, Time};
+use fabricwatch_core::wire::{Loss, Lost};
 
 use super::record::{decode_record, decode_topic};
-use crate::sources::Devices;
+use crate::platform::Devices;
 use crate::sources::inbox::Inbox;
 
 /// COMM_EST, SQ_DRAINED, SRQ_LIMIT_REACHED and QP_LAST_WQE_REACHED, which healthy jobs raise too.

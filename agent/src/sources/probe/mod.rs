@@ -11,8 +11,8 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use fabricwatch_core::model::wire::Batch;
 use fabricwatch_core::model::{SourceState, SourceStatus};
+use fabricwatch_core::wire::Batch;
 
 use self::harvest::EventBuffer;
 use self::kernel::Uverbs;

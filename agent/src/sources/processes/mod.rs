@@ -16,8 +16,8 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::time::Duration;
 use std::{io, thread};
 
-use fabricwatch_core::model::wire::Batch;
 use fabricwatch_core::model::{Millis, Process, SECOND, SourceState, SourceStatus, Time};
+use fabricwatch_core::wire::Batch;
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 

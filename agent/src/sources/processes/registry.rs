@@ -12,7 +12,7 @@ use super::life::Notice;
 use super::procfs::{DeviceFiles, Procfs, Stat};
 use super::table::{Key, Table};
 use crate::clock::Clock;
-use crate::sources::Devices;
+use crate::platform::Devices;
 
 #[derive(Clone)]
 pub struct Registry(Arc<Shared>);
@@ -191,7 +191,7 @@ impl Registry {
         if let Some(name) = names().get(&uid) {
             return name.clone();
         }
-        let name = crate::host::user_name(uid);
+        let name = crate::platform::user_name(uid);
         names().insert(uid, name.clone());
         name
     }

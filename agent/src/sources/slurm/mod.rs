@@ -9,9 +9,10 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use fabricwatch_core::model::wire::Batch;
-use fabricwatch_core::model::{JobReport, Output, SourceState, SourceStatus, Time};
+use fabricwatch_core::logs::Output;
+use fabricwatch_core::model::{JobReport, SourceState, SourceStatus, Time};
 use fabricwatch_core::slurm::Ledger;
+use fabricwatch_core::wire::Batch;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 

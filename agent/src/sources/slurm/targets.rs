@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use fabricwatch_core::model::{Attempt, JobReport, MINUTE, Millis, Output, Span, Time};
+use fabricwatch_core::logs::{Attempt, Output};
+use fabricwatch_core::model::{JobReport, MINUTE, Millis, Span, Time};
 use fabricwatch_core::slurm::{Ledger, Listed, paths};
 
 use crate::sources::output::{Claim, Target, User};

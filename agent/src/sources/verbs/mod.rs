@@ -9,16 +9,17 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use fabricwatch_core::model::wire::Batch;
 use fabricwatch_core::model::{Event, SourceState, SourceStatus};
+use fabricwatch_core::wire::Batch;
 use rustix::event::{PollFd, PollFlags, poll};
 
 use self::context::Context;
 use super::backoff::Backoff;
-use super::devices::DeviceId;
 use super::inbox::Inbox;
-use super::{Devices, Source, Turn, status_of_parts};
+use super::{Source, Turn, status_of_parts};
 use crate::clock::Clock;
+use crate::platform::Devices;
+use crate::platform::devices::DeviceId;
 
 const NAME: &str = "verbs";
 const TIME_TO_OPEN: Duration = Duration::from_millis(500);

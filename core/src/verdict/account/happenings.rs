@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Dating, Entry, Lane, Timeline};
-use crate::fabric::{Link, LinkId, PortHistory};
+use crate::links::{Link, LinkId};
 use crate::logs::{Fault, LogError, Reader};
-use crate::model::{Diagnosis, Hostlist, MINUTE, Millis, Span, Time};
-use crate::verdict::facts::RuleContext;
-use crate::verdict::facts::timing;
+use crate::model::{Hostlist, MINUTE, Millis, Span, Time};
+use crate::telemetry::PortHistory;
+use crate::verdict::Diagnosis;
+use crate::verdict::facts::{RuleContext, timing};
 use crate::verdict::log::describe;
 
 const MOST_ENTRIES: usize = 120;

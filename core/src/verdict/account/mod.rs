@@ -9,12 +9,13 @@ mod timeline;
 pub use pairs::PairCounts;
 pub use rails::{RailLoad, Worst};
 pub use route::{Hop, HopLink, Route};
+use serde::{Deserialize, Serialize};
 pub use timeline::{Dating, Entry, Lane, Timeline};
 
-use serde::{Deserialize, Serialize};
-
-use crate::fabric::{LinkId, PortId};
-use crate::model::{Diagnosis, End, Signal, Suspect};
+use crate::links::LinkId;
+use crate::model::{End, Signal, Suspect};
+use crate::telemetry::PortId;
+use crate::verdict::Diagnosis;
 use crate::verdict::facts::RuleContext;
 
 /// Whether a port has a working counter of a signal.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::Counts;
-use crate::fabric::{Congestion, Link, LinkId, Rates};
+use crate::links::{Congestion, Link, LinkId, Rates};
 use crate::model::{LinkLayer, PortName, Span};
 use crate::verdict::facts::RuleContext;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::fabric::{LinkEnd, LinkId, LinkIndex};
+use crate::links::{LinkEnd, LinkId, LinkIndex};
 use crate::model::{End, ExaminedState};
 use crate::verdict::facts::pairs::Pair;
 use crate::verdict::facts::{PathLink, RuleContext};

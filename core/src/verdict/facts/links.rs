@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::RuleContext;
 use super::pairs::{ConnectionSide, Pair};
 use super::symptom::Symptom;
-use crate::fabric::{Condition, Link, LinkIndex};
+use crate::links::{Condition, Link, LinkIndex};
 use crate::model::Suspect;
 
 /// The chance of a link that is likely, and not known, to have been crossed.

@@ -22,9 +22,10 @@ use self::timing::{RETRY_LAG, Timing, TimingEvidence};
 use self::traffic::Traffic;
 use self::usage::{JobPort, Usage};
 use super::Case;
-use crate::fabric::{Condition, Link, LinkIndex, PortHistory, Reporter};
+use crate::links::{Condition, Link, LinkIndex};
 use crate::logs::{Fault, LogError};
 use crate::model::{Activity, MINUTE, Millis, Outcome, SECOND, Span};
+use crate::telemetry::{PortHistory, Reporter};
 
 /// A job whose traffic stopped this long before the scheduler ended it was probably waiting, and not working.
 const LONG_QUIET: Millis = 5 * MINUTE;

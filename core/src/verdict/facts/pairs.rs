@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::usage::Usage;
-use crate::fabric::{LinkIndex, PortVersion};
+use crate::links::LinkIndex;
 use crate::logs::LogError;
 use crate::model::{Span, short_name};
+use crate::telemetry::PortVersion;
 use crate::verdict::Case;
 use crate::verdict::facts::members::Members;
 
@@ -131,7 +132,7 @@ impl<'a> Resolver<'a> {
         for (index, link) in links.iter().enumerate() {
             let is_reachable = subnets.is_empty() || link.subnet.is_none_or(|subnet| subnets.contains(&subnet));
             let answers = link.ends.iter().filter(|end| {
-                let first = end.lid.filter(|first| *first != 0 && end.kind == crate::fabric::NodeKind::Adapter);
+                let first = end.lid.filter(|first| *first != 0 && end.kind == crate::topology::NodeKind::Adapter);
                 is_reachable && first.is_some_and(|first| (first..first + (1 << end.lmc.min(7))).contains(&lid))
             });
             owners.extend(answers.map(|end| (&end.end.node, index)));

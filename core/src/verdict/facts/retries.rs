@@ -6,12 +6,12 @@ use super::members::Members;
 use super::timing::{RETRY_LAG, last_burst};
 use super::traffic::{RECENT, State, Traffic};
 use super::usage::{JobPort, Usage};
-use crate::fabric::{PortHistory, Rise};
 use crate::logs::LogError;
 use crate::model::{
     Activity, ActivityState, ExitKind, FailureKind, FailureRecord, MINUTE, Millis, Outcome, Process, SECOND, Side,
     Signal, Span, WcStatus, short_name,
 };
+use crate::telemetry::{PortHistory, Rise};
 use crate::verdict::Case;
 
 /// An adapter resends a request about this many times before it gives up.

@@ -7,9 +7,9 @@ use super::retries::Retries;
 use super::timing::RETRY_LAG;
 use super::traffic::Traffic;
 use super::usage::JobPort;
-use crate::fabric::Rise;
 use crate::logs::LogError;
 use crate::model::{Side, Signal, Span, Time};
+use crate::telemetry::Rise;
 use crate::verdict::Case;
 
 const MAX_PAIRS: usize = 64;

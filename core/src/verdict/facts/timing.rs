@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::symptom::Symptom;
-use crate::fabric::Rise;
 use crate::logs::{LogError, LogFacts};
 use crate::model::{DAY, HOUR, JobUpdate, MINUTE, Millis, SECOND, Signal, Span, Time, WcStatus};
+use crate::telemetry::Rise;
 
 /// A completion error comes up to about 30 s after its fault.
 pub const RETRY_LAG: Millis = MINUTE;

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::usage::JobPort;
-use crate::fabric::{Flow, PortHistory};
 use crate::model::{MINUTE, Millis, SECOND, Span, Time};
+use crate::telemetry::{Flow, PortHistory};
 
 /// A port is busy above this share of its peak.
 const BUSY: f64 = 0.05;

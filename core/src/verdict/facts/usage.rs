@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::members::Members;
-use crate::fabric::{LinkIndex, PortHistory};
+use crate::links::LinkIndex;
 use crate::model::{Process, Span};
+use crate::telemetry::PortHistory;
 use crate::verdict::Case;
 
 pub struct Usage<'a> {

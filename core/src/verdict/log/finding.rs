@@ -4,9 +4,10 @@ use super::Case;
 use super::cause::Cause;
 use super::phrases::{describe, quote, sentence};
 use crate::logs::{Fatality, Fault, Library, LogError};
-use crate::model::Confidence::{High, Low, Medium};
-use crate::model::Verdict::{Application, Configuration, Fabric, Inconclusive, Node};
-use crate::model::{Confidence, Diagnosis, End, Suspect, Verdict, WcStatus};
+use crate::model::Confidence::{self, High, Low, Medium};
+use crate::model::Verdict::{self, Application, Configuration, Fabric, Inconclusive, Node};
+use crate::model::{End, Suspect, WcStatus};
+use crate::verdict::Diagnosis;
 
 pub fn diagnose(case: &Case) -> Diagnosis {
     let (verdict, confidence, meaning) = finding(case);

@@ -2,8 +2,9 @@
 
 use super::judge;
 use crate::logs::{Fault, Reader};
-use crate::model::Verdict::{Application, Configuration, Inconclusive, NoFaultFound};
-use crate::model::{Diagnosis, Outcome, Verdict};
+use crate::model::Outcome;
+use crate::model::Verdict::{self, Application, Configuration, Inconclusive, NoFaultFound};
+use crate::verdict::Diagnosis;
 
 fn of_job(log: &str, outcome: Outcome) -> Diagnosis {
     let mut reader = Reader::default();

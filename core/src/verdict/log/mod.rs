@@ -21,7 +21,8 @@ use self::cause::Cause;
 pub(super) use self::finding::lacks_memory;
 pub use self::phrases::{describe, shorten};
 use crate::logs::{LogError, LogFacts};
-use crate::model::{Confidence, Diagnosis, Evidence, EvidenceKind, Outcome, Verdict};
+use crate::model::{Confidence, Evidence, EvidenceKind, Outcome, Verdict};
+use crate::verdict::Diagnosis;
 
 /// The error that the failure begins with, in its log.
 struct Case<'a> {

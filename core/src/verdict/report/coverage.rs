@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use crate::model::EvidenceKind::Counters;
-use crate::model::{Confidence, Diagnosis, Evidence, ExaminedLink, ExaminedState, Hostlist, Outcome, Verdict};
+use crate::model::{Confidence, Evidence, ExaminedLink, ExaminedState, Hostlist, Outcome, Verdict};
+use crate::verdict::Diagnosis;
 use crate::verdict::facts::exits::Exits;
 use crate::verdict::facts::symptom::Symptom;
 use crate::verdict::facts::{PathLink, RuleContext};

@@ -15,7 +15,8 @@ use super::finding::Finding;
 use super::log::describe;
 use super::rules::switch;
 use crate::logs::{Fault, LogError};
-use crate::model::{Confidence, Diagnosis, Evidence, EvidenceKind, NearbyFault, Stance, Suspect, TestResult, Verdict};
+use crate::model::{Confidence, Evidence, EvidenceKind, NearbyFault, Stance, Suspect, TestResult, Verdict};
+use crate::verdict::Diagnosis;
 
 const MAX_RIVALS: usize = 4;
 const MAX_NEARBY: usize = 8;

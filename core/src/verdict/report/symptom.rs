@@ -1,7 +1,9 @@
 //! What a diagnosis says while no cause is known: the log's own verdict, or else the symptom in words.
 
-use crate::model::{ActivityState, Confidence, Diagnosis, Evidence, EvidenceKind, JobUpdate, NextStep, Outcome};
-use crate::model::{Stance, Suspect, Verdict};
+use crate::model::{
+    ActivityState, Confidence, Evidence, EvidenceKind, JobUpdate, NextStep, Outcome, Stance, Suspect, Verdict,
+};
+use crate::verdict::Diagnosis;
 use crate::verdict::facts::symptom::Symptom;
 use crate::verdict::facts::{RuleContext, Source};
 use crate::verdict::log::shorten;

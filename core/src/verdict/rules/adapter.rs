@@ -1,10 +1,10 @@
 //! An adapter failed, or left its host.
 
 use super::steps;
-use crate::fabric::PortHistory;
-use crate::model::Confidence::{High, Medium};
-use crate::model::EvidenceKind::{Counters, Events};
-use crate::model::{AsyncEvent, Confidence, EvidenceKind, Signal, Span, Suspect, Verdict};
+use crate::model::Confidence::{self, High, Medium};
+use crate::model::EvidenceKind::{self, Counters, Events};
+use crate::model::{AsyncEvent, Signal, Span, Suspect, Verdict};
+use crate::telemetry::PortHistory;
 use crate::verdict::candidate::{Candidate, Kind, Place, When};
 use crate::verdict::facts::RuleContext;
 use crate::verdict::finding::Finding;

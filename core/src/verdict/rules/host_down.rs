@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::{steps, switch};
-use crate::fabric::Reporter;
 use crate::logs::Fault;
 use crate::model::Confidence::{High, Low, Medium};
 use crate::model::EvidenceKind::{Counters, Events};
 use crate::model::{NextStep, Span, Suspect, Time, Verdict, short_name};
+use crate::telemetry::Reporter;
 use crate::verdict::candidate::{Candidate, Kind, Place, When};
 use crate::verdict::commands::PREVIOUS_BOOT;
 use crate::verdict::facts::symptom::Symptom;

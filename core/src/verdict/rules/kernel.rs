@@ -49,7 +49,7 @@ pub fn logged<'c>(context: &RuleContext<'c>, host: &str) -> Vec<(LogError, &'c K
 pub fn adapter<'c>(context: &RuleContext<'c>, host: &str, error: &LogError) -> Option<&'c str> {
     let named = error.device.as_deref()?;
     let mut ports = context.case.seen.ports_of(host).map(|(_, port)| port);
-    let is_it = |port: &&crate::fabric::PortHistory| {
+    let is_it = |port: &&crate::telemetry::PortHistory| {
         let address = port.version_at(context.timing.run.to).and_then(|version| version.info.pci_address.as_deref());
         port.name.device == named || address == Some(named)
     };

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::steps;
-use crate::fabric::{Condition, DownEvent};
+use crate::links::{Condition, DownEvent};
 use crate::model::Confidence::High;
 use crate::model::EvidenceKind::Counters;
 use crate::model::{Span, Verdict};

@@ -1,7 +1,7 @@
 //! A link was corrupting packets.
 
 use super::steps;
-use crate::fabric::{Condition, Link};
+use crate::links::{Condition, Link};
 use crate::model::Confidence::{High, Low, Medium};
 use crate::model::EvidenceKind::Counters;
 use crate::model::{Span, Verdict};

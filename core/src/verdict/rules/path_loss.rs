@@ -1,9 +1,9 @@
 //! The peer was alive and had answered before, so the packets were lost on the path.
 
-use crate::fabric::PortHistory;
 use crate::model::Confidence::{Low, Medium};
 use crate::model::EvidenceKind::{Counters, Processes, Settings};
 use crate::model::{NextStep, Signal, Verdict};
+use crate::telemetry::PortHistory;
 use crate::verdict::candidate::{Candidate, Kind, Place, When};
 use crate::verdict::facts::exits::{Exits, Order};
 use crate::verdict::facts::symptom::Symptom;

@@ -1,10 +1,10 @@
 //! On a lossless Ethernet, a port on the path was paused for so long that requests timed out.
 
 use super::steps;
-use crate::fabric::Flow;
 use crate::model::Confidence::{High, Medium};
 use crate::model::EvidenceKind::Counters;
 use crate::model::{NextStep, Span, Suspect, Verdict};
+use crate::telemetry::Flow;
 use crate::verdict::candidate::{Candidate, Kind, Place, When};
 use crate::verdict::facts::{PathLink, RuleContext};
 use crate::verdict::finding::Finding;

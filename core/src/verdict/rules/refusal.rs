@@ -1,9 +1,9 @@
 //! A receiver's adapter says that a program misused a queue or its memory.
 
-use crate::fabric::PortHistory;
 use crate::model::Confidence::High;
 use crate::model::EvidenceKind::{Counters, Events};
 use crate::model::{AsyncEvent, Event, NextStep, Side, Signal, Suspect, Verdict, WcStatus};
+use crate::telemetry::PortHistory;
 use crate::verdict::candidate::{Candidate, Kind, Place, When};
 use crate::verdict::facts::RuleContext;
 use crate::verdict::facts::symptom::Symptom;

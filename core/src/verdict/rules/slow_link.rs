@@ -1,10 +1,10 @@
 //! A link ran slower or narrower than its peers.
 
 use super::steps;
-use crate::fabric::Flow;
 use crate::model::Confidence::High;
 use crate::model::EvidenceKind::Counters;
 use crate::model::{Evidence, Verdict};
+use crate::telemetry::Flow;
 use crate::verdict::candidate::{Candidate, Kind, Place, When};
 use crate::verdict::facts::{PathLink, RuleContext};
 use crate::verdict::finding::Finding;

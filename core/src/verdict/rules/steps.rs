@@ -1,7 +1,8 @@
 //! Next steps that several rules share.
 
-use crate::fabric::{Link, NodeKind};
+use crate::links::Link;
 use crate::model::NextStep;
+use crate::topology::NodeKind;
 use crate::verdict::commands::KERNEL_LOG;
 use crate::verdict::facts::RuleContext;
 use crate::verdict::scheduler::Scheduler;

@@ -1,7 +1,7 @@
 //! Many bad links of one switch are one fault: the switch's.
 
 use super::link_errors::is_chronic;
-use crate::fabric::Link;
+use crate::links::Link;
 use crate::model::EvidenceKind::Topology;
 use crate::model::{Evidence, NextStep, Suspect};
 use crate::verdict::candidate::{Candidate, Kind, Place};

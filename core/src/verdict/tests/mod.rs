@@ -5,9 +5,9 @@ mod history;
 mod links;
 mod processes;
 
-use super::{Case, diagnose};
-use crate::fabric::Thresholds;
-use crate::fabric::testing::Site;
+use super::{Case, Diagnosis, diagnose};
+use crate::links::Thresholds;
+use crate::links::testing::Site;
 use crate::logs::Reader;
 use crate::model::Confidence::{High, Low, Medium};
 use crate::model::Verdict::*;

@@ -8,8 +8,8 @@ mod report;
 use std::path::PathBuf;
 
 use fabricwatch_core::logs::Reader;
-use fabricwatch_core::model::{Confidence, Diagnosis, Verdict};
-use fabricwatch_core::verdict;
+use fabricwatch_core::model::{Confidence, Verdict};
+use fabricwatch_core::verdict::{self, Diagnosis};
 
 use super::output::{self, Screen};
 

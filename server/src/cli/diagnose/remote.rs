@@ -2,11 +2,12 @@
 
 use anyhow::{Context, ensure};
 use fabricwatch_core::logs::Excerpts;
-use fabricwatch_core::model::{Diagnosis, Hostlist, Time};
+use fabricwatch_core::model::{Hostlist, Time};
+use fabricwatch_core::verdict::Diagnosis;
 use reqwest::{Method, Url};
 
 use crate::cli::client::{Access, Client, server_url, time};
-use crate::jobs::trial::{self, Circumstances, Trial};
+use crate::services::jobs::trial::{self, Circumstances, Trial};
 
 #[derive(clap::Args)]
 #[group(id = "remote")]

@@ -1,7 +1,8 @@
 //! A diagnosis as text for a terminal or a ticket.
 
 use fabricwatch_core::logs::Fault;
-use fabricwatch_core::model::{Diagnosis, Stance, TestResult};
+use fabricwatch_core::model::{Stance, TestResult};
+use fabricwatch_core::verdict::Diagnosis;
 
 use super::fit::{Item, Section, fit};
 use crate::cli::output::{self, BOLD, COMMAND, Line, PLAIN, Screen};

@@ -1,13 +1,13 @@
 //! Advances a job's delivery as far as possible now: queries Slurm, reads the output, and uploads to the server.
 
-use std::io;
 use std::path::Path;
 use std::sync::mpsc;
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
 use anyhow::{Context, bail};
-use fabricwatch_core::model::{Job, LogExcerpts, MINUTE, Span};
+use fabricwatch_core::logs::LogExcerpts;
+use fabricwatch_core::model::{Job, MINUTE, Span};
 use fabricwatch_system::open::open;
 use fabricwatch_system::rights::User;
 use fabricwatch_system::slurm::Commands;
@@ -19,7 +19,7 @@ use super::job::{EndedJob, OutputFile};
 use crate::cli::client::{Client, Refusal};
 use crate::cli::log_upload;
 use crate::cli::output::complain;
-use crate::clock::Clock;
+use crate::platform::Clock;
 
 /// After a failure, the server is not called for each of the other jobs that wait.
 const SERVER_PAUSE: Duration = Duration::from_secs(5);

@@ -1,7 +1,8 @@
 //! A job whose epilog ran on this node, and how much is known of it so far.
 
 use anyhow::Context;
-use fabricwatch_core::model::{Hostlist, JobReport, LogExcerpts, MINUTE, Time};
+use fabricwatch_core::logs::LogExcerpts;
+use fabricwatch_core::model::{Hostlist, JobReport, MINUTE, Time};
 use fabricwatch_core::slurm::{Ledger, Listed, amend, lacks_final_state, paths};
 use serde::{Deserialize, Serialize};
 

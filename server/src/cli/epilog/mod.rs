@@ -25,7 +25,7 @@ use self::folder::{Folder, Limits};
 use self::job::EndedJob;
 use super::client::{Access, Client, server_url};
 use super::output::complain;
-use crate::clock::Clock;
+use crate::platform::Clock;
 
 /// The epilog's time limit. The node takes no other job until the epilog ends.
 const TIME_LIMIT: Duration = Duration::from_secs(15);

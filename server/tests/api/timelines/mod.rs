@@ -5,8 +5,8 @@ mod links;
 mod silences;
 mod watchers;
 
-use fabricwatch_core::model::wire::{self, Batch, Upload};
 use fabricwatch_core::model::*;
+use fabricwatch_core::wire::{self, Batch, Recorder, Upload};
 use serde_json::{Value, json};
 
 use crate::alerts::{Deliveries, site_with_receiver};

@@ -1,7 +1,8 @@
 //! Plays one site, and sets what was said of each job beside the truth.
 
 use anyhow::{Context, Result};
-use fabricwatch_core::model::{Confidence, Diagnosis, End, Span, Suspect, Verdict};
+use fabricwatch_core::model::{Confidence, End, Span, Suspect, Verdict};
+use fabricwatch_core::verdict::Diagnosis;
 use fabricwatch_sim::trial::{ROUND, ROUNDS, Routing, START, Trial, Truth};
 
 use crate::baselines;

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use fabricwatch_core::model::{Diagnosis, MINUTE, Millis, SECOND, Span, Time, Verdict};
+use fabricwatch_core::model::{MINUTE, Millis, SECOND, Span, Time, Verdict};
+use fabricwatch_core::verdict::Diagnosis;
 use fabricwatch_sim::trial::Truth;
 use serde::Deserialize;
 

@@ -7,9 +7,9 @@ use anyhow::{Result, ensure};
 use axum::Router;
 use axum::body::{Body, Bytes};
 use axum::http::Request;
-use fabricwatch::{App, Clock, Role, Settings};
+use fabricwatch::{Clock, Instance, Role, Settings};
 use fabricwatch_core::model::Time;
-use fabricwatch_core::model::wire::{self, Upload};
+use fabricwatch_core::wire::{self, Upload};
 use fabricwatch_sim::cluster::{Cluster, LinkIndex, Step, Subnet};
 use fabricwatch_sim::trial::{Routing, START};
 use serde::de::DeserializeOwned;
@@ -23,7 +23,7 @@ const UPLOADS_AT_ONCE: usize = 32;
 pub struct Server {
     pub cluster: Cluster,
     routing: Routing,
-    app: Arc<App>,
+    app: Arc<Instance>,
     router: Router,
     clock: Clock,
     _folder: tempfile::TempDir,
@@ -46,7 +46,7 @@ impl Server {
         let database = format!("sqlite://{}/accuracy.db", folder.path().display());
         let settings = Settings { database, tokens: vec![(Role::Admin, TOKEN.into())], ..Settings::default() };
         let clock = Clock::starting_at(START);
-        let app = App::open(settings, clock.clone()).await?;
+        let app = Instance::open(settings, clock.clone()).await?;
         let mut server = Server { cluster, routing, router: fabricwatch::router(&app), app, clock, _folder: folder };
         server.import(BTreeSet::new()).await?;
         server.live_until(START).await?;

@@ -1,6 +1,6 @@
 use super::settings::SETTINGS;
 use crate::logs::Reader;
-use crate::model::Diagnosis;
+use crate::verdict::Diagnosis;
 
 fn judged(text: &str) -> Diagnosis {
     let mut reader = Reader::default();

@@ -1,0 +1,5 @@
+//! The commands that look at this node once, and need no running agent.
+
+pub mod check;
+pub mod doctor;
+mod node;

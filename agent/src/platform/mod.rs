@@ -1,0 +1,14 @@
+//! What the agent reads of its machine, with no state of its own: sysfs, PCIe, users and file names.
+
+pub mod devices;
+mod glob;
+pub mod pcie;
+pub mod sysfs;
+
+pub use self::devices::Devices;
+pub use self::glob::{Glob, PACKED};
+
+/// The user's name, or the uid itself if this host knows no name for it.
+pub fn user_name(uid: u32) -> String {
+    uzers::get_user_by_uid(uid).map_or(uid.to_string(), |user| user.name().to_string_lossy().into())
+}

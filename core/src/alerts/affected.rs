@@ -1,0 +1,124 @@
+//! The jobs and hosts that a fault touches.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::AffectedJob;
+use super::finding::{Finding, Rule};
+use crate::links::{Fabric, Link};
+use crate::model::{Job, JobSummary, Millis, SECOND, Time, Verdict, short_name};
+use crate::topology::NodeId;
+
+/// The fewest links down that suggest a failed switch. Two cables could have been pulled together.
+const MANY_LINKS: usize = 3;
+/// The errors that end a job show only in the next reading, up to this long after the job's end.
+const ENDING: Millis = 30 * SECOND;
+
+impl From<&Job> for AffectedJob {
+    fn from(job: &Job) -> AffectedJob {
+        AffectedJob {
+            id: job.id.clone(),
+            cluster: job.cluster.clone(),
+            attempt: Some(job.attempt),
+            array_task: job.run.array_task.clone(),
+        }
+    }
+}
+
+pub fn is_the_jobs_own(verdict: Verdict) -> bool {
+    matches!(verdict, Verdict::Application | Verdict::Configuration)
+}
+
+/// The jobs that are running or ended recently.
+#[derive(Default)]
+pub struct RecentJobs {
+    jobs: Vec<JobSummary>,
+    /// Indexes into `jobs`, by short host name.
+    by_host: HashMap<String, Vec<usize>>,
+    by_id: HashMap<String, usize>,
+}
+
+impl RecentJobs {
+    /// `jobs` must be ordered newest first.
+    pub fn new(jobs: Vec<JobSummary>) -> RecentJobs {
+        let mut recent = RecentJobs::default();
+        for (at, listed) in jobs.iter().enumerate() {
+            recent.by_id.entry(listed.job.id.clone()).or_insert(at);
+            listed.job.run.nodes.iter().for_each(|host| recent.by_host.entry(short_name(&host)).or_default().push(at));
+        }
+        RecentJobs { jobs, ..recent }
+    }
+
+    fn with_id(&self, id: &str) -> Option<&JobSummary> {
+        self.by_id.get(id).map(|at| &self.jobs[*at])
+    }
+
+    /// The most serious conclusive verdict among these jobs.
+    pub fn verdict_of(&self, jobs: &BTreeSet<AffectedJob>) -> Option<Verdict> {
+        jobs.iter().filter_map(|job| self.with_id(&job.id)?.verdict).min().filter(|it| *it < Verdict::Inconclusive)
+    }
+
+    /// Adds the jobs that ran on the finding's hosts at its onset. If it already names jobs, fills in their details.
+    pub fn attach(&self, finding: &mut Finding, now: Time) {
+        let (scope, onset) = (&mut finding.scope, finding.onset);
+        if !scope.jobs.is_empty() {
+            let in_full = |job: AffectedJob| match self.with_id(&job.id).filter(|_| job.attempt.is_none()) {
+                Some(listed) => AffectedJob::from(&listed.job),
+                None => job,
+            };
+            scope.jobs = std::mem::take(&mut scope.jobs).into_iter().map(in_full).collect();
+        } else if !matches!(finding.rule, Rule::AgentsSilent | Rule::SweepFailing | Rule::NameShared) {
+            let here = scope.hosts.iter().filter_map(|host| self.by_host.get(&short_name(host))).flatten();
+            let here = here.map(|at| &self.jobs[*at].job);
+            let running: BTreeSet<_> =
+                here.clone().filter(|job| job.run.span(now).overlaps(onset)).map(AffectedJob::from).collect();
+            let just_ended = here
+                .filter(|job| job.run.outcome().is_cut_short() && job.run.span(now).widened(0, ENDING).overlaps(onset));
+            scope.jobs = if running.is_empty() { just_ended.map(AffectedJob::from).collect() } else { running };
+        }
+        if finding.rule == Rule::QpErrorBurst {
+            scope.verdict = self.verdict_of(&scope.jobs).or(scope.verdict);
+        }
+    }
+}
+
+/// The switch that most of a set of down links have in common.
+pub struct FailedSwitch {
+    pub name: String,
+    pub links_down: usize,
+    pub links: usize,
+    /// The switch's hosts, if it has lost every link to other switches. Their own links may be unmonitored.
+    pub cut_off: BTreeSet<String>,
+}
+
+impl FailedSwitch {
+    pub fn of(fabric: &Fabric, links_down: &[&Link]) -> Option<FailedSwitch> {
+        let mut tallies: HashMap<(&str, NodeId), Vec<&Link>> = HashMap::new();
+        for link in links_down {
+            link.switches().for_each(|(id, end)| tallies.entry((&end.end.node, id)).or_default().push(link));
+        }
+        let most = tallies.values().map(Vec::len).max()?;
+        let tied = tallies.iter().filter(|(_, down)| down.len() == most);
+        // A leaf and its spine tie when the leaf's only uplinks go down. Prefer the switch that cuts off more hosts.
+        let failed = tied.filter_map(|(switch, down)| FailedSwitch::judge(fabric, *switch, down, links_down.len()));
+        failed.max_by_key(|switch| (switch.cut_off.len(), switch.name.clone()))
+    }
+
+    /// Decides whether this switch has failed. `down` are its own down links, out of `links_down` in all.
+    fn judge(fabric: &Fabric, (name, id): (&str, NodeId), down: &[&Link], links_down: usize) -> Option<FailedSwitch> {
+        let all: Vec<&Link> = fabric.links_of_switch(id).iter().map(|at| &fabric.links[*at]).collect();
+        let is_trunk = |link: &&&Link| link.switches().count() == 2 && !link.remarks.retired;
+        let trunks = all.iter().filter(is_trunk).count();
+        let is_cut_off = trunks > 0 && down.iter().filter(is_trunk).count() >= trunks;
+        let hosts = all.iter().filter(|link| is_cut_off && !link.remarks.retired).filter_map(|link| link.host());
+        let cut_off: BTreeSet<String> = hosts.map(String::from).collect();
+        // Links that all lead to one host point to that host, not to the switch.
+        let is_one_host = down.iter().all(|link| link.host().is_some() && link.host() == down[0].host());
+        let is_many = down.len() >= MANY_LINKS.min(all.len() - trunks).max(2) && down.len() * 2 > links_down;
+        (!cut_off.is_empty() || is_many && !is_one_host).then(|| FailedSwitch {
+            name: name.into(),
+            links_down: down.len(),
+            links: all.len(),
+            cut_off,
+        })
+    }
+}

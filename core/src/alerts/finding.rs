@@ -1,0 +1,151 @@
+//! What one rule finds wrong with one link, host or job. An incident is made of these.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::Scope;
+use crate::model::{Span, Time};
+
+/// Causes are ordered before their effects. An incident is named after the first of its rules.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Rule {
+    AdapterFatal,
+    LinkFlapping,
+    LinkDown,
+    LinkDamaged,
+    LinkSlow,
+    AgentsSilent,
+    SweepFailing,
+    NameShared,
+    JobFailed,
+    JobStalled,
+    QpErrorBurst,
+}
+
+impl Rule {
+    /// The rule's `alertname` label.
+    pub fn name(self) -> String {
+        format!("{self:?}")
+    }
+
+    /// Whether the rule finds a hardware fault that can break connections.
+    pub fn is_cause(self) -> bool {
+        self <= Rule::LinkDamaged
+    }
+
+    pub fn is_of_a_job(self) -> bool {
+        self >= Rule::JobFailed
+    }
+
+    pub fn key(self, subject: &str) -> String {
+        format!("{self:?} {subject}")
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    Info,
+    Warning,
+    Critical,
+}
+
+impl Severity {
+    pub const ALL: [Severity; 3] = [Severity::Info, Severity::Warning, Severity::Critical];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Severity::Info => "info",
+            Severity::Warning => "warning",
+            Severity::Critical => "critical",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    /// The finding may open an incident.
+    Confirmed,
+    /// The finding may still prove harmless. It can join an incident with the same onset, and findings that it
+    /// explains wait too.
+    Waiting,
+    /// The finding is too old or too uncertain to open an incident. It only keeps its existing incident open.
+    KeepOpen,
+}
+
+/// A diagnosis's first suspect.
+#[derive(Clone, Debug)]
+pub enum Blame {
+    /// The link's id.
+    Link(String),
+    Switch(String),
+    Host(String),
+}
+
+#[derive(Clone, Debug)]
+pub struct Finding {
+    pub rule: Rule,
+    /// A link's id, a host's name and so on.
+    pub subject: String,
+    pub stage: Stage,
+    /// When the fault began or last recurred, as precisely as is known.
+    pub onset: Span,
+    pub last_seen: Time,
+    /// The incident's labels, if this is its only finding of the leading rule.
+    pub labels: Vec<(&'static str, String)>,
+    pub summary: String,
+    /// The description, in whole sentences.
+    pub detail: String,
+    pub scope: Scope,
+    pub blame: Option<Blame>,
+    pub simulated: bool,
+}
+
+impl Finding {
+    pub fn new(rule: Rule, subject: &str, onset: Span, summary: String) -> Finding {
+        Finding {
+            rule,
+            subject: subject.into(),
+            stage: Stage::Confirmed,
+            onset,
+            last_seen: onset.to,
+            labels: Vec::new(),
+            summary,
+            detail: String::new(),
+            scope: Scope::default(),
+            blame: None,
+            simulated: false,
+        }
+    }
+
+    pub fn on_host(mut self, host: &str) -> Finding {
+        self.labels.push(("host", host.into()));
+        self.scope.hosts.insert(host.into());
+        self
+    }
+
+    pub fn key(&self) -> String {
+        self.rule.key(&self.subject)
+    }
+}
+
+/// What an incident stores about its findings, so that a restarted server can match them to it again.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct FindingHistory {
+    /// Each finding's key, with the end of its quiet time.
+    pub until: BTreeMap<String, Time>,
+    /// Each rule that has had a finding, with its latest onset.
+    pub onsets: BTreeMap<Rule, Span>,
+    /// The rule that the summary is of, and the number of findings behind it.
+    pub summed_up: Option<(Rule, usize)>,
+    /// The raised severity, if a later finding was more severe than the incident's label.
+    pub escalated: Option<Severity>,
+}
+
+impl FindingHistory {
+    pub fn leading_rule(&self) -> Option<Rule> {
+        self.onsets.keys().next().copied()
+    }
+}

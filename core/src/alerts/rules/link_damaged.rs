@@ -1,0 +1,48 @@
+//! A link's errors pass one of the `[thresholds]`.
+
+use std::collections::BTreeMap;
+
+use super::link::{CLOCK_SLACK, LinkState};
+use super::{AlertContext, Finding, Rule, Stage};
+use crate::links::{CounterIncrease, HEALTH_WINDOW};
+use crate::model::{Counter, Span, Spans};
+use crate::telemetry::PortHistory;
+
+settings! { Warning, quiet: HEALTH_WINDOW }
+
+pub fn find(context: &AlertContext, state: &LinkState) -> Option<Finding> {
+    let condition = Some(&state.condition).filter(|condition| condition.exceeds_error_threshold())?;
+    // Ignore errors from unplugging and replugging a good cable: they would keep its incident open for an hour.
+    let mut excused = condition.host_off.clone();
+    excused.extend(condition.down.iter().map(|down| down.widened(0, CLOCK_SLACK)));
+    excused.extend(condition.falls.iter().map(|fall| Span::at(fall.span.to)));
+    let harms = state.watched.iter().flat_map(|(end, port, _)| harms(context, *end, port, &excused));
+    let harms: Vec<_> =
+        harms.filter(|(harm, _)| harm.level(context.thresholds, state.link.rate.as_ref()) >= 1.0).collect();
+    let last = harms.iter().map(|(_, last)| *last).max_by_key(|span| span.to)?;
+    let told: BTreeMap<_, _> = harms.iter().map(|(harm, _)| ((harm.end, harm.counter), harm)).collect();
+    let told = told.values().filter_map(|harm| Some(harm.describe_excess(state.link, context.thresholds)? + "."));
+    Some(Finding {
+        stage: if context.is_news(last, state.interval) { Stage::Confirmed } else { Stage::KeepOpen },
+        detail: told.collect::<Vec<_>>().join(" "),
+        ..state.finding(Rule::LinkDamaged, last, "has errors")
+    })
+}
+
+/// Each error counter's total since it was last quiet, with the time of its last rise.
+fn harms(context: &AlertContext, end: usize, port: &PortHistory, excused: &Spans) -> Vec<(CounterIncrease, Span)> {
+    let mut by_counter: BTreeMap<Counter, Vec<(Span, u64)>> = BTreeMap::new();
+    let rises = port.rises_in(Span::at(context.now).widened(HEALTH_WINDOW, HEALTH_WINDOW));
+    for rise in rises.filter(|rise| rise.counter.signal().is_link_error() && excused.within(rise.span).next().is_none())
+    {
+        let held = by_counter.entry(rise.counter).or_default();
+        if held.last().is_some_and(|(last, _)| rise.span.from - last.to > context.rules.link_damaged.quiet.0) {
+            held.clear();
+        }
+        held.push((rise.span, rise.amount));
+    }
+    by_counter
+        .iter()
+        .filter_map(|(counter, rises)| Some((CounterIncrease::of(end, *counter, rises)?, rises.last()?.0)))
+        .collect()
+}

@@ -1,0 +1,200 @@
+//! The alert rules, one per file. Each is a pure function of the observations, and has a settings table in `[rules]`.
+
+/// Defines a rule's `Settings`: those that every rule has, and its own.
+macro_rules! settings {
+    ($severity:ident, quiet: $quiet:expr $(, $(#[$doc:meta])* $field:ident: $kind:ty = $default:expr)* $(,)?) => {
+        #[derive(Clone, Debug, PartialEq, serde::Deserialize)]
+        #[serde(default, deny_unknown_fields)]
+        pub struct Settings {
+            pub enabled: bool,
+            pub severity: crate::alerts::Severity,
+            pub quiet: crate::model::Length,
+            $($(#[$doc])* pub $field: $kind,)*
+        }
+
+        impl Default for Settings {
+            fn default() -> Settings {
+                let (severity, quiet) = (crate::alerts::Severity::$severity, crate::model::Length($quiet));
+                Settings { enabled: true, severity, quiet, $($field: $default,)* }
+            }
+        }
+
+        impl Settings {
+            pub fn policy(&self) -> super::Policy {
+                super::Policy { is_enabled: self.enabled, severity: self.severity, quiet: self.quiet.0 }
+            }
+        }
+    };
+}
+
+mod adapter_fatal;
+mod agents_silent;
+mod burst;
+mod job;
+mod job_failed;
+mod job_stalled;
+mod link;
+mod link_damaged;
+mod link_down;
+mod link_flapping;
+mod link_slow;
+mod name_shared;
+mod sweep_failing;
+
+use std::collections::{BTreeSet, HashSet};
+
+pub use job::{DiagnosisBrief, TroubledJob};
+pub use link::CLOCK_SLACK;
+pub use name_shared::Runs;
+use serde::{Deserialize, Serialize};
+
+use super::finding::{Finding, Rule, Severity, Stage};
+use crate::links::{Fabric, HEALTH_WINDOW, Link, Thresholds};
+use crate::model::{Length, MINUTE, Millis, SECOND, Span, Time};
+use crate::telemetry::{Observations, Reporter};
+
+/// A fault that ended longer ago than this came in a backlog, and opens no incident.
+const MAX_EVENT_AGE: Millis = MINUTE;
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Rules {
+    pub qp_error_burst: burst::Settings,
+    pub link_down: link_down::Settings,
+    pub link_flapping: link_flapping::Settings,
+    pub link_damaged: link_damaged::Settings,
+    pub link_slow: link_slow::Settings,
+    pub adapter_fatal: adapter_fatal::Settings,
+    pub job_failed: job_failed::Settings,
+    pub job_stalled: job_stalled::Settings,
+    pub agents_silent: agents_silent::Settings,
+    pub sweep_failing: sweep_failing::Settings,
+    pub name_shared: name_shared::Settings,
+}
+
+/// The time over which a rule counts. Rules look back an hour at most.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "Length")]
+pub struct Within(pub Millis);
+
+impl TryFrom<Length> for Within {
+    type Error = &'static str;
+
+    fn try_from(Length(length): Length) -> Result<Within, Self::Error> {
+        let fits = (SECOND..=HEALTH_WINDOW).contains(&length);
+        fits.then_some(Within(length)).ok_or("`within` must be from \"1s\" to \"1h\"")
+    }
+}
+
+/// QP errors that a job's log showed on one host at one time.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LoggedErrors {
+    /// The host name as the log spells it.
+    pub host: String,
+    pub time: Time,
+    pub count: u64,
+}
+
+pub struct Policy {
+    pub is_enabled: bool,
+    pub severity: Severity,
+    pub quiet: Millis,
+}
+
+impl Rules {
+    pub fn policy(&self, rule: Rule) -> Policy {
+        match rule {
+            Rule::QpErrorBurst => self.qp_error_burst.policy(),
+            Rule::LinkDown => self.link_down.policy(),
+            Rule::LinkFlapping => self.link_flapping.policy(),
+            Rule::LinkDamaged => self.link_damaged.policy(),
+            Rule::LinkSlow => self.link_slow.policy(),
+            Rule::AdapterFatal => self.adapter_fatal.policy(),
+            Rule::JobFailed => self.job_failed.policy(),
+            Rule::JobStalled => self.job_stalled.policy(),
+            Rule::AgentsSilent => self.agents_silent.policy(),
+            Rule::SweepFailing => self.sweep_failing.policy(),
+            Rule::NameShared => self.name_shared.policy(),
+        }
+    }
+}
+
+/// Everything that the rules may read.
+pub struct AlertContext<'a> {
+    pub now: Time,
+    /// When this server began listening. An agent's silence before then may be the server's own downtime.
+    pub listening_since: Time,
+    pub rules: &'a Rules,
+    pub thresholds: &'a Thresholds,
+    pub fabric: &'a Fabric,
+    pub seen: &'a Observations,
+    pub logged_errors: &'a [(LoggedErrors, String, bool)],
+    pub runs: &'a Runs,
+    pub retired_hosts: &'a HashSet<String>,
+    /// The ids of retired links.
+    pub retired_links: &'a HashSet<String>,
+}
+
+impl AlertContext<'_> {
+    pub fn of_link(&self, link: &Link) -> Vec<Finding> {
+        if link.remarks.retired {
+            return Vec::new();
+        }
+        let state = link::LinkState::of(self, link);
+        let faults = [link_flapping::find, link_down::find, link_damaged::find].map(|find| find(self, &state));
+        let mut findings = self.that_count(faults.into_iter().flatten());
+        findings.extend(self.that_count(link_slow::find(self, &state, !findings.is_empty())));
+        findings
+    }
+
+    /// The findings on these hosts, and on any host that job logs name.
+    pub fn of_hosts(&self, hosts: &BTreeSet<String>) -> Vec<Finding> {
+        let agents = hosts.iter().filter_map(|host| Some((&**host, self.seen.reporters.get(&**host)?)));
+        let fatal = agents.filter(|(_, agent)| !agent.sweeps()).filter_map(|it| adapter_fatal::find(self, it));
+        self.that_count(fatal.chain(burst::find(self, hosts)))
+    }
+
+    /// The findings about agents and sweepers.
+    pub fn of_watchers(&self) -> Vec<Finding> {
+        self.that_count(
+            agents_silent::find(self).into_iter().chain(sweep_failing::find(self)).chain(name_shared::find(self)),
+        )
+    }
+
+    pub fn of_jobs(&self, jobs: &[TroubledJob]) -> Vec<Finding> {
+        self.that_count(jobs.iter().filter_map(|job| job_stalled::find(self, job).or(job_failed::find(self, job))))
+    }
+
+    fn that_count(&self, findings: impl IntoIterator<Item = Finding>) -> Vec<Finding> {
+        let counts = |finding: &Finding| {
+            let (policy, hosts) = (self.rules.policy(finding.rule), &finding.scope.hosts);
+            let is_retired = !hosts.is_empty() && hosts.iter().all(|host| self.retired_hosts.contains(host));
+            // Even with a very short quiet time, a new finding must last long enough to be notified.
+            let lasts =
+                if finding.stage == Stage::KeepOpen { policy.quiet } else { policy.quiet.max(MAX_EVENT_AGE / 4) };
+            policy.is_enabled && !is_retired && self.now - finding.last_seen <= lasts
+        };
+        findings.into_iter().filter(counts).collect()
+    }
+
+    /// Confirms a fault after `wait`, once the agents have reported again: a host's shutdown also takes its ports
+    /// down.
+    fn stage_after(&self, onset: Span, wait: Millis, agents: &[&Reporter]) -> Stage {
+        let has_outlived = |agent: &&Reporter| agent.last_heard().is_some_and(|at| at - onset.from >= wait * 3 / 4);
+        match agents.iter().all(has_outlived) {
+            true if self.now - onset.from >= wait => Stage::Confirmed,
+            _ if agents.iter().all(|agent| agent.is_reporting(self.now)) => Stage::Waiting,
+            _ => Stage::KeepOpen,
+        }
+    }
+
+    /// Whether `span` is recent and precise enough to alert on. `interval` is its reporter's; after a longer gap, its
+    /// age is unknown.
+    fn is_news(&self, span: Span, interval: Millis) -> bool {
+        self.now - span.to <= MAX_EVENT_AGE && span.length() <= MAX_EVENT_AGE + interval
+    }
+}
+
+fn interval(reporter: &Reporter) -> Millis {
+    reporter.versions.last().map_or(0, |version| version.1.interval_ms)
+}

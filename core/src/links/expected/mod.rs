@@ -1,0 +1,87 @@
+//! What an admin has said of the fabric: which hosts and links are retired, and what is accepted as normal.
+
+pub mod baseline;
+pub mod mismatch;
+pub mod peers;
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{Baseline, Fabric, Mismatch};
+use crate::model::{Rate, Time};
+use crate::telemetry::Observations;
+
+/// The result of comparing a link with its peers and with the admin's expectations.
+#[derive(Clone, Debug, Default)]
+pub struct LinkAnnotations {
+    pub mismatches: Vec<Mismatch>,
+    /// The link's rate in the baseline, if that is faster than its present rate.
+    pub baseline_rate: Option<Rate>,
+    /// Retired by name, with its host, or by a baseline that accepted its absence. A retired link still counts as
+    /// evidence for a job.
+    pub retired: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Retirable {
+    Host,
+    Link,
+}
+
+impl Retirable {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Retirable::Host => "host",
+            Retirable::Link => "link",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Retirement {
+    pub kind: Retirable,
+    /// A host's name, or a link's id.
+    pub id: String,
+    /// As people know it.
+    pub name: String,
+    pub note: String,
+    pub time: Time,
+}
+
+#[derive(Debug, Default)]
+pub struct Expectations {
+    pub retirements: Vec<Retirement>,
+    pub baseline: Option<Baseline>,
+}
+
+impl Expectations {
+    fn retired(&self, kind: Retirable) -> impl Iterator<Item = &str> {
+        self.retirements.iter().filter(move |retired| retired.kind == kind).map(|retired| &*retired.id)
+    }
+
+    /// The retired hosts, under the names that the fabric has for them now.
+    pub fn retired_hosts<'a>(&'a self, fabric: &'a Fabric) -> HashSet<&'a str> {
+        self.retired(Retirable::Host).map(|host| fabric.hosts.resolve(host).unwrap_or(host)).collect()
+    }
+
+    /// Marks the retired links, compares the others with their peers, and then applies the baseline.
+    pub fn applied_to(&self, mut fabric: Fabric, seen: &Observations, time: Time) -> Fabric {
+        if !self.retirements.is_empty() {
+            let hosts = self.retired_hosts(&fabric);
+            let of_hosts: HashSet<_> = hosts.iter().flat_map(|host| fabric.links_of_host(host)).copied().collect();
+            let named: HashSet<&str> = self.retired(Retirable::Link).collect();
+            for (index, link) in fabric.links.iter_mut().enumerate() {
+                link.remarks.retired = of_hosts.contains(&index) || named.contains(&*link.id.to_string());
+            }
+            peers::mark_slow_links(&mut fabric.links);
+        }
+        mismatch::mark_mismatches(&mut fabric.links, seen, time);
+        if let Some(baseline) = &self.baseline {
+            baseline.allow_for(&mut fabric.links, seen, time);
+        }
+        fabric
+    }
+}

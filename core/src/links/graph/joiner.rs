@@ -1,0 +1,167 @@
+//! Turns cables into links, by finding the watched ports at each end.
+
+use std::collections::HashMap;
+
+use super::Watched;
+use crate::links::{Link, LinkEnd, LinkId};
+use crate::model::{End, Guid, HostNames, Time};
+use crate::telemetry::{Observations, PortId};
+use crate::topology::wiring::port_number;
+use crate::topology::{Cable, CableEnd, NodeKind};
+
+pub(super) struct Joiner<'a> {
+    by_guid: HashMap<Guid, Vec<Watched<'a>>>,
+    seen: &'a Observations,
+    time: Time,
+}
+
+impl<'a> Joiner<'a> {
+    pub(super) fn new(watched: &[Watched<'a>], seen: &'a Observations, time: Time) -> Joiner<'a> {
+        let mut by_guid: HashMap<Guid, Vec<Watched<'a>>> = HashMap::new();
+        for port in watched {
+            if let Some(guid) = port.version.info.guid {
+                by_guid.entry(guid).or_default().push(*port);
+            }
+        }
+        Joiner { by_guid, seen, time }
+    }
+
+    fn is_present(&self, port: &Watched<'_>) -> bool {
+        let is_heard =
+            self.seen.reporters.get(&port.history.reporter).is_some_and(|agent| agent.is_reporting(self.time));
+        is_heard && !port.version.info.gone && port.version.time <= self.time
+    }
+
+    fn watchers_of(&self, plug: &CableEnd, hosts: &HostNames) -> Vec<Watched<'a>> {
+        if plug.interface.is_some() {
+            return self.watchers_by_interface(plug, hosts);
+        }
+        let mut claims = self.by_guid.get(&plug.node).cloned().unwrap_or_default();
+        if claims.is_empty() || claims.iter().filter(|port| self.is_present(port)).count() > 1 {
+            // The GUID is missing or duplicated, so only the description can say whose port this is.
+            return self.watcher_by_description(plug, hosts, !claims.is_empty()).into_iter().collect();
+        }
+        claims.sort_by_key(|port| std::cmp::Reverse((self.is_present(port), port.version.time)));
+        claims
+    }
+
+    fn watchers_by_interface(&self, plug: &CableEnd, hosts: &HostNames) -> Vec<Watched<'a>> {
+        let ports = hosts.resolve(&plug.description).into_iter().flat_map(|host| self.seen.ports_of(host));
+        let mut named: Vec<Watched<'a>> = ports
+            .filter_map(|(id, history)| Some(Watched { id, history, version: history.version_at(self.time)? }))
+            .filter(|port| port.version.info.physical_device.is_none())
+            .filter(|port| plug.names_port(&port.history.name, &port.version.info))
+            .collect();
+        named.sort_by_key(|port| std::cmp::Reverse((self.is_present(port), port.version.time)));
+        named
+    }
+
+    fn watcher_by_description(&self, plug: &CableEnd, hosts: &HostNames, is_duplicate: bool) -> Option<Watched<'a>> {
+        let mut words = plug.description.split_whitespace();
+        let id = PortId::of(hosts.resolve(words.next()?)?, words.next()?, plug.port);
+        let history = self.seen.ports.get(&id)?;
+        let version = history.version_at(self.time)?;
+        (is_duplicate || version.info.guid.is_none()).then_some(Watched { id, history, version })
+    }
+
+    pub(super) fn cabled_link(&self, cable: &Cable, hosts: &HostNames, subnet: usize) -> Link {
+        let (mut rate, mut simulated) = (cable.rate.clone(), cable.simulated);
+        let ends = cable.ends.iter().map(|plug| {
+            let mut end = described_end(plug, hosts);
+            let watchers = if plug.kind == NodeKind::Adapter { self.watchers_of(plug, hosts) } else { Vec::new() };
+            if let Some(port) = watchers.first() {
+                let info = &port.version.info;
+                end.end = agents_end(port);
+                (end.lid, end.lmc) = info.lid.map_or((end.lid, end.lmc), |lid| (Some(lid), info.lmc));
+                rate = info.rate.clone().filter(|_| info.state.is_up()).or(rate.take());
+                simulated |= self.is_simulated(port);
+            }
+            end.watchers = watchers.iter().map(|port| port.id).collect();
+            end
+        });
+        let ends = ends.collect();
+        let [(a, a_port), (b, b_port)] = cable.sockets();
+        let id = crate::topology::stable_hash(&[
+            &a.0.to_le_bytes(),
+            &a_port.to_le_bytes(),
+            &b.0.to_le_bytes(),
+            &b_port.to_le_bytes(),
+        ]);
+        let missing_since = cable.missing_since;
+        Link {
+            id: LinkId(id),
+            ends,
+            rate,
+            peers_rate: None,
+            remarks: Default::default(),
+            missing_since,
+            subnet: Some(subnet),
+            simulated,
+        }
+    }
+
+    pub(super) fn one_ended_link(&self, port: &Watched<'_>) -> Link {
+        let info = &port.version.info;
+        // With no topology, only the same slot of the same model is a peer: a management port may well be slower.
+        let model = format!("{} {} {:?}", info.model.as_deref().unwrap_or(""), port.history.name, info.link_layer);
+        let end = LinkEnd {
+            end: agents_end(port),
+            kind: NodeKind::Adapter,
+            node: None,
+            lid: info.lid,
+            lmc: info.lmc,
+            watchers: vec![port.id],
+            model: Some(model.into()),
+            can_adapt: false,
+            system: None,
+        };
+        Link {
+            id: LinkId(port.id.0),
+            ends: vec![end],
+            rate: info.rate.clone().filter(|_| info.state.is_up()),
+            peers_rate: None,
+            remarks: Default::default(),
+            missing_since: None,
+            subnet: None,
+            simulated: self.is_simulated(port),
+        }
+    }
+
+    fn is_simulated(&self, port: &Watched<'_>) -> bool {
+        self.seen.reporters.get(&port.history.reporter).is_some_and(|reporter| reporter.simulated)
+    }
+}
+
+fn agents_end(port: &Watched<'_>) -> End {
+    let name = &port.history.name;
+    End { node: port.history.reporter.to_string(), device: Some(name.device.clone()), port: name.port, port_name: None }
+}
+
+fn described_end(plug: &CableEnd, hosts: &HostNames) -> LinkEnd {
+    let mut words = plug.description.split_whitespace();
+    let interface = plug.interface.as_deref().map(String::from);
+    let (node, device) = match (plug.kind, words.next()) {
+        (_, None) => (plug.node.to_string(), None),
+        (NodeKind::Adapter, _) if interface.is_some() => {
+            (hosts.resolve(&plug.description).unwrap_or(&plug.description).to_owned(), interface.clone())
+        }
+        (NodeKind::Adapter, Some(host)) => {
+            // A factory description such as "MT4119 ConnectX5 Mellanox Technologies" names no device.
+            let device = words.next().filter(|_| words.next().is_none());
+            (hosts.resolve(host).unwrap_or(host).to_owned(), device.map(String::from))
+        }
+        _ => (plug.description.to_string(), None),
+    };
+    let port_name = interface.filter(|_| plug.kind == NodeKind::Switch);
+    LinkEnd {
+        end: End { node, device, port: port_name.as_deref().map_or(plug.port, port_number), port_name },
+        system: plug.system,
+        kind: plug.kind,
+        node: Some(plug.node),
+        lid: plug.lid,
+        lmc: plug.lmc,
+        watchers: Vec::new(),
+        model: plug.model.map(|model| model.to_string().into()),
+        can_adapt: plug.can_adapt(),
+    }
+}

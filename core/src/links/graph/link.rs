@@ -1,0 +1,80 @@
+//! One cable, or one watched port whose far end is unknown.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::model::{End, Guid, Rate, Time};
+use crate::telemetry::{Observations, PortHistory, PortId};
+use crate::topology::{NodeId, NodeKind};
+
+/// A link's id. It stays the same while a cable joins the same two ports.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+pub struct LinkId(pub u64);
+
+impl fmt::Display for LinkId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x}", self.0)
+    }
+}
+
+/// A position in [`crate::links::Fabric::links`].
+pub type LinkIndex = usize;
+
+#[derive(Clone, Debug)]
+pub struct LinkEnd {
+    pub end: End,
+    pub kind: NodeKind,
+    /// Absent on a port that no topology lists.
+    pub node: Option<NodeId>,
+    pub lid: Option<u32>,
+    pub lmc: u8,
+    /// The ids under which this port has been watched: agents' before sweepers', and the current one first.
+    pub watchers: Vec<PortId>,
+    /// The hardware model, as far as it decides the port's speed.
+    pub(in crate::links) model: Option<Arc<str>>,
+    /// Whether this end is on a switch model that can route adaptively.
+    pub(in crate::links) can_adapt: bool,
+    /// The system image GUID, which the chips of one chassis share.
+    pub(in crate::links) system: Option<Guid>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Link {
+    pub id: LinkId,
+    /// Two ends, or one if the far end is unknown. An adapter's end comes first.
+    pub ends: Vec<LinkEnd>,
+    pub rate: Option<Rate>,
+    /// The rate of the link's peers, if that is faster than its own.
+    pub peers_rate: Option<Rate>,
+    /// Empty until [`crate::links::Expectations`] are applied.
+    pub remarks: crate::links::LinkAnnotations,
+    pub missing_since: Option<Time>,
+    /// Absent on Ethernet, where leaves may be joined by cables that no import listed.
+    pub subnet: Option<usize>,
+    pub simulated: bool,
+}
+
+impl LinkEnd {
+    /// This end's port history from each of its watchers.
+    pub fn ports<'a>(&'a self, seen: &'a Observations) -> impl Iterator<Item = &'a PortHistory> {
+        self.watchers.iter().filter_map(|id| seen.ports.get(id))
+    }
+}
+
+impl Link {
+    pub fn public_ends(&self) -> Vec<End> {
+        self.ends.iter().map(|end| end.end.clone()).collect()
+    }
+
+    pub fn name(&self) -> String {
+        End::join(&self.public_ends())
+    }
+
+    pub fn host(&self) -> Option<&str> {
+        self.ends.iter().find(|end| end.kind == NodeKind::Adapter).map(|end| end.end.node.as_str())
+    }
+
+    pub fn switches(&self) -> impl Iterator<Item = (NodeId, &LinkEnd)> {
+        self.ends.iter().filter(|end| end.kind == NodeKind::Switch).filter_map(|end| Some((end.node?, end)))
+    }
+}

@@ -1,0 +1,167 @@
+//! The links of a site at one time: the cabling, joined with the ports that agents watch.
+
+mod joiner;
+pub mod link;
+pub mod lookup;
+mod swept;
+
+use std::collections::HashMap;
+
+use joiner::Joiner;
+use swept::SweptPorts;
+
+use super::paths::Routing;
+use super::{Link, LinkEnd, LinkIndex};
+use crate::model::{End, HostNames, Time};
+use crate::telemetry::{Observations, PortHistory, PortId, PortVersion, Reporter};
+use crate::topology::{Cabling, NodeId, NodeKind};
+
+#[derive(Debug, Default)]
+pub struct Fabric {
+    pub links: Vec<Link>,
+    /// Every host with an agent or an adapter in the topology.
+    pub hosts: HostNames,
+    /// Host ends of Ethernet cables that are not links, because the host's agent reports no such RDMA port.
+    pub unmatched_ports: Vec<End>,
+    pub(in crate::links) routing: Routing,
+    by_host: HashMap<String, Vec<LinkIndex>>,
+    by_switch: HashMap<NodeId, Vec<LinkIndex>>,
+    by_watcher: HashMap<PortId, LinkIndex>,
+}
+
+/// A watched port as it was at the fabric's time.
+#[derive(Clone, Copy)]
+pub(in crate::links) struct Watched<'a> {
+    pub id: PortId,
+    pub history: &'a PortHistory,
+    pub version: &'a PortVersion,
+}
+
+impl<'a> Watched<'a> {
+    /// The ports that `reporter` watches. Virtual functions are left out.
+    pub(in crate::links) fn by(
+        reporter: &'a Reporter,
+        seen: &'a Observations,
+        time: Time,
+    ) -> impl Iterator<Item = Watched<'a>> {
+        let watched = move |id: &PortId| {
+            let history = seen.ports.get(id)?;
+            Some(Watched { id: *id, history, version: history.version_at(time)? })
+        };
+        reporter.ports.iter().filter_map(watched).filter(|port| port.version.info.physical_device.is_none())
+    }
+}
+
+impl Fabric {
+    pub fn build(cabling: &Cabling, seen: &Observations, time: Time) -> Fabric {
+        let mut reporters: Vec<_> = seen.reporters.iter().collect();
+        reporters.sort_unstable_by_key(|(name, _)| *name);
+        let (mut sweepers, agents): (Vec<_>, Vec<_>) = reporters.into_iter().partition(|(_, it)| it.sweeps());
+        sweepers.sort_by_key(|(_, sweeper)| !sweeper.is_reporting(time));
+        let mut watched = Vec::new();
+        for (_, agent) in agents {
+            let first = watched.len();
+            watched.extend(Watched::by(agent, seen, time));
+            watched[first..].sort_unstable_by_key(|port| &port.history.name);
+        }
+        let swept = SweptPorts::of(sweepers.into_iter().map(|(_, sweeper)| sweeper), seen, time);
+        let hosts = seen.reporters.iter().filter(|(_, reporter)| !reporter.sweeps()).map(|(name, _)| &**name).collect();
+        let (links, by_watcher) = (Vec::with_capacity(cabling.cables.len()), HashMap::with_capacity(seen.ports.len()));
+        let mut fabric = Fabric { hosts, links, by_watcher, ..Fabric::default() };
+        let joiner = Joiner::new(&watched, seen, time);
+        fabric.routing = Routing::at(time);
+        let subnets = cabling.subnets();
+        let (wired, discovered): (Vec<_>, Vec<_>) =
+            cabling.cables.iter().partition(|it| it.ends[0].interface.is_some());
+        for cable in discovered {
+            let link = joiner.cabled_link(cable, &fabric.hosts, subnets[&cable.ends[0].node]);
+            fabric.add(swept.added_to(link));
+        }
+        for link in swept.links_to_unknown_nodes(&fabric) {
+            fabric.add(link);
+        }
+        for cable in wired {
+            fabric.add_wired(Link { subnet: None, ..joiner.cabled_link(cable, &fabric.hosts, 0) }, seen);
+        }
+        for port in &watched {
+            let is_in_use = port.history.was_ever_up && !port.version.info.gone;
+            if is_in_use && !fabric.by_watcher.contains_key(&port.id) {
+                fabric.add(joiner.one_ended_link(port));
+            }
+        }
+        for host in fabric.by_host.keys() {
+            fabric.hosts.insert(host);
+        }
+        super::expected::peers::mark_slow_links(&mut fabric.links);
+        fabric
+    }
+
+    /// Lists and LLDP also name management ports, and ports that another cable has under another name.
+    fn add_wired(&mut self, link: Link, seen: &Observations) {
+        let has_agent = |end: &LinkEnd| seen.ports_of(&end.end.node).next().is_some();
+        let is_unmatched = |end: &&LinkEnd| end.kind == NodeKind::Adapter && end.watchers.is_empty() && has_agent(end);
+        if let Some(end) = link.ends.iter().find(is_unmatched) {
+            self.unmatched_ports.push(end.end.clone());
+        } else if !link.ends.iter().flat_map(|end| &end.watchers).any(|id| self.by_watcher.contains_key(id)) {
+            self.add(link);
+        }
+    }
+
+    fn add(&mut self, link: Link) {
+        let index = self.links.len();
+        for end in &link.ends {
+            self.by_watcher.extend(end.watchers.iter().map(|watcher| (*watcher, index)));
+            match (end.kind, end.node) {
+                (NodeKind::Adapter, _) => self.by_host.entry(end.end.node.clone()).or_default().push(index),
+                (NodeKind::Switch, Some(node)) => self.by_switch.entry(node).or_default().push(index),
+                _ => {}
+            }
+        }
+        self.links.push(link);
+    }
+
+    /// The links of a host. `host` must be spelt as [`Fabric::hosts`] resolves it.
+    pub fn links_of_host(&self, host: &str) -> &[LinkIndex] {
+        self.by_host.get(host).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn links_of_switch(&self, switch: NodeId) -> &[LinkIndex] {
+        self.by_switch.get(&switch).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn link_of_port(&self, port: PortId) -> Option<LinkIndex> {
+        self.by_watcher.get(&port).copied()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::links::testing::Site;
+    use crate::model::{Guid, PortState};
+
+    fn names(site: &Site) -> Vec<String> {
+        site.fabric().links.iter().filter(|link| link.host().is_some()).map(|link| link.name()).collect()
+    }
+
+    #[test]
+    fn an_agents_name_replaces_a_factory_description() {
+        let mut site = Site::new(2, 1);
+        site.cabling.cables[0].ends[0].description = "MT4119 ConnectX5 Mellanox Technologies".into();
+        assert_eq!(names(&site), ["n1 mlx5_0:1 ↔ leaf1 port 1", "n2 mlx5_0:1 ↔ leaf1 port 2"]);
+    }
+
+    #[test]
+    fn a_duplicated_guid_falls_back_to_the_description() {
+        let mut site = Site::new(2, 1);
+        site.change("n2", 0, |info| info.guid = Some(Guid(0x110)));
+        assert_eq!(names(&site)[0], "n1 mlx5_0:1 ↔ leaf1 port 1");
+        assert_eq!(site.fabric().links[0].ends[0].watchers.len(), 1);
+    }
+
+    #[test]
+    fn without_a_topology_each_used_port_is_a_link_with_one_end() {
+        let mut site = Site::with_ports(1, 2, |_, rail, info| info.state = [PortState::Active, PortState::Down][rail]);
+        site.cabling.cables.clear();
+        assert_eq!(names(&site), ["n1 mlx5_0:1"]);
+    }
+}

@@ -1,0 +1,236 @@
+//! What happened to one link in one window of time, from both its ends.
+
+use std::collections::BTreeMap;
+
+use crate::links::{CounterIncrease, Link, Thresholds};
+use crate::model::{AsyncEvent, Counter, EvidenceKind, Millis, SECOND, Signal, Span, Spans, Time};
+use crate::telemetry::{Observations, PortHistory, Reporter};
+
+/// The link left the active state.
+#[derive(Clone, Debug, PartialEq)]
+pub struct DownEvent {
+    pub end: usize,
+    /// When the link went down, as closely as is known.
+    pub span: Span,
+    pub count: u64,
+    pub witness: EvidenceKind,
+    /// `IBV_EVENT_PORT_ERR`, `link_downed rose by 2` and so on.
+    pub sign: String,
+}
+
+impl DownEvent {
+    /// Whether both come from the same kind of sign at the same end.
+    fn is_like(&self, other: &DownEvent) -> bool {
+        self.end == other.end && self.sign.split(' ').next() == other.sign.split(' ').next()
+    }
+}
+
+/// The server does not correct an agent's clock that is off by less than this.
+const CLOCK_SLACK: Millis = 2 * SECOND;
+
+#[derive(Clone, Debug, Default)]
+pub struct Condition {
+    pub rises: Vec<CounterIncrease>,
+    /// The worst link error counter, as a multiple of its threshold. At 1 or more the link is degraded.
+    pub damage: f64,
+    /// Each time the link went down, once for each source that saw it. Host restarts are left out.
+    pub falls: Vec<DownEvent>,
+    /// When an end was seen to be down, outside a restart.
+    pub down: Spans,
+    /// When counters were read from at least one end.
+    pub watched: Spans,
+    /// The ends that had a readable, unsaturated link error counter.
+    pub ends_with_error_counters: Vec<usize>,
+    /// The error counters that were saturated, each with its end.
+    pub saturated: Vec<(usize, String)>,
+    /// When the link's host was off or starting, in the window or not. Errors and downs in that time are ignored.
+    pub host_off: Spans,
+}
+
+impl Condition {
+    pub fn of(link: &Link, seen: &Observations, window: Span, thresholds: &Thresholds) -> Condition {
+        Condition::excusing(super::restarts::host_off(link, seen), link, seen, window, thresholds)
+    }
+
+    pub(super) fn excusing(
+        host_off: Spans,
+        link: &Link,
+        seen: &Observations,
+        window: Span,
+        thresholds: &Thresholds,
+    ) -> Condition {
+        let mut condition = Condition::default();
+        let excused = |span: Span| host_off.within(span).next().is_some();
+        for (end, port, reporter) in link.watchers(seen) {
+            let known = condition.falls.len();
+            condition.add_rises(end, port, window, &excused);
+            condition.add_versions(end, port, reporter, window, &host_off);
+            let port_errors = reporter.events_in(window).iter().filter(|event| {
+                let is_here =
+                    event.device == port.name.device && event.port.is_none_or(|number| number == port.name.port);
+                event.kind == AsyncEvent::PORT_ERR && is_here && !excused(Span::at(event.time))
+            });
+            condition.falls.extend(port_errors.map(|event| DownEvent {
+                end,
+                span: Span::at(event.time),
+                count: event.count.into(),
+                witness: EvidenceKind::Events,
+                sign: event.kind.to_string(),
+            }));
+            condition.drop_repeats_from(known);
+        }
+        condition.falls.sort_by_key(|down_event| down_event.span.to);
+        condition.damage =
+            condition.rises.iter().map(|increase| increase.level(thresholds, link.rate.as_ref())).fold(0.0, f64::max);
+        Condition { host_off, ..condition }
+    }
+
+    /// An agent and a sweep can read the same port, and one link down must not count twice.
+    fn drop_repeats_from(&mut self, first_new: usize) {
+        let (known, new) = self.falls.split_at_mut(first_new);
+        for down_event in new {
+            let around = down_event.span.widened(CLOCK_SLACK, CLOCK_SLACK);
+            let same = known.iter().filter(|held| held.is_like(down_event) && held.span.overlaps(around));
+            down_event.count = same.fold(down_event.count, |left, held| left.saturating_sub(held.count));
+        }
+        self.falls.retain(|down_event| down_event.count > 0);
+    }
+
+    fn add_rises(&mut self, end: usize, port: &PortHistory, window: Span, excused: &dyn Fn(Span) -> bool) {
+        let mut by_counter: BTreeMap<Counter, Vec<(Span, u64)>> = BTreeMap::new();
+        for rise in port.rises_in(window).filter(|rise| !excused(rise.span)) {
+            let (counter, amount, span) = (rise.counter, rise.amount, rise.span);
+            if counter.signal() == Signal::LinkDowns {
+                let sign = format!("{counter} rose by {amount}");
+                self.falls.push(DownEvent { end, span, count: amount, witness: EvidenceKind::Counters, sign });
+            }
+            by_counter.entry(counter).or_default().push((span, amount));
+        }
+        // Two watchers of one port see the same errors.
+        for total in by_counter.iter().filter_map(|(counter, rises)| CounterIncrease::of(end, *counter, rises)) {
+            match self.rises.iter_mut().find(|held| (held.end, held.counter) == (end, total.counter)) {
+                Some(held) => {
+                    (held.amount, held.per_hour) = (held.amount.max(total.amount), held.per_hour.max(total.per_hour));
+                    held.per_minute = held.per_minute.max(total.per_minute);
+                }
+                None => self.rises.push(total),
+            }
+        }
+    }
+
+    fn add_versions(&mut self, end: usize, port: &PortHistory, reporter: &Reporter, window: Span, excused: &Spans) {
+        for (held, version) in port.versions_in(window).filter(|(_, version)| !version.info.gone) {
+            for watched in reporter.coverage.within(held) {
+                if version.reads_counters {
+                    self.watched.insert(watched);
+                }
+                if version.reads_damage && !self.ends_with_error_counters.contains(&end) {
+                    self.ends_with_error_counters.push(end);
+                }
+                if version.info.state.is_down() {
+                    self.down.extend(excused.gaps(watched));
+                }
+                for name in &version.saturated {
+                    if !self.saturated.iter().any(|known| (known.0, &known.1) == (end, name)) {
+                        self.saturated.push((end, name.clone()));
+                    }
+                }
+            }
+        }
+        for pair in port.versions.windows(2) {
+            let (before, after) = (&pair[0], &pair[1]);
+            // A reading shows the state up to an interval after it changed.
+            let interval = reporter.info_at(after.time).map_or(0, |info| info.interval_ms);
+            let span = Span::new((after.time - interval).max(before.time), after.time);
+            let went_down = before.info.state.is_up() && after.info.state.is_down() && !after.info.gone;
+            if went_down && span.overlaps(window) && excused.within(span).next().is_none() {
+                let sign = format!("its state went to {}", after.info.state.as_str());
+                self.falls.push(DownEvent { end, span, count: 1, witness: EvidenceKind::Counters, sign });
+            }
+        }
+    }
+
+    pub fn exceeds_error_threshold(&self) -> bool {
+        self.damage >= 1.0
+    }
+
+    pub fn link_error_rises(&self) -> impl Iterator<Item = &CounterIncrease> {
+        self.rises.iter().filter(|increase| increase.counter.signal().is_link_error())
+    }
+
+    pub fn total(&self, signal: Signal) -> u64 {
+        self.rises
+            .iter()
+            .filter(|increase| increase.counter.signal() == signal)
+            .fold(0, |sum, increase| sum.saturating_add(increase.amount))
+    }
+
+    /// How often the link went down. Several ends and sources see the same downs, so this is the highest of their
+    /// counts.
+    pub fn flaps(&self) -> u64 {
+        let mut witnesses: Vec<(&DownEvent, u64)> = Vec::new();
+        for down_event in &self.falls {
+            match witnesses.iter_mut().find(|(first, _)| first.is_like(down_event)) {
+                Some((_, count)) => *count = count.saturating_add(down_event.count),
+                None => witnesses.push((down_event, down_event.count)),
+            }
+        }
+        witnesses.iter().map(|(_, count)| *count).max().unwrap_or(0)
+    }
+
+    /// The saturated counters that count link errors or link downs.
+    pub fn saturated_link_counters(&self) -> impl Iterator<Item = &(usize, String)> {
+        self.saturated
+            .iter()
+            .filter(|(_, name)| Counter::named(name).is_some_and(|counter| counter.signal().is_link_error_or_down()))
+    }
+}
+
+impl Link {
+    /// A quick test of whether [`Condition::of`] could find errors or a change of state.
+    pub fn has_changed(&self, seen: &Observations, window: Span) -> bool {
+        self.watchers(seen).any(|(_, port, reporter)| {
+            port.rises_in(window).any(|rise| rise.counter.signal().is_link_error_or_down())
+                || port.versions.iter().skip(1).any(|version| version.time >= window.from)
+                || reporter.events_in(window).iter().any(|event| event.kind == AsyncEvent::PORT_ERR)
+        })
+    }
+
+    pub fn is_down_at(&self, seen: &Observations, time: Time) -> bool {
+        self.watchers(seen).filter_map(|(_, port, _)| port.version_at(time)).any(|version| version.info.state.is_down())
+    }
+
+    /// Each port that is watched, with its position in [`Link::ends`] and its watcher.
+    pub fn watchers<'a>(&self, seen: &'a Observations) -> impl Iterator<Item = (usize, &'a PortHistory, &'a Reporter)> {
+        let ids = self.ends.iter().enumerate().flat_map(|(end, at)| at.watchers.iter().map(move |id| (end, id)));
+        ids.filter_map(|(end, id)| {
+            let port = seen.ports.get(id)?;
+            Some((end, port, seen.reporters.get(&port.reporter)?))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::links::testing::Site;
+    use crate::model::{HOUR, MINUTE};
+    use crate::telemetry::PortId;
+
+    #[test]
+    fn a_link_down_that_two_watchers_of_one_end_saw_counts_once() {
+        let mut site = Site::new(2, 1);
+        for _ in 0..2 {
+            site.count("n1", 0, &[("link_downed", 1)]);
+            site.pass(MINUTE);
+        }
+        let fabric = site.fabric();
+        let mut link = fabric.links[fabric.links_of_host("n1")[0]].clone();
+        let own = link.ends[0].watchers[0];
+        let twin = site.seen.ports[&own].clone();
+        site.seen.ports.insert(PortId(1), twin);
+        link.ends[0].watchers.push(PortId(1));
+        let window = Span::new(site.now - HOUR, site.now);
+        assert_eq!(Condition::of(&link, &site.seen, window, &Thresholds::default()).flaps(), 2);
+    }
+}

@@ -1,0 +1,164 @@
+//! A link's health now.
+
+pub mod condition;
+pub mod congestion;
+pub mod increase;
+mod restarts;
+#[cfg(test)]
+mod tests;
+pub mod thresholds;
+
+use super::{Condition, CounterIncrease, Link, Thresholds};
+use crate::model::{Counter, HOUR, Health, LinkLayer, Millis, Span, Time};
+use crate::telemetry::{Observations, PortVersion};
+use crate::topology::NodeKind;
+
+/// How long errors or a link down count against a link's health.
+pub const HEALTH_WINDOW: Millis = HOUR;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct LinkHealth {
+    pub health: Health,
+    /// Why the link is not ok, and what cannot be observed on it.
+    pub reasons: Vec<String>,
+    /// Orders links of one health: higher is worse.
+    pub severity: f64,
+    /// The link error counters that rose in the last hour, whether or not they reached a threshold.
+    pub damage: Vec<CounterIncrease>,
+    /// How often the link went down in the last hour.
+    pub flaps: u64,
+    /// A counter of link errors or link downs is saturated.
+    pub has_saturated_counter: bool,
+}
+
+pub fn health(link: &Link, seen: &Observations, now: Time, thresholds: &Thresholds) -> LinkHealth {
+    let (window, host_off) =
+        (Span::at(now).widened(HEALTH_WINDOW, HEALTH_WINDOW), restarts::host_off_at(link, seen, now));
+    let mut condition = Condition::excusing(host_off, link, seen, window, thresholds);
+    // A reading after a long gap covers more than the last hour, so count only that share of its link downs.
+    for down_event in condition.falls.iter_mut().filter(|down_event| down_event.span.length() > HEALTH_WINDOW) {
+        down_event.count = (down_event.count as f64 * HEALTH_WINDOW as f64 / down_event.span.length() as f64) as u64;
+    }
+    let ends = Ends::now(link, seen, now);
+    let outage = outage(link, seen, &ends, &condition, now);
+    let mut reasons = error_reasons(link, &condition, thresholds);
+    // Skip these while the host is off or restarting: firmware may train the link at any speed, and no settings apply.
+    if !matches!(outage, Some((Health::Unobserved, _))) {
+        reasons.extend(oddities(link));
+    }
+    let saturated_counters: Vec<String> = ends.saturated_counters(link);
+    let unseen =
+        outage.or_else(|| Some((Health::Unobserved, ends.why_unseen(link, !saturated_counters.is_empty())?.into())));
+    let health = match unseen {
+        Some((Health::Down, why)) => {
+            reasons.insert(0, why);
+            Health::Down
+        }
+        Some((_, why)) => {
+            reasons.push(why);
+            if reasons.len() > 1 { Health::Degraded } else { Health::Unobserved }
+        }
+        None if reasons.is_empty() => Health::Ok,
+        None => Health::Degraded,
+    };
+    let (flaps, has_saturated_counter) = (condition.flaps(), !saturated_counters.is_empty());
+    reasons.extend(saturated_counters);
+    let (severity, damage) = (condition.damage + 10.0 * flaps as f64, condition.link_error_rises().cloned().collect());
+    LinkHealth { health, reasons, severity, damage, flaps, has_saturated_counter }
+}
+
+/// What the watchers that are reporting last saw, each with its position in [`Link::ends`].
+struct Ends<'a>(Vec<(usize, &'a PortVersion)>);
+
+impl<'a> Ends<'a> {
+    fn now(link: &Link, seen: &'a Observations, now: Time) -> Ends<'a> {
+        let reporting = link.watchers(seen).filter(|(_, _, reporter)| reporter.is_reporting(now));
+        let versions = reporting.filter_map(|(end, port, _)| Some((end, &**port.versions.last()?)));
+        Ends(versions.filter(|(_, version)| !version.info.gone).collect())
+    }
+
+    fn find(&self, wanted: impl Fn(&PortVersion) -> bool) -> Option<&PortVersion> {
+        self.0.iter().map(|(_, version)| *version).find(|version| wanted(version))
+    }
+
+    fn saturated_counters(&self, link: &Link) -> Vec<String> {
+        let stuck = self.0.iter().flat_map(|(end, version)| version.saturated.iter().map(move |name| (*end, name)));
+        let stuck =
+            stuck.filter(|(_, name)| Counter::named(name).is_some_and(|it| it.signal().is_link_error_or_down()));
+        let stuck: std::collections::BTreeSet<_> = stuck.collect();
+        stuck.into_iter().map(|(end, name)| format!("{name} at {} is saturated", link.ends[end].end)).collect()
+    }
+
+    fn why_unseen(&self, link: &Link, has_saturated_counter: bool) -> Option<&'static str> {
+        if link.ends.iter().all(|end| end.watchers.is_empty()) {
+            Some("nothing reads counters at either end")
+        } else if self.0.is_empty() {
+            Some("its agent is silent, or its device has left the host")
+        } else if self.find(|version| version.reads_counters).is_none() {
+            Some("none of its counters can be read")
+        } else if self.find(|version| version.reads_damage).is_some() {
+            None
+        } else if has_saturated_counter {
+            Some("every error counter is saturated, so errors would go unnoticed until they are cleared")
+        } else if self.find(|version| version.info.link_layer == LinkLayer::Ethernet).is_some() {
+            Some("the error counters of its network device cannot be read, so link errors would go unnoticed")
+        } else {
+            Some("its driver has no physical error counters, so link errors would go unnoticed")
+        }
+    }
+}
+
+/// Why the link is not up: down if that is a fault, and unobserved if its host explains it.
+fn outage(link: &Link, seen: &Observations, ends: &Ends, condition: &Condition, now: Time) -> Option<(Health, String)> {
+    let adapters = || link.ends.iter().filter(|end| end.kind == NodeKind::Adapter);
+    let agents = || adapters().filter_map(|end| seen.reporters.get(end.end.node.as_str()));
+    let is_silent = agents().any(|agent| !agent.is_reporting(now));
+    let is_off = condition.host_off.iter().any(|off| off.contains(now));
+    let down = ends.find(|version| version.info.state.is_down());
+    let missing_since = link.missing_since.filter(|_| ends.find(|version| version.info.state.is_up()).is_none());
+    // A topology may be imported long after the link went down, so a silent agent always explains a missing link.
+    if is_silent && (is_off || (down.is_none() && missing_since.is_some())) {
+        return Some((
+            Health::Unobserved,
+            "it went down when its host stopped reporting: the host is off or restarting".into(),
+        ));
+    }
+    if is_off && (down.is_some() || missing_since.is_some()) {
+        return Some((Health::Unobserved, "its host is restarting".into()));
+    }
+    let mut why = match down {
+        Some(version) => {
+            format!("its port has been {} since {}", version.info.state.as_str(), version.time.time_of_day())
+        }
+        None => format!("it has been missing from the topology since {}", missing_since?),
+    };
+    if adapters().next().is_some() && agents().next().is_none() {
+        why += ", and its host has no agent, so it may be powered off";
+    }
+    Some((Health::Down, why))
+}
+
+fn error_reasons(link: &Link, condition: &Condition, thresholds: &Thresholds) -> Vec<String> {
+    let flaps = Some(condition.flaps()).filter(|flaps| *flaps >= thresholds.flaps.get()).map(|flaps| match flaps {
+        1 => "it went down once in the last hour".into(),
+        _ => format!("it went down {flaps} times in the last hour"),
+    });
+    let damage = condition.rises.iter().filter_map(|increase| increase.describe_excess(link, thresholds));
+    flaps.into_iter().chain(damage).collect()
+}
+
+/// How the link differs from its peers and from the baseline.
+fn oddities(link: &Link) -> impl Iterator<Item = String> {
+    link.slowness().into_iter().chain(link.remarks.mismatches.iter().map(ToString::to_string))
+}
+
+impl Link {
+    /// Why the link counts as slow, if it does.
+    pub fn slowness(&self) -> Option<String> {
+        let rate = self.rate.as_ref()?;
+        match (&self.peers_rate, &self.remarks.baseline_rate) {
+            (Some(usual), _) => Some(format!("it runs at {rate} where its peers run at {usual}")),
+            (None, accepted) => Some(format!("it runs at {rate} where the baseline has {}", accepted.as_ref()?)),
+        }
+    }
+}

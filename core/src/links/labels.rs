@@ -1,0 +1,82 @@
+//! Reads a site's list of cable labels and serial numbers, as a spreadsheet saves it.
+
+use std::collections::HashMap;
+
+use csv::StringRecord;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::{Fabric, LinkId};
+
+/// How far down the heading may be, below titles and notes.
+const TITLE_LINES: usize = 50;
+
+#[derive(Default)]
+pub struct Labels {
+    /// Each link with its label and serial number, where the list gives them.
+    pub found: Vec<(LinkId, Option<String>, Option<String>)>,
+    /// The rows that name no single link.
+    pub unknown: Vec<String>,
+}
+
+struct Columns {
+    /// The columns that together name a link or one of its ends.
+    place: Vec<usize>,
+    label: Option<usize>,
+    serial: Option<usize>,
+}
+
+impl Columns {
+    fn of(heading: &StringRecord) -> Option<Columns> {
+        let plain = |title: &str| title.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+        let find =
+            |names: &[&str]| names.iter().find_map(|name| heading.iter().position(|title| plain(title) == *name));
+        let node_and_port = || Some(vec![find(&["switch", "node", "host"])?, find(&["switchport", "port"])?]);
+        let place = find(&["link", "end", "enda"]).map(|column| vec![column]).or_else(node_and_port)?;
+        let label = find(&["label", "cablelabel"]);
+        let serial = find(&["serial", "serialnumber", "serialno", "cableserial", "sn"]);
+        label.or(serial).map(|_| Columns { place, label, serial })
+    }
+}
+
+/// One spelling for `Leaf1 port 7` and `leaf1 7`.
+fn key(place: &str) -> String {
+    let place = place.trim_start_matches("link:").to_lowercase();
+    place.split_whitespace().filter(|word| *word != "port").collect::<Vec<_>>().join(" ")
+}
+
+pub fn read(bytes: &[u8], fabric: &Fabric) -> Result<Labels, String> {
+    let text = std::io::read_to_string(DecodeReaderBytesBuilder::new().strip_bom(true).build(bytes));
+    let text = text.map_err(|_| "the list is not UTF-8: save it as \"CSV UTF-8\"")?;
+    let rows = |delimiter: u8| {
+        let mut builder = csv::ReaderBuilder::new();
+        builder.has_headers(false).flexible(true).trim(csv::Trim::All).delimiter(delimiter);
+        builder.from_reader(text.as_bytes()).into_records().map_while(Result::ok)
+    };
+    let heading = [b',', b';', b'\t'].into_iter().find_map(|delimiter| {
+        rows(delimiter).take(TITLE_LINES).enumerate().find_map(|(at, row)| Some((delimiter, at, Columns::of(&row)?)))
+    });
+    let (delimiter, at, columns) =
+        heading.ok_or("no heading was found: it needs link, end, or switch and port, and then label or serial")?;
+    let mut links: HashMap<String, Option<LinkId>> = HashMap::new();
+    for link in &fabric.links {
+        for name in link.ends.iter().map(|end| end.end.to_string()).chain([link.id.to_string()]) {
+            links.entry(key(&name)).and_modify(|ambiguous| *ambiguous = None).or_insert(Some(link.id));
+        }
+    }
+    let mut labels = Labels::default();
+    for row in rows(delimiter).skip(at + 1).filter(|row| row.iter().any(|cell| !cell.is_empty())) {
+        let cell =
+            |column: usize| row.get(column).map(|cell| cell.trim_start_matches('\'')).filter(|it| !it.is_empty());
+        let place = columns.place.iter().filter_map(|column| cell(*column)).collect::<Vec<_>>().join(" ");
+        let [label, serial] = [columns.label, columns.serial].map(|column| column.and_then(cell).map(String::from));
+        for text in label.iter().chain(&serial) {
+            crate::wire::check::text("a label or serial number", text)
+                .map_err(|error| format!("{place:.80}: {error}"))?;
+        }
+        match links.get(&key(&place)) {
+            Some(Some(link)) => labels.found.push((*link, label, serial)),
+            _ => labels.unknown.push(format!("{place:.80}")),
+        }
+    }
+    Ok(labels)
+}

@@ -1,0 +1,26 @@
+//! Joins the topology with the telemetry: each link with its ends, its health, and the routes that cross it.
+
+mod expected;
+mod graph;
+mod health;
+pub mod labels;
+mod layout;
+mod paths;
+#[cfg(test)]
+pub(crate) mod testing;
+mod trace;
+
+pub use expected::baseline::{Baseline, Difference, DifferenceKind, differences};
+pub use expected::mismatch::Mismatch;
+pub use expected::{Expectations, LinkAnnotations, Retirable, Retirement};
+pub use graph::Fabric;
+pub use graph::link::{Link, LinkEnd, LinkId, LinkIndex};
+pub use graph::lookup::Matches;
+pub use health::condition::{Condition, DownEvent};
+pub use health::congestion::{Congestion, Rates};
+pub use health::increase::CounterIncrease;
+pub use health::thresholds::{Limit, Thresholds};
+pub use health::{HEALTH_WINDOW, LinkHealth, health};
+pub use layout::{Chassis, Layout, Rail, Subnet, Switch};
+pub use paths::{Crossing, Doubt, Path, Way};
+pub use trace::{Leg, RailTrace, Step, Trace, TraceError};

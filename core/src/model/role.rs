@@ -1,0 +1,31 @@
+//! What a token may do.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Admin,
+    Agent,
+    Read,
+}
+
+impl Role {
+    pub const ALL: [Role; 3] = [Role::Admin, Role::Agent, Role::Read];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Role::Admin => "admin",
+            Role::Agent => "agent",
+            Role::Read => "read",
+        }
+    }
+
+    pub fn variable(self) -> String {
+        format!("FABRICWATCH_{}_TOKEN", self.as_str().to_uppercase())
+    }
+
+    pub fn may_act_as(self, needed: Role) -> bool {
+        self == needed || self == Role::Admin
+    }
+}

@@ -1,0 +1,58 @@
+//! Flows and coverage that are in the journal and not yet in a checkpoint.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::{Flow, Observations, PortId};
+use crate::model::{CounterMap, HOUR, MINUTE, Millis, Span, Spans, Time};
+use crate::wire::Batch;
+
+pub const FLOW_BUCKET: Millis = MINUTE;
+/// Traffic summed over a longer silence says nothing of any one minute.
+const LONGEST_FLOW: Millis = HOUR;
+
+#[derive(Debug, Default)]
+pub struct Generation {
+    /// Keyed by the start of the bucket.
+    pub flows: BTreeMap<Time, HashMap<PortId, Flow>>,
+    pub coverage: HashMap<String, Spans>,
+}
+
+impl Generation {
+    pub fn add_batch(&mut self, host: &str, batch: &Batch, seen: &Observations) {
+        let Some(covered) = batch.coverage() else { return };
+        match self.coverage.get_mut(host) {
+            Some(spans) => spans.insert(covered),
+            None => _ = self.coverage.insert(host.into(), [covered].into_iter().collect()),
+        }
+        if batch.thinned {
+            return;
+        }
+        let mut moved: Vec<PortId> = Vec::with_capacity(batch.ports.len());
+        for reading in batch.ports.iter().filter(|reading| !reading.changes.is_empty()) {
+            let (port, span) = (PortId::of(host, &reading.device, reading.port), batch.span_of(reading));
+            self.add_flow(port, span, Flow::from_changes(&reading.changes, span.length()));
+            moved.push(port);
+        }
+        moved.sort_unstable();
+        for (port, history) in seen.ports_of(host).filter(|(port, _)| moved.binary_search(port).is_err()) {
+            if history.version_at(batch.time).is_some_and(|version| version.reads_counters && !version.info.gone) {
+                self.add_flow(port, covered, Flow::from_changes(&CounterMap::default(), covered.length()));
+            }
+        }
+    }
+
+    fn add_flow(&mut self, port: PortId, span: Span, flow: Flow) {
+        let mut from = span.from;
+        while from < span.to && span.length() <= LONGEST_FLOW {
+            let bucket = from.floor(FLOW_BUCKET);
+            let to = span.to.min(bucket + FLOW_BUCKET);
+            *self.flows.entry(bucket).or_default().entry(port).or_default() += flow.share(to - from, span.length());
+            from = to;
+        }
+    }
+
+    /// The cost of checkpointing these flows. A minute with few flows takes as many rows as one with many.
+    pub fn weight(&self) -> usize {
+        self.flows.values().map(|minute| minute.len().max(64 * minute.len().min(8))).sum()
+    }
+}

@@ -1,0 +1,52 @@
+//! Each counter's newest raw value, whatever order batches arrive in.
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Counter, CounterMap, Signal, Time};
+use crate::wire::PortReading;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Latest {
+    /// When the set of readable counters was last stated.
+    listed_at: i64,
+    /// Each value with the time of its reading.
+    values: CounterMap<(u64, i64)>,
+}
+
+impl Latest {
+    pub fn apply(&mut self, reading: &PortReading, Time(time): Time) {
+        if time < self.listed_at {
+            return;
+        }
+        if let Some(snapshot) = &reading.snapshot {
+            self.listed_at = time;
+            self.values.retain(|_, (_, read_at)| *read_at > time);
+            snapshot.counters.iter().for_each(|(counter, value)| self.set(counter, *value, time));
+            self.values.shrink_to_fit();
+        } else {
+            reading.changes.iter().for_each(|(counter, change)| self.set(counter, change.1, time));
+        }
+    }
+
+    /// Moves timestamps that are after `now` back to it, so that any reading from `now` on replaces the values.
+    pub fn backdate(&mut self, Time(now): Time) {
+        self.listed_at = self.listed_at.min(now);
+        self.values =
+            self.values.iter().map(|(counter, (value, read_at))| (counter, (*value, now.min(*read_at)))).collect();
+    }
+
+    fn set(&mut self, counter: Counter, value: u64, time: i64) {
+        if self.values.get(counter).is_none_or(|(_, read_at)| *read_at <= time) {
+            self.values.insert(counter, (value, time));
+        }
+    }
+
+    /// Whether the port has a counter of this signal that is not saturated.
+    pub fn counts(&self, signal: Signal) -> bool {
+        self.values().any(|(counter, value)| counter.signal() == signal && !counter.is_saturated(value))
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = (Counter, u64)> + '_ {
+        self.values.iter().map(|(counter, (value, _))| (counter, *value))
+    }
+}

@@ -1,0 +1,14 @@
+//! What was observed of each port, host and process. It knows nothing of cables.
+
+mod flow;
+mod generation;
+mod latest;
+mod observations;
+pub(crate) mod reporter;
+mod storm;
+
+pub use flow::{Flow, FlowTotal};
+pub use generation::{FLOW_BUCKET, Generation};
+pub use latest::Latest;
+pub use observations::{Observations, PortHistory, PortId, PortVersion, Rise};
+pub use reporter::Reporter;

@@ -1,0 +1,157 @@
+//! A cabling list, as a spreadsheet saves it: a heading row, then a row for each cable.
+
+use std::sync::LazyLock;
+
+use csv::{ReaderBuilder, StringRecord};
+use regex::Regex;
+
+use super::{ImportError, MOST_CABLES, Unknown, pattern};
+use crate::topology::{NodeKind, Wire, WireEnd};
+
+/// How far down the heading may be, below titles and notes.
+const TITLE_LINES: usize = 50;
+
+const HOST: &[&str] = &["host", "server", "node", "compute"];
+const SWITCH: &[&str] = &["switch", "leaf", "tor", "sw"];
+const NEAR: &[&str] = &["a", "1", "source", "src", "from", "local"];
+const FAR: &[&str] = &["b", "z", "2", "destination", "dest", "dst", "to", "remote", "peer", "target", "neighbor"];
+/// The column headings that can mean a host's interface, the most exact first.
+const INTERFACE: &[&str] =
+    &["rdma", "hca", "netdev", "interface", "iface", "ifname", "nic", "adapter", "device", "port"];
+const PORT: &[&str] = &["port", "interface", "iface", "ifname", "termination"];
+const NODE: &[&str] = &["device", "host", "node", "switch", "system", ""];
+
+/// Matches the date into which a spreadsheet turns the port `1/3`.
+static DATE: LazyLock<Regex> = LazyLock::new(|| {
+    let month = "(?:jan|feb|mar|mär|apr|may|mai|jun|jul|aug|sep|oct|okt|nov|dec|dez)";
+    pattern(&format!(r"(?i)^(?:\d+[-. ]+{month}|{month}[-. ]+\d|\d{{4}}-\d\d-\d\d|\d+[/.]\d+[/.]\d{{4}})"))
+});
+
+/// Where each end's node and interface are.
+struct Columns {
+    ends: [(usize, usize); 2],
+    /// The column of a host's port number, where that is apart from its device.
+    host_port: Option<usize>,
+    /// The heading says that the second end is a switch.
+    is_to_switches: bool,
+}
+
+impl Columns {
+    fn of(heading: &StringRecord) -> Option<Columns> {
+        let titles: Vec<String> = heading.iter().map(plain_title).collect();
+        let find = |sides: &[&str], roles: &[&str]| {
+            roles.iter().find_map(|role| {
+                let is_it = |title: &String| {
+                    sides
+                        .iter()
+                        .any(|side| title.strip_prefix(side) == Some(role) || title.strip_suffix(side) == Some(role))
+                };
+                titles.iter().position(is_it)
+            })
+        };
+        let end = |sides: &[&str]| {
+            let node = find(sides, NODE)?;
+            // NetBox heads a port `side_a_name`, beside `side_a_device`.
+            Some((node, find(sides, PORT).or_else(|| find(sides, &[""]).filter(|port| *port != node))?))
+        };
+        if let Some((near, far)) = end(NEAR).zip(end(FAR)) {
+            return Some(Columns { ends: [near, far], host_port: None, is_to_switches: false });
+        }
+        let (host, switch) = (find(HOST, &[""])?, find(SWITCH, &[""])?);
+        let bare_port = titles.iter().rposition(|title| title == "port");
+        let port = find(SWITCH, PORT).or(bare_port).or_else(|| find(&[""], PORT))?;
+        let of_host = |role: &&str| {
+            let bare = || titles.iter().position(|title| title == role || title.strip_suffix("device") == Some(role));
+            find(HOST, &[role]).or_else(bare).filter(|column| *column != port)
+        };
+        let interface = INTERFACE.iter().find_map(of_host)?;
+        let host_port = of_host(&"port").filter(|column| *column != interface);
+        Some(Columns { ends: [(host, interface), (switch, port)], host_port, is_to_switches: true })
+    }
+
+    fn wire(&self, row: &StringRecord) -> Option<Wire> {
+        let cell = |column: usize| row.get(column).map(value_of).filter(|it| !it.is_empty());
+        let jack = |(node, interface): (usize, usize)| {
+            let interface = whole_number(cell(interface)?).to_owned();
+            Some(WireEnd { node: cell(node)?.to_owned(), interface, kind: None })
+        };
+        let (mut near, mut far) = (jack(self.ends[0])?, jack(self.ends[1])?);
+        if let Some(port) = self.host_port.and_then(cell).and_then(|port| whole_number(port).parse::<u8>().ok()) {
+            near.interface += &format!(":{port}");
+        }
+        if self.is_to_switches {
+            // A bare number would pass for a switch's port.
+            near.kind = near.interface.parse::<u32>().is_ok().then_some(NodeKind::Adapter);
+            far.kind = Some(NodeKind::Switch);
+        }
+        Some([near, far])
+    }
+}
+
+/// A cell's first line, without a leading `'` (a spreadsheet's text marker), spaces and invisible characters.
+fn value_of(cell: &str) -> &str {
+    let is_unseen = |c: char| c.is_whitespace() || matches!(c, '\0' | '\u{200b}' | '\u{feff}');
+    cell.lines().next().unwrap_or(cell).trim_matches(is_unseen).trim_start_matches('\'')
+}
+
+/// Whether a stray quote made a cell swallow the following rows: its later lines then look like rows.
+fn takes_in_rows(row: &StringRecord, delimiter: u8) -> bool {
+    let is_row = |line: &str| line.bytes().filter(|byte| *byte == delimiter).count() >= (row.len() - 1).max(3);
+    row.iter().any(|cell| cell.lines().skip(1).any(is_row))
+}
+
+/// `Side A: Device Name` and `a_device` are both `adevice`.
+fn plain_title(title: &str) -> String {
+    let title = title.split('(').next().unwrap_or(title).to_lowercase();
+    let letters: String = title.chars().filter(char::is_ascii_alphanumeric).collect();
+    let letters = letters.replace("ifname", "iface").replace("neighbour", "neighbor");
+    ["side", "end", "name", "number"].iter().fold(letters, |title, filler| title.replace(filler, ""))
+}
+
+/// A column with an empty cell is often saved as `7.0`.
+fn whole_number(cell: &str) -> &str {
+    let Some((whole, fraction)) = cell.split_once(['.', ',']) else { return cell };
+    if whole.parse::<u32>().is_ok() && fraction.bytes().all(|digit| digit == b'0') { whole } else { cell }
+}
+
+fn reader(text: &str, delimiter: u8) -> csv::Reader<&[u8]> {
+    let mut builder = ReaderBuilder::new();
+    builder.has_headers(false).flexible(true).trim(csv::Trim::All).delimiter(delimiter).from_reader(text.as_bytes())
+}
+
+/// Each cable with its line. `None` if the text has no heading of a cabling list.
+pub(super) fn read(text: &str, unknown: &mut Unknown) -> Result<Option<Vec<(usize, Wire)>>, ImportError> {
+    let top = &text[..text.floor_char_boundary(64 << 10)];
+    let heading = [b',', b';', b'\t', b'|'].into_iter().find_map(|delimiter| {
+        let mut rows = reader(top, delimiter).into_records().take(TITLE_LINES).map_while(Result::ok).enumerate();
+        rows.find_map(|(place, row)| Some((delimiter, place, Columns::of(&row)?)))
+    });
+    let Some((delimiter, place, mut columns)) = heading else { return Ok(None) };
+    let mut wires = Vec::new();
+    for row in reader(text, delimiter).into_records().map_while(Result::ok).skip(place + 1) {
+        // The reader's position is before the empty lines that it skipped.
+        let (line, start) = row.position().map_or((0, 0), |at| (at.line() as usize, at.byte() as usize));
+        let line = line + text.as_bytes()[start..].iter().take_while(|byte| **byte == b'\n').count();
+        if takes_in_rows(&row, delimiter) {
+            return Err(ImportError::UnclosedQuote(line));
+        }
+        if row.iter().all(str::is_empty) || row[0].starts_with('#') {
+            continue;
+        }
+        if let Some(next) = Columns::of(&row) {
+            columns = next;
+        } else if let Some(wire) = columns.wire(&row) {
+            if let Some(jack) = wire.iter().find(|jack| DATE.is_match(&jack.interface)) {
+                return Err(ImportError::PortIsDate(line, jack.interface.clone()));
+            }
+            if wires.len() == MOST_CABLES {
+                return Err(ImportError::TooManyCables);
+            }
+            wires.push((line, wire));
+        } else {
+            let cells: Vec<&str> = row.iter().collect();
+            unknown.add(line, &format!("a node or a port is missing: {}", cells.join(",")));
+        }
+    }
+    Ok(Some(wires))
+}

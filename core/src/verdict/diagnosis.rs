@@ -1,0 +1,113 @@
+//! The result of diagnosing one job.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::logs::{CallSite, LogError};
+use crate::model::{
+    Activity, ChainTest, Confidence, Evidence, EvidenceKind, ExaminedLink, ExaminedState, FailureRecord, NearbyFault,
+    NextStep, Overruled, Ruling, Span, Stance, Suspect, Verdict,
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Diagnosis {
+    pub verdict: Verdict,
+    pub confidence: Confidence,
+    /// One or two sentences.
+    pub summary: String,
+    /// Most likely first.
+    pub suspects: Vec<Suspect>,
+    pub evidence: Vec<Evidence>,
+    /// The tests of reach, time and mechanism for the cause. Absent where the log alone gives the verdict, or nothing does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chain: Option<Vec<ChainTest>>,
+    /// Faults that were seen near the job, each with the test that it failed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub nearby: Vec<NearbyFault>,
+    /// The cause was found by ruling out the others, and nothing saw it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub by_elimination: bool,
+    /// What could not be seen.
+    pub missing: Vec<String>,
+    pub next_steps: Vec<NextStep>,
+    /// The recognised errors, consequences too, in log order.
+    pub errors: Vec<LogError>,
+    /// Where in `errors` the failure begins.
+    #[serde(default)]
+    pub first_error: Option<usize>,
+    /// Where the program was at the first error, if the log has a backtrace.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call_site: Option<CallSite>,
+    /// Recognised errors past the limit on those kept.
+    #[serde(default)]
+    pub errors_omitted: u64,
+    /// The links that the failing traffic may have crossed, the likeliest first, up to a limit.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub links_examined: Vec<ExaminedLink>,
+    /// The period that was searched for the cause, if something failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause_span: Option<Span>,
+    /// For the diagnoses of other jobs.
+    #[serde(skip)]
+    pub imprint: Option<FailureRecord>,
+    /// Absent once the job has ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub activity: Option<Activity>,
+    /// Present where an admin has replaced the verdict and the summary.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub overruled: Option<Overruled>,
+    /// Some of its evidence is simulated.
+    #[serde(default)]
+    pub simulated: bool,
+}
+
+impl Diagnosis {
+    /// Whether an agent, a sweep or the scheduler saw the cause. Logs do not count, since users write them, and
+    /// neither does history, which may rest on logs alone.
+    pub fn is_witnessed(&self) -> bool {
+        use EvidenceKind::{Counters, Events, Processes, Settings};
+        let is_seen =
+            |it: &Evidence| it.stance == Stance::For && matches!(it.kind, Counters | Events | Processes | Settings);
+        let is_faulty_suspect = |link: &ExaminedLink| {
+            matches!(link.state, ExaminedState::Down | ExaminedState::Damaged)
+                && matches!(self.suspects.first(), Some(Suspect::Link { ends }) if *ends == link.ends)
+        };
+        !self.by_elimination && (self.evidence.iter().any(is_seen) || self.links_examined.iter().any(is_faulty_suspect))
+    }
+
+    pub fn new(verdict: Verdict, confidence: Confidence, summary: impl Into<String>) -> Diagnosis {
+        Diagnosis {
+            verdict,
+            confidence,
+            summary: summary.into(),
+            suspects: Vec::new(),
+            evidence: Vec::new(),
+            chain: None,
+            by_elimination: false,
+            nearby: Vec::new(),
+            missing: Vec::new(),
+            next_steps: Vec::new(),
+            errors: Vec::new(),
+            first_error: None,
+            call_site: None,
+            errors_omitted: 0,
+            links_examined: Vec::new(),
+            cause_span: None,
+            imprint: None,
+            activity: None,
+            overruled: None,
+            simulated: false,
+        }
+    }
+}
+
+impl Ruling {
+    /// Replaces the verdict and the summary. The rest stays as computed.
+    pub fn apply_to(&self, diagnosis: &mut Diagnosis) {
+        diagnosis.overruled = Some(Overruled {
+            ruling: self.clone(),
+            computed_verdict: Some(std::mem::replace(&mut diagnosis.verdict, self.verdict)),
+            computed_summary: Some(std::mem::replace(&mut diagnosis.summary, self.summary())),
+        });
+    }
+}

@@ -1,0 +1,96 @@
+//! Refuses an upload that no agent of ours would send.
+
+use super::Upload;
+use crate::logs::{LogPiece, Output};
+use crate::model::JobUpdate;
+use crate::wire;
+
+const MAX_NAME_BYTES: usize = 255;
+const MAX_TEXT_BYTES: usize = 4096;
+
+/// Checks only the wire version, so that a newer agent gets a clear error even if the rest cannot be parsed.
+pub fn version_of(body: &[u8]) -> Result<(), String> {
+    #[derive(serde::Deserialize)]
+    struct Versioned {
+        version: u32,
+    }
+    serde_json::from_slice(body).map_or(Ok(()), |upload: Versioned| version(upload.version))
+}
+
+fn version(spoken: u32) -> Result<(), String> {
+    if spoken > wire::VERSION {
+        return Err(format!(
+            "this agent speaks wire version {spoken} and this server {}: upgrade the server",
+            wire::VERSION
+        ));
+    }
+    Ok(())
+}
+
+pub fn check(upload: &Upload) -> Result<(), String> {
+    version(upload.version)?;
+    name("stream", &upload.stream)?;
+    name("host", &upload.host)?;
+    for batch in &upload.batches {
+        let devices = batch.ports.iter().map(|port| &port.device).chain(batch.events.iter().map(|event| &event.device));
+        devices.into_iter().try_for_each(|device| name("device", device))?;
+        batch.jobs.iter().try_for_each(|report| job(&report.cluster, &report.id, &report.run))?;
+        batch.output.iter().try_for_each(output)?;
+        batch.processes.iter().filter_map(|process| process.job.as_ref()).try_for_each(|job| name("job", job))?;
+    }
+    Ok(())
+}
+
+/// Checks a name that users or agents choose, and that is used as a database key.
+pub fn name(what: &str, text: &str) -> Result<(), String> {
+    match text {
+        "" => Err(format!("the {what} is empty")),
+        _ if text.len() > MAX_NAME_BYTES => Err(format!("the {what} is longer than {MAX_NAME_BYTES} bytes")),
+        _ if text.contains(char::is_control) => Err(format!("the {what} {text:?} holds a control character")),
+        _ => Ok(()),
+    }
+}
+
+pub fn job(cluster: &str, id: &str, run: &JobUpdate) -> Result<(), String> {
+    name("id", id)?;
+    let names = [("cluster", Some(cluster).filter(|it| !it.is_empty())), ("state", run.state.as_deref())];
+    for (what, value) in names.into_iter().chain([("array task", run.array_task.as_deref())]) {
+        value.map_or(Ok(()), |value| name(what, value))?;
+    }
+    text("name", &run.name).and(text("user", &run.user))?;
+    match run.ended {
+        Some(ended) if ended < run.started => {
+            Err(format!("the job ended at {ended}, before it started at {}", run.started))
+        }
+        _ if run.nodes.is_empty() => Err("nodes names no host".into()),
+        _ => Ok(()),
+    }
+}
+
+fn output(output: &Output) -> Result<(), String> {
+    name("job", &output.job)?;
+    text("owner", &output.owner)?;
+    text("path", &output.path).and(text("refusal", output.refusal.as_deref().unwrap_or_default()))?;
+    pieces(&output.excerpts, output.dropped)
+}
+
+/// Checks the excerpts of one file.
+pub fn pieces(pieces: &[LogPiece], dropped: u64) -> Result<(), String> {
+    let numbers = pieces.iter().flat_map(|piece| [piece.start, piece.lines_before]);
+    if numbers.chain([dropped]).any(|number| number > 1 << 50) {
+        return Err("an excerpt lies beyond any file".into());
+    }
+    if !pieces.is_sorted_by(|earlier, later| earlier.range().end <= later.start) {
+        return Err("a file's excerpts overlap or are out of order".into());
+    }
+    Ok(())
+}
+
+/// Checks free text that will be stored.
+pub fn text(what: &str, text: &str) -> Result<(), String> {
+    match text {
+        _ if text.len() > MAX_TEXT_BYTES => Err(format!("{what} is longer than {MAX_TEXT_BYTES} bytes")),
+        _ if text.contains('\0') => Err(format!("{what} holds a NUL character")),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,219 @@
+//! What an agent sends to `POST /api/v1/ingest`, and what it gets back.
+//!
+//! A batch stands alone: each change carries both absolute readings and the span between them. So batches may
+//! arrive late, out of order and at any server. Readers ignore fields and counters that they do not know.
+
+pub mod check;
+mod recorder;
+
+pub use recorder::Recorder;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::logs::Output;
+use crate::model::{
+    Change, Counter, CounterMap, Event, Health, HostInfo, JobReport, KernelLine, Millis, PortInfo, PortName, Process,
+    Span, Time,
+};
+use crate::topology::Discovery;
+
+/// Raised only for a change that older servers would misread.
+pub const VERSION: u32 = 1;
+pub const PATH: &str = "/api/v1/ingest";
+/// Gives the [`Standing`] of `?host=`.
+pub const STANDING_PATH: &str = "/api/v1/standing";
+/// The `Priority` header of an upload that can wait. If it is deferred (503), `Retry-After` applies only to such
+/// uploads.
+pub const BACKLOG_PRIORITY: &str = "u=7";
+/// The most that a server takes in one upload, after decompression.
+pub const MAX_UPLOAD_BYTES: usize = 64 << 20;
+
+/// `B` lets an agent pass on spooled batches without parsing them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Upload<B = Batch> {
+    pub version: u32,
+    /// The stream's id. It is random and new with each spool, since diskless nodes restart and images are cloned.
+    pub stream: String,
+    pub host: String,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub simulated: bool,
+    /// The agent's clock as it sends, from which the server measures that clock's error.
+    pub sent: Time,
+    /// No batch numbered below this will be sent again, so the server can forget gaps below it.
+    #[serde(default)]
+    pub oldest_seq: u64,
+    pub batches: Vec<B>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Batch {
+    /// Counts from 1 within the stream. A number is never used for two different batches.
+    pub seq: u64,
+    pub time: Time,
+    /// The counters were watched from then until `time`, and those that the batch leaves out did not change.
+    /// Absent from the first reading after a start, and from a batch that only carries events.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub since: Option<Time>,
+    /// Sent at the start, on a change and on request.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<HostInfo>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ports: Vec<PortReading>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub events: Vec<Event>,
+    /// Each is sent when it is first seen, when it changes or exits, and on request.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub processes: Vec<Process>,
+    /// `processes` lists every living process, so any other has ended.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lists_all_processes: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kernel_lines: Vec<KernelLine>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub jobs: Vec<JobReport>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub output: Vec<Output>,
+    /// From a sweeper: sent at the start, on a change and on request. Such batches are delivered in order.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub discovery: Option<Box<Discovery>>,
+    /// A full spool took this batch's traffic and congestion changes out, so their absence does not mean idle.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub thinned: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub losses: Vec<Loss>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PortReading {
+    pub device: String,
+    pub port: u32,
+    /// When the changes' earlier readings were taken, if not at the batch's `since`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub since: Option<Time>,
+    #[serde(default, skip_serializing_if = "CounterMap::is_empty")]
+    pub changes: CounterMap<Change>,
+    /// Sent at the start, on request, and when the port's attributes or its readable or saturated counters change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub snapshot: Option<Box<Snapshot>>,
+}
+
+impl PortReading {
+    pub fn name(&self) -> PortName {
+        PortName::new(&self.device, self.port)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Snapshot {
+    pub info: PortInfo,
+    /// Every counter that could be read.
+    pub counters: CounterMap<u64>,
+}
+
+/// What an agent could not keep.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Loss {
+    pub what: Lost,
+    /// Events, lines or readings.
+    pub count: u64,
+    pub span: Span,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Lost {
+    /// Traffic and congestion only: errors and events of that span were kept.
+    Traffic,
+    Events,
+    /// Lines of the kernel's log, in a storm.
+    KernelLines,
+    /// Whole batches, to a full or corrupt spool.
+    #[serde(other)]
+    Readings,
+}
+
+impl Lost {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Lost::Traffic => "traffic",
+            Lost::Events => "events",
+            Lost::KernelLines => "kernel_lines",
+            Lost::Readings => "readings",
+        }
+    }
+}
+
+/// Sent once every batch of the upload is durable.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
+pub struct Receipt {
+    pub stored: usize,
+    /// Batches that the server had already.
+    pub repeated: usize,
+    /// The server does not know this host's ports, as after a change of database: send snapshots.
+    pub wants_snapshot: bool,
+}
+
+/// What the server makes of one host. Nothing in it comes from a job's log.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Standing {
+    /// The server gets reports from its agent.
+    pub reporting: bool,
+    /// Those that have been up, or that a topology shows as cabled.
+    pub ports: Vec<PortStanding>,
+}
+
+/// The health of the link at a port.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct PortStanding {
+    #[serde(flatten)]
+    pub name: PortName,
+    pub health: Health,
+    pub reasons: Vec<String>,
+}
+
+impl Batch {
+    /// When this batch shows its agent to have been watching.
+    pub fn coverage(&self) -> Option<Span> {
+        let is_reading = self.since.is_some() || self.host.is_some() || !self.ports.is_empty();
+        is_reading.then(|| Span::new(self.since.unwrap_or(self.time), self.time))
+    }
+
+    /// When the changes in one of this batch's port readings happened.
+    pub fn span_of(&self, reading: &PortReading) -> Span {
+        Span::new(reading.since.or(self.since).unwrap_or(self.time), self.time)
+    }
+
+    /// The changes that are kept one by one: those of error counters, and a reset of the traffic count.
+    pub fn error_changes<'a>(
+        &self,
+        reading: &'a PortReading,
+    ) -> impl Iterator<Item = (Counter, Span, Change)> + use<'a> {
+        let span = self.span_of(reading);
+        let errors = reading
+            .changes
+            .iter()
+            .filter(|(counter, change)| !counter.signal().is_flow() || counter.shows_reset(**change));
+        errors.map(move |(counter, change)| (counter, span, *change))
+    }
+
+    /// Moves every time in the batch, to correct its agent's clock.
+    pub fn shift(&mut self, by: Millis) {
+        let since = self.since.iter_mut().chain(self.ports.iter_mut().filter_map(|port| port.since.as_mut()));
+        let events = self.events.iter_mut().map(|event| &mut event.time);
+        let losses = self.losses.iter_mut().flat_map(|loss| [&mut loss.span.from, &mut loss.span.to]);
+        let lines = self.kernel_lines.iter_mut().map(|line| &mut line.time);
+        let lives = self.processes.iter_mut().flat_map(|process| {
+            let exit = process.exit.iter_mut().flat_map(|exit| [&mut exit.span.from, &mut exit.span.to]);
+            exit.chain([&mut process.started])
+        });
+        since
+            .chain(events)
+            .chain(losses)
+            .chain(lines)
+            .chain(lives)
+            .chain(self.output.iter_mut().map(|output| &mut output.written))
+            .chain([&mut self.time])
+            .for_each(|time| *time = *time + by);
+    }
+}

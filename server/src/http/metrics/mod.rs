@@ -1,0 +1,49 @@
+//! `/metrics`, answered from memory.
+
+mod fabric;
+mod ports;
+mod stored;
+mod text;
+
+use fabricwatch_core::model::Time;
+use prometheus::TextEncoder;
+use text::{Family, Labels};
+
+use crate::services::App;
+use crate::services::ingest::QUEUE_LENGTH;
+
+/// Copies all values at once, at 16 bytes a series, and then renders the text in chunks with no lock held.
+pub fn scrape(app: &App) -> prometheus::Result<impl Iterator<Item = String> + use<>> {
+    let (settings, ranked, now) = (app.config().metrics, app.ranked_links(), app.clock.now());
+    let mut families = Vec::from(server(app, now));
+    families.extend(app.metrics.stored.lock().iter().flat_map(|stored| stored.families(now)));
+    families.extend(fabric::links(&ranked, settings.ports));
+    families.extend(fabric::hosts(app, &ranked));
+    families.extend(ports::families(app, &ranked, settings));
+    let counted = TextEncoder.encode_to_string(&app.metrics.registry.gather())?;
+    Ok([counted].into_iter().chain(families.into_iter().flat_map(Family::into_chunks)))
+}
+
+fn server(app: &App, now: Time) -> [Family; 9] {
+    let version = Labels::new(&[("version", env!("CARGO_PKG_VERSION"))]);
+    let is_leader = app.metrics.leased_until.lock().is_some_and(|until| now < until);
+    let usage = *app.metrics.usage.lock();
+    let kept = usage.map(|usage| (now - usage.horizons.readings) as f64 / 1000.0);
+    [
+        Family::new("build_info", "1, under this server's version.", [(version, 1.0)]),
+        Family::single("start_time_seconds", "When this server started.", app.metrics.started.0 as f64 / 1000.0),
+        Family::single("resident_memory_bytes", "This server's memory.", resident_bytes()),
+        Family::single("lease_held", "Whether this server evaluates alerts and diagnoses.", f64::from(is_leader)),
+        Family::single("ingest_queue_uploads", "Uploads that wait to be stored.", app.ingest.waiting() as f64),
+        Family::single("ingest_queue_limit_uploads", "With this many waiting, more are refused.", QUEUE_LENGTH as f64),
+        Family::single("database_bytes", "Size of the stored data.", usage.map(|usage| usage.bytes as f64)),
+        Family::single("database_limit_bytes", "Past this, old data is deleted.", usage.map(|it| it.limit as f64)),
+        Family::single("retention_seconds", "How far back readings may reach.", kept),
+    ]
+}
+
+fn resident_bytes() -> Option<f64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.split_whitespace().next())?;
+    Some(kibibytes.parse::<f64>().ok()? * 1024.0)
+}

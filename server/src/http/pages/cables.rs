@@ -1,0 +1,124 @@
+//! `/cables`, its CSV, and the forms that mark a cable as replaced.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::header;
+use axum::response::{Html, IntoResponse, Redirect};
+use fabricwatch_core::links::Link;
+use fabricwatch_web::{CableRow, CablesPage, Frame, Paging, ReplacedNote};
+use serde::Deserialize;
+
+use super::part::{self, LinkSelection};
+use super::render;
+use super::request::{PageRequest, range};
+use crate::http::HttpResult;
+use crate::http::api::cables::{self, Swap};
+use crate::http::extract::{Form, Id, Query};
+use crate::services::App;
+use crate::services::cables::probation::State as Since;
+use crate::services::cables::{Cable, Worklist, sheet};
+
+const CABLES_PER_PAGE: usize = 25;
+
+#[derive(Deserialize)]
+pub struct View {
+    page: Option<usize>,
+}
+
+pub async fn show(
+    State(app): State<Arc<App>>,
+    PageRequest(frame): PageRequest,
+    Query(view): Query<View>,
+) -> HttpResult<Html<String>> {
+    let range = range(&frame, Worklist::DEFAULT_RANGE)?;
+    let span = range.span(frame.now);
+    let list = Worklist::load(&app, span).await?;
+    let paging = Paging::new(view.page.unwrap_or(1), CABLES_PER_PAGE, list.cables.len());
+    let cables = list.rows(&app, paging.rows()).await?;
+    let shown: Vec<_> = cables.iter().map(|cable| cable.index).collect();
+    let selection = LinkSelection::load(&app, list.fabric.clone(), shown, Vec::new(), span)
+        .await?
+        .since_first_watched(&app)
+        .await?;
+    let links = &list.fabric.links;
+    let simulated = list.cables.iter().any(|cable| cable.simulated) || links.iter().any(|link| link.simulated);
+    // Carry the range in the URLs, so that a link's page opens on the time that put it on the list.
+    let frame = Frame { simulated: simulated || list.elsewhere.is_simulated, ..frame.over(range) };
+    render(&CablesPage {
+        heatmap: selection.heatmap(&app, &frame, false).await?,
+        rows: cables.into_iter().map(|cable| row(&frame, &links[cable.index], cable)).collect(),
+        job_hours: list.cables.iter().fold(0.0, |sum, cable| sum + cable.lost.job_hours),
+        job_hours_elsewhere: list.elsewhere.job_hours,
+        links: links.len(),
+        unwatched: links.iter().filter(|link| !super::links_in_range::is_watched(link)).count(),
+        has_jobs: !app.store.jobs_during(span, 1).await?.is_empty(),
+        frame,
+        range,
+        paging,
+    })
+}
+
+pub fn row(frame: &Frame, link: &Link, cable: Cable) -> CableRow {
+    let replaced = cable.replaced.and_then(|replaced| {
+        let (probation, replacement) = (replaced.probation?, replaced.replacement);
+        let tone = match probation.state {
+            Since::Clean => "ok",
+            Since::NotEnoughTraffic => "configuration",
+            Since::ErrorsAgain => "down",
+            Since::Unobserved => "unobserved",
+        };
+        let (time, note) = (replacement.time, replacement.note);
+        Some(ReplacedNote { time, note, tone, state: probation.state.words(), reason: probation.reason })
+    });
+    CableRow {
+        id: link.id,
+        ends: link.ends.iter().map(|end| part::place(frame, end)).zip(cable.errors).collect(),
+        label: cable.label,
+        serial: cable.serial,
+        health: cable.health,
+        reasons: cable.reasons,
+        job_hours: cable.lost.job_hours,
+        node_hours: cable.lost.node_hours,
+        jobs: cable.lost.jobs,
+        shared_jobs: cable.lost.shared_jobs,
+        flaps: cable.flaps,
+        first_seen: cable.first_seen,
+        trend: cable.trend.as_str(),
+        replaced,
+    }
+}
+
+pub async fn export(State(app): State<Arc<App>>, PageRequest(frame): PageRequest) -> HttpResult<impl IntoResponse> {
+    let span = range(&frame, Worklist::DEFAULT_RANGE)?.span(frame.now);
+    let list = Worklist::load(&app, span).await?;
+    let name = format!("attachment; filename=\"cables-{}.csv\"", span.to.timestamp().strftime("%F"));
+    let headers = [(header::CONTENT_TYPE, "text/csv; charset=utf-8".to_owned()), (header::CONTENT_DISPOSITION, name)];
+    Ok((headers, sheet::write(&list.rows(&app, 0..list.cables.len()).await?)?))
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Entered {
+    note: String,
+    serial: String,
+    undo: bool,
+    /// The form was on the link's own page.
+    from_link: bool,
+}
+
+pub async fn replace(
+    State(app): State<Arc<App>>,
+    PageRequest(frame): PageRequest,
+    Id(id): Id,
+    Form(Entered { note, serial, undo, from_link }): Form<Entered>,
+) -> HttpResult<Redirect> {
+    let link = cables::find(&app, &id).await?;
+    if undo {
+        cables::undo(&app, &id).await?;
+    } else {
+        cables::replace(&app, &id, Swap { note, serial, time: None }).await?;
+    }
+    let list = frame.url("/cables", &[("page", frame.parameter("page").unwrap_or_default())]);
+    Ok(Redirect::to(&if from_link { frame.link_url(link) } else { format!("{list}#cable-{link}") }))
+}

@@ -1,0 +1,200 @@
+//! `/fabric`
+
+mod blocks;
+mod job_links;
+pub(super) mod layer_reader;
+mod switches;
+mod tiers;
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::response::Html;
+use blocks::{Blocks, LOOSE};
+use fabricwatch_core::links::{Layout, Link, LinkIndex};
+use fabricwatch_core::model::{HOUR, Health, Job, MINUTE, Millis, Span};
+use fabricwatch_web::{
+    ActiveFilter, Cell, Drawing, FabricPage, Finding, Frame, Grid, Heatmap, Layer, Paging, Range, View, short_name,
+};
+use layer_reader::LayerReader;
+use serde::Deserialize;
+use tokio::runtime::Handle;
+
+use super::links_in_range::{self, LinksInRange};
+use super::render;
+use super::request::{self, PageRequest};
+use crate::http::extract::Query;
+use crate::http::{self, HttpError, HttpResult};
+use crate::services::App;
+use crate::services::jobs::Choice;
+use crate::state::window::FabricWindow;
+
+const LINKS_PER_PAGE: usize = 50;
+/// Large enough for all of a switch's links to fit on one page.
+const LINKS_PER_SWITCH_PAGE: usize = 150;
+const MOST_FINDINGS: usize = 4;
+/// Shown on either side of a job's run.
+const MARGIN: Millis = 5 * MINUTE;
+
+#[derive(Deserialize)]
+pub struct Wanted {
+    #[serde(default)]
+    view: View,
+    #[serde(default)]
+    layer: Layer,
+    health: Option<Health>,
+    page: Option<usize>,
+}
+
+pub async fn show(
+    State(app): State<Arc<App>>,
+    PageRequest(mut frame): PageRequest,
+    Query(wanted): Query<Wanted>,
+    Query(choice): Query<Choice>,
+) -> HttpResult<Html<String>> {
+    let job = match frame.parameter("job") {
+        Some(id) => Some(http::api::jobs::find(&app, id.trim(), &choice).await?.job),
+        None => None,
+    };
+    if let Some(job) = job.as_ref().filter(|_| ["range", "from", "to"].iter().all(|key| frame.parameter(key).is_none()))
+    {
+        let around = job.run.span(frame.now).widened(MARGIN, MARGIN);
+        let to = around.to.min(frame.now);
+        let span = Span::new(around.from.min(to - MARGIN), to);
+        // Use a relative range if it reaches the present, so that it stays current across views.
+        let is_recent = to == frame.now;
+        frame =
+            frame.over(if is_recent { Range::Last((span.length() / MINUTE + 1) * MINUTE) } else { Range::Fixed(span) });
+    }
+    let span = request::range(&frame, "1h")?.span(frame.now);
+    // A day of a large fabric's traffic is read several times faster by the hour.
+    let finest = if wanted.layer.is_flow() && span.length() > 12 * HOUR { HOUR } else { links_in_range::FINEST_COLUMN };
+    let grid = Grid::covering(span, finest);
+    let covered = Span::new(grid.span().from, span.to);
+    let (gauge, fabric_window) =
+        tokio::try_join!(LayerReader::load(&app, wanted.layer, covered), FabricWindow::load(&app.cache, grid.span()))?;
+    let reader = app.clone();
+    LinksInRange::on(&app, fabric_window, grid, span, frame.now, move |survey| {
+        render(&Request { app: &reader, survey, frame, wanted, job, gauge }.page()?)
+    })
+    .await?
+}
+
+struct Request<'a> {
+    app: &'a App,
+    survey: &'a LinksInRange,
+    frame: Frame,
+    wanted: Wanted,
+    job: Option<Job>,
+    gauge: LayerReader,
+}
+
+impl Request<'_> {
+    fn page(&self) -> HttpResult<FabricPage> {
+        let Request { survey, frame, wanted: Wanted { view, layer, health, .. }, .. } = self;
+        let fabric = &*survey.fabric_window.fabric;
+        let layout = Layout::of(fabric);
+        let blocks = Blocks::of(fabric, &layout);
+        let (narrowed, narrowings) = self.narrow(&blocks)?;
+        let links = || narrowed.iter().map(|at| &fabric.links[*at]);
+        let mut cells = vec![None; fabric.links.len()];
+        for (at, link) in narrowed.iter().zip(links()) {
+            if health.is_none_or(|health| health == survey.health_now(link)) {
+                let cell = self.gauge.sum_up(survey, link);
+                cells[*at] = (*layer != Layer::Qp || link.host().is_some() || cell.is_bad()).then_some(cell);
+            }
+        }
+        let drawing = match view {
+            _ if cells.iter().all(Option::is_none) => Drawing::Nothing(*view),
+            View::Time => self.by_time(&cells)?,
+            View::Switches => Drawing::Switches(switches::map(frame, *layer, fabric, &layout, &cells)),
+            View::Tiers => Drawing::Tiers(tiers::map(frame, *layer, fabric, &blocks, &cells)),
+        };
+        let trunks = || links().filter(|link| link.switches().count() == 2);
+        let is_simulated = survey.is_simulated() || self.job.as_ref().is_some_and(|job| job.run.simulated);
+        Ok(FabricPage {
+            frame: Frame { simulated: is_simulated, ..frame.clone() },
+            range: request::range(frame, "1h")?,
+            layer: *layer,
+            health: *health,
+            links: links().map(|link| survey.health_now(link)).collect(),
+            all_links: survey.links().count(),
+            hosts: Layout::hosts(fabric),
+            narrowings,
+            findings: self.findings(links()),
+            is_unwatched: !links().any(links_in_range::is_watched),
+            lacks_sweep: trunks().next().is_some() && !trunks().any(links_in_range::is_watched),
+            drawing,
+            layout,
+        })
+    }
+
+    /// The links that match the URL's job, switch and bundle filters, whatever their health.
+    fn narrow(&self, blocks: &Blocks) -> HttpResult<(Vec<LinkIndex>, Vec<ActiveFilter>)> {
+        let (frame, fabric) = (&self.frame, &*self.survey.fabric_window.fabric);
+        let mut links: Vec<_> = (0..fabric.links.len()).filter(|at| self.survey.shows(&fabric.links[*at])).collect();
+        let mut narrowings = Vec::new();
+        if let Some(job) = &self.job {
+            let (used, note) = job_links::of(fabric, job);
+            links.retain(|at| used.contains(at));
+            narrowings.push(ActiveFilter::to_job(frame, job, note));
+        }
+        if let Some(name) = frame.parameter("switch") {
+            let switch = blocks.layout.switches.iter().find(|it| it.name == name || it.id.to_string() == name);
+            let switch =
+                switch.ok_or_else(|| HttpError::not_found(format!("there is no switch {name:.80?} in this time")))?;
+            links.retain(|at| fabric.links[*at].switches().any(|(id, _)| id == switch.id));
+            let url = Some(frame.switch_url(&switch.id.to_string()));
+            let note = format!("The links of this switch in tier {}.", switch.tier);
+            narrowings.push(ActiveFilter { key: "switch", name: switch.name.clone(), url, note });
+        }
+        if let Some(key) = frame.parameter("bundle") {
+            let bundle = blocks.find(key);
+            let note = match bundle {
+                Some((block, reach)) => {
+                    let names: Vec<_> = blocks.switches(block).map(|switch| short_name(&switch.name)).collect();
+                    let span =
+                        if let [first, .., last] = names[..] { format!("{first} to {last}") } else { names.concat() };
+                    let kind = blocks::tier_name(blocks.all[block].tier, names.len());
+                    format!("The {}s of {} {kind}: {span}.", reach.names().1, names.len())
+                }
+                None if key == LOOSE => "Host ports whose far end is unknown.".into(),
+                None => return Err(HttpError::not_found(format!("the fabric has no bundle {key:.80?} in this time"))),
+            };
+            links.retain(|at| blocks.bundle_of(&fabric.links[*at]) == bundle);
+            narrowings.push(ActiveFilter { key: "bundle", name: "One bundle".into(), url: None, note });
+        }
+        Ok((links, narrowings))
+    }
+
+    fn by_time(&self, cells: &[Option<Cell>]) -> HttpResult<Drawing> {
+        let Request { survey, frame, gauge, .. } = self;
+        let shown =
+            survey.fabric_window.fabric.links.iter().zip(cells).filter_map(|(link, cell)| Some((link, (*cell)?)));
+        let per_page = if frame.parameter("switch").is_some() { LINKS_PER_SWITCH_PAGE } else { LINKS_PER_PAGE };
+        let paging = Paging::new(self.wanted.page.unwrap_or(1), per_page, shown.clone().count());
+        let rows = paging.rows();
+        let links = if self.wanted.layer == Layer::Errors {
+            survey.worst_first(shown.map(|(link, _)| link), rows.end)
+        } else {
+            let rank = |link, cell: Cell| (!cell.is_bad() && !links_in_range::is_watched(link), Reverse(cell.weight()));
+            links_in_range::first(shown.map(|(link, cell)| (rank(link, cell), link)).collect(), rows.end)
+        };
+        let links = &links[rows];
+        let flows = Handle::current().block_on(gauge.flows(self.app, survey, links))?;
+        let heatmap = survey.heatmap_of(frame, self.wanted.layer, links, |link| gauge.row(survey, link, &flows));
+        let run = self.job.as_ref().and_then(|job| job.run.span(frame.now).intersection(survey.grid.span()));
+        Ok(Drawing::Time(Heatmap { run, ..heatmap }, paging))
+    }
+
+    fn findings<'a>(&self, links: impl Iterator<Item = &'a Link>) -> Vec<Finding> {
+        let survey = self.survey;
+        let faulty = links.filter(|link| matches!(survey.health_then(link), Some(Health::Down | Health::Degraded)));
+        let finding = |link: &Link| {
+            let (health, reason) = survey.judgement(link)?;
+            Some(Finding { id: link.id, name: link.name(), health, reason })
+        };
+        survey.worst_first(faulty, MOST_FINDINGS).into_iter().filter_map(finding).collect()
+    }
+}

@@ -1,0 +1,110 @@
+//! The pages' routes: they gather a view model and hand it to `fabricwatch-web`.
+
+mod array;
+mod cables;
+mod cells;
+mod diagnose;
+mod fabric;
+mod incidents;
+mod job;
+mod jobs;
+mod link_summary;
+mod links_in_range;
+mod login;
+mod overview;
+mod part;
+mod receivers;
+mod request;
+mod search;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode, Uri, header};
+use axum::middleware::{from_fn_with_state, map_response_with_state};
+use axum::response::{Html, IntoResponse, Response};
+use axum::routing::{get, post};
+use fabricwatch_core::model::Role;
+use fabricwatch_web::{ErrorPage, Frame, LoginPage, Page};
+
+use crate::http::extract::Id;
+use crate::http::{HttpError, HttpResult, auth};
+use crate::services::App;
+
+pub fn router(app: &Arc<App>) -> Router<Arc<App>> {
+    let guard = |role: Role| from_fn_with_state((app.clone(), role), auth::require);
+    let read = Router::new()
+        .route("/", get(overview::show))
+        .route("/cables", get(cables::show))
+        .route("/cables.csv", get(cables::export))
+        .route("/links/{id}", get(part::link))
+        .route("/hosts/{name}", get(part::host))
+        .route("/switches/{id}", get(part::switch))
+        .route("/incidents", get(incidents::list))
+        .route("/incidents/{id}", get(incidents::show))
+        .route("/receivers", get(receivers::show))
+        .route("/search", get(search::show))
+        .route("/fabric", get(fabric::show))
+        .route("/diagnose", get(diagnose::show).post(diagnose::submit))
+        .route("/arrays/{id}", get(array::show))
+        .route("/jobs", get(jobs::show))
+        .route("/jobs/{id}/ticket", get(job::ticket))
+        .route("/jobs/{id}", get(job::show));
+    let admin = Router::new()
+        .route("/incidents/{id}/acknowledgement", post(incidents::acknowledge))
+        .route("/silences", post(incidents::silence))
+        .route("/silences/{id}/end", post(incidents::end_silence))
+        .route("/cables/{id}/replacement", post(cables::replace))
+        .route("/receivers/{name}/test", post(receivers::test))
+        .route("/jobs/{id}/ruling", post(job::overrule))
+        .route("/jobs/{id}/ruling/withdraw", post(job::withdraw));
+    read.route_layer(guard(Role::Read))
+        .merge(admin.route_layer(guard(Role::Admin)))
+        .route("/login", get(login::show).post(login::submit))
+        .route("/logout", post(login::log_out))
+        .route("/assets/{id}", get(asset))
+        .route_layer(map_response_with_state(app.clone(), show_error))
+}
+
+/// A browser gets a page, and a program JSON.
+pub async fn not_found(State(app): State<Arc<App>>, uri: Uri, headers: HeaderMap) -> Response {
+    let accepted = headers.get(header::ACCEPT).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    if accepted.starts_with("text/html") && !uri.path().starts_with("/api/") {
+        show_error(State(app), uri, HttpError::not_found("there is no such page").into_response()).await
+    } else {
+        HttpError::not_found("there is no such route").into_response()
+    }
+}
+
+/// The frame for pages that need no login.
+fn bare_frame(app: &App) -> Frame {
+    Frame { base: app.settings.base_path(), now: app.clock.now(), ..Frame::default() }
+}
+
+fn render(page: &impl Page) -> HttpResult<Html<String>> {
+    Ok(Html(page.render().map_err(anyhow::Error::from)?))
+}
+
+/// An asset's address changes with its content, so a browser may keep it.
+async fn asset(Id(name): Id) -> HttpResult<impl IntoResponse> {
+    let (kind, bytes) = fabricwatch_web::asset(&name).ok_or_else(|| HttpError::not_found("there is no such file"))?;
+    Ok(([(header::CONTENT_TYPE, kind), (header::CACHE_CONTROL, "max-age=31536000, immutable")], bytes))
+}
+
+/// Turns an error's JSON into a page with the same status. Whoever is not logged in gets the form in place.
+async fn show_error(State(app): State<Arc<App>>, uri: Uri, response: Response) -> Response {
+    let Some(HttpError { status, message }) = response.extensions().get().cloned() else { return response };
+    let frame = bare_frame(&app);
+    let page = if status == StatusCode::UNAUTHORIZED {
+        let next = uri.path_and_query().map_or("/", |target| target.as_str()).to_owned();
+        render(&LoginPage { frame, next, problem: None })
+    } else {
+        let title = status.canonical_reason().unwrap_or_default().into();
+        render(&ErrorPage { frame, status: status.as_u16(), title, message })
+    };
+    let (mut head, _) = response.into_parts();
+    head.headers.remove(header::CONTENT_TYPE);
+    head.headers.remove(header::CONTENT_LENGTH);
+    (head, page).into_response()
+}

@@ -1,0 +1,169 @@
+//! Traffic, congestion and errors over time, at one port or summed over many.
+
+use std::collections::{HashMap, HashSet};
+
+use fabricwatch_core::links::LinkEnd;
+use fabricwatch_core::model::{MINUTE, Millis, Signal, Span, Time};
+use fabricwatch_core::telemetry::{Flow, PortHistory, PortId, PortVersion};
+use fabricwatch_web::{Chart, ChartRow, Place, Series, Unit};
+
+use super::LinkSelection;
+use crate::services::App;
+
+/// One value for each column, or `None` where nothing was measured.
+type Values = Vec<Option<f64>>;
+/// A line's name, the signal that a port must count, and how much of it a flow holds in the chart's unit.
+type Measure = (&'static str, Signal, fn(&Flow) -> f64);
+
+const BITS: &[Measure] = &[
+    ("Sent", Signal::SentData, |flow| 8.0 * flow.sent_bytes as f64),
+    ("Received", Signal::ReceivedData, |flow| 8.0 * flow.received_bytes as f64),
+];
+const PACKETS: &[Measure] = &[("Received", Signal::ReceivedPackets, |flow| flow.received_packets as f64)];
+const CONGESTION: [(&str, Unit, &[Measure]); 3] = [
+    ("Congestion", Unit::PerSecond("ticks"), &[("Waiting to send", Signal::SendWait, |flow| flow.wait_ticks as f64)]),
+    (
+        "Pauses",
+        Unit::Percent,
+        &[
+            ("Paused", Signal::PauseTime, |flow| flow.paused_us as f64 / 1e4),
+            ("Pausing its peer", Signal::PausingTime, |flow| flow.pausing_us as f64 / 1e4),
+        ],
+    ),
+    (
+        "Congestion notices",
+        Unit::PerSecond("packets"),
+        &[
+            ("ECN and CNP", Signal::CongestionNotices, |flow| flow.congestion_notices as f64),
+            ("Pause frames", Signal::PauseFrames, |flow| flow.pause_frames as f64),
+        ],
+    ),
+];
+
+pub struct Readings<'a> {
+    selection: &'a LinkSelection,
+    flows: HashMap<PortId, Vec<Flow>>,
+    counted: HashSet<(PortId, Signal)>,
+}
+
+impl<'a> Readings<'a> {
+    pub async fn load(app: &App, selection: &'a LinkSelection, ends: &[&LinkEnd]) -> anyhow::Result<Readings<'a>> {
+        let (ports, grid) = (ends.iter().flat_map(|end| &end.watchers).copied().collect(), selection.grid);
+        let mut flows: HashMap<PortId, Vec<Flow>> = HashMap::new();
+        for (port, bucket, flow) in crate::state::window::flows_by(&app.cache, &ports, grid.span(), grid.step()).await?
+        {
+            // An old bucket may be wider than a column, and gives its rate to each.
+            let starts = (bucket.from.0..=bucket.to.0).step_by(grid.step().max(MINUTE) as usize);
+            for column in starts.filter_map(|start| grid.column_at(Time(start))) {
+                flows.entry(port).or_insert_with(|| vec![Flow::default(); grid.columns().count()])[column] += flow;
+            }
+        }
+        let (live, mut counted) = (app.cache.read(), HashSet::new());
+        for (port, latest) in ports.iter().filter_map(|port| Some((*port, live.latest.get(port)?))) {
+            let counting = latest.values().filter(|(counter, value)| !counter.is_saturated(*value));
+            counted.extend(counting.map(|(counter, _)| (port, counter.signal())));
+        }
+        Ok(Readings { selection, flows, counted })
+    }
+
+    /// Traffic and errors add up over several ends, and congestion is that of the worst.
+    pub fn row(&self, place: Place, ends: &[&LinkEnd]) -> ChartRow {
+        let chart = |title: &str, unit, series: Vec<Series>| Chart {
+            title: title.into(),
+            unit,
+            grid: self.selection.grid,
+            series,
+        };
+        let lines = |measures: &[Measure], join: fn(f64, f64) -> f64| -> Vec<Series> {
+            let series = |(name, signal, amount): &Measure| Series {
+                name,
+                is_marks: false,
+                values: self.joined(ends, join, |id, port| self.rates(id, port, *signal, *amount)),
+            };
+            measures.iter().map(series).filter(Series::is_measured).collect()
+        };
+        let (bits, packets) = (lines(BITS, sum), lines(PACKETS, sum));
+        let mut charts = vec![if bits.is_empty() && !packets.is_empty() {
+            chart("Traffic", Unit::PerSecond("packets"), packets)
+        } else {
+            chart("Traffic", Unit::BitsPerSecond, bits)
+        }];
+        for (title, unit, measures) in CONGESTION {
+            let title = if ends.len() > 1 { format!("{title}, worst port") } else { title.into() };
+            charts
+                .extend(Some(chart(&title, unit, lines(measures, f64::max))).filter(|chart| !chart.series.is_empty()));
+        }
+        if charts.len() == 1 {
+            charts.push(chart(CONGESTION[0].0, CONGESTION[0].1, Vec::new()));
+        }
+        let counts = |name, wanted: fn(Signal) -> bool| Series {
+            name,
+            is_marks: wanted(Signal::LinkDowns),
+            values: self.joined(ends, sum, |id, port| self.counts(id, port, wanted)),
+        };
+        let errors =
+            [counts("Damage", Signal::is_link_error), counts("Link downs", |signal| signal == Signal::LinkDowns)];
+        charts.push(chart("Errors", Unit::Count, errors.into_iter().filter(Series::is_measured).collect()));
+        ChartRow { place, is_watched: ends.iter().any(|end| !end.watchers.is_empty()), charts }
+    }
+
+    /// Combines the values of several ends with `join`. If two sources monitor one port, the higher value is used.
+    fn joined(
+        &self,
+        ends: &[&LinkEnd],
+        join: fn(f64, f64) -> f64,
+        of: impl Fn(PortId, &PortHistory) -> Values,
+    ) -> Values {
+        let nothing = || vec![None; self.selection.grid.columns().count()];
+        let of_end = |end: &&LinkEnd| {
+            let each = end.watchers.iter().filter_map(|id| Some(of(*id, self.selection.seen.ports.get(id)?)));
+            each.fold(nothing(), |all, values| merged(all, values, f64::max))
+        };
+        ends.iter().map(of_end).fold(nothing(), |all, values| merged(all, values, join))
+    }
+
+    /// How long in this column the port was monitored in a state that satisfies `is_able`.
+    fn watched(&self, port: &PortHistory, column: Span, is_able: impl Fn(&PortVersion) -> bool) -> Millis {
+        let Some(reporter) = self.selection.seen.reporters.get(&port.reporter) else { return 0 };
+        let able = port.versions_in(column).filter(|(_, version)| !version.info.gone && is_able(version));
+        able.flat_map(|(held, _)| reporter.coverage.within(held)).map(Span::length).sum()
+    }
+
+    fn rates(&self, id: PortId, port: &PortHistory, signal: Signal, amount: fn(&Flow) -> f64) -> Values {
+        let rate = |(index, column): (usize, Span)| {
+            let flow = self.flows.get(&id).map(|flows| flows[index]).unwrap_or_default();
+            let watched =
+                (self.watched(port, column, |version| version.reads_counters) as f64).max(flow.watched_ms as f64);
+            let is_measured = watched > 0.0 && (amount(&flow) > 0.0 || self.counted.contains(&(id, signal)));
+            is_measured.then(|| amount(&flow) * 1000.0 / watched)
+        };
+        self.selection.grid.columns().enumerate().map(rate).collect()
+    }
+
+    /// The errors in each column. A column is zero only if none of these counters was saturated, and `None` otherwise.
+    fn counts(&self, id: PortId, port: &PortHistory, wanted: fn(Signal) -> bool) -> Values {
+        let grid = self.selection.grid;
+        let is_stuck =
+            |name: &String| fabricwatch_core::model::Counter::named(name).is_some_and(|it| wanted(it.signal()));
+        let has_counter = self.counted.iter().any(|(port, signal)| *port == id && wanted(*signal));
+        let is_able = |version: &PortVersion| version.reads_counters && !version.saturated.iter().any(is_stuck);
+        let mut values: Values = grid
+            .columns()
+            .map(|column| (has_counter && self.watched(port, column, is_able) > 0).then_some(0.0))
+            .collect();
+        for rise in port.rises_in(grid.span()).filter(|rise| wanted(rise.counter.signal())) {
+            if let Some(column) = grid.column_at(rise.span.to) {
+                *values[column].get_or_insert(0.0) += rise.amount as f64;
+            }
+        }
+        values
+    }
+}
+
+fn sum(a: f64, b: f64) -> f64 {
+    a + b
+}
+
+fn merged(a: Values, b: Values, join: fn(f64, f64) -> f64) -> Values {
+    a.into_iter().zip(b).map(|(a, b)| a.into_iter().chain(b).reduce(join)).collect()
+}

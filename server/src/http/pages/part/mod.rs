@@ -1,0 +1,194 @@
+//! `/links/ID`, `/hosts/NAME` and `/switches/ID`: one part of the fabric.
+
+mod charts;
+mod events;
+mod jobs;
+mod selection;
+mod setup;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::response::Html;
+use fabricwatch_core::links::{Fabric, Link, LinkEnd, health};
+use fabricwatch_core::model::Hostlist;
+use fabricwatch_core::topology::{NodeId, NodeKind};
+use fabricwatch_web::{ChartRow, Frame, LinkLine, PartPage, Place};
+pub use selection::LinkSelection;
+
+use super::render;
+use super::request::{PageRequest, range};
+use crate::http::api::cables;
+use crate::http::extract::Id;
+use crate::http::{HttpError, HttpResult};
+use crate::services::App;
+use crate::services::cables::{Worklist, current_fabric};
+
+const DEFAULT_RANGE: &str = "24h";
+/// More would make the page heavy. Each link's own page has the rest.
+const MOST_CHARTED_PORTS: usize = 12;
+
+/// What a page is about.
+enum Subject {
+    Link,
+    Host(String),
+    /// The chips of one chassis can share a name.
+    Switch(BTreeSet<NodeId>),
+}
+
+impl Subject {
+    fn has(&self, end: &LinkEnd) -> bool {
+        match self {
+            Subject::Link => true,
+            Subject::Host(host) => end.kind == NodeKind::Adapter && end.end.node == *host,
+            Subject::Switch(chips) => {
+                end.kind == NodeKind::Switch && end.node.is_some_and(|node| chips.contains(&node))
+            }
+        }
+    }
+}
+
+pub fn place(frame: &Frame, end: &LinkEnd) -> Place {
+    let url = match (end.kind, end.node) {
+        (NodeKind::Adapter, _) => Some(frame.host_url(&end.end.node)),
+        (NodeKind::Switch, Some(node)) => Some(frame.switch_url(&node.to_string())),
+        _ => None,
+    };
+    Place { name: end.end.to_string(), url }
+}
+
+pub async fn link(
+    State(app): State<Arc<App>>,
+    PageRequest(frame): PageRequest,
+    Id(asked): Id,
+) -> HttpResult<Html<String>> {
+    let (id, fabric) = (cables::find(&app, &asked).await?, current_fabric(&app).await?);
+    let index = fabric.links.iter().position(|link| link.id == id);
+    let index = index.ok_or_else(|| HttpError::not_found("this link has left the fabric"))?;
+    let link = &fabric.links[index];
+    let mut page = page(&app, frame, &fabric, vec![index], &Subject::Link).await?;
+    (page.kind, page.name) = ("Link", link.name());
+    page.cable = Worklist::entry(&app, link).await?.map(|cable| super::cables::row(&page.frame, link, cable));
+    page.facts.extend(link.rate.as_ref().map(|rate| ("Speed", rate.to_string())));
+    page.facts.extend(link.missing_since.map(|since| ("Missing since", since.to_string())));
+    page.facts.push(("ID", id.to_string()));
+    render(&page)
+}
+
+pub async fn host(
+    State(app): State<Arc<App>>,
+    PageRequest(frame): PageRequest,
+    Id(asked): Id,
+) -> HttpResult<Html<String>> {
+    let fabric = current_fabric(&app).await?;
+    let is_reporter = app.cache.read().seen.reporters.contains_key(&*asked);
+    let name = if is_reporter { Some(&*asked) } else { fabric.hosts.resolve(&asked) };
+    let name = name.ok_or_else(|| HttpError::not_found(format!("no single host is known as {asked:?}")))?;
+    let mut page = page(&app, frame, &fabric, fabric.links_of_host(name).into(), &Subject::Host(name.into())).await?;
+    (page.kind, page.name) = ("Host", name.into());
+    page.facts = setup::host_facts(&app.cache.read().seen, name);
+    render(&page)
+}
+
+pub async fn switch(
+    State(app): State<Arc<App>>,
+    PageRequest(frame): PageRequest,
+    Id(asked): Id,
+) -> HttpResult<Html<String>> {
+    let (fabric, guid) = (current_fabric(&app).await?, asked.parse::<NodeId>().ok());
+    let ends = || fabric.links.iter().flat_map(Link::switches);
+    let mut found: Vec<_> = ends().filter(|(_, end)| end.end.node.eq_ignore_ascii_case(asked.trim())).collect();
+    if found.is_empty() {
+        found.extend(ends().filter(|(node, _)| Some(*node) == guid));
+    }
+    let unknown = || {
+        HttpError::not_found(format!(
+            "no switch has the name or GUID {asked:?}: switches come from an imported topology"
+        ))
+    };
+    let (_, first) = *found.first().ok_or_else(unknown)?;
+    let chips: BTreeSet<NodeId> = found.iter().map(|(node, _)| *node).collect();
+    let links: BTreeSet<_> = chips.iter().flat_map(|chip| fabric.links_of_switch(*chip)).copied().collect();
+    let mut page = page(&app, frame, &fabric, links.into_iter().collect(), &Subject::Switch(chips.clone())).await?;
+    (page.kind, page.name) = ("Switch", first.end.node.clone());
+    if chips.len() > 1 {
+        page.facts.push(("Chips with this name", chips.len().to_string()));
+    } else if first.end.port_name.is_none() {
+        page.facts.extend(first.node.map(|guid| ("GUID", guid.to_string())));
+        page.facts.extend(first.lid.map(|lid| ("LID", lid.to_string())));
+    }
+    let hosts: BTreeSet<_> = chips.iter().flat_map(|chip| hosts_on(&fabric, *chip)).collect();
+    page.facts.extend((!hosts.is_empty()).then(|| ("Hosts", Hostlist::fold(hosts))));
+    render(&page)
+}
+
+fn hosts_on(fabric: &Fabric, switch: NodeId) -> impl Iterator<Item = &str> {
+    fabric.links_of_switch(switch).iter().filter_map(|index| fabric.links[*index].host())
+}
+
+/// Builds the page, except for its kind, name and facts.
+async fn page(
+    app: &Arc<App>,
+    frame: Frame,
+    fabric: &Arc<Fabric>,
+    mut links: Vec<usize>,
+    subject: &Subject,
+) -> HttpResult<PartPage> {
+    let (range, now) = (range(&frame, DEFAULT_RANGE)?, frame.now);
+    let own_end = |index: usize| fabric.links[index].ends.iter().position(|end| subject.has(end)).unwrap_or(0);
+    links.sort_by_key(|index| &fabric.links[*index].ends[own_end(*index)].end);
+    // A port that is on no link can still have events and saturated counters.
+    let unlinked = match subject {
+        Subject::Host(host) => app.cache.read().seen.ports_of(host).map(|(id, _)| id).collect(),
+        _ => Vec::new(),
+    };
+    let sight = LinkSelection::load(app, fabric.clone(), links, unlinked, range.span(now)).await?;
+    let line = |index: &usize| {
+        let (link, own) = (&fabric.links[*index], own_end(*index));
+        let judged = health(link, &app.cache.read().seen, now, &app.config().thresholds);
+        LinkLine {
+            id: link.id,
+            near: link.ends[own].end.to_string().trim_start_matches(&link.ends[own].end.node).trim().into(),
+            far: link.ends.get(1 - own).map(|end| place(&frame, end)),
+            rate: link.rate.as_ref().map(ToString::to_string),
+            health: judged.health,
+            reasons: judged.reasons,
+            is_retired: link.remarks.retired,
+        }
+    };
+    let lines = sight.indices.iter().map(line).collect();
+    let ends: Vec<&LinkEnd> = sight.links().flat_map(|link| &link.ends).filter(|end| subject.has(end)).collect();
+    let readings = charts::Readings::load(app, &sight, &ends).await?;
+    let charts = match subject {
+        Subject::Switch(_) => vec![readings.row(Place { name: "All its ports".into(), url: None }, &ends)],
+        _ => {
+            let row = |end: &&LinkEnd| -> ChartRow { readings.row(place(&frame, end), &[end]) };
+            ends.iter().take(MOST_CHARTED_PORTS).map(row).collect()
+        }
+    };
+    let jobs = jobs::crossing(app, &sight, subject).await?;
+    let events = sight.seen.reporters.values().flat_map(|agent| agent.events_in(sight.span));
+    let ids = events.filter_map(|event| event.job.clone()).collect();
+    let tasks = app.store.task_labels(ids).await?;
+    let is_simulated = sight.is_simulated() || jobs.rows.iter().any(|row| row.job.run.simulated);
+    let heatmap = sight.heatmap(app, &frame, true).await?;
+    let live = app.cache.read();
+    Ok(PartPage {
+        kind: "",
+        name: String::new(),
+        facts: Vec::new(),
+        cable: None,
+        lines,
+        uncharted: if matches!(subject, Subject::Host(_)) { ends.len() - charts.len() } else { 0 },
+        charts,
+        heatmap,
+        happenings: events::of(&sight, subject, &tasks),
+        jobs,
+        oddities: setup::oddities(&live, &sight, subject, now),
+        stuck: setup::stuck_counters(&live, &sight),
+        sources: setup::sources(&live.seen, &sight, subject, now),
+        frame: Frame { simulated: is_simulated, ..frame },
+        range,
+    })
+}

@@ -1,0 +1,84 @@
+//! One running server: its services, and the background tasks that drive them.
+
+pub mod reload;
+mod tasks;
+
+use std::ops::Deref;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use fabricwatch_core::model::{Millis, SECOND};
+use tokio::sync::Mutex;
+use tokio::time::Instant;
+
+use crate::platform::Clock;
+use crate::platform::secrets::random_secret;
+use crate::services::App;
+use crate::services::alerts::Evaluator;
+use crate::services::jobs::HealthyJobs;
+use crate::services::notify::DeliveryTasks;
+use crate::settings::Settings;
+
+const LEASE: Millis = 15 * SECOND;
+
+/// The services, with what the background tasks keep between their runs.
+pub struct Instance {
+    app: Arc<App>,
+    lease_holder: String,
+    is_leader: AtomicBool,
+    evaluator: Mutex<Evaluator>,
+    pub(crate) healthy_jobs: HealthyJobs,
+    deliveries: Mutex<DeliveryTasks>,
+    next_checkpoint: Mutex<Instant>,
+}
+
+impl Deref for Instance {
+    type Target = Arc<App>;
+
+    fn deref(&self) -> &Arc<App> {
+        &self.app
+    }
+}
+
+impl Instance {
+    pub async fn open(settings: Settings, clock: Clock) -> anyhow::Result<Arc<Instance>> {
+        let app = App::open(settings, clock).await?;
+        Ok(Arc::new(Instance {
+            // One machine owns a SQLite file, so a restarted server need not wait for its old lease to run out.
+            lease_holder: if app.store.file().is_some() { "this machine".into() } else { random_secret()? },
+            is_leader: AtomicBool::new(false),
+            evaluator: Evaluator::new(app.clock.now()).into(),
+            healthy_jobs: HealthyJobs::default(),
+            deliveries: Mutex::default(),
+            next_checkpoint: (Instant::now() + tasks::CHECKPOINT_INTERVAL).into(),
+            app,
+        }))
+    }
+
+    /// Lets another server take over at once, and closes the database.
+    pub(crate) async fn close(&self) {
+        _ = self.store.release_lease(&self.lease_holder).await;
+        self.store.close().await;
+    }
+
+    async fn renew_lease(&self) -> anyhow::Result<()> {
+        let now = self.clock.now();
+        let outcome = self.store.hold_lease(&self.lease_holder, now, now + LEASE).await;
+        let is_held = matches!(outcome, Ok(true));
+        if is_held && !self.is_leader.load(Ordering::Relaxed) {
+            // Agents need time to reconnect after an outage or another server's death, and do not count as silent yet.
+            *self.evaluator.lock().await = Evaluator::new(now);
+        }
+        if matches!(outcome, Ok(false)) {
+            // Another server measures the database now.
+            *self.metrics.usage.lock() = None;
+        }
+        self.is_leader.store(is_held, Ordering::Relaxed);
+        *self.metrics.leased_until.lock() = is_held.then_some(now + LEASE);
+        outcome.map(drop)
+    }
+
+    fn holds_lease(&self) -> bool {
+        self.metrics.leased_until.lock().is_some_and(|until| self.clock.now() <= until)
+    }
+}

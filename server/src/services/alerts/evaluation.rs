@@ -1,0 +1,93 @@
+//! Feeds the alert rules from the cache and the store, and saves the resulting changes to incidents.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use fabricwatch_core::alerts::affected::RecentJobs;
+use fabricwatch_core::alerts::finding::Rule;
+use fabricwatch_core::alerts::lifecycle::{Change, IncidentPlanner};
+use fabricwatch_core::alerts::rules::{DiagnosisBrief, TroubledJob};
+use fabricwatch_core::model::{MINUTE, Millis, SECOND, Span, Time};
+use fabricwatch_store::{JobFilter, JobKey, Page};
+
+use super::change_tracker::ChangeTracker;
+use crate::services::App;
+
+/// After a server restart, agents reconnect and send their backlogs within this time.
+const CATCHING_UP: Millis = MINUTE;
+/// A job that ended longer ago than this raises no alert and is not attached to an incident.
+const RECENT: Millis = 5 * MINUTE;
+/// While there are findings, the list of recent jobs is reloaded this often, and also for each new finding.
+const JOBS_LAST: Millis = 4 * SECOND;
+
+/// The state kept between evaluations. All of it can be recomputed.
+pub struct Evaluator {
+    started: Time,
+    watch: ChangeTracker,
+    recent_jobs: (Time, RecentJobs),
+    /// Cached by job, with the diagnosis's summary: a different summary means that the entry is stale.
+    briefs: HashMap<JobKey, (Option<String>, Arc<DiagnosisBrief>)>,
+}
+
+impl Evaluator {
+    pub fn new(started: Time) -> Evaluator {
+        Evaluator { started, watch: ChangeTracker::default(), recent_jobs: Default::default(), briefs: HashMap::new() }
+    }
+
+    async fn troubled_jobs(&mut self, app: &App, now: Time) -> anyhow::Result<Vec<TroubledJob>> {
+        let (mut troubled, mut briefs) = (Vec::new(), HashMap::new());
+        for (key, listed) in app.store.troubled_jobs(now - RECENT).await? {
+            let brief = match self.briefs.remove(&key).filter(|(summary, _)| *summary == listed.summary) {
+                Some((_, brief)) => brief,
+                None => Arc::new(app.store.diagnosis(key).await?.as_ref().map(DiagnosisBrief::of).unwrap_or_default()),
+            };
+            briefs.insert(key, (listed.summary.clone(), brief.clone()));
+            troubled.push(TroubledJob { listed, brief });
+        }
+        self.briefs = briefs;
+        Ok(troubled)
+    }
+}
+
+/// Evaluates the rules once.
+pub async fn evaluate(app: &App, evaluator: &mut Evaluator) -> anyhow::Result<()> {
+    let config = app.config();
+    let jobs = evaluator.troubled_jobs(app, app.clock.now()).await?;
+    let now = app.clock.now();
+    if let Some(span) = evaluator.watch.runs.due(now) {
+        // Agents of one name may report to different servers, so only the database knows them all.
+        evaluator.watch.runs.update(app.store.streams_sharing_a_host(span).await?, now);
+    }
+    let Some(round) = evaluator.watch.look(&app.cache.read(), &config, &jobs, now) else { return Ok(()) };
+    let firing = app.store.firing_alerts().await?;
+    let needs_jobs = round.findings.iter().any(|finding| finding.rule != Rule::AgentsSilent)
+        || firing.iter().any(|incident| incident.alert.scope.signs.leading_rule() == Some(Rule::QpErrorBurst));
+    if needs_jobs && (round.has_news || (now - evaluator.recent_jobs.0).abs() >= JOBS_LAST) {
+        let recent = JobFilter { during: Some(Span::at(now).widened(RECENT, MINUTE)), ..JobFilter::default() };
+        let listed = app.store.jobs_where(&recent, Page::first(u32::MAX)).await?.items;
+        evaluator.recent_jobs = (now, RecentJobs::new(listed));
+    }
+    let (watch, is_waiting) = (&evaluator.watch, round.is_waiting());
+    let planner = IncidentPlanner {
+        now,
+        is_catching_up: now - evaluator.started < CATCHING_UP,
+        rules: &config.rules,
+        fabric: &watch.fabric,
+        links: watch.troubled_links(),
+        jobs: &evaluator.recent_jobs.1,
+    };
+    let changes = planner.plan(&firing, round.findings);
+    if !changes.is_empty() {
+        let mut writing = app.store.write().await?;
+        for change in changes {
+            match change {
+                Change::Open { alert, span } => _ = writing.fire(&alert, span.from, span.to).await?,
+                Change::Update { id, alert, last_seen } => writing.see_again(id, &alert, last_seen).await?,
+                Change::Resolve { id } => _ = writing.resolve(id, now).await?,
+            }
+        }
+        writing.commit().await?;
+    }
+    evaluator.watch.finish_round(is_waiting, now);
+    Ok(())
+}

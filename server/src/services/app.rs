@@ -1,0 +1,72 @@
+//! One running server's parts.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use fabricwatch_store::Store;
+use tokio::sync::Notify;
+
+use crate::platform::Clock;
+use crate::services::access::Tokens;
+use crate::services::counters::Metrics;
+use crate::services::ingest::Ingest;
+use crate::settings::{Config, Settings};
+use crate::state::Cache;
+use crate::state::ranking::{self, RankedLinks};
+
+pub struct App {
+    pub(crate) settings: Settings,
+    config: parking_lot::RwLock<Arc<Config>>,
+    pub(crate) clock: Clock,
+    pub(crate) store: Store,
+    pub(crate) cache: Arc<Cache>,
+    pub(crate) ingest: Ingest,
+    pub(crate) tokens: Tokens,
+    pub(crate) token_file: PathBuf,
+    pub(crate) metrics: Metrics,
+    /// Signalled when this server adds to the outbox.
+    pub(crate) enqueued: Notify,
+}
+
+impl App {
+    pub async fn open(settings: Settings, clock: Clock) -> anyhow::Result<Arc<App>> {
+        let store = Store::open(&settings.database).await?;
+        let token_file = settings
+            .token_file
+            .clone()
+            .unwrap_or_else(|| store.file().unwrap_or("fabricwatch".as_ref()).with_added_extension("tokens"));
+        let cache = Arc::new(Cache::load(store.clone(), clock.clone(), settings.adaptive_routing).await?);
+        Ok(Arc::new(App {
+            tokens: Tokens::establish(&store, &settings.tokens, &token_file, clock.now()).await?,
+            ingest: Ingest::start(store.clone(), cache.clone()),
+            metrics: Metrics::new(clock.now())?,
+            enqueued: Notify::new(),
+            config: Arc::new(Config { thresholds: settings.thresholds, ..Config::default() }).into(),
+            settings,
+            clock,
+            store,
+            token_file,
+            cache,
+        }))
+    }
+
+    pub(crate) fn config(&self) -> Arc<Config> {
+        self.config.read().clone()
+    }
+
+    pub(crate) fn ranked_links(&self) -> RankedLinks {
+        ranking::ranked(&self.cache, &self.config().thresholds)
+    }
+
+    pub(crate) fn configure(&self, config: Config) {
+        *self.config.write() = Arc::new(config);
+    }
+
+    /// Loads this settings file. If it is invalid, the current settings stay.
+    pub fn reload(&self, path: &std::path::Path) -> anyhow::Result<()> {
+        let loaded = Config::load(path);
+        self.metrics.config_is_current.set(loaded.is_ok().into());
+        self.configure(loaded?);
+        Ok(())
+    }
+}

@@ -1,0 +1,221 @@
+//! Makes agents' uploads durable, many to a commit, and each batch once. It only writes: caches follow the journal.
+
+mod admission;
+pub mod sweep;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use admission::AdmissionQueue;
+use anyhow::Context;
+use fabricwatch_core::model::{MINUTE, Millis, SECOND, Time};
+use fabricwatch_core::wire::{Receipt, Upload};
+use fabricwatch_store::{Commit, Entry, ReadingRows, Received, Store, Stream, Streams};
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::{Instant, timeout_at};
+
+use crate::services::job_output::save_followed;
+use crate::state::Cache;
+
+pub const QUEUE_LENGTH: usize = 4096;
+const UPLOADS_PER_COMMIT: usize = 512;
+/// Commits are costly, so a routine upload waits for others to share one: this long for each known agent.
+const WAIT_PER_AGENT: Duration = Duration::from_micros(500);
+const LONGEST_WAIT: Duration = Duration::from_millis(400);
+/// The largest error that a slow upload can cause in a measured clock offset.
+const LONGEST_UPLOAD: Millis = MINUTE;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error("the server is overloaded: try again shortly")]
+    Overloaded,
+    #[error("the database refused the write: {0}")]
+    NotStored(String),
+    #[error("{}", fabricwatch_store::DISK_IS_FULL)]
+    DiskFull,
+}
+
+struct Waiting {
+    upload: Upload,
+    arrived: Time,
+    due: Instant,
+    reply: oneshot::Sender<Result<Receipt, Refusal>>,
+}
+
+pub struct Ingest {
+    queue: mpsc::Sender<Waiting>,
+    pub backlog: AdmissionQueue,
+    pub bulky: AdmissionQueue,
+}
+
+impl Ingest {
+    pub fn start(store: Store, cache: Arc<Cache>) -> Ingest {
+        let (queue, mut waiting) = mpsc::channel(QUEUE_LENGTH);
+        tokio::spawn(async move {
+            while let Some(group) = next_group(&mut waiting).await {
+                // The next commit waits for the cache, so the cache never falls far behind.
+                if let Some(commit) = commit_and_reply(&store, group).await {
+                    cache.take_up(commit).await;
+                }
+            }
+        });
+        Ingest { queue, backlog: AdmissionQueue::for_backlog(), bulky: AdmissionQueue::for_live() }
+    }
+
+    pub fn waiting(&self) -> usize {
+        QUEUE_LENGTH - self.queue.capacity()
+    }
+
+    /// Returns once the upload is durable. `agents` is how many others it is worth waiting for.
+    pub async fn store(&self, upload: Upload, arrived: Time, agents: usize) -> Result<Receipt, Refusal> {
+        let wait = if is_routine(&upload) { LONGEST_WAIT.min(WAIT_PER_AGENT * agents as u32) } else { Duration::ZERO };
+        let ((reply, receipt), due) = (oneshot::channel(), Instant::now() + wait);
+        self.queue.try_send(Waiting { upload, arrived, due, reply }).map_err(|_| Refusal::Overloaded)?;
+        receipt.await.unwrap_or(Err(Refusal::Overloaded))
+    }
+}
+
+/// Whether the upload is a single reading with nothing that could raise an alert.
+fn is_routine(upload: &Upload) -> bool {
+    let [batch] = &upload.batches[..] else { return false };
+    let is_traffic = |reading| batch.error_changes(reading).next().is_none() && reading.snapshot.is_none();
+    let is_plain = batch.events.is_empty() && batch.kernel_lines.is_empty() && batch.output.is_empty();
+    is_plain && batch.jobs.is_empty() && batch.discovery.is_none() && batch.ports.iter().all(is_traffic)
+}
+
+async fn next_group(waiting: &mut mpsc::Receiver<Waiting>) -> Option<Vec<Waiting>> {
+    let mut group = vec![waiting.recv().await?];
+    let mut due = group[0].due;
+    while group.len() < UPLOADS_PER_COMMIT {
+        let next = match waiting.try_recv() {
+            Err(_) if Instant::now() < due => timeout_at(due, waiting.recv()).await.ok().flatten(),
+            next => next.ok(),
+        };
+        let Some(next) = next else { break };
+        due = due.min(next.due);
+        group.push(next);
+    }
+    Some(group)
+}
+
+async fn commit_and_reply(store: &Store, group: Vec<Waiting>) -> Option<Commit> {
+    let (uploads, replies): (Vec<_>, Vec<_>) =
+        group.into_iter().map(|each| ((each.upload, each.arrived), each.reply)).unzip();
+    match commit(store, uploads).await {
+        Ok((receipts, commit)) => {
+            replies.into_iter().zip(receipts).for_each(|(reply, receipt)| _ = reply.send(Ok(receipt)));
+            commit
+        }
+        Err(error) if fabricwatch_store::note_full_disk(&error) => {
+            replies.into_iter().for_each(|reply| _ = reply.send(Err(Refusal::DiskFull)));
+            None
+        }
+        Err(error) => {
+            tracing::error!("cannot store readings: {error:#}");
+            replies.into_iter().for_each(|reply| _ = reply.send(Err(Refusal::NotStored(error.to_string()))));
+            None
+        }
+    }
+}
+
+async fn commit(store: &Store, uploads: Vec<(Upload, Time)>) -> anyhow::Result<(Vec<Receipt>, Option<Commit>)> {
+    let mut writing = store.write().await?;
+    let (mut receipts, mut entries, mut rows) = (Vec::new(), Vec::new(), ReadingRows::default());
+    let key = |upload: &Upload| (upload.stream.clone(), upload.host.clone());
+    let now = uploads.iter().map(|(_, arrived)| *arrived).max().unwrap_or_default();
+    let firsts: Streams =
+        uploads.iter().rev().map(|(upload, arrived)| (key(upload), first_of(upload, *arrived))).collect();
+    let mut streams = writing.streams(firsts).await?;
+    for (mut upload, arrived) in uploads {
+        let sent = upload.batches.len();
+        let stream = streams.get_mut(&key(&upload)).context("a stream was not stored")?;
+        if stream.received.is_empty() {
+            rows.add_host(&upload.host, upload.simulated);
+        }
+        admit(stream, &mut upload, arrived);
+        let Upload { host, simulated, mut batches, .. } = upload;
+        for batch in &mut batches {
+            rows.add_batch(&host, batch)?;
+            writing.add_processes(&host, batch).await?;
+            // Caches have no use for these, so they stay out of the journal.
+            if let Some(found) = batch.discovery.take() {
+                sweep::save_discovery(&mut writing, *found, simulated, batch.time).await?;
+            }
+            for job in std::mem::take(&mut batch.jobs) {
+                writing.put_job(&job.cluster, &job.id, &job.run, arrived).await?;
+            }
+            for output in std::mem::take(&mut batch.output) {
+                entries.extend(save_followed(&mut writing, output, simulated, arrived).await?);
+            }
+        }
+        receipts.push(Receipt { stored: batches.len(), repeated: sent - batches.len(), wants_snapshot: false });
+        if !batches.is_empty() {
+            entries.push(Entry::Readings { host, simulated, batches });
+        }
+    }
+    writing.add_readings(rows).await?;
+    writing.save_streams(&streams, now).await?;
+    let position = if entries.is_empty() { None } else { Some(writing.journal(&entries).await?) };
+    writing.commit().await?;
+    Ok((receipts, position.map(|position| Commit { position, entries })))
+}
+
+/// The initial state of the stream, if this upload is its first.
+fn first_of(upload: &Upload, arrived: Time) -> Stream {
+    let measured = arrived - upload.sent;
+    let clock_offset = if measured.abs() < 2 * SECOND { 0 } else { measured };
+    Stream { received: Received::default(), clock_offset, newest: Time(0) }
+}
+
+/// Drops the batches that are already stored, and shifts the others' times to the server's clock.
+fn admit(stream: &mut Stream, upload: &mut Upload, arrived: Time) {
+    stream.clock_offset = revised_offset(stream.clock_offset, arrived - upload.sent);
+    upload.batches.retain_mut(|batch| {
+        let is_newest = stream.received.highest() < Some(batch.seq);
+        // A batch cannot be newer than its arrival. If it seems so, it is from an earlier boot with another clock.
+        batch.shift(stream.clock_offset.min((arrived + 2 * SECOND) - batch.time));
+        if is_newest {
+            // Keep batches in order when the offset changes: agents send only changes, so one dated too early would be
+            // lost.
+            let behind = stream.newest - batch.time;
+            if (1..=LONGEST_UPLOAD).contains(&behind) {
+                batch.shift(behind + 1);
+            }
+            stream.newest = batch.time;
+        }
+        stream.received.insert(batch.seq)
+    });
+    stream.received.mark_received_below(upload.oldest_seq);
+}
+
+/// Updates the clock offset. A slow upload can only increase the measured offset, so an increase needs a wider margin.
+fn revised_offset(held: Millis, measured: Millis) -> Millis {
+    match measured.saturating_sub(held) {
+        difference if (-2 * SECOND..10 * SECOND).contains(&difference) => held,
+        _ if measured.abs() < 2 * SECOND => 0,
+        _ => measured,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fabricwatch_core::wire::Batch;
+
+    use super::*;
+
+    #[test]
+    fn a_slow_first_upload_leaves_batches_in_order() {
+        let mut stream = Stream { received: Received::default(), clock_offset: 3 * SECOND, newest: Time(0) };
+        let mut date = |seq, read, sent, arrived| {
+            let batches = vec![Batch { seq, time: Time(read), ..Batch::default() }];
+            let (id, host, sent) = ("a".to_owned(), "n1".to_owned(), Time(sent));
+            let mut upload = Upload { version: 1, stream: id, host, simulated: false, sent, oldest_seq: 0, batches };
+            admit(&mut stream, &mut upload, Time(arrived));
+            upload.batches[0].time.0
+        };
+        assert_eq!(date(1, 100_000, 100_000, 103_000), 103_000);
+        assert_eq!(date(3, 101_000, 103_100, 103_200), 103_001);
+        assert_eq!(date(4, 104_000, 104_000, 104_100), 104_000);
+        assert_eq!(date(2, 100_500, 105_000, 105_100), 100_500, "a late batch keeps its own time");
+    }
+}

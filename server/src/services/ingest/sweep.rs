@@ -1,0 +1,42 @@
+//! What is particular to a sweeper's batches.
+
+use std::collections::HashSet;
+
+use fabricwatch_core::model::{CounterMap, Time};
+use fabricwatch_core::telemetry::{Observations, PortId};
+use fabricwatch_core::topology::Discovery;
+use fabricwatch_core::topology::formats::Import;
+use fabricwatch_core::wire::{PortReading, Upload};
+use fabricwatch_store::WriteTransaction;
+
+use crate::services::topology::{self, Options};
+
+/// Cabling and routes count from when they were read, which after an outage is long before they arrive.
+pub async fn save_discovery(
+    writing: &mut WriteTransaction,
+    found: Discovery,
+    simulated: bool,
+    time: Time,
+) -> anyhow::Result<()> {
+    let cables = found.cables_after(&writing.latest_version().await?, time);
+    let import = Import { cables, routes: found.routes, ..Import::default() };
+    topology::write(writing, import, &Options { simulated, ..Options::default() }, time).await?;
+    Ok(())
+}
+
+/// Adds empty snapshots for known ports that a sweeper's first sweep did not see, or they would appear unchanged.
+pub fn add_ports_out_of_sight(upload: &mut Upload, seen: &Observations) {
+    let firsts = upload.batches.iter_mut().filter(|batch| batch.since.is_none());
+    for batch in firsts.filter(|batch| batch.host.as_ref().is_some_and(|info| info.sweeps)) {
+        let listed: HashSet<PortId> =
+            batch.ports.iter().map(|it| PortId::of(&upload.host, &it.device, it.port)).collect();
+        let unlisted = seen.ports_of(&upload.host).filter(|(id, _)| !listed.contains(id));
+        batch.ports.extend(unlisted.map(|(_, port)| PortReading {
+            device: port.name.device.clone(),
+            port: port.name.port,
+            since: None,
+            changes: CounterMap::default(),
+            snapshot: Some(Box::default()),
+        }));
+    }
+}

@@ -1,0 +1,165 @@
+//! Diagnoses a job from its log and what was seen while it ran.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use fabricwatch_core::logs::LogFacts;
+use fabricwatch_core::model::{DAY, HOUR, JobUpdate, Millis, PastJob, SECOND, Span, Time, Verdict};
+use fabricwatch_core::telemetry::{Latest, PortId};
+use fabricwatch_core::verdict::account::Account;
+use fabricwatch_core::verdict::{self, Case, Diagnosis};
+use fabricwatch_store::{Horizons, StoredJob};
+
+use super::trial;
+use crate::services::{App, job_output};
+use crate::state::window::FabricWindow;
+
+/// A job that ended longer ago than this uses its stored diagnosis: the jobs that followed it are all known.
+const SETTLED_AFTER: Millis = 30 * DAY;
+/// With more ports than this a diagnosis is too slow for a page, so the page shows the last stored one.
+pub(super) const LARGE_FABRIC_PORTS: usize = 4000;
+
+/// A diagnosis, and what it rests on if that was asked for.
+pub struct Findings {
+    pub diagnosis: Diagnosis,
+    pub account: Option<Account>,
+}
+
+pub async fn diagnosis(app: &App, job: &StoredJob) -> anyhow::Result<Diagnosis> {
+    Ok(findings(app, job, false).await?.diagnosis)
+}
+
+pub async fn findings(app: &App, job: &StoredJob, wants_account: bool) -> anyhow::Result<Findings> {
+    // Once its readings are thinned out, a stored diagnosis is better than a new one.
+    let thinned = app.store.read().await?.horizons().await?.minutes + HOUR;
+    let is_settled = job.job.run.ended.is_some_and(|ended| ended < thinned.max(app.clock.now() - SETTLED_AFTER));
+    let is_large = app.cache.read().seen.ports.len() > LARGE_FABRIC_PORTS;
+    let reviewed = match wants_account && (is_settled || is_large) {
+        true => app.store.reviewed_account(job.key, app.clock.now()).await?,
+        false => None,
+    };
+    let stored = if is_settled && reviewed.is_none() { app.store.diagnosis(job.key).await? } else { None };
+    let mut findings = match (reviewed, stored) {
+        (Some((diagnosis, account)), _) => Findings { diagnosis, account: Some(account) },
+        (None, Some(diagnosis)) if wants_account => Findings { diagnosis, ..compute(app, job, true).await? },
+        (None, Some(diagnosis)) => Findings { diagnosis, account: None },
+        (None, None) => compute(app, job, wants_account).await?,
+    };
+    job.ruling.iter().for_each(|ruling| ruling.apply_to(&mut findings.diagnosis));
+    Ok(findings)
+}
+
+pub(super) async fn compute(app: &App, stored: &StoredJob, wants_account: bool) -> anyhow::Result<Findings> {
+    let log = app.store.log(stored.key).await?;
+    let has_log = !log.is_empty() || app.store.is_followed(stored.key).await?;
+    let facts = tokio::task::spawn_blocking(|| job_output::read(log)).await?;
+    let (mut run, is_announced) = (stored.job.run.clone(), !stored.job.is_unreported_by_scheduler());
+    if !is_announced {
+        // The first excerpt may be the job's final error, whose cause came earlier and is counted later, so widen the
+        // window.
+        let around = run.span(app.clock.now()).widened(trial::ASSUMED_RUN, 10 * SECOND);
+        let (started, ended) = (around.from, Some(around.to.min(app.clock.now()).max(run.started)));
+        run = JobUpdate { nodes: trial::hosts_named(&facts), started, ended, ..JobUpdate::default() };
+    }
+    let subject =
+        Subject { id: stored.job.id.clone(), run, facts, has_log, has_all_hosts: is_announced, wants_account };
+    let Findings { mut diagnosis, account } = diagnose_run(app, subject).await?;
+    if !is_announced {
+        diagnosis.missing.push("The job's hosts, start and end: the scheduler has not reported this job.".to_owned());
+        if diagnosis.verdict == Verdict::NoFaultFound {
+            diagnosis.summary = "The job's output so far shows no fault that fabricwatch recognises.".to_owned();
+        }
+    }
+    for (path, reason) in app.store.unread_logs(stored.key).await? {
+        let path = if path.is_empty() { "an upload" } else { &path };
+        diagnosis.missing.push(format!("The output in {path} was not read: {reason}."));
+    }
+    if stored.log_bytes_dropped > 0 {
+        diagnosis
+            .missing
+            .push("The job printed more errors than are kept; some of the later ones were dropped.".to_owned());
+    }
+    Ok(Findings { diagnosis, account })
+}
+
+/// A run, and what its log states.
+pub struct Subject {
+    /// Empty for a log that belongs to no known job.
+    pub id: String,
+    pub run: JobUpdate,
+    pub facts: LogFacts,
+    pub has_log: bool,
+    pub has_all_hosts: bool,
+    pub wants_account: bool,
+}
+
+/// Diagnoses a run from its log's facts and its hosts' observations. It writes nothing.
+pub async fn diagnose_run(app: &App, subject: Subject) -> anyhow::Result<Findings> {
+    let (now, run) = (app.clock.now(), &subject.run);
+    let window = verdict::window(run, now, &subject.facts);
+    let has_trouble = run.failed() || !subject.facts.errors.is_empty();
+    let history = if has_trouble { app.store.history(&subject.id, run, now).await? } else { Vec::new() };
+    let mut findings = diagnose_on_likely_routes(app, Arc::new((subject, history)), window).await?;
+    let Horizons { minutes, readings, .. } = app.store.read().await?.horizons().await?;
+    let gone = [("Counters and events", readings), ("Traffic and congestion by the minute", minutes)];
+    if let Some((what, since)) = gone.into_iter().find(|(_, since)| window.from < *since) {
+        let since = since.timestamp().strftime("%Y-%m-%d %H:%M");
+        findings.diagnosis.missing.push(format!("{what} before {since} UTC: they are no longer kept."));
+    }
+    Ok(findings)
+}
+
+async fn diagnose_on_likely_routes(
+    app: &App,
+    known: Arc<(Subject, Vec<PastJob>)>,
+    window: Span,
+) -> anyhow::Result<Findings> {
+    let latest = diagnose_as_of(app, known.clone(), window, window.to).await?;
+    // A subnet manager routes round a link that fails, so the routes that follow a failure may hide its cause.
+    let Some(cause) = latest.diagnosis.cause_span else { return Ok(latest) };
+    if !app.store.has_topology_changed(Span::new(cause.from, window.to)).await? {
+        return Ok(latest);
+    }
+    let earlier = diagnose_as_of(app, known, window, cause.from).await?;
+    let strength = |Findings { diagnosis, .. }: &Findings| {
+        (diagnosis.imprint.as_ref().map(|own| own.is_explained), diagnosis.confidence)
+    };
+    Ok(if strength(&earlier) >= strength(&latest) { earlier } else { latest })
+}
+
+/// Diagnoses the run on the cabling and routes of `time`.
+async fn diagnose_as_of(
+    app: &App,
+    known: Arc<(Subject, Vec<PastJob>)>,
+    window: Span,
+    time: Time,
+) -> anyhow::Result<Findings> {
+    let (now, thresholds) = (app.clock.now(), app.config().thresholds);
+    let mut fabric_window = FabricWindow::load_as_of(&app.cache, window, time).await?;
+    let hosts = known.0.run.nodes.iter().filter_map(|host| fabric_window.fabric.hosts.resolve(&host));
+    let ports = hosts.flat_map(|host| fabric_window.seen.ports_of(host)).map(|(id, _)| id).collect();
+    let by_the_minute = fabric_window.add_flows(&app.cache, &ports, window).await?;
+    let counted = known.0.wants_account.then(|| latest_readings(app, &ports));
+    let diagnose = move || {
+        let (Subject { id, run: job, facts, has_log, has_all_hosts, .. }, history) = &*known;
+        let (fabric, seen, thresholds) = (&fabric_window.fabric, &fabric_window.seen, &thresholds);
+        let (has_log, has_all_hosts) = (*has_log, *has_all_hosts);
+        let case = Case { id, job, now, has_log, has_all_hosts, log: facts, fabric, seen, thresholds, history };
+        let Some(counted) = counted else { return Findings { diagnosis: verdict::diagnose(&case), account: None } };
+        let counts = |port, signal| counted.get(&port).is_some_and(|latest| latest.counts(signal));
+        let (diagnosis, account) = verdict::account_for(&case, &counts);
+        Findings { diagnosis, account: Some(account) }
+    };
+    let mut findings = tokio::task::spawn_blocking(diagnose).await?;
+    if findings.diagnosis.cause_span.zip(by_the_minute).is_some_and(|(cause, since)| cause.from < since) {
+        let coarse = "Congestion by the minute at the time of the error: a job this large is read by the hour.";
+        findings.diagnosis.missing.push(coarse.to_owned());
+    }
+    Ok(findings)
+}
+
+/// Copies these ports' latest readings, so that the cache is not locked during a diagnosis.
+fn latest_readings(app: &App, ports: &BTreeSet<PortId>) -> HashMap<PortId, Latest> {
+    let live = app.cache.read();
+    ports.iter().filter_map(|port| Some((*port, live.latest.get(port)?.clone()))).collect()
+}

@@ -1,0 +1,32 @@
+//! Jobs: finding one, keeping its output, and diagnosing it.
+
+pub mod arrays;
+mod attempts;
+mod diagnose;
+mod review;
+pub mod trial;
+
+pub use attempts::earlier;
+pub use diagnose::{Findings, diagnosis, findings};
+use fabricwatch_store::{Store, StoredJob};
+pub use review::{HealthyJobs, review};
+use serde::Deserialize;
+use utoipa::IntoParams;
+
+/// Chooses among the jobs that share an id.
+#[derive(Clone, Debug, Default, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Choice {
+    /// The cluster, where several use the same job ids.
+    pub cluster: Option<String>,
+    /// Which attempt of a job that was requeued; the latest if absent.
+    pub attempt: Option<u32>,
+}
+
+/// The latest attempt that fits.
+pub async fn find(store: &Store, id: &str, choice: &Choice) -> anyhow::Result<Option<StoredJob>> {
+    Ok(store.attempts(id).await?.into_iter().find(|stored| {
+        let is_cluster = choice.cluster.as_ref().is_none_or(|cluster| *cluster == stored.job.cluster);
+        is_cluster && choice.attempt.is_none_or(|attempt| attempt == stored.job.attempt)
+    }))
+}

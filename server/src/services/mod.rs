@@ -1,0 +1,19 @@
+//! The use cases, which the API, the pages and the background tasks share. None of them knows HTTP.
+
+pub mod access;
+pub mod alerts;
+mod app;
+pub mod cables;
+pub mod counters;
+mod error;
+pub mod incidents;
+pub mod ingest;
+pub mod job_output;
+pub mod jobs;
+pub mod notify;
+pub mod overview;
+pub mod retention;
+pub mod topology;
+
+pub use app::App;
+pub use error::{ServiceError, ServiceResult};

@@ -1,0 +1,73 @@
+//! What needs someone now, for the overview and for `GET /api/v1/status`.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use fabricwatch_core::links::Link;
+use fabricwatch_core::model::{Activity, Hostlist, JobSummary, Span, Time};
+use fabricwatch_core::telemetry::Observations;
+use fabricwatch_core::topology::NodeKind;
+use fabricwatch_store::{JobFilter, JobState, Page};
+use fabricwatch_web::OverviewPage;
+
+use crate::services::App;
+
+pub const MOST_LINKS: usize = 8;
+const MOST_JOBS: u32 = 8;
+
+/// A host is known by its agent, or by its adapter in the topology.
+#[derive(Default)]
+pub struct Hosts {
+    pub reporting: usize,
+    pub silent: Vec<String>,
+    pub no_agent: Vec<String>,
+}
+
+impl Hosts {
+    pub fn of<'a>(
+        links: impl Iterator<Item = &'a Link>,
+        seen: &'a Observations,
+        now: Time,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Hosts {
+        let adapters = links.flat_map(|link| &link.ends).filter(|end| end.kind == NodeKind::Adapter);
+        let agents = seen.reporters.iter().filter(|(_, agent)| !agent.sweeps()).map(|(host, _)| &**host);
+        let known: BTreeSet<&str> = adapters.map(|end| &*end.end.node).chain(agents).collect();
+        let mut hosts = Hosts::default();
+        for host in known.into_iter().filter(|host| is_wanted(host)) {
+            match seen.reporters.get(host) {
+                Some(agent) if agent.is_reporting(now) => hosts.reporting += 1,
+                Some(_) => hosts.silent.push(host.into()),
+                None => hosts.no_agent.push(host.into()),
+            }
+        }
+        hosts
+    }
+}
+
+pub struct TroubledJobs {
+    pub stalled: usize,
+    /// How many have each verdict that is a fault.
+    pub verdicts: BTreeMap<&'static str, usize>,
+    /// Stalled jobs come first, since they still hold their nodes, and then the faults, newest first.
+    pub first: Vec<JobSummary>,
+}
+
+impl TroubledJobs {
+    pub async fn of(app: &App, during: Span, hosts: Option<Hostlist>) -> anyhow::Result<TroubledJobs> {
+        let (page, on_hosts) = (Page::first(MOST_JOBS), JobFilter { hosts, ..JobFilter::default() });
+        let stalled = JobFilter { state: Some(JobState::Stalled), ..on_hosts.clone() };
+        let stalled = app.store.jobs_where(&stalled, page).await?;
+        let (mut failed, mut verdicts) = (Vec::new(), BTreeMap::new());
+        for verdict in OverviewPage::FAULTS {
+            let filter = JobFilter { verdict: Some(verdict), during: Some(during), ..on_hosts.clone() };
+            let listing = app.store.jobs_where(&filter, page).await?;
+            verdicts.insert(verdict.as_str(), listing.total);
+            failed.extend(listing.items);
+        }
+        failed.retain(|listed| !listed.activity.as_ref().is_some_and(Activity::is_stalled));
+        failed.sort_by_key(|listed| Reverse(listed.job.run.ended.unwrap_or(during.to)));
+        let first = stalled.items.into_iter().chain(failed).take(MOST_JOBS as usize).collect();
+        Ok(TroubledJobs { stalled: stalled.total, verdicts, first })
+    }
+}

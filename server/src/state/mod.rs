@@ -1,0 +1,175 @@
+//! The recent state of the whole fabric, in memory. It is a cache: it changes only by following the journal.
+
+mod cache;
+mod changes;
+mod clock_step;
+mod past;
+pub mod ranking;
+pub mod window;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::{Arc, OnceLock};
+
+pub use cache::Cache;
+use fabricwatch_core::alerts::LoggedErrors;
+use fabricwatch_core::links::{Expectations, Fabric, HEALTH_WINDOW};
+use fabricwatch_core::model::{AsyncEvent, HOUR, MINUTE, Millis, Span, Time};
+use fabricwatch_core::telemetry::{Generation, Latest, Observations, PortId};
+use fabricwatch_core::topology::{Cabling, Routes};
+use fabricwatch_core::wire::Batch;
+use fabricwatch_store::Entry;
+use past::Past;
+pub use past::cut;
+
+/// How far back the cache holds everything. [`Past`] reaches further.
+const MEMORY: Millis = 2 * HEALTH_WINDOW;
+
+/// Checkpoint early beyond this many pending flows: a backlog can fill memory long before the next one is due.
+const FLOWS_PER_CHECKPOINT: usize = 750_000;
+const MOST_FLOWS: usize = 1_250_000;
+
+#[derive(Default)]
+pub struct Live {
+    /// The last commit that was applied.
+    pub position: i64,
+    /// The last commit whose rows were loaded with the cache, and so must not be added again.
+    loaded_through: i64,
+    /// The last commit that a checkpoint covers.
+    pub checkpoint: i64,
+    /// `seen` is complete from this time on.
+    pub horizon: Time,
+    /// Readers share it. It is copied only if it must change while one of them holds it.
+    pub seen: Arc<Observations>,
+    pub past: Past,
+    pub latest: HashMap<PortId, Latest>,
+    pub cabling: Arc<Cabling>,
+    pub cabled_at: Time,
+    pub expectations: Arc<Expectations>,
+    pub routes: Arc<Routes>,
+    pub routed_at: Time,
+    adaptive_routing: Option<bool>,
+    /// Each with its job's id, and whether that is simulated.
+    pub logged_errors: Vec<(LoggedErrors, String, bool)>,
+    /// Verbs events by host and kind, counted since this server started.
+    pub event_counts: BTreeMap<(String, AsyncEvent), u64>,
+    /// The time range covered by evidence that has arrived since jobs were last reviewed.
+    pub new_evidence: Option<Span>,
+    /// Absent until the alert rules have looked at everything once.
+    pub changes: parking_lot::Mutex<Option<changes::Changes>>,
+    pub last_ranking: parking_lot::Mutex<Option<ranking::Ranking>>,
+    steps: clock_step::Steps,
+    open: Generation,
+    sealed: Vec<(i64, Arc<Generation>)>,
+    fabric: OnceLock<Arc<Fabric>>,
+}
+
+impl Live {
+    pub fn fabric(&self, now: Time) -> Arc<Fabric> {
+        self.fabric.get_or_init(|| Arc::new(self.build_fabric(&self.expectations, now))).clone()
+    }
+
+    pub fn fabric_before_baseline(&self, now: Time) -> Fabric {
+        self.build_fabric(&Expectations { retirements: self.expectations.retirements.clone(), baseline: None }, now)
+    }
+
+    fn build_fabric(&self, expectations: &Expectations, now: Time) -> Fabric {
+        let fabric = Fabric::build(&self.cabling, &self.seen, now);
+        expectations.applied_to(fabric.with_routes(self.routes.clone(), self.adaptive_routing), &self.seen, now)
+    }
+
+    pub fn retired_hosts(&self, now: Time) -> HashSet<String> {
+        if self.expectations.retirements.is_empty() {
+            return HashSet::new();
+        }
+        self.expectations.retired_hosts(&self.fabric(now)).into_iter().map(String::from).collect()
+    }
+
+    /// The generations that are not in a checkpoint yet.
+    pub fn generations(&self) -> impl Iterator<Item = &Generation> {
+        self.sealed.iter().map(|(_, generation)| &**generation).chain([&self.open])
+    }
+
+    fn pending_flows(&self) -> usize {
+        self.generations().map(Generation::weight).sum()
+    }
+
+    pub fn needs_checkpoint(&self) -> bool {
+        self.pending_flows() > FLOWS_PER_CHECKPOINT
+    }
+
+    /// Whether backlog uploads must be deferred until the next checkpoint.
+    pub fn has_too_many_pending_flows(&self) -> bool {
+        self.pending_flows() > MOST_FLOWS
+    }
+
+    fn memories(&mut self) -> impl Iterator<Item = &mut Observations> {
+        [&mut self.seen, &mut self.past.seen].into_iter().map(Arc::make_mut)
+    }
+
+    fn apply(&mut self, position: i64, entry: Entry, now: Time) {
+        match entry {
+            Entry::Readings { host, simulated, batches } => {
+                self.memories().for_each(|seen| seen.reporter_mut(&host).simulated = simulated);
+                batches.iter().for_each(|batch| self.apply_batch(position, &host, batch, now));
+            }
+            Entry::LogErrors { job, simulated, errors } => {
+                self.logged_errors.extend(errors.into_iter().map(|errors| (errors, job.clone(), simulated)));
+            }
+            Entry::Recabled => self.note_evidence(Span::new(now - HOUR, now)),
+            Entry::ExpectationsChanged => {}
+            Entry::Sealed => self.sealed.push((position, Arc::new(std::mem::take(&mut self.open)))),
+            Entry::Checkpointed { position } => {
+                self.checkpoint = self.checkpoint.max(position);
+                self.sealed.retain(|(sealed_at, _)| *sealed_at > position);
+            }
+        }
+    }
+
+    fn apply_batch(&mut self, position: i64, host: &str, batch: &Batch, now: Time) {
+        if position > self.loaded_through {
+            Arc::make_mut(&mut self.seen).add_batch(host, batch);
+            self.past.add_batch(host, batch, &self.seen);
+            for event in &batch.events {
+                *self.event_counts.entry((host.into(), event.kind)).or_default() += u64::from(event.count);
+            }
+        } else {
+            self.memories().for_each(|seen| seen.reporter_mut(host).coverage.extend(batch.coverage()));
+        }
+        self.open.add_batch(host, batch, &self.seen);
+        self.changes.get_mut().iter_mut().for_each(|changes| changes.add_batch(host, batch));
+        for reading in &batch.ports {
+            self.latest.entry(PortId::of(host, &reading.device, reading.port)).or_default().apply(reading, batch.time);
+            if reading.snapshot.is_some() || batch.error_changes(reading).next().is_some() {
+                self.note_evidence(batch.span_of(reading));
+            }
+        }
+        if batch.host.is_some() || batch.ports.iter().any(|reading| reading.snapshot.is_some()) {
+            self.fabric.take();
+        }
+        if batch.host.is_some() {
+            // A new boot id explains a silence that began well before it.
+            self.note_evidence(Span::new(batch.time - HOUR, batch.time));
+        }
+        batch.events.iter().for_each(|event| self.note_evidence(Span::at(event.time)));
+        batch.kernel_lines.iter().for_each(|line| self.note_evidence(Span::at(line.time)));
+        // Only exits with no job id count here: storing a process with a job id already schedules that job's review.
+        let jobless = batch.processes.iter().filter(|process| process.job.is_none());
+        jobless.filter_map(|process| process.exit.as_ref()).for_each(|exit| self.note_evidence(exit.span));
+        if let Some(late) = batch.coverage().filter(|span| now - span.to > MINUTE) {
+            self.note_evidence(late);
+        }
+    }
+
+    pub fn note_evidence(&mut self, span: Span) {
+        self.new_evidence = Some(self.new_evidence.map_or(span, |held| held.hull(span)));
+    }
+
+    pub fn evict_old(&mut self, now: Time) {
+        self.horizon = self.horizon.max(now - MEMORY);
+        Arc::make_mut(&mut self.seen).forget_before(self.horizon);
+        self.past.evict_old(now, self.horizon, past::CACHE_LIMITS);
+        self.logged_errors.retain(|(errors, ..)| now - errors.time < 10 * MINUTE);
+        // Rebuild the fabric: which of two ports with one GUID counts as present depends on the time.
+        self.fabric.take();
+    }
+}

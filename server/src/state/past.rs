@@ -1,0 +1,96 @@
+//! A longer memory of what is small and rare: error changes, events, attributes and coverage, but no processes.
+
+use std::sync::Arc;
+
+use fabricwatch_core::model::{DAY, Millis, Span, Time};
+use fabricwatch_core::telemetry::{Observations, PortHistory, PortId, Reporter};
+use fabricwatch_core::wire::Batch;
+use fabricwatch_store::CacheLimits;
+
+/// Thirty days, from the start of a heatmap's first column.
+pub const HISTORY_LENGTH: Millis = 32 * DAY;
+
+pub const CACHE_LIMITS: CacheLimits = CacheLimits { changes: 1_000_000, records: 100_000 };
+
+#[derive(Default)]
+pub struct Past {
+    /// `seen` is complete from this time on.
+    pub horizon: Time,
+    pub seen: Arc<Observations>,
+}
+
+impl Past {
+    /// `recent` must already hold the batch. Its port versions are shared, since they are most of a port's memory.
+    pub(super) fn add_batch(&mut self, host: &str, batch: &Batch, recent: &Observations) {
+        let seen = Arc::make_mut(&mut self.seen);
+        seen.add_batch(host, batch);
+        seen.reporter_mut(host).processes = Vec::new();
+        for reading in batch.ports.iter().filter(|reading| reading.snapshot.is_some()) {
+            let port = recent.ports.get(&PortId::of(host, &reading.device, reading.port));
+            if let Some(version) = port.and_then(|port| port.versions.iter().rfind(|it| it.time == batch.time)) {
+                seen.port_mut(host, &reading.device, reading.port).add_version(version.clone());
+            }
+        }
+    }
+
+    /// Evicts the oldest data until the rest fits in `room`, but keeps everything after `at_most`.
+    pub fn evict_old(&mut self, now: Time, at_most: Time, room: CacheLimits) {
+        self.horizon = self.horizon.max(now - HISTORY_LENGTH);
+        loop {
+            Arc::make_mut(&mut self.seen).forget_before(self.horizon);
+            if self.horizon >= at_most || self.fits(room) {
+                return;
+            }
+            self.horizon = at_most.min(self.horizon + (now - self.horizon) / 8 + 1);
+        }
+    }
+
+    fn fits(&self, room: CacheLimits) -> bool {
+        let of_ports = |count: fn(&PortHistory) -> usize| self.seen.ports.values().map(count).sum::<usize>();
+        let of_hosts = |count: fn(&Reporter) -> usize| self.seen.reporters.values().map(count).sum::<usize>();
+        let records = [
+            of_ports(|port| port.versions.len().saturating_sub(1)),
+            of_hosts(|host| host.events.len()),
+            of_hosts(|host| host.kernel_lines.len()),
+        ];
+        of_ports(|port| port.rises.len() + port.resets.len()) <= room.changes
+            && records.iter().all(|count| *count <= room.records)
+    }
+}
+
+/// Copies the observations in this window, as the database would return them.
+pub fn cut(seen: &Observations, window: Span) -> Observations {
+    let reporter = |host: &Reporter| {
+        // Keep the end of the last coverage before the window: it says when a silent agent last reported.
+        let last_before = host.coverage.iter().rev().map(|span| span.to).find(|end| *end < window.from);
+        let coverage = host.coverage.iter().filter(|span| span.overlaps(window));
+        Reporter {
+            simulated: host.simulated,
+            coverage: last_before.map(Span::at).into_iter().chain(coverage).collect(),
+            losses: host.losses.iter().filter(|lost| lost.overlaps(window)).collect(),
+            versions: in_force(&host.versions, window, |version| version.0),
+            events: host.events_in(window).to_vec(),
+            ports: host.ports.clone(),
+            processes: Vec::new(),
+            kernel_lines: host.kernel_lines.iter().filter(|line| window.contains(line.time)).cloned().collect(),
+        }
+    };
+    let port = |port: &PortHistory| PortHistory {
+        reporter: port.reporter.clone(),
+        name: port.name.clone(),
+        was_ever_up: port.was_ever_up,
+        versions: in_force(&port.versions, window, |version| version.time),
+        rises: port.rises_in(window).copied().collect(),
+        resets: port.resets.iter().filter(|reset| reset.overlaps(window)).copied().collect(),
+        flows: Vec::new(),
+    };
+    Observations {
+        reporters: seen.reporters.iter().map(|(name, host)| (name.clone(), reporter(host))).collect(),
+        ports: seen.ports.iter().map(|(id, history)| (*id, port(history))).collect(),
+    }
+}
+
+fn in_force<V: Clone>(versions: &[V], window: Span, time: impl Fn(&V) -> Time) -> Vec<V> {
+    let first = versions.partition_point(|version| time(version) <= window.from).saturating_sub(1);
+    versions[first..versions.partition_point(|version| time(version) <= window.to)].to_vec()
+}

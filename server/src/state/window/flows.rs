@@ -1,0 +1,114 @@
+//! Traffic and congestion in a window: what the database holds, with what is still only in the journal.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use fabricwatch_core::model::{Millis, Span, Time};
+use fabricwatch_core::telemetry::{Flow, FlowTotal, PortId};
+use fabricwatch_store::{FlowTally, Level, Ports, Run, Store};
+
+use crate::state::Cache;
+
+/// These ports' flows in each bucket that the window touches, by port and then by time.
+/// The buckets are the finest of which the window has at most about 360.
+pub async fn flows(
+    cache: &Arc<Cache>,
+    ports: &BTreeSet<PortId>,
+    window: Span,
+) -> anyhow::Result<Vec<(PortId, Span, Flow)>> {
+    flows_by(cache, ports, window, Level::for_window(window).width).await
+}
+
+/// As [`flows`], in the coarsest buckets that divide `step`, or else by the minute.
+/// Where those are no longer kept, the buckets are coarser.
+pub async fn flows_by(
+    cache: &Arc<Cache>,
+    ports: &BTreeSet<PortId>,
+    window: Span,
+    step: Millis,
+) -> anyhow::Result<Vec<(PortId, Span, Flow)>> {
+    if ports.is_empty() {
+        return Ok(Vec::new());
+    }
+    let run = kept(cache, Level::dividing(step), window).await?;
+    let width = run.level.width;
+    let empty = || Buckets { width, by_port: BTreeMap::new() };
+    let buckets = tally(cache, &cache.store, Ports::Only(Arc::new(ports.clone())), &[run], empty).await?;
+    let of_port = |(port, flows): (PortId, Vec<(Time, Flow)>)| {
+        flows.into_iter().map(move |(start, flow)| (port, Span::new(start, start + (width - 1)), flow))
+    };
+    Ok(buckets.by_port.into_iter().flat_map(of_port).collect())
+}
+
+/// Every port's total over the buckets that [`flows`] would give. Unmonitored ports are absent. A minute that a
+/// checkpoint split counts as one peak only once both parts are rolled up.
+pub async fn flow_totals(cache: &Arc<Cache>, window: Span) -> anyhow::Result<HashMap<PortId, FlowTotal>> {
+    let runs = kept(cache, Level::for_window(window), window).await?.coarsened(cache.clock.now());
+    let ports = cache.read().seen.ports.len();
+    // Even and odd ports are stored in separate rows, so two cores can share the work.
+    let [even, odd] = [0, 1].map(|parity| {
+        let (cache, store, runs) = (cache.clone(), cache.store.clone(), runs.clone());
+        let empty = move || HashMap::with_capacity(if parity == 0 { ports } else { ports / 2 });
+        tokio::spawn(async move { tally(&cache, &store, Ports::Half(parity), &runs, empty).await })
+    });
+    let mut totals = even.await??;
+    totals.extend(odd.await??);
+    totals.values_mut().for_each(|total: &mut FlowTotal| *total = total.with_peak_at_least_mean());
+    Ok(totals)
+}
+
+async fn kept(cache: &Arc<Cache>, wanted: Level, window: Span) -> anyhow::Result<Run> {
+    Ok(wanted.or_kept(&cache.store.read().await?.horizons().await?, window).touching(window))
+}
+
+struct Buckets {
+    width: Millis,
+    /// Oldest first.
+    by_port: BTreeMap<PortId, Vec<(Time, Flow)>>,
+}
+
+impl FlowTally for Buckets {
+    fn add(&mut self, port: PortId, start: Time, total: FlowTotal) {
+        let (flows, start) = (self.by_port.entry(port).or_default(), start.floor(self.width));
+        match flows.binary_search_by_key(&start, |(start, _)| *start) {
+            Ok(held) => flows[held].1 += total.sum,
+            Err(place) => flows.insert(place, (start, total.sum)),
+        }
+    }
+}
+
+/// `runs` follow each other with no gap.
+async fn tally<T: FlowTally>(
+    cache: &Cache,
+    store: &Store,
+    ports: Ports,
+    runs: &[Run],
+    empty: impl Fn() -> T,
+) -> anyhow::Result<T> {
+    let Some((first, last)) = runs.first().zip(runs.last()) else { return Ok(empty()) };
+    let time = first.time.start..last.time.end;
+    loop {
+        cache.catch_up().await?;
+        let mut tally = empty();
+        let checkpoint = {
+            let live = cache.read();
+            for (start, flows) in live.generations().flat_map(|generation| generation.flows.range(time.clone())) {
+                let add = |(port, flow): (&PortId, &Flow)| tally.add(*port, *start, FlowTotal::of_minute(*flow));
+                match &ports {
+                    Ports::Half(_) => flows.iter().filter(|(port, _)| ports.contains(**port)).for_each(add),
+                    Ports::Only(ports) => ports.iter().filter_map(|port| flows.get_key_value(port)).for_each(add),
+                }
+            }
+            live.checkpoint
+        };
+        let mut reading = store.read().await?;
+        // If a checkpoint was written meanwhile, the database now holds what was just counted from the cache: start
+        // again.
+        if reading.positions().await?.0 == checkpoint {
+            for run in runs {
+                tally = reading.tally_rollups(&ports, run, tally).await?;
+            }
+            return reading.tally_waiting(&ports, time, tally).await;
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! Gathers what was seen in a window of time, from the cache where it reaches and else from the database.
+
+mod flows;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use fabricwatch_core::links::Fabric;
+use fabricwatch_core::model::{HOUR, Millis, SECOND, Span, Time};
+pub use fabricwatch_core::telemetry::FlowTotal;
+use fabricwatch_core::telemetry::{FLOW_BUCKET, Observations, PortId};
+use fabricwatch_core::topology::{Cabling, Routes};
+pub use flows::{flow_totals, flows, flows_by};
+use tokio::task::spawn_blocking;
+
+use crate::state::{Cache, cut};
+
+/// A window that ends this close to now counts as the present: a page reads the clock just before it loads.
+const MOMENT: Millis = 2 * SECOND;
+/// The most per-minute traffic buckets that one diagnosis loads, over all of its ports.
+const MOST_MINUTES: usize = 300_000;
+
+/// The fabric as it was at the end of a window, and what was seen of it in that window and perhaps beyond.
+#[derive(Clone)]
+pub struct FabricWindow {
+    pub fabric: Arc<Fabric>,
+    pub seen: Arc<Observations>,
+}
+
+impl FabricWindow {
+    /// Loads a window for a page. One that reaches the present shares the cache's data without copying. One that
+    /// begins over two hours ago may lack processes: they are many, and only a diagnosis needs them.
+    pub async fn load(cache: &Arc<Cache>, window: Span) -> anyhow::Result<FabricWindow> {
+        cache.catch_up().await?;
+        let now = cache.clock.now();
+        let (is_present, shared) = {
+            let live = cache.read();
+            let is_present = window.to >= (now - MOMENT).max(live.cabled_at).max(live.routed_at);
+            let is_shared = window.from >= live.horizon || (is_present && window.from >= live.past.horizon);
+            let seen = if window.from >= live.horizon { &live.seen } else { &live.past.seen };
+            (is_present, is_shared.then(|| seen.clone()))
+        };
+        let seen = match shared {
+            Some(seen) => seen,
+            None => Arc::new(older_observations(cache, window).await?),
+        };
+        if is_present {
+            return Ok(FabricWindow { fabric: cache.read().fabric(now), seen });
+        }
+        FabricWindow::build(cache, seen, window, window.to).await
+    }
+
+    /// Loads a window with its processes, on the cabling and routes of `time`. Links lost later in the window are
+    /// marked.
+    pub async fn load_as_of(cache: &Arc<Cache>, window: Span, time: Time) -> anyhow::Result<FabricWindow> {
+        cache.catch_up().await?;
+        let recent = Some(cache.read()).filter(|live| window.from >= live.horizon).map(|live| live.seen.clone());
+        let seen = match recent {
+            Some(seen) if time >= cache.clock.now() => {
+                return Ok(FabricWindow { fabric: cache.read().fabric(cache.clock.now()), seen });
+            }
+            Some(seen) => seen,
+            None => {
+                let mut seen = older_observations(cache, window).await?;
+                cache.store.read().await?.load_processes(&mut seen, with_aftermath(window)).await?;
+                Arc::new(seen)
+            }
+        };
+        FabricWindow::build(cache, seen, window, time).await
+    }
+
+    async fn build(
+        cache: &Arc<Cache>,
+        seen: Arc<Observations>,
+        window: Span,
+        time: Time,
+    ) -> anyhow::Result<FabricWindow> {
+        let (mut cabling, routes) = (cabling_at(cache, time).await?, routes_at(cache, time).await?);
+        if time < window.to {
+            let later = cabling_at(cache, window.to).await?;
+            if !Arc::ptr_eq(&later, &cabling) {
+                Arc::make_mut(&mut cabling).note_losses(&later);
+            }
+        }
+        let is_adaptive = cache.read().adaptive_routing;
+        let expectations = cache.read().expectations.clone();
+        let build = move || {
+            let fabric = Fabric::build(&cabling, &seen, time).with_routes(routes, is_adaptive);
+            FabricWindow { fabric: Arc::new(expectations.applied_to(fabric, &seen, time)), seen }
+        };
+        Ok(spawn_blocking(build).await?)
+    }
+
+    /// Adds these ports' traffic and congestion by the minute; loading it for all ports would be too much. Expired
+    /// minutes are left out. If there are too many, the earlier part is loaded by the hour, and the end of that part
+    /// is returned.
+    pub async fn add_flows(
+        &mut self,
+        cache: &Arc<Cache>,
+        ports: &BTreeSet<PortId>,
+        window: Span,
+    ) -> anyhow::Result<Option<Time>> {
+        let kept = Span::new(cache.store.read().await?.horizons().await?.minutes, Time(i64::MAX));
+        let Some(window) = window.intersection(kept) else { return Ok(None) };
+        let fitting = (MOST_MINUTES / ports.len().max(1)) as Millis * FLOW_BUCKET;
+        let split = Some((window.to - fitting.max(HOUR / 2)).floor(HOUR)).filter(|split| *split > window.from);
+        let hours = split.map(|split| (Span::new(window.from, split - 1), HOUR));
+        for (part, step) in hours.into_iter().chain([(Span::new(split.unwrap_or(window.from), window.to), FLOW_BUCKET)])
+        {
+            let flows = flows_by(cache, ports, part, step).await?;
+            let seen = Arc::make_mut(&mut self.seen);
+            for (port, bucket, flow) in flows {
+                seen.ports.entry(port).and_modify(|history| history.flows.push((bucket, flow)));
+            }
+        }
+        Ok(split)
+    }
+}
+
+/// Extends a window, since later data can explain it: a silent host may come back with a new boot id.
+fn with_aftermath(window: Span) -> Span {
+    window.widened(0, HOUR)
+}
+
+/// Loads the observations, without processes and flows, of a window that begins over two hours ago.
+async fn older_observations(cache: &Arc<Cache>, window: Span) -> anyhow::Result<Observations> {
+    let (past, pending_coverage) = {
+        let live = cache.read();
+        let pending: Vec<_> = live.generations().map(|generation| generation.coverage.clone()).collect();
+        ((window.from >= live.past.horizon).then(|| live.past.seen.clone()), pending)
+    };
+    let window = with_aftermath(window);
+    let mut seen = match past {
+        Some(past) => spawn_blocking(move || cut(&past, window)).await?,
+        None => cache.store.read().await?.observations(window).await?,
+    };
+    for (host, spans) in pending_coverage.iter().flatten() {
+        seen.reporter_mut(host).coverage.extend(spans.iter());
+    }
+    Ok(seen)
+}
+
+async fn cabling_at(cache: &Arc<Cache>, time: Time) -> anyhow::Result<Arc<Cabling>> {
+    let cached = Some(cache.read()).filter(|live| time >= live.cabled_at).map(|live| live.cabling.clone());
+    match cached {
+        Some(cabling) => Ok(cabling),
+        None => Ok(cache.store.read().await?.cabling_at(time).await?.1.into()),
+    }
+}
+
+async fn routes_at(cache: &Arc<Cache>, time: Time) -> anyhow::Result<Arc<Routes>> {
+    let cached = Some(cache.read()).filter(|live| time >= live.routed_at).map(|live| live.routes.clone());
+    match cached {
+        Some(routes) => Ok(routes),
+        None => Ok(cache.store.read().await?.routes_at(time).await?.1.into()),
+    }
+}

@@ -1,0 +1,75 @@
+//! Tests that the cache agrees with the database.
+
+use super::*;
+
+/// Describes the observations in a stable order, with coverage clipped to the window.
+fn described(seen: &Observations, window: Span) -> Vec<String> {
+    let host = |name: &str| {
+        let (host, ports) = (&seen.reporters[name], seen.ports_of(name).collect::<Vec<_>>());
+        let coverage: Vec<_> = host.coverage.within(window).collect();
+        format!("{coverage:?} {:?} {:?} {:?} {ports:?}", host.versions, host.events, host.kernel_lines)
+    };
+    HOSTS.map(host).into()
+}
+
+#[tokio::test]
+async fn the_long_memory_gives_what_the_database_does() {
+    let mut site = Site::new().await;
+    let sent = [readings(3), readings(4)];
+    let now = START + 50 * HOUR;
+    site.app.clock.set(now);
+    for (host, batches) in HOSTS.into_iter().zip(&sent) {
+        site.upload(host, &batches[40..]).await;
+        site.app.run_due_tasks().await.unwrap();
+        site.upload(host, &batches[..40]).await;
+    }
+    site.app.checkpoint().await.unwrap();
+    for _ in 0..2 {
+        site.app.run_due_tasks().await.unwrap();
+        assert_eq!(site.app.cache.read().past.horizon, now - 32 * DAY);
+        for window in windows(now).into_iter().filter(|window| window.from < now - 2 * HOUR) {
+            let stored = site.app.store.read().await.unwrap().observations(with_aftermath(window)).await.unwrap();
+            let fabric_window = FabricWindow::load_as_of(&site.app.cache, window, window.to).await.unwrap();
+            assert_eq!(described(&fabric_window.seen, window), described(&stored, window), "{window:?}");
+            let shared = cut(&FabricWindow::load(&site.app.cache, window).await.unwrap().seen, with_aftermath(window));
+            assert_eq!(described(&shared, window), described(&stored, window), "{window:?}");
+        }
+        site.restart().await;
+    }
+}
+
+#[tokio::test]
+async fn a_noisy_fabric_is_remembered_for_less_long() {
+    let (site, batches) = (Site::new().await, readings(5));
+    let (now, room) = (START + 50 * HOUR, CacheLimits { changes: 20, records: 1000 });
+    site.app.clock.set(now);
+    site.upload("n1", &batches).await;
+    let rises = async |from: Time| {
+        let seen = FabricWindow::load(&site.app.cache, Span::new(from, now)).await.unwrap().seen;
+        seen.ports.values().map(|port| port.rises_in(Span::new(from, now)).count()).sum::<usize>()
+    };
+    let all = rises(START).await;
+    let at_start = site.app.store.read().await.unwrap().earliest_that_fits(room, START).await.unwrap();
+    assert_eq!(rises(at_start).await, 20);
+    site.app.cache.write().past.evict_old(now, now - 2 * HOUR, room);
+    let horizon = site.app.cache.read().past.horizon;
+    assert!((10..=20).contains(&rises(horizon).await));
+    assert_eq!(rises(START).await, all);
+}
+
+#[tokio::test]
+async fn pages_share_the_present_and_see_each_change_at_once() {
+    let (site, batches) = (Site::new().await, readings(6));
+    let now = batches[20].time;
+    site.app.clock.set(now);
+    site.upload("n1", &batches[..=20]).await;
+    let load = async || FabricWindow::load(&site.app.cache, Span::new(now - DAY, now)).await.unwrap();
+    let (first, second) = (load().await, load().await);
+    assert!(Arc::ptr_eq(&first.seen, &second.seen) && Arc::ptr_eq(&first.fabric, &second.fabric));
+    assert_eq!(site.app.ranked_links().links.len(), 1);
+    site.upload("n2", &batches[..=20]).await;
+    assert_eq!((first.seen.ports.len(), load().await.seen.ports.len()), (1, 2));
+    assert_eq!(site.app.ranked_links().links.len(), 2);
+    site.app.clock.set(now + HOUR);
+    assert!(site.app.ranked_links().links.iter().all(|(_, link)| link.health != Health::Ok));
+}

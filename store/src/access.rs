@@ -1,0 +1,88 @@
+//! Tokens and login sessions, each known only by its hash.
+
+use fabricwatch_core::model::{Role, Time};
+use sqlx::{query, query_as, query_scalar};
+
+use crate::{Result, Store, WriteTransaction, from_name};
+
+#[derive(Clone, Copy, Debug)]
+pub enum SessionKind {
+    Cookie,
+    /// A link that is exchanged for a cookie.
+    Link,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Token {
+    pub hash: String,
+    pub role: Role,
+    pub name: String,
+    /// `None` unless it is in the database.
+    pub created: Option<Time>,
+}
+
+impl SessionKind {
+    fn as_str(self) -> &'static str {
+        match self {
+            SessionKind::Cookie => "cookie",
+            SessionKind::Link => "link",
+        }
+    }
+}
+
+async fn tokens(database: impl sqlx::Executor<'_, Database = sqlx::Any>) -> Result<Vec<Token>> {
+    let rows = query_as("SELECT hash, role, name, created FROM tokens ORDER BY created, hash").fetch_all(database);
+    let token = |(hash, role, name, time)| Ok(Token { hash, role: from_name(role)?, name, created: Some(Time(time)) });
+    rows.await?.into_iter().map(token).collect()
+}
+
+impl WriteTransaction {
+    pub async fn tokens(&mut self) -> Result<Vec<Token>> {
+        tokens(&mut *self.0).await
+    }
+
+    /// Deletes a token and its login sessions.
+    pub async fn remove_token(&mut self, hash: &str) -> Result<()> {
+        query("DELETE FROM sessions WHERE token = $1").bind(hash).execute(&mut *self.0).await?;
+        query("DELETE FROM tokens WHERE hash = $1").bind(hash).execute(&mut *self.0).await?;
+        Ok(())
+    }
+
+    pub async fn add_token(&mut self, hash: &str, role: Role, name: &str, now: Time) -> Result<()> {
+        let insert = query("INSERT INTO tokens (hash, role, name, created) VALUES ($1, $2, $3, $4)");
+        insert.bind(hash).bind(role.as_str()).bind(name).bind(now.0).execute(&mut *self.0).await?;
+        Ok(())
+    }
+}
+
+impl Store {
+    pub async fn tokens(&self) -> Result<Vec<Token>> {
+        tokens(&self.readers).await
+    }
+
+    pub async fn add_session(
+        &self,
+        hash: &str,
+        kind: SessionKind,
+        token: &str,
+        now: Time,
+        expires: Time,
+    ) -> Result<()> {
+        let mut writing = self.write().await?;
+        query("DELETE FROM sessions WHERE expires < $1").bind(now.0).execute(&mut *writing.0).await?;
+        let insert = query("INSERT INTO sessions (hash, kind, token, expires) VALUES ($1, $2, $3, $4)");
+        insert.bind(hash).bind(kind.as_str()).bind(token).bind(expires.0).execute(&mut *writing.0).await?;
+        writing.commit().await
+    }
+
+    /// The hash of the token behind a session that is still running.
+    pub async fn session_token(&self, hash: &str, kind: SessionKind, now: Time) -> Result<Option<String>> {
+        let token = query_scalar("SELECT token FROM sessions WHERE hash = $1 AND kind = $2 AND expires >= $3");
+        Ok(token.bind(hash).bind(kind.as_str()).bind(now.0).fetch_optional(&self.readers).await?)
+    }
+
+    /// Ends a session, and returns whether it existed.
+    pub async fn end_session(&self, hash: &str) -> Result<bool> {
+        Ok(query("DELETE FROM sessions WHERE hash = $1").bind(hash).execute(&self.writer).await?.rows_affected() > 0)
+    }
+}

@@ -1,0 +1,115 @@
+//! What is particular to PostgreSQL, which several servers share.
+
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
+use sqlx::{AnyConnection, ConnectOptions, Connection, Executor, query_scalar};
+use url::{Position, Url};
+
+use crate::{ReadTransaction, Result, Store, WriteTransaction, migrate};
+
+const WRITERS: u32 = 6;
+const READERS: u32 = 14;
+/// How long a request waits for an unreachable database.
+const PATIENCE: Duration = Duration::from_secs(2);
+const FIRST_PATIENCE: Duration = Duration::from_secs(20);
+/// Session settings. Commits are synchronous, since uploads are acknowledged as durable. Timeouts stop a frozen or
+/// disconnected server from blocking the others. JIT is off, since compiling takes longer than our queries run.
+const SESSION: &str =
+    "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
+    SET idle_in_transaction_session_timeout = '30s'; SET lock_timeout = '60s'; SET jit = off;
+    SET client_min_messages = error; SET default_transaction_isolation = 'read committed'";
+/// Writers take turns, as on SQLite, so what a transaction has read still holds when it writes.
+const TAKE_TURN: &str = "SELECT pg_advisory_xact_lock(7377286074217816439)";
+
+pub(crate) enum Schema {
+    UpToDate,
+    /// Do not migrate, and refuse any schema but this release's.
+    AsItIs,
+}
+
+pub(crate) fn is_url(url: &str) -> bool {
+    url.starts_with("postgres://") || url.starts_with("postgresql://")
+}
+
+/// The URL, and a name for messages that has no password.
+fn parse(url: &str) -> Result<(Url, String)> {
+    let advice = "the PostgreSQL URL is malformed: write postgres://USER:PASSWORD@HOST:PORT/DATABASE, \
+        with any @ / ? or # in the password percent-encoded";
+    let url = Url::parse(url).ok().context(advice)?;
+    // With an unescaped password, a part of it would be parsed as the port or the database, and shown in messages.
+    ensure!(!url[Position::BeforePath..].contains('@'), advice);
+    // The driver would log `sslpassword` and its value as an unknown parameter.
+    ensure!(url.query_pairs().all(|(key, _)| key != "sslpassword"), "sslpassword is not supported");
+    let name = format!("postgres://{}", &url[Position::BeforeHost..Position::AfterPath]);
+    Ok((url, name))
+}
+
+impl Store {
+    pub(crate) async fn open_postgres(url: &str, schema: Schema) -> Result<Store> {
+        let (url, name) = parse(url)?;
+        sqlx::any::install_default_drivers();
+        let options = AnyConnectOptions::from_url(&url)?.disable_statement_logging();
+        // Connect once without the pool, which would report only a timeout and not its cause.
+        let first = tokio::time::timeout(FIRST_PATIENCE, AnyConnection::connect_with(&options)).await;
+        let first = first.context("no answer came").and_then(|connected| Ok(connected?));
+        let mut first = first.with_context(|| format!("cannot open the database {name}"))?;
+        first.execute("SET client_min_messages = error").await?;
+        let encoding: String = query_scalar("SELECT current_setting('server_encoding')").fetch_one(&mut first).await?;
+        ensure!(encoding == "UTF8", "{name} has the encoding {encoding}: create it with ENCODING 'UTF8'");
+        let migrations = sqlx::migrate!("../migrations/postgres");
+        match schema {
+            Schema::UpToDate => migrate(migrations.run(&mut first).await, &name)?,
+            Schema::AsItIs => {
+                let applied = query_scalar("SELECT MAX(version) FROM _sqlx_migrations").fetch_one(&mut first).await;
+                let applied: Option<i64> = applied.with_context(|| format!("{name} is not a fabricwatch database"))?;
+                let is_ours = applied == migrations.iter().map(|migration| migration.version).max();
+                ensure!(is_ours, "{name} has the schema of another release: use the fabricwatch that its servers run");
+            }
+        }
+        first.close().await?;
+        let pool = |connections| {
+            let pool = AnyPoolOptions::new().max_connections(connections).acquire_timeout(PATIENCE);
+            pool.after_connect(|connection, _| Box::pin(async move { connection.execute(SESSION).await.map(drop) }))
+                .connect_lazy_with(options.clone())
+        };
+        Ok(Store { writer: pool(WRITERS), readers: pool(READERS), file: None, forgotten: Default::default() })
+    }
+
+    pub(crate) async fn write_shared(&self) -> Result<WriteTransaction> {
+        let mut transaction = self.writer.begin().await?;
+        transaction.execute(TAKE_TURN).await?;
+        Ok(WriteTransaction(transaction))
+    }
+
+    pub(crate) async fn read_shared(&self) -> Result<ReadTransaction> {
+        // Allow a longer idle time: a reader blocks nobody, and may compute for long between its queries.
+        let begin =
+            "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout = '10min'";
+        Ok(ReadTransaction(self.readers.begin_with(begin).await?))
+    }
+
+    /// Checks that the database answers, with a short timeout.
+    pub async fn check(&self) -> Result<()> {
+        let answer = tokio::time::timeout(PATIENCE * 2, self.readers.execute("SELECT 1 FROM positions LIMIT 1")).await;
+        answer.unwrap_or(Err(sqlx::Error::PoolTimedOut))?;
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_name_or_refusal_shows_a_password() {
+        for url in ["postgres://fw:4711@db:5432/fw", "postgres://db:5432/fw?user=fw&password=4711"] {
+            assert_eq!(parse(url).unwrap().1, "postgres://db:5432/fw");
+        }
+        for rest in ["4711/x@db/fw", "4711?x@db/fw", "4711#x@db/fw", "x/4711@db/fw", "x@db/fw?sslpassword=4711"] {
+            let refusal = parse(&format!("postgres://fw:{rest}")).unwrap_err();
+            assert!(!format!("{refusal:#}").contains("4711"));
+        }
+    }
+}

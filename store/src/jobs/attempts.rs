@@ -1,0 +1,160 @@
+//! The attempts of a job, which the scheduler may report in any order, and after their output has arrived.
+
+use fabricwatch_core::model::{Job, JobUpdate, MINUTE, Time};
+use sqlx::{query, query_scalar};
+
+use super::records::stored_job;
+use crate::{JobKey, Result, Store, StoredJob, WriteTransaction};
+
+const ATTEMPTS: &str = "SELECT * FROM jobs WHERE id = $1 OR array_task = $1 ORDER BY started DESC, attempt DESC";
+
+impl Store {
+    /// The attempts that have this id or are this array task, the latest first.
+    pub async fn attempts(&self, id: &str) -> Result<Vec<StoredJob>> {
+        query(ATTEMPTS).bind(id).fetch_all(&self.readers).await?.iter().map(stored_job).collect()
+    }
+}
+
+impl WriteTransaction {
+    /// As [`Store::attempts`].
+    pub async fn attempts(&mut self, id: &str) -> Result<Vec<StoredJob>> {
+        query(ATTEMPTS).bind(id).fetch_all(&mut *self.0).await?.iter().map(stored_job).collect()
+    }
+
+    /// Stores a job report. A different `started` begins a new attempt. A late "running" does not reopen an ended
+    /// attempt.
+    pub async fn put_job(&mut self, cluster: &str, id: &str, run: &JobUpdate, now: Time) -> Result<StoredJob> {
+        let mut others = self.attempts(id).await?;
+        if let Some(task) = &run.array_task {
+            others.extend(self.attempts(task).await?.into_iter().filter(|other| other.job.id != id));
+        }
+        for name in [Some(id), run.array_task.as_deref()].into_iter().flatten().filter(|name| Job::is_number(name)) {
+            others.extend(self.namesakes(name).await?);
+        }
+        let (unannounced, mut others): (Vec<_>, Vec<_>) =
+            others.into_iter().partition(|it| it.job.is_unreported_by_scheduler());
+        others.retain(|other| other.job.cluster == cluster && other.job.id == id);
+        if let Some(same) = others.iter().find(|other| other.job.run.started == run.started) {
+            return self.write_job(cluster, id, same.job.attempt, run, now).await;
+        }
+        let (later, earlier) = others.split_at(others.partition_point(|other| other.job.run.started > run.started));
+        for other in later {
+            query("UPDATE jobs SET attempt = attempt + 1 WHERE key = $1")
+                .bind(other.key.0)
+                .execute(&mut *self.0)
+                .await?;
+        }
+        // An attempt cannot outlast its successor's start, even if its end was never reported.
+        let next_start = later.last().map(|next| next.job.run.started);
+        let run = JobUpdate { ended: run.ended.or(next_start), ..run.clone() };
+        let previous = earlier.first();
+        if let Some(previous) = previous.filter(|previous| previous.job.run.ended.is_none()) {
+            let ended = JobUpdate { ended: Some(run.started), ..previous.job.run.clone() };
+            self.write_job(cluster, id, previous.job.attempt, &ended, now).await?;
+        }
+        let attempt = previous.map_or(1, |previous| previous.job.attempt + 1);
+        let key = self.write_job(cluster, id, attempt, &run, now).await?.key;
+
+        // Output that ended long before this start is from an older job with the same id.
+        let is_this_job = |it: &&StoredJob| it.job.run.span(now).to >= run.started - MINUTE;
+        let mut joining = Vec::new();
+        for found in &unannounced {
+            let task = run.array_task.as_deref().filter(|task| found.job.id.split('~').next() == Some(task));
+            let name = task.unwrap_or(id);
+            if self.may_join(found, name, &run.user).await? {
+                joining.extend(Some(found).filter(is_this_job));
+            } else if found.job.id == name {
+                self.give_own_id(found, now).await?;
+            }
+        }
+        for found in &joining {
+            // What its files held before the first attempt began is not this job's.
+            let earliest = earlier.last().map_or(run.started, |first| first.job.run.started) - MINUTE;
+            self.merge_job(found, key, earliest, now).await?;
+        }
+        if let Some(neighbour) = previous.or(later.last()).filter(|_| joining.is_empty()) {
+            let from = previous.map_or(Time(i64::MIN), |_| run.started);
+            self.move_log(neighbour.key, key, Some(from..next_start.unwrap_or(Time(i64::MAX))), now).await?;
+        }
+        self.touch_job(key, now).await
+    }
+
+    /// Creates or extends the job that holds output for which the scheduler has reported no job.
+    pub async fn put_unannounced(&mut self, id: &str, run: &JobUpdate, now: Time) -> Result<StoredJob> {
+        self.write_job("", id, 0, run, now).await
+    }
+
+    async fn write_job(
+        &mut self,
+        cluster: &str,
+        id: &str,
+        attempt: u32,
+        run: &JobUpdate,
+        now: Time,
+    ) -> Result<StoredJob> {
+        let row = query(
+            "INSERT INTO jobs (cluster, id, attempt, name, username, nodes, started, ended, exit_code, simulated, review_at,
+                 state, array_task, steps)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
+             ON CONFLICT (id, cluster, attempt) DO UPDATE SET name = $4, username = $5, started = $7,
+                 nodes = CASE WHEN $12 IS NULL AND jobs.state IS NOT NULL THEN jobs.nodes ELSE $6 END,
+                 ended = COALESCE($8, jobs.ended), exit_code = COALESCE($9, jobs.exit_code), simulated = $10,
+                 state = COALESCE($12, jobs.state), array_task = COALESCE($13, jobs.array_task),
+                 steps = CASE WHEN $14 = '[]' OR ($8 IS NULL AND jobs.ended IS NOT NULL) THEN jobs.steps ELSE $14 END,
+                 review_at = $11, revision = jobs.revision + 1
+             RETURNING *",
+        )
+        .bind(cluster)
+        .bind(id)
+        .bind(i64::from(attempt))
+        .bind(&run.name)
+        .bind(&run.user)
+        .bind(run.nodes.to_string())
+        .bind(run.started.0)
+        .bind(run.ended.map(|time| time.0))
+        .bind(run.exit_code.map(i64::from))
+        .bind(i64::from(run.simulated))
+        .bind(now.0)
+        .bind(run.state.clone())
+        .bind(run.array_task.clone())
+        .bind(serde_json::to_string(&run.steps)?);
+        let stored = stored_job(&row.fetch_one(&mut *self.0).await?)?;
+        self.index_hosts(&stored).await?;
+        Ok(stored)
+    }
+
+    /// The jobs of other files whose names gave this id, as [`Job::namesake_id`] names them.
+    async fn namesakes(&mut self, id: &str) -> Result<Vec<StoredJob>> {
+        let between = query("SELECT * FROM jobs WHERE id >= $1 AND id <= $2 AND attempt = 0");
+        let between = between.bind(Job::namesake_id(id, 0)).bind(Job::namesake_id(id, u32::MAX));
+        between.fetch_all(&mut *self.0).await?.iter().map(stored_job).collect()
+    }
+
+    /// Moves a job's output to the job `into`. Text that was written before `earliest` stays where it is.
+    async fn merge_job(&mut self, from: &StoredJob, into: JobKey, earliest: Time, now: Time) -> Result<()> {
+        let last = query_scalar("SELECT MAX(written) FROM log_excerpts WHERE job = $1 AND written < $2");
+        let last: Option<i64> = last.bind(from.key.0).bind(earliest.0).fetch_one(&mut *self.0).await?;
+        let Some(last) = last else {
+            self.move_log(from.key, into, None, now).await?;
+            return self.delete_job(from.key).await;
+        };
+        self.move_log(from.key, into, Some(earliest..Time(i64::MAX)), now).await?;
+        self.put_unannounced(&from.job.id, &JobUpdate { ended: Some(Time(last)), ..from.job.run.clone() }, now).await?;
+        Ok(())
+    }
+
+    pub(crate) async fn delete_job(&mut self, job: JobKey) -> Result<()> {
+        for delete in [
+            "DELETE FROM log_excerpts WHERE job = $1",
+            "DELETE FROM earlier_output WHERE job = $1",
+            "DELETE FROM log_files WHERE job = $1",
+            "DELETE FROM unread_logs WHERE job = $1",
+            "DELETE FROM job_hosts WHERE job = $1",
+            "DELETE FROM diagnoses WHERE job = $1",
+            "DELETE FROM jobs WHERE key = $1",
+        ] {
+            query(delete).bind(job.0).execute(&mut *self.0).await?;
+        }
+        Ok(())
+    }
+}

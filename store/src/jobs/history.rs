@@ -1,0 +1,180 @@
+//! The outcomes of jobs related to one job: those on its hosts, those of its user, and unexplained failures anywhere.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use fabricwatch_core::model::{DAY, FailureKind, FailureRecord, JobUpdate, Millis, Outcome, PastJob, Time, short_name};
+use sqlx::{AssertSqlSafe, query, query_as, query_scalar};
+
+use super::outcomes::has_outcome;
+use super::records::stored_job;
+use crate::{JobKey, Result, Store, StoredJob, WriteTransaction};
+
+const BEFORE: Millis = 14 * DAY;
+const AFTER: Millis = DAY;
+/// The most jobs that each query loads before the job's end, and again after it. The nearest in time are kept.
+const MOST_JOBS: i64 = 1000;
+const MOST_HOSTS: usize = 1000;
+const MOST_REVIEWED: usize = 50;
+const ROWS_PER_WRITE: usize = 200;
+/// An SQL condition on the JSON in `imprint`: the failure is unexplained, and its kind is not `other`.
+const IS_UNEXPLAINED: &str = r#"imprint LIKE '%"is_explained":false%' AND imprint NOT LIKE '%"kind":"other"%'"#;
+
+type Row = (i64, String, String, String, i64, Option<String>);
+
+fn host_names(run: &JobUpdate) -> Vec<String> {
+    run.nodes.iter().map(|host| short_name(&host)).collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+fn each_parameter(first: usize, count: usize, form: impl Fn(usize) -> String) -> String {
+    (first..first + count).map(form).collect::<Vec<_>>().join(", ")
+}
+
+impl Store {
+    /// The related jobs, sorted by their end. Leaves out cancelled jobs, and failures that are not diagnosed yet.
+    pub async fn history(&self, id: &str, run: &JobUpdate, now: Time) -> Result<Vec<PastJob>> {
+        let mut jobs: Vec<_> = self.related(id, run, now).await?.into_values().collect();
+        jobs.sort_by_key(|job| job.ended);
+        Ok(jobs)
+    }
+
+    async fn related(&self, id: &str, run: &JobUpdate, now: Time) -> Result<BTreeMap<i64, PastJob>> {
+        let (ended, mut jobs, mut hosts) = (run.span(now).to, BTreeMap::new(), host_names(run));
+        hosts.truncate(MOST_HOSTS);
+        let on_hosts = format!(
+            "key IN (SELECT job FROM job_hosts WHERE host IN ({}) AND ended >= $1 AND ended <= $2)",
+            each_parameter(7, hosts.len(), |at| format!("${at}"))
+        );
+        let in_span = "ended >= $1 AND ended <= $2";
+        let mut choices = vec![
+            (format!("username = $7 AND {in_span}"), vec![run.user.clone()]),
+            // Jobs on other hosts share links and firmware with this one.
+            (format!("{IS_UNEXPLAINED} AND {in_span}"), Vec::new()),
+            // The nearest jobs of any kind tell how often jobs fail here.
+            (in_span.to_owned(), Vec::new()),
+        ];
+        choices.extend((!hosts.is_empty()).then_some((on_hosts, hosts)));
+        let succeeded = has_outcome(|outcome| outcome == Outcome::Succeeded);
+        for (choice, values) in &choices {
+            for (from, to, order) in [(ended - BEFORE, ended, "DESC"), (ended + 1, ended + AFTER, "ASC")] {
+                let nearest = format!(
+                    "SELECT key, name, username, nodes, ended, imprint FROM jobs LEFT JOIN diagnoses ON job = key
+                     WHERE {choice} AND attempt > 0 AND simulated = $3 AND NOT (id = $4 AND started = $5)
+                         AND (imprint IS NOT NULL OR {succeeded})
+                     ORDER BY ended {order} LIMIT $6"
+                );
+                let mut rows = query_as(AssertSqlSafe(nearest)).bind(from.0).bind(to.0).bind(i64::from(run.simulated));
+                rows = rows.bind(id).bind(run.started.0).bind(MOST_JOBS);
+                for value in values {
+                    rows = rows.bind(value.as_str());
+                }
+                let rows: Vec<Row> = rows.fetch_all(&self.readers).await?;
+                for (key, name, user, nodes, ended, imprint) in rows {
+                    let failure = imprint.as_deref().map(serde_json::from_str).transpose()?;
+                    jobs.insert(key, PastJob { name, user, hosts: nodes.parse()?, ended: Time(ended), failure });
+                }
+            }
+        }
+        Ok(jobs)
+    }
+
+    pub async fn imprint(&self, job: JobKey) -> Result<Option<FailureRecord>> {
+        let stored = query_scalar("SELECT imprint FROM diagnoses WHERE job = $1").bind(job.0);
+        let stored: Option<Option<String>> = stored.fetch_optional(&self.readers).await?;
+        Ok(stored.flatten().as_deref().map(serde_json::from_str).transpose()?)
+    }
+
+    /// Queues an idle-time review of the nearest similar failures that share a host, a link or the user with this one.
+    pub async fn review_related(&self, job: &StoredJob, own: &FailureRecord, now: Time) -> Result<()> {
+        if own.is_explained || own.kind == FailureKind::Other {
+            return Ok(());
+        }
+        let run = &job.job.run;
+        let mut related: Vec<_> = self.related(&job.job.id, run, now).await?.into_iter().collect();
+        related.retain(|(_, other)| {
+            other.failure.as_ref().is_some_and(|its| {
+                let shares_a_place = its.parties.iter().any(|host| own.parties.contains(host))
+                    || its.crossed.iter().any(|link| own.crossed.contains(link));
+                its.kind == own.kind && !its.is_explained && (shares_a_place || other.user == run.user)
+            })
+        });
+        related.sort_by_key(|(_, other)| (other.ended - run.span(now).to).abs());
+        let mut writing = self.write().await?;
+        for (key, _) in related.into_iter().take(MOST_REVIEWED) {
+            query("UPDATE jobs SET review_pending = 1 WHERE key = $1").bind(key).execute(&mut *writing.0).await?;
+        }
+        writing.commit().await
+    }
+
+    /// Indexes some jobs that were stored before hosts were indexed. Returns how many.
+    pub async fn index_pending_hosts(&self) -> Result<usize> {
+        let pending = query_scalar("SELECT key FROM jobs WHERE hosts_pending = 1 ORDER BY ended DESC LIMIT $1");
+        let keys: Vec<i64> = pending.bind(ROWS_PER_WRITE as i64).fetch_all(&self.readers).await?;
+        if !keys.is_empty() {
+            let mut writing = self.write().await?;
+            for key in &keys {
+                let take = query("UPDATE jobs SET hosts_pending = 0 WHERE key = $1 RETURNING *").bind(*key);
+                let Some(row) = take.fetch_optional(&mut *writing.0).await? else { continue };
+                let job = stored_job(&row)?;
+                writing.index_hosts(&job).await?;
+            }
+            writing.commit().await?;
+        }
+        Ok(keys.len())
+    }
+
+    /// Makes the newest of the queued idle-time reviews due now. Returns how many.
+    pub async fn release_pending_reviews(&self, now: Time, limit: i64) -> Result<usize> {
+        let pending = query_scalar("SELECT key FROM jobs WHERE review_pending = 1 ORDER BY ended DESC LIMIT $1");
+        let keys: Vec<i64> = pending.bind(limit).fetch_all(&self.readers).await?;
+        if !keys.is_empty() {
+            let mut writing = self.write().await?;
+            for key in &keys {
+                let release = query("UPDATE jobs SET review_pending = 0, review_at = $2 WHERE key = $1");
+                release.bind(*key).bind(now.0).execute(&mut *writing.0).await?;
+            }
+            writing.commit().await?;
+        }
+        Ok(keys.len())
+    }
+}
+
+impl WriteTransaction {
+    pub(crate) async fn index_hosts(&mut self, job: &StoredJob) -> Result<()> {
+        let Some(ended) = job.job.run.ended.filter(|_| !job.job.is_unreported_by_scheduler()) else { return Ok(()) };
+        query("DELETE FROM job_hosts WHERE job = $1").bind(job.key.0).execute(&mut *self.0).await?;
+        for hosts in host_names(&job.job.run).chunks(ROWS_PER_WRITE) {
+            let rows = each_parameter(3, hosts.len(), |at| format!("($1, $2, ${at})"));
+            let mut insert = query(AssertSqlSafe(format!("INSERT INTO job_hosts (job, ended, host) VALUES {rows}")));
+            insert = insert.bind(job.key.0).bind(ended.0);
+            for host in hosts {
+                insert = insert.bind(host.as_str());
+            }
+            insert.execute(&mut *self.0).await?;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn succeeded(nodes: &str, ended: Time) -> JobUpdate {
+        let (nodes, started) = (nodes.parse().unwrap(), ended - 1000);
+        JobUpdate { nodes, started, ended: Some(ended), exit_code: Some(0), ..JobUpdate::default() }
+    }
+
+    #[tokio::test]
+    async fn an_array_elsewhere_erases_no_history() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(&crate::testing::fresh(folder.path()).await).await.unwrap();
+        let (now, mut writing) = (Time(100 * DAY), store.write().await.unwrap());
+        writing.put_job("", "7", &succeeded("n[1-2]", now - DAY), now).await.unwrap();
+        for id in 1000..1100 + MOST_JOBS {
+            writing.put_job("", &id.to_string(), &succeeded("serial1", now), now).await.unwrap();
+        }
+        writing.commit().await.unwrap();
+        let history = store.history("8", &succeeded("n2", now), now).await.unwrap();
+        assert_eq!(history[0].hosts.to_string(), "n[1-2]");
+    }
+}

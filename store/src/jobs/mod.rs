@@ -1,0 +1,10 @@
+//! Jobs, their attempts and their diagnoses.
+
+pub(crate) mod arrays;
+pub(crate) mod attempts;
+pub(crate) mod history;
+pub(crate) mod lists;
+pub(crate) mod outcomes;
+pub(crate) mod records;
+pub(crate) mod search;
+pub(crate) mod troubled;

@@ -1,0 +1,63 @@
+//! Which batches of each spool are stored.
+
+use std::collections::BTreeMap;
+
+use fabricwatch_core::model::{Millis, Span, Time};
+use sqlx::{AssertSqlSafe, query_as};
+
+use crate::database::rows::{ROWS_PER_STATEMENT, Rows, parameters};
+use crate::{Received, Result, Store, WriteTransaction};
+
+pub struct Stream {
+    pub received: Received,
+    /// What to add to the agent's clock.
+    pub clock_offset: Millis,
+    /// The time given to the batch with the highest number.
+    pub newest: Time,
+}
+
+/// Streams by their id and host.
+pub type Streams = BTreeMap<(String, String), Stream>;
+
+impl WriteTransaction {
+    /// Replaces each of these streams with its stored state. A stream that is not stored keeps the given state.
+    pub async fn streams(&mut self, mut streams: Streams) -> Result<Streams> {
+        let ids: Vec<String> = streams.keys().map(|(id, _)| id.clone()).collect();
+        for ids in ids.chunks(ROWS_PER_STATEMENT) {
+            let sql = format!(
+                "SELECT id, host, received, clock_offset, newest FROM streams WHERE id IN ({})",
+                parameters(ids.len()).join(",")
+            );
+            let held = ids.iter().fold(query_as(AssertSqlSafe(sql)), |query, id| query.bind(id));
+            let held: Vec<(String, String, String, i64, i64)> = held.fetch_all(&mut *self.0).await?;
+            for (id, host, received, clock_offset, newest) in held {
+                if let Some(stream) = streams.get_mut(&(id, host)) {
+                    *stream = Stream { received: serde_json::from_str(&received)?, clock_offset, newest: Time(newest) };
+                }
+            }
+        }
+        Ok(streams)
+    }
+
+    pub async fn save_streams(&mut self, streams: &Streams, now: Time) -> Result<()> {
+        let tail = "ON CONFLICT (id, host) DO UPDATE SET received = excluded.received,
+            clock_offset = excluded.clock_offset, newest = excluded.newest, last_upload = excluded.last_upload";
+        let mut rows = Rows::new("streams", "id, host, received, clock_offset, newest, last_upload", tail);
+        for ((id, host), stream) in streams {
+            let row = rows.row().add(id)?.add(host)?.add(serde_json::to_string(&stream.received)?)?;
+            row.add(stream.clock_offset)?.add(stream.newest.0)?.add(now.0)?;
+        }
+        self.insert_all(rows).await
+    }
+}
+
+impl Store {
+    /// The host, id and newest batch time of each stream active in `during`, for hosts with several such streams.
+    pub async fn streams_sharing_a_host(&self, during: Span) -> Result<Vec<(String, String, Time)>> {
+        let sql = "SELECT host, id, newest FROM streams WHERE newest BETWEEN $1 AND $2 AND host IN
+            (SELECT host FROM streams WHERE newest BETWEEN $1 AND $2 GROUP BY host HAVING COUNT(*) > 1)";
+        let rows: Vec<(String, String, i64)> =
+            query_as(sql).bind(during.from.0).bind(during.to.0).fetch_all(&self.readers).await?;
+        Ok(rows.into_iter().map(|(host, id, newest)| (host, id, Time(newest))).collect())
+    }
+}

@@ -1,0 +1,5 @@
+//! How long data is kept, and deleting what is older.
+
+pub(crate) mod delete;
+pub(crate) mod plan;
+pub(crate) mod settings;
