@@ -47,16 +47,6 @@ impl IncidentPlanner<'_> {
     /// The incident's alert, without the findings whose quiet time is over.
     fn aged(&self, incident: &Incident, present: &HashSet<String>) -> Alert {
         let mut alert = incident.alert.clone();
-        if alert.scope.signs.onsets.is_empty() {
-            // This incident was stored by a version whose only rule was `QpErrorBurst`.
-            let (rule, span) = (Rule::QpErrorBurst, Span::new(incident.started, incident.last_seen));
-            alert.scope.signs.onsets.insert(rule, span);
-            alert
-                .scope
-                .signs
-                .until
-                .insert(rule.key(incident.alert.label("host")), span.to + self.rules.policy(rule).quiet);
-        }
         alert.scope.signs.until.retain(|key, until| *until >= self.now || self.is_catching_up || present.contains(key));
         alert
     }

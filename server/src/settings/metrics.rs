@@ -8,8 +8,6 @@ use serde::Deserialize;
 pub struct MetricsSettings {
     pub ports: Ports,
     pub counters: Counters,
-    /// Respells the released names that `promtool check metrics` objects to.
-    pub strict_names: bool,
 }
 
 /// Which ports and links have series of their own.

@@ -69,8 +69,8 @@ async fn ports_name_their_peers_and_what_is_not_known_is_absent() {
 #[tokio::test]
 async fn figures_of_the_database_are_absent_until_they_are_counted() {
     let site = Site::new().await;
-    assert!(!site.ok("GET", "/metrics", "").await.as_str().unwrap().contains("alerts_firing"));
-    assert_eq!(starting(&series(&site).await, "alerts_firing"), [" 0"]);
+    assert!(!site.ok("GET", "/metrics", "").await.as_str().unwrap().contains("jobs_stalled"));
+    assert_eq!(starting(&series(&site).await, "jobs_stalled"), [" 0"]);
 }
 
 #[tokio::test]
@@ -91,7 +91,7 @@ async fn no_label_holds_a_job_a_rank_a_queue_or_a_callers_text_and_the_manual_ha
         r#"async_events_total{host="n1",event="IBV_EVENT_QP_FATAL"} 12"#,
         r#"http_requests_total{code="200",method="PUT",route="/api/v1/jobs/{id}"} 1"#,
         r#"http_requests_total{code="404",method="other",route="other"} 1"#,
-        r#"port_counter_saturated{host="n1",device="mlx5_0",port="1",counter="symbol_error"} 1"#,
+        r#"port_saturated{host="n1",device="mlx5_0",port="1",counter="symbol_error"} 1"#,
         "links_blind 1",
     ] {
         assert!(series.iter().any(|line| line == wanted), "{wanted}");

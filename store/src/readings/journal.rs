@@ -59,11 +59,7 @@ impl Store {
             .bind(limit)
             .fetch_all(&self.readers)
             .await?;
-        let commit = |(position, stored): (i64, Vec<u8>)| {
-            // The first release wrote plain JSON.
-            let entries = if stored.starts_with(b"[") { serde_json::from_slice(&stored)? } else { unpack(&stored)? };
-            Ok(Commit { position, entries })
-        };
+        let commit = |(position, stored): (i64, Vec<u8>)| Ok(Commit { position, entries: unpack(&stored)? });
         rows.into_iter().map(commit).collect()
     }
 }

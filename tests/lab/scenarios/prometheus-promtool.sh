@@ -27,11 +27,5 @@ every_counter=$(sed -nE 's/^ *row\("([^"]*)".*/\1/p; s/^ *by_priority!\("([^"]*)
 send_readings everything 1 active "$every_counter"
 expect "a port has every counter, and some are saturated" '/ports?host=everything' \
     '.items[0] | (.counters | length) > 250 and (.saturated | length) > 0'
-lint_metrics >"$TMPDIR/objections" && fail "promtool objects to the old spellings"
-grep -vE '^fabricwatch_port_(counter_saturated|rx_corrected_bits|pfc_pri._.x_duration_us)' "$TMPDIR/objections" &&
-    fail "promtool objects only to the names that the manual lists"
-
-printf '[metrics]\nstrict_names = true\n' >"$TMPDIR/config.toml"
-kill -HUP "$server"
-eventually 10 lint_metrics || fail "with strict names, every metric is clean"
-echo "ok: with strict names, every metric is clean"
+lint_metrics || fail "every metric is clean"
+echo "ok: every metric is clean"

@@ -74,15 +74,15 @@ fn assert_holds(today: &Value, then: &Value, path: &str) {
 
 fn assert_answers_as_released(api: &Client) {
     let totals = [
-        ("hosts", 2),
-        ("ports", 2),
-        ("changes", 3),
+        ("hosts", 3),
+        ("ports", 3),
+        ("changes", 4),
         ("events", 1),
         ("processes", 2),
         ("kernel-log", 1),
-        ("links", 5),
+        ("links", 6),
         ("retired", 1),
-        ("baseline", 0),
+        ("baseline", 1),
         ("switches", 4),
     ];
     for (route, total) in totals {
@@ -125,18 +125,22 @@ fn the_released_database_answers_as_it_did_also_after_a_checkpoint_and_a_restart
     }
 }
 
-/// `n1` waited 5,000,000 ticks in job 71, before the checkpoint, and 4,000,000 after it.
 #[test]
 fn traffic_counts_once_whether_it_was_checkpointed_or_in_the_journal() {
-    let job = &json_fixture("answers/jobs.json")["items"][1];
     let released = Released::unpack();
     let (server, api) = released.open(recorded());
+    assert_counts_traffic_once(&server, &api);
+}
+
+/// `n1` waited 5,000,000 ticks in job 71, before the checkpoint, and 4,000,000 after it.
+fn assert_counts_traffic_once(server: &Embedded, api: &Client) {
+    let job = &json_fixture("answers/jobs.json")["items"][1];
     let waiting_at = |now| {
         server.clock.set(now);
         api.list("/links?host=n1")[0]["congestion"]["wait_ticks_per_second"].as_f64().unwrap()
     };
     // Of the five minutes before each moment, in whole minutes, the agent ran for this many seconds.
-    let windows = [(time_of(&job["ended"]), 22.77, 5e6), (recorded() + 2 * MINUTE, 221.229, 4e6)];
+    let windows = [(time_of(&job["ended"]), 10.843, 5e6), (recorded() + 2 * MINUTE, 232.888, 4e6)];
     for stage in ["as released", "rolled up"] {
         for (end, watched, ticks) in windows {
             assert_eq!((waiting_at(end) * watched).round(), ticks, "{stage}");
@@ -153,6 +157,20 @@ fn the_released_database_can_be_copied_to_postgresql() {
     assert!(copy.as_ref().unwrap().status.success(), "{copy:?}");
     let server = Embedded::start(Settings { database: postgres.url(), ..released.settings() }, recorded());
     assert_answers_as_released(&client(&server, "ADMIN"));
+}
+
+#[test]
+fn the_released_postgresql_database_answers_as_it_did() {
+    let (released, postgres) = (Released::unpack(), Postgres::start());
+    let dump = released.0.path().join("postgres.sql");
+    let mut packed = GzDecoder::new(File::open(fixture("postgres.sql.gz")).unwrap());
+    io::copy(&mut packed, &mut File::create(&dump).unwrap()).unwrap();
+    let restore = Command::new("psql").args(["-Xq", "-v", "ON_ERROR_STOP=1", &postgres.url(), "-f"]).arg(dump).output();
+    assert!(restore.as_ref().unwrap().status.success(), "{restore:?}");
+    let server = Embedded::start(Settings { database: postgres.url(), ..released.settings() }, recorded());
+    let api = client(&server, "ADMIN");
+    assert_answers_as_released(&api);
+    assert_counts_traffic_once(&server, &api);
 }
 
 #[test]
@@ -178,9 +196,9 @@ fn a_pending_alert_is_delivered_once_and_goes_on_as_the_same_incident() {
     let settings = Settings { webhooks: vec![format!("{url}/hook").parse().unwrap()], ..released.settings() };
     let server = Embedded::start(settings, recorded());
     let api = client(&server, "READ");
-    assert_eq!(api.get("/incidents/1")["summary"], "50 QP errors on n2 within a minute");
+    assert_eq!(api.get("/incidents/2")["summary"], "50 QP errors on n2 within a minute");
     let waiting = &api.list("/deliveries")[0];
-    assert_eq!(json!([waiting["incident"], waiting["state"], waiting["attempts"]]), json!([1, "waiting", 4]));
+    assert_eq!(json!([waiting["incident"], waiting["state"], waiting["attempts"]]), json!([2, "waiting", 3]));
     for minutes in [0, 1, 6, 12] {
         server.clock.set(recorded() + minutes * MINUTE);
         server.run_due_tasks();
@@ -189,7 +207,7 @@ fn a_pending_alert_is_delivered_once_and_goes_on_as_the_same_incident() {
     let bursts: Vec<_> = alerts.filter(|alert| alert["labels"]["alertname"] == "QpErrorBurst").collect();
     assert_eq!(bursts.iter().map(|alert| &alert["status"]).collect::<Vec<_>>(), ["firing", "resolved"]);
     assert_eq!(bursts[0]["fingerprint"], bursts[1]["fingerprint"]);
-    assert_eq!(api.get("/incidents/1")["state"], "resolved");
+    assert_eq!(api.get("/incidents/2")["state"], "resolved");
 }
 
 #[test]

@@ -61,12 +61,11 @@ impl Port {
 }
 
 pub(super) fn families(app: &App, ranked: &RankedLinks, settings: MetricsSettings) -> Vec<Family> {
-    let saturated = if settings.strict_names { "port_saturated" } else { "port_counter_saturated" };
     let [mut active, mut rates, mut peers, mut saturated] = [
         ("port_active", "Whether a port is active."),
         ("port_rate_bytes_per_second", "A port's negotiated speed."),
         ("port_peer_info", "1 for each port whose far end is known."),
-        (saturated, "1 for each saturated counter."),
+        ("port_saturated", "1 for each saturated counter."),
     ]
     .map(|(name, help)| Family::new(name, help, []));
     let (mut counters, columns) = counter_families(settings);
@@ -119,7 +118,7 @@ fn chosen(app: &App, ranked: &RankedLinks, ports: Ports) -> Vec<PortId> {
 fn counter_families(settings: MetricsSettings) -> (Vec<Family>, BTreeMap<Counter, usize>) {
     let (mut families, mut by_name, mut columns) = (Vec::new(), BTreeMap::new(), BTreeMap::new());
     for counter in Counter::all().filter(|counter| settings.counters.includes(*counter)) {
-        let column = by_name.entry(series_name(counter, settings.strict_names)).or_insert_with_key(|name| {
+        let column = by_name.entry(series_name(counter)).or_insert_with_key(|name| {
             families.push(Family::new(name, &format!("{counter}: {}.", counter.spec().meaning), []));
             families.len() - 1
         });
@@ -133,16 +132,15 @@ fn scale(counter: Counter) -> f64 {
 }
 
 /// `port_xmit_data` is `port_xmit_data_bytes_total`, and `RcSeqNak` is `port_rc_seq_nak_total`.
-fn series_name(counter: Counter, is_strict: bool) -> String {
+fn series_name(counter: Counter) -> String {
     let mut name = heck::AsSnakeCase(counter.name()).to_string();
     let unit = match counter.spec().unit {
         Unit::Bytes | Unit::Words if !name.contains("bytes") => "_bytes",
         Unit::Microseconds => "_seconds",
         _ => "",
     };
-    if is_strict {
-        name = name.replace("_bits", "_bit_errors").replace("_duration_us", "_duration");
-    }
+    // `promtool check metrics` objects to these units in a name.
+    name = name.replace("_bits", "_bit_errors").replace("_duration_us", "_duration");
     if !name.starts_with("port_") {
         name.insert_str(0, "port_");
     }
@@ -155,14 +153,12 @@ mod tests {
 
     #[test]
     fn only_counters_of_one_meaning_share_a_series() {
-        for is_strict in [false, true] {
-            let mut meanings = BTreeMap::new();
-            for counter in Counter::all() {
-                let meaning = (counter.signal(), counter.spec().unit);
-                assert_eq!(*meanings.entry(series_name(counter, is_strict)).or_insert(meaning), meaning, "{counter}");
-            }
-            assert!(meanings.contains_key("port_xmit_data_bytes_total"));
-            assert!(meanings.contains_key("port_vl15_dropped_total"));
+        let mut meanings = BTreeMap::new();
+        for counter in Counter::all() {
+            let meaning = (counter.signal(), counter.spec().unit);
+            assert_eq!(*meanings.entry(series_name(counter)).or_insert(meaning), meaning, "{counter}");
         }
+        assert!(meanings.contains_key("port_xmit_data_bytes_total"));
+        assert!(meanings.contains_key("port_vl15_dropped_total"));
     }
 }

@@ -6,7 +6,7 @@ use super::text::{Family, Labels};
 use crate::services::counters::Stored;
 
 impl Stored {
-    pub(super) fn families(&self, now: Time) -> [Family; 9] {
+    pub(super) fn families(&self, now: Time) -> [Family; 8] {
         let count = |verdict| self.verdicts.iter().find(|it| it.0 == verdict).map_or(0, |it| it.1) as f64;
         let verdicts = Verdict::ALL.map(|verdict| (Labels::new(&[("verdict", verdict.as_str())]), count(verdict)));
         let incidents = self.incidents.iter();
@@ -17,7 +17,6 @@ impl Stored {
         [
             Family::new("jobs", "Stored jobs by their present verdict.", verdicts),
             Family::single("jobs_stalled", "Running jobs that are stalled.", backlog.stalled_jobs as f64),
-            Family::single("alerts_firing", "Alerts that are firing.", self.incidents.values().sum::<usize>() as f64),
             Family::new("incidents_firing", "Firing incidents, by rule and severity.", incidents),
             Family::single("reviews_due", "Jobs that wait to be diagnosed.", backlog.reviews_due as f64),
             Family::single(
