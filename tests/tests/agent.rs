@@ -80,3 +80,20 @@ fn a_burst_in_the_counters_reaches_a_webhook_that_first_refuses() {
     let labels = &wait_for("an alert", || webhook.payloads().pop())["alerts"][0]["labels"];
     assert_eq!((&labels["alertname"], &labels["host"]), (&json!("QpErrorBurst"), &json!("n01")));
 }
+
+#[test]
+fn an_adapters_temperature_reaches_its_chart_and_metrics_and_one_with_no_sensor_shows_none() {
+    let (server, sysfs) = (Server::start(&[]), Sysfs::default());
+    let (api, port) = (server.client(), sysfs.add_adapter("mlx5_0", 1));
+    sysfs.add_adapter("mlx5_1", 2).set("../../device/hwmon/hwmon4/temp1_input", 0);
+    for (file, value) in [("temp1_input", 58_000), ("temp2_input", 71_500), ("temp1_crit", 105_000)] {
+        port.set(&format!("../../device/hwmon/hwmon3/{file}"), value);
+    }
+    let _agent = Agent::start(&server.url, "n01", &sysfs, &[]);
+    let text = |path| api.request("GET", path, &[], b"").unwrap().1;
+    fabricwatch_tests::wait_until("the chart", || text("/hosts/n01").contains("peak 71.5 °C"));
+    assert_eq!(text("/hosts/n01").matches("peak 71.5 °C").count(), 1);
+    let metrics = text("/metrics");
+    let series: Vec<_> = metrics.lines().filter(|line| line.starts_with("fabricwatch_port_temperature")).collect();
+    assert_eq!(series, [r#"fabricwatch_port_temperature_celsius{host="n01",device="mlx5_0",port="1"} 71.5"#]);
+}

@@ -15,6 +15,8 @@ pub enum Unit {
     Percent,
     /// A count per column.
     Count,
+    /// A quantity as it stands, with its unit.
+    Gauge(&'static str),
 }
 
 #[derive(Clone, Debug)]
@@ -96,6 +98,7 @@ impl Chart {
         match self.unit {
             Unit::BitsPerSecond => "bit/s".into(),
             Unit::PerSecond(what) => format!("{what}/s"),
+            Unit::Gauge(unit) => unit.into(),
             Unit::Percent => "% of the time".into(),
             Unit::Count => format!("per {}", describe_duration(self.grid.step())),
         }
@@ -105,6 +108,7 @@ impl Chart {
         match self.unit {
             Unit::BitsPerSecond => format!("{}b/s", scaled(value)),
             Unit::PerSecond(_) => format!("{}/s", scaled(value)),
+            Unit::Gauge(unit) => format!("{value:.1} {unit}"),
             Unit::Percent => format!("{value:.1}%"),
             Unit::Count => crate::words::grouped(value as u64),
         }

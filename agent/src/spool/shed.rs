@@ -32,11 +32,11 @@ impl Losses {
     }
 }
 
-/// Takes out traffic and congestion, and joins each run of batches that then say only "nothing changed".
+/// Takes out traffic, congestion and gauges, and joins each run of batches that then say only "nothing changed".
 pub fn thin(batches: Vec<Batch>, losses: &mut Losses) -> Vec<Batch> {
     let mut kept: Vec<Batch> = Vec::new();
     for mut batch in batches {
-        let mut had_traffic = false;
+        let mut had_traffic = !std::mem::take(&mut batch.gauges).is_empty();
         batch.ports.retain_mut(|port| {
             let before = port.changes.len();
             port.changes.retain(|counter, _| !counter.signal().is_flow());

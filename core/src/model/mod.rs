@@ -8,6 +8,7 @@ mod diagnosis;
 mod dips;
 mod event;
 mod failure_record;
+mod gauge;
 mod host;
 mod hostlist;
 mod job;
@@ -35,6 +36,7 @@ pub use diagnosis::{
 pub use dips::Dips;
 pub use event::Event;
 pub use failure_record::{FailureKind, FailureRecord, PastJob};
+pub use gauge::{Gauge, GaugeReading, GaugeTotal};
 pub use host::{HostInfo, HostNames, SourceState, SourceStatus, short_name};
 pub use hostlist::{Hostlist, HostlistError};
 pub use job::{Job, JobReport, JobUpdate, Outcome, Step};

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{Change, CounterMap, Millis, Signal};
 
-/// Traffic and congestion, summed over some time. Its fields are stored in this order.
+/// Traffic and congestion, summed over some time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Flow {
     /// How much of that time was watched. Divide by this to get a rate.
@@ -25,6 +25,39 @@ pub struct Flow {
     pub pause_frames: u64,
     pub corrected_errors: u64,
 }
+
+/// Gives each field a metric id: its position in the list.
+macro_rules! metrics {
+    ($($field:ident),* $(,)?) => {
+        impl Flow {
+            pub const METRICS: usize = [$(stringify!($field)),*].len();
+
+            /// The values by metric id.
+            pub fn values(self) -> [u64; Flow::METRICS] {
+                [$(self.$field),*]
+            }
+
+            pub fn from_values([$($field),*]: [u64; Flow::METRICS]) -> Flow {
+                Flow { $($field),* }
+            }
+        }
+    };
+}
+
+// Stored rows name their metrics by id, so add new ones only at the end.
+metrics![
+    watched_ms,
+    sent_bytes,
+    received_bytes,
+    wait_ticks,
+    congestion_notices,
+    paused_us,
+    activity,
+    received_packets,
+    pausing_us,
+    pause_frames,
+    corrected_errors
+];
 
 impl Flow {
     /// A driver may count one thing under several names, so the largest of each signal stands for it.
@@ -57,19 +90,8 @@ impl Flow {
     }
 
     fn combine(self, other: Flow, with: impl Fn(u64, u64) -> u64) -> Flow {
-        Flow {
-            watched_ms: with(self.watched_ms, other.watched_ms),
-            sent_bytes: with(self.sent_bytes, other.sent_bytes),
-            received_bytes: with(self.received_bytes, other.received_bytes),
-            wait_ticks: with(self.wait_ticks, other.wait_ticks),
-            congestion_notices: with(self.congestion_notices, other.congestion_notices),
-            paused_us: with(self.paused_us, other.paused_us),
-            activity: with(self.activity, other.activity),
-            received_packets: with(self.received_packets, other.received_packets),
-            pausing_us: with(self.pausing_us, other.pausing_us),
-            pause_frames: with(self.pause_frames, other.pause_frames),
-            corrected_errors: with(self.corrected_errors, other.corrected_errors),
-        }
+        let (own, other) = (self.values(), other.values());
+        Flow::from_values(std::array::from_fn(|metric| with(own[metric], other[metric])))
     }
 }
 

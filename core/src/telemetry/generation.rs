@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::{Flow, Observations, PortId};
-use crate::model::{CounterMap, HOUR, MINUTE, Millis, Span, Spans, Time};
+use crate::model::{CounterMap, GaugeTotal, HOUR, MINUTE, Millis, Span, Spans, Time};
 use crate::wire::Batch;
 
 pub const FLOW_BUCKET: Millis = MINUTE;
+/// Gauges change slowly, so they are not kept by the minute.
+pub const GAUGE_BUCKET: Millis = 10 * MINUTE;
 /// Traffic summed over a longer silence says nothing of any one minute.
 const LONGEST_FLOW: Millis = HOUR;
 
@@ -14,11 +16,20 @@ const LONGEST_FLOW: Millis = HOUR;
 pub struct Generation {
     /// Keyed by the start of the bucket.
     pub flows: BTreeMap<Time, HashMap<PortId, Flow>>,
+    /// By the gauge's name and the start of its bucket.
+    pub gauges: BTreeMap<(&'static str, Time), HashMap<PortId, GaugeTotal>>,
     pub coverage: HashMap<String, Spans>,
 }
 
 impl Generation {
     pub fn add_batch(&mut self, host: &str, batch: &Batch, seen: &Observations) {
+        for (gauge, reading) in batch.known_gauges() {
+            let port = PortId::of(host, &reading.device, reading.port);
+            if seen.ports.contains_key(&port) {
+                let bucket = self.gauges.entry((gauge.name, batch.time.floor(GAUGE_BUCKET))).or_default();
+                bucket.entry(port).or_insert(GaugeTotal::EMPTY).add(GaugeTotal::of(reading.value as f32));
+            }
+        }
         let Some(covered) = batch.coverage() else { return };
         match self.coverage.get_mut(host) {
             Some(spans) => spans.insert(covered),

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Counter, CounterMap, Signal, Time};
+use crate::model::{Counter, CounterMap, Gauge, Signal, Time};
 use crate::wire::PortReading;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -11,6 +11,9 @@ pub struct Latest {
     listed_at: i64,
     /// Each value with the time of its reading.
     values: CounterMap<(u64, i64)>,
+    /// Each gauge's name, value and time.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    gauges: Vec<(String, f64, Time)>,
 }
 
 impl Latest {
@@ -31,8 +34,24 @@ impl Latest {
     /// Moves timestamps that are after `now` back to it, so that any reading from `now` on replaces the values.
     pub fn backdate(&mut self, Time(now): Time) {
         self.listed_at = self.listed_at.min(now);
+        self.gauges.retain(|(.., read_at)| read_at.0 <= now);
         self.values =
             self.values.iter().map(|(counter, (value, read_at))| (counter, (*value, now.min(*read_at)))).collect();
+    }
+
+    pub fn set_gauge(&mut self, gauge: &Gauge, value: f64, time: Time) {
+        self.gauges.retain(|(name, _, read_at)| name != gauge.name || *read_at > time);
+        if self.gauges.iter().all(|(name, ..)| name != gauge.name) {
+            self.gauges.push((gauge.name.into(), value, time));
+        }
+    }
+
+    /// The gauge's value, unless it was last read before `since`.
+    pub fn gauge(&self, gauge: &Gauge, since: Time) -> Option<f64> {
+        self.gauges
+            .iter()
+            .find(|(name, _, read_at)| name == gauge.name && *read_at >= since)
+            .map(|(_, value, _)| *value)
     }
 
     fn set(&mut self, counter: Counter, value: u64, time: i64) {

@@ -8,7 +8,7 @@ pub(crate) mod reporter;
 mod storm;
 
 pub use flow::{Flow, FlowTotal};
-pub use generation::{FLOW_BUCKET, Generation};
+pub use generation::{FLOW_BUCKET, GAUGE_BUCKET, Generation};
 pub use latest::Latest;
 pub use observations::{Observations, PortHistory, PortId, PortVersion, Rise};
 pub use reporter::Reporter;

@@ -12,8 +12,8 @@ use utoipa::ToSchema;
 
 use crate::logs::Output;
 use crate::model::{
-    Change, Counter, CounterMap, Event, Health, HostInfo, JobReport, KernelLine, Millis, PortInfo, PortName, Process,
-    Span, Time,
+    Change, Counter, CounterMap, Event, Gauge, GaugeReading, Health, HostInfo, JobReport, KernelLine, Millis, PortInfo,
+    PortName, Process, Span, Time,
 };
 use crate::topology::Discovery;
 
@@ -59,6 +59,8 @@ pub struct Batch {
     pub host: Option<HostInfo>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ports: Vec<PortReading>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub gauges: Vec<GaugeReading>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub events: Vec<Event>,
     /// Each is sent when it is first seen, when it changes or exits, and on request.
@@ -173,6 +175,12 @@ pub struct PortStanding {
 }
 
 impl Batch {
+    /// The readings of the gauges that this release knows, and whose values it can store.
+    pub fn known_gauges(&self) -> impl Iterator<Item = (&'static Gauge, &GaugeReading)> {
+        let finite = self.gauges.iter().filter(|reading| (reading.value as f32).is_finite());
+        finite.filter_map(|reading| Some((Gauge::named(&reading.name)?, reading)))
+    }
+
     /// When this batch shows its agent to have been watching.
     pub fn coverage(&self) -> Option<Span> {
         let is_reading = self.since.is_some() || self.host.is_some() || !self.ports.is_empty();

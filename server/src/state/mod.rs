@@ -143,6 +143,10 @@ impl Live {
                 self.note_evidence(batch.span_of(reading));
             }
         }
+        for (gauge, reading) in batch.known_gauges() {
+            let port = self.latest.entry(PortId::of(host, &reading.device, reading.port));
+            port.and_modify(|latest| latest.set_gauge(gauge, reading.value, batch.time));
+        }
         if batch.host.is_some() || batch.ports.iter().any(|reading| reading.snapshot.is_some()) {
             self.fabric.take();
         }

@@ -6,6 +6,7 @@ mod alerts;
 mod bad_input;
 mod cables;
 mod followed;
+mod gauges;
 mod jobs;
 mod links;
 mod metrics;

@@ -92,6 +92,14 @@ impl Site {
         self.ok("GET", path, "").await
     }
 
+    /// The text of a page, or of any other route.
+    pub async fn page(&self, path: &str) -> String {
+        let request = request_by("read", "GET", path).body(Body::empty()).unwrap();
+        let response = fabricwatch::router(&self.app).oneshot(request).await.unwrap();
+        assert_eq!(response.status(), StatusCode::OK, "{path}");
+        String::from_utf8(axum::body::to_bytes(response.into_body(), usize::MAX).await.unwrap().into()).unwrap()
+    }
+
     pub async fn upload(&self, agent: &Agent, batches: &[Batch]) -> Value {
         let (stream, host, sent) = (format!("of {}", agent.host), agent.host.clone(), self.clock.now() + agent.skew);
         let batches = batches.to_vec();

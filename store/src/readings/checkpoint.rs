@@ -48,6 +48,7 @@ impl Store {
         }
         for generation in &checkpoint.generations {
             writing.add_flows(checkpoint.position, generation).await?;
+            writing.add_gauges(generation).await?;
             writing.add_coverage(&generation.coverage).await?;
         }
         writing.insert_all(latest).await?;

@@ -44,7 +44,8 @@ const DIAGNOSES: [Old; 3] = [
 
 /// PostgreSQL's files do not shrink after deletes, so size is estimated by row. Each table, with its rows' extra
 /// bytes.
-const WEIGHED: [(&str, &str); 14] = [
+const WEIGHED: [(&str, &str); 15] = [
+    ("gauge_rollups", "octet_length(ports)"),
     ("flow_rollups", "octet_length(ports)"),
     ("flows", "octet_length(ports)"),
     ("journal", "octet_length(entries)"),
@@ -121,6 +122,8 @@ impl Store {
         for level in LEVELS {
             let old = format!("width = {} AND start <= $1", level.width);
             self.delete("flow_rollups", "width, start, shard", &old, level.kept_since(&horizons) - level.block).await?;
+            self.delete("gauge_rollups", "width, start, gauge, shard", &old, level.kept_since(&horizons) - level.width)
+                .await?;
         }
         for (tables, horizon) in [(&READINGS[..], horizons.readings), (&DIAGNOSES, horizons.diagnoses)] {
             for (table, key, old) in tables {

@@ -3,43 +3,49 @@
 use std::collections::BTreeMap;
 
 use anyhow::Context;
-use fabricwatch_core::telemetry::{Flow, FlowTotal, PortId};
+use fabricwatch_core::telemetry::{FlowTotal, PortId};
 use zstd::bulk::{Compressor, Decompressor};
 
+use super::encoding::{Metrics, encode_buckets};
 use crate::Result;
 
 const MOST_PLACES: usize = 10;
 const DAMAGED: &str = "a row of flows is corrupt";
-
-/// A bucket's index in the block, its sum, and its peak if that differs from the sum.
-type Bucket = (u8, Flow, Option<Flow>);
 
 /// Each port's buckets, still encoded: most rows are rewritten for a few of their ports.
 #[derive(Default)]
 pub struct Block(BTreeMap<[u8; 8], Vec<u8>>);
 
 impl Block {
-    pub fn open(packed: &[u8], decompressor: &mut Decompressor) -> Result<Block> {
+    /// Converts a row that holds other metrics than this release writes.
+    pub fn open(packed: &[u8], metrics: Metrics, decompressor: &mut Decompressor) -> Result<Block> {
         let bytes = inflate(packed, decompressor)?;
-        let ports = postcard::from_bytes::<Vec<([u8; 8], &[u8])>>(&bytes)?;
-        Ok(Block(ports.into_iter().map(|(id, buckets)| (id, buckets.to_vec())).collect()))
+        let current = |(id, encoded): ([u8; 8], &[u8])| {
+            if metrics == Metrics::CURRENT {
+                return Ok((id, encoded.to_vec()));
+            }
+            let mut buckets = Vec::new();
+            metrics.decode_buckets(encoded, |place, total| buckets.push((place, total)))?;
+            Ok((id, encode_buckets(buckets.into_iter())?))
+        };
+        Ok(Block(
+            postcard::from_bytes::<Vec<([u8; 8], &[u8])>>(&bytes)?.into_iter().map(current).collect::<Result<_>>()?,
+        ))
     }
 
     /// `change` gets the port's buckets by their place in the block.
     pub fn change(&mut self, port: PortId, change: impl FnOnce(&mut [Option<FlowTotal>; MOST_PLACES])) -> Result<()> {
         let (mut totals, encoded) = ([None; MOST_PLACES], self.0.entry(port.0.to_le_bytes()).or_default());
         if !encoded.is_empty() {
-            for (place, sum, peak) in postcard::from_bytes::<Vec<Bucket>>(encoded)? {
-                *totals.get_mut(usize::from(place)).context(DAMAGED)? =
-                    Some(FlowTotal { sum, peak: peak.unwrap_or(sum) });
-            }
+            let mut is_whole = true;
+            Metrics::CURRENT.decode_buckets(encoded, |place, total| match totals.get_mut(usize::from(place)) {
+                Some(slot) => *slot = Some(total),
+                None => is_whole = false,
+            })?;
+            anyhow::ensure!(is_whole, DAMAGED);
         }
         change(&mut totals);
-        let bucket = |(place, total): (u8, Option<FlowTotal>)| {
-            total.map(|total| (place, total.sum, Some(total.peak).filter(|peak| *peak != total.sum)))
-        };
-        encoded.clear();
-        postcard::to_io(&(0..).zip(totals).filter_map(bucket).collect::<Vec<Bucket>>(), encoded)?;
+        *encoded = encode_buckets((0..).zip(totals).filter_map(|(place, total)| Some((place, total?))))?;
         Ok(())
     }
 
@@ -60,6 +66,7 @@ fn inflate(packed: &[u8], decompressor: &mut Decompressor) -> Result<Vec<u8>> {
 
 pub fn decode(
     packed: &[u8],
+    metrics: Metrics,
     decompressor: &mut Decompressor,
     is_wanted: impl Fn(PortId) -> bool,
     mut visit: impl FnMut(PortId, u8, FlowTotal),
@@ -68,9 +75,7 @@ pub fn decode(
     for (id, buckets) in postcard::from_bytes::<Vec<([u8; 8], &[u8])>>(&bytes)? {
         let port = PortId(u64::from_le_bytes(id));
         if is_wanted(port) {
-            for (place, sum, peak) in postcard::from_bytes::<Vec<Bucket>>(buckets)? {
-                visit(port, place, FlowTotal { sum, peak: peak.unwrap_or(sum) });
-            }
+            metrics.decode_buckets(buckets, |place, total| visit(port, place, total))?;
         }
     }
     Ok(())

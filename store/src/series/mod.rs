@@ -1,6 +1,8 @@
 //! Traffic and congestion. A checkpoint writes minutes to `flows`, where they wait to be moved to `flow_rollups`.
 
 mod block;
+mod encoding;
+mod gauges;
 mod levels;
 mod roll_up;
 
@@ -15,6 +17,7 @@ pub use levels::{Level, Run};
 use sqlx::{AssertSqlSafe, query_as};
 use tokio::task::spawn_blocking;
 
+use self::encoding::{Metrics, encode_minute};
 use crate::database::rows::Rows;
 use crate::{ReadTransaction, Result, WriteTransaction};
 
@@ -69,7 +72,7 @@ fn listed(shards: impl IntoIterator<Item = i64>) -> String {
 
 impl WriteTransaction {
     pub(crate) async fn add_flows(&mut self, position: i64, generation: &Generation) -> Result<()> {
-        let mut rows = Rows::new("flows", "generation, start, width, shard, ports", "");
+        let mut rows = Rows::new("flows", "generation, start, width, shard, metrics, ports", "");
         for (start, flows) in &generation.flows {
             let mut shards: BTreeMap<i64, Vec<(&PortId, &Flow)>> = BTreeMap::new();
             for (port, flow) in flows {
@@ -77,7 +80,7 @@ impl WriteTransaction {
             }
             for (shard, flows) in shards {
                 let row = rows.row().add(position)?.add(start.0)?.add(FLOW_BUCKET)?;
-                row.add(shard)?.add(postcard::to_stdvec(&flows)?)?;
+                row.add(shard)?.add(Metrics::CURRENT.0)?.add(encode_minute(&flows)?)?;
             }
         }
         self.insert_all(rows).await
@@ -88,22 +91,23 @@ impl ReadTransaction {
     /// The minutes that are in a checkpoint and not yet in the rollups.
     pub async fn tally_waiting<T: FlowTally>(&mut self, ports: &Ports, time: Range<Time>, mut tally: T) -> Result<T> {
         let sql = format!(
-            "SELECT id, start, ports FROM flows WHERE id IN (SELECT id FROM flows
+            "SELECT id, start, metrics, ports FROM flows WHERE id IN (SELECT id FROM flows
              WHERE shard IN ({}) AND start >= $1 AND start < $2 AND id > $3 ORDER BY id LIMIT {ROWS_PER_READ}) ORDER BY id",
             listed(ports.shards(WAITING_SHARDS))
         );
         let mut after = Some(i64::MIN);
         while let Some(id) = after {
             let rows = query_as(AssertSqlSafe(&*sql)).bind(time.start.0).bind(time.end.0).bind(id);
-            let rows: Vec<(i64, i64, Vec<u8>)> = rows.fetch_all(&mut *self.0).await?;
+            let rows: Vec<(i64, i64, i64, Vec<u8>)> = rows.fetch_all(&mut *self.0).await?;
             after = rows.get(ROWS_PER_READ - 1).map(|(id, ..)| *id);
             let ports = ports.clone();
             let add = move || -> Result<T> {
-                for (_, start, packed) in rows {
-                    let flows: Vec<(PortId, Flow)> = postcard::from_bytes(&packed)?;
-                    for (port, flow) in flows.into_iter().filter(|(port, _)| ports.contains(*port)) {
-                        tally.add(port, Time(start), FlowTotal::of_minute(flow));
-                    }
+                for (_, start, metrics, packed) in rows {
+                    Metrics(metrics).decode_minute(&packed, |port, flow| {
+                        if ports.contains(port) {
+                            tally.add(port, Time(start), FlowTotal::of_minute(flow));
+                        }
+                    })?;
                 }
                 Ok(tally)
             };
@@ -114,7 +118,7 @@ impl ReadTransaction {
 
     pub async fn tally_rollups<T: FlowTally>(&mut self, ports: &Ports, run: &Run, mut tally: T) -> Result<T> {
         let sql = format!(
-            "SELECT start, shard, ports FROM flow_rollups
+            "SELECT start, shard, metrics, ports FROM flow_rollups
              WHERE width = $1 AND (start, shard) > ($2, $3) AND start < $4 AND shard + 0 IN ({})
              ORDER BY start, shard LIMIT {ROWS_PER_READ}",
             listed(ports.shards(ROLLUP_SHARDS))
@@ -123,19 +127,19 @@ impl ReadTransaction {
         while let Some((start, shard)) = after {
             let rows =
                 query_as(AssertSqlSafe(&*sql)).bind(run.level.width).bind(start).bind(shard).bind(run.time.end.0);
-            let rows: Vec<(i64, i64, Vec<u8>)> = rows.fetch_all(&mut *self.0).await?;
-            after = rows.get(ROWS_PER_READ - 1).map(|(start, shard, _)| (*start, *shard));
+            let rows: Vec<(i64, i64, i64, Vec<u8>)> = rows.fetch_all(&mut *self.0).await?;
+            after = rows.get(ROWS_PER_READ - 1).map(|(start, shard, ..)| (*start, *shard));
             let (ports, run) = (ports.clone(), run.clone());
             let add = move || -> Result<T> {
                 let mut decompressor = zstd::bulk::Decompressor::new()?;
-                for (block_start, _, packed) in rows {
+                for (block_start, _, metrics, packed) in rows {
                     let add = |port: PortId, place: u8, total: FlowTotal| {
                         let start = Time(block_start) + i64::from(place) * run.level.width;
                         if run.time.contains(&start) {
                             tally.add(port, start, total);
                         }
                     };
-                    block::decode(&packed, &mut decompressor, |port| ports.contains(port), add)?;
+                    block::decode(&packed, Metrics(metrics), &mut decompressor, |port| ports.contains(port), add)?;
                 }
                 Ok(tally)
             };

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use fabricwatch_core::model::Time;
-use fabricwatch_core::telemetry::{Flow, FlowTotal, PortId};
+use fabricwatch_core::telemetry::{FlowTotal, PortId};
 use sqlx::{AssertSqlSafe, query_as, query_scalar};
 use zstd::bulk::{Compressor, Decompressor};
 
 use super::block::Block;
+use super::encoding::Metrics;
 use super::levels::{LEVELS, Level};
 use super::{ROLLUP_SHARDS, listed, shard_of};
 use crate::database::rows::Rows;
@@ -45,12 +46,12 @@ impl Store {
 
 impl WriteTransaction {
     async fn take_waiting_flows(&mut self, most: i64) -> Result<Vec<Gain>> {
-        let take = "DELETE FROM flows WHERE id IN (SELECT id FROM flows ORDER BY shard, start LIMIT $1) RETURNING start, ports";
-        let rows: Vec<(i64, Vec<u8>)> = query_as(take).bind(most).fetch_all(&mut *self.0).await?;
+        let take = "DELETE FROM flows WHERE id IN (SELECT id FROM flows ORDER BY shard, start LIMIT $1) RETURNING start, metrics, ports";
+        let rows: Vec<(i64, i64, Vec<u8>)> = query_as(take).bind(most).fetch_all(&mut *self.0).await?;
         let mut gains = Vec::new();
-        for (start, packed) in rows {
-            let gain = |(port, flow)| Gain { port, minute: Time(start), total: FlowTotal::of_minute(flow) };
-            gains.extend(postcard::from_bytes::<Vec<(PortId, Flow)>>(&packed)?.into_iter().map(gain));
+        for (start, metrics, packed) in rows {
+            let gain = |port, flow| Gain { port, minute: Time(start), total: FlowTotal::of_minute(flow) };
+            Metrics(metrics).decode_minute(&packed, |port, flow| gains.push(gain(port, flow)))?;
         }
         Ok(gains)
     }
@@ -63,12 +64,13 @@ impl WriteTransaction {
             shards.entry(shard_of(gain.port, ROLLUP_SHARDS)).or_default().push(gain);
         }
         let (mut compressor, mut decompressor) = (Compressor::new(1)?, Decompressor::new()?);
-        let replace = "ON CONFLICT (width, start, shard) DO UPDATE SET ports = excluded.ports";
-        let mut rows = Rows::new("flow_rollups", "width, start, shard, ports", replace);
+        let replace =
+            "ON CONFLICT (width, start, shard) DO UPDATE SET metrics = excluded.metrics, ports = excluded.ports";
+        let mut rows = Rows::new("flow_rollups", "width, start, shard, metrics, ports", replace);
         for (start, shards) in by_row {
             let held = self.blocks(level, start, listed(shards.keys().copied())).await?;
             for (shard, mut gains) in shards {
-                let block = held.get(&shard).map(|packed| Block::open(packed, &mut decompressor));
+                let block = held.get(&shard).map(|(metrics, packed)| Block::open(packed, *metrics, &mut decompressor));
                 let mut block = block.transpose()?.unwrap_or_default();
                 for gains in gains.chunk_by_mut(|one, next| one.port == next.port) {
                     block.change(gains[0].port, |buckets| {
@@ -82,16 +84,27 @@ impl WriteTransaction {
                         }
                     })?;
                 }
-                rows.row().add(level.width)?.add(start.0)?.add(shard)?.add(block.pack(&mut compressor)?)?;
+                rows.row()
+                    .add(level.width)?
+                    .add(start.0)?
+                    .add(shard)?
+                    .add(Metrics::CURRENT.0)?
+                    .add(block.pack(&mut compressor)?)?;
             }
         }
         self.insert_all(rows).await
     }
 
-    async fn blocks(&mut self, level: Level, start: Time, shards: String) -> Result<BTreeMap<i64, Vec<u8>>> {
-        let sql =
-            format!("SELECT shard, ports FROM flow_rollups WHERE width = $1 AND start = $2 AND shard IN ({shards})");
-        let rows = query_as::<_, (i64, Vec<u8>)>(AssertSqlSafe(sql)).bind(level.width).bind(start.0);
-        Ok(rows.fetch_all(&mut *self.0).await?.into_iter().collect())
+    async fn blocks(&mut self, level: Level, start: Time, shards: String) -> Result<BTreeMap<i64, (Metrics, Vec<u8>)>> {
+        let sql = format!(
+            "SELECT shard, metrics, ports FROM flow_rollups WHERE width = $1 AND start = $2 AND shard IN ({shards})"
+        );
+        let rows = query_as::<_, (i64, i64, Vec<u8>)>(AssertSqlSafe(sql)).bind(level.width).bind(start.0);
+        Ok(rows
+            .fetch_all(&mut *self.0)
+            .await?
+            .into_iter()
+            .map(|(shard, metrics, ports)| (shard, (Metrics(metrics), ports)))
+            .collect())
     }
 }

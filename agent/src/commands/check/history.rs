@@ -137,7 +137,7 @@ mod tests {
         let name = PortName::new("mlx5_0", 1);
         let info = Arc::new(PortInfo { state: PortState::Active, ..PortInfo::default() });
         let counters = [(Counter::named("symbol_error").unwrap(), symbol_errors)].into_iter().collect();
-        let ports = vec![Sample { name: name.clone(), info, counters, unreadable: 0 }];
+        let ports = vec![Sample { name: name.clone(), info, counters, unreadable: 0, gauges: Vec::new() }];
         let look = ReadOutcome::Read(Reading { ports, took: Duration::ZERO, driver: None, pcie: None });
         history.add(&[Device { name: "mlx5_0".into(), look }], Some(boot.into()), Time(time));
         !history.excess_errors(&name, None).is_empty()

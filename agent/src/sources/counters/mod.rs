@@ -3,6 +3,7 @@
 mod attributes;
 mod ethtool;
 mod file;
+mod gauges;
 mod netdev;
 mod once;
 mod port;
@@ -13,7 +14,7 @@ mod worker;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use fabricwatch_core::model::{CounterMap, PortInfo, PortState, SourceState, SourceStatus, Time};
+use fabricwatch_core::model::{CounterMap, GaugeReading, PortInfo, PortState, SourceState, SourceStatus, Time};
 use fabricwatch_core::wire::{Batch, Recorder};
 use serde_json::value::{RawValue, to_raw_value};
 
@@ -126,6 +127,12 @@ impl Source for Counters {
                 if port.info.netdev.clone().is_some_and(|netdev| !netdevs.insert(netdev)) {
                     port.counters.retain(|counter, _| !counter.is_of_netdev());
                 }
+                batch.gauges.extend(port.gauges.iter().map(|(name, value)| GaugeReading {
+                    device: port.name.device.clone(),
+                    port: port.name.port,
+                    name: (*name).into(),
+                    value: *value,
+                }));
                 if port.unreadable > 0 {
                     problems.push(format!("{}: {} of its counters cannot be read", port.name, port.unreadable));
                 }

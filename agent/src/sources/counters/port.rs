@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::sync::Arc;
 
-use fabricwatch_core::model::{Counter, CounterMap, PortInfo, PortName, PortState, Rate};
+use fabricwatch_core::model::{Counter, CounterMap, Gauge, PortInfo, PortName, PortState, Rate};
 
 use super::attributes::Place;
 use super::file::OpenFile;
+use super::gauges;
 use super::netdev::Netdev;
 use crate::platform::pcie::PcieLink;
 use crate::sources::READINGS_PER_SURVEY;
@@ -35,6 +36,8 @@ pub struct Sample {
     pub info: Arc<PortInfo>,
     pub counters: CounterMap<u64>,
     pub unreadable: usize,
+    /// Empty in most readings.
+    pub gauges: Vec<(&'static str, f64)>,
 }
 
 impl Port {
@@ -71,12 +74,14 @@ impl Port {
                 self.netdev.survey(&self.place.netdevs, name);
             }
         }
+        let is_gauge_due = state != PortState::Unknown && self.readings.is_multiple_of(Gauge::READINGS_PER_SAMPLE);
+        let gauges = if is_gauge_due { gauges::read(&self.place) } else { Vec::new() };
         self.readings += 1;
         let values = self.counters.iter_mut().filter_map(|(counter, file)| Some((*counter, file.read(number)?)));
         let mut counters: CounterMap<u64> = values.collect();
         let unreadable = self.counters.len() - counters.len();
         self.netdev.read().iter().for_each(|(counter, value)| _ = counters.insert(counter, *value));
-        Sample { name: self.name.clone(), info: Arc::clone(&self.info), counters, unreadable }
+        Sample { name: self.name.clone(), info: Arc::clone(&self.info), counters, unreadable, gauges }
     }
 
     fn find_counters(&mut self) {

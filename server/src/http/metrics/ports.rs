@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use fabricwatch_core::links::Fabric;
 use fabricwatch_core::model::counters::Unit;
-use fabricwatch_core::model::{Counter, PortName};
+use fabricwatch_core::model::{Counter, DAY, Gauge, Millis, PortName};
 use fabricwatch_core::telemetry::{Latest, PortId, PortVersion};
 
 use super::fabric::is_faulty;
@@ -17,6 +17,8 @@ use crate::state::ranking::RankedLinks;
 
 /// Readings wait for the cache's lock, so it is held only to copy this many ports.
 const PORTS_PER_LOCK: usize = 512;
+/// A gauge that has missed this many samples has no series, so that its last value does not pass for the present one.
+const MISSED_SAMPLES: Millis = 3;
 
 struct Port {
     id: PortId,
@@ -25,6 +27,8 @@ struct Port {
     is_simulated: bool,
     version: Arc<PortVersion>,
     latest: Latest,
+    /// How often its agent reports.
+    interval: Millis,
 }
 
 impl Port {
@@ -36,6 +40,7 @@ impl Port {
             name: port.name.clone(),
             is_simulated: live.seen.reporters.get(&port.reporter)?.simulated,
             version: port.versions.last().filter(|version| !version.info.gone)?.clone(),
+            interval: live.seen.reporters.get(&port.reporter)?.interval(),
             latest: live.latest.get(&id)?.clone(),
         })
     }
@@ -68,6 +73,8 @@ pub(super) fn families(app: &App, ranked: &RankedLinks, settings: MetricsSetting
         ("port_saturated", "1 for each saturated counter."),
     ]
     .map(|(name, help)| Family::new(name, help, []));
+    let mut gauges = Vec::from_iter(Gauge::ALL.iter().map(|it| Family::new(&format!("port_{}", it.name), it.help, [])));
+    let now = app.clock.now();
     let (mut counters, columns) = counter_families(settings);
     for ids in chosen(app, ranked, settings.ports).chunks(PORTS_PER_LOCK) {
         let live = app.cache.read();
@@ -80,6 +87,11 @@ pub(super) fn families(app: &App, ranked: &RankedLinks, settings: MetricsSetting
             }
             rates.series.extend(info.rate.as_ref().map(|rate| (labels.clone(), f64::from(rate.mbps) * 125_000.0)));
             peers.series.extend(port.with_peer(&labels, &ranked.fabric).map(|labels| (labels, 1.0)));
+            let since =
+                now - port.interval.saturating_mul(MISSED_SAMPLES * Gauge::READINGS_PER_SAMPLE as Millis).min(DAY);
+            for (gauge, family) in Gauge::ALL.iter().zip(&mut gauges) {
+                family.series.extend(port.latest.gauge(gauge, since).map(|value| (labels.clone(), value)));
+            }
             let mut filled = Vec::new();
             for (counter, value) in port.latest.values() {
                 let Some(column) = columns.get(&counter) else { continue };
@@ -93,7 +105,7 @@ pub(super) fn families(app: &App, ranked: &RankedLinks, settings: MetricsSetting
             }
         }
     }
-    [active, rates, peers, saturated].into_iter().chain(counters).collect()
+    [active, rates, peers, saturated].into_iter().chain(gauges).chain(counters).collect()
 }
 
 fn chosen(app: &App, ranked: &RankedLinks, ports: Ports) -> Vec<PortId> {

@@ -1,6 +1,7 @@
 //! Gathers what was seen in a window of time, from the cache where it reaches and else from the database.
 
 mod flows;
+mod gauges;
 #[cfg(test)]
 mod tests;
 
@@ -13,6 +14,7 @@ pub use fabricwatch_core::telemetry::FlowTotal;
 use fabricwatch_core::telemetry::{FLOW_BUCKET, Observations, PortId};
 use fabricwatch_core::topology::{Cabling, Routes};
 pub use flows::{flow_totals, flows, flows_by};
+pub use gauges::gauge_peaks;
 use tokio::task::spawn_blocking;
 
 use crate::state::{Cache, cut};

@@ -3,12 +3,14 @@
 use std::collections::{HashMap, HashSet};
 
 use fabricwatch_core::links::LinkEnd;
-use fabricwatch_core::model::{MINUTE, Millis, Signal, Span, Time};
+use fabricwatch_core::model::{Gauge, MINUTE, Millis, Signal, Span, Time};
 use fabricwatch_core::telemetry::{Flow, PortHistory, PortId, PortVersion};
+use fabricwatch_core::topology::NodeKind;
 use fabricwatch_web::{Chart, ChartRow, Place, Series, Unit};
 
 use super::LinkSelection;
 use crate::services::App;
+use crate::state::window::gauge_peaks;
 
 /// One value for each column, or `None` where nothing was measured.
 type Values = Vec<Option<f64>>;
@@ -43,6 +45,8 @@ const CONGESTION: [(&str, Unit, &[Measure]); 3] = [
 pub struct Readings<'a> {
     selection: &'a LinkSelection,
     flows: HashMap<PortId, Vec<Flow>>,
+    /// For each of [`Gauge::ALL`], each port's buckets with their highest readings.
+    gauges: Vec<HashMap<PortId, Vec<(Span, f32)>>>,
     counted: HashSet<(PortId, Signal)>,
 }
 
@@ -58,12 +62,19 @@ impl<'a> Readings<'a> {
                 flows.entry(port).or_insert_with(|| vec![Flow::default(); grid.columns().count()])[column] += flow;
             }
         }
+        let mut gauges = Vec::new();
+        // Only adapters have gauges, and a switch's page would read them in vain for every port.
+        let adapters =
+            ends.iter().filter(|end| end.kind == NodeKind::Adapter).flat_map(|end| &end.watchers).copied().collect();
+        for gauge in Gauge::ALL {
+            gauges.push(gauge_peaks(&app.cache, gauge, &adapters, grid.span(), grid.step()).await?);
+        }
         let (live, mut counted) = (app.cache.read(), HashSet::new());
         for (port, latest) in ports.iter().filter_map(|port| Some((*port, live.latest.get(port)?))) {
             let counting = latest.values().filter(|(counter, value)| !counter.is_saturated(*value));
             counted.extend(counting.map(|(counter, _)| (port, counter.signal())));
         }
-        Ok(Readings { selection, flows, counted })
+        Ok(Readings { selection, flows, gauges, counted })
     }
 
     /// Traffic and errors add up over several ends, and congestion is that of the worst.
@@ -104,6 +115,12 @@ impl<'a> Readings<'a> {
         let errors =
             [counts("Damage", Signal::is_link_error), counts("Link downs", |signal| signal == Signal::LinkDowns)];
         charts.push(chart("Errors", Unit::Count, errors.into_iter().filter(Series::is_measured).collect()));
+        for (gauge, peaks) in Gauge::ALL.iter().zip(&self.gauges) {
+            let values =
+                self.joined(ends, f64::max, |id, port| self.peaks(port, peaks.get(&id).map_or(&[], Vec::as_slice)));
+            let series = Series { name: "Highest", is_marks: false, values };
+            charts.extend(series.is_measured().then(|| chart(gauge.title, Unit::Gauge(gauge.unit), vec![series])));
+        }
         ChartRow { place, is_watched: ends.iter().any(|end| !end.watchers.is_empty()), charts }
     }
 
@@ -127,6 +144,18 @@ impl<'a> Readings<'a> {
         let Some(reporter) = self.selection.seen.reporters.get(&port.reporter) else { return 0 };
         let able = port.versions_in(column).filter(|(_, version)| !version.info.gone && is_able(version));
         able.flat_map(|(held, _)| reporter.coverage.within(held)).map(Span::length).sum()
+    }
+
+    /// A bucket can be wider than a column, and gives its peak only to the columns in which the port was watched.
+    fn peaks(&self, port: &PortHistory, buckets: &[(Span, f32)]) -> Values {
+        let peak = |column: Span| {
+            let inside = buckets.iter().filter(|(bucket, _)| bucket.overlaps(column.widened(0, -1)));
+            inside
+                .map(|(_, peak)| f64::from(*peak))
+                .reduce(f64::max)
+                .filter(|_| self.watched(port, column, |_| true) > 0)
+        };
+        self.selection.grid.columns().map(peak).collect()
     }
 
     fn rates(&self, id: PortId, port: &PortHistory, signal: Signal, amount: fn(&Flow) -> f64) -> Values {
