@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use fabricwatch_core::links::RankedLinks;
 use fabricwatch_store::Store;
 use tokio::sync::Notify;
 
@@ -11,8 +12,7 @@ use crate::services::access::Tokens;
 use crate::services::counters::Metrics;
 use crate::services::ingest::Ingest;
 use crate::settings::{Config, Settings};
-use crate::state::Cache;
-use crate::state::ranking::{self, RankedLinks};
+use crate::state::{Cache, ranking};
 
 pub struct App {
     pub(crate) settings: Settings,

@@ -1,19 +1,11 @@
-//! Every link with its health now, worst first.
+//! Keeps the ranking of the links for a moment, since every view needs it.
 
 use std::sync::Arc;
 
-use fabricwatch_core::links::{Fabric, LinkHealth, LinkIndex, Thresholds, health};
+use fabricwatch_core::links::{RankedLinks, Thresholds};
 use fabricwatch_core::model::{SECOND, Time};
 
 use super::Cache;
-
-#[derive(Clone)]
-pub struct RankedLinks {
-    pub fabric: Arc<Fabric>,
-    pub links: Vec<(LinkIndex, LinkHealth)>,
-    /// The retired links, which are not in `links`.
-    pub retired: Vec<(LinkIndex, LinkHealth)>,
-}
 
 /// With more links than this, the journal changes constantly and ranking is slow, so a cached ranking is reused.
 const MANY_LINKS: usize = 4000;
@@ -35,9 +27,5 @@ pub fn ranked(cache: &Cache, thresholds: &Thresholds) -> RankedLinks {
     if let Some(last) = last.as_ref().filter(|last| is_fresh(last.as_of) && Arc::ptr_eq(&last.ranked.fabric, &fabric)) {
         return last.ranked.clone();
     }
-    let judged = fabric.links.iter().map(|link| health(link, &live.seen, now, thresholds));
-    let mut links: Vec<_> = judged.enumerate().collect();
-    links.sort_by(|(_, a), (_, b)| a.health.cmp(&b.health).then(b.severity.total_cmp(&a.severity)));
-    let (retired, links) = links.into_iter().partition(|(index, _)| fabric.links[*index].remarks.retired);
-    last.insert(Ranking { as_of, ranked: RankedLinks { fabric, links, retired } }).ranked.clone()
+    last.insert(Ranking { as_of, ranked: RankedLinks::of(fabric, &live.seen, now, thresholds) }).ranked.clone()
 }

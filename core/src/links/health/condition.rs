@@ -1,9 +1,11 @@
 //! What happened to one link in one window of time, from both its ends.
 
 use std::collections::BTreeMap;
+use std::fmt;
+use std::mem::discriminant;
 
 use crate::links::{CounterIncrease, Link, Thresholds};
-use crate::model::{AsyncEvent, Counter, EvidenceKind, Millis, SECOND, Signal, Span, Spans, Time};
+use crate::model::{AsyncEvent, Counter, EvidenceKind, Millis, PortState, SECOND, Signal, Span, Spans, Time};
 use crate::telemetry::{Observations, PortHistory, Reporter};
 
 /// The link left the active state.
@@ -14,14 +16,42 @@ pub struct DownEvent {
     pub span: Span,
     pub count: u64,
     pub witness: EvidenceKind,
-    /// `IBV_EVENT_PORT_ERR`, `link_downed rose by 2` and so on.
-    pub sign: String,
+    pub sign: DownSign,
+}
+
+/// What showed that a link went down.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum DownSign {
+    PortError,
+    /// The counter, and its rise.
+    Counter(Counter, u64),
+    State(PortState),
+}
+
+impl DownSign {
+    /// Whether both come from the same counter, or are of the same other kind.
+    pub fn is_like(self, other: DownSign) -> bool {
+        match (self, other) {
+            (DownSign::Counter(own, _), DownSign::Counter(its, _)) => own == its,
+            _ => discriminant(&self) == discriminant(&other),
+        }
+    }
+}
+
+impl fmt::Display for DownSign {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            DownSign::PortError => AsyncEvent::PORT_ERR.fmt(out),
+            DownSign::Counter(counter, rise) => write!(out, "{counter} rose by {rise}"),
+            DownSign::State(state) => write!(out, "its state went to {}", state.as_str()),
+        }
+    }
 }
 
 impl DownEvent {
     /// Whether both come from the same kind of sign at the same end.
-    fn is_like(&self, other: &DownEvent) -> bool {
-        self.end == other.end && self.sign.split(' ').next() == other.sign.split(' ').next()
+    pub fn is_like(&self, other: &DownEvent) -> bool {
+        self.end == other.end && self.sign.is_like(other.sign)
     }
 }
 
@@ -75,7 +105,7 @@ impl Condition {
                 span: Span::at(event.time),
                 count: event.count.into(),
                 witness: EvidenceKind::Events,
-                sign: event.kind.to_string(),
+                sign: DownSign::PortError,
             }));
             condition.drop_repeats_from(known);
         }
@@ -101,7 +131,7 @@ impl Condition {
         for rise in port.rises_in(window).filter(|rise| !excused(rise.span)) {
             let (counter, amount, span) = (rise.counter, rise.amount, rise.span);
             if counter.signal() == Signal::LinkDowns {
-                let sign = format!("{counter} rose by {amount}");
+                let sign = DownSign::Counter(counter, amount);
                 self.falls.push(DownEvent { end, span, count: amount, witness: EvidenceKind::Counters, sign });
             }
             by_counter.entry(counter).or_default().push((span, amount));
@@ -144,7 +174,7 @@ impl Condition {
             let span = Span::new((after.time - interval).max(before.time), after.time);
             let went_down = before.info.state.is_up() && after.info.state.is_down() && !after.info.gone;
             if went_down && span.overlaps(window) && excused.within(span).next().is_none() {
-                let sign = format!("its state went to {}", after.info.state.as_str());
+                let sign = DownSign::State(after.info.state);
                 self.falls.push(DownEvent { end, span, count: 1, witness: EvidenceKind::Counters, sign });
             }
         }
@@ -156,6 +186,23 @@ impl Condition {
 
     pub fn link_error_rises(&self) -> impl Iterator<Item = &CounterIncrease> {
         self.rises.iter().filter(|increase| increase.counter.signal().is_link_error())
+    }
+
+    /// The link's error total, which every view shows.
+    pub fn errors(&self) -> u64 {
+        self.link_error_rises().fold(0, |sum, rise| sum.saturating_add(rise.amount))
+    }
+
+    /// One end's part of [`Condition::errors`]. `None` if errors could not be counted there.
+    pub fn errors_at(&self, end: usize) -> Option<u64> {
+        let rises = self.link_error_rises().filter(|rise| rise.end == end);
+        let sum = rises.fold(0, |sum: u64, rise| sum.saturating_add(rise.amount));
+        (sum > 0 || self.ends_with_error_counters.contains(&end)).then_some(sum)
+    }
+
+    /// Whether errors could go unseen, because no end counts them or a counter is saturated.
+    pub fn may_hide_errors(&self) -> bool {
+        self.ends_with_error_counters.is_empty() || self.saturated_link_counters().next().is_some()
     }
 
     pub fn total(&self, signal: Signal) -> u64 {

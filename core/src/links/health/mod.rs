@@ -1,12 +1,15 @@
 //! A link's health now.
 
+pub mod assessment;
 pub mod condition;
 pub mod congestion;
 pub mod increase;
+pub mod ranking;
 mod restarts;
 #[cfg(test)]
 mod tests;
 pub mod thresholds;
+pub mod trend;
 
 use super::{Condition, CounterIncrease, Link, Thresholds};
 use crate::model::{Counter, HOUR, Health, LinkLayer, Millis, Span, Time};
@@ -63,7 +66,8 @@ pub fn health(link: &Link, seen: &Observations, now: Time, thresholds: &Threshol
     };
     let (flaps, has_saturated_counter) = (condition.flaps(), !saturated_counters.is_empty());
     reasons.extend(saturated_counters);
-    let (severity, damage) = (condition.damage + 10.0 * flaps as f64, condition.link_error_rises().cloned().collect());
+    let (severity, damage) =
+        (assessment::severity(condition.damage, flaps), condition.link_error_rises().cloned().collect());
     LinkHealth { health, reasons, severity, damage, flaps, has_saturated_counter }
 }
 

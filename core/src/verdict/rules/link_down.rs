@@ -1,7 +1,5 @@
 //! A link went down.
 
-use std::collections::BTreeSet;
-
 use super::steps;
 use crate::links::{Condition, DownEvent};
 use crate::model::Confidence::High;
@@ -28,13 +26,12 @@ fn of_link<'c>(context: &RuleContext, examined: &'c PathLink) -> Option<Candidat
         false => Finding::new(Verdict::Fabric, High, format!("link {} was down", link.name()))
             .because(Counters, format!("Its port was not active from {} or earlier.", began.to.time_of_day())),
     };
-    let mut listed = BTreeSet::new();
-    for down_event in condition
-        .falls
-        .iter()
-        .filter(is_then)
-        .filter(|down_event| listed.insert((down_event.end, down_event.sign.split(' ').next())))
-    {
+    let mut listed: Vec<&DownEvent> = Vec::new();
+    for down_event in condition.falls.iter().filter(is_then) {
+        if listed.iter().any(|earlier| earlier.is_like(down_event)) {
+            continue;
+        }
+        listed.push(down_event);
         let text =
             format!("At {}, {}: {}.", link.ends[down_event.end].end, down_event.span.to.time_of_day(), down_event.sign);
         finding = finding.because(down_event.witness, text);

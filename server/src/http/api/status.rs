@@ -142,7 +142,7 @@ fn gather(app: &App, choice: &HostChoice, mut incidents: Vec<Incident>, jobs: Jo
     let has_simulated_host = live.seen.reporters.iter().any(|(host, agent)| agent.simulated && choice.has(host));
     drop(live);
     let count = |health: Health| links.iter().filter(|(_, judged)| judged.health == health).count();
-    let worst = links.iter().take_while(|(_, judged)| judged.health < Health::Unobserved).take(MOST_LINKS);
+    let worst = links.iter().take_while(|(_, judged)| judged.is_faulty()).take(MOST_LINKS);
     let worst = worst.map(|(link, judged)| BriefLink {
         id: link.id.to_string(),
         ends: link.public_ends(),

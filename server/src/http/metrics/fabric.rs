@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use fabricwatch_core::links::{LinkHealth, LinkIndex};
+use fabricwatch_core::links::{LinkHealth, LinkIndex, RankedLinks};
 use fabricwatch_core::model::{Health, SourceState};
 use fabricwatch_core::telemetry::Reporter;
 
@@ -10,7 +10,6 @@ use super::text::{Family, Labels, simulated};
 use crate::services::App;
 use crate::services::overview::Hosts;
 use crate::settings::metrics::Ports;
-use crate::state::ranking::RankedLinks;
 
 pub(super) fn links(ranked: &RankedLinks, ports: Ports) -> [Family; 4] {
     let count = |test: &dyn Fn(&LinkHealth) -> bool| ranked.links.iter().filter(|(_, it)| test(it)).count() as f64;
@@ -20,11 +19,11 @@ pub(super) fn links(ranked: &RankedLinks, ports: Ports) -> [Family; 4] {
         let (name, id, health) = (link.name(), link.id.to_string(), judged.health.as_str());
         (Labels::new(&[("link", &name), ("id", &id), ("health", health), simulated(link.simulated)]), 1.0)
     };
-    let faulty = ranked.links.iter().filter(|(_, judged)| is_faulty(judged));
+    let faulty = ranked.links.iter().filter(|(_, judged)| judged.is_faulty());
     let chosen = ranked.links.iter().filter(|(index, judged)| match ports {
         Ports::All => true,
         Ports::Hosts => ranked.fabric.links[*index].host().is_some(),
-        Ports::Faulty => is_faulty(judged),
+        Ports::Faulty => judged.is_faulty(),
         Ports::None => false,
     });
     [
@@ -37,10 +36,6 @@ pub(super) fn links(ranked: &RankedLinks, ports: Ports) -> [Family; 4] {
         Family::new("link_faulty", "1 for each link that is down or degraded.", faulty.map(series)),
         Family::new("link_health", "1 for each link, under its present health.", chosen.map(series)),
     ]
-}
-
-pub(super) fn is_faulty(judged: &LinkHealth) -> bool {
-    judged.health < Health::Unobserved
 }
 
 pub(super) fn hosts(app: &App, ranked: &RankedLinks) -> [Family; 6] {

@@ -3,17 +3,15 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use fabricwatch_core::links::Fabric;
+use fabricwatch_core::links::{Fabric, RankedLinks};
 use fabricwatch_core::model::counters::Unit;
 use fabricwatch_core::model::{Counter, DAY, Gauge, Millis, PortName};
 use fabricwatch_core::telemetry::{Latest, PortId, PortVersion};
 
-use super::fabric::is_faulty;
 use super::text::{Family, Labels, simulated};
 use crate::services::App;
 use crate::settings::metrics::{MetricsSettings, Ports};
 use crate::state::Live;
-use crate::state::ranking::RankedLinks;
 
 /// Readings wait for the cache's lock, so it is held only to copy this many ports.
 const PORTS_PER_LOCK: usize = 512;
@@ -109,7 +107,7 @@ pub(super) fn families(app: &App, ranked: &RankedLinks, settings: MetricsSetting
 }
 
 fn chosen(app: &App, ranked: &RankedLinks, ports: Ports) -> Vec<PortId> {
-    let faulty = ranked.links.iter().filter(|(_, judged)| is_faulty(judged));
+    let faulty = ranked.links.iter().filter(|(_, judged)| judged.is_faulty());
     let faulty = faulty.flat_map(|(index, _)| &ranked.fabric.links[*index].ends).flat_map(|end| &end.watchers);
     let faulty: HashSet<&PortId> = faulty.collect();
     let (live, now) = (app.cache.read(), app.clock.now());

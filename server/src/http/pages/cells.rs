@@ -4,7 +4,6 @@ use fabricwatch_core::links::{Condition, Link, Thresholds};
 use fabricwatch_core::model::counters::failed_requests;
 use fabricwatch_core::model::{Millis, Signal, Span, Time};
 use fabricwatch_core::telemetry::{Observations, PortHistory};
-use fabricwatch_core::topology::NodeKind;
 use fabricwatch_web::{Cell, Grid, Measure};
 
 /// Judges the columns of one link.
@@ -27,16 +26,19 @@ pub struct Reading {
 impl Row<'_> {
     pub fn errors(&self) -> Vec<Cell> {
         self.cells(|column, condition| {
-            // A rise counts once, in the column in which it was read, and not at all if a restart explains it.
-            let count = condition.link_error_rises().next().map_or(0, |_| errors(self.link, self.seen, column));
-            Reading { amount: Measure::Errors.cell(count), is_blind: is_blind(condition), hides_link_downs: false }
+            let count = self.link.errors_read_in(self.seen, condition, column);
+            Reading {
+                amount: Measure::Errors.cell(count),
+                is_blind: condition.may_hide_errors(),
+                hides_link_downs: false,
+            }
         })
     }
 
     pub fn flaps(&self) -> Vec<Cell> {
         self.cells(|_, condition| Reading {
             amount: Measure::Flaps.cell(condition.flaps()),
-            is_blind: is_blind(condition),
+            is_blind: condition.may_hide_errors(),
             hides_link_downs: true,
         })
     }
@@ -55,7 +57,7 @@ impl Row<'_> {
             condition.falls.retain(|fall| inside.contains(fall.span.to));
             let is_down = condition.down.iter().any(|span| span.to > column.from)
                 || !condition.falls.is_empty()
-                || is_missing(link, &condition, inside);
+                || link.is_missing(&condition, inside);
             let watched: Millis = condition.watched.iter().map(Span::length).sum();
             let Reading { amount, is_blind, hides_link_downs } = read(inside, &condition);
             match amount {
@@ -70,24 +72,6 @@ impl Row<'_> {
         };
         grid.columns().map(cell).collect()
     }
-}
-
-/// Whether the link was missing from the topology by the window's end, unobserved since, and not on a host with an
-/// agent.
-pub fn is_missing(link: &Link, condition: &Condition, window: Span) -> bool {
-    link.missing_since.is_some_and(|since| {
-        let is_watched = condition.watched.iter().any(|watched| watched.to > since);
-        let has_agent = link.ends.iter().any(|end| end.kind == NodeKind::Adapter && !end.watchers.is_empty());
-        since <= window.to && !is_watched && !has_agent
-    })
-}
-
-pub fn is_blind(condition: &Condition) -> bool {
-    condition.ends_with_error_counters.is_empty() || condition.saturated_link_counters().next().is_some()
-}
-
-fn errors(link: &Link, seen: &Observations, window: Span) -> u64 {
-    over_ends(link, seen, |port| rise(port, window, Signal::is_link_error))
 }
 
 /// Counts a link's QP errors. Counters and events may report the same error, so the larger count is used.

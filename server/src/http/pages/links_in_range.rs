@@ -1,15 +1,14 @@
 //! The links over a stretch of time: their order, worst first, and their heatmap.
 
-use std::cmp::{Ordering, Reverse};
+use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use fabricwatch_core::links::{Link, LinkHealth, LinkId, Thresholds};
+use fabricwatch_core::links::{Link, LinkAssessment, LinkHealth, LinkId, Thresholds};
 use fabricwatch_core::model::{Health, Millis, SECOND, Span, Time};
 use fabricwatch_web::{Cell, Frame, Grid, Heatmap, Layer, LinkRow};
 
 use super::cells::Row;
-use super::link_summary::LinkSummary;
 use crate::http::HttpResult;
 use crate::services::App;
 use crate::state::window::FabricWindow;
@@ -25,6 +24,8 @@ pub struct LinksInRange {
     /// Whether the time shown reaches the present. Today's health says nothing of the past.
     is_current: bool,
     health_now: HashMap<LinkId, LinkHealth>,
+    /// The links that are down or degraded now, worst first.
+    faulty: Vec<LinkId>,
     retired: HashSet<LinkId>,
     pub retired_hosts: HashSet<String>,
     thresholds: Thresholds,
@@ -65,6 +66,7 @@ impl LinksInRange {
         let survey = move || {
             let ranked = app.ranked_links();
             let retired = ranked.retired.iter().map(|(index, _)| ranked.fabric.links[*index].id).collect();
+            let faulty = ranked.faulty().map(|(link, _)| link.id).collect();
             let retired_hosts = app.cache.read().retired_hosts(now);
             let by_id = ranked.links.into_iter().map(|(index, health)| (ranked.fabric.links[index].id, health));
             let (health_now, thresholds) = (by_id.collect(), app.config().thresholds);
@@ -75,6 +77,7 @@ impl LinksInRange {
                 frame: Frame { base: app.settings.base_path(), now, ..Frame::default() }.during(span),
                 is_current: span.to >= now,
                 health_now,
+                faulty,
                 retired,
                 retired_hosts,
                 thresholds,
@@ -129,8 +132,8 @@ impl LinksInRange {
         self.health_now.get(&link.id).map(|judged| (judged.health, judged.reasons.join("; ")))
     }
 
-    pub fn glance(&self, link: &Link) -> LinkSummary {
-        LinkSummary::of(link, &self.fabric_window.seen, self.grid.span(), &self.thresholds)
+    pub fn assess(&self, link: &Link) -> LinkAssessment {
+        LinkAssessment::of(link, &self.fabric_window.seen, self.grid.span(), &self.thresholds)
     }
 
     pub fn row<'a>(&'a self, link: &'a Link) -> Row<'a> {
@@ -141,17 +144,29 @@ impl LinksInRange {
     /// fabric.
     pub fn worst_first<'a>(&self, links: impl Iterator<Item = &'a Link>, most: usize) -> Vec<&'a Link> {
         let ranked = links.map(|link| {
-            let (glance, health) = (self.glance(link), self.health_then(link));
+            let (assessment, health) = (self.assess(link), self.health_then(link));
             let fault = match health {
                 Some(fault @ (Health::Down | Health::Degraded)) => fault,
                 _ => Health::Ok,
             };
             // Non-negative floats sort in the same order as their bits.
-            let harm = Reverse(glance.harm().to_bits());
-            let doubts = (!glance.was_down, !self.is_odd(link), !is_watched(link), health, !glance.is_saturated);
+            let harm = Reverse(assessment.severity().to_bits());
+            let doubts =
+                (!assessment.was_down, !self.is_odd(link), !is_watched(link), health, !assessment.is_saturated);
             ((fault, harm, doubts), link)
         });
         first(ranked.collect(), most)
+    }
+
+    /// The links that are faulty now, in the order that the API gives them, and then the worst of the others.
+    pub fn worst_now(&self, most: usize) -> Heatmap {
+        let faulty = &self.faulty[..self.faulty.len().min(most)];
+        let mut worst: Vec<&Link> = self.links().filter(|link| faulty.contains(&link.id)).collect();
+        worst.sort_by_key(|link| faulty.iter().position(|id| *id == link.id));
+        if worst.len() < most {
+            worst.extend(self.worst_first(self.links().filter(|link| !faulty.contains(&link.id)), most - worst.len()));
+        }
+        self.heatmap(&worst)
     }
 
     pub fn heatmap(&self, links: &[&Link]) -> Heatmap {
@@ -184,17 +199,11 @@ pub fn is_watched(link: &Link) -> bool {
 
 /// The `most` of lowest rank, in order, with ties by name. The rest are never sorted.
 pub fn first<R: Ord>(mut ranked: Vec<(R, &Link)>, most: usize) -> Vec<&Link> {
-    let order = |a: &(R, &Link), b: &(R, &Link)| a.0.cmp(&b.0).then_with(|| by_name(a.1, b.1));
+    let order = |a: &(R, &Link), b: &(R, &Link)| a.0.cmp(&b.0).then_with(|| a.1.by_name(b.1));
     if most < ranked.len() {
         ranked.select_nth_unstable_by(most, order);
         ranked.truncate(most);
     }
     ranked.sort_unstable_by(order);
     ranked.into_iter().map(|(_, link)| link).collect()
-}
-
-fn by_name(a: &Link, b: &Link) -> Ordering {
-    let (near, far) = (&a.ends[0].end, &b.ends[0].end);
-    natord::compare(&near.node, &far.node)
-        .then_with(|| (&near.device, near.port, a.id).cmp(&(&far.device, far.port, b.id)))
 }

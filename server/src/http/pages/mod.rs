@@ -8,7 +8,6 @@ mod fabric;
 mod incidents;
 mod job;
 mod jobs;
-mod link_summary;
 mod links_in_range;
 mod login;
 mod overview;

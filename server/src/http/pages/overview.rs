@@ -42,7 +42,7 @@ pub async fn show(State(app): State<Arc<App>>, PageRequest(frame): PageRequest) 
             jobs,
             stalled_jobs,
             verdicts,
-            worst_links: survey.worst(survey.links(), MOST_LINKS),
+            worst_links: survey.worst_now(MOST_LINKS),
             losses: losses.into_iter().map(|stored| LossRow { host: stored.host, loss: stored.loss }).collect(),
         })
     })

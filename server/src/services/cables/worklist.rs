@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use fabricwatch_core::links::{Condition, Fabric, Link, LinkIndex, Thresholds, health};
-use fabricwatch_core::model::{DAY, End, Health, MINUTE, Millis, Span, Time};
+use fabricwatch_core::links::{Condition, Fabric, Link, LinkIndex, Thresholds, Trend, health};
+use fabricwatch_core::model::{DAY, End, Health, MINUTE, Span, Time};
 use fabricwatch_core::telemetry::Observations;
 use fabricwatch_store::{Label, Replacement};
 use serde::Serialize;
@@ -45,57 +45,6 @@ pub struct Replaced {
     #[serde(flatten)]
     #[schema(value_type = Probation)]
     pub probation: Option<Probation>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Trend {
-    New,
-    Rising,
-    Steady,
-    Falling,
-    Quiet,
-    Unknown,
-}
-
-impl Trend {
-    /// Errors that began less than this long ago are too recent to show a trend.
-    const YOUNG: Millis = 30 * MINUTE;
-
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Trend::New => "new",
-            Trend::Rising => "rising",
-            Trend::Steady => "steady",
-            Trend::Falling => "falling",
-            Trend::Quiet => "quiet",
-            Trend::Unknown => "unknown",
-        }
-    }
-
-    /// Compares the error rates in the two halves of the time since the first error or link down.
-    fn of(harms: &[(Time, u64)], condition: &Condition, until: Time) -> Trend {
-        let Some(first) = harms.iter().map(|harm| harm.0).min() else { return Trend::Unknown };
-        if until - first < Trend::YOUNG {
-            return Trend::New;
-        }
-        let middle = first + (until - first) / 2;
-        let rate = |half: Span| {
-            let watched: Millis = condition.watched.within(half).map(Span::length).sum();
-            let amount: f64 = harms.iter().filter(|harm| half.contains(harm.0)).map(|harm| harm.1 as f64).sum();
-            (watched > 0).then(|| amount / watched as f64)
-        };
-        // A saturated counter or a down link counts no errors, which must not be read as an improvement.
-        let is_hidden = condition.saturated_link_counters().next().is_some()
-            || condition.down.within(Span::new(middle, until)).next().is_some();
-        match rate(Span::new(first, middle)).zip(rate(Span::new(middle + 1, until))) {
-            Some((earlier, later)) if later > 2.0 * earlier => Trend::Rising,
-            Some((earlier, later)) if 2.0 * later >= earlier => Trend::Steady,
-            Some((_, later)) if !is_hidden && later > 0.0 => Trend::Falling,
-            Some(_) if !is_hidden => Trend::Quiet,
-            _ => Trend::Unknown,
-        }
-    }
 }
 
 pub struct Worklist {
@@ -210,11 +159,6 @@ fn serial(label: Option<&Label>, replacement: Option<&Replacement>) -> Option<St
 impl Cable {
     fn harmed(link: &Link, lost: Lost, seen: &Observations, window: Span, thresholds: &Thresholds) -> Cable {
         let condition = Condition::of(link, seen, window, thresholds);
-        let errors_at = |end: usize| {
-            let rises = condition.link_error_rises().filter(|harm| harm.end == end);
-            let sum = rises.fold(0, |sum: u64, harm| sum.saturating_add(harm.amount));
-            (sum > 0 || condition.ends_with_error_counters.contains(&end)).then_some(sum)
-        };
         let rises = link.ends.iter().flat_map(|end| end.ports(seen)).flat_map(|port| port.rises_in(window));
         let rises = rises.filter(|rise| {
             rise.counter.signal().is_link_error() && condition.host_off.within(rise.span).next().is_none()
@@ -230,7 +174,7 @@ impl Cable {
             serial: None,
             health: Health::Unobserved,
             reasons: Vec::new(),
-            errors: (0..link.ends.len()).map(errors_at).collect(),
+            errors: (0..link.ends.len()).map(|end| condition.errors_at(end)).collect(),
             flaps: condition.flaps(),
             damage: condition.damage,
             first_seen: times().min(),

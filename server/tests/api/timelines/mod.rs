@@ -3,6 +3,7 @@
 mod jobs;
 mod links;
 mod silences;
+mod views;
 mod watchers;
 
 use fabricwatch_core::model::*;

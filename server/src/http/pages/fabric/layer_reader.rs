@@ -38,24 +38,24 @@ impl LayerReader {
 
     /// One cell with the link's worst state in the time shown.
     pub fn sum_up(&self, survey: &LinksInRange, link: &Link) -> Cell {
-        let (glance, window, health) = (survey.glance(link), survey.span(), survey.health_then(link));
+        let (assessment, window, health) = (survey.assess(link), survey.span(), survey.health_then(link));
         let amount = match self.layer {
-            Layer::Errors => Measure::Errors.cell(glance.errors),
-            Layer::Flaps => Measure::Flaps.cell(glance.flaps),
+            Layer::Errors => Measure::Errors.cell(assessment.errors),
+            Layer::Flaps => Measure::Flaps.cell(assessment.flaps),
             Layer::Qp => Measure::QpErrors.cell(cells::qp_errors(link, &survey.fabric_window.seen, window)),
             _ => self.of_flows(link, ports(link).filter_map(|port| Some(&self.totals.get(port)?.peak))),
         };
         let is_of_the_link = matches!(self.layer, Layer::Errors | Layer::Flaps);
-        let went_down = is_of_the_link && amount.is_none() && (glance.was_down || glance.flaps > 0);
+        let went_down = is_of_the_link && amount.is_none() && (assessment.was_down || assessment.flaps > 0);
         let has_flows = || ports(link).any(|port| self.totals.contains_key(port));
         let otherwise = match health {
             Some(Health::Down) => Cell::Down,
-            _ if went_down || (glance.ended_down && health.is_none()) => Cell::Down,
+            _ if went_down || (assessment.ended_down && health.is_none()) => Cell::Down,
             _ if survey.is_odd(link) => Cell::Odd,
-            _ if glance.watched == 0 => Cell::Unobserved,
-            _ if (is_of_the_link && glance.is_blind) || (!is_of_the_link && self.is_blind(link)) => Cell::Blind,
+            _ if assessment.watched == 0 => Cell::Unobserved,
+            _ if (is_of_the_link && assessment.is_blind) || (!is_of_the_link && self.is_blind(link)) => Cell::Blind,
             _ if self.layer.is_flow() && !has_flows() => Cell::Unobserved,
-            _ if health == Some(Health::Unobserved) || 2 * glance.watched < window.length() => Cell::Partial,
+            _ if health == Some(Health::Unobserved) || 2 * assessment.watched < window.length() => Cell::Partial,
             _ => Cell::Clean,
         };
         amount.filter(|amount| amount.weight() > otherwise.weight()).unwrap_or(otherwise)

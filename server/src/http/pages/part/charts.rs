@@ -180,7 +180,12 @@ impl<'a> Readings<'a> {
             .columns()
             .map(|column| (has_counter && self.watched(port, column, is_able) > 0).then_some(0.0))
             .collect();
-        for rise in port.rises_in(grid.span()).filter(|rise| wanted(rise.counter.signal())) {
+        // A restart's errors are not in the link's total. Its link downs are drawn, since they explain the gap.
+        let fabric = &self.selection.fabric;
+        let link = fabric.link_of_port(id).filter(|_| !wanted(Signal::LinkDowns));
+        let excused = link.map(|link| fabric.links[link].host_off(&self.selection.seen)).unwrap_or_default();
+        let rises = port.rises_in(grid.span()).filter(|rise| wanted(rise.counter.signal()));
+        for rise in rises.filter(|rise| excused.within(rise.span).next().is_none()) {
             if let Some(column) = grid.column_at(rise.span.to) {
                 *values[column].get_or_insert(0.0) += rise.amount as f64;
             }
