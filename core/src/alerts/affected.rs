@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::AffectedJob;
-use super::finding::{Finding, Rule};
+use super::finding::Finding;
+use super::{AffectedJob, Rule};
 use crate::links::{Fabric, Link};
 use crate::model::{Job, JobSummary, Millis, SECOND, Time, Verdict, short_name};
 use crate::topology::NodeId;
@@ -66,7 +66,7 @@ impl RecentJobs {
                 None => job,
             };
             scope.jobs = std::mem::take(&mut scope.jobs).into_iter().map(in_full).collect();
-        } else if !matches!(finding.rule, Rule::AgentsSilent | Rule::SweepFailing | Rule::NameShared) {
+        } else if finding.rule.descriptor().affects_jobs {
             let here = scope.hosts.iter().filter_map(|host| self.by_host.get(&short_name(host))).flatten();
             let here = here.map(|at| &self.jobs[*at].job);
             let running: BTreeSet<_> =

@@ -4,44 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::Scope;
+use super::{Rule, Scope};
 use crate::model::{Span, Time};
-
-/// Causes are ordered before their effects. An incident is named after the first of its rules.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum Rule {
-    AdapterFatal,
-    LinkFlapping,
-    LinkDown,
-    LinkDamaged,
-    LinkSlow,
-    AgentsSilent,
-    SweepFailing,
-    NameShared,
-    JobFailed,
-    JobStalled,
-    QpErrorBurst,
-}
-
-impl Rule {
-    /// The rule's `alertname` label.
-    pub fn name(self) -> String {
-        format!("{self:?}")
-    }
-
-    /// Whether the rule finds a hardware fault that can break connections.
-    pub fn is_cause(self) -> bool {
-        self <= Rule::LinkDamaged
-    }
-
-    pub fn is_of_a_job(self) -> bool {
-        self >= Rule::JobFailed
-    }
-
-    pub fn key(self, subject: &str) -> String {
-        format!("{self:?} {subject}")
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

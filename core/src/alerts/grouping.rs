@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::finding::{Blame, Finding, Rule, Stage};
-use super::rules::CLOCK_SLACK;
-use super::{Alert, Incident};
+use super::finding::{Blame, Finding, Stage};
+use super::rules::{CLOCK_SLACK, Kind};
+use super::{Alert, Incident, Rule};
 use crate::model::{MINUTE, Millis, SECOND, Span, Time};
 
 /// A connection fails up to about 30 s after its fault, and is counted an interval later.
@@ -142,7 +142,6 @@ impl<'a> Group<'a> {
                     || finding.rule != Rule::LinkDamaged && went_down_in(together) && (shares_switch() || shares_host())
                     || self.began_in(&[Rule::AdapterFatal], onset.widened(RESETTING, RESETTING)) && shares_host()
             }
-            Rule::LinkSlow | Rule::NameShared => false,
             Rule::AgentsSilent => self.is_contemporary(finding) || broke_in(onset.widened(LAG, LAG)) && shares_host(),
             Rule::SweepFailing => {
                 let around = onset.widened(LAG, LAG);
@@ -150,7 +149,7 @@ impl<'a> Group<'a> {
                 is_outage && self.stored.is_some() && scope.hosts.len() > 1
                     || (is_outage || broke_in(around)) && shares_host()
             }
-            Rule::JobFailed | Rule::JobStalled | Rule::QpErrorBurst => self.explains_job(finding),
+            other => other.is_of_a_job() && self.explains_job(finding),
         }
     }
 
@@ -166,8 +165,7 @@ impl<'a> Group<'a> {
 
     fn explains_job(&self, finding: &Finding) -> bool {
         let (scope, found) = (&self.alert.scope, &finding.scope);
-        let Some(leading) = self.leading_rule().filter(|rule| !matches!(rule, Rule::LinkSlow | Rule::NameShared))
-        else {
+        let Some(leading) = self.leading_rule().filter(|rule| rule.descriptor().kind != Kind::Standalone) else {
             return false;
         };
         let shares_job = || found.jobs.iter().any(|job| scope.jobs.iter().any(|held| held.id == job.id));
@@ -177,7 +175,7 @@ impl<'a> Group<'a> {
             Some(Blame::Host(name)) => scope.exclude.contains(name) && scope.links.is_empty(),
             None => false,
         };
-        let causes = [Rule::AdapterFatal, Rule::LinkFlapping, Rule::LinkDown, Rule::LinkDamaged];
+        let causes = Vec::from_iter(Rule::ALL.iter().copied().filter(|rule| rule.is_cause()));
         let follows_cause = || {
             let could_be_hardware = found.verdict.is_none_or(|it| !super::affected::is_the_jobs_own(it));
             could_be_hardware
@@ -189,7 +187,7 @@ impl<'a> Group<'a> {
             let is_held = |rule: &Rule| {
                 scope.signs.until.range(rule.key("")..).next().is_some_and(|it| it.0.starts_with(&rule.key("")))
             };
-            leading.is_of_a_job() || [Rule::JobFailed, Rule::JobStalled, Rule::QpErrorBurst].iter().any(is_held)
+            leading.is_of_a_job() || Rule::ALL.iter().filter(|rule| rule.is_of_a_job()).any(is_held)
         };
         is_blamed || follows_cause() || shares_job() && has_job_trouble()
     }

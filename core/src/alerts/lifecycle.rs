@@ -3,10 +3,10 @@
 use std::collections::{HashMap, HashSet};
 
 use super::affected::{FailedSwitch, RecentJobs};
-use super::finding::{Finding, Rule, Severity, Stage};
+use super::finding::{Finding, Severity, Stage};
 use super::grouping::{self, Group};
 use super::rules::Rules;
-use super::{Alert, Incident, wording};
+use super::{Alert, Incident, Rule, wording};
 use crate::links::{Fabric, Link};
 use crate::model::{Millis, SECOND, Span, Time};
 

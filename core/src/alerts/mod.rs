@@ -10,9 +10,11 @@ mod incident;
 pub mod lifecycle;
 pub mod rules;
 mod silence;
+#[cfg(test)]
+mod tests;
 mod wording;
 
 pub use finding::Severity;
 pub use incident::{Acknowledgement, AffectedJob, Alert, Incident, Scope};
-pub use rules::{LoggedErrors, Rules};
+pub use rules::{LoggedErrors, Rule, Rules};
 pub use silence::{ActiveSilences, Silence};

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::AffectedJob;
 use super::affected::FailedSwitch;
-use super::finding::{Finding, Rule};
+use super::finding::Finding;
 use super::grouping::SINCE;
+use super::{AffectedJob, Rule};
 use crate::model::{Hostlist, Time};
 
 const MOST_DESCRIBED: usize = 10;
@@ -48,22 +48,11 @@ pub fn summary(rule: Rule, leaders: &[&Finding], switch: Option<&FailedSwitch>) 
         };
     }
     let count = leaders.len();
-    match rule {
+    let several = rule.descriptor().several.replace("{count}", &count.to_string());
+    match common_job(leaders).filter(|_| rule == Rule::QpErrorBurst) {
         _ if count == 1 => leaders[0].summary.clone(),
-        Rule::AdapterFatal => format!("Adapters of {count} hosts failed"),
-        Rule::LinkFlapping => format!("{count} links are flapping"),
-        Rule::LinkDown => format!("{count} links went down together"),
-        Rule::LinkDamaged => format!("{count} links have errors"),
-        Rule::LinkSlow => format!("{count} links are slow"),
-        Rule::AgentsSilent => format!("{count} agents are silent"),
-        Rule::SweepFailing => format!("{count} sweepers are failing"),
-        Rule::NameShared => format!("{count} names are each used by several agents"),
-        Rule::JobFailed => format!("{count} jobs failed because of the fabric or a node"),
-        Rule::JobStalled => format!("{count} jobs have stalled"),
-        Rule::QpErrorBurst => match common_job(leaders) {
-            Some(job) => format!("Bursts of QP errors on {count} hosts of job {}", job.label()),
-            None => format!("Bursts of QP errors on {count} hosts"),
-        },
+        Some(job) => format!("{several} of job {}", job.label()),
+        None => several,
     }
 }
 

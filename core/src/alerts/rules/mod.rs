@@ -48,7 +48,7 @@ pub use link::CLOCK_SLACK;
 pub use name_shared::Runs;
 use serde::{Deserialize, Serialize};
 
-use super::finding::{Finding, Rule, Severity, Stage};
+use super::finding::{Finding, Severity, Stage};
 use crate::links::{Fabric, HEALTH_WINDOW, Link, Thresholds};
 use crate::model::{Length, MINUTE, Millis, SECOND, Span, Time};
 use crate::telemetry::{Observations, Reporter};
@@ -56,20 +56,94 @@ use crate::telemetry::{Observations, Reporter};
 /// A fault that ended longer ago than this came in a backlog, and opens no incident.
 const MAX_EVENT_AGE: Millis = MINUTE;
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Rules {
-    pub qp_error_burst: burst::Settings,
-    pub link_down: link_down::Settings,
-    pub link_flapping: link_flapping::Settings,
-    pub link_damaged: link_damaged::Settings,
-    pub link_slow: link_slow::Settings,
-    pub adapter_fatal: adapter_fatal::Settings,
-    pub job_failed: job_failed::Settings,
-    pub job_stalled: job_stalled::Settings,
-    pub agents_silent: agents_silent::Settings,
-    pub sweep_failing: sweep_failing::Settings,
-    pub name_shared: name_shared::Settings,
+/// Makes `Rule` and the `[rules]` settings from one row for each rule.
+macro_rules! rules {
+    ($($name:ident { $table:ident: $file:ident, $kind:ident, affects_jobs: $affects_jobs:literal, $several:literal })*) => {
+        /// An incident is named after the first of its rules in this order.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub enum Rule {
+            $($name,)*
+        }
+
+        #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+        #[serde(default, deny_unknown_fields)]
+        pub struct Rules {
+            $(pub $table: $file::Settings,)*
+        }
+
+        impl Rule {
+            pub const ALL: &[Rule] = &[$(Rule::$name),*];
+
+            pub fn descriptor(self) -> Descriptor {
+                match self {
+                    $(Rule::$name => Descriptor { kind: Kind::$kind, affects_jobs: $affects_jobs, several: $several },)*
+                }
+            }
+        }
+
+        impl Rules {
+            pub fn policy(&self, rule: Rule) -> Policy {
+                match rule {
+                    $(Rule::$name => self.$table.policy(),)*
+                }
+            }
+        }
+    };
+}
+
+// Causes come before their effects. To add a rule, give it a file and a row, and call it from `AlertContext` below.
+rules! {
+    AdapterFatal { adapter_fatal: adapter_fatal, Cause, affects_jobs: true, "Adapters of {count} hosts failed" }
+    LinkFlapping { link_flapping: link_flapping, Cause, affects_jobs: true, "{count} links are flapping" }
+    LinkDown { link_down: link_down, Cause, affects_jobs: true, "{count} links went down together" }
+    LinkDamaged { link_damaged: link_damaged, Cause, affects_jobs: true, "{count} links have errors" }
+    LinkSlow { link_slow: link_slow, Standalone, affects_jobs: true, "{count} links are slow" }
+    AgentsSilent { agents_silent: agents_silent, Monitoring, affects_jobs: false, "{count} agents are silent" }
+    SweepFailing { sweep_failing: sweep_failing, Monitoring, affects_jobs: false, "{count} sweepers are failing" }
+    NameShared { name_shared: name_shared, Standalone, affects_jobs: false, "{count} names are each used by several agents" }
+    JobFailed { job_failed: job_failed, Job, affects_jobs: true, "{count} jobs failed because of the fabric or a node" }
+    JobStalled { job_stalled: job_stalled, Job, affects_jobs: true, "{count} jobs have stalled" }
+    QpErrorBurst { qp_error_burst: burst, Job, affects_jobs: true, "Bursts of QP errors on {count} hosts" }
+}
+
+pub struct Descriptor {
+    pub kind: Kind,
+    /// Whether its incidents list the jobs on their hosts.
+    pub affects_jobs: bool,
+    /// The summary of an incident with several of its findings.
+    pub several: &'static str,
+}
+
+/// How a rule's findings are grouped with those of other rules.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// A hardware fault that can break connections.
+    Cause,
+    /// An agent or sweeper stopped reporting.
+    Monitoring,
+    /// Trouble with a job, which joins the incident of its cause.
+    Job,
+    /// It explains nothing else, and nothing else explains it.
+    Standalone,
+}
+
+impl Rule {
+    /// The rule's `alertname` label.
+    pub fn name(self) -> String {
+        format!("{self:?}")
+    }
+
+    pub fn is_cause(self) -> bool {
+        self.descriptor().kind == Kind::Cause
+    }
+
+    pub fn is_of_a_job(self) -> bool {
+        self.descriptor().kind == Kind::Job
+    }
+
+    pub fn key(self, subject: &str) -> String {
+        format!("{self:?} {subject}")
+    }
 }
 
 /// The time over which a rule counts. Rules look back an hour at most.
@@ -99,24 +173,6 @@ pub struct Policy {
     pub is_enabled: bool,
     pub severity: Severity,
     pub quiet: Millis,
-}
-
-impl Rules {
-    pub fn policy(&self, rule: Rule) -> Policy {
-        match rule {
-            Rule::QpErrorBurst => self.qp_error_burst.policy(),
-            Rule::LinkDown => self.link_down.policy(),
-            Rule::LinkFlapping => self.link_flapping.policy(),
-            Rule::LinkDamaged => self.link_damaged.policy(),
-            Rule::LinkSlow => self.link_slow.policy(),
-            Rule::AdapterFatal => self.adapter_fatal.policy(),
-            Rule::JobFailed => self.job_failed.policy(),
-            Rule::JobStalled => self.job_stalled.policy(),
-            Rule::AgentsSilent => self.agents_silent.policy(),
-            Rule::SweepFailing => self.sweep_failing.policy(),
-            Rule::NameShared => self.name_shared.policy(),
-        }
-    }
 }
 
 /// Everything that the rules may read.

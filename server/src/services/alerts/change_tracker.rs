@@ -3,7 +3,8 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use fabricwatch_core::alerts::finding::{Finding, Rule, Stage};
+use fabricwatch_core::alerts::Rule;
+use fabricwatch_core::alerts::finding::{Finding, Stage};
 use fabricwatch_core::alerts::rules::{AlertContext, Runs, TroubledJob};
 use fabricwatch_core::links::{Fabric, Link, LinkIndex, Retirable};
 use fabricwatch_core::model::{MINUTE, Millis, SECOND, Time};

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use fabricwatch_core::alerts::Rule;
 use fabricwatch_core::alerts::affected::RecentJobs;
-use fabricwatch_core::alerts::finding::Rule;
 use fabricwatch_core::alerts::lifecycle::{Change, IncidentPlanner};
 use fabricwatch_core::alerts::rules::{DiagnosisBrief, TroubledJob};
 use fabricwatch_core::model::{MINUTE, Millis, SECOND, Span, Time};
