@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use csv::StringRecord;
-use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::{Fabric, LinkId};
+use crate::text::{csv_reader, decoded};
 
 /// How far down the heading may be, below titles and notes.
 const TITLE_LINES: usize = 50;
@@ -45,13 +45,9 @@ fn key(place: &str) -> String {
 }
 
 pub fn read(bytes: &[u8], fabric: &Fabric) -> Result<Labels, String> {
-    let text = std::io::read_to_string(DecodeReaderBytesBuilder::new().strip_bom(true).build(bytes));
+    let text = std::io::read_to_string(decoded(bytes));
     let text = text.map_err(|_| "the list is not UTF-8: save it as \"CSV UTF-8\"")?;
-    let rows = |delimiter: u8| {
-        let mut builder = csv::ReaderBuilder::new();
-        builder.has_headers(false).flexible(true).trim(csv::Trim::All).delimiter(delimiter);
-        builder.from_reader(text.as_bytes()).into_records().map_while(Result::ok)
-    };
+    let rows = |delimiter: u8| csv_reader(&text, delimiter).into_records().map_while(Result::ok);
     let heading = [b',', b';', b'\t'].into_iter().find_map(|delimiter| {
         rows(delimiter).take(TITLE_LINES).enumerate().find_map(|(at, row)| Some((delimiter, at, Columns::of(&row)?)))
     });

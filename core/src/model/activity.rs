@@ -16,8 +16,9 @@ pub struct Activity {
     pub hosts: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum ActivityState {
     /// Its traffic has stopped, and its requests go unanswered.
     Stalled,
@@ -29,12 +30,7 @@ pub enum ActivityState {
 
 impl ActivityState {
     pub fn as_str(self) -> &'static str {
-        match self {
-            ActivityState::Stalled => "stalled",
-            ActivityState::Quiet => "quiet",
-            ActivityState::Active => "active",
-            ActivityState::Unobserved => "unobserved",
-        }
+        self.into()
     }
 }
 

@@ -18,8 +18,9 @@ pub struct ChainTest {
     pub text: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum TestName {
     /// The job used that thing.
     Reach,
@@ -29,8 +30,9 @@ pub enum TestName {
     Mechanism,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum TestResult {
     Holds,
     /// It could not be judged, which lowers the confidence.
@@ -53,21 +55,13 @@ pub struct NearbyFault {
 
 impl TestName {
     pub fn as_str(self) -> &'static str {
-        match self {
-            TestName::Reach => "reach",
-            TestName::Time => "time",
-            TestName::Mechanism => "mechanism",
-        }
+        self.into()
     }
 }
 
 impl TestResult {
     pub fn as_str(self) -> &'static str {
-        match self {
-            TestResult::Holds => "holds",
-            TestResult::Unknown => "unknown",
-            TestResult::Fails => "fails",
-        }
+        self.into()
     }
 }
 

@@ -7,8 +7,11 @@ use utoipa::ToSchema;
 
 use super::End;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema, strum::IntoStaticStr,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Verdict {
     Fabric,
     Node,
@@ -29,14 +32,7 @@ impl Verdict {
     ];
 
     pub fn as_str(self) -> &'static str {
-        match self {
-            Verdict::Fabric => "fabric",
-            Verdict::Node => "node",
-            Verdict::Configuration => "configuration",
-            Verdict::Application => "application",
-            Verdict::Inconclusive => "inconclusive",
-            Verdict::NoFaultFound => "no_fault_found",
-        }
+        self.into()
     }
 
     pub fn who_acts(self) -> &'static str {
@@ -51,8 +47,11 @@ impl Verdict {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema, strum::IntoStaticStr,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Confidence {
     Low,
     Medium,
@@ -61,11 +60,7 @@ pub enum Confidence {
 
 impl Confidence {
     pub fn as_str(self) -> &'static str {
-        match self {
-            Confidence::Low => "low",
-            Confidence::Medium => "medium",
-            Confidence::High => "high",
-        }
+        self.into()
     }
 }
 

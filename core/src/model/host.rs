@@ -40,8 +40,9 @@ pub struct SourceStatus {
     pub reason: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum SourceState {
     Working,
     /// It read some of what it should.
@@ -54,13 +55,7 @@ pub enum SourceState {
 
 impl SourceState {
     pub fn as_str(self) -> &'static str {
-        match self {
-            SourceState::Working => "working",
-            SourceState::Partial => "partial",
-            SourceState::Off => "off",
-            SourceState::Unsupported => "unsupported",
-            SourceState::Failing => "failing",
-        }
+        self.into()
     }
 }
 

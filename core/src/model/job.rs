@@ -104,7 +104,8 @@ impl JobUpdate {
 }
 
 /// How a job ended, whatever its scheduler calls that.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Outcome {
     Running,
     Succeeded,
@@ -161,18 +162,7 @@ impl Outcome {
     }
 
     pub fn as_str(self) -> &'static str {
-        match self {
-            Outcome::Running => "running",
-            Outcome::Succeeded => "succeeded",
-            Outcome::Failed => "failed",
-            Outcome::Cancelled => "cancelled",
-            Outcome::Preempted => "preempted",
-            Outcome::Requeued => "requeued",
-            Outcome::TimedOut => "timed_out",
-            Outcome::NodeFailed => "node_failed",
-            Outcome::OutOfMemory => "out_of_memory",
-            Outcome::Unknown => "unknown",
-        }
+        self.into()
     }
 
     /// Whether the job failed or was stopped.

@@ -36,8 +36,11 @@ impl fmt::Display for End {
 }
 
 /// Ordered from the worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema, strum::IntoStaticStr,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Health {
     Down,
     Degraded,
@@ -49,11 +52,6 @@ impl Health {
     pub const ALL: [Health; 4] = [Health::Down, Health::Degraded, Health::Unobserved, Health::Ok];
 
     pub fn as_str(self) -> &'static str {
-        match self {
-            Health::Down => "down",
-            Health::Degraded => "degraded",
-            Health::Unobserved => "unobserved",
-            Health::Ok => "ok",
-        }
+        self.into()
     }
 }

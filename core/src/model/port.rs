@@ -64,8 +64,9 @@ impl<'de> Deserialize<'de> for Guid {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum PortState {
     Down,
     Init,
@@ -91,14 +92,7 @@ impl PortState {
     }
 
     pub fn as_str(self) -> &'static str {
-        match self {
-            PortState::Down => "down",
-            PortState::Init => "init",
-            PortState::Armed => "armed",
-            PortState::Active => "active",
-            PortState::ActiveDefer => "active_defer",
-            PortState::Unknown => "unknown",
-        }
+        self.into()
     }
 
     pub fn is_up(self) -> bool {

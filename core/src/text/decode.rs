@@ -39,7 +39,7 @@ pub fn decode<'a>(mut input: impl Read + Send + 'a, max_unpacked: u64) -> io::Re
         Some(Packing::Zstd) => Box::new(Bounded::new(zstd::Decoder::new(whole)?, max_unpacked)),
         None => Box::new(whole),
     };
-    Ok(Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(unpacked)))
+    Ok(Box::new(decoded(unpacked)))
 }
 
 /// Unlike [`io::Take`], it fails at its limit, so that a cut log is not taken for a whole one.
@@ -65,6 +65,11 @@ impl<R: Read> Read for Bounded<R> {
         }
         Ok(length)
     }
+}
+
+/// The one call that decodes text: UTF-16 if it has a byte order mark, and otherwise UTF-8, which passes unchecked.
+pub fn decoded<R: std::io::Read>(bytes: R) -> impl std::io::Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
 }
 
 #[cfg(test)]

@@ -121,8 +121,11 @@ pub struct Loss {
     pub span: Span,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema, strum::IntoStaticStr,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Lost {
     /// Traffic and congestion only: errors and events of that span were kept.
     Traffic,
@@ -136,12 +139,7 @@ pub enum Lost {
 
 impl Lost {
     pub fn as_str(self) -> &'static str {
-        match self {
-            Lost::Traffic => "traffic",
-            Lost::Events => "events",
-            Lost::KernelLines => "kernel_lines",
-            Lost::Readings => "readings",
-        }
+        self.into()
     }
 }
 

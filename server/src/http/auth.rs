@@ -7,7 +7,9 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::Response;
 use axum::{Extension, Json};
-use fabricwatch_core::model::{DAY, HOUR, Millis, Role, SECOND, Time};
+use cookie::time::Duration;
+use cookie::{Cookie, SameSite};
+use fabricwatch_core::model::{DAY, HOUR, Millis, Role, Time};
 use fabricwatch_store::SessionKind;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -69,17 +71,16 @@ pub async fn log_out(app: &App, headers: &HeaderMap) -> anyhow::Result<String> {
 }
 
 fn set_cookie(app: &App, secret: &str, lifetime: Millis) -> String {
-    let secure = if app.settings.external_url.starts_with("https:") { "; Secure" } else { "" };
     // Limit the cookie to our path, so that other applications behind the same proxy do not get it.
     let base = app.settings.base_path();
-    let path = if base.is_empty() { "/" } else { &base };
-    format!("{COOKIE}={secret}; Path={path}; Max-Age={}; HttpOnly; SameSite=Lax{secure}", lifetime / SECOND)
+    let cookie = Cookie::build((COOKIE, secret)).path(if base.is_empty() { "/" } else { &base });
+    let cookie = cookie.max_age(Duration::milliseconds(lifetime)).http_only(true).same_site(SameSite::Lax);
+    cookie.secure(app.settings.external_url.starts_with("https:")).to_string()
 }
 
 pub fn cookie(headers: &HeaderMap) -> Option<&str> {
-    let pairs =
-        headers.get_all(header::COOKIE).iter().filter_map(|value| value.to_str().ok()).flat_map(|list| list.split(';'));
-    pairs.filter_map(|pair| pair.trim().split_once('=')).find(|(name, _)| *name == COOKIE).map(|(_, secret)| secret)
+    let lists = headers.get_all(header::COOKIE).iter().filter_map(|value| value.to_str().ok());
+    lists.flat_map(Cookie::split_parse).flatten().find(|cookie| cookie.name() == COOKIE)?.value_raw()
 }
 
 /// Middleware, with the role that is needed in its state.

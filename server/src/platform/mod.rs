@@ -13,7 +13,7 @@ const MOST_BYTES: u64 = 1 << 20;
 pub fn read_text(path: &Path) -> anyhow::Result<String> {
     use std::io::Read;
     let file = std::fs::File::open(path)?;
-    let text = std::io::read_to_string(encoding_rs_io::DecodeReaderBytes::new(file).take(MOST_BYTES + 1))?;
+    let text = std::io::read_to_string(fabricwatch_core::text::decoded(file).take(MOST_BYTES + 1))?;
     anyhow::ensure!(text.len() as u64 <= MOST_BYTES, "it is longer than {} MiB", MOST_BYTES >> 20);
     Ok(text)
 }

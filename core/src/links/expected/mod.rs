@@ -24,8 +24,9 @@ pub struct LinkAnnotations {
     pub retired: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Retirable {
     Host,
     Link,
@@ -33,10 +34,7 @@ pub enum Retirable {
 
 impl Retirable {
     pub fn as_str(self) -> &'static str {
-        match self {
-            Retirable::Host => "host",
-            Retirable::Link => "link",
-        }
+        self.into()
     }
 }
 

@@ -6,8 +6,9 @@ use utoipa::ToSchema;
 use super::condition::Condition;
 use crate::model::{MINUTE, Millis, Span, Time};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Trend {
     New,
     Rising,
@@ -22,14 +23,7 @@ impl Trend {
     const YOUNG: Millis = 30 * MINUTE;
 
     pub fn as_str(self) -> &'static str {
-        match self {
-            Trend::New => "new",
-            Trend::Rising => "rising",
-            Trend::Steady => "steady",
-            Trend::Falling => "falling",
-            Trend::Quiet => "quiet",
-            Trend::Unknown => "unknown",
-        }
+        self.into()
     }
 
     /// Compares the error rates in the two halves of the time since the first error or link down.

@@ -2,10 +2,11 @@
 
 use std::sync::LazyLock;
 
-use csv::{ReaderBuilder, StringRecord};
+use csv::StringRecord;
 use regex::Regex;
 
 use super::{ImportError, MOST_CABLES, Unknown, pattern};
+use crate::text::csv_reader;
 use crate::topology::{NodeKind, Wire, WireEnd};
 
 /// How far down the heading may be, below titles and notes.
@@ -114,21 +115,16 @@ fn whole_number(cell: &str) -> &str {
     if whole.parse::<u32>().is_ok() && fraction.bytes().all(|digit| digit == b'0') { whole } else { cell }
 }
 
-fn reader(text: &str, delimiter: u8) -> csv::Reader<&[u8]> {
-    let mut builder = ReaderBuilder::new();
-    builder.has_headers(false).flexible(true).trim(csv::Trim::All).delimiter(delimiter).from_reader(text.as_bytes())
-}
-
 /// Each cable with its line. `None` if the text has no heading of a cabling list.
 pub(super) fn read(text: &str, unknown: &mut Unknown) -> Result<Option<Vec<(usize, Wire)>>, ImportError> {
     let top = &text[..text.floor_char_boundary(64 << 10)];
     let heading = [b',', b';', b'\t', b'|'].into_iter().find_map(|delimiter| {
-        let mut rows = reader(top, delimiter).into_records().take(TITLE_LINES).map_while(Result::ok).enumerate();
+        let mut rows = csv_reader(top, delimiter).into_records().take(TITLE_LINES).map_while(Result::ok).enumerate();
         rows.find_map(|(place, row)| Some((delimiter, place, Columns::of(&row)?)))
     });
     let Some((delimiter, place, mut columns)) = heading else { return Ok(None) };
     let mut wires = Vec::new();
-    for row in reader(text, delimiter).into_records().map_while(Result::ok).skip(place + 1) {
+    for row in csv_reader(text, delimiter).into_records().map_while(Result::ok).skip(place + 1) {
         // The reader's position is before the empty lines that it skipped.
         let (line, start) = row.position().map_or((0, 0), |at| (at.line() as usize, at.byte() as usize));
         let line = line + text.as_bytes()[start..].iter().take_while(|byte| **byte == b'\n').count();
