@@ -11,7 +11,7 @@ use tower::ServiceExt;
 use crate::site::{Agent, INTERVAL, Site, request_by};
 use crate::topology::cabling;
 
-const MANUAL: &str = include_str!("../../../docs/metrics.md");
+const MANUAL: &str = include_str!("../../../docs/reference/metrics.md");
 
 async fn series(site: &Site) -> Vec<String> {
     let text = site.get("/metrics").await;
@@ -101,7 +101,7 @@ async fn no_label_holds_a_job_a_rank_a_queue_or_a_callers_text_and_the_manual_ha
     let families =
         text.as_str().unwrap().lines().filter_map(|it| it.strip_prefix("# TYPE fabricwatch_")?.split(' ').next());
     for family in families.filter(|name| !(name.starts_with("port_") && name.ends_with("_total"))) {
-        assert!(MANUAL.contains(&format!("`{family}`")), "docs/metrics.md lacks {family}");
+        assert!(MANUAL.contains(&format!("`{family}`")), "docs/reference/metrics.md lacks {family}");
     }
 }
 
@@ -115,7 +115,7 @@ async fn the_manual_gives_the_number_of_series_for_each_setting() {
         let (of_port, of_host): (Vec<_>, Vec<_>) = of_host.partition(|line| line.contains("mlx5_0"));
         let thousands = 8 * of_port.len() + of_host.len();
         let row = format!("| `{ports}` | `{counters}` | {} | {thousands},000 |", of_port.len());
-        assert!(MANUAL.contains(&row), "docs/metrics.md lacks {row}");
+        assert!(MANUAL.contains(&row), "docs/reference/metrics.md lacks {row}");
     }
 }
 

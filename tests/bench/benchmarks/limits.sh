@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-# Each limit of docs/limits.md that a request can reach: at a quarter, at the limit, and just past it.
+# Each limit of docs/reference/limits.md that a request can reach: at a quarter, at the limit, and just past it.
 # LIMITS is a pattern for the names to try.
 
 MIB=$((1 << 20))

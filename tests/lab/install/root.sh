@@ -37,7 +37,7 @@ has_files() {
     local file files=("share/man/man1/$1.1.gz" "share/bash-completion/completions/$1" "share/zsh/*/_$1"
         "share/fish/vendor_completions.d/$1.fish" "lib/systemd/system/$1.service")
     if [[ $1 == fabricwatch ]]; then
-        files+=(share/man/man1/fabricwatch-serve.1.gz share/doc/fabricwatch/docs/install.md
+        files+=(share/man/man1/fabricwatch-serve.1.gz share/doc/fabricwatch/docs/{install,reference/api,dev/testing}.md
             share/fabricwatch/{prometheus/rules.yml,grafana/fabricwatch.json,slurm/epilog})
     else
         files+=(lib/systemd/system/fabricwatch-sweep.service share/fabricwatch-agent/drop-ins/{processes,slurm,disk}.conf)

@@ -1,4 +1,4 @@
-//! The error counts at which a link is degraded. `docs/links.md` gives the defaults' sources.
+//! The error counts at which a link is degraded. `docs/configure.md` gives the defaults' sources.
 
 use std::num::NonZeroU64;
 

@@ -1,4 +1,4 @@
-//! Each library's settings for a second run. `docs/next-steps.md` gives the source of each.
+//! Each library's settings for a second run. `docs/reference/logs.md` gives the source of each.
 
 use crate::logs::Package::*;
 use crate::logs::{Library, LogError, Package, Version};

@@ -28,7 +28,7 @@ const UCX: &str = "[n1:7:0:7] a.c:1  Remote access on mlx5_0:1/IB (synd 0x13 ven
 
 #[test]
 fn the_manual_lists_every_setting() {
-    let manual = include_str!("../../../../../docs/next-steps.md");
+    let manual = include_str!("../../../../../docs/reference/logs.md");
     for variable in SETTINGS.iter().flat_map(|setting| setting.variables.split_whitespace()) {
         assert!(manual.contains(variable), "{variable}");
     }
