@@ -1,4 +1,4 @@
-//! Commands for a host that both the log's steps and the rules print. `docs/reference/logs.md` gives the source of each.
+//! Commands for a host that both the log's steps and the rules print. `docs/reference/logs.md` gives their sources.
 
 use super::shell;
 
