@@ -21,6 +21,7 @@ mod paging;
 mod part;
 mod range;
 mod receivers;
+mod runbook;
 mod search;
 mod words;
 
@@ -46,5 +47,6 @@ pub use paging::Paging;
 pub use part::{Capped, ChartRow, CrossingJob, LinkLine, PartPage, Place, PortEvent, SaturatedCounters, Watcher};
 pub use range::Range;
 pub use receivers::{DeliveryRow, ReceiverCard, ReceiversPage};
+pub use runbook::RunbookPage;
 pub use search::{Hit, Hits, SearchPage};
 pub use words::{counted, ending, outcome};

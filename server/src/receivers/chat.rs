@@ -29,13 +29,21 @@ pub fn payload(notice: &Notice) -> Value {
         list if list.len() > MOST_EXCLUDE => tail += "\nThe hosts to exclude are on its page.",
         list => tail += &format!("\n`{list}`"),
     }
-    tail += &format!("\n<{}|Open in fabricwatch>", notice.url.replace('&', "&amp;").replace('|', "%7C"));
+    tail += "\n";
+    if !notice.annotation("runbook_url").is_empty() && notice.ended.is_none() {
+        tail += &format!("{} · ", link(notice.annotation("runbook_url"), "Runbook"));
+    }
+    tail += &link(&notice.url, "Open in fabricwatch");
     let room = MOST_TEXT.saturating_sub(head.len() + tail.len());
     let description = match notice.annotation("description") {
         text if text.is_empty() || notice.ended.is_some() => String::new(),
         text => format!("\n{}", escaped(text, room)),
     };
     json!({"text": format!("{head}{description}{tail}"), "unfurl_links": false, "unfurl_media": false})
+}
+
+fn link(url: &str, text: &str) -> String {
+    format!("<{}|{text}>", url.replace('&', "&amp;").replace('|', "%7C"))
 }
 
 /// Text from jobs and their logs, as one line of about `room` bytes at most, that can mention nobody and hide no link.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use fabricwatch_core::alerts::{Alert, Incident};
 use fabricwatch_core::model::Time;
+use fabricwatch_web::RunbookPage;
 
 pub struct Notice {
     /// The alert, with its scope included in its annotations.
@@ -17,7 +18,9 @@ pub struct Notice {
 
 impl Notice {
     pub fn of(incident: &Incident, external_url: &str) -> Notice {
-        let (labels, annotations) = (incident.alert.labels.clone(), incident.annotations());
+        let (labels, mut annotations) = (incident.alert.labels.clone(), incident.annotations());
+        let section = RunbookPage::path_of(incident.alert.label("alertname"));
+        annotations.insert("runbook_url".into(), format!("{external_url}{section}"));
         Notice {
             alert: Alert { labels, annotations, ..Alert::default() },
             started: incident.started,

@@ -25,8 +25,9 @@ use axum::middleware::{from_fn_with_state, map_response_with_state};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{get, post};
 use fabricwatch_core::model::Role;
-use fabricwatch_web::{ErrorPage, Frame, LoginPage, Page};
+use fabricwatch_web::{ErrorPage, Frame, LoginPage, Page, RunbookPage};
 
+use self::request::PageRequest;
 use crate::http::extract::Id;
 use crate::http::{HttpError, HttpResult, auth};
 use crate::services::App;
@@ -43,6 +44,7 @@ pub fn router(app: &Arc<App>) -> Router<Arc<App>> {
         .route("/incidents", get(incidents::list))
         .route("/incidents/{id}", get(incidents::show))
         .route("/receivers", get(receivers::show))
+        .route("/runbook", get(runbook))
         .route("/search", get(search::show))
         .route("/fabric", get(fabric::show))
         .route("/diagnose", get(diagnose::show).post(diagnose::submit))
@@ -79,6 +81,10 @@ pub async fn not_found(State(app): State<Arc<App>>, uri: Uri, headers: HeaderMap
 /// The frame for pages that need no login.
 fn bare_frame(app: &App) -> Frame {
     Frame { base: app.settings.base_path(), now: app.clock.now(), ..Frame::default() }
+}
+
+async fn runbook(PageRequest(frame): PageRequest) -> HttpResult<Html<String>> {
+    render(&RunbookPage { frame })
 }
 
 fn render(page: &impl Page) -> HttpResult<Html<String>> {
