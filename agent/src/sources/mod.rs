@@ -1,4 +1,6 @@
 //! Where readings come from. Each source is optional, and says whether it works.
+//!
+//! These read the agent's own node. For a source that reads other devices, such as switches, see the `sweep` module.
 
 mod backoff;
 mod counters;

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::{Guid, Rate, Time};
 
 /// A switch's GUID, or the GUID of an adapter's port: `ibnetdiscover -p` does not give an adapter's own.
+/// Ethernet has no GUIDs, so `wiring` makes ids from hashes of names.
 pub type NodeId = Guid;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

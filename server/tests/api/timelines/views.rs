@@ -58,7 +58,7 @@ async fn every_view_agrees_on_an_escalated_incident_an_error_total_and_the_worst
     assert_eq!(counted.sum::<u64>(), 523);
     let link_page = site.page(&format!("/links/{}", cable["id"].as_str().unwrap())).await;
     assert!(link_page.contains("total 523") && link_page.contains(r#"role="cell">523<"#), "{link_page}");
-    for path in ["/", "/fabric?view=links", "/hosts/n7"] {
+    for path in ["/", "/fabric?view=time", "/hosts/n7"] {
         assert!(site.page(path).await.contains(r#"role="cell">523<"#), "{path}");
     }
     assert!(site.page("/cables.csv").await.contains(",523,"));
@@ -74,7 +74,7 @@ async fn every_view_agrees_on_an_escalated_incident_an_error_total_and_the_worst
     assert_eq!(near_ends(&site.get("/api/v1/status").await["links"]["worst"]), worst);
     let (overview, metrics) = (site.page("/").await, site.page("/metrics").await);
     assert_eq!(hosts_in(overview.split_once(r#"class="heatmap""#).unwrap().1), worst);
-    assert_eq!(hosts_in(&site.page("/fabric?view=links").await), worst);
+    assert_eq!(hosts_in(&site.page("/fabric?view=time").await), worst);
     assert_eq!(hosts_in(metrics.split_once("fabricwatch_link_faulty{").unwrap().1), worst);
     assert_eq!(hosts_in(&cluster.command(&["links"]).await), worst);
 }

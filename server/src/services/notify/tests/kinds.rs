@@ -88,8 +88,8 @@ async fn chat_gets_one_message_a_second() {
     site.resolve(id).await;
     site.pass(SECOND - 1).await;
     let [firing] = &mock.take()[..] else { panic!("one message is due") };
-    let expected =
-        "*Firing, critical: LinkDown*\nn1 is down\nVerdict: fabric\n`--exclude=n[1-2]`\n<http://head:9470/incidents/1?";
+    let expected = "*Firing, critical: LinkDown*\nn1 is down\nVerdict: fabric\n`--exclude=n[1-2]`\n\
+        <http://head:9470/runbook#linkdown|Runbook> · <http://head:9470/incidents/1?";
     assert!(text(firing).starts_with(expected), "{}", text(firing));
     for start in ["*Firing", "*Resolved after 0 s"] {
         site.pass(SECOND).await;
