@@ -26,7 +26,7 @@ for job in "${refused[@]}"; do
     await_state "$job" FAILED
     expect "job $job is reported" "/jobs/$job" '.exit_code == 1'
     expect_diagnosis "$job" "job $job has no errors, and says that its output is missing" \
-        '.errors == [] and any(.missing[]; test("output.*(was not read: (Permission|it is not a regular)|none was handed in)"))'
+        '.errors == [] and any(.missing[]; test("output.*(was not read: (Permission|it is not a regular)|none was uploaded)"))'
 done
 
 # The first search shows that the second would find a leak.

@@ -108,7 +108,9 @@ fn a_server_whose_clock_steps_back_still_sees_the_present() {
 
         // The clock passes what was set aside, by which the port is active.
         clock.set(4 * HOUR);
-        wait_until("the reload", || site.server.process.output().matches("anew").count() > usize::from(!restarts));
+        wait_until("the reload", || {
+            site.server.process.output().matches("the clock jumped").count() > usize::from(!restarts)
+        });
         await_heard_at(&site, 4 * HOUR);
         assert_eq!(site.assert_each_reading_once(), 3);
         await_state(&site, "down");

@@ -91,7 +91,7 @@ fn the_memlock_that_counts_is_that_of_whatever_starts_jobs() {
     node.set_memlock("self", "65536");
     assert_eq!(problems(&node), [""; 0], "a host with no RDMA device registers nothing");
     node.sysfs.add_adapter("mlx5_0", 1);
-    assert_eq!(problems(&node), ["what this shell starts can lock, and so register, only 64.0 KiB"]);
+    assert_eq!(problems(&node), ["processes started by this shell can lock, and so register, only 64.0 KiB"]);
     node.procfs().set("812/comm", "slurmd");
     node.set_memlock("812", "unlimited");
     assert_eq!(problems(&node), [""; 0]);
