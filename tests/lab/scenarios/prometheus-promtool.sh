@@ -12,9 +12,7 @@ while read -r alert; do
 done < <(sed -n 's/.*- alert: //p' "$rules/rules.yml")
 echo "ok: each rule passes its unit tests"
 
-touch "$TMPDIR/config.toml"
-start_server --config "$TMPDIR/config.toml"
-server=$!
+start_server
 expect "the server answers" /hosts '.total == 0'
 FABRICWATCH_TOKEN=${agent_token:?} "$LAB_BIN/fabricwatch-sim" load --server "${server_url:?}" --nodes 4 --interval 1s \
     >"$LAB_OUT/sim.log" 2>&1 &

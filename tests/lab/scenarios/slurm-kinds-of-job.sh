@@ -10,7 +10,7 @@ start_site
 expect_job() {
     PATIENCE=90 expect "$2 ($1) is $3, with the exit code $4" "/jobs/$1" ".name == \"$2\" and .state == \"$3\" and .exit_code == $4"
     expect_diagnosis "$1" "its output was read, and its verdict is $5" \
-        "(.verdict | test(\"^($5)$\")) and all(.missing[]; test(\"output.*(not read|handed in)\") | not) and (${6:-true})"
+        "(.verdict | test(\"^($5)$\")) and all(.missing[]; test(\"output.*(not read|uploaded)\") | not) and (${6:-true})"
 }
 
 # It comes first, since Slurm holds it back for two minutes if one of its nodes is busy as it starts.
