@@ -31,10 +31,10 @@ pub fn failed_job() -> JobUpdate {
 /// The layout, the baseline, each link's health and some routes.
 pub fn survey(fabric: &Fabric, seen: &Observations) {
     let thresholds = Thresholds::default();
-    let health = |link: &fabric::Link| fabric::health(link, seen, NOW, &thresholds);
+    let health = |link: &links::Link| links::health(link, seen, NOW, &thresholds);
     fabric.links.iter().for_each(|link| _ = health(link));
     Layout::of(fabric);
-    fabric::differences(Some(&Baseline::of(fabric, seen, NOW)), fabric, seen, NOW);
+    links::differences(Some(&Baseline::of(fabric, seen, NOW)), fabric, seen, NOW);
     let hosts: Vec<&str> = fabric.links.iter().filter_map(|link| link.host()).collect();
     for (from, to) in hosts.iter().zip(hosts.iter().rev()).take(4) {
         _ = fabric.trace(from, to, health);
@@ -49,7 +49,7 @@ pub fn diagnose(fabric: &Fabric, seen: &Observations, job: &JobUpdate, facts: &L
         now: NOW,
         has_log: true,
         has_all_hosts: true,
-        facts,
+        log: facts,
         fabric,
         seen,
         thresholds,
