@@ -13,6 +13,8 @@ pub struct Finding {
     pub next_steps: Vec<NextStep>,
     /// The rule only excluded the other causes, and did not observe this one.
     pub is_by_elimination: bool,
+    /// It rests on missing readings alone, so it may name a cause but must page nobody.
+    pub is_inferred: bool,
 }
 
 impl Finding {
@@ -25,6 +27,7 @@ impl Finding {
             evidence: Vec::new(),
             next_steps: Vec::new(),
             is_by_elimination: false,
+            is_inferred: false,
         }
     }
 

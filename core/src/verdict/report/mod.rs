@@ -109,7 +109,7 @@ fn adopt(context: &RuleContext, diagnosis: &mut Diagnosis, Tested { candidate, c
         _ => finding.confidence.min(Confidence::Medium),
     };
     diagnosis.first_error = candidate.logged_at.or(diagnosis.first_error);
-    diagnosis.by_elimination = finding.is_by_elimination;
+    diagnosis.by_elimination = finding.is_by_elimination || finding.is_inferred;
     (diagnosis.verdict, diagnosis.chain) = (finding.verdict, Some(chain));
 }
 

@@ -6,7 +6,7 @@ use super::{steps, switch};
 use crate::logs::Fault;
 use crate::model::Confidence::{High, Low, Medium};
 use crate::model::EvidenceKind::{Counters, Events};
-use crate::model::{NextStep, Span, Suspect, Time, Verdict, short_name};
+use crate::model::{NextStep, Outcome, Span, Suspect, Time, Verdict, short_name};
 use crate::telemetry::Reporter;
 use crate::verdict::candidate::{Candidate, Kind, Place, When};
 use crate::verdict::commands::PREVIOUS_BOOT;
@@ -36,7 +36,7 @@ pub fn find<'c>(context: &'c RuleContext<'c>) -> Vec<Candidate<'c>> {
     let silent: Vec<_> = agents.iter().filter_map(|(host, agent)| silent(context, host, agent)).collect();
     match behind_one_switch(context, &silent) {
         Some(switch) => candidates.push(switch),
-        None => candidates.extend(silent.iter().map(|host| stayed_down(host, silent.len()))),
+        None => candidates.extend(silent.iter().map(|host| stayed_down(context, host, silent.len()))),
     }
     candidates
 }
@@ -88,7 +88,7 @@ fn silent<'c>(context: &'c RuleContext, host: &'c str, agent: &Reporter) -> Opti
     tells.then_some(Silent { host, heard, began, link })
 }
 
-fn stayed_down<'c>(silent: &Silent<'c>, silent_hosts: usize) -> Candidate<'c> {
+fn stayed_down<'c>(context: &RuleContext, silent: &Silent<'c>, silent_hosts: usize) -> Candidate<'c> {
     let (host, heard) = (silent.host, silent.heard.time_of_day());
     let cause = if silent.link.is_some() { "went down" } else { "or its agent went down" };
     let mut finding = Finding::new(Verdict::Node, Medium, format!("host {host} {cause}"))
@@ -114,6 +114,11 @@ fn stayed_down<'c>(silent: &Silent<'c>, silent_hosts: usize) -> Candidate<'c> {
         );
         finding = finding.although(Low, Events, text);
     }
+    // A stopped agent beside a deadlock looks the same, unless a switch, a peer or the scheduler also misses the host.
+    let is_missed = context.symptom.is_of_a_connection()
+        || context.symptom == Symptom::HostFailed
+        || context.case.job.outcome() == Outcome::NodeFailed;
+    finding.is_inferred = silent.link.is_none() && !is_missed;
     Candidate::new(Kind::HostDown, Place::Host(host), When::Lasting { began: silent.began }, finding)
 }
 

@@ -189,6 +189,7 @@ fn a_host_that_died_and_stayed_dead_is_named_and_three_on_one_switch_name_that()
         fail(&site, &watchdog(600))
     };
     assert_says(&ending(&["n5"]), Node, Medium, "host n5");
+    assert!(!ending(&["n5"]).is_witnessed(), "a stopped agent beside a deadlock looks the same");
     assert_says(&ending(&["n4", "n5", "n6"]), Fabric, Medium, "switch leaf2");
     assert_eq!(ending(&["n1", "n5"]).verdict, Inconclusive);
 }

@@ -95,11 +95,11 @@ pub async fn play(Trial { site, cluster, truths }: Trial) -> Result<Vec<Outcome>
             let from_log = baselines::log_alone(&job.output);
             let worst_link = baselines::worst_link(&server.cluster, &steps, &truth).unwrap_or_else(|| from_log.clone());
             outcomes.push(Outcome {
+                has_paged: incidents.page_for(&job.id, truth.run.from, &diagnosis),
                 truth,
                 site: site.traits(),
                 has_known_routes: site.routing == Routing::Known,
                 output: job.output.clone(),
-                has_paged: incidents.page_for(&job.id, &diagnosis),
                 answers: [Answer::from(&diagnosis), from_log, worst_link],
                 diagnosis,
             });

@@ -25,6 +25,7 @@ struct Incident {
     severity: String,
     labels: BTreeMap<String, String>,
     jobs: Vec<Job>,
+    last_seen: Time,
 }
 
 #[derive(Deserialize)]
@@ -54,12 +55,15 @@ impl Incidents {
     }
 
     /// A critical incident is the job's own, or the job's blame has made a milder one critical.
-    pub fn page_for(&self, id: &str, diagnosis: &Diagnosis) -> bool {
+    pub fn page_for(&self, id: &str, started: Time, diagnosis: &Diagnosis) -> bool {
         let blames_hardware = matches!(diagnosis.verdict, Verdict::Fabric | Verdict::Node);
-        self.items.iter().filter(|incident| incident.severity == "critical").any(|incident| {
-            let label = |name: &str| incident.labels.get(name).map_or("", String::as_str);
-            let is_escalated = label("severity") != "critical" && incident.jobs.iter().any(|job| job.id == id);
-            label("job_id") == id || (is_escalated && blames_hardware)
-        })
+        // An incident that was over before this attempt began is about an earlier attempt with the same id.
+        self.items.iter().filter(|incident| incident.severity == "critical" && incident.last_seen >= started).any(
+            |incident| {
+                let label = |name: &str| incident.labels.get(name).map_or("", String::as_str);
+                let is_escalated = label("severity") != "critical" && incident.jobs.iter().any(|job| job.id == id);
+                label("job_id") == id || (is_escalated && blames_hardware)
+            },
+        )
     }
 }
