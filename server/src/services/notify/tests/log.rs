@@ -60,11 +60,12 @@ async fn no_secret_reaches_a_page_the_api_metrics_or_the_database() {
     mock.refuse(9, 404, "");
     site.fire("n1").await;
     let taken = mock.take();
-    assert_eq!(taken[0].uri, "/Path3Hush/x?key=Query4Hush");
-    assert_eq!(
-        [0, 1].map(|at| taken[at].header("authorization")),
-        ["Basic YW5uOldvcmQ1SHVzaA==", "Bearer bearer-Hush7Hush"]
-    );
+    // Receivers are served side by side, in no fixed order.
+    let mut sent = Vec::from_iter(taken.iter().map(|it| (it.header("authorization"), it.uri.to_string())));
+    sent.sort();
+    let (basic, path) = ("Basic YW5uOldvcmQ1SHVzaA==", "/Path3Hush/x?key=Query4Hush");
+    assert_eq!(Vec::from_iter(sent.iter().map(|it| it.0)), [basic, basic, "Bearer bearer-Hush7Hush"]);
+    assert!(sent.iter().any(|it| it.0 == basic && it.1 == path), "{sent:?}");
     let mut seen = site.api("POST", "/receivers/a/test").await.to_string();
     assert!(seen.contains("Cannot POST /***/x?key=***"), "{seen}");
     for path in ["/receivers", "/api/v1/receivers", "/api/v1/deliveries", "/metrics"] {
