@@ -85,8 +85,10 @@ fn a_burst_in_the_counters_reaches_a_webhook_that_first_refuses() {
 fn an_adapters_temperature_reaches_its_chart_and_metrics_and_one_with_no_sensor_shows_none() {
     let (server, sysfs) = (Server::start(&[]), Sysfs::default());
     let (api, port) = (server.client(), sysfs.add_adapter("mlx5_0", 1));
-    sysfs.add_adapter("mlx5_1", 2).set("../../device/hwmon/hwmon4/temp1_input", 0);
-    for (file, value) in [("temp1_input", 58_000), ("temp2_input", 71_500), ("temp1_crit", 105_000)] {
+    sysfs.add_adapter("mlx5_1", 2).set("../../device/hwmon/hwmon4/temp1_input", -273_000);
+    for (file, value) in
+        [("temp1_input", 58_000), ("temp2_input", 71_500), ("temp3_input", 65_535_000), ("temp1_crit", 105_000)]
+    {
         port.set(&format!("../../device/hwmon/hwmon3/{file}"), value);
     }
     let _agent = Agent::start(&server.url, "n01", &sysfs, &[]);

@@ -19,7 +19,9 @@ pub struct Notice {
 impl Notice {
     pub fn of(incident: &Incident, external_url: &str) -> Notice {
         let (labels, mut annotations) = (incident.alert.labels.clone(), incident.annotations());
-        let section = RunbookPage::path_of(incident.alert.label("alertname"));
+        // A graver fault may have joined the incident since it was named.
+        let rule = incident.alert.scope.signs.leading_rule().map(|rule| rule.name());
+        let section = RunbookPage::path_of(rule.as_deref().unwrap_or(incident.alert.label("alertname")));
         annotations.insert("runbook_url".into(), format!("{external_url}{section}"));
         Notice {
             alert: Alert { labels, annotations, ..Alert::default() },
@@ -52,5 +54,22 @@ impl Notice {
     /// The annotation's value, or an empty string if there is none.
     pub fn annotation(&self, name: &str) -> &str {
         self.alert.annotations.get(name).map_or("", String::as_str)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fabricwatch_core::alerts::Rule;
+    use fabricwatch_core::model::Span;
+
+    use super::*;
+
+    #[test]
+    fn an_escalated_incident_links_to_the_section_of_its_gravest_fault() {
+        let (mut alert, time) = (Alert::default(), Time(0));
+        alert.labels.insert("alertname".into(), "LinkDamaged".into());
+        alert.scope.signs.onsets.extend([Rule::LinkDamaged, Rule::LinkDown].map(|rule| (rule, Span::at(time))));
+        let incident = Incident { id: 1, alert, started: time, last_seen: time, ended: None, acknowledged: None };
+        assert_eq!(Notice::of(&incident, "http://head").annotation("runbook_url"), "http://head/runbook#linkdown");
     }
 }

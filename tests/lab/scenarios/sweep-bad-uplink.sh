@@ -7,6 +7,8 @@
 # The port by which node005's leaf sends to node020. Hosts take a leaf's first eight ports.
 uplink() { traced_route node005 node020 | awk 'NR == 1 { print $2 }'; }
 blames() { echo ".verdict == \"fabric\" and any(.suspects[0].ends[]; .node == \"leaf01\" and .port == $1)"; }
+# Errors in a reading that began before the job may not be of its time.
+await_a_sweep() { sleep 2; }
 
 start_swept_subnet 4 3 8
 used=$(uplink)
@@ -14,6 +16,7 @@ back=$(traced_route node020 node005 | awk 'NR == 1 { print $2 }')
 unused=$(printf '%s\n' 9 10 11 | grep -vxe "$used" -e "$back" | sed -n 1p)
 
 begin_job 1 solver 'node[005,020]'
+await_a_sweep
 count leaf01 "$used" SymbolErrorCounter=3000 PortRcvErrors=300
 count leaf03 "$unused" SymbolErrorCounter=30000 PortRcvErrors=3000
 expect "both cables are degraded" '/links?health=degraded' '.total == 2'
@@ -31,6 +34,7 @@ ROUTING='file' subnet manage --lfts_file "$TMPDIR/tables"
 [[ $(uplink) == "$unused" ]] || fail "OpenSM takes the new route"
 eventually 30 grep -q 'routes changed' "$LAB_OUT/sweep.log" || fail "the sweep reads the new tables"
 begin_job 2 solver 'node[005,020]'
+await_a_sweep
 count leaf01 "$unused" SymbolErrorCounter=3000 PortRcvErrors=300
 count leaf01 "$used" SymbolErrorCounter=4000
 expect "a third cable is degraded" '/links?health=degraded' '.total == 3'
