@@ -92,6 +92,9 @@ fn kill_one_of_two(is_the_holder: bool) {
     fall(&nodes[0]);
     let waiting = || postgres.query("SELECT COUNT(*) FROM outbox WHERE delivered IS NULL");
     wait_until("the first alert", || told("n01") > 0 && waiting() == "0");
+    // Links that go down within 2 s of each other are one incident, with one notification.
+    let is_apart = "SELECT started < EXTRACT(EPOCH FROM clock_timestamp()) * 1000 - 4000 FROM alerts";
+    wait_until("the first fault to age", || postgres.query(is_apart) == "t");
     // This fault is stored and not yet told when the server dies.
     fall(&nodes[1]);
     for round in 0..30 {
