@@ -31,7 +31,7 @@ bench:
 
 ## Each parser on mutated input. FUZZ_SECONDS=N is the time for each, and TARGETS='log wire' chooses some.
 fuzz:
-	@scripts/install fuzz
+	@scripts/install build fuzz
 	fuzz/run $(TARGETS)
 
 ## The licences and sources of the crates that we depend on.

@@ -1,13 +1,8 @@
 //! The text that an agent meets: `/dev/kmsg`, Slurm's rows and patterns for output files, and token files.
 
 #![no_main]
-#![allow(dead_code)]
 
-#[path = "../../agent/src/sources/kernel_log/faults.rs"]
-mod faults;
-#[path = "../../agent/src/sources/kernel_log/record.rs"]
-mod record;
-
+use fabricwatch_agent::kernel_log::{faults, record};
 use fabricwatch_core::model::{DAY, Time, token_file};
 use fabricwatch_core::slurm::{Listed, Version, paths, sacct, squeue};
 

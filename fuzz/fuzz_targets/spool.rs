@@ -3,18 +3,11 @@
 
 #![no_main]
 
-#[allow(dead_code)]
-#[path = "../../agent/src/clock.rs"]
-mod clock;
-#[allow(dead_code, unused_imports)]
-#[path = "../../agent/src/spool/mod.rs"]
-mod spool;
-
 use std::fs;
 
 use fabricwatch_core::wire::Batch;
 use serde_json::value::RawValue;
-use spool::{Owner, Spool, States};
+use fabricwatch_agent::spool::{Owner, Spool, States};
 
 const LEAST_LIMIT: u64 = 64 << 10;
 

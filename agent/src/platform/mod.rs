@@ -12,3 +12,8 @@ pub use self::glob::{Glob, PACKED};
 pub fn user_name(uid: u32) -> String {
     uzers::get_user_by_uid(uid).map_or(uid.to_string(), |user| user.name().to_string_lossy().into())
 }
+
+pub fn log_to_stderr() {
+    // Do not report a failure to write the log, as on a full disk: reporting it would panic.
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false).init();
+}

@@ -5,7 +5,7 @@
 mod backoff;
 mod counters;
 mod inbox;
-mod kernel_log;
+pub mod kernel_log;
 mod output;
 mod probe;
 mod processes;

@@ -72,7 +72,7 @@ pub fn run(options: Options) -> anyhow::Result<ExitCode> {
     if let Some(sweeps) = options.trial {
         return trial(options.open(&stopping)?, sweeps, &stopping);
     }
-    crate::log_to_stderr();
+    crate::platform::log_to_stderr();
     let mut settings = options.reporting.clone().settings(options.interval)?;
     let mut client = settings.client()?;
     let source = options.open(&stopping)?;

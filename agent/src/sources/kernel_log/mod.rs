@@ -1,9 +1,9 @@
 //! Watches the kernel's log, and yields the lines that report adapter, PCIe and GPU faults and OOM kills.
 
-mod faults;
+pub mod faults;
 mod rate_limit;
 mod reader;
-mod record;
+pub mod record;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
