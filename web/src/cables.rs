@@ -1,5 +1,6 @@
 //! The cable worklist.
 
+use crate::layer::LayerDisplay;
 use askama::Template;
 use fabricwatch_core::links::LinkId;
 use fabricwatch_core::model::{Health, Time};

@@ -26,6 +26,8 @@ pub struct Series {
     pub values: Vec<Option<f64>>,
     /// Draw the series as vertical lines, since one link down would be invisible beside a thousand errors.
     pub is_marks: bool,
+    /// The highest rate in any minute, where the columns are means over longer times.
+    pub highest: Option<f64>,
 }
 
 impl Series {
@@ -117,7 +119,7 @@ impl Chart {
     fn summary(&self, series: &Series) -> String {
         match self.unit {
             Unit::Count => format!("total {}", self.amount(series.values.iter().flatten().sum())),
-            _ => format!("peak {}", self.amount(series.peak())),
+            _ => format!("peak {}", self.amount(series.highest.unwrap_or(0.0).max(series.peak()))),
         }
     }
 
@@ -177,8 +179,12 @@ mod tests {
 
     #[test]
     fn a_line_breaks_at_a_gap_and_runs_along_the_axis_at_zero() {
-        let series =
-            Series { name: "", is_marks: false, values: vec![Some(5.0), Some(5.0), None, Some(0.0), Some(10.0)] };
+        let series = Series {
+            name: "",
+            is_marks: false,
+            highest: None,
+            values: vec![Some(5.0), Some(5.0), None, Some(0.0), Some(10.0)],
+        };
         assert_eq!(series.path(10.0, false), "M0 50.0V50.0h2M3 100.0V100.0h1V0.0h1");
         assert_eq!(series.marks(), "M0.5 0V100M1.5 0V100M4.5 0V100");
     }

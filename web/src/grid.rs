@@ -40,6 +40,8 @@ pub struct Grid {
     start: Time,
     step: Millis,
     columns: usize,
+    /// The time that was asked for. The first and last columns can reach beyond it.
+    asked: Span,
 }
 
 impl Grid {
@@ -50,7 +52,11 @@ impl Grid {
     pub fn covering(span: Span, finest: Millis) -> Grid {
         let step = step_of_at_least(finest.max(span.length() / Grid::MOST_COLUMNS));
         let start = span.from.floor(step);
-        Grid { start, step, columns: ((span.to - start + step - 1) / step).max(1) as usize }
+        Grid { start, step, columns: ((span.to - start + step - 1) / step).max(1) as usize, asked: span }
+    }
+
+    pub fn asked(self) -> Span {
+        self.asked
     }
 
     pub fn step(self) -> Millis {
@@ -63,6 +69,21 @@ impl Grid {
 
     pub fn columns(self) -> impl Iterator<Item = Span> {
         (0..self.columns).map(move |column| self.span_of(column, 1))
+    }
+
+    /// The time whose readings are shown. A reading at its very start is about the time before, and is left out.
+    pub fn range(self) -> Span {
+        Span::new((self.asked.from + 1).min(self.asked.to), self.asked.to)
+    }
+
+    /// Each column's part of [`Grid::range`]. No two share an instant.
+    pub fn measured(self) -> Vec<Span> {
+        let (range, last) = (self.range(), self.columns - 1);
+        let part = |(at, column): (usize, Span)| {
+            let to = if at == last { range.to } else { column.to - 1 };
+            Span::new(column.from.max(range.from).min(to), to)
+        };
+        self.columns().enumerate().map(part).collect()
     }
 
     /// A column holds its start but not its end.

@@ -1,10 +1,12 @@
 //! Links by time: a row of cells for each link.
 
+use crate::layer::MeasureDisplay;
 use std::collections::BTreeMap;
 
 use askama::Template;
 use fabricwatch_core::model::{End, Health, Span};
 
+use crate::layer::{CellDisplay, LayerDisplay};
 use crate::{Cell, Grid, Layer, short_name, words};
 
 /// Each shape with its own tooltip adds some 170 bytes to a page. Past this many, amounts are drawn as outlines.
@@ -15,7 +17,7 @@ pub struct LinkRow {
     /// The link's own page.
     pub url: String,
     pub ends: Vec<End>,
-    /// The link's health. For a past range it is set only if the link was slow or configured differently.
+    /// The link's health at the end of the range.
     pub health: Option<Health>,
     /// Why it is not healthy.
     pub reason: Option<String>,
@@ -136,7 +138,7 @@ impl Heatmap {
             x: self.grid.percent(span.from - self.grid.span().from),
             width: self.grid.percent(span.length()),
             class,
-            title: format!("{meaning}, {}", words::period(&span)),
+            title: format!("{meaning}, {}", words::period(&span.intersection(self.grid.asked()).unwrap_or(span))),
         }
     }
 
@@ -147,10 +149,10 @@ impl Heatmap {
 
 #[cfg(test)]
 mod tests {
+    use fabricwatch_core::links::heatmap::Measure;
     use fabricwatch_core::model::{MINUTE, Time};
 
     use super::*;
-    use crate::Measure;
 
     fn row(cells: &[Cell]) -> LinkRow {
         LinkRow { url: String::new(), ends: vec![], health: None, reason: None, cells: cells.into() }
@@ -159,10 +161,10 @@ mod tests {
     #[test]
     fn a_link_that_nobody_could_count_has_no_total() {
         let (total, errors) = (|cells: &[Cell]| row(cells).total(Layer::Errors), |n| Cell::Amount(Measure::Errors, n));
-        assert_eq!(total(&[Cell::Unobserved, Cell::Blind]), "–");
+        assert_eq!(total(&[Cell::Unobserved, Cell::NoCounters]), "–");
         assert_eq!(total(&[Cell::Unobserved, Cell::Clean]), "0");
         assert_eq!(total(&[errors(1000), Cell::Down, errors(5)]), "1,005");
-        assert_eq!(total(&[errors(1000), Cell::DownAfter(crate::Measure::Errors, 20)]), "1,020");
+        assert_eq!(total(&[errors(1000), Cell::DownAfter(Measure::Errors, 20)]), "1,020");
     }
 
     #[test]

@@ -33,13 +33,13 @@ pub use fabric::{
     ActiveFilter, Block, Bundle, ChassisGroup, Chip, ChipGroup, Drawing, FabricPage, FaultySwitch, Finding, Port,
     PortMap, Section, SwitchRow, TierMap, View,
 };
+use fabricwatch_core::links::heatmap::{Cell, Layer};
 use frame::Choice;
 pub use frame::Frame;
 pub use grid::Grid;
 pub use heatmap::{Heatmap, LinkRow};
 pub use incidents::{IncidentPage, IncidentRow, IncidentsPage, SilenceRow};
 pub use job::{ArrayPage, CauseRow, EarlierAttempts, JobPage, JobsPage, PastePage, ticket};
-pub use layer::{Cell, Layer, Measure};
 pub use names::{short_name, switch_label};
 pub use notices::{ErrorPage, LoginPage};
 pub use overview::{Coverage, JobRow, LinkCounts, LossRow, OverviewPage};

@@ -112,11 +112,11 @@ pub struct PartPage {
     /// How many ports have no charts here.
     pub uncharted: usize,
     pub heatmap: Heatmap,
-    pub happenings: Capped<PortEvent>,
+    pub events: Capped<PortEvent>,
     pub jobs: Capped<CrossingJob>,
     /// The unusual settings, each with the link or host that has it.
-    pub oddities: Vec<(String, String)>,
-    pub stuck: Vec<SaturatedCounters>,
+    pub unusual: Vec<(String, String)>,
+    pub saturated: Vec<SaturatedCounters>,
     pub sources: Vec<Watcher>,
 }
 

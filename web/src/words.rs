@@ -38,7 +38,7 @@ pub fn ago(time: &Time, now: &Time) -> String {
 /// The scheduler's own word, unless that hides a failure: a job can be `completed` with exit code 3.
 pub fn outcome(job: &Job) -> String {
     match (job.run.outcome(), &job.run.state) {
-        _ if job.is_unreported_by_scheduler() => "unannounced".into(),
+        _ if job.is_unreported_by_scheduler() => "unreported".into(),
         (outcome @ Outcome::Failed, _) | (outcome, None) => ending(outcome, job.run.exit_code),
         (_, Some(state)) => state.to_lowercase().replace('_', " "),
     }

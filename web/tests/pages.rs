@@ -1,3 +1,4 @@
+use fabricwatch_core::links::heatmap::{Cell, Layer, Measure};
 use fabricwatch_core::logs::{CallSite, Fault, LogError};
 use fabricwatch_core::model::*;
 use fabricwatch_core::verdict::Diagnosis;
@@ -142,7 +143,7 @@ fn each_kind_of_cell_has_its_own_fill() {
         Cell::Unobserved,
         Cell::Awaited,
         Cell::Clean,
-        Cell::Blind,
+        Cell::NoCounters,
         Cell::Down,
         Cell::Amount(Measure::Errors, 1),
         Cell::Amount(Measure::Errors, 5000),

@@ -1,9 +1,10 @@
 //! Decides which incident each finding belongs to.
 
+use crate::model::CLOCK_SLACK;
 use std::collections::HashMap;
 
 use super::finding::{Blame, Finding, Stage};
-use super::rules::{CLOCK_SLACK, Kind};
+use super::rules::Kind;
 use super::{Alert, Incident, Rule};
 use crate::model::{MINUTE, Millis, SECOND, Span, Time};
 

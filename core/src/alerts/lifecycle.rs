@@ -66,8 +66,9 @@ impl IncidentPlanner<'_> {
     }
 
     fn failed_switch(&self, group: &Group) -> Option<FailedSwitch> {
-        let falls = group.findings.iter().filter(|finding| finding.rule == Rule::LinkDown);
-        let links_down: Vec<&Link> = falls.filter_map(|finding| self.links.get(&finding.subject).copied()).collect();
+        let down_events = group.findings.iter().filter(|finding| finding.rule == Rule::LinkDown);
+        let links_down: Vec<&Link> =
+            down_events.filter_map(|finding| self.links.get(&finding.subject).copied()).collect();
         FailedSwitch::of(self.fabric, &links_down)
     }
 

@@ -3,9 +3,11 @@
 mod expected;
 mod graph;
 mod health;
+pub mod heatmap;
 pub mod labels;
 mod layout;
 mod paths;
+pub mod replacement;
 #[cfg(test)]
 pub(crate) mod testing;
 mod trace;
@@ -22,8 +24,9 @@ pub use health::congestion::{Congestion, Rates};
 pub use health::increase::CounterIncrease;
 pub use health::ranking::RankedLinks;
 pub use health::thresholds::{Limit, Thresholds};
-pub use health::trend::Trend;
-pub use health::{HEALTH_WINDOW, LinkHealth, health};
+pub use health::totals::COMPARED;
+pub use health::trend::{CableHistory, Trend};
+pub use health::{HEALTH_WINDOW, LinkHealth, health, health_then};
 pub use layout::{Chassis, Layout, Rail, Subnet, Switch};
 pub use paths::{Crossing, Doubt, Path, Way};
 pub use trace::{Leg, RailTrace, Step, Trace, TraceError};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Fabric;
 use crate::model::*;
-use crate::telemetry::{Flow, Observations};
+use crate::telemetry::{Flow, Observations, PortFlows};
 use crate::topology::{Cable, CableEnd, Cabling, NodeKind, Routes};
 use crate::wire::{Batch, Recorder};
 
@@ -14,6 +14,7 @@ pub struct Site {
     pub cabling: Cabling,
     pub routes: Routes,
     pub seen: Observations,
+    pub flows: PortFlows,
     pub now: Time,
     agents: BTreeMap<String, Agent>,
 }
@@ -80,6 +81,7 @@ impl Site {
             cabling: Cabling { cables },
             routes: Routes::default(),
             seen: Observations::default(),
+            flows: PortFlows::default(),
             now: Time(1_800_000_000_000),
             agents,
         };
@@ -168,7 +170,7 @@ impl Site {
         for _ in 0..minutes {
             let flow = Flow { watched_ms: MINUTE as u64, received_packets, ..Flow::default() };
             let span = Span::new(self.now, self.now + MINUTE);
-            self.seen.ports.values_mut().for_each(|port| port.flows.push((span, flow)));
+            self.flows.extend(self.seen.ports.keys().map(|port| (*port, span, flow)));
             self.pass(MINUTE);
         }
     }

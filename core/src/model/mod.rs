@@ -47,5 +47,5 @@ pub use port::{Guid, LinkLayer, Pcie, PortInfo, PortName, PortState, Rate};
 pub use process::{Exit, ExitKind, KernelLine, Process};
 pub use role::Role;
 pub use ruling::{Overruled, Ruling};
-pub use time::{DAY, HOUR, MINUTE, Millis, SECOND, Span, Spans, Time, describe_duration};
+pub use time::{CLOCK_SLACK, DAY, HOUR, MINUTE, Millis, SECOND, Span, Spans, Time, describe_duration};
 pub use verbs::{AsyncEvent, WcStatus};

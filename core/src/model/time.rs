@@ -11,6 +11,8 @@ use utoipa::ToSchema;
 pub type Millis = i64;
 
 pub const SECOND: Millis = 1000;
+/// How far two hosts' clocks may differ: the server does not correct an agent's clock that is off by less.
+pub const CLOCK_SLACK: Millis = 2 * SECOND;
 pub const MINUTE: Millis = 60 * SECOND;
 pub const HOUR: Millis = 60 * MINUTE;
 pub const DAY: Millis = 24 * HOUR;

@@ -1,10 +1,12 @@
 //! A port's traffic and congestion, summed over time.
 
+use std::collections::HashMap;
 use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Change, CounterMap, Millis, Signal};
+use super::PortId;
+use crate::model::{Change, CounterMap, Millis, Signal, Span};
 
 /// Traffic and congestion, summed over some time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -125,5 +127,29 @@ impl AddAssign for FlowTotal {
     fn add_assign(&mut self, other: FlowTotal) {
         self.sum += other.sum;
         self.peak = self.peak.combine(other.peak, u64::max);
+    }
+}
+
+/// Some ports' traffic, in buckets of time. It is apart from the observations, which every reader shares.
+#[derive(Clone, Debug, Default)]
+pub struct PortFlows<T = Flow>(HashMap<PortId, Vec<(Span, T)>>);
+
+impl<T: Copy + Default + AddAssign> PortFlows<T> {
+    pub fn of(&self, port: PortId) -> &[(Span, T)] {
+        self.0.get(&port).map_or(&[], Vec::as_slice)
+    }
+
+    /// The sum of the buckets that `window` touches.
+    pub fn total(&self, port: PortId, window: Span) -> T {
+        let mut total = T::default();
+        self.of(port).iter().filter(|(bucket, _)| bucket.overlaps(window)).for_each(|(_, flow)| total += *flow);
+        total
+    }
+}
+
+/// Each port's buckets must come oldest first.
+impl<T> Extend<(PortId, Span, T)> for PortFlows<T> {
+    fn extend<I: IntoIterator<Item = (PortId, Span, T)>>(&mut self, buckets: I) {
+        buckets.into_iter().for_each(|(port, bucket, flow)| self.0.entry(port).or_default().push((bucket, flow)));
     }
 }

@@ -7,7 +7,7 @@ mod observations;
 pub(crate) mod reporter;
 mod storm;
 
-pub use flow::{Flow, FlowTotal};
+pub use flow::{Flow, FlowTotal, PortFlows};
 pub use generation::{FLOW_BUCKET, GAUGE_BUCKET, Generation};
 pub use latest::Latest;
 pub use observations::{Observations, PortHistory, PortId, PortVersion, Rise};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Flow, Reporter};
+use super::Reporter;
 use crate::model::{Change, Counter, PortInfo, PortName, Signal, Span, Time};
 use crate::wire::{Batch, Lost, Snapshot};
 
@@ -64,6 +64,7 @@ pub struct Rise {
 
 #[derive(Clone, Debug)]
 pub struct PortHistory {
+    pub id: PortId,
     pub reporter: Arc<str>,
     pub name: Arc<PortName>,
     /// A port that was never up is unused, not faulty.
@@ -74,7 +75,6 @@ pub struct PortHistory {
     pub rises: Vec<Rise>,
     /// When the port's traffic counter was reset.
     pub resets: Vec<Span>,
-    pub flows: Vec<(Span, Flow)>,
 }
 
 impl PortHistory {
@@ -98,10 +98,10 @@ impl PortHistory {
         self.rises[first..].iter().filter(move |rise| rise.span.from <= window.to)
     }
 
-    pub fn flow_in(&self, window: Span) -> Flow {
-        let mut total = Flow::default();
-        self.flows.iter().filter(|(span, _)| span.overlaps(window)).for_each(|(_, flow)| total += *flow);
-        total
+    /// The rises that were read in `window`. Each belongs to one of two adjacent windows, so their totals add up.
+    pub fn rises_read_in(&self, window: Span) -> &[Rise] {
+        let first = self.rises.partition_point(|rise| rise.span.to < window.from);
+        &self.rises[first..self.rises.partition_point(|rise| rise.span.to <= window.to)]
     }
 
     pub fn add_version(&mut self, version: Arc<PortVersion>) {
@@ -147,13 +147,13 @@ impl Observations {
             self.reporter_mut(reporter).ports.push(id);
         }
         self.ports.entry(id).or_insert_with(|| PortHistory {
+            id,
             reporter: self.reporters.get_key_value(reporter).map_or_else(|| reporter.into(), |(name, _)| name.clone()),
             name: Arc::new(PortName::new(device, port)),
             was_ever_up: false,
             versions: Vec::new(),
             rises: Vec::new(),
             resets: Vec::new(),
-            flows: Vec::new(),
         })
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::PortId;
-use crate::model::{Event, HostInfo, KernelLine, MINUTE, Millis, Process, SECOND, Span, Spans, Time};
+use crate::model::{CLOCK_SLACK, Event, HostInfo, KernelLine, MINUTE, Millis, Process, SECOND, Span, Spans, Time};
 
 /// The longest time from firmware first bringing a link up until the agent runs. The link goes down again as the
 /// driver takes over.
@@ -70,8 +70,9 @@ impl Reporter {
         self.interval().saturating_mul(3).saturating_add(2 * SECOND)
     }
 
-    pub fn is_reporting(&self, now: Time) -> bool {
-        self.last_heard().is_some_and(|heard| now - heard <= self.patience())
+    /// Whether its readings were arriving at `time`, which may be in the past.
+    pub fn is_reporting(&self, time: Time) -> bool {
+        self.coverage.within(Span::at(time).widened(self.patience(), CLOCK_SLACK)).next_back().is_some()
     }
 
     /// Each restart of the host, from its last report before to its first after.

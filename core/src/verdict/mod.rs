@@ -13,6 +13,7 @@ mod facts;
 mod finding;
 mod history;
 pub mod log;
+pub mod lost_time;
 mod report;
 mod rules;
 mod scheduler;
@@ -29,7 +30,7 @@ pub use self::facts::timing::window;
 use crate::links::{Fabric, Thresholds};
 use crate::logs::{Fault, LogError, LogFacts};
 use crate::model::{Confidence, Evidence, EvidenceKind, JobUpdate, PastJob, Time, Verdict};
-use crate::telemetry::Observations;
+use crate::telemetry::{Observations, PortFlows};
 
 /// All that is known of one job. `seen` should cover [`window`].
 #[derive(Clone, Copy)]
@@ -45,6 +46,8 @@ pub struct Case<'a> {
     pub log: &'a LogFacts,
     pub fabric: &'a Fabric,
     pub seen: &'a Observations,
+    /// The traffic of the ports of the job's hosts.
+    pub flows: &'a PortFlows,
     pub thresholds: &'a Thresholds,
     /// Other jobs that ended around that time, ordered by their end.
     pub history: &'a [PastJob],

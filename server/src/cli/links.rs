@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::listing::{ListOptions, marked};
 use super::output::{self, Line, Table};
-use crate::http::api::status::BriefLink;
+use crate::services::overview::status::BriefLink;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -7,7 +7,7 @@ use reqwest::Method;
 
 use super::client::{ServerOption, time};
 use super::output::{self, BOLD, DIM, Line, PLAIN, Screen, Table};
-use crate::http::api::status::{BriefIncident, Status};
+use crate::services::overview::status::{BriefIncident, Status};
 
 #[derive(clap::Args)]
 pub struct Args {

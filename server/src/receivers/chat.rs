@@ -15,7 +15,7 @@ pub fn payload(notice: &Notice) -> Value {
     let alert = &notice.alert;
     let state = match notice.ended {
         Some(ended) => format!("Resolved after {}", describe_duration((ended - notice.started).max(0))),
-        None => format!("Firing, {}", alert.severity().map_or("", |severity| severity.as_str())),
+        None => format!("Firing, {}", alert.severity_name()),
     };
     let mark = if alert.label("simulated") == "true" { " (simulated)" } else { "" };
     let head = format!("*{state}: {}*{mark}\n{}", escaped(alert.label("alertname"), 60), escaped(alert.summary(), 400));

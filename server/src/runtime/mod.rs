@@ -5,7 +5,6 @@ mod tasks;
 
 use std::ops::Deref;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use fabricwatch_core::model::{Millis, SECOND};
 use tokio::sync::Mutex;
@@ -25,7 +24,7 @@ const LEASE: Millis = 15 * SECOND;
 pub struct Instance {
     app: Arc<App>,
     lease_holder: String,
-    is_leader: AtomicBool,
+
     evaluator: Mutex<Evaluator>,
     pub(crate) healthy_jobs: HealthyJobs,
     deliveries: Mutex<DeliveryTasks>,
@@ -46,7 +45,7 @@ impl Instance {
         Ok(Arc::new(Instance {
             // One machine owns a SQLite file, so a restarted server need not wait for its old lease to run out.
             lease_holder: if app.store.file().is_some() { "this machine".into() } else { random_secret()? },
-            is_leader: AtomicBool::new(false),
+
             evaluator: Evaluator::new(app.clock.now()).into(),
             healthy_jobs: HealthyJobs::default(),
             deliveries: Mutex::default(),
@@ -65,7 +64,7 @@ impl Instance {
         let now = self.clock.now();
         let outcome = self.store.hold_lease(&self.lease_holder, now, now + LEASE).await;
         let is_held = matches!(outcome, Ok(true));
-        if is_held && !self.is_leader.load(Ordering::Relaxed) {
+        if is_held && self.metrics.leased_until.lock().is_none() {
             // Agents need time to reconnect after an outage or another server's death, and do not count as silent yet.
             *self.evaluator.lock().await = Evaluator::new(now);
         }
@@ -73,12 +72,8 @@ impl Instance {
             // Another server measures the database now.
             *self.metrics.usage.lock() = None;
         }
-        self.is_leader.store(is_held, Ordering::Relaxed);
+
         *self.metrics.leased_until.lock() = is_held.then_some(now + LEASE);
         outcome.map(drop)
-    }
-
-    fn holds_lease(&self) -> bool {
-        self.metrics.leased_until.lock().is_some_and(|until| self.clock.now() <= until)
     }
 }

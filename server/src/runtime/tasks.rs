@@ -196,7 +196,11 @@ async fn repeat(server: Arc<Instance>, task: &'static Task) {
     let (failures, mut was_failing) = (server.metrics.failures.with_label_values(&[task.name]), false);
     loop {
         let began = Instant::now();
-        let outcome = if task.needs_lease && !server.holds_lease() { Ok(()) } else { (task.run)(&server).await };
+        let outcome = if task.needs_lease && !server.metrics.holds_lease(server.clock.now()) {
+            Ok(())
+        } else {
+            (task.run)(&server).await
+        };
         if let Err(error) = &outcome {
             failures.inc();
             if !fabricwatch_store::note_full_disk(error) && !was_failing {

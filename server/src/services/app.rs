@@ -54,7 +54,7 @@ impl App {
         self.config.read().clone()
     }
 
-    pub(crate) fn ranked_links(&self) -> RankedLinks {
+    pub(crate) fn ranked_links(&self) -> Arc<RankedLinks> {
         ranking::ranked(&self.cache, &self.config().thresholds)
     }
 

@@ -67,6 +67,10 @@ impl Metrics {
         counted.map(drop)
     }
 
+    pub fn holds_lease(&self, now: Time) -> bool {
+        self.leased_until.lock().is_some_and(|until| now <= until)
+    }
+
     pub fn new(started: Time) -> prometheus::Result<Metrics> {
         let registry = Registry::new();
         let counter = |name: &str, help: &str, label: &str, values: &[&str]| {

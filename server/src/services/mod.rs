@@ -3,6 +3,7 @@
 pub mod access;
 pub mod alerts;
 mod app;
+pub mod baseline;
 pub mod cables;
 pub mod counters;
 mod error;
@@ -10,10 +11,12 @@ pub mod incidents;
 pub mod ingest;
 pub mod job_output;
 pub mod jobs;
+pub mod links;
 pub mod notify;
 pub mod overview;
 pub mod retention;
+pub mod retired;
 pub mod topology;
 
 pub use app::App;
-pub use error::{ServiceError, ServiceResult};
+pub use error::{ServiceError, ServiceResult, check_text};

@@ -10,15 +10,16 @@ pub mod window;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
-pub use cache::Cache;
 use fabricwatch_core::alerts::LoggedErrors;
 use fabricwatch_core::links::{Expectations, Fabric, HEALTH_WINDOW};
-use fabricwatch_core::model::{AsyncEvent, HOUR, MINUTE, Millis, Span, Time};
+use fabricwatch_core::model::{AsyncEvent, Counter, HOUR, MINUTE, Millis, Signal, Span, Time};
 use fabricwatch_core::telemetry::{Generation, Latest, Observations, PortId};
 use fabricwatch_core::topology::{Cabling, Routes};
 use fabricwatch_core::wire::Batch;
 use fabricwatch_store::Entry;
 use past::Past;
+
+pub use cache::Cache;
 pub use past::cut;
 
 /// How far back the cache holds everything. [`Past`] reaches further.
@@ -84,6 +85,20 @@ impl Live {
         self.expectations.retired_hosts(&self.fabric(now)).into_iter().map(String::from).collect()
     }
 
+    /// Those of `ports` that have an unsaturated counter of a wanted signal.
+    pub fn counting(
+        &self,
+        ports: impl IntoIterator<Item = PortId>,
+        is_wanted: impl Fn(Signal) -> bool,
+    ) -> HashSet<PortId> {
+        let wanted: Vec<Counter> = Counter::all().filter(|counter| is_wanted(counter.signal())).collect();
+        let counts = |port: &PortId| {
+            let mut values = self.latest.get(port).into_iter().flat_map(Latest::values);
+            values.any(|(counter, value)| wanted.contains(&counter) && !counter.is_saturated(value))
+        };
+        ports.into_iter().take_while(|_| !wanted.is_empty()).filter(counts).collect()
+    }
+
     /// The generations that are not in a checkpoint yet.
     pub fn generations(&self) -> impl Iterator<Item = &Generation> {
         self.sealed.iter().map(|(_, generation)| &**generation).chain([&self.open])
@@ -126,6 +141,7 @@ impl Live {
     }
 
     fn apply_batch(&mut self, position: i64, host: &str, batch: &Batch, now: Time) {
+        self.last_ranking.get_mut().iter_mut().for_each(|ranking| ranking.add_batch(host, batch, &self.seen));
         if position > self.loaded_through {
             Arc::make_mut(&mut self.seen).add_batch(host, batch);
             self.past.add_batch(host, batch, &self.seen);
@@ -175,5 +191,6 @@ impl Live {
         self.logged_errors.retain(|(errors, ..)| now - errors.time < 10 * MINUTE);
         // Rebuild the fabric: which of two ports with one GUID counts as present depends on the time.
         self.fabric.take();
+        self.last_ranking.get_mut().take();
     }
 }

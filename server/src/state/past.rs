@@ -1,5 +1,6 @@
 //! A longer memory of what is small and rare: error changes, events, attributes and coverage, but no processes.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use fabricwatch_core::model::{DAY, Millis, Span, Time};
@@ -60,33 +61,55 @@ impl Past {
 
 /// Copies the observations in this window, as the database would return them.
 pub fn cut(seen: &Observations, window: Span) -> Observations {
-    let reporter = |host: &Reporter| {
-        // Keep the end of the last coverage before the window: it says when a silent agent last reported.
-        let last_before = host.coverage.iter().rev().map(|span| span.to).find(|end| *end < window.from);
-        let coverage = host.coverage.iter().filter(|span| span.overlaps(window));
-        Reporter {
-            simulated: host.simulated,
-            coverage: last_before.map(Span::at).into_iter().chain(coverage).collect(),
-            losses: host.losses.iter().filter(|lost| lost.overlaps(window)).collect(),
-            versions: in_force(&host.versions, window, |version| version.0),
-            events: host.events_in(window).to_vec(),
-            ports: host.ports.clone(),
-            processes: Vec::new(),
-            kernel_lines: host.kernel_lines.iter().filter(|line| window.contains(line.time)).cloned().collect(),
-        }
-    };
-    let port = |port: &PortHistory| PortHistory {
+    Observations {
+        reporters: seen
+            .reporters
+            .iter()
+            .map(|(name, host)| (name.clone(), cut_reporter(host, host.ports.clone(), window)))
+            .collect(),
+        ports: seen.ports.iter().map(|(id, history)| (*id, cut_port(history, window))).collect(),
+    }
+}
+
+/// As [`cut`], for these ports and their reporters only.
+pub fn cut_ports(seen: &Observations, ports: &BTreeSet<PortId>, window: Span) -> Observations {
+    let mut part = Observations::default();
+    for port in ports.iter().filter_map(|id| seen.ports.get(id)) {
+        let reporter = part.reporters.entry(port.reporter.clone());
+        reporter
+            .or_insert_with(|| cut_reporter(&seen.reporters[&port.reporter], Vec::new(), window))
+            .ports
+            .push(port.id);
+        part.ports.insert(port.id, cut_port(port, window));
+    }
+    part
+}
+
+fn cut_reporter(host: &Reporter, ports: Vec<PortId>, window: Span) -> Reporter {
+    // Keep the end of the last coverage before the window: it says when a silent agent last reported.
+    let last_before = host.coverage.iter().rev().map(|span| span.to).find(|end| *end < window.from);
+    let coverage = host.coverage.iter().filter(|span| span.overlaps(window));
+    Reporter {
+        simulated: host.simulated,
+        coverage: last_before.map(Span::at).into_iter().chain(coverage).collect(),
+        losses: host.losses.iter().filter(|lost| lost.overlaps(window)).collect(),
+        versions: in_force(&host.versions, window, |version| version.0),
+        events: host.events_in(window).to_vec(),
+        ports,
+        processes: Vec::new(),
+        kernel_lines: host.kernel_lines.iter().filter(|line| window.contains(line.time)).cloned().collect(),
+    }
+}
+
+fn cut_port(port: &PortHistory, window: Span) -> PortHistory {
+    PortHistory {
+        id: port.id,
         reporter: port.reporter.clone(),
         name: port.name.clone(),
         was_ever_up: port.was_ever_up,
         versions: in_force(&port.versions, window, |version| version.time),
         rises: port.rises_in(window).copied().collect(),
         resets: port.resets.iter().filter(|reset| reset.overlaps(window)).copied().collect(),
-        flows: Vec::new(),
-    };
-    Observations {
-        reporters: seen.reporters.iter().map(|(name, host)| (name.clone(), reporter(host))).collect(),
-        ports: seen.ports.iter().map(|(id, history)| (*id, port(history))).collect(),
     }
 }
 

@@ -1,11 +1,14 @@
 //! The outbox, read as the delivery log.
 
 use fabricwatch_core::model::Time;
+use sea_query::{Expr, ExprTrait, Order, SelectStatement};
 use serde::{Deserialize, Serialize};
+use sqlx::Row;
 use sqlx::any::AnyRow;
-use sqlx::{Row, query};
 use utoipa::{IntoParams, ToSchema};
 
+use crate::database::rows;
+use crate::database::rows::fetch;
 use crate::{Listing, Page, Result, Store, Topic, from_name};
 
 const STATE: &str =
@@ -64,11 +67,10 @@ pub struct DeliveryFilter {
     pub state: Option<DeliveryState>,
 }
 
-fn select(rest: &str) -> sqlx::AssertSqlSafe<String> {
-    sqlx::AssertSqlSafe(format!(
-        "SELECT id, receiver, receiver_name, alert, topic, summary, created, attempts, last_attempt, next_attempt,
-             last_status, last_outcome, last_response, {STATE} AS state FROM outbox {rest}"
-    ))
+fn select() -> SelectStatement {
+    let columns = "id, receiver, receiver_name, alert, topic, summary, created, attempts, last_attempt, next_attempt, last_status,
+    last_outcome, last_response";
+    rows::select(format!("{columns}, {STATE} AS state"), "outbox")
 }
 
 fn delivery(row: &AnyRow) -> Result<Delivery> {
@@ -94,30 +96,33 @@ fn delivery(row: &AnyRow) -> Result<Delivery> {
 impl Store {
     /// Lists deliveries, newest first.
     pub async fn deliveries(&self, filter: &DeliveryFilter, page: Page) -> Result<Listing<Delivery>> {
-        let of_incident = if filter.incident.is_some() { "alert = $1" } else { "$1 = 0" };
-        let chosen = format!("WHERE {of_incident} AND $2 IN ('', receiver_name) AND $3 IN ('', {STATE})");
-        let bound = |sql| {
-            let select =
-                query(sql).bind(filter.incident.unwrap_or(0)).bind(filter.receiver.clone().unwrap_or_default());
-            select.bind(filter.state.map_or("", DeliveryState::as_str))
-        };
-        let mut reading = self.read().await?;
-        let count = bound(sqlx::AssertSqlSafe(format!("SELECT COUNT(*) FROM outbox {chosen}")));
-        let total: i64 = count.fetch_one(&mut *reading.0).await?.try_get(0)?;
-        let rows = bound(select(&format!("{chosen} ORDER BY id DESC LIMIT {} OFFSET {}", page.limit, page.offset)));
-        let items = rows.fetch_all(&mut *reading.0).await?.iter().map(delivery).collect::<Result<_>>()?;
-        Ok(Listing { total: total as usize, items })
+        let mut chosen = select();
+        chosen
+            .and_where_option(filter.incident.map(|id| Expr::col("alert").eq(id)))
+            .and_where_option(
+                filter
+                    .receiver
+                    .as_ref()
+                    .filter(|name| !name.is_empty())
+                    .map(|name| Expr::col("receiver_name").eq(name)),
+            )
+            .and_where_option(filter.state.map(|state| Expr::cust(STATE).eq(state.as_str())))
+            .order_by("id", Order::Desc);
+        self.list(chosen, page, delivery).await
     }
 
     pub async fn delivery(&self, id: i64) -> Result<Option<Delivery>> {
-        let row = query(select("WHERE id = $1")).bind(id).fetch_optional(&self.readers).await?;
-        row.as_ref().map(delivery).transpose()
+        self.first_delivery(select().and_where(Expr::col("id").eq(id)).take()).await
     }
 
     /// The last attempted delivery to the receiver with this key.
     pub async fn last_delivery(&self, receiver: &str) -> Result<Option<Delivery>> {
-        let last =
-            select("WHERE receiver = $1 AND last_attempt IS NOT NULL ORDER BY last_attempt DESC, id DESC LIMIT 1");
-        query(last).bind(receiver).fetch_optional(&self.readers).await?.as_ref().map(delivery).transpose()
+        let mut last = select();
+        last.and_where(Expr::col("receiver").eq(receiver)).and_where(Expr::col("last_attempt").is_not_null());
+        self.first_delivery(last.order_by("last_attempt", Order::Desc).order_by("id", Order::Desc).take()).await
+    }
+
+    async fn first_delivery(&self, mut select: SelectStatement) -> Result<Option<Delivery>> {
+        fetch(&mut *self.readers.acquire().await?, select.limit(1)).await?.first().map(delivery).transpose()
     }
 }

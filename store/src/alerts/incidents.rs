@@ -1,7 +1,9 @@
 //! Incidents, and the state of their notifications.
 
+use crate::database::rows::select;
 use fabricwatch_core::alerts::{Acknowledgement, Alert, Incident};
 use fabricwatch_core::model::{Span, Time, Verdict};
+use sea_query::{Expr, ExprTrait, Order};
 use sqlx::any::AnyRow;
 use sqlx::{Row, query, query_scalar};
 
@@ -100,20 +102,15 @@ impl Store {
 
     /// Lists incidents: firing ones first, and then the newest.
     pub async fn incidents(&self, filter: IncidentFilter, page: Page) -> Result<Listing<Incident>> {
-        let select = |columns: &str, tail: &str| {
-            let sql = format!(
-                "SELECT {columns} FROM alerts WHERE started <= $2
-                     AND (ended IS NULL AND $3 <> 0 OR ended >= $1 AND $3 <> 1) {tail}"
-            );
-            let (from, to) = filter.during.map_or((i64::MIN, i64::MAX), |span| (span.from.0, span.to.0));
-            query(sqlx::AssertSqlSafe(sql)).bind(from).bind(to).bind(filter.is_firing.map_or(-1, i64::from))
-        };
-        let mut reading = self.read().await?;
-        let total: i64 = select("COUNT(*)", "").fetch_one(&mut *reading.0).await?.try_get(0)?;
-        let order = "ORDER BY ended IS NULL DESC, started DESC, id DESC";
-        let rows = select("*", &format!("{order} LIMIT {} OFFSET {}", page.limit, page.offset));
-        let items = rows.fetch_all(&mut *reading.0).await?.iter().map(incident).collect::<Result<_>>()?;
-        Ok(Listing { total: total as usize, items })
+        let (mut chosen, is_firing) = (select("*", "alerts"), || Expr::col("ended").is_null());
+        chosen
+            .and_where_option(filter.is_firing.map(|wanted| if wanted { is_firing() } else { is_firing().not() }))
+            .and_where_option(filter.during.map(|span| {
+                Expr::col("started").lte(span.to.0).and(is_firing().or(Expr::col("ended").gte(span.from.0)))
+            }))
+            .order_by_expr(is_firing(), Order::Desc)
+            .order_by_columns([("started", Order::Desc), ("id", Order::Desc)]);
+        self.list(chosen, page, incident).await
     }
 
     /// The incidents that need a notification, oldest first, so that a resolution is sent before the fault's

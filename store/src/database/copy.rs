@@ -83,25 +83,26 @@ async fn copy_table(
 ) -> Result<usize> {
     let names = columns.iter().map(|(name, ..)| name.as_str()).collect::<Vec<_>>().join(",");
     let mut rows = query(AssertSqlSafe(format!("SELECT {names} FROM {table}"))).fetch(&mut *reading.0);
-    let (mut values, mut bytes, mut count) = (Values::default(), 0, 0);
+    let (mut held, mut bytes, mut count) = (Vec::new(), 0, 0);
     while let Some(row) = rows.try_next().await? {
+        let values = held.push_mut(Values::default());
         for (index, (name, kind, _)) in columns.iter().enumerate() {
             match kind.as_str() {
-                "bigint" => values.add(row.try_get::<Option<i64>, _>(index)?)?,
+                "bigint" => values.add(row.try_get::<Option<i64>, _>(index)?),
                 "text" => {
                     let text: Option<String> = row.try_get(index)?;
-                    values.add(text.as_deref().map(storable).inspect(|text| bytes += text.len()))?
+                    values.add(text.as_deref().map(storable).inspect(|text| bytes += text.len()))
                 }
-                "bytea" => values.add(row.try_get::<Option<Vec<u8>>, _>(index)?.inspect(|blob| bytes += blob.len()))?,
+                "bytea" => values.add(row.try_get::<Option<Vec<u8>>, _>(index)?.inspect(|blob| bytes += blob.len())),
                 _ => bail!("{name} has the type {kind}"),
             };
         }
         count += 1;
-        if bytes > BYTES_PER_STATEMENT || values.count() + columns.len() > MOST_VALUES {
-            writing.insert(table, &names, std::mem::take(&mut values), "").await?;
+        if bytes > BYTES_PER_STATEMENT || (held.len() + 1) * columns.len() > MOST_VALUES {
+            writing.insert(table, &names, std::mem::take(&mut held), "").await?;
             bytes = 0;
         }
     }
-    writing.insert(table, &names, values, "").await?;
+    writing.insert(table, &names, held, "").await?;
     Ok(count)
 }

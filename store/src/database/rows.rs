@@ -1,75 +1,110 @@
-//! Many rows in one statement, since each statement is a round trip to PostgreSQL.
+//! Statements whose shape depends on their input: inserts of many rows, and filtered lists.
 
-use sqlx::any::AnyArguments;
-use sqlx::{Any, Arguments, AssertSqlSafe, Encode, Type, query_with};
+use sea_query::{Expr, PostgresQueryBuilder, Query, QueryStatementWriter, SelectStatement, Value};
+use sqlx::any::{AnyArguments, AnyRow};
+use sqlx::{AnyConnection, Arguments, AssertSqlSafe, Row, query_with};
 
-use crate::{Result, WriteTransaction};
+use crate::{Listing, Page, Result, Store, WriteTransaction};
 
 /// The most bound values in one statement. Both databases allow this many.
 pub(crate) const MOST_VALUES: usize = 30_000;
-
-/// Values, row after row.
-#[derive(Default)]
-pub(crate) struct Values(AnyArguments);
-
-impl Values {
-    pub fn add<'a>(&mut self, value: impl Encode<'a, Any> + Type<Any>) -> Result<&mut Values> {
-        self.0.add(value).map_err(anyhow::Error::from_boxed)?;
-        Ok(self)
-    }
-
-    pub fn count(&self) -> usize {
-        self.0.len()
-    }
-}
-
 /// SQLite looks for each numbered parameter among all before it, so long statements cost it more than they save.
 pub(crate) const ROWS_PER_STATEMENT: usize = 32;
 
-/// Any number of rows for one table.
+/// One row's values.
+#[derive(Default)]
+pub(crate) struct Values(Vec<Expr>);
+
+impl Values {
+    pub fn add(&mut self, value: impl Into<Value>) -> &mut Values {
+        self.0.push(Expr::val(value));
+        self
+    }
+}
+
+/// Any number of rows for one table. Many share a statement, since each is a round trip to PostgreSQL.
 pub(crate) struct Rows {
     table: &'static str,
     columns: &'static str,
     tail: &'static str,
-    statements: Vec<Values>,
-    count: usize,
+    rows: Vec<Values>,
 }
 
 impl Rows {
     pub fn new(table: &'static str, columns: &'static str, tail: &'static str) -> Rows {
-        Rows { table, columns, tail, statements: Vec::new(), count: 0 }
+        Rows { table, columns, tail, rows: Vec::new() }
     }
 
     /// Where the values of one more row go.
     pub fn row(&mut self) -> &mut Values {
-        let statement = self.count / ROWS_PER_STATEMENT;
-        self.statements.resize_with(statement + 1, Values::default);
-        self.count += 1;
-        &mut self.statements[statement]
+        self.rows.push_mut(Values::default())
+    }
+}
+
+/// SQLite takes PostgreSQL's quotes and numbered parameters too.
+fn built(statement: &impl QueryStatementWriter) -> Result<(String, AnyArguments)> {
+    let ((sql, values), mut arguments) = (statement.build(PostgresQueryBuilder), AnyArguments::default());
+    for value in values {
+        let added = match value {
+            Value::BigInt(number) => arguments.add(number),
+            Value::Int(number) => arguments.add(number.map(i64::from)),
+            Value::BigUnsigned(number) => arguments.add(number.map(u64::cast_signed)),
+            Value::String(text) => arguments.add(text),
+            Value::Bytes(bytes) => arguments.add(bytes),
+            other => anyhow::bail!("no column holds {other:?}"),
+        };
+        added.map_err(anyhow::Error::from_boxed)?;
+    }
+    Ok((sql, arguments))
+}
+
+/// `columns` is SQL.
+pub(crate) fn select(columns: impl Into<std::borrow::Cow<'static, str>>, table: &'static str) -> SelectStatement {
+    Query::select().expr(Expr::cust(columns)).from(table).take()
+}
+
+pub(crate) async fn fetch(connection: &mut AnyConnection, select: &SelectStatement) -> Result<Vec<AnyRow>> {
+    let (sql, arguments) = built(select)?;
+    Ok(query_with(AssertSqlSafe(sql), arguments).fetch_all(connection).await?)
+}
+
+impl Store {
+    /// One page of `select`, with the length of the whole as of the same moment.
+    pub(crate) async fn list<T>(
+        &self,
+        mut select: SelectStatement,
+        page: Page,
+        read: impl Fn(&AnyRow) -> Result<T>,
+    ) -> Result<Listing<T>> {
+        let count = select.clone().clear_selects().clear_order_by().expr(Expr::cust("COUNT(*)")).take();
+        let mut reading = self.read().await?;
+        let total: i64 = fetch(&mut reading.0, &count).await?[0].try_get(0)?;
+        let rows = fetch(&mut reading.0, select.limit(page.limit.into()).offset(page.offset.into())).await?;
+        Ok(Listing { total: total as usize, items: rows.iter().map(read).collect::<Result<_>>()? })
     }
 }
 
 impl WriteTransaction {
-    pub(crate) async fn insert_all(&mut self, rows: Rows) -> Result<()> {
-        for values in rows.statements {
-            self.insert(rows.table, rows.columns, values, rows.tail).await?;
+    pub(crate) async fn insert_all(&mut self, Rows { table, columns, tail, rows }: Rows) -> Result<()> {
+        let mut rows = rows.into_iter();
+        while rows.len() > 0 {
+            self.insert(table, columns, rows.by_ref().take(ROWS_PER_STATEMENT).collect(), tail).await?;
         }
         Ok(())
     }
 
     /// `columns` are separated by commas, and `tail` follows the values.
-    pub(crate) async fn insert(&mut self, table: &str, columns: &str, values: Values, tail: &str) -> Result<()> {
-        if values.count() == 0 {
+    pub(crate) async fn insert(&mut self, table: &str, columns: &str, rows: Vec<Values>, tail: &str) -> Result<()> {
+        if rows.is_empty() {
             return Ok(());
         }
-        let parameters = parameters(values.count());
-        let rows: Vec<String> = parameters.chunks(columns.split(',').count()).map(|row| row.join(",")).collect();
-        let sql = format!("INSERT INTO {table} ({columns}) VALUES ({}) {tail}", rows.join("),("));
-        query_with(AssertSqlSafe(sql), values.0).execute(&mut *self.0).await?;
+        let mut insert = Query::insert();
+        insert.into_table(table.to_owned()).columns(columns.split(',').map(|column| column.trim().to_owned()));
+        for Values(row) in rows {
+            insert.values(row)?;
+        }
+        let (sql, arguments) = built(&insert)?;
+        query_with(AssertSqlSafe(format!("{sql} {tail}")), arguments).execute(&mut *self.0).await?;
         Ok(())
     }
-}
-
-pub(crate) fn parameters(count: usize) -> Vec<String> {
-    (1..=count).map(|number| format!("${number}")).collect()
 }

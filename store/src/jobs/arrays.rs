@@ -1,13 +1,15 @@
 //! The tasks of job arrays.
 
+use sqlx::Row;
 use std::collections::{BTreeSet, HashMap};
 
 use fabricwatch_core::model::{ArrayTask, Job, JobUpdate, MINUTE, Ruling, Time, Verdict, short_name};
+use sea_query::{Expr, ExprTrait};
 use sqlx::any::AnyRow;
-use sqlx::{AssertSqlSafe, Row, query, query_as};
+use sqlx::{AssertSqlSafe, FromRow, query};
 
 use super::records::stored_job;
-use crate::database::rows::parameters;
+use crate::database::rows::{fetch, select};
 use crate::{JobKey, Result, Store, from_name};
 
 const IDS_PER_STATEMENT: usize = 200;
@@ -82,13 +84,11 @@ impl Store {
     pub async fn task_labels(&self, ids: BTreeSet<String>) -> Result<TaskLabels> {
         let mut labels = TaskLabels::default();
         for ids in Vec::from_iter(ids).chunks(IDS_PER_STATEMENT) {
-            let sql = format!(
-                "SELECT id, array_task, nodes, started, ended FROM jobs WHERE id IN ({}) AND array_task IS NOT NULL",
-                parameters(ids.len()).join(",")
-            );
-            let tasks = ids.iter().fold(query_as(AssertSqlSafe(sql)), |tasks, id| tasks.bind(id));
-            let tasks: Vec<(String, String, String, i64, Option<i64>)> = tasks.fetch_all(&self.readers).await?;
-            for (id, label, nodes, started, ended) in tasks {
+            let mut tasks = select("id, array_task, nodes, started, ended", "jobs");
+            tasks.and_where(Expr::col("id").is_in(ids)).and_where(Expr::col("array_task").is_not_null());
+            for row in fetch(&mut *self.readers.acquire().await?, &tasks).await? {
+                let (id, label, nodes, started, ended): (String, String, String, i64, Option<i64>) =
+                    FromRow::from_row(&row)?;
                 let (nodes, started, ended) = (nodes.parse()?, Time(started), ended.map(Time));
                 let run = JobUpdate { array_task: Some(label), nodes, started, ended, ..JobUpdate::default() };
                 labels.0.entry(id).or_default().push(run);

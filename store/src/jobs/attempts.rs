@@ -31,7 +31,7 @@ impl WriteTransaction {
         for name in [Some(id), run.array_task.as_deref()].into_iter().flatten().filter(|name| Job::is_number(name)) {
             others.extend(self.namesakes(name).await?);
         }
-        let (unannounced, mut others): (Vec<_>, Vec<_>) =
+        let (unreported, mut others): (Vec<_>, Vec<_>) =
             others.into_iter().partition(|it| it.job.is_unreported_by_scheduler());
         others.retain(|other| other.job.cluster == cluster && other.job.id == id);
         if let Some(same) = others.iter().find(|other| other.job.run.started == run.started) {
@@ -58,7 +58,7 @@ impl WriteTransaction {
         // Output that ended long before this start is from an older job with the same id.
         let is_this_job = |it: &&StoredJob| it.job.run.span(now).to >= run.started - MINUTE;
         let mut joining = Vec::new();
-        for found in &unannounced {
+        for found in &unreported {
             let task = run.array_task.as_deref().filter(|task| found.job.id.split('~').next() == Some(task));
             let name = task.unwrap_or(id);
             if self.may_join(found, name, &run.user).await? {
@@ -80,7 +80,7 @@ impl WriteTransaction {
     }
 
     /// Creates or extends the job that holds output for which the scheduler has reported no job.
-    pub async fn put_unannounced(&mut self, id: &str, run: &JobUpdate, now: Time) -> Result<StoredJob> {
+    pub async fn put_unreported(&mut self, id: &str, run: &JobUpdate, now: Time) -> Result<StoredJob> {
         self.write_job("", id, 0, run, now).await
     }
 
@@ -139,7 +139,7 @@ impl WriteTransaction {
             return self.delete_job(from.key).await;
         };
         self.move_log(from.key, into, Some(earliest..Time(i64::MAX)), now).await?;
-        self.put_unannounced(&from.job.id, &JobUpdate { ended: Some(Time(last)), ..from.job.run.clone() }, now).await?;
+        self.put_unreported(&from.job.id, &JobUpdate { ended: Some(Time(last)), ..from.job.run.clone() }, now).await?;
         Ok(())
     }
 

@@ -3,30 +3,26 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use fabricwatch_core::model::{DAY, FailureKind, FailureRecord, JobUpdate, Millis, Outcome, PastJob, Time, short_name};
-use sqlx::{AssertSqlSafe, query, query_as, query_scalar};
+use sea_query::{Expr, ExprTrait, Order};
+use sqlx::{FromRow, query, query_scalar};
 
 use super::outcomes::has_outcome;
 use super::records::stored_job;
+use crate::database::rows::{Rows, fetch, select};
 use crate::{JobKey, Result, Store, StoredJob, WriteTransaction};
 
 const BEFORE: Millis = 14 * DAY;
 const AFTER: Millis = DAY;
 /// The most jobs that each query loads before the job's end, and again after it. The nearest in time are kept.
-const MOST_JOBS: i64 = 1000;
+const MOST_JOBS: u64 = 1000;
 const MOST_HOSTS: usize = 1000;
 const MOST_REVIEWED: usize = 50;
 const ROWS_PER_WRITE: usize = 200;
 /// An SQL condition on the JSON in `imprint`: the failure is unexplained, and its kind is not `other`.
 const IS_UNEXPLAINED: &str = r#"imprint LIKE '%"is_explained":false%' AND imprint NOT LIKE '%"kind":"other"%'"#;
 
-type Row = (i64, String, String, String, i64, Option<String>);
-
 fn host_names(run: &JobUpdate) -> Vec<String> {
     run.nodes.iter().map(|host| short_name(&host)).collect::<BTreeSet<_>>().into_iter().collect()
-}
-
-fn each_parameter(first: usize, count: usize, form: impl Fn(usize) -> String) -> String {
-    (first..first + count).map(form).collect::<Vec<_>>().join(", ")
 }
 
 impl Store {
@@ -40,35 +36,32 @@ impl Store {
     async fn related(&self, id: &str, run: &JobUpdate, now: Time) -> Result<BTreeMap<i64, PastJob>> {
         let (ended, mut jobs, mut hosts) = (run.span(now).to, BTreeMap::new(), host_names(run));
         hosts.truncate(MOST_HOSTS);
-        let on_hosts = format!(
-            "key IN (SELECT job FROM job_hosts WHERE host IN ({}) AND ended >= $1 AND ended <= $2)",
-            each_parameter(7, hosts.len(), |at| format!("${at}"))
-        );
-        let in_span = "ended >= $1 AND ended <= $2";
-        let mut choices = vec![
-            (format!("username = $7 AND {in_span}"), vec![run.user.clone()]),
-            // Jobs on other hosts share links and firmware with this one.
-            (format!("{IS_UNEXPLAINED} AND {in_span}"), Vec::new()),
-            // The nearest jobs of any kind tell how often jobs fail here.
-            (in_span.to_owned(), Vec::new()),
-        ];
-        choices.extend((!hosts.is_empty()).then_some((on_hosts, hosts)));
         let succeeded = has_outcome(|outcome| outcome == Outcome::Succeeded);
-        for (choice, values) in &choices {
-            for (from, to, order) in [(ended - BEFORE, ended, "DESC"), (ended + 1, ended + AFTER, "ASC")] {
-                let nearest = format!(
-                    "SELECT key, name, username, nodes, ended, imprint FROM jobs LEFT JOIN diagnoses ON job = key
-                     WHERE {choice} AND attempt > 0 AND simulated = $3 AND NOT (id = $4 AND started = $5)
-                         AND (imprint IS NOT NULL OR {succeeded})
-                     ORDER BY ended {order} LIMIT $6"
-                );
-                let mut rows = query_as(AssertSqlSafe(nearest)).bind(from.0).bind(to.0).bind(i64::from(run.simulated));
-                rows = rows.bind(id).bind(run.started.0).bind(MOST_JOBS);
-                for value in values {
-                    rows = rows.bind(value.as_str());
-                }
-                let rows: Vec<Row> = rows.fetch_all(&self.readers).await?;
-                for (key, name, user, nodes, ended, imprint) in rows {
+        for (from, to, order) in [(ended - BEFORE, ended, Order::Desc), (ended + 1, ended + AFTER, Order::Asc)] {
+            let in_span = || Expr::col("ended").between(from.0, to.0);
+            let on_hosts =
+                select("job", "job_hosts").and_where(Expr::col("host").is_in(&hosts)).and_where(in_span()).take();
+            let choices = [
+                Expr::col("username").eq(&run.user).and(in_span()),
+                // Jobs on other hosts share links and firmware with this one.
+                Expr::cust(IS_UNEXPLAINED).and(in_span()),
+                // The nearest jobs of any kind tell how often jobs fail here.
+                in_span(),
+                Expr::col("key").in_subquery(on_hosts),
+            ];
+            for choice in choices {
+                let mut nearest = select("key, name, username, nodes, ended, imprint", "jobs");
+                nearest
+                    .left_join("diagnoses", Expr::col("job").equals("key"))
+                    .and_where(choice)
+                    .and_where(Expr::cust(format!("attempt > 0 AND (imprint IS NOT NULL OR {succeeded})")))
+                    .and_where(Expr::col("simulated").eq(i64::from(run.simulated)))
+                    .and_where(Expr::col("id").ne(id).or(Expr::col("started").ne(run.started.0)))
+                    .order_by("ended", order.clone())
+                    .limit(MOST_JOBS);
+                for row in fetch(&mut *self.readers.acquire().await?, &nearest).await? {
+                    let (key, name, user, nodes, ended, imprint): (i64, _, _, String, i64, Option<String>) =
+                        FromRow::from_row(&row)?;
                     let failure = imprint.as_deref().map(serde_json::from_str).transpose()?;
                     jobs.insert(key, PastJob { name, user, hosts: nodes.parse()?, ended: Time(ended), failure });
                 }
@@ -98,6 +91,9 @@ impl Store {
             })
         });
         related.sort_by_key(|(_, other)| (other.ended - run.span(now).to).abs());
+        if related.is_empty() {
+            return Ok(());
+        }
         let mut writing = self.write().await?;
         for (key, _) in related.into_iter().take(MOST_REVIEWED) {
             query("UPDATE jobs SET review_pending = 1 WHERE key = $1").bind(key).execute(&mut *writing.0).await?;
@@ -142,16 +138,11 @@ impl WriteTransaction {
     pub(crate) async fn index_hosts(&mut self, job: &StoredJob) -> Result<()> {
         let Some(ended) = job.job.run.ended.filter(|_| !job.job.is_unreported_by_scheduler()) else { return Ok(()) };
         query("DELETE FROM job_hosts WHERE job = $1").bind(job.key.0).execute(&mut *self.0).await?;
-        for hosts in host_names(&job.job.run).chunks(ROWS_PER_WRITE) {
-            let rows = each_parameter(3, hosts.len(), |at| format!("($1, $2, ${at})"));
-            let mut insert = query(AssertSqlSafe(format!("INSERT INTO job_hosts (job, ended, host) VALUES {rows}")));
-            insert = insert.bind(job.key.0).bind(ended.0);
-            for host in hosts {
-                insert = insert.bind(host.as_str());
-            }
-            insert.execute(&mut *self.0).await?;
+        let mut rows = Rows::new("job_hosts", "job, ended, host", "");
+        for host in host_names(&job.job.run) {
+            rows.row().add(job.key.0).add(ended.0).add(host);
         }
-        Ok(())
+        self.insert_all(rows).await
     }
 }
 

@@ -3,16 +3,15 @@
 use std::collections::{HashMap, HashSet};
 
 use fabricwatch_core::model::{Hostlist, JobSummary, Outcome, Span, Verdict, short_name};
+use sea_query::{Expr, ExprTrait, NullOrdering, Order, SelectStatement};
 use serde::Deserialize;
-use sqlx::any::AnyArguments;
-use sqlx::query;
-use sqlx::query::Query;
-use sqlx::{Any, AssertSqlSafe, Row};
+use sqlx::Row;
 use utoipa::ToSchema;
 
 use super::arrays::is_task_of;
 use super::outcomes::has_outcome;
 use super::records::job_summary;
+use crate::database::rows::{fetch, select};
 use crate::{JobKey, Listing, Page, Result, Store};
 
 /// A job must meet every condition that is set.
@@ -63,56 +62,61 @@ impl JobState {
     }
 }
 
-const JOBS: &str = "jobs LEFT JOIN diagnoses ON job = key";
 const SUMMARY: &str = "jobs.*, verdict, confidence, summary, activity";
-const ORDER: &str = "ORDER BY ended DESC NULLS FIRST, key DESC";
+
+/// Every job with its diagnosis, running jobs first, and then by their end, newest first.
+fn all_jobs(columns: &'static str) -> SelectStatement {
+    let mut jobs = select(columns, "jobs");
+    jobs.left_join("diagnoses", Expr::col("job").equals("key"));
+    jobs.order_by_with_nulls("ended", Order::Desc, NullOrdering::First).order_by("key", Order::Desc).take()
+}
 
 impl JobFilter {
-    /// Builds a query with every condition except `hosts`, since SQL cannot expand a hostlist.
-    fn select(&self, columns: &str, tail: &str) -> Query<'static, Any, AnyArguments> {
-        let state = self.state.map_or("1 = 1".into(), JobState::condition);
-        let array = self.array.map_or("1 = 1".into(), is_task_of);
-        let sql = format!(
-            "SELECT {columns} FROM {JOBS}
-             WHERE ($1 = '' OR COALESCE(ruled_verdict, verdict) = $1) AND ($2 = '' OR LOWER(username) = $2)
-                 AND ($3 = '' OR REPLACE(LOWER(name), $3, '') <> LOWER(name))
-                 AND (ended >= $4 OR ended IS NULL) AND started <= $5 AND {state} AND {array} {tail}"
-        );
-        query(AssertSqlSafe(sql))
-            .bind(self.verdict.map_or("", Verdict::as_str))
-            .bind(self.user.as_deref().unwrap_or_default().to_ascii_lowercase())
-            .bind(self.program.as_deref().unwrap_or_default().to_ascii_lowercase())
-            .bind(self.during.map_or(i64::MIN, |span| span.from.0))
-            .bind(self.during.map_or(i64::MAX, |span| span.to.0))
+    /// Has every condition except `hosts`, since SQL cannot expand a hostlist.
+    fn select(&self, columns: &'static str) -> SelectStatement {
+        let name_has = |part: &String| {
+            Expr::cust_with_values("REPLACE(LOWER(name), $1, '') <> LOWER(name)", [part.to_ascii_lowercase()])
+        };
+        let ran_in = |span: Span| {
+            Expr::col("ended")
+                .gte(span.from.0)
+                .or(Expr::col("ended").is_null())
+                .and(Expr::col("started").lte(span.to.0))
+        };
+        all_jobs(columns)
+            .and_where_option(
+                self.verdict.map(|verdict| Expr::cust("COALESCE(ruled_verdict, verdict)").eq(verdict.as_str())),
+            )
+            .and_where_option(
+                self.user.as_ref().map(|user| Expr::cust("LOWER(username)").eq(user.to_ascii_lowercase())),
+            )
+            .and_where_option(self.program.as_ref().map(name_has))
+            .and_where_option(self.during.map(ran_in))
+            .and_where_option(self.state.map(|state| Expr::cust(state.condition())))
+            .and_where_option(self.array.map(|array| Expr::cust(is_task_of(array))))
+            .take()
     }
 }
 
 impl Store {
     pub async fn job_summaries(&self, keys: &[JobKey]) -> Result<Vec<JobSummary>> {
-        let keys: String = keys.iter().map(|key| format!(", {}", key.0)).collect();
-        let sql = format!("SELECT {SUMMARY} FROM {JOBS} WHERE key IN (NULL{keys}) {ORDER}");
-        query(AssertSqlSafe(sql)).fetch_all(&self.readers).await?.iter().map(job_summary).collect()
+        // The keys are written out, since there may be more of them than parameters are allowed.
+        let chosen = all_jobs(SUMMARY)
+            .and_where(Expr::col("key").is_in(keys.iter().map(|key| Expr::Constant(key.0.into()))))
+            .take();
+        fetch(&mut *self.readers.acquire().await?, &chosen).await?.iter().map(job_summary).collect()
     }
 
     /// Running jobs first, and then by their end, newest first.
     pub async fn jobs_where(&self, filter: &JobFilter, page: Page) -> Result<Listing<JobSummary>> {
-        let mut reading = self.read().await?;
-        let (total, rows) = match filter.hosts.clone() {
-            None => {
-                let total: i64 = filter.select("COUNT(*)", "").fetch_one(&mut *reading.0).await?.try_get(0)?;
-                let tail = format!("{ORDER} LIMIT {} OFFSET {}", page.limit, page.offset);
-                (total as usize, filter.select(SUMMARY, &tail).fetch_all(&mut *reading.0).await?)
-            }
-            Some(hosts) => {
-                let all = filter.select("key, nodes", ORDER).fetch_all(&mut *reading.0).await?;
-                let all = all.iter().map(|row| Ok((row.try_get(0)?, row.try_get(1)?))).collect::<Result<_>>()?;
-                let keys = tokio::task::spawn_blocking(move || keys_on(&hosts, all)).await?;
-                let Listing { total, items } = page.of(keys, |key| format!(", {key}"));
-                let sql = format!("SELECT {SUMMARY} FROM {JOBS} WHERE key IN (NULL{}) {ORDER}", items.concat());
-                (total, query(AssertSqlSafe(sql)).fetch_all(&mut *reading.0).await?)
-            }
+        let Some(hosts) = filter.hosts.clone() else {
+            return self.list(filter.select(SUMMARY), page, job_summary).await;
         };
-        Ok(Listing { total, items: rows.iter().map(job_summary).collect::<Result<_>>()? })
+        let all = fetch(&mut *self.readers.acquire().await?, &filter.select("key, nodes")).await?;
+        let all = all.iter().map(|row| Ok((row.try_get(0)?, row.try_get(1)?))).collect::<Result<_>>()?;
+        let Listing { total, items } =
+            page.of(tokio::task::spawn_blocking(move || keys_on(&hosts, all)).await?, JobKey);
+        Ok(Listing { total, items: self.job_summaries(&items).await? })
     }
 }
 

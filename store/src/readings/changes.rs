@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use fabricwatch_core::model::{Change, Counter, Event, PortName, Span, Time};
 use fabricwatch_core::telemetry::{PortId, PortVersion};
 use fabricwatch_core::wire::{Batch, Loss, PortReading};
+use sea_query::{Expr, ExprTrait, Order};
 use serde::Serialize;
-use sqlx::{query_as, query_scalar};
+use sqlx::{FromRow, Row, query_as};
 use utoipa::ToSchema;
 
-use crate::database::rows::Rows;
+use crate::database::rows::{Rows, select};
 use crate::{Listing, Page, Result, Store, WriteTransaction, from_name, storable};
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -74,14 +75,14 @@ impl ReadingRows {
             self.add_reading(host, batch, reading)?;
         }
         for event in &batch.events {
-            self.events.row().add(host)?.add(event.time.0)?.add(serde_json::to_string(event)?)?;
+            self.events.row().add(host).add(event.time.0).add(serde_json::to_string(event)?);
         }
         for line in &batch.kernel_lines {
-            self.kernel_lines.row().add(host)?.add(line.time.0)?.add(storable(&line.text))?;
+            self.kernel_lines.row().add(host).add(line.time.0).add(storable(&line.text));
         }
         for Loss { what, count, span } in &batch.losses {
-            let row = self.losses.row().add(host)?.add(what.as_str())?;
-            row.add(count.cast_signed())?.add(span.from.0)?.add(span.to.0)?;
+            let row = self.losses.row().add(host).add(what.as_str());
+            row.add(count.cast_signed()).add(span.from.0).add(span.to.0);
         }
         Ok(())
     }
@@ -98,8 +99,8 @@ impl ReadingRows {
                 .insert((port, batch.time), serde_json::to_string(&PortVersion::new(batch.time, snapshot))?);
         }
         for (counter, span, Change(earlier, later)) in batch.error_changes(reading) {
-            let row = self.changes.row().add(port)?.add(counter.name())?.add(span.from.0)?.add(span.to.0)?;
-            row.add(earlier.cast_signed())?.add(later.cast_signed())?;
+            let row = self.changes.row().add(port).add(counter.name()).add(span.from.0).add(span.to.0);
+            row.add(earlier.cast_signed()).add(later.cast_signed());
         }
         Ok(())
     }
@@ -110,22 +111,22 @@ impl WriteTransaction {
         let mut hosts =
             Rows::new("hosts", "name, simulated", "ON CONFLICT (name) DO UPDATE SET simulated = excluded.simulated");
         for (host, simulated) in added.hosts {
-            hosts.row().add(host)?.add(i64::from(simulated))?;
+            hosts.row().add(host).add(i64::from(simulated));
         }
         let replace = "ON CONFLICT (host, time) DO UPDATE SET info = excluded.info";
         let mut host_versions = Rows::new("host_versions", "host, time, info", replace);
         for ((host, time), info) in added.host_versions {
-            host_versions.row().add(host)?.add(time.0)?.add(info)?;
+            host_versions.row().add(host).add(time.0).add(info);
         }
         let raise = "ON CONFLICT (id) DO UPDATE SET was_ever_up = 1 WHERE ports.was_ever_up < excluded.was_ever_up";
         let mut ports = Rows::new("ports", "id, host, device, number, was_ever_up", raise);
         for (id, (host, name, was_up)) in added.ports {
-            ports.row().add(id)?.add(host)?.add(name.device)?.add(i64::from(name.port))?.add(i64::from(was_up))?;
+            ports.row().add(id).add(host).add(name.device).add(i64::from(name.port)).add(i64::from(was_up));
         }
         let replace = "ON CONFLICT (port, time) DO UPDATE SET version = excluded.version";
         let mut port_versions = Rows::new("port_versions", "port, time, version", replace);
         for ((port, time), version) in added.port_versions {
-            port_versions.row().add(port)?.add(time.0)?.add(version)?;
+            port_versions.row().add(port).add(time.0).add(version);
         }
         let plain = [added.changes, added.events, added.kernel_lines, added.losses];
         for rows in [hosts, host_versions, ports, port_versions].into_iter().chain(plain) {
@@ -138,36 +139,21 @@ impl WriteTransaction {
 impl Store {
     /// Newest first.
     pub async fn events(&self, host: Option<&str>, page: Page) -> Result<Listing<(String, Event)>> {
-        let (count, list) = match host {
-            Some(_) => (
-                "SELECT COUNT(*) FROM events WHERE host = $1",
-                "SELECT host, event FROM events WHERE host = $1 ORDER BY time DESC, id DESC LIMIT $2 OFFSET $3",
-            ),
-            None => (
-                "SELECT COUNT(*) FROM events WHERE $1 = ''",
-                "SELECT host, event FROM events WHERE $1 = '' ORDER BY time DESC, id DESC LIMIT $2 OFFSET $3",
-            ),
-        };
-        let (host, mut reading) = (host.unwrap_or(""), self.read().await?);
-        let total: i64 = query_scalar(count).bind(host).fetch_one(&mut *reading.0).await?;
-        let rows = query_as(list).bind(host).bind(i64::from(page.limit)).bind(i64::from(page.offset));
-        let rows: Vec<(String, String)> = rows.fetch_all(&mut *reading.0).await?;
-        let items = rows.into_iter().map(|(host, event)| Ok((host, serde_json::from_str(&event)?)));
-        Ok(Listing { total: total as usize, items: items.collect::<Result<_>>()? })
+        let mut events = select("host, event", "events");
+        events
+            .and_where_option(host.map(|host| Expr::col("host").eq(host)))
+            .order_by("time", Order::Desc)
+            .order_by("id", Order::Desc);
+        self.list(events, page, |row| Ok((row.try_get(0)?, serde_json::from_str(&row.try_get::<String, _>(1)?)?))).await
     }
 
     /// Newest first.
     pub async fn changes(&self, host: Option<&str>, page: Page) -> Result<Listing<StoredChange>> {
-        let (filter, host) = host.map_or(("$1 = ''", ""), |host| ("p.host = $1", host));
-        let from = format!("FROM counter_changes c JOIN ports p ON p.id = c.port WHERE {filter}");
-        let columns = "p.host, p.device, p.number, c.counter, c.since, c.time, c.earlier, c.later";
-        let list = format!("SELECT {columns} {from} ORDER BY c.time DESC, c.id DESC LIMIT $2 OFFSET $3");
-        let mut reading = self.read().await?;
-        let count = query_scalar(sqlx::AssertSqlSafe(format!("SELECT COUNT(*) {from}"))).bind(host);
-        let total: i64 = count.fetch_one(&mut *reading.0).await?;
-        let rows =
-            query_as(sqlx::AssertSqlSafe(list)).bind(host).bind(i64::from(page.limit)).bind(i64::from(page.offset));
-        let rows = rows.fetch_all(&mut *reading.0).await?;
+        let mut changes = select("host, device, number, counter, since, time, earlier, later", "counter_changes");
+        changes
+            .inner_join("ports", Expr::cust("ports.id = port"))
+            .and_where_option(host.map(|host| Expr::col("host").eq(host)));
+        changes.order_by("time", Order::Desc).order_by(("counter_changes", "id"), Order::Desc);
         let change = |(host, device, port, counter, since, time, from, to): (_, _, i64, String, _, _, i64, i64)| {
             let (from, to) = (from.cast_unsigned(), to.cast_unsigned());
             let rise = Counter::named(&counter).map(|counter| counter.rise(Change(from, to)));
@@ -183,7 +169,7 @@ impl Store {
                 rise,
             }
         };
-        Ok(Listing { total: total as usize, items: rows.into_iter().map(change).collect() })
+        self.list(changes, page, |row| Ok(change(FromRow::from_row(row)?))).await
     }
 
     /// What agents could not keep, summed by host and kind.

@@ -37,7 +37,7 @@ impl Store {
         let mut latest =
             Rows::new("hosts", "name, simulated, latest", "ON CONFLICT (name) DO UPDATE SET latest = excluded.latest");
         for HostValues { host, packed } in checkpoint.latest {
-            latest.row().add(host)?.add(0_i64)?.add(packed)?;
+            latest.row().add(host).add(0_i64).add(packed);
         }
         let mut writing = self.write().await?;
         let advanced = query("UPDATE positions SET position = $1 WHERE name = 'checkpoint' AND position = $2");
@@ -85,7 +85,7 @@ impl WriteTransaction {
             "ON CONFLICT (host, since) DO UPDATE SET until = excluded.until WHERE coverage.until < excluded.until";
         let mut rows = Rows::new("coverage", "host, since, until", tail);
         for (host, span) in spans {
-            rows.row().add(host)?.add(span.from.0)?.add(span.to.0)?;
+            rows.row().add(host).add(span.from.0).add(span.to.0);
         }
         self.insert_all(rows).await
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use fabricwatch_core::model::{Change, Counter, HOUR, Millis, Span, Time};
+use fabricwatch_core::model::{Change, Counter, Millis, Span, Time};
 use fabricwatch_core::telemetry::{Observations, PortId, Rise};
 use sqlx::{AssertSqlSafe, query_as};
 
@@ -32,8 +32,15 @@ impl ReadTransaction {
         Ok(self.select::<(i64,)>(sql, window).await?.into_iter().map(|(port,)| PortId(port.cast_unsigned())).collect())
     }
 
-    /// Loads these ports and their reporters. A counter's rises within each `grain` of time are summed into one.
-    pub async fn digest(&mut self, ports: &BTreeSet<PortId>, window: Span, grain: Millis) -> Result<Observations> {
+    /// Loads these ports and their reporters. A counter's rises within each `grain` of time are summed into one,
+    /// though never across the ends of `exact`.
+    pub async fn digest(
+        &mut self,
+        ports: &BTreeSet<PortId>,
+        window: Span,
+        exact: Span,
+        grain: Millis,
+    ) -> Result<Observations> {
         let mut seen = Observations::default();
         if ports.is_empty() {
             return Ok(seen);
@@ -49,19 +56,17 @@ impl ReadTransaction {
             seen.port_mut(&host, &device, number as u32).was_ever_up = was_up != 0;
             seen.reporter_mut(&host).simulated = simulated != 0;
         }
-        // What follows the window can explain it: a host that was silent comes back with a new boot id.
-        let explained = window.widened(0, HOUR);
-        self.digest_reporters(&mut seen, &ids, explained).await?;
+        self.digest_reporters(&mut seen, &ids, window).await?;
         let versions = format!(
             "SELECT v.port, v.version FROM ports p JOIN port_versions v ON v.port = p.id AND v.time <= $2
              AND v.time >= COALESCE((SELECT MAX(time) FROM port_versions WHERE port = p.id AND time <= $1), $1) WHERE p.id IN ({ids})"
         );
-        for (port, version) in self.select::<(i64, String)>(versions, explained).await? {
+        for (port, version) in self.select::<(i64, String)>(versions, window).await? {
             if let Some(history) = seen.ports.get_mut(&PortId(port.cast_unsigned())) {
                 history.add_version(Arc::new(serde_json::from_str(&version)?));
             }
         }
-        self.digest_changes(&mut seen, &ids, window, grain).await?;
+        self.digest_changes(&mut seen, &ids, window, exact, grain).await?;
         Ok(seen)
     }
 
@@ -88,12 +93,20 @@ impl ReadTransaction {
         Ok(())
     }
 
-    async fn digest_changes(&mut self, seen: &mut Observations, ids: &str, window: Span, grain: Millis) -> Result<()> {
+    async fn digest_changes(
+        &mut self,
+        seen: &mut Observations,
+        ids: &str,
+        window: Span,
+        exact: Span,
+        grain: Millis,
+    ) -> Result<()> {
+        let Span { from: Time(from), to: Time(to) } = exact;
         let changes = format!("FROM counter_changes WHERE port IN ({ids}) AND time >= $1 AND time <= $2");
         // Sum as a float, since an integer sum that overflows is an SQL error.
         let sums = format!(
             "SELECT port, counter, MIN(since), MAX(time), SUM(CAST(later - earlier AS DOUBLE PRECISION)) {changes} AND {IS_PLAIN}
-             GROUP BY port, counter, time / {grain} ORDER BY 4"
+             GROUP BY port, counter, time / {grain}, time > {from}, time > {to} ORDER BY 4"
         );
         for (port, name, since, time, amount) in self.select::<(i64, String, i64, i64, f64)>(sums, window).await? {
             let found = seen.ports.get_mut(&PortId(port.cast_unsigned())).zip(Counter::named(&name));

@@ -3,8 +3,10 @@
 use fabricwatch_core::model::{Exit, ExitKind, KernelLine, Outcome, Process, Span, Time};
 use fabricwatch_core::telemetry::Observations;
 use fabricwatch_core::wire::Batch;
-use sqlx::{AssertSqlSafe, query, query_as, query_scalar};
+use sea_query::{Expr, ExprTrait, Order};
+use sqlx::{AssertSqlSafe, Row, query, query_as};
 
+use crate::database::rows::select;
 use crate::jobs::outcomes::has_outcome;
 use crate::{Listing, Page, ReadTransaction, Result, Store, WriteTransaction};
 
@@ -130,48 +132,30 @@ impl ReadTransaction {
 impl Store {
     /// Lists processes, the latest start first.
     pub async fn processes(&self, filter: ProcessFilter<'_>, page: Page) -> Result<Listing<(String, Process)>> {
-        let exited =
-            filter.has_exited.map_or("", |has| if has { "AND ended IS NOT NULL" } else { "AND ended IS NULL" });
-        let (host, job) = (equals("host", "$1", filter.host), equals("job", "$2", filter.job));
-        let from = format!("FROM processes WHERE {host} AND {job} {exited}");
-        let values = [filter.host, filter.job];
-        let rows =
-            self.list::<(String, String)>("host, process", &from, "started DESC, host, pid", values, page).await?;
-        let items = rows.items.into_iter().map(|(host, process)| Ok((host, serde_json::from_str(&process)?)));
-        Ok(Listing { total: rows.total, items: items.collect::<Result<_>>()? })
+        let mut processes = select("host, process", "processes");
+        processes
+            .and_where_option(filter.host.map(|host| Expr::col("host").eq(host)))
+            .and_where_option(filter.job.map(|job| Expr::col("job").eq(job)))
+            .and_where_option(
+                filter
+                    .has_exited
+                    .map(|has| if has { Expr::col("ended").is_not_null() } else { Expr::col("ended").is_null() }),
+            )
+            .order_by_columns([("started", Order::Desc), ("host", Order::Asc), ("pid", Order::Asc)]);
+        self.list(processes, page, |row| Ok((row.try_get(0)?, serde_json::from_str(&row.try_get::<String, _>(1)?)?)))
+            .await
     }
 
     /// Lists kernel log lines, newest first.
     pub async fn kernel_lines(&self, host: Option<&str>, page: Page) -> Result<Listing<(String, KernelLine)>> {
-        let from = format!("FROM kernel_lines WHERE {} AND $2 = ''", equals("host", "$1", host));
-        let rows =
-            self.list::<(String, i64, String)>("host, time, text", &from, "time DESC, id DESC", [host, None], page);
-        let Listing { total, items } = rows.await?;
-        let items = items.into_iter().map(|(host, time, text)| (host, KernelLine { time: Time(time), text }));
-        Ok(Listing { total, items: items.collect() })
+        let mut lines = select("host, time, text", "kernel_lines");
+        lines
+            .and_where_option(host.map(|host| Expr::col("host").eq(host)))
+            .order_by("time", Order::Desc)
+            .order_by("id", Order::Desc);
+        self.list(lines, page, |row| {
+            Ok((row.try_get(0)?, KernelLine { time: Time(row.try_get(1)?), text: row.try_get(2)? }))
+        })
+        .await
     }
-
-    async fn list<Row>(
-        &self,
-        columns: &str,
-        from: &str,
-        order: &str,
-        values: [Option<&str>; 2],
-        page: Page,
-    ) -> Result<Listing<Row>>
-    where
-        Row: for<'r> sqlx::FromRow<'r, sqlx::any::AnyRow> + Send + Unpin,
-    {
-        let ([first, second], mut reading) = (values.map(Option::unwrap_or_default), self.read().await?);
-        let count = query_scalar(AssertSqlSafe(format!("SELECT COUNT(*) {from}"))).bind(first).bind(second);
-        let total: i64 = count.fetch_one(&mut *reading.0).await?;
-        let rows = query_as(AssertSqlSafe(format!("SELECT {columns} {from} ORDER BY {order} LIMIT $3 OFFSET $4")));
-        let rows = rows.bind(first).bind(second).bind(i64::from(page.limit)).bind(i64::from(page.offset));
-        Ok(Listing { total: total as usize, items: rows.fetch_all(&mut *reading.0).await? })
-    }
-}
-
-/// An SQL condition that `column` equals the parameter. With no `value`, it is always true: bind an empty string.
-fn equals(column: &str, parameter: &str, value: Option<&str>) -> String {
-    format!("{parameter} = {}", if value.is_some() { column } else { "''" })
 }

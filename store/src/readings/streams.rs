@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use fabricwatch_core::model::{Millis, Span, Time};
-use sqlx::{AssertSqlSafe, query_as};
+use sea_query::{Expr, ExprTrait};
+use sqlx::{FromRow, query_as};
 
-use crate::database::rows::{ROWS_PER_STATEMENT, Rows, parameters};
+use crate::database::rows::{ROWS_PER_STATEMENT, Rows, fetch, select};
 use crate::{Received, Result, Store, WriteTransaction};
 
 pub struct Stream {
@@ -24,13 +25,12 @@ impl WriteTransaction {
     pub async fn streams(&mut self, mut streams: Streams) -> Result<Streams> {
         let ids: Vec<String> = streams.keys().map(|(id, _)| id.clone()).collect();
         for ids in ids.chunks(ROWS_PER_STATEMENT) {
-            let sql = format!(
-                "SELECT id, host, received, clock_offset, newest FROM streams WHERE id IN ({})",
-                parameters(ids.len()).join(",")
-            );
-            let held = ids.iter().fold(query_as(AssertSqlSafe(sql)), |query, id| query.bind(id));
-            let held: Vec<(String, String, String, i64, i64)> = held.fetch_all(&mut *self.0).await?;
-            for (id, host, received, clock_offset, newest) in held {
+            let held = select("id, host, received, clock_offset, newest", "streams")
+                .and_where(Expr::col("id").is_in(ids))
+                .take();
+            for row in fetch(&mut self.0, &held).await? {
+                let (id, host, received, clock_offset, newest): (String, String, String, i64, i64) =
+                    FromRow::from_row(&row)?;
                 if let Some(stream) = streams.get_mut(&(id, host)) {
                     *stream = Stream { received: serde_json::from_str(&received)?, clock_offset, newest: Time(newest) };
                 }
@@ -44,8 +44,8 @@ impl WriteTransaction {
             clock_offset = excluded.clock_offset, newest = excluded.newest, last_upload = excluded.last_upload";
         let mut rows = Rows::new("streams", "id, host, received, clock_offset, newest, last_upload", tail);
         for ((id, host), stream) in streams {
-            let row = rows.row().add(id)?.add(host)?.add(serde_json::to_string(&stream.received)?)?;
-            row.add(stream.clock_offset)?.add(stream.newest.0)?.add(now.0)?;
+            let row = rows.row().add(id).add(host).add(serde_json::to_string(&stream.received)?);
+            row.add(stream.clock_offset).add(stream.newest.0).add(now.0);
         }
         self.insert_all(rows).await
     }

@@ -18,6 +18,9 @@ impl Metrics {
 
     /// Skips a metric that this release does not know.
     fn flow(self, decoder: &mut Decoder) -> Result<Flow> {
+        if self == Metrics::CURRENT {
+            return Ok(Flow::from_values(Deserialize::deserialize(decoder)?));
+        }
         let (mut values, mut left) = ([0; Flow::METRICS], self.0.cast_unsigned());
         while left != 0 {
             let value = u64::deserialize(&mut *decoder)?;

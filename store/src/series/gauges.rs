@@ -39,7 +39,7 @@ impl WriteTransaction {
                 }
             }
             for (shard, totals) in shards {
-                rows.row().add(width)?.add(start.0)?.add(gauge)?.add(shard)?.add(postcard::to_stdvec(&totals)?)?;
+                rows.row().add(width).add(start.0).add(gauge).add(shard).add(postcard::to_stdvec(&totals)?);
             }
         }
         self.insert_all(rows).await

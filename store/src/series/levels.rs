@@ -61,14 +61,15 @@ impl Level {
     pub fn touching(self, window: Span) -> Run {
         Run { level: self, time: window.from.floor(self.width)..window.to.floor(self.width) + self.width }
     }
-}
 
-impl Run {
-    /// Covers the same time with the fewest buckets. No data follows `now`, so a bucket that is still filling can be
-    /// used.
-    pub fn coarsened(&self, now: Time) -> Vec<Run> {
-        let end = if self.time.end > now { (self.time.end - 1).floor(DAY) + DAY } else { self.time.end };
-        cover(self.time.start..end, &LEVELS)
+    /// The fewest buckets, none coarser than this level, that hold the minutes of the window and no others. Where the
+    /// minutes have expired, the ends are rounded out to the finest level that is kept.
+    pub fn covering(self, window: Span, horizons: &Horizons, now: Time) -> Vec<Run> {
+        let (time, widest) =
+            (LEVELS[0].or_kept(horizons, window).touching(window).time, self.or_kept(horizons, window).width);
+        // No data follows `now`, so a bucket that is still filling can be used.
+        let end = if time.end > now { (time.end - 1).floor(widest) + widest } else { time.end };
+        cover(time.start..end, &LEVELS[..LEVELS.partition_point(|level| level.width <= widest)])
     }
 }
 

@@ -79,8 +79,8 @@ impl WriteTransaction {
                 shards.entry(shard_of(*port, WAITING_SHARDS)).or_default().push((port, flow));
             }
             for (shard, flows) in shards {
-                let row = rows.row().add(position)?.add(start.0)?.add(FLOW_BUCKET)?;
-                row.add(shard)?.add(Metrics::CURRENT.0)?.add(encode_minute(&flows)?)?;
+                let row = rows.row().add(position).add(start.0).add(FLOW_BUCKET);
+                row.add(shard).add(Metrics::CURRENT.0).add(encode_minute(&flows)?);
             }
         }
         self.insert_all(rows).await

@@ -85,11 +85,11 @@ impl WriteTransaction {
                     })?;
                 }
                 rows.row()
-                    .add(level.width)?
-                    .add(start.0)?
-                    .add(shard)?
-                    .add(Metrics::CURRENT.0)?
-                    .add(block.pack(&mut compressor)?)?;
+                    .add(level.width)
+                    .add(start.0)
+                    .add(shard)
+                    .add(Metrics::CURRENT.0)
+                    .add(block.pack(&mut compressor)?);
             }
         }
         self.insert_all(rows).await

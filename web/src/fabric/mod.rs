@@ -7,11 +7,12 @@ use askama::Template;
 use fabricwatch_core::links::{Layout, LinkId};
 use fabricwatch_core::model::{Health, Job};
 use serde::Deserialize;
-pub use switches::{ChassisGroup, FaultySwitch, Port, PortMap, Section, SwitchRow};
-pub use tiers::{Block, Bundle, Chip, ChipGroup, TierMap};
 
 use crate::heatmap::Legend;
+use crate::layer::{CellDisplay, LayerDisplay};
 use crate::{Cell, Choice, Frame, Heatmap, Layer, LinkCounts, Paging, Range, words};
+pub use switches::{ChassisGroup, FaultySwitch, Port, PortMap, Section, SwitchRow};
+pub use tiers::{Block, Bundle, Chip, ChipGroup, TierMap};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]

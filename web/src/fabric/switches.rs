@@ -6,6 +6,7 @@ use fabricwatch_core::topology::NodeId;
 
 use super::{Bundle, FEW_SWITCHES, closer_url, sum_up};
 use crate::heatmap::{Outline, outlines};
+use crate::layer::CellDisplay;
 use crate::{Cell, Frame, Layer, words};
 
 /// A port's CSS class, width and height. The units are about pixels, and the class's pattern has the same width.

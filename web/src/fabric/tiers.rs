@@ -7,6 +7,7 @@ use fabricwatch_core::topology::NodeId;
 
 use super::{FEW_SWITCHES, closer_url, sum_up};
 use crate::heatmap::{Outline, outlines};
+use crate::layer::CellDisplay;
 use crate::{Cell, Frame, Layer, short_name, switch_label, words};
 
 /// The pattern `strands` has the same width.

@@ -64,7 +64,7 @@ fn is_seen_running(context: &AlertContext, host: &str, heard: Time) -> bool {
         let mut watchers = link.watchers(context.seen);
         watchers.any(|(.., watcher)| watcher.last_heard() > Some(heard + context.rules.agents_silent.after.0 / 2)) && {
             let since = Condition::of(link, context.seen, Span::new(heard, context.now), context.thresholds);
-            since.down.is_empty() && since.falls.is_empty() && since.host_off.iter().all(|off| off.to < heard)
+            since.down.is_empty() && since.down_events.is_empty() && since.host_off.iter().all(|off| off.to < heard)
         }
     })
 }

@@ -6,7 +6,7 @@ use std::num::NonZeroU64;
 use super::{AlertContext, Finding, Rule, Severity, Stage, Within};
 use crate::alerts::AffectedJob;
 use crate::model::counters::failed_requests;
-use crate::model::{MINUTE, Millis, Signal, Span, Time, Verdict, describe_duration, short_name};
+use crate::model::{MINUTE, Millis, Span, Time, Verdict, describe_duration, short_name};
 use crate::telemetry::{PortHistory, Rise};
 
 settings! {
@@ -57,8 +57,7 @@ pub fn find(context: &AlertContext, hosts: &BTreeSet<String>) -> Vec<Finding> {
         for (_, port) in context.seen.ports_of(host) {
             let count = counted_errors(port, window, within);
             tally.counters = tally.counters.saturating_add(count);
-            let is_failure =
-                |rise: &&Rise| matches!(rise.counter.signal(), Signal::Failures(..) | Signal::AllFailures(_));
+            let is_failure = |rise: &&Rise| rise.counter.signal().is_failed_request();
             port.rises_in(window).filter(|_| count > 0).filter(is_failure).for_each(|rise| tally.reach(rise.span.to));
         }
     }

@@ -2,12 +2,9 @@
 
 use super::{AlertContext, Finding, Rule, Stage};
 use crate::links::{Condition, HEALTH_WINDOW, Link};
-use crate::model::{Millis, SECOND, Span, Verdict};
+use crate::model::{CLOCK_SLACK, Millis, Span, Verdict};
 use crate::telemetry::{PortHistory, Reporter};
 use crate::topology::NodeKind;
-
-/// By how much two hosts' clocks may differ.
-pub const CLOCK_SLACK: Millis = 2 * SECOND;
 
 pub struct LinkState<'a> {
     pub link: &'a Link,
@@ -36,17 +33,18 @@ impl<'a> LinkState<'a> {
 
     /// When the link last went down, according to the source that timed it most precisely.
     pub fn last_link_down(&self) -> Option<Span> {
-        let spans = || self.condition.falls.iter().rev().map(|fall| fall.span);
+        let spans = || self.condition.down_events.iter().rev().map(|went_down| went_down.span);
         let last = spans().max_by_key(|span| span.from)?.widened(CLOCK_SLACK, 0);
         spans().filter(|span| span.overlaps(last)).min_by_key(|span| span.length())
     }
 
-    pub fn stage_of_link_down(&self, context: &AlertContext, fall: Span) -> Stage {
+    pub fn stage_of_link_down(&self, context: &AlertContext, went_down: Span) -> Stage {
         let settings = &context.rules.link_down;
-        if self.link.host().is_some() && self.agents.is_empty() && context.now - fall.to < settings.without_agent.0 {
+        if self.link.host().is_some() && self.agents.is_empty() && context.now - went_down.to < settings.without_agent.0
+        {
             return Stage::KeepOpen;
         }
-        context.stage_after(fall, settings.wait.0, &self.agents)
+        context.stage_after(went_down, settings.wait.0, &self.agents)
     }
 
     /// The summary is the link's name followed by `what`.

@@ -1,8 +1,9 @@
 //! A link's errors pass one of the `[thresholds]`.
 
+use crate::model::CLOCK_SLACK;
 use std::collections::BTreeMap;
 
-use super::link::{CLOCK_SLACK, LinkState};
+use super::link::LinkState;
 use super::{AlertContext, Finding, Rule, Stage};
 use crate::links::{CounterIncrease, HEALTH_WINDOW};
 use crate::model::{Counter, Span, Spans};
@@ -15,22 +16,24 @@ pub fn find(context: &AlertContext, state: &LinkState) -> Option<Finding> {
     // Ignore errors from unplugging and replugging a good cable: they would keep its incident open for an hour.
     let mut excused = condition.host_off.clone();
     excused.extend(condition.down.iter().map(|down| down.widened(0, CLOCK_SLACK)));
-    excused.extend(condition.falls.iter().map(|fall| Span::at(fall.span.to)));
-    let harms = state.watched.iter().flat_map(|(end, port, _)| harms(context, *end, port, &excused));
-    let harms: Vec<_> =
-        harms.filter(|(harm, _)| harm.level(context.thresholds, state.link.rate.as_ref()) >= 1.0).collect();
-    let last = harms.iter().map(|(_, last)| *last).max_by_key(|span| span.to)?;
-    let told: BTreeMap<_, _> = harms.iter().map(|(harm, _)| ((harm.end, harm.counter), harm)).collect();
-    let told = told.values().filter_map(|harm| Some(harm.describe_excess(state.link, context.thresholds)? + "."));
+    excused.extend(condition.down_events.iter().map(|went_down| Span::at(went_down.span.to)));
+    let increases = state.watched.iter().flat_map(|(end, port, _)| increases(context, *end, port, &excused));
+    let increases: Vec<_> =
+        increases.filter(|(increase, _)| increase.level(context.thresholds, state.link.rate.as_ref()) >= 1.0).collect();
+    let last = increases.iter().map(|(_, last)| *last).max_by_key(|span| span.to)?;
+    let sentences: BTreeMap<_, _> =
+        increases.iter().map(|(increase, _)| ((increase.end, increase.counter), increase)).collect();
+    let sentences =
+        sentences.values().filter_map(|increase| Some(increase.describe_excess(state.link, context.thresholds)? + "."));
     Some(Finding {
         stage: if context.is_news(last, state.interval) { Stage::Confirmed } else { Stage::KeepOpen },
-        detail: told.collect::<Vec<_>>().join(" "),
+        detail: sentences.collect::<Vec<_>>().join(" "),
         ..state.finding(Rule::LinkDamaged, last, "has errors")
     })
 }
 
 /// Each error counter's total since it was last quiet, with the time of its last rise.
-fn harms(context: &AlertContext, end: usize, port: &PortHistory, excused: &Spans) -> Vec<(CounterIncrease, Span)> {
+fn increases(context: &AlertContext, end: usize, port: &PortHistory, excused: &Spans) -> Vec<(CounterIncrease, Span)> {
     let mut by_counter: BTreeMap<Counter, Vec<(Span, u64)>> = BTreeMap::new();
     let rises = port.rises_in(Span::at(context.now).widened(HEALTH_WINDOW, HEALTH_WINDOW));
     for rise in rises.filter(|rise| rise.counter.signal().is_link_error() && excused.within(rise.span).next().is_none())

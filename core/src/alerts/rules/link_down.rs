@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::link::LinkState;
 use super::{AlertContext, Finding, Rule, Stage};
 use crate::links::health;
-use crate::model::{Health, Length, MINUTE, Millis, PortState, SECOND, Span, Time};
+use crate::model::{CLOCK_SLACK, Health, Length, MINUTE, Millis, PortState, SECOND, Span};
 
 /// How long a subnet manager may take to bring up a port that was never seen active.
 const CONFIGURING: Millis = 5 * MINUTE;
@@ -21,11 +21,12 @@ settings! {
 }
 
 pub fn find(context: &AlertContext, state: &LinkState) -> Option<Finding> {
-    let (fall, down_since) = (state.last_link_down(), last_seen_down(state));
-    let Some(since) = down_since else { return came_back(context, state, fall?) };
-    let onset = fall.unwrap_or(Span::at(since));
+    let (went_down, down_since) =
+        (state.last_link_down(), state.link.down_at(context.seen, context.now + CLOCK_SLACK).map(|down| down.since));
+    let Some(since) = down_since else { return came_back(context, state, went_down?) };
+    let onset = went_down.unwrap_or(Span::at(since));
     let judged = health(state.link, context.seen, context.now, context.thresholds);
-    let is_configuring = fall.is_none() && context.now - since < CONFIGURING && is_trained(state);
+    let is_configuring = went_down.is_none() && context.now - since < CONFIGURING && is_trained(state);
     let (stage, detail) = match judged.reasons.first().filter(|_| judged.health == Health::Down && !is_configuring) {
         Some(why) => {
             (state.stage_of_link_down(context, onset), format!("The link is down: {why}. {}", witnesses(state, onset)))
@@ -36,25 +37,15 @@ pub fn find(context: &AlertContext, state: &LinkState) -> Option<Finding> {
     Some(Finding { stage, detail, last_seen: context.now, ..state.finding(Rule::LinkDown, onset, "is down") })
 }
 
-fn came_back(context: &AlertContext, state: &LinkState, fall: Span) -> Option<Finding> {
-    let stage =
-        if context.is_news(fall, state.interval) { state.stage_of_link_down(context, fall) } else { Stage::KeepOpen };
-    let last_seen = state.condition.down.iter().next_back().map_or(fall.to, |down| down.to.max(fall.to));
-    let finding = state.finding(Rule::LinkDown, fall, &format!("went down at {}", fall.to.time_of_day()));
-    Some(Finding { stage, last_seen, detail: witnesses(state, fall), ..finding })
-}
-
-/// Since when the link has been down, if the latest report says that it is.
-fn last_seen_down(state: &LinkState) -> Option<Time> {
-    let latest = state.watched.iter().filter_map(|(_, port, watcher)| Some((port.versions.last()?, *watcher)));
-    let latest = || latest.clone().filter(|(version, _)| !version.info.gone);
-    let up = latest().filter(|(version, _)| version.info.state.is_up());
-    let newly_up = up.clone().map(|(version, _)| version.time).max();
-    let still_up = up.filter_map(|(_, watcher)| watcher.last_heard()).max();
-    // Ignore an agent or sweeper that has not reported since the link came back up.
-    let down = latest().filter(|(version, watcher)| version.info.state.is_down() && watcher.last_heard() >= newly_up);
-    let missing = state.link.missing_since.filter(|since| still_up < Some(*since));
-    down.map(|(version, _)| version.time).chain(missing).min()
+fn came_back(context: &AlertContext, state: &LinkState, went_down: Span) -> Option<Finding> {
+    let stage = if context.is_news(went_down, state.interval) {
+        state.stage_of_link_down(context, went_down)
+    } else {
+        Stage::KeepOpen
+    };
+    let last_seen = state.condition.down.iter().next_back().map_or(went_down.to, |down| down.to.max(went_down.to));
+    let finding = state.finding(Rule::LinkDown, went_down, &format!("went down at {}", went_down.to.time_of_day()));
+    Some(Finding { stage, last_seen, detail: witnesses(state, went_down), ..finding })
 }
 
 fn is_trained(state: &LinkState) -> bool {
@@ -63,7 +54,9 @@ fn is_trained(state: &LinkState) -> bool {
 }
 
 fn witnesses(state: &LinkState, onset: Span) -> String {
-    let falls = state.condition.falls.iter().filter(|fall| fall.span.to >= onset.from);
-    let told: BTreeSet<_> = falls.map(|fall| format!("At {}: {}.", state.link.ends[fall.end].end, fall.sign)).collect();
-    Vec::from_iter(told).join(" ")
+    let down_events = state.condition.down_events.iter().filter(|went_down| went_down.span.to >= onset.from);
+    let sentences: BTreeSet<_> = down_events
+        .map(|went_down| format!("At {}: {}.", state.link.ends[went_down.end].end, went_down.sign))
+        .collect();
+    Vec::from_iter(sentences).join(" ")
 }

@@ -16,8 +16,9 @@ settings! {
 
 pub fn find(context: &AlertContext, state: &LinkState) -> Option<Finding> {
     let (settings, last) = (&context.rules.link_flapping, state.last_link_down()?);
-    let recent = state.condition.falls.iter().filter(|fall| last.from - fall.span.from <= settings.within.0);
-    let flaps = Condition { falls: recent.cloned().collect(), ..Condition::default() }.flaps();
+    let recent =
+        state.condition.down_events.iter().filter(|went_down| last.from - went_down.span.from <= settings.within.0);
+    let flaps = Condition { down_events: recent.cloned().collect(), ..Condition::default() }.flaps();
     let what = format!("is flapping: it went down {flaps} times within {}", describe_duration(settings.within.0));
     (flaps >= settings.falls.get()).then(|| Finding {
         stage: if context.is_news(last, state.interval) {

@@ -44,7 +44,7 @@ mod sweep_failing;
 use std::collections::{BTreeSet, HashSet};
 
 pub use job::{DiagnosisBrief, TroubledJob};
-pub use link::CLOCK_SLACK;
+
 pub use name_shared::Runs;
 use serde::{Deserialize, Serialize};
 

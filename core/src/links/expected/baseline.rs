@@ -26,12 +26,12 @@ struct Accepted {
     watchers: Vec<u64>,
     rate: Option<Rate>,
     /// The settings and firmware in which the link differed from its peers.
-    oddities: Vec<Mismatch>,
+    unusual: Vec<Mismatch>,
 }
 
 impl Accepted {
     fn allows(&self, odd: &Mismatch) -> bool {
-        self.oddities.iter().any(|known| (&known.setting, &known.value) == (&odd.setting, &odd.value))
+        self.unusual.iter().any(|known| (&known.setting, &known.value) == (&odd.setting, &odd.value))
     }
 }
 
@@ -80,7 +80,7 @@ impl Baseline {
                 sockets: link.ends.iter().map(identity).collect(),
                 watchers: link.ends[0].watchers.iter().map(|watcher| watcher.0).collect(),
                 rate: link.rate.clone(),
-                oddities: link.remarks.mismatches.iter().cloned().chain(firmware.remove(&index)).collect(),
+                unusual: link.remarks.mismatches.iter().cloned().chain(firmware.remove(&index)).collect(),
             };
             (link.id.0, accepted)
         });

@@ -66,6 +66,15 @@ impl Link {
         self.ends.iter().map(|end| end.end.clone()).collect()
     }
 
+    /// The ports of both ends, as each of their watchers knows them.
+    pub fn port_ids(&self) -> impl Iterator<Item = PortId> + '_ {
+        self.ends.iter().flat_map(|end| &end.watchers).copied()
+    }
+
+    pub fn is_watched(&self) -> bool {
+        self.port_ids().next().is_some()
+    }
+
     pub fn name(&self) -> String {
         End::join(&self.public_ends())
     }

@@ -1,14 +1,14 @@
 //! A few figures for one link over a time range. Pages compute them for every link, so a clean link has a fast path.
 
 use crate::links::{Condition, Link, Thresholds};
-use crate::model::{Counter, Millis, Span, Spans};
-use crate::telemetry::{Observations, PortHistory};
+use crate::model::{Millis, Span, Time};
+use crate::telemetry::Observations;
 use crate::topology::NodeKind;
 
 #[derive(Default)]
 pub struct LinkAssessment {
     /// The worst rise of an error counter, as a multiple of its threshold.
-    pub damage: f64,
+    pub error_level: f64,
     pub errors: u64,
     pub flaps: u64,
     pub was_down: bool,
@@ -16,7 +16,7 @@ pub struct LinkAssessment {
     pub ended_down: bool,
     pub is_saturated: bool,
     /// An error counter is saturated, or the link has no error counters.
-    pub is_blind: bool,
+    pub may_hide_errors: bool,
     pub watched: Millis,
 }
 
@@ -25,23 +25,23 @@ impl LinkAssessment {
         if let Some(watched) = watched_if_uneventful(link, seen, window) {
             return LinkAssessment { watched, ..LinkAssessment::default() };
         }
-        let condition = Condition::of(link, seen, window, thresholds);
-        let is_missing = link.is_missing(&condition, window);
+        let condition = Condition::read_in(link, seen, window, thresholds);
+        let is_missing = link.is_missing(seen, window.to);
         let last_watched = condition.watched.iter().next_back().map(|span| span.to);
         LinkAssessment {
-            damage: condition.damage,
+            error_level: condition.error_level,
             errors: condition.errors(),
             flaps: condition.flaps(),
             was_down: is_missing || !condition.down.is_empty(),
             ended_down: is_missing || condition.down.iter().any(|down| Some(down.to) >= last_watched),
             is_saturated: condition.saturated_link_counters().next().is_some(),
-            is_blind: condition.may_hide_errors(),
+            may_hide_errors: condition.may_hide_errors(),
             watched: condition.watched.iter().map(Span::length).sum(),
         }
     }
 
     pub fn severity(&self) -> f64 {
-        severity(self.damage, self.flaps)
+        severity(self.error_level, self.flaps)
     }
 }
 
@@ -51,33 +51,10 @@ pub(super) fn severity(error_level: f64, flaps: u64) -> f64 {
 }
 
 impl Link {
-    /// Whether the link was missing from the topology by the window's end, unobserved since, and not on a host with an
-    /// agent.
-    pub fn is_missing(&self, condition: &Condition, window: Span) -> bool {
-        self.missing_since.is_some_and(|since| {
-            let is_watched = condition.watched.iter().any(|watched| watched.to > since);
-            let has_agent = self.ends.iter().any(|end| end.kind == NodeKind::Adapter && !end.watchers.is_empty());
-            since <= window.to && !is_watched && !has_agent
-        })
-    }
-
-    /// As [`Condition::errors`], but a rise counts only in the window in which it was read, so that windows add up.
-    pub fn errors_read_in(&self, seen: &Observations, condition: &Condition, window: Span) -> u64 {
-        let read = |port: &PortHistory, counter: Counter| {
-            let rises = port.rises_in(window).filter(|rise| rise.counter == counter && window.contains(rise.span.to));
-            let counted = rises.filter(|rise| condition.host_off.within(rise.span).next().is_none());
-            counted.fold(0, |sum: u64, rise| sum.saturating_add(rise.amount))
-        };
-        // Two watchers of one port see the same errors.
-        let each = condition
-            .link_error_rises()
-            .filter_map(|it| self.ends[it.end].ports(seen).map(|port| read(port, it.counter)).max());
-        each.fold(0, u64::saturating_add)
-    }
-
-    /// When its host was off or starting. Errors from then are not held against the link.
-    pub fn host_off(&self, seen: &Observations) -> Spans {
-        super::restarts::host_off(self, seen)
+    /// Whether the link was missing from the topology by `time`. A silent agent explains that, as its host may be off.
+    pub fn is_missing(&self, seen: &Observations, time: Time) -> bool {
+        let has_agent = self.ends.iter().any(|end| end.kind == NodeKind::Adapter && !end.watchers.is_empty());
+        self.missing_since.is_some() && !has_agent && self.down_at(seen, time).is_some()
     }
 }
 
@@ -89,7 +66,7 @@ fn watched_if_uneventful(link: &Link, seen: &Observations, window: Span) -> Opti
         let is_plain = port.versions.iter().all(|version| {
             version.info.state.is_up() && !version.info.gone && version.reads_damage && version.saturated.is_empty()
         });
-        let has_risen = port.rises_in(window).any(|rise| rise.counter.signal().is_link_error_or_down());
+        let has_risen = port.rises_read_in(window).iter().any(|rise| rise.counter.signal().is_link_error_or_down());
         if !is_plain || has_risen || reporter.events_in(window).iter().any(|event| event.device == port.name.device) {
             return None;
         }

@@ -5,8 +5,8 @@ use std::fmt;
 use std::mem::discriminant;
 
 use crate::links::{CounterIncrease, Link, Thresholds};
-use crate::model::{AsyncEvent, Counter, EvidenceKind, Millis, PortState, SECOND, Signal, Span, Spans, Time};
-use crate::telemetry::{Observations, PortHistory, Reporter};
+use crate::model::{AsyncEvent, CLOCK_SLACK, Counter, EvidenceKind, PortState, Signal, Span, Spans};
+use crate::telemetry::{Observations, PortHistory, Reporter, Rise};
 
 /// The link left the active state.
 #[derive(Clone, Debug, PartialEq)]
@@ -55,16 +55,13 @@ impl DownEvent {
     }
 }
 
-/// The server does not correct an agent's clock that is off by less than this.
-const CLOCK_SLACK: Millis = 2 * SECOND;
-
 #[derive(Clone, Debug, Default)]
 pub struct Condition {
     pub rises: Vec<CounterIncrease>,
     /// The worst link error counter, as a multiple of its threshold. At 1 or more the link is degraded.
-    pub damage: f64,
+    pub error_level: f64,
     /// Each time the link went down, once for each source that saw it. Host restarts are left out.
-    pub falls: Vec<DownEvent>,
+    pub down_events: Vec<DownEvent>,
     /// When an end was seen to be down, outside a restart.
     pub down: Spans,
     /// When counters were read from at least one end.
@@ -77,9 +74,26 @@ pub struct Condition {
     pub host_off: Spans,
 }
 
+/// Which readings a window holds.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Counting {
+    /// Every change that may have happened in it.
+    Possible,
+    /// What each watcher read in it. The highest total stands, so that health waits for none of them.
+    ReadByEach,
+    /// What was read in it, once however many watchers read it.
+    ReadOnce,
+}
+
 impl Condition {
+    /// All that may have happened in `window`: a change that a reading shows happened at some time since the last.
     pub fn of(link: &Link, seen: &Observations, window: Span, thresholds: &Thresholds) -> Condition {
-        Condition::excusing(super::restarts::host_off(link, seen), link, seen, window, thresholds)
+        Condition::excusing(link.host_off(seen), link, seen, window, thresholds, Counting::Possible)
+    }
+
+    /// What was read in `window`. Views count in this way, so that the totals of adjacent ranges add up.
+    pub fn read_in(link: &Link, seen: &Observations, window: Span, thresholds: &Thresholds) -> Condition {
+        Condition::excusing(link.host_off(seen), link, seen, window, thresholds, Counting::ReadOnce)
     }
 
     pub(super) fn excusing(
@@ -88,19 +102,30 @@ impl Condition {
         seen: &Observations,
         window: Span,
         thresholds: &Thresholds,
+        counting: Counting,
     ) -> Condition {
         let mut condition = Condition::default();
         let excused = |span: Span| host_off.within(span).next().is_some();
         for (end, port, reporter) in link.watchers(seen) {
-            let known = condition.falls.len();
-            condition.add_rises(end, port, window, &excused);
+            let known = condition.down_events.len();
+            let is_counted = |rise: &Rise| !excused(rise.span);
+            match counting {
+                Counting::Possible => condition.add_rises(end, port.rises_in(window).copied().filter(is_counted)),
+                Counting::ReadByEach => {
+                    condition.add_rises(end, port.rises_read_in(window).iter().copied().filter(is_counted))
+                }
+                Counting::ReadOnce if link.ends[end].ports(seen).next().is_some_and(|first| first.id == port.id) => {
+                    condition.add_rises(end, link.ends[end].rises_read_in(seen, window).into_iter().filter(is_counted));
+                }
+                Counting::ReadOnce => {}
+            }
             condition.add_versions(end, port, reporter, window, &host_off);
             let port_errors = reporter.events_in(window).iter().filter(|event| {
                 let is_here =
                     event.device == port.name.device && event.port.is_none_or(|number| number == port.name.port);
                 event.kind == AsyncEvent::PORT_ERR && is_here && !excused(Span::at(event.time))
             });
-            condition.falls.extend(port_errors.map(|event| DownEvent {
+            condition.down_events.extend(port_errors.map(|event| DownEvent {
                 end,
                 span: Span::at(event.time),
                 count: event.count.into(),
@@ -109,30 +134,32 @@ impl Condition {
             }));
             condition.drop_repeats_from(known);
         }
-        condition.falls.sort_by_key(|down_event| down_event.span.to);
-        condition.damage =
+        condition
+            .down_events
+            .retain(|down_event| counting == Counting::Possible || window.contains(down_event.span.to));
+        condition.down_events.sort_by_key(|down_event| down_event.span.to);
+        condition.error_level =
             condition.rises.iter().map(|increase| increase.level(thresholds, link.rate.as_ref())).fold(0.0, f64::max);
         Condition { host_off, ..condition }
     }
 
     /// An agent and a sweep can read the same port, and one link down must not count twice.
     fn drop_repeats_from(&mut self, first_new: usize) {
-        let (known, new) = self.falls.split_at_mut(first_new);
+        let (known, new) = self.down_events.split_at_mut(first_new);
         for down_event in new {
             let around = down_event.span.widened(CLOCK_SLACK, CLOCK_SLACK);
             let same = known.iter().filter(|held| held.is_like(down_event) && held.span.overlaps(around));
             down_event.count = same.fold(down_event.count, |left, held| left.saturating_sub(held.count));
         }
-        self.falls.retain(|down_event| down_event.count > 0);
+        self.down_events.retain(|down_event| down_event.count > 0);
     }
 
-    fn add_rises(&mut self, end: usize, port: &PortHistory, window: Span, excused: &dyn Fn(Span) -> bool) {
+    fn add_rises(&mut self, end: usize, rises: impl Iterator<Item = Rise>) {
         let mut by_counter: BTreeMap<Counter, Vec<(Span, u64)>> = BTreeMap::new();
-        for rise in port.rises_in(window).filter(|rise| !excused(rise.span)) {
-            let (counter, amount, span) = (rise.counter, rise.amount, rise.span);
+        for Rise { counter, amount, span } in rises {
             if counter.signal() == Signal::LinkDowns {
                 let sign = DownSign::Counter(counter, amount);
-                self.falls.push(DownEvent { end, span, count: amount, witness: EvidenceKind::Counters, sign });
+                self.down_events.push(DownEvent { end, span, count: amount, witness: EvidenceKind::Counters, sign });
             }
             by_counter.entry(counter).or_default().push((span, amount));
         }
@@ -175,13 +202,13 @@ impl Condition {
             let went_down = before.info.state.is_up() && after.info.state.is_down() && !after.info.gone;
             if went_down && span.overlaps(window) && excused.within(span).next().is_none() {
                 let sign = DownSign::State(after.info.state);
-                self.falls.push(DownEvent { end, span, count: 1, witness: EvidenceKind::Counters, sign });
+                self.down_events.push(DownEvent { end, span, count: 1, witness: EvidenceKind::Counters, sign });
             }
         }
     }
 
     pub fn exceeds_error_threshold(&self) -> bool {
-        self.damage >= 1.0
+        self.error_level >= 1.0
     }
 
     pub fn link_error_rises(&self) -> impl Iterator<Item = &CounterIncrease> {
@@ -212,17 +239,23 @@ impl Condition {
             .fold(0, |sum, increase| sum.saturating_add(increase.amount))
     }
 
-    /// How often the link went down. Several ends and sources see the same downs, so this is the highest of their
-    /// counts.
+    /// How often the link went down.
     pub fn flaps(&self) -> u64 {
+        self.counted_downs().fold(0, |sum, down_event| sum.saturating_add(down_event.count))
+    }
+
+    /// Each time the link went down, once. Several ends and sources see the same downs, so these are from the one that
+    /// counted the most.
+    pub fn counted_downs(&self) -> impl Iterator<Item = &DownEvent> {
         let mut witnesses: Vec<(&DownEvent, u64)> = Vec::new();
-        for down_event in &self.falls {
+        for down_event in &self.down_events {
             match witnesses.iter_mut().find(|(first, _)| first.is_like(down_event)) {
                 Some((_, count)) => *count = count.saturating_add(down_event.count),
                 None => witnesses.push((down_event, down_event.count)),
             }
         }
-        witnesses.iter().map(|(_, count)| *count).max().unwrap_or(0)
+        let best = witnesses.into_iter().rev().max_by_key(|(_, count)| *count);
+        self.down_events.iter().filter(move |down_event| best.is_some_and(|(first, _)| first.is_like(down_event)))
     }
 
     /// The saturated counters that count link errors or link downs.
@@ -241,10 +274,6 @@ impl Link {
                 || port.versions.iter().skip(1).any(|version| version.time >= window.from)
                 || reporter.events_in(window).iter().any(|event| event.kind == AsyncEvent::PORT_ERR)
         })
-    }
-
-    pub fn is_down_at(&self, seen: &Observations, time: Time) -> bool {
-        self.watchers(seen).filter_map(|(_, port, _)| port.version_at(time)).any(|version| version.info.state.is_down())
     }
 
     /// Each port that is watched, with its position in [`Link::ends`] and its watcher.

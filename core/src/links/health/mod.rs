@@ -3,14 +3,17 @@
 pub mod assessment;
 pub mod condition;
 pub mod congestion;
+mod down;
 pub mod increase;
 pub mod ranking;
 mod restarts;
 #[cfg(test)]
 mod tests;
 pub mod thresholds;
+pub mod totals;
 pub mod trend;
 
+use self::condition::Counting;
 use super::{Condition, CounterIncrease, Link, Thresholds};
 use crate::model::{Counter, HOUR, Health, LinkLayer, Millis, Span, Time};
 use crate::telemetry::{Observations, PortVersion};
@@ -27,7 +30,7 @@ pub struct LinkHealth {
     /// Orders links of one health: higher is worse.
     pub severity: f64,
     /// The link error counters that rose in the last hour, whether or not they reached a threshold.
-    pub damage: Vec<CounterIncrease>,
+    pub error_rises: Vec<CounterIncrease>,
     /// How often the link went down in the last hour.
     pub flaps: u64,
     /// A counter of link errors or link downs is saturated.
@@ -35,19 +38,28 @@ pub struct LinkHealth {
 }
 
 pub fn health(link: &Link, seen: &Observations, now: Time, thresholds: &Thresholds) -> LinkHealth {
-    let (window, host_off) =
-        (Span::at(now).widened(HEALTH_WINDOW, HEALTH_WINDOW), restarts::host_off_at(link, seen, now));
-    let mut condition = Condition::excusing(host_off, link, seen, window, thresholds);
+    // The newest readings can be dated a little ahead of the server's clock.
+    health_until(link, seen, now, now + HEALTH_WINDOW, thresholds)
+}
+
+/// The link's health at a past time, from the readings until then.
+pub fn health_then(link: &Link, seen: &Observations, time: Time, thresholds: &Thresholds) -> LinkHealth {
+    health_until(link, seen, time, time, thresholds)
+}
+
+fn health_until(link: &Link, seen: &Observations, now: Time, until: Time, thresholds: &Thresholds) -> LinkHealth {
+    let (window, host_off) = (Span::new(now - HEALTH_WINDOW, until), restarts::host_off_at(link, seen, now));
+    let mut condition = Condition::excusing(host_off, link, seen, window, thresholds, Counting::ReadByEach);
     // A reading after a long gap covers more than the last hour, so count only that share of its link downs.
-    for down_event in condition.falls.iter_mut().filter(|down_event| down_event.span.length() > HEALTH_WINDOW) {
+    for down_event in condition.down_events.iter_mut().filter(|down_event| down_event.span.length() > HEALTH_WINDOW) {
         down_event.count = (down_event.count as f64 * HEALTH_WINDOW as f64 / down_event.span.length() as f64) as u64;
     }
-    let ends = Ends::now(link, seen, now);
-    let outage = outage(link, seen, &ends, &condition, now);
+    let ends = Ends::at(link, seen, now, until);
+    let outage = outage(link, seen, &condition, now, until);
     let mut reasons = error_reasons(link, &condition, thresholds);
     // Skip these while the host is off or restarting: firmware may train the link at any speed, and no settings apply.
     if !matches!(outage, Some((Health::Unobserved, _))) {
-        reasons.extend(oddities(link));
+        reasons.extend(unusual(link));
     }
     let saturated_counters: Vec<String> = ends.saturated_counters(link);
     let unseen =
@@ -66,18 +78,18 @@ pub fn health(link: &Link, seen: &Observations, now: Time, thresholds: &Threshol
     };
     let (flaps, has_saturated_counter) = (condition.flaps(), !saturated_counters.is_empty());
     reasons.extend(saturated_counters);
-    let (severity, damage) =
-        (assessment::severity(condition.damage, flaps), condition.link_error_rises().cloned().collect());
-    LinkHealth { health, reasons, severity, damage, flaps, has_saturated_counter }
+    let (severity, error_rises) =
+        (assessment::severity(condition.error_level, flaps), condition.link_error_rises().cloned().collect());
+    LinkHealth { health, reasons, severity, error_rises, flaps, has_saturated_counter }
 }
 
 /// What the watchers that are reporting last saw, each with its position in [`Link::ends`].
 struct Ends<'a>(Vec<(usize, &'a PortVersion)>);
 
 impl<'a> Ends<'a> {
-    fn now(link: &Link, seen: &'a Observations, now: Time) -> Ends<'a> {
+    fn at(link: &Link, seen: &'a Observations, now: Time, until: Time) -> Ends<'a> {
         let reporting = link.watchers(seen).filter(|(_, _, reporter)| reporter.is_reporting(now));
-        let versions = reporting.filter_map(|(end, port, _)| Some((end, &**port.versions.last()?)));
+        let versions = reporting.filter_map(|(end, port, _)| Some((end, port.version_at(until)?)));
         Ends(versions.filter(|(_, version)| !version.info.gone).collect())
     }
 
@@ -86,11 +98,11 @@ impl<'a> Ends<'a> {
     }
 
     fn saturated_counters(&self, link: &Link) -> Vec<String> {
-        let stuck = self.0.iter().flat_map(|(end, version)| version.saturated.iter().map(move |name| (*end, name)));
-        let stuck =
-            stuck.filter(|(_, name)| Counter::named(name).is_some_and(|it| it.signal().is_link_error_or_down()));
-        let stuck: std::collections::BTreeSet<_> = stuck.collect();
-        stuck.into_iter().map(|(end, name)| format!("{name} at {} is saturated", link.ends[end].end)).collect()
+        let saturated = self.0.iter().flat_map(|(end, version)| version.saturated.iter().map(move |name| (*end, name)));
+        let saturated =
+            saturated.filter(|(_, name)| Counter::named(name).is_some_and(|it| it.signal().is_link_error_or_down()));
+        let saturated: std::collections::BTreeSet<_> = saturated.collect();
+        saturated.into_iter().map(|(end, name)| format!("{name} at {} is saturated", link.ends[end].end)).collect()
     }
 
     fn why_unseen(&self, link: &Link, has_saturated_counter: bool) -> Option<&'static str> {
@@ -113,28 +125,26 @@ impl<'a> Ends<'a> {
 }
 
 /// Why the link is not up: down if that is a fault, and unobserved if its host explains it.
-fn outage(link: &Link, seen: &Observations, ends: &Ends, condition: &Condition, now: Time) -> Option<(Health, String)> {
+fn outage(link: &Link, seen: &Observations, condition: &Condition, now: Time, until: Time) -> Option<(Health, String)> {
     let adapters = || link.ends.iter().filter(|end| end.kind == NodeKind::Adapter);
     let agents = || adapters().filter_map(|end| seen.reporters.get(end.end.node.as_str()));
     let is_silent = agents().any(|agent| !agent.is_reporting(now));
     let is_off = condition.host_off.iter().any(|off| off.contains(now));
-    let down = ends.find(|version| version.info.state.is_down());
-    let missing_since = link.missing_since.filter(|_| ends.find(|version| version.info.state.is_up()).is_none());
+    let down = link.down_according_to(seen, until, |watcher| watcher.is_reporting(now));
     // A topology may be imported long after the link went down, so a silent agent always explains a missing link.
-    if is_silent && (is_off || (down.is_none() && missing_since.is_some())) {
+    if is_silent && (is_off || down.is_some_and(|down| down.state.is_none())) {
         return Some((
             Health::Unobserved,
             "it went down when its host stopped reporting: the host is off or restarting".into(),
         ));
     }
-    if is_off && (down.is_some() || missing_since.is_some()) {
+    let down = down?;
+    if is_off {
         return Some((Health::Unobserved, "its host is restarting".into()));
     }
-    let mut why = match down {
-        Some(version) => {
-            format!("its port has been {} since {}", version.info.state.as_str(), version.time.time_of_day())
-        }
-        None => format!("it has been missing from the topology since {}", missing_since?),
+    let mut why = match down.state {
+        Some(state) => format!("its port has been {} since {}", state.as_str(), down.since.time_of_day()),
+        None => format!("it has been missing from the topology since {}", down.since),
     };
     if adapters().next().is_some() && agents().next().is_none() {
         why += ", and its host has no agent, so it may be powered off";
@@ -147,16 +157,25 @@ fn error_reasons(link: &Link, condition: &Condition, thresholds: &Thresholds) ->
         1 => "it went down once in the last hour".into(),
         _ => format!("it went down {flaps} times in the last hour"),
     });
-    let damage = condition.rises.iter().filter_map(|increase| increase.describe_excess(link, thresholds));
-    flaps.into_iter().chain(damage).collect()
+    let errors = condition.rises.iter().filter_map(|increase| increase.describe_excess(link, thresholds));
+    flaps.into_iter().chain(errors).collect()
 }
 
 /// How the link differs from its peers and from the baseline.
-fn oddities(link: &Link) -> impl Iterator<Item = String> {
+fn unusual(link: &Link) -> impl Iterator<Item = String> {
     link.slowness().into_iter().chain(link.remarks.mismatches.iter().map(ToString::to_string))
 }
 
 impl Link {
+    pub fn is_slow(&self) -> bool {
+        self.peers_rate.is_some() || self.remarks.baseline_rate.is_some()
+    }
+
+    /// Slower than its peers, or set differently.
+    pub fn is_unlike_its_peers(&self) -> bool {
+        self.is_slow() || !self.remarks.mismatches.is_empty()
+    }
+
     /// Why the link counts as slow, if it does.
     pub fn slowness(&self) -> Option<String> {
         let rate = self.rate.as_ref()?;

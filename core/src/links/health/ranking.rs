@@ -1,6 +1,7 @@
 //! Every link with its health now, worst first. Every view takes this order.
 
 use std::cmp::Ordering;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::{LinkHealth, health};
@@ -18,14 +19,32 @@ pub struct RankedLinks {
 
 impl RankedLinks {
     pub fn of(fabric: Arc<Fabric>, seen: &Observations, now: Time, thresholds: &Thresholds) -> RankedLinks {
-        let mut links: Vec<_> =
-            fabric.links.iter().map(|link| health(link, seen, now, thresholds)).enumerate().collect();
-        links.sort_by(|(a, its), (b, other)| {
-            let by_name = || if its.is_faulty() { fabric.links[*a].by_name(&fabric.links[*b]) } else { a.cmp(b) };
-            its.health.cmp(&other.health).then(other.severity.total_cmp(&its.severity)).then_with(by_name)
-        });
-        let (retired, links) = links.into_iter().partition(|(index, _)| fabric.links[*index].remarks.retired);
-        RankedLinks { fabric, links, retired }
+        RankedLinks::by(fabric, |link| health(link, seen, now, thresholds))
+    }
+
+    pub fn by(fabric: Arc<Fabric>, judge: impl Fn(&Link) -> LinkHealth) -> RankedLinks {
+        let judged = fabric.links.iter().map(judge).enumerate();
+        let (retired, links) = judged.partition(|(index, _)| fabric.links[*index].remarks.retired);
+        let mut ranked = RankedLinks { fabric, links, retired };
+        ranked.sort();
+        ranked
+    }
+
+    /// Judges these links again, and leaves the others as they were.
+    pub fn update(&mut self, changed: &HashSet<LinkIndex>, judge: impl Fn(&Link) -> LinkHealth) {
+        let stale = self.links.iter_mut().chain(&mut self.retired).filter(|(index, _)| changed.contains(index));
+        stale.for_each(|(index, judged)| *judged = judge(&self.fabric.links[*index]));
+        self.sort();
+    }
+
+    fn sort(&mut self) {
+        let fabric = &self.fabric;
+        for links in [&mut self.links, &mut self.retired] {
+            links.sort_by(|(a, its), (b, other)| {
+                let by_name = || if its.is_faulty() { fabric.links[*a].by_name(&fabric.links[*b]) } else { a.cmp(b) };
+                its.health.cmp(&other.health).then(other.severity.total_cmp(&its.severity)).then_with(by_name)
+            });
+        }
     }
 
     /// The links that are down or degraded, worst first.

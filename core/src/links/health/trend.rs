@@ -4,7 +4,9 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::condition::Condition;
+use crate::links::{Link, Thresholds};
 use crate::model::{MINUTE, Millis, Span, Time};
+use crate::telemetry::Observations;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
@@ -27,15 +29,15 @@ impl Trend {
     }
 
     /// Compares the error rates in the two halves of the time since the first error or link down.
-    pub fn of(harms: &[(Time, u64)], condition: &Condition, until: Time) -> Trend {
-        let Some(first) = harms.iter().map(|harm| harm.0).min() else { return Trend::Unknown };
+    pub fn of(faults: &[(Time, u64)], condition: &Condition, until: Time) -> Trend {
+        let Some(first) = faults.iter().map(|fault| fault.0).min() else { return Trend::Unknown };
         if until - first < Trend::YOUNG {
             return Trend::New;
         }
         let middle = first + (until - first) / 2;
         let rate = |half: Span| {
             let watched: Millis = condition.watched.within(half).map(Span::length).sum();
-            let amount: f64 = harms.iter().filter(|harm| half.contains(harm.0)).map(|harm| harm.1 as f64).sum();
+            let amount: f64 = faults.iter().filter(|fault| half.contains(fault.0)).map(|fault| fault.1 as f64).sum();
             (watched > 0).then(|| amount / watched as f64)
         };
         // A saturated counter or a down link counts no errors, which must not be read as an improvement.
@@ -48,6 +50,42 @@ impl Trend {
             Some(_) if !is_hidden => Trend::Quiet,
             _ => Trend::Unknown,
         }
+    }
+}
+
+/// A cable's errors and downs over a long time.
+pub struct CableHistory {
+    /// One for each end. Absent where errors could not be counted.
+    pub errors: Vec<Option<u64>>,
+    pub flaps: u64,
+    /// Its worst hour, as a multiple of the limit.
+    pub error_level: f64,
+    /// From its first error or down to its last.
+    pub troubled: Option<Span>,
+    pub trend: Trend,
+}
+
+impl CableHistory {
+    pub fn of(link: &Link, seen: &Observations, window: Span, thresholds: &Thresholds) -> CableHistory {
+        let condition = Condition::read_in(link, seen, window, thresholds);
+        let rises = link.ends.iter().flat_map(|end| end.rises_read_in(seen, window));
+        let errors = rises.filter(|rise| {
+            rise.counter.signal().is_link_error() && condition.host_off.within(rise.span).next().is_none()
+        });
+        let downs = condition.counted_downs().map(|down| (down.span.to, down.count));
+        let faults: Vec<(Time, u64)> = errors.map(|rise| (rise.span.to, rise.amount)).chain(downs).collect();
+        CableHistory {
+            errors: (0..link.ends.len()).map(|end| condition.errors_at(end)).collect(),
+            flaps: condition.flaps(),
+            error_level: condition.error_level,
+            troubled: faults.iter().map(|(time, _)| Span::at(*time)).reduce(Span::hull),
+            trend: Trend::of(&faults, &condition, window.to),
+        }
+    }
+
+    /// Orders cables that cost the same job time: higher is worse.
+    pub fn weight(&self) -> f64 {
+        self.error_level + self.flaps as f64
     }
 }
 

@@ -110,6 +110,11 @@ pub enum Signal {
 }
 
 impl Signal {
+    /// A work request that ended in error.
+    pub fn is_failed_request(self) -> bool {
+        matches!(self, Signal::Failures(..) | Signal::AllFailures(_))
+    }
+
     /// Whether it rises all the time on a working port. Such counters are summed over time, not stored change by
     /// change.
     pub fn is_flow(self) -> bool {

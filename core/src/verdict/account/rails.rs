@@ -42,7 +42,7 @@ struct Port<'a> {
 pub(super) fn of(context: &RuleContext, shown: Span, counts: Counts) -> Vec<RailLoad> {
     let (seen, fabric) = (context.case.seen, context.case.fabric);
     let window = context.timing.run.intersection(shown).unwrap_or(shown);
-    let flow = |id| Some(seen.ports.get(&id)?.flow_in(window));
+    let flow = |id| Some(context.case.flows.total(id, window));
     let mut rails: BTreeMap<&PortName, Vec<Port>> = BTreeMap::new();
     for (id, port) in context.hosts.iter().flat_map(|host| seen.ports_of(host)) {
         let is_roce = port.version_at(window.to).is_some_and(|version| version.info.link_layer == LinkLayer::Ethernet);

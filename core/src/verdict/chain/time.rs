@@ -15,7 +15,7 @@ const WORK_IN_FLIGHT: Millis = 35 * SECOND;
 pub fn test(context: &RuleContext, candidate: &Candidate, is_reached: bool) -> Answer {
     let answer = of_fault(context, candidate, is_reached);
     if let (Kind::LinkDown, Place::Link(link), Some(began)) = (candidate.kind, candidate.place, candidate.when.began())
-        && let Some(host) = link.link.host().filter(|_| answer.0 > UNLIKELY && link.then.damage == 0.0)
+        && let Some(host) = link.link.host().filter(|_| answer.0 > UNLIKELY && link.then.error_level == 0.0)
         && context.reporter(host).is_some_and(|agent| agent.lost_readings().any(|lost| lost.contains(began.to)))
     {
         return unknown(

@@ -71,7 +71,7 @@ impl<'a> RuleContext<'a> {
     pub fn new(case: Case<'a>, first: Option<usize>) -> RuleContext<'a> {
         let run = run_of(&case);
         let resolver = Resolver::new(case, run);
-        let traffic = Traffic::of(run, case.job.ended.is_some(), &resolver.usage.ports);
+        let traffic = Traffic::of(run, case.job.ended.is_some(), &resolver.usage.ports, case.flows);
         let retries = Retries::of(&case, &resolver.members, &resolver.usage, run);
         let was_stopped_first = retries.followed_the_scheduler(&case, &resolver.members, run);
         let retries = if was_stopped_first { Retries(Vec::new()) } else { retries };

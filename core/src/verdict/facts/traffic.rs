@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::usage::JobPort;
 use crate::model::{MINUTE, Millis, SECOND, Span, Time};
 use crate::telemetry::{Flow, PortHistory};
+use crate::verdict::PortFlows;
 
 /// A port is busy above this share of its peak.
 const BUSY: f64 = 0.05;
@@ -38,11 +39,15 @@ pub enum State {
 impl Traffic {
     /// The traffic up to the end of `run`. An ended job's last partial minute is left out: it holds the next job's
     /// traffic.
-    pub fn of(run: Span, has_ended: bool, ports: &[JobPort]) -> Traffic {
+    pub fn of(run: Span, has_ended: bool, ports: &[JobPort], flows: &PortFlows) -> Traffic {
         let own: Vec<&PortHistory> = ports.iter().filter(|port| !port.is_shared).map(|port| port.history).collect();
         let all: Vec<&PortHistory> = ports.iter().map(|port| port.history).collect();
         let rates_of = |ports: &[&PortHistory]| -> Vec<Vec<(Span, f64)>> {
-            ports.iter().map(|port| rates(port, run, has_ended)).filter(|rates| !rates.is_empty()).collect()
+            ports
+                .iter()
+                .map(|port| rates(port, flows.of(port.id), run, has_ended))
+                .filter(|rates| !rates.is_empty())
+                .collect()
         };
         let own_rates = rates_of(&own);
         let state = if own_rates.is_empty() { state(run, &rates_of(&all)) } else { state(run, &own_rates) };
@@ -74,10 +79,10 @@ pub fn arrivals(flow: &Flow) -> u64 {
 }
 
 /// Packets a second, for each minute of the run in which the port was watched.
-fn rates(port: &PortHistory, run: Span, has_ended: bool) -> Vec<(Span, f64)> {
+fn rates(port: &PortHistory, flows: &[(Span, Flow)], run: Span, has_ended: bool) -> Vec<(Span, f64)> {
     let is_counted = port.version_at(run.to).is_some_and(|version| version.reads_traffic)
-        || port.flows.iter().any(|(_, flow)| arrivals(flow) > 0);
-    let flows = port.flows.iter().filter(|(span, flow)| {
+        || flows.iter().any(|(_, flow)| arrivals(flow) > 0);
+    let flows = flows.iter().filter(|(span, flow)| {
         is_counted && span.overlaps(run) && (!has_ended || span.to <= run.to) && flow.watched_ms >= LEAST_WATCHED as u64
     });
     flows.map(|(span, flow)| (*span, arrivals(flow) as f64 * 1000.0 / flow.watched_ms as f64)).collect()

@@ -21,7 +21,8 @@ pub fn find(history: &History) -> Option<Finding> {
         near.iter().filter(|job| history.alike(job).is_some_and(|failure| !failure.crossed.is_empty())).count();
     // A link that was watched from both ends and stayed clean was not at fault this time.
     let is_open = |examined: &&PathLink| {
-        examined.chances[0] >= 1.0 && (examined.then.ends_with_error_counters.len() < 2 || examined.then.damage > 0.0)
+        examined.chances[0] >= 1.0
+            && (examined.then.ends_with_error_counters.len() < 2 || examined.then.error_level > 0.0)
     };
     let patterns = context.examined.iter().filter(is_open).filter_map(|examined| {
         let id = examined.link.id.0;

@@ -178,7 +178,7 @@ pub fn state(context: &RuleContext, examined: &PathLink) -> ExaminedState {
             .host()
             .is_none_or(|host| context.reporter(host).is_none() || context.unwatched(host).is_empty());
     match then {
-        _ if !then.falls.is_empty() || !then.down.is_empty() => ExaminedState::Down,
+        _ if !then.down_events.is_empty() || !then.down.is_empty() => ExaminedState::Down,
         _ if then.exceeds_error_threshold() => ExaminedState::Damaged,
         _ if is_watched
             && !then.ends_with_error_counters.is_empty()

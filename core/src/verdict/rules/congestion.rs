@@ -17,7 +17,7 @@ pub fn find<'c>(context: &'c RuleContext<'c>) -> Vec<Candidate<'c>> {
 fn of_link<'c>(examined: &'c PathLink) -> Option<Candidate<'c>> {
     let (link, then) = (examined.link, &examined.then);
     // A port that is down discards too.
-    let discards = then.rises.iter().filter(|_| then.falls.is_empty() && then.down.is_empty());
+    let discards = then.rises.iter().filter(|_| then.down_events.is_empty() && then.down.is_empty());
     let discards = discards
         .filter(|increase| increase.counter.signal() == Signal::Discards)
         .max_by_key(|increase| increase.amount);

@@ -71,7 +71,7 @@ fn silent<'c>(context: &'c RuleContext, host: &'c str, agent: &Reporter) -> Opti
     // An agent that saw its own link fail may have lost its way to the server. One that stopped long before, or while
     // no other agent reported either, says nothing of its host.
     let has_failed = |link: &PathLink| {
-        link.link.host() == Some(host) && (!link.then.falls.is_empty() || link.then.exceeds_error_threshold())
+        link.link.host() == Some(host) && (!link.then.down_events.is_empty() || link.then.exceeds_error_threshold())
     };
     let is_alone =
         context.case.seen.reporters.values().any(|other| other.last_heard() > Some(heard + agent.patience()));

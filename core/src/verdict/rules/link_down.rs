@@ -19,7 +19,7 @@ fn of_link<'c>(context: &RuleContext, examined: &'c PathLink) -> Option<Candidat
     let (when, condition) = when(context, examined)?;
     let began = when.began()?;
     let is_then = |down_event: &&DownEvent| down_event.span.overlaps(began.widened(SLACK, SLACK));
-    let mut finding = match condition.falls.iter().any(|down_event| is_then(&down_event)) {
+    let mut finding = match condition.down_events.iter().any(|down_event| is_then(&down_event)) {
         true => {
             Finding::new(Verdict::Fabric, High, format!("link {} went down at {}", link.name(), began.to.time_of_day()))
         }
@@ -27,7 +27,7 @@ fn of_link<'c>(context: &RuleContext, examined: &'c PathLink) -> Option<Candidat
             .because(Counters, format!("Its port was not active from {} or earlier.", began.to.time_of_day())),
     };
     let mut listed: Vec<&DownEvent> = Vec::new();
-    for down_event in condition.falls.iter().filter(is_then) {
+    for down_event in condition.down_events.iter().filter(is_then) {
         if listed.iter().any(|earlier| earlier.is_like(down_event)) {
             continue;
         }
@@ -52,7 +52,7 @@ pub fn when(context: &RuleContext, examined: &PathLink) -> Option<(When, Conditi
         .then(|| context.condition(examined.link, timing.nearby()));
     let condition = condition.unwrap_or_else(|| then.clone());
     // Several watchers see one change, and the one that read most often gives the most exact time.
-    let spans = || condition.falls.iter().map(|down_event| down_event.span);
+    let spans = || condition.down_events.iter().map(|down_event| down_event.span);
     let is_best = |span: &Span| {
         !spans().any(|other| other.length() < span.length() && other.overlaps(span.widened(SLACK, SLACK)))
     };
@@ -77,7 +77,9 @@ pub fn when(context: &RuleContext, examined: &PathLink) -> Option<(When, Conditi
     let last_seen = condition.watched.within(timing.cause).next_back().map_or(timing.cause.to, |watched| watched.to);
     let when = match outage {
         Some(outage) if outage.to >= last_seen => When::Lasting { began },
-        None if read.is_some_and(|read| read > last_seen && examined.link.is_down_at(context.case.seen, read)) => {
+        None if read
+            .is_some_and(|read| read > last_seen && examined.link.down_at(context.case.seen, read).is_some()) =>
+        {
             When::Lasting { began }
         }
         outage => When::Passing { began, until: outage.map_or(began.to, |outage| outage.to) },

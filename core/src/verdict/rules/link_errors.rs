@@ -33,7 +33,7 @@ fn of_link<'c>(context: &RuleContext, examined: &'c PathLink) -> Option<(f64, Ca
             Some(&earlier).filter(|condition| condition.exceeds_error_threshold())?
         }
     };
-    let level = condition.damage;
+    let level = condition.error_level;
     let mut finding = Finding::new(Verdict::Fabric, High, format!("link {} was corrupting packets", link.name()))
         .suspect(examined.suspect())
         .then_all(steps::repair(context, link));

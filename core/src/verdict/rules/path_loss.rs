@@ -39,7 +39,9 @@ fn loss(context: &RuleContext) -> Option<Finding> {
         let mut there = present.iter().filter(|member| member.host == *peer).peekable();
         there.peek().is_some() && there.all(|member| exits.of(member) == Order::Lasted) && exits.is_watching(peer)
     };
-    let has_received = |host: &&str| context.case.seen.ports_of(host).any(|(_, port)| arrivals(&port.flow_in(run)) > 0);
+    let has_received = |host: &&str| {
+        context.case.seen.ports_of(host).any(|(port, _)| arrivals(&context.case.flows.total(port, run)) > 0)
+    };
     let mut ports = context.ports_of_pair(pair).into_iter();
     if peers.is_empty()
         || !peers.iter().all(has_lasted)
@@ -56,7 +58,7 @@ fn loss(context: &RuleContext) -> Option<Finding> {
         .then(NextStep::advice("Read the counters of the switches on the path, above all their discards."));
     // A link that was seen to be clean is the least likely.
     let doubt = |examined: &PathLink| match &examined.then {
-        then if then.damage > 0.0 => 2.0,
+        then if then.error_level > 0.0 => 2.0,
         then if then.ends_with_error_counters.len() < 2 => 1.0,
         _ => 0.1,
     };

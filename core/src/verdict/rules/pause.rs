@@ -32,7 +32,7 @@ pub fn find<'c>(context: &'c RuleContext<'c>) -> Vec<Candidate<'c>> {
 /// A slow receiver pauses its sender now and then. One that pauses it all the time has stopped taking packets.
 fn source(context: &RuleContext, examined: &PathLink) -> Option<Finding> {
     let (host, end) = (examined.link.host()?, &examined.link.ends[0]);
-    let flows = end.ports(context.case.seen).flat_map(|port| &port.flows);
+    let flows = end.ports(context.case.seen).flat_map(|port| context.case.flows.of(port.id));
     let shares = flows.filter(|(span, _)| span.overlaps(context.timing.cause));
     let share =
         shares.map(|(_, flow)| flow.pausing_us as f64 / 1000.0 / flow.watched_ms.max(1) as f64).fold(0.0, f64::max);
@@ -73,7 +73,8 @@ fn storm(context: &RuleContext, examined: &PathLink, share: f64, others: usize) 
 /// The minute with the most pause time, and the share of it in which the port was paused.
 fn worst_minute(context: &RuleContext, examined: &PathLink) -> Option<(Span, f64)> {
     let ports = examined.link.ends.iter().flat_map(|end| end.ports(context.case.seen));
-    let flows = ports.flat_map(|port| &port.flows).filter(|(span, _)| span.overlaps(context.timing.cause));
+    let flows =
+        ports.flat_map(|port| context.case.flows.of(port.id)).filter(|(span, _)| span.overlaps(context.timing.cause));
     let share = |flow: &Flow| flow.paused_us as f64 / 1000.0 / flow.watched_ms.max(1) as f64;
     flows.map(|(span, flow)| (*span, share(flow))).max_by(|a, b| a.1.total_cmp(&b.1))
 }

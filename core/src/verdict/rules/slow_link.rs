@@ -22,7 +22,7 @@ fn of_link<'c>(context: &RuleContext, examined: &'c PathLink) -> Option<Candidat
     let (why, rate) = link.slowness().zip(link.rate.as_ref())?;
     let ports = link.ends.iter().flat_map(|end| end.ports(context.case.seen));
     let flows: Vec<&Flow> = ports
-        .flat_map(|port| &port.flows)
+        .flat_map(|port| context.case.flows.of(port.id))
         .filter(|(span, _)| span.overlaps(context.timing.run))
         .map(|(_, flow)| flow)
         .collect();

@@ -19,7 +19,7 @@ pub fn check(switch: &str) -> NextStep {
 pub fn widen(context: &RuleContext, candidate: &mut Candidate) {
     let (Place::Link(examined), Some(began)) = (candidate.place, candidate.when.began()) else { return };
     let window = began.widened(RETRY_LAG, RETRY_LAG).intersection(context.timing.run).unwrap_or(began);
-    let went_down = |link: &Link| !context.condition(link, window).falls.is_empty();
+    let went_down = |link: &Link| !context.condition(link, window).down_events.is_empty();
     let had_errors = |link: &Link| {
         let then = context.condition(link, context.timing.cause);
         then.exceeds_error_threshold() && !is_chronic(context, link, &then)

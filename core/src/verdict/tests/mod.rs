@@ -62,6 +62,7 @@ fn judge_with(site: &Site, job: &JobUpdate, log: &str, history: &[PastJob]) -> D
         log: facts,
         fabric,
         seen: &site.seen,
+        flows: &site.flows,
         thresholds,
     })
 }

@@ -14,7 +14,7 @@ use fabricwatch_core::text::{Chunks, Content, IS_BINARY};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 
 use crate::cli::output;
-use crate::services::jobs::trial::MAX_EXCERPT_BYTES;
+use crate::services::jobs::loose_log::MAX_EXCERPT_BYTES;
 
 const CHUNKS_AHEAD: usize = 2;
 /// Input that is read sooner gets no progress bar.

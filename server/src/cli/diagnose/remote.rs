@@ -7,7 +7,7 @@ use fabricwatch_core::verdict::Diagnosis;
 use reqwest::{Method, Url};
 
 use crate::cli::client::{Access, Client, server_url, time};
-use crate::services::jobs::trial::{self, Circumstances, Trial};
+use crate::services::jobs::loose_log::{self, Circumstances, LooseLog};
 
 #[derive(clap::Args)]
 #[group(id = "remote")]
@@ -49,8 +49,9 @@ impl Args {
 impl Server<'_> {
     pub fn ask(&self, excerpts: Excerpts, written: Option<Time>) -> anyhow::Result<Diagnosis> {
         let Args { at, since, ref nodes, .. } = *self.args;
-        let trial = Trial { excerpts, circumstances: Circumstances { at, since, written, nodes: nodes.clone() } };
-        let request = self.client.request(Method::POST, trial::PATH).json(&trial);
+        let loose_log =
+            LooseLog { excerpts, circumstances: Circumstances { at, since, written, nodes: nodes.clone() } };
+        let request = self.client.request(Method::POST, loose_log::PATH).json(&loose_log);
         self.client.send(request).with_context(|| format!("{} gave no diagnosis", self.client.origin()))
     }
 }

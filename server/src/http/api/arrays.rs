@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
-use fabricwatch_core::model::{ArrayTask, Verdict};
+use fabricwatch_core::model::Verdict;
 use fabricwatch_store::Listing;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
+use crate::http::HttpResult;
 use crate::http::extract::{Id, Paged, Paging, Query};
-use crate::http::{HttpError, HttpResult};
 use crate::services::App;
-use crate::services::jobs::arrays::{Array, Cause};
+use crate::services::jobs::arrays::{Cause, parse_id, require};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -59,18 +59,6 @@ impl From<Cause> for ArrayCause {
     }
 }
 
-pub fn id(text: &str) -> HttpResult<u64> {
-    let refusal =
-        || HttpError::bad_request(format!("array: {text:?} is not an array's id, which is a number such as 88123"));
-    ArrayTask::number(text).ok_or_else(refusal)
-}
-
-pub async fn find(app: &App, id: u64, cluster: Option<&str>) -> HttpResult<Array> {
-    cluster.map_or(Ok(()), |cluster| super::jobs::check_text("cluster", cluster))?;
-    let array = Array::load(&app.store, id, cluster, app.clock.now()).await?;
-    array.ok_or_else(|| HttpError::not_found(format!("no task of array {id} is known")))
-}
-
 /// Show how the tasks of a job array ended, with the failed ones grouped by cause
 ///
 /// `limit` and `offset` apply to `causes`.
@@ -86,7 +74,7 @@ pub async fn show(
     Query(OfCluster { cluster }): Query<OfCluster>,
     Paged(page): Paged,
 ) -> HttpResult<Json<JobArray>> {
-    let array = find(&app, id(&text)?, cluster.as_deref()).await?;
+    let array = require(&app, parse_id(&text)?, cluster.as_deref()).await?;
     Ok(Json(JobArray {
         id: text,
         tasks: array.tasks.len(),

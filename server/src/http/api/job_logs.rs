@@ -1,5 +1,6 @@
 //! The routes that add output to a job.
 
+use crate::services::jobs::require;
 use std::io::ErrorKind;
 use std::sync::Arc;
 
@@ -14,10 +15,10 @@ use serde::Deserialize;
 use tokio::sync::Semaphore;
 use utoipa::IntoParams;
 
-use super::jobs::{check_text, find};
 use crate::http::extract::{BlockingBody, Id, Limited, Query};
 use crate::http::{HttpError, HttpResult};
 use crate::services::App;
+use crate::services::check_text;
 use crate::services::job_output::{self, Origin, Saved};
 use crate::services::jobs::Choice;
 
@@ -61,7 +62,7 @@ pub async fn log(
     if offset.is_some_and(|offset| offset > 1 << 60) {
         return Err(HttpError::bad_request("offset is larger than any file"));
     }
-    let job = find(&app, &id, &choice).await?;
+    let job = require(&app.store, &id, &choice).await?;
     let body = BlockingBody::new(body).await?;
     let turn = READINGS.acquire().await.map_err(anyhow::Error::from)?;
     let reading = tokio::task::spawn_blocking(move || {
@@ -123,7 +124,7 @@ pub async fn excerpts(
     check_text("source", &source)?;
     check_text("unread", excerpts.unread.as_deref().unwrap_or_default())?;
     check::pieces(&excerpts.pieces, excerpts.dropped).map_err(HttpError::bad_request)?;
-    let job = find(&app, &id, &choice).await?;
+    let job = require(&app.store, &id, &choice).await?;
     Ok(Json(job_output::save(&app.cache, job.key, &Origin { source, offset: Some(0) }, excerpts).await?))
 }
 
@@ -144,7 +145,7 @@ pub async fn put_earlier_output(
     request: Request,
 ) -> HttpResult<Json<Vec<EarlierOutput>>> {
     let files: Vec<EarlierOutput> = Limited::new(request, MAX_EARLIER_OUTPUT_BYTES)?.json().await?;
-    let key = find(&app, &id, &choice).await?.key;
+    let key = require(&app.store, &id, &choice).await?.key;
     let mut writing = app.store.write().await?;
     writing.add_earlier_output(key, &files).await?;
     writing.commit().await?;
@@ -165,5 +166,5 @@ pub async fn earlier_output(
     Id(id): Id,
     Query(choice): Query<Choice>,
 ) -> HttpResult<Json<Vec<EarlierOutput>>> {
-    Ok(Json(app.store.earlier_output(find(&app, &id, &choice).await?.key).await?))
+    Ok(Json(app.store.earlier_output(require(&app.store, &id, &choice).await?.key).await?))
 }

@@ -4,26 +4,21 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::{Request, State};
-use fabricwatch_core::model::{DAY, Job, JobSummary, JobUpdate, Span, Time, Verdict};
+use fabricwatch_core::model::{Job, JobSummary, JobUpdate, Span, Time, Verdict};
 use fabricwatch_core::verdict::Diagnosis;
-use fabricwatch_core::wire::check;
-use fabricwatch_store::{JobFilter, JobState, Listing, StoredJob};
+use fabricwatch_store::{JobFilter, JobState, Listing};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use utoipa::{IntoParams, ToSchema};
+use utoipa::IntoParams;
 
 use crate::http::extract::{Id, Limited, Paged, Paging, Query};
 use crate::http::{HttpError, HttpResult};
-use crate::services::App;
-use crate::services::jobs::{self, Choice, trial};
+use crate::services::jobs::reports::Ending;
+use crate::services::jobs::{Choice, loose_log, reports, require};
+use crate::services::{App, check_text, jobs};
 
 /// A million hosts that do not fold take about 10 MiB.
 const MAX_JOB_BYTES: usize = 16 << 20;
-
-pub async fn find(app: &App, id: &str, choice: &Choice) -> HttpResult<StoredJob> {
-    let job = jobs::find(&app.store, id, choice).await?;
-    job.ok_or_else(|| HttpError::not_found(format!("there is no job {id:?}: PUT /api/v1/jobs/ID makes one")))
-}
 
 /// Report or update a job
 ///
@@ -42,17 +37,7 @@ pub async fn put(
     request: Request,
 ) -> HttpResult<Json<Job>> {
     let run: JobUpdate = Limited::new(request, MAX_JOB_BYTES)?.json().await?;
-    store(&app, &choice.cluster.unwrap_or_default(), &id, &run).await
-}
-
-/// How a job ended, from a caller that does not know how it began.
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-struct Ending {
-    /// Now, unless given.
-    ended: Option<Time>,
-    exit_code: Option<i32>,
-    state: Option<String>,
+    Ok(Json(reports::put(&app, &choice.cluster.unwrap_or_default(), &id, &run).await?))
 }
 
 /// End a job whose start has been reported
@@ -69,31 +54,8 @@ pub async fn end(
     Query(choice): Query<Choice>,
     request: Request,
 ) -> HttpResult<Json<Job>> {
-    let Ending { ended, exit_code, state } = Limited::new(request, MAX_JOB_BYTES)?.json().await?;
-    let job = find(&app, &id, &choice).await?.job;
-    if job.is_unreported_by_scheduler() {
-        return Err(HttpError::not_found(format!(
-            "only the output of job {id:?} is known, and not its start or nodes"
-        )));
-    }
-    let ended = ended.or(job.run.ended).or(Some(app.clock.now().max(job.run.started)));
-    store(&app, &job.cluster, &job.id, &JobUpdate { ended, exit_code, state, ..job.run }).await
-}
-
-async fn store(app: &App, cluster: &str, id: &str, run: &JobUpdate) -> HttpResult<Json<Job>> {
-    check::job(cluster, id, run).map_err(HttpError::bad_request)?;
-    let latest = run.ended.unwrap_or(run.started);
-    if latest - app.clock.now() > DAY {
-        return Err(HttpError::bad_request(format!("{latest} is more than a day in the future")));
-    }
-    let mut writing = app.store.write().await?;
-    let stored = writing.put_job(cluster, id, run, app.clock.now()).await?;
-    writing.commit().await?;
-    Ok(Json(stored.job))
-}
-
-pub(super) fn check_text(what: &str, text: &str) -> HttpResult<()> {
-    check::text(what, text).map_err(HttpError::bad_request)
+    let ending = Limited::new(request, MAX_JOB_BYTES)?.json().await?;
+    Ok(Json(reports::end(&app, &id, &choice, ending).await?))
 }
 
 /// Show a job
@@ -104,7 +66,7 @@ pub(super) fn check_text(what: &str, text: &str) -> HttpResult<()> {
     responses((status = OK, body = Job))
 )]
 pub async fn show(State(app): State<Arc<App>>, Id(id): Id, Query(choice): Query<Choice>) -> HttpResult<Json<Job>> {
-    Ok(Json(find(&app, &id, &choice).await?.job))
+    Ok(Json(require(&app.store, &id, &choice).await?.job))
 }
 
 /// Show a job's verdict, with its suspects, evidence and next steps
@@ -119,21 +81,21 @@ pub async fn diagnosis(
     Id(id): Id,
     Query(choice): Query<Choice>,
 ) -> HttpResult<Json<Diagnosis>> {
-    Ok(Json(jobs::diagnosis(&app, &find(&app, &id, &choice).await?).await?))
+    Ok(Json(jobs::diagnosis(&app, &require(&app.store, &id, &choice).await?).await?))
 }
 
 /// Diagnose a log that belongs to no known job
 ///
 /// Nothing is stored.
-#[utoipa::path(post, path = trial::PATH, request_body = trial::Trial, responses((status = OK, body = Diagnosis)))]
+#[utoipa::path(post, path = loose_log::PATH, request_body = loose_log::LooseLog, responses((status = OK, body = Diagnosis)))]
 pub async fn try_log(State(app): State<Arc<App>>, request: Request) -> HttpResult<Json<Diagnosis>> {
     // JSON escaping can turn one byte into six.
-    let trial: trial::Trial = Limited::new(request, 6 * trial::MAX_EXCERPT_BYTES)?.json().await?;
-    trial.excerpts.excerpts.iter().try_for_each(|lines| check_text("file", &lines.place.file))?;
-    if trial.excerpts.excerpts.iter().any(|lines| lines.place.line > 1 << 60) {
+    let loose_log: loose_log::LooseLog = Limited::new(request, 6 * loose_log::MAX_EXCERPT_BYTES)?.json().await?;
+    loose_log.excerpts.excerpts.iter().try_for_each(|lines| check_text("file", &lines.place.file))?;
+    if loose_log.excerpts.excerpts.iter().any(|lines| lines.place.line > 1 << 60) {
         return Err(HttpError::bad_request("line is larger than any file"));
     }
-    Ok(Json(trial::diagnose(&app, trial).await?))
+    Ok(Json(loose_log::diagnose(&app, loose_log).await?))
 }
 
 /// A list's filters. A form sends those that were left blank too.
@@ -165,7 +127,7 @@ impl JobQuery {
             program: given("program", &self.program)?,
             hosts: hosts.map_err(|error| HttpError::bad_request(format!("host: {error}")))?,
             state: chosen::<JobState>("state", &self.state)?,
-            array: given("array", &self.array)?.as_deref().map(super::arrays::id).transpose()?,
+            array: given("array", &self.array)?.as_deref().map(jobs::arrays::parse_id).transpose()?,
             during,
         })
     }

@@ -9,12 +9,12 @@ pub mod job_logs;
 pub mod jobs;
 pub mod links;
 pub mod metrics;
+pub mod node;
 pub mod openapi;
 pub mod processes;
 pub mod receivers;
 pub mod retired;
 pub mod ruling;
-pub mod standing;
 pub mod status;
 pub mod tokens;
 pub mod topology;
@@ -63,7 +63,7 @@ pub(super) fn routes_by_role() -> [(Option<Role>, OpenApiRouter<Arc<App>>); 4] {
         .routes(routes!(auth::login_link));
     let agent = OpenApiRouter::default()
         .routes(routes!(hosts::ingest))
-        .routes(routes!(standing::standing))
+        .routes(routes!(node::show))
         .routes(routes!(jobs::put))
         .routes(routes!(jobs::end))
         .routes(routes!(job_logs::log))

@@ -1,5 +1,6 @@
 //! Lists what agents saw inside their hosts: processes, and the kernel's lines about faults.
 
+use crate::services::check_text;
 use std::sync::Arc;
 
 use axum::Json;
@@ -86,7 +87,7 @@ pub async fn list(
     let (host, now) = (of_host.resolved(&app), app.clock.now());
     let job = match wanted.job {
         Some(id) => {
-            super::jobs::check_text("job", &id)?;
+            check_text("job", &id)?;
             Some(jobs::find(&app.store, &id, &Choice::default()).await?.map_or(id, |stored| stored.job.id))
         }
         None => None,

@@ -6,32 +6,11 @@ use anyhow::Context;
 use axum::Json;
 use axum::extract::State;
 use fabricwatch_store::{Delivery, DeliveryFilter, Listing};
-use serde::Serialize;
-use utoipa::ToSchema;
 
+use crate::http::HttpResult;
 use crate::http::extract::{Id, Paged, Paging, Query};
-use crate::http::{HttpError, HttpResult};
-use crate::receivers::Kind;
-use crate::services::{App, notify};
-
-#[derive(Serialize, ToSchema)]
-pub struct ReceiverStatus {
-    pub name: String,
-    pub kind: Kind,
-    /// The scheme, host and port of its URL.
-    pub destination: String,
-    /// It comes from `--webhook`, and not from the settings file.
-    pub from_flag: bool,
-    pub signed: bool,
-    /// Those that it takes; empty for all.
-    pub severities: Vec<&'static str>,
-    /// Those that it takes; empty for all.
-    pub verdicts: Vec<&'static str>,
-    /// How many messages wait for it.
-    pub waiting: i64,
-    /// The one that was last attempted.
-    pub last_delivery: Option<Delivery>,
-}
+use crate::services::App;
+use crate::services::notify::{ReceiverStatus, send_test, statuses};
 
 /// List the receivers of alerts
 #[utoipa::path(get, path = "/api/v1/receivers", params(Paging), responses((status = OK, body = Listing<ReceiverStatus>)))]
@@ -66,28 +45,4 @@ pub async fn deliveries(
 pub async fn test(State(app): State<Arc<App>>, Id(name): Id) -> HttpResult<Json<Delivery>> {
     let id = send_test(&app, &name).await?;
     Ok(Json(app.store.delivery(id).await?.context("a test is missing from the delivery log")?))
-}
-
-pub async fn send_test(app: &App, name: &str) -> HttpResult<i64> {
-    let receiver = notify::receivers(app).into_iter().find(|receiver| receiver.name == name);
-    let receiver = receiver.ok_or_else(|| HttpError::not_found("there is no receiver of that name"))?;
-    Ok(notify::send_test(app, &receiver).await?)
-}
-
-pub async fn statuses(app: &App) -> HttpResult<Vec<ReceiverStatus>> {
-    let (waiting, mut statuses) = (app.store.waiting_deliveries().await?, Vec::new());
-    for receiver in notify::receivers(app) {
-        statuses.push(ReceiverStatus {
-            name: receiver.name.clone(),
-            kind: receiver.kind,
-            destination: receiver.destination(),
-            from_flag: receiver.is_from_flag,
-            signed: receiver.is_signed(),
-            severities: receiver.route.severities.clone(),
-            verdicts: receiver.route.verdicts.clone(),
-            waiting: waiting.iter().find(|(key, _)| *key == receiver.key).map_or(0, |(_, count)| *count),
-            last_delivery: app.store.last_delivery(&receiver.key).await?,
-        });
-    }
-    Ok(statuses)
 }

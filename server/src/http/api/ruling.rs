@@ -4,18 +4,17 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::{Request, State};
-use fabricwatch_core::model::{Ruling, Verdict};
+use fabricwatch_core::model::Verdict;
 use fabricwatch_core::verdict::Diagnosis;
-use fabricwatch_store::StoredJob;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use super::jobs::{check_text, find};
 use super::retired::MAX_NOTE_BODY_BYTES;
+use crate::http::HttpResult;
 use crate::http::extract::{Id, Limited, Query};
-use crate::http::{HttpError, HttpResult};
-use crate::services::App;
-use crate::services::jobs::{self, Choice};
+use crate::services::jobs::Choice;
+use crate::services::jobs::ruling::{overrule, withdraw};
+use crate::services::{App, jobs};
 
 #[derive(Deserialize, ToSchema)]
 #[schema(as = NewRuling)]
@@ -56,26 +55,4 @@ pub async fn delete(
     Query(choice): Query<Choice>,
 ) -> HttpResult<Json<Diagnosis>> {
     Ok(Json(jobs::diagnosis(&app, &withdraw(&app, &id, &choice).await?).await?))
-}
-
-pub async fn overrule(app: &App, id: &str, choice: &Choice, verdict: Verdict, note: &str) -> HttpResult<StoredJob> {
-    check_text("note", note)?;
-    if note.trim().is_empty() {
-        return Err(HttpError::bad_request("the note is empty: say why the verdict is overruled"));
-    }
-    let ruling = Ruling { verdict, note: note.trim().into(), time: app.clock.now() };
-    set(app, StoredJob { ruling: Some(ruling), ..find(app, id, choice).await? }).await
-}
-
-pub async fn withdraw(app: &App, id: &str, choice: &Choice) -> HttpResult<StoredJob> {
-    let mut job = find(app, id, choice).await?;
-    job.ruling.take().ok_or_else(|| HttpError::not_found(format!("the verdict on job {id:?} is not overruled")))?;
-    set(app, job).await
-}
-
-async fn set(app: &App, job: StoredJob) -> HttpResult<StoredJob> {
-    let mut writing = app.store.write().await?;
-    writing.set_ruling(job.key, job.ruling.as_ref()).await?;
-    writing.commit().await?;
-    Ok(job)
 }

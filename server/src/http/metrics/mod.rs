@@ -26,7 +26,7 @@ pub fn scrape(app: &App) -> prometheus::Result<impl Iterator<Item = String> + us
 
 fn server(app: &App, now: Time) -> [Family; 9] {
     let version = Labels::new(&[("version", env!("CARGO_PKG_VERSION"))]);
-    let is_leader = app.metrics.leased_until.lock().is_some_and(|until| now < until);
+    let is_leader = app.metrics.holds_lease(now);
     let usage = *app.metrics.usage.lock();
     let kept = usage.map(|usage| (now - usage.horizons.readings) as f64 / 1000.0);
     [

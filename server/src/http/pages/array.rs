@@ -9,10 +9,10 @@ use fabricwatch_web::{ArrayPage, CauseRow, Frame, JobRow, Paging};
 
 use super::render;
 use super::request::PageRequest;
-use crate::http::api::arrays;
 use crate::http::extract::Id;
 use crate::http::{HttpError, HttpResult};
 use crate::services::App;
+use crate::services::jobs::arrays;
 use crate::services::jobs::arrays::{Array, Cause, Task};
 
 const PER_PAGE: usize = 50;
@@ -24,11 +24,11 @@ pub async fn show(
     Id(id): Id,
 ) -> HttpResult<Html<String>> {
     let cluster = frame.parameter("cluster").map(String::from);
-    page(&app, frame, arrays::id(&id)?, cluster.as_deref()).await
+    page(&app, frame, arrays::parse_id(&id)?, cluster.as_deref()).await
 }
 
 pub async fn page(app: &App, frame: Frame, id: u64, cluster: Option<&str>) -> HttpResult<Html<String>> {
-    let array = arrays::find(app, id, cluster).await?;
+    let array = arrays::require(app, id, cluster).await?;
     let (title, chosen) = chosen(&frame, id, &array)?;
     let asked = frame.parameter("page").map_or(Ok(1), str::parse);
     let paging =

@@ -13,11 +13,11 @@ use super::part::{self, LinkSelection};
 use super::render;
 use super::request::{PageRequest, range};
 use crate::http::HttpResult;
-use crate::http::api::cables::{self, Swap};
 use crate::http::extract::{Form, Id, Query};
 use crate::services::App;
-use crate::services::cables::probation::State as Since;
+use crate::services::cables::records::{self, Swap};
 use crate::services::cables::{Cable, Worklist, sheet};
+use fabricwatch_core::links::replacement::State as Since;
 
 const CABLES_PER_PAGE: usize = 25;
 
@@ -46,12 +46,12 @@ pub async fn show(
     // Carry the range in the URLs, so that a link's page opens on the time that put it on the list.
     let frame = Frame { simulated: simulated || list.elsewhere.is_simulated, ..frame.over(range) };
     render(&CablesPage {
-        heatmap: selection.heatmap(&app, &frame, false).await?,
+        heatmap: selection.heatmap(&app, &frame, None).await?,
         rows: cables.into_iter().map(|cable| row(&frame, &links[cable.index], cable)).collect(),
         job_hours: list.cables.iter().fold(0.0, |sum, cable| sum + cable.lost.job_hours),
         job_hours_elsewhere: list.elsewhere.job_hours,
         links: links.len(),
-        unwatched: links.iter().filter(|link| !super::links_in_range::is_watched(link)).count(),
+        unwatched: links.iter().filter(|link| !link.is_watched()).count(),
         has_jobs: !app.store.jobs_during(span, 1).await?.is_empty(),
         frame,
         range,
@@ -61,15 +61,15 @@ pub async fn show(
 
 pub fn row(frame: &Frame, link: &Link, cable: Cable) -> CableRow {
     let replaced = cable.replaced.and_then(|replaced| {
-        let (probation, replacement) = (replaced.probation?, replaced.replacement);
-        let tone = match probation.state {
+        let (check, replacement) = (replaced.check?, replaced.replacement);
+        let tone = match check.state {
             Since::Clean => "ok",
             Since::NotEnoughTraffic => "configuration",
             Since::ErrorsAgain => "down",
             Since::Unobserved => "unobserved",
         };
         let (time, note) = (replacement.time, replacement.note);
-        Some(ReplacedNote { time, note, tone, state: probation.state.words(), reason: probation.reason })
+        Some(ReplacedNote { time, note, tone, state: check.state.words(), reason: check.reason })
     });
     CableRow {
         id: link.id,
@@ -113,11 +113,11 @@ pub async fn replace(
     Id(id): Id,
     Form(Entered { note, serial, undo, from_link }): Form<Entered>,
 ) -> HttpResult<Redirect> {
-    let link = cables::find(&app, &id).await?;
+    let link = records::find(&app, &id).await?;
     if undo {
-        cables::undo(&app, &id).await?;
+        records::undo(&app, &id).await?;
     } else {
-        cables::replace(&app, &id, Swap { note, serial, time: None }).await?;
+        records::replace(&app, &id, Swap { note, serial, time: None }).await?;
     }
     let list = frame.url("/cables", &[("page", frame.parameter("page").unwrap_or_default())]);
     Ok(Redirect::to(&if from_link { frame.link_url(link) } else { format!("{list}#cable-{link}") }))

@@ -20,7 +20,7 @@ use crate::http::api::job_logs::MAX_LOG_BYTES;
 use crate::http::extract::{BlockingBody, Form, Limited, Query};
 use crate::http::{HttpError, HttpResult};
 use crate::services::App;
-use crate::services::jobs::trial::{self, Circumstances, MAX_EXCERPT_BYTES, Trial};
+use crate::services::jobs::loose_log::{self, Circumstances, LooseLog, MAX_EXCERPT_BYTES};
 
 /// Limits concurrent uploads: each holds a thread until it ends.
 static READINGS: Semaphore = Semaphore::const_new(4);
@@ -80,7 +80,7 @@ async fn diagnose(app: &App, fields: &Fields, log: impl Read + Send + 'static) -
     // With no time, or with hosts of another site, what this server saw belongs to some other job.
     let is_dated = diagnosis.first_error.is_some_and(|first| facts.errors[first..].iter().any(|it| it.time.is_some()));
     if circumstances.at.is_some() || is_dated && (circumstances.nodes.is_some() || knows_a_host(app, &facts)) {
-        let weighed = trial::diagnose(app, Trial { excerpts, circumstances }).await?;
+        let weighed = loose_log::diagnose(app, LooseLog { excerpts, circumstances }).await?;
         diagnosis = Diagnosis { call_site: diagnosis.call_site, ..weighed };
     }
     if diagnosis.verdict == Verdict::NoFaultFound && unread.is_some() {
@@ -92,7 +92,7 @@ async fn diagnose(app: &App, fields: &Fields, log: impl Read + Send + 'static) -
 
 fn knows_a_host(app: &App, facts: &LogFacts) -> bool {
     let fabric = app.cache.read().fabric(app.clock.now());
-    trial::hosts_named(facts).iter().any(|host| fabric.hosts.resolve(&host).is_some())
+    loose_log::hosts_named(facts).iter().any(|host| fabric.hosts.resolve(&host).is_some())
 }
 
 impl Fields {

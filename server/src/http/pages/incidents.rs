@@ -8,17 +8,17 @@ use fabricwatch_core::alerts::{AffectedJob, Silence};
 use fabricwatch_core::links::Link;
 use fabricwatch_core::model::Span;
 use fabricwatch_store::{IncidentFilter, Page};
-use fabricwatch_web::{Frame, IncidentPage, IncidentRow, IncidentsPage, JobRow, Paging, Range, SilenceRow};
+use fabricwatch_web::{Frame, Grid, IncidentPage, IncidentRow, IncidentsPage, JobRow, Paging, Range, SilenceRow};
 use serde::Deserialize;
 
-use super::links_in_range::LinksInRange;
-use super::render;
-use super::request::{self, PageRequest};
+use super::links_in_range::{FINEST_COLUMN, LinksInRange};
+use super::request::PageRequest;
+use super::{render, request};
 use crate::http::HttpResult;
 use crate::http::extract::{Form, Id, Query};
-use crate::services::App;
-use crate::services::incidents::{self, IncidentReport, NewSilence};
-use crate::services::jobs::{self, Choice};
+use crate::services::incidents::{IncidentReport, NewSilence};
+use crate::services::jobs::Choice;
+use crate::services::{App, incidents, jobs};
 
 const PER_PAGE: usize = 50;
 const MOST_LINKS: usize = 16;
@@ -86,12 +86,12 @@ pub async fn show(
     let range = if frame.parameter("range").is_some() { Range::Last(span.length()) } else { Range::Fixed(span) };
     let (scope, report) = (incident.alert.scope.clone(), incidents::report_of(&app, incident).await?);
     let jobs = job_rows(&app, &report.jobs).await?;
-    LinksInRange::with(&app, span, now, move |survey| {
+    LinksInRange::with(&app, Grid::covering(span, FINEST_COLUMN), now, move |shown_links| {
         let is_in_scope = |link: &&Link| match scope.links.is_empty() {
             true => link.host().is_some_and(|host| scope.hosts.contains(host) || host == report.hosts),
             false => scope.links.contains_key(&link.id.to_string()),
         };
-        let links: Vec<&Link> = survey.links().filter(is_in_scope).collect();
+        let links: Vec<&Link> = shown_links.links().filter(is_in_scope).collect();
         render(&IncidentPage {
             frame: Frame {
                 simulated: report.simulated || links.iter().any(|link| link.simulated),
@@ -100,7 +100,7 @@ pub async fn show(
             range,
             incident: row(&report),
             links: links.len(),
-            heatmap: survey.worst(links.into_iter(), MOST_LINKS),
+            heatmap: shown_links.worst(links.into_iter(), MOST_LINKS)?,
             jobs,
             description: report.description,
             last_seen: report.last_seen,

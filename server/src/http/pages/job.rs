@@ -10,14 +10,14 @@ use fabricwatch_store::StoredJob;
 use fabricwatch_web::{EarlierAttempts, Frame, Heatmap, JobPage, JobRow};
 use serde::Deserialize;
 
-use super::links_in_range::LinksInRange;
+use super::part::LinkSelection;
 use super::render;
 use super::request::PageRequest;
-use crate::http::api::ruling;
+use crate::http::HttpResult;
 use crate::http::extract::{Form, Id, Query};
-use crate::http::{self, HttpResult};
-use crate::services::App;
-use crate::services::jobs::{self, Choice, Findings};
+use crate::services::cables::current_fabric;
+use crate::services::jobs::{Choice, Findings, require, ruling};
+use crate::services::{App, jobs};
 
 const MOST_LINKS: usize = 8;
 /// Shown on either side of the run.
@@ -32,7 +32,7 @@ pub async fn show(
     if let Some(array) = jobs::arrays::meant_by(&app.store, &id, &choice).await? {
         return super::array::page(&app, frame, array, choice.cluster.as_deref()).await.map(Html::into_response);
     }
-    let stored = http::api::jobs::find(&app, &id, &choice).await?;
+    let stored = require(&app.store, &id, &choice).await?;
     let attempts = app.store.attempts(&id).await?;
     let earlier = earlier(&app, &stored.job, &attempts).await?;
     let attempts = attempts.into_iter().map(|other| other.job).collect();
@@ -40,25 +40,24 @@ pub async fn show(
     let job = stored.job;
     let around = job.run.span(frame.now).widened(MARGIN, MARGIN);
     let span = Span::new(around.from, around.to.min(frame.now).max(around.from));
-    LinksInRange::with(&app, span, frame.now, move |survey| {
-        let fabric = &survey.fabric_window.fabric;
-        let of_host = |host: String| fabric.hosts.resolve(&host).map_or(&[][..], |host| fabric.links_of_host(host));
-        let indices: BTreeSet<_> = job.run.nodes.iter().flat_map(of_host).collect();
-        let links = || indices.iter().map(|index| &fabric.links[**index]);
-        let simulated = diagnosis.simulated || links().any(|link| link.simulated);
-        render(&JobPage {
-            frame: Frame { simulated, ..frame.during(span) },
-            heatmap: Heatmap { run: Some(job.run.span(survey.now)), ..survey.worst(links(), MOST_LINKS) },
-            host_links: indices.len(),
-            account: account.unwrap_or_default(),
-            attempts,
-            earlier,
-            job,
-            diagnosis,
-        })
-    })
-    .await?
-    .map(Html::into_response)
+    let fabric = current_fabric(&app).await?;
+    let of_host = |host: String| fabric.hosts.resolve(&host).map_or(&[][..], |host| fabric.links_of_host(host));
+    let indices = Vec::from_iter(BTreeSet::from_iter(job.run.nodes.iter().flat_map(of_host).copied()));
+    let selection = LinkSelection::load(&app, fabric.clone(), indices, Vec::new(), span).await?;
+    let frame =
+        Frame { simulated: diagnosis.simulated || selection.links().any(|link| link.simulated), ..frame.during(span) };
+    let heatmap = selection.heatmap(&app, &frame, Some(MOST_LINKS)).await?;
+    let page = JobPage {
+        heatmap: Heatmap { run: Some(job.run.span(frame.now)), ..heatmap },
+        host_links: selection.indices.len(),
+        account: account.unwrap_or_default(),
+        frame,
+        attempts,
+        earlier,
+        job,
+        diagnosis,
+    };
+    Ok(render(&page)?.into_response())
 }
 
 async fn earlier(app: &App, job: &Job, attempts: &[StoredJob]) -> anyhow::Result<EarlierAttempts> {
@@ -71,7 +70,7 @@ async fn earlier(app: &App, job: &Job, attempts: &[StoredJob]) -> anyhow::Result
 }
 
 pub async fn ticket(State(app): State<Arc<App>>, Id(id): Id, Query(choice): Query<Choice>) -> HttpResult<String> {
-    let stored = http::api::jobs::find(&app, &id, &choice).await?;
+    let stored = require(&app.store, &id, &choice).await?;
     let Findings { diagnosis, account } = jobs::findings(&app, &stored, true).await?;
     let earlier = earlier(&app, &stored.job, &app.store.attempts(&stored.job.id).await?).await?;
     Ok(fabricwatch_web::ticket(Some((&stored.job, &earlier)), &diagnosis, &account.unwrap_or_default().timeline))

@@ -2,7 +2,7 @@
 
 mod array;
 mod cables;
-mod cells;
+
 mod diagnose;
 mod fabric;
 mod incidents;

@@ -1,14 +1,15 @@
 //! `/`
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use axum::extract::State;
 use axum::response::Html;
 use fabricwatch_core::model::{DAY, HOUR, Span};
 use fabricwatch_store::{IncidentFilter, Page};
-use fabricwatch_web::{Coverage, Frame, JobRow, LossRow, OverviewPage};
+use fabricwatch_web::{Coverage, Frame, Grid, JobRow, LossRow, OverviewPage};
 
-use super::links_in_range::LinksInRange;
+use super::links_in_range::{FINEST_COLUMN, LinksInRange};
 use super::render;
 use super::request::PageRequest;
 use crate::http::HttpResult;
@@ -27,30 +28,32 @@ pub async fn show(State(app): State<Arc<App>>, PageRequest(frame): PageRequest) 
     let incidents: Vec<_> =
         crate::services::incidents::reports(&app, firing.items).await?.iter().map(super::incidents::row).collect();
     let losses = app.store.losses(Span::new(now - DAY, now)).await?;
-    LinksInRange::with(&app, Span::new(now - HOUR, now), now, move |survey| {
-        let simulated = survey.is_simulated()
+    let retired = app.cache.read().retired_hosts(now);
+    LinksInRange::with(&app, Grid::covering(Span::new(now - HOUR, now), FINEST_COLUMN), now, move |shown_links| {
+        let simulated = shown_links.is_simulated()
             || incidents.iter().any(|row| row.simulated)
             || jobs.iter().any(|row| row.job.run.simulated);
         render(&OverviewPage {
             frame: Frame { simulated, ..frame },
-            coverage: coverage(survey),
-            links: survey.links().map(|link| survey.health_now(link)).collect(),
-            has_topology: survey.links().any(|link| link.ends.len() > 1),
+            coverage: coverage(shown_links, &retired),
+            links: shown_links.links().map(|link| shown_links.health(link)).collect(),
+            has_topology: shown_links.links().any(|link| link.ends.len() > 1),
             incidents,
             firing: firing.total,
 
             jobs,
             stalled_jobs,
             verdicts,
-            worst_links: survey.worst_now(MOST_LINKS),
+            worst_links: shown_links.faulty_first(MOST_LINKS)?,
             losses: losses.into_iter().map(|stored| LossRow { host: stored.host, loss: stored.loss }).collect(),
         })
     })
     .await?
 }
 
-fn coverage(survey: &LinksInRange) -> Coverage {
-    let hosts =
-        Hosts::of(survey.links(), &survey.fabric_window.seen, survey.now, |host| !survey.retired_hosts.contains(host));
+fn coverage(shown_links: &LinksInRange, retired: &HashSet<String>) -> Coverage {
+    let hosts = Hosts::of(shown_links.links(), &shown_links.fabric_window.seen, shown_links.now, |host| {
+        !retired.contains(host)
+    });
     Coverage { reporting: hosts.reporting, silent: [hosts.silent, hosts.no_agent].concat() }
 }

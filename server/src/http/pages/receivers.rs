@@ -11,8 +11,8 @@ use serde::Deserialize;
 use super::render;
 use super::request::PageRequest;
 use crate::http::HttpResult;
-use crate::http::api::receivers::{self, ReceiverStatus};
 use crate::http::extract::{Id, Query};
+use crate::services::notify::ReceiverStatus;
 use crate::services::{App, notify};
 
 const PER_PAGE: usize = 50;
@@ -38,12 +38,12 @@ pub async fn show(
         Some(id) => app.store.delivery(id).await?.filter(|delivery| delivery.topic == Topic::Test),
         None => None,
     };
-    let receivers = receivers::statuses(&app).await?.into_iter().map(|status| card(&app, status)).collect();
+    let receivers = notify::statuses(&app).await?.into_iter().map(|status| card(&app, status)).collect();
     render(&ReceiversPage { frame, receivers, test: delivery_rows(&app, test).pop(), deliveries, paging })
 }
 
 pub async fn test(State(app): State<Arc<App>>, PageRequest(frame): PageRequest, Id(name): Id) -> HttpResult<Redirect> {
-    let id = receivers::send_test(&app, &name).await?;
+    let id = notify::send_test(&app, &name).await?;
     Ok(Redirect::to(&frame.url("/receivers", &[("test", &id.to_string())])))
 }
 

@@ -29,7 +29,7 @@ const COLUMNS: [Column; 21] = [
     ("health", |cable| cable.health.as_str().into()),
     ("reasons", |cable| cable.reasons.join("; ")),
     ("replaced", |cable| text(cable.replaced.as_ref().map(|it| it.replacement.time))),
-    ("since_replaced", |cable| text(cable.replaced.as_ref().and_then(|it| Some(it.probation.as_ref()?.state.words())))),
+    ("since_replaced", |cable| text(cable.replaced.as_ref().and_then(|it| Some(it.check.as_ref()?.state.words())))),
     ("note", |cable| text(cable.replaced.as_ref().map(|it| &it.replacement.note))),
     ("simulated", |cable| cable.simulated.to_string()),
 ];

@@ -3,16 +3,18 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use fabricwatch_core::links::{Condition, Fabric, Link, LinkIndex, Thresholds, Trend, health};
-use fabricwatch_core::model::{DAY, End, Health, MINUTE, Span, Time};
+use fabricwatch_core::links::replacement::{ReplacementCheck, State};
+use fabricwatch_core::links::{CableHistory, Fabric, Link, LinkIndex, Thresholds, Trend, health};
+use fabricwatch_core::model::{CLOCK_SLACK, DAY, End, Health, MINUTE, Span, Time};
 use fabricwatch_core::telemetry::Observations;
+use fabricwatch_core::verdict::lost_time;
+use fabricwatch_core::verdict::lost_time::Lost;
 use fabricwatch_store::{Label, Replacement};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::blame::{self, Lost};
-use super::probation::{self, Probation};
 use crate::services::App;
+use crate::state::window;
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Cable {
@@ -29,7 +31,10 @@ pub struct Cable {
     pub errors: Vec<Option<u64>>,
     pub flaps: u64,
     /// Its worst hour, as a multiple of the limit.
-    pub damage: f64,
+    #[serde(rename = "damage")]
+    pub error_level: f64,
+    #[serde(skip)]
+    weight: f64,
     pub first_seen: Option<Time>,
     pub last_seen: Option<Time>,
     pub trend: Trend,
@@ -43,8 +48,8 @@ pub struct Replaced {
     pub replacement: Replacement,
     /// Absent until the replacement has been judged.
     #[serde(flatten)]
-    #[schema(value_type = Probation)]
-    pub probation: Option<Probation>,
+    #[schema(value_type = ReplacementCheck)]
+    pub check: Option<ReplacementCheck>,
 }
 
 pub struct Worklist {
@@ -61,12 +66,12 @@ impl Worklist {
         let mut list = Worklist::of(app, window, None).await?;
         let is_troubled = |cable: &Cable| {
             let link = &list.fabric.links[cable.index];
-            cable.first_seen.is_some() || cable.replaced.is_some() || cable.health == Health::Down || is_slow(link)
+            cable.first_seen.is_some() || cable.replaced.is_some() || cable.health == Health::Down || link.is_slow()
         };
         list.cables.retain(is_troubled);
-        let harm = |cable: &Cable| cable.damage + cable.flaps as f64;
+
         list.cables.sort_by(|a, b| {
-            let by_cost = b.lost.job_hours.total_cmp(&a.lost.job_hours).then(harm(b).total_cmp(&harm(a)));
+            let by_cost = b.lost.job_hours.total_cmp(&a.lost.job_hours).then(b.weight.total_cmp(&a.weight));
             by_cost.then_with(|| (a.health, &a.ends).cmp(&(b.health, &b.ends)))
         });
         Ok(list)
@@ -84,20 +89,20 @@ impl Worklist {
 
     async fn of(app: &Arc<App>, window: Span, only: Option<&Link>) -> anyhow::Result<Worklist> {
         let (fabric, now) = (super::current_fabric(app).await?, app.clock.now());
-        let mut blame = blame::share_out(&fabric, &app.store.jobs_blamed_on_the_fabric(window).await?);
+        let mut blame = lost_time::share_out(&fabric, &app.store.jobs_blamed_on_the_fabric(window).await?);
         let (labels, replacements) = (app.store.labels().await?, app.store.replacements().await?);
         let mut chosen = BTreeSet::new();
         if let Some(only) = only {
             chosen.extend(fabric.links.iter().position(|link| link.id == only.id));
         } else {
-            let harmed = app.store.read().await?.ports_with_link_errors(window).await?;
-            chosen.extend(harmed.into_iter().filter_map(|port| fabric.link_of_port(port)));
+            let with_errors = app.store.read().await?.ports_with_link_errors(window).await?;
+            chosen.extend(with_errors.into_iter().filter_map(|port| fabric.link_of_port(port)));
             chosen.extend(marked(app, &fabric, &replacements, window));
             chosen.retain(|index| !fabric.links[*index].remarks.retired);
             chosen.extend(blame.of_links.keys());
         }
-        let ports = super::ports_of(chosen.iter().map(|index| &fabric.links[*index]));
-        let seen = super::seen_at(app, &ports, window, super::COARSEST_GRAIN).await?;
+        let ports = chosen.iter().flat_map(|index| fabric.links[*index].port_ids()).collect();
+        let seen = window::of_ports(&app.cache, &ports, window, window::COARSEST_GRAIN).await?;
         let app = app.clone();
         let describe = move || {
             let thresholds = &app.config().thresholds;
@@ -112,8 +117,14 @@ impl Worklist {
                     reasons: judged.reasons,
                     label: label.map(|label| label.label.clone()).filter(|text| !text.is_empty()),
                     serial: serial(label, replacement),
-                    replaced: replacement.map(|it| Replaced { replacement: it.clone(), probation: None }),
-                    ..Cable::harmed(link, lost, &seen, Span::new(window.from, window.to.min(now)), thresholds)
+                    replaced: replacement.map(|it| Replaced { replacement: it.clone(), check: None }),
+                    ..Cable::with_history(
+                        link,
+                        lost,
+                        &seen,
+                        Span::new(window.from + 1, window.to.min(now).max(window.from + 1)),
+                        thresholds,
+                    )
                 }
             };
             let cables = chosen.into_iter().map(cable).collect();
@@ -132,20 +143,13 @@ impl Worklist {
     }
 }
 
-fn is_slow(link: &Link) -> bool {
-    link.peers_rate.is_some() || link.remarks.baseline_rate.is_some()
-}
-
 /// The links replaced in the window and, if the window reaches the present, those that may be down or are slow.
 fn marked(app: &App, fabric: &Fabric, replacements: &HashMap<String, Replacement>, window: Span) -> Vec<LinkIndex> {
     let (live, is_current) = (app.cache.read(), window.to >= app.clock.now() - MINUTE);
     let replaced = replacements.iter().filter(|(_, replacement)| window.contains(replacement.time));
     let replaced: BTreeSet<u64> = replaced.filter_map(|(id, _)| u64::from_str_radix(id, 16).ok()).collect();
-    let is_down = |link: &Link| {
-        let mut latest = link.ends.iter().flat_map(|end| end.ports(&live.seen)).filter_map(|port| port.versions.last());
-        link.missing_since.is_some() || latest.any(|version| version.info.state.is_down())
-    };
-    let is_marked = |link: &Link| replaced.contains(&link.id.0) || (is_current && (is_slow(link) || is_down(link)));
+    let is_down = |link: &Link| link.down_at(&live.seen, app.clock.now() + CLOCK_SLACK).is_some();
+    let is_marked = |link: &Link| replaced.contains(&link.id.0) || (is_current && (link.is_slow() || is_down(link)));
     (0..fabric.links.len()).filter(|index| is_marked(&fabric.links[*index])).collect()
 }
 
@@ -157,15 +161,9 @@ fn serial(label: Option<&Label>, replacement: Option<&Replacement>) -> Option<St
 }
 
 impl Cable {
-    fn harmed(link: &Link, lost: Lost, seen: &Observations, window: Span, thresholds: &Thresholds) -> Cable {
-        let condition = Condition::of(link, seen, window, thresholds);
-        let rises = link.ends.iter().flat_map(|end| end.ports(seen)).flat_map(|port| port.rises_in(window));
-        let rises = rises.filter(|rise| {
-            rise.counter.signal().is_link_error() && condition.host_off.within(rise.span).next().is_none()
-        });
-        let falls = condition.falls.iter().map(|fall| (fall.span.to, fall.count));
-        let harms: Vec<(Time, u64)> = rises.map(|rise| (rise.span.to, rise.amount)).chain(falls).collect();
-        let times = || harms.iter().map(|harm| harm.0).chain(lost.first);
+    fn with_history(link: &Link, lost: Lost, seen: &Observations, window: Span, thresholds: &Thresholds) -> Cable {
+        let history = CableHistory::of(link, seen, window, thresholds);
+        let times = || history.troubled.iter().flat_map(|span| [span.from, span.to]).chain(lost.first);
         Cable {
             index: 0,
             id: link.id.to_string(),
@@ -174,12 +172,13 @@ impl Cable {
             serial: None,
             health: Health::Unobserved,
             reasons: Vec::new(),
-            errors: (0..link.ends.len()).map(|end| condition.errors_at(end)).collect(),
-            flaps: condition.flaps(),
-            damage: condition.damage,
+            flaps: history.flaps,
+            error_level: history.error_level,
+            weight: history.weight(),
             first_seen: times().min(),
             last_seen: times().max(),
-            trend: Trend::of(&harms, &condition, window.to),
+            trend: history.trend,
+            errors: history.errors,
             replaced: None,
             simulated: link.simulated || lost.is_simulated,
             lost,
@@ -188,12 +187,12 @@ impl Cable {
 
     async fn judge_replacement(&mut self, app: &App, link: &Link) -> anyhow::Result<()> {
         if let Some(replaced) = &mut self.replaced {
-            let probation = probation::judge(app, link, replaced.replacement.time).await?;
+            let check = super::replacement::judge(app, link, replaced.replacement.time).await?;
             // The errors were the old cable's.
-            if probation.state == probation::State::Clean {
+            if check.state == State::Clean {
                 self.trend = Trend::Quiet;
             }
-            replaced.probation = Some(probation);
+            replaced.check = Some(check);
         }
         Ok(())
     }

@@ -12,7 +12,7 @@ pub async fn job_of(
     simulated: bool,
     now: Time,
 ) -> anyhow::Result<(StoredJob, bool)> {
-    let (mut unannounced, mut attempts): (Vec<_>, Vec<_>) =
+    let (mut unreported, mut attempts): (Vec<_>, Vec<_>) =
         writing.attempts(&output.job).await?.into_iter().partition(|stored| stored.job.is_unreported_by_scheduler());
     if let Some(named) = &output.attempt {
         attempts.retain(|stored| stored.job.cluster == named.cluster);
@@ -34,28 +34,28 @@ pub async fn job_of(
         // by chance.
         if is_refused || then.is_none() || !Job::is_number(&id) {
             let own = writing.attempts(&file.own_id()).await?;
-            let holder = then.or(unannounced.first());
+            let holder = then.or(unreported.first());
             let is_anothers = holder.is_some_and(|stored| file.is_of_other_user(&stored.job.run.user));
             if is_refused || is_anothers || !own.is_empty() || is_of_other_files(writing, holder, output).await? {
-                (id, unannounced) = (file.own_id(), own);
+                (id, unreported) = (file.own_id(), own);
             }
         }
-    } else if let Some(guessed) = unannounced.first().filter(|stored| !stored.job.run.user.is_empty())
+    } else if let Some(guessed) = unreported.first().filter(|stored| !stored.job.run.user.is_empty())
         && then.is_none()
         && is_of_other_files(writing, Some(guessed), output).await?
     {
         writing.give_own_id(guessed, now).await?;
-        unannounced.clear();
+        unreported.clear();
     }
     if let Some(stored) = then.filter(|_| id == output.job) {
         return Ok((stored.clone(), false));
     }
-    let spans = unannounced.iter().map(|stored| stored.job.run.span(now));
+    let spans = unreported.iter().map(|stored| stored.job.run.span(now));
     let Span { from: started, to } = spans.fold(Span::at(output.written), Span::hull);
     let name = output.path.rsplit('/').next().unwrap_or_default().to_owned();
-    let user = unannounced.first().map_or(&output.owner, |stored| &stored.job.run.user).clone();
+    let user = unreported.first().map_or(&output.owner, |stored| &stored.job.run.user).clone();
     let run = JobUpdate { name, user, started, ended: Some(to), simulated, ..JobUpdate::default() };
-    Ok((writing.put_unannounced(&id, &run, now).await?, false))
+    Ok((writing.put_unreported(&id, &run, now).await?, false))
 }
 
 /// `attempts` has the latest first. What a file held before the first began is not the job's, but clocks differ a little.

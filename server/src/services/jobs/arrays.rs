@@ -7,6 +7,7 @@ use fabricwatch_core::model::{ArrayTask, Job, Outcome, Span, Time, Verdict};
 use fabricwatch_store::{JobKey, Store, TaskAttempt};
 
 use super::Choice;
+use crate::services::{App, ServiceError, ServiceResult, check_text};
 
 pub struct Array {
     /// The last task to start. It supplies the array's name, user and cluster.
@@ -47,6 +48,18 @@ pub async fn meant_by(store: &Store, id: &str, choice: &Choice) -> anyhow::Resul
     // Another cluster, or a later time, can have a plain job with this id.
     let is_older = |job: Job| job.run.started <= latest.run.started;
     Ok(super::find(store, id, choice).await?.is_none_or(|stored| is_older(stored.job)).then_some(array))
+}
+
+pub fn parse_id(text: &str) -> ServiceResult<u64> {
+    let refusal =
+        || ServiceError::invalid(format!("array: {text:?} is not an array's id, which is a number such as 88123"));
+    ArrayTask::number(text).ok_or_else(refusal)
+}
+
+pub async fn require(app: &App, id: u64, cluster: Option<&str>) -> ServiceResult<Array> {
+    cluster.map_or(Ok(()), |cluster| check_text("cluster", cluster))?;
+    let array = Array::load(&app.store, id, cluster, app.clock.now()).await?;
+    array.ok_or_else(|| ServiceError::not_found(format!("no task of array {id} is known")))
 }
 
 impl Array {

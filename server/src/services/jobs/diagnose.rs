@@ -1,5 +1,6 @@
 //! Diagnoses a job from its log and what was seen while it ran.
 
+use crate::state::window::flows_of_job;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
@@ -10,14 +11,12 @@ use fabricwatch_core::verdict::account::Account;
 use fabricwatch_core::verdict::{self, Case, Diagnosis};
 use fabricwatch_store::{Horizons, StoredJob};
 
-use super::trial;
+use super::loose_log;
 use crate::services::{App, job_output};
 use crate::state::window::FabricWindow;
 
 /// A job that ended longer ago than this uses its stored diagnosis: the jobs that followed it are all known.
 const SETTLED_AFTER: Millis = 30 * DAY;
-/// With more ports than this a diagnosis is too slow for a page, so the page shows the last stored one.
-pub(super) const LARGE_FABRIC_PORTS: usize = 4000;
 
 /// A diagnosis, and what it rests on if that was asked for.
 pub struct Findings {
@@ -33,8 +32,7 @@ pub async fn findings(app: &App, job: &StoredJob, wants_account: bool) -> anyhow
     // Once its readings are thinned out, a stored diagnosis is better than a new one.
     let thinned = app.store.read().await?.horizons().await?.minutes + HOUR;
     let is_settled = job.job.run.ended.is_some_and(|ended| ended < thinned.max(app.clock.now() - SETTLED_AFTER));
-    let is_large = app.cache.read().seen.ports.len() > LARGE_FABRIC_PORTS;
-    let reviewed = match wants_account && (is_settled || is_large) {
+    let reviewed = match wants_account && is_settled {
         true => app.store.reviewed_account(job.key, app.clock.now()).await?,
         false => None,
     };
@@ -53,18 +51,17 @@ pub(super) async fn compute(app: &App, stored: &StoredJob, wants_account: bool) 
     let log = app.store.log(stored.key).await?;
     let has_log = !log.is_empty() || app.store.is_followed(stored.key).await?;
     let facts = tokio::task::spawn_blocking(|| job_output::read(log)).await?;
-    let (mut run, is_announced) = (stored.job.run.clone(), !stored.job.is_unreported_by_scheduler());
-    if !is_announced {
+    let (mut run, is_reported) = (stored.job.run.clone(), !stored.job.is_unreported_by_scheduler());
+    if !is_reported {
         // The first excerpt may be the job's final error, whose cause came earlier and is counted later, so widen the
         // window.
-        let around = run.span(app.clock.now()).widened(trial::ASSUMED_RUN, 10 * SECOND);
+        let around = run.span(app.clock.now()).widened(loose_log::ASSUMED_RUN, 10 * SECOND);
         let (started, ended) = (around.from, Some(around.to.min(app.clock.now()).max(run.started)));
-        run = JobUpdate { nodes: trial::hosts_named(&facts), started, ended, ..JobUpdate::default() };
+        run = JobUpdate { nodes: loose_log::hosts_named(&facts), started, ended, ..JobUpdate::default() };
     }
-    let subject =
-        Subject { id: stored.job.id.clone(), run, facts, has_log, has_all_hosts: is_announced, wants_account };
+    let subject = Subject { id: stored.job.id.clone(), run, facts, has_log, has_all_hosts: is_reported, wants_account };
     let Findings { mut diagnosis, account } = diagnose_run(app, subject).await?;
-    if !is_announced {
+    if !is_reported {
         diagnosis.missing.push("The job's hosts, start and end: the scheduler has not reported this job.".to_owned());
         if diagnosis.verdict == Verdict::NoFaultFound {
             diagnosis.summary = "The job's output so far shows no fault that fabricwatch recognises.".to_owned();
@@ -135,16 +132,17 @@ async fn diagnose_as_of(
     time: Time,
 ) -> anyhow::Result<Findings> {
     let (now, thresholds) = (app.clock.now(), app.config().thresholds);
-    let mut fabric_window = FabricWindow::load_as_of(&app.cache, window, time).await?;
+    let fabric_window = FabricWindow::load_as_of(&app.cache, window, time).await?;
     let hosts = known.0.run.nodes.iter().filter_map(|host| fabric_window.fabric.hosts.resolve(&host));
     let ports = hosts.flat_map(|host| fabric_window.seen.ports_of(host)).map(|(id, _)| id).collect();
-    let by_the_minute = fabric_window.add_flows(&app.cache, &ports, window).await?;
+    let (flows, by_the_minute) = flows_of_job(&app.cache, &ports, window).await?;
     let counted = known.0.wants_account.then(|| latest_readings(app, &ports));
     let diagnose = move || {
         let (Subject { id, run: job, facts, has_log, has_all_hosts, .. }, history) = &*known;
         let (fabric, seen, thresholds) = (&fabric_window.fabric, &fabric_window.seen, &thresholds);
         let (has_log, has_all_hosts) = (*has_log, *has_all_hosts);
-        let case = Case { id, job, now, has_log, has_all_hosts, log: facts, fabric, seen, thresholds, history };
+        let case =
+            Case { id, job, now, has_log, has_all_hosts, log: facts, fabric, seen, flows: &flows, thresholds, history };
         let Some(counted) = counted else { return Findings { diagnosis: verdict::diagnose(&case), account: None } };
         let counts = |port, signal| counted.get(&port).is_some_and(|latest| latest.counts(signal));
         let (diagnosis, account) = verdict::account_for(&case, &counts);

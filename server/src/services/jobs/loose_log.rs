@@ -19,7 +19,8 @@ pub(super) const ASSUMED_RUN: Millis = HOUR;
 
 /// Excerpts of a log to diagnose, and what is known of its job.
 #[derive(Serialize, Deserialize, ToSchema)]
-pub struct Trial {
+#[schema(as = Trial)]
+pub struct LooseLog {
     #[serde(flatten)]
     pub excerpts: Excerpts,
     #[serde(flatten)]
@@ -39,7 +40,7 @@ pub struct Circumstances {
     pub nodes: Option<Hostlist>,
 }
 
-pub async fn diagnose(app: &App, Trial { excerpts, circumstances }: Trial) -> anyhow::Result<Diagnosis> {
+pub async fn diagnose(app: &App, LooseLog { excerpts, circumstances }: LooseLog) -> anyhow::Result<Diagnosis> {
     let is_cut = excerpts.is_cut;
     let facts = tokio::task::spawn_blocking(move || excerpts.read()).await?;
     let from_log = verdict::log::judge(&facts, fabricwatch_core::model::Outcome::Unknown);

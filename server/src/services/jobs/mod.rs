@@ -3,15 +3,19 @@
 pub mod arrays;
 mod attempts;
 mod diagnose;
+pub mod loose_log;
+pub mod reports;
 mod review;
-pub mod trial;
+pub mod ruling;
 
 pub use attempts::earlier;
 pub use diagnose::{Findings, diagnosis, findings};
 use fabricwatch_store::{Store, StoredJob};
-pub use review::{HealthyJobs, review};
 use serde::Deserialize;
 use utoipa::IntoParams;
+
+use crate::services::{ServiceError, ServiceResult};
+pub use review::{HealthyJobs, review};
 
 /// Chooses among the jobs that share an id.
 #[derive(Clone, Debug, Default, Deserialize, IntoParams)]
@@ -29,4 +33,9 @@ pub async fn find(store: &Store, id: &str, choice: &Choice) -> anyhow::Result<Op
         let is_cluster = choice.cluster.as_ref().is_none_or(|cluster| *cluster == stored.job.cluster);
         is_cluster && choice.attempt.is_none_or(|attempt| attempt == stored.job.attempt)
     }))
+}
+
+pub async fn require(store: &Store, id: &str, choice: &Choice) -> ServiceResult<StoredJob> {
+    let job = find(store, id, choice).await?;
+    job.ok_or_else(|| ServiceError::not_found(format!("there is no job {id:?}: PUT /api/v1/jobs/ID makes one")))
 }

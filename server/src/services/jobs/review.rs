@@ -6,18 +6,27 @@ use fabricwatch_core::model::{HOUR, MINUTE, Millis, SECOND, Signal, Span, Time, 
 use fabricwatch_core::verdict::Diagnosis;
 use fabricwatch_store::{JobKey, LAST_REVIEW, StoredJob};
 
-use super::diagnose::{Findings, LARGE_FABRIC_PORTS, compute};
+use super::diagnose::{Findings, compute};
 use crate::services::App;
 
 /// When to review a troubled job after its end: first when its last readings are in, last when later jobs are known.
 const REVIEWS: [Millis; 5] = [MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, LAST_REVIEW];
 const WHILE_RUNNING: Millis = 30 * SECOND;
 const MAX_REVIEW_DELAY: Millis = 15 * MINUTE;
+/// A review's cost grows with the job's hosts. This pace bounds what healthy running jobs take together.
+const TIME_PER_HOST: Millis = 50;
 const REVIEWS_PER_TURN: i64 = 20;
 
-/// Running jobs whose last review found nothing: the revision that it saw, and its time.
+/// Running jobs whose last review found nothing.
 #[derive(Default)]
-pub struct HealthyJobs(parking_lot::Mutex<HashMap<JobKey, (i64, Time)>>);
+pub struct HealthyJobs(parking_lot::Mutex<HashMap<JobKey, LastReview>>);
+
+#[derive(Clone, Copy)]
+struct LastReview {
+    revision: i64,
+    time: Time,
+    hosts: usize,
+}
 
 /// Stores a fresh diagnosis for the jobs that changed or have new evidence. Returns how many were due.
 pub async fn review(app: &App, healthy: &HealthyJobs) -> anyhow::Result<usize> {
@@ -26,7 +35,8 @@ pub async fn review(app: &App, healthy: &HealthyJobs) -> anyhow::Result<usize> {
     if let Some(span) = new_evidence {
         mark_jobs(app, span, now).await.inspect_err(|_| app.cache.write().note_evidence(span))?;
     }
-    healthy.0.lock().retain(|_, (_, reviewed)| now - *reviewed < MAX_REVIEW_DELAY);
+    healthy.0.lock().retain(|_, last| now - last.time < MAX_REVIEW_DELAY);
+    let pause = healthy.0.lock().values().map(|last| last.hosts as Millis * TIME_PER_HOST).sum();
     let (due, mut passed_over) = (app.store.jobs_to_review(now, REVIEWS_PER_TURN).await?, Vec::new());
     if due.is_empty() {
         return match app.store.index_pending_hosts().await? {
@@ -35,7 +45,7 @@ pub async fn review(app: &App, healthy: &HealthyJobs) -> anyhow::Result<usize> {
         };
     }
     for job in &due {
-        if can_skip_review(app, healthy, job, now) {
+        if can_skip_review(app, healthy, job, pause, now) {
             passed_over.push((job, Some(now + WHILE_RUNNING)));
         } else if has_outlived_its_readings(app, job).await? {
             passed_over.push((job, None));
@@ -72,29 +82,26 @@ async fn review_one(app: &App, healthy: &HealthyJobs, job: &StoredJob, now: Time
     if let Some(imprint) = diagnosis.imprint.as_ref().filter(|_| is_news && job.job.run.ended.is_some()) {
         app.store.review_related(job, imprint, now).await?;
     }
-    let mut calm = healthy.0.lock();
+    let mut healthy = healthy.0.lock();
     if is_troubled || job.job.run.ended.is_some() {
-        calm.remove(&job.key);
+        healthy.remove(&job.key);
     } else {
-        calm.insert(job.key, (job.revision, now));
+        healthy.insert(job.key, LastReview { revision: job.revision, time: now, hosts: job.job.run.nodes.len() });
     }
     Ok(())
 }
 
-/// Whether a healthy running job can skip this review. Reviews cost more in a larger fabric, so they are deferred in
-/// proportion, unless the job has transport errors: it cannot stall without them.
-fn can_skip_review(app: &App, healthy: &HealthyJobs, job: &StoredJob, now: Time) -> bool {
-    let Some((revision, reviewed)) = healthy.0.lock().get(&job.key).copied() else { return false };
-    let live = app.cache.read();
-    if revision != job.revision || now - reviewed >= WHILE_RUNNING * (live.seen.ports.len() / LARGE_FABRIC_PORTS) as i64
-    {
+/// Whether a healthy running job was reviewed within `pause`, and has no transport errors: it cannot stall without them.
+fn can_skip_review(app: &App, healthy: &HealthyJobs, job: &StoredJob, pause: Millis, now: Time) -> bool {
+    if healthy.0.lock().get(&job.key).is_none_or(|last| last.revision != job.revision || now - last.time >= pause) {
         return false;
     }
+    let live = app.cache.read();
     // A stall shows only some minutes after its retries.
     let (fabric, lately) = (live.fabric(now), Span::new(now - 5 * MINUTE, Time(i64::MAX)));
     let hosts = job.job.run.nodes.iter().filter_map(|host| fabric.hosts.resolve(&host));
     let mut rises = hosts.flat_map(|host| live.seen.ports_of(host)).flat_map(|(_, port)| port.rises_in(lately));
-    !rises.any(|rise| matches!(rise.counter.signal(), Signal::Timeouts | Signal::Failures(..) | Signal::AllFailures(_)))
+    !rises.any(|rise| rise.counter.signal() == Signal::Timeouts || rise.counter.signal().is_failed_request())
 }
 
 /// Whether the stored diagnosis was made from counters and events that have since been deleted.

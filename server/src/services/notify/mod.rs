@@ -1,6 +1,7 @@
 //! Queues notifications of incidents in the outbox, and delivers them.
 
 mod outbox;
+mod status;
 #[cfg(test)]
 mod tests;
 
@@ -8,10 +9,12 @@ use std::sync::Arc;
 
 use fabricwatch_core::alerts::Incident;
 use fabricwatch_store::{OutboxMessage, Topic, WriteTransaction};
-pub use outbox::DeliveryTasks;
 
 use crate::receivers::{Notice, Receiver, Webhook, signature};
-use crate::services::App;
+use crate::services::{App, ServiceError, ServiceResult};
+
+pub use outbox::DeliveryTasks;
+pub use status::{ReceiverStatus, statuses};
 
 /// The receivers of the current settings file, followed by those of `--webhook`.
 pub fn receivers(app: &App) -> Vec<Arc<Receiver>> {
@@ -43,11 +46,16 @@ pub async fn enqueue(app: &App, writing: &mut WriteTransaction, incident: &Incid
 }
 
 /// Sends a test alert once, whatever the receiver's route, and returns its id in the delivery log.
-pub async fn send_test(app: &App, receiver: &Receiver) -> anyhow::Result<i64> {
+pub async fn send_test(app: &App, name: &str) -> ServiceResult<i64> {
+    let receiver = receivers(app).into_iter().find(|receiver| receiver.name == name);
+    let receiver = receiver.ok_or_else(|| ServiceError::not_found("there is no receiver of that name"))?;
     let now = app.clock.now();
     let notice = Notice::test(&receiver.name, &app.settings.external_url, now);
     let body = receiver.compose(&notice);
     let id = signature::message_id(&[&receiver.key, &fastrand::u64(..).to_string()]);
     let (_, receipt) = receiver.attempt(&id, &body, &app.clock).await;
-    app.store.record_sent(&receiver.message(Topic::Test, notice.annotation("summary"), &body, now), &receipt).await
+    Ok(app
+        .store
+        .record_sent(&receiver.message(Topic::Test, notice.annotation("summary"), &body, now), &receipt)
+        .await?)
 }

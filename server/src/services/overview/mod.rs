@@ -1,5 +1,7 @@
 //! What needs someone now, for the overview and for `GET /api/v1/status`.
 
+pub mod status;
+
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -3,11 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use fabricwatch_core::model::{Millis, Span, Time};
-use fabricwatch_core::telemetry::{Flow, FlowTotal, PortId};
+use fabricwatch_core::model::{DAY, HOUR, Millis, Span, Time};
+use fabricwatch_core::telemetry::{FLOW_BUCKET, Flow, FlowTotal, PortFlows, PortId};
 use fabricwatch_store::{FlowTally, Level, Ports, Run, Store};
 
 use crate::state::Cache;
+
+/// The most per-minute traffic buckets that one diagnosis loads, over all of its ports.
+const MOST_MINUTES: usize = 300_000;
 
 /// These ports' flows in each bucket that the window touches, by port and then by time.
 /// The buckets are the finest of which the window has at most about 360.
@@ -31,19 +34,66 @@ pub async fn flows_by(
         return Ok(Vec::new());
     }
     let run = kept(cache, Level::dividing(step), window).await?;
-    let width = run.level.width;
+    let totals = buckets(cache, ports, &[run]).await?;
+    Ok(totals.into_iter().map(|(port, bucket, total)| (port, bucket, total.sum)).collect())
+}
+
+/// As [`flows_by`], with each bucket's peak, and with only the window's own minutes in the first and last buckets.
+pub async fn totals_by(
+    cache: &Arc<Cache>,
+    ports: &BTreeSet<PortId>,
+    window: Span,
+    step: Millis,
+) -> anyhow::Result<PortFlows<FlowTotal>> {
+    let mut totals = PortFlows::default();
+    if !ports.is_empty() {
+        totals.extend(buckets(cache, ports, &runs(cache, Level::dividing(step), window).await?).await?);
+    }
+    Ok(totals)
+}
+
+/// A job's ports by the minute, without the minutes that have expired. If there are too many, the earlier part is by
+/// the hour, and the end of that part is returned too.
+pub async fn flows_of_job(
+    cache: &Arc<Cache>,
+    ports: &BTreeSet<PortId>,
+    window: Span,
+) -> anyhow::Result<(PortFlows, Option<Time>)> {
+    let (kept, mut flows) =
+        (Span::new(cache.store.read().await?.horizons().await?.minutes, Time(i64::MAX)), PortFlows::default());
+    let Some(window) = window.intersection(kept) else { return Ok((flows, None)) };
+    let fitting = (MOST_MINUTES / ports.len().max(1)) as Millis * FLOW_BUCKET;
+    let split = Some((window.to - fitting.max(HOUR / 2)).floor(HOUR)).filter(|split| *split > window.from);
+    if let Some(split) = split {
+        flows.extend(flows_by(cache, ports, Span::new(window.from, split - 1), HOUR).await?);
+    }
+    flows.extend(flows_by(cache, ports, Span::new(split.unwrap_or(window.from), window.to), FLOW_BUCKET).await?);
+    Ok((flows, split))
+}
+
+/// The buckets have the width of the coarsest of `runs`.
+async fn buckets(
+    cache: &Arc<Cache>,
+    ports: &BTreeSet<PortId>,
+    runs: &[Run],
+) -> anyhow::Result<Vec<(PortId, Span, FlowTotal)>> {
+    let width = runs.iter().map(|run| run.level.width).max().unwrap_or(FLOW_BUCKET);
     let empty = || Buckets { width, by_port: BTreeMap::new() };
-    let buckets = tally(cache, &cache.store, Ports::Only(Arc::new(ports.clone())), &[run], empty).await?;
-    let of_port = |(port, flows): (PortId, Vec<(Time, Flow)>)| {
-        flows.into_iter().map(move |(start, flow)| (port, Span::new(start, start + (width - 1)), flow))
+    let buckets = tally(cache, &cache.store, Ports::Only(Arc::new(ports.clone())), runs, empty).await?;
+    let of_port = |(port, totals): (PortId, Vec<(Time, FlowTotal)>)| {
+        totals.into_iter().map(move |(start, total)| (port, Span::new(start, start + (width - 1)), total))
     };
     Ok(buckets.by_port.into_iter().flat_map(of_port).collect())
 }
 
-/// Every port's total over the buckets that [`flows`] would give. Unmonitored ports are absent. A minute that a
+async fn runs(cache: &Arc<Cache>, coarsest: Level, window: Span) -> anyhow::Result<Vec<Run>> {
+    Ok(coarsest.covering(window, &cache.store.read().await?.horizons().await?, cache.clock.now()))
+}
+
+/// Every port's total over the minutes that the window touches. Unmonitored ports are absent. A minute that a
 /// checkpoint split counts as one peak only once both parts are rolled up.
 pub async fn flow_totals(cache: &Arc<Cache>, window: Span) -> anyhow::Result<HashMap<PortId, FlowTotal>> {
-    let runs = kept(cache, Level::for_window(window), window).await?.coarsened(cache.clock.now());
+    let runs = runs(cache, Level::dividing(DAY), window).await?;
     let ports = cache.read().seen.ports.len();
     // Even and odd ports are stored in separate rows, so two cores can share the work.
     let [even, odd] = [0, 1].map(|parity| {
@@ -64,15 +114,15 @@ async fn kept(cache: &Arc<Cache>, wanted: Level, window: Span) -> anyhow::Result
 struct Buckets {
     width: Millis,
     /// Oldest first.
-    by_port: BTreeMap<PortId, Vec<(Time, Flow)>>,
+    by_port: BTreeMap<PortId, Vec<(Time, FlowTotal)>>,
 }
 
 impl FlowTally for Buckets {
     fn add(&mut self, port: PortId, start: Time, total: FlowTotal) {
         let (flows, start) = (self.by_port.entry(port).or_default(), start.floor(self.width));
         match flows.binary_search_by_key(&start, |(start, _)| *start) {
-            Ok(held) => flows[held].1 += total.sum,
-            Err(place) => flows.insert(place, (start, total.sum)),
+            Ok(held) => flows[held].1 += total,
+            Err(place) => flows.insert(place, (start, total)),
         }
     }
 }

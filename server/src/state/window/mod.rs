@@ -2,27 +2,27 @@
 
 mod flows;
 mod gauges;
+mod ports;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use fabricwatch_core::links::Fabric;
 use fabricwatch_core::model::{HOUR, Millis, SECOND, Span, Time};
-pub use fabricwatch_core::telemetry::FlowTotal;
-use fabricwatch_core::telemetry::{FLOW_BUCKET, Observations, PortId};
+use fabricwatch_core::telemetry::Observations;
 use fabricwatch_core::topology::{Cabling, Routes};
-pub use flows::{flow_totals, flows, flows_by};
-pub use gauges::gauge_peaks;
 use tokio::task::spawn_blocking;
 
 use crate::state::{Cache, cut};
 
+pub use fabricwatch_core::telemetry::FlowTotal;
+pub use flows::{flow_totals, flows, flows_by, flows_of_job, totals_by};
+pub use gauges::gauge_peaks;
+pub use ports::{COARSEST_GRAIN, of_ports};
+
 /// A window that ends this close to now counts as the present: a page reads the clock just before it loads.
 const MOMENT: Millis = 2 * SECOND;
-/// The most per-minute traffic buckets that one diagnosis loads, over all of its ports.
-const MOST_MINUTES: usize = 300_000;
 
 /// The fabric as it was at the end of a window, and what was seen of it in that window and perhaps beyond.
 #[derive(Clone)]
@@ -93,31 +93,6 @@ impl FabricWindow {
             FabricWindow { fabric: Arc::new(expectations.applied_to(fabric, &seen, time)), seen }
         };
         Ok(spawn_blocking(build).await?)
-    }
-
-    /// Adds these ports' traffic and congestion by the minute; loading it for all ports would be too much. Expired
-    /// minutes are left out. If there are too many, the earlier part is loaded by the hour, and the end of that part
-    /// is returned.
-    pub async fn add_flows(
-        &mut self,
-        cache: &Arc<Cache>,
-        ports: &BTreeSet<PortId>,
-        window: Span,
-    ) -> anyhow::Result<Option<Time>> {
-        let kept = Span::new(cache.store.read().await?.horizons().await?.minutes, Time(i64::MAX));
-        let Some(window) = window.intersection(kept) else { return Ok(None) };
-        let fitting = (MOST_MINUTES / ports.len().max(1)) as Millis * FLOW_BUCKET;
-        let split = Some((window.to - fitting.max(HOUR / 2)).floor(HOUR)).filter(|split| *split > window.from);
-        let hours = split.map(|split| (Span::new(window.from, split - 1), HOUR));
-        for (part, step) in hours.into_iter().chain([(Span::new(split.unwrap_or(window.from), window.to), FLOW_BUCKET)])
-        {
-            let flows = flows_by(cache, ports, part, step).await?;
-            let seen = Arc::make_mut(&mut self.seen);
-            for (port, bucket, flow) in flows {
-                seen.ports.entry(port).and_modify(|history| history.flows.push((bucket, flow)));
-            }
-        }
-        Ok(split)
     }
 }
 

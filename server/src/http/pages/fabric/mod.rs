@@ -2,33 +2,36 @@
 
 mod blocks;
 mod job_links;
-pub(super) mod layer_reader;
+
 mod switches;
 mod tiers;
 
 use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use axum::extract::State;
 use axum::response::Html;
 use blocks::{Blocks, LOOSE};
+use fabricwatch_core::links::heatmap::{Cell, Layer};
 use fabricwatch_core::links::{Layout, Link, LinkIndex};
 use fabricwatch_core::model::{HOUR, Health, Job, MINUTE, Millis, Span};
+use fabricwatch_core::telemetry::PortId;
 use fabricwatch_web::{
-    ActiveFilter, Cell, Drawing, FabricPage, Finding, Frame, Grid, Heatmap, Layer, Paging, Range, View, short_name,
+    ActiveFilter, Drawing, FabricPage, Finding, Frame, Grid, Heatmap, Paging, Range, View, short_name,
 };
-use layer_reader::LayerReader;
 use serde::Deserialize;
 use tokio::runtime::Handle;
 
-use super::links_in_range::{self, LinksInRange};
-use super::render;
-use super::request::{self, PageRequest};
+use super::links_in_range::LinksInRange;
+use super::request::PageRequest;
+use super::{links_in_range, render, request};
 use crate::http::extract::Query;
-use crate::http::{self, HttpError, HttpResult};
+use crate::http::{HttpError, HttpResult};
 use crate::services::App;
-use crate::services::jobs::Choice;
-use crate::state::window::FabricWindow;
+use crate::services::jobs::{Choice, require};
+use crate::state::window;
+use crate::state::window::FlowTotal;
 
 const LINKS_PER_PAGE: usize = 50;
 /// Large enough for all of a switch's links to fit on one page.
@@ -54,7 +57,7 @@ pub async fn show(
     Query(choice): Query<Choice>,
 ) -> HttpResult<Html<String>> {
     let job = match frame.parameter("job") {
-        Some(id) => Some(http::api::jobs::find(&app, id.trim(), &choice).await?.job),
+        Some(id) => Some(require(&app.store, id.trim(), &choice).await?.job),
         None => None,
     };
     if let Some(job) = job.as_ref().filter(|_| ["range", "from", "to"].iter().all(|key| frame.parameter(key).is_none()))
@@ -68,40 +71,50 @@ pub async fn show(
             frame.over(if is_recent { Range::Last((span.length() / MINUTE + 1) * MINUTE) } else { Range::Fixed(span) });
     }
     let span = request::range(&frame, "1h")?.span(frame.now);
-    // A day of a large fabric's traffic is read several times faster by the hour.
-    let finest = if wanted.layer.is_flow() && span.length() > 12 * HOUR { HOUR } else { links_in_range::FINEST_COLUMN };
-    let grid = Grid::covering(span, finest);
-    let covered = Span::new(grid.span().from, span.to);
-    let (gauge, fabric_window) =
-        tokio::try_join!(LayerReader::load(&app, wanted.layer, covered), FabricWindow::load(&app.cache, grid.span()))?;
-    let reader = app.clone();
-    LinksInRange::on(&app, fabric_window, grid, span, frame.now, move |survey| {
-        render(&Request { app: &reader, survey, frame, wanted, job, gauge }.page()?)
+    // A day of a large fabric's traffic is read several times faster from a whole hour on.
+    let grid = match wanted.layer.is_flow() && span.length() > 12 * HOUR {
+        true => Grid::covering(Span::new(span.from.floor(HOUR), span.to), HOUR),
+        false => Grid::covering(span, links_in_range::FINEST_COLUMN),
+    };
+    let (cache, layer) = (app.cache.clone(), wanted.layer);
+    // The totals load while the links are judged.
+    let totals = layer.is_flow().then(|| tokio::spawn(async move { window::flow_totals(&cache, grid.range()).await }));
+    let cache = app.cache.clone();
+    LinksInRange::with(&app, grid, frame.now, move |shown_links| {
+        let counting =
+            cache.read().counting(shown_links.links().flat_map(Link::port_ids), |signal| layer.needs(signal));
+        let totals = totals.map(|task| Handle::current().block_on(task)).transpose()?.transpose()?.unwrap_or_default();
+        render(&Request { shown_links, frame, wanted, job, counting, totals }.page()?)
     })
     .await?
 }
 
 struct Request<'a> {
-    app: &'a App,
-    survey: &'a LinksInRange,
+    shown_links: &'a LinksInRange,
     frame: Frame,
     wanted: Wanted,
     job: Option<Job>,
-    gauge: LayerReader,
+    counting: HashSet<PortId>,
+    totals: HashMap<PortId, FlowTotal>,
 }
 
 impl Request<'_> {
     fn page(&self) -> HttpResult<FabricPage> {
-        let Request { survey, frame, wanted: Wanted { view, layer, health, .. }, .. } = self;
-        let fabric = &*survey.fabric_window.fabric;
+        let Request { shown_links, frame, wanted: Wanted { view, layer, health, .. }, .. } = self;
+        let fabric = &*shown_links.fabric_window.fabric;
         let layout = Layout::of(fabric);
         let blocks = Blocks::of(fabric, &layout);
         let (narrowed, narrowings) = self.narrow(&blocks)?;
         let links = || narrowed.iter().map(|at| &fabric.links[*at]);
         let mut cells = vec![None; fabric.links.len()];
         for (at, link) in narrowed.iter().zip(links()) {
-            if health.is_none_or(|health| health == survey.health_now(link)) {
-                let cell = self.gauge.sum_up(survey, link);
+            if health.is_none_or(|health| health == shown_links.health(link)) {
+                let cell = shown_links.cells(*layer, &self.counting).summary(
+                    link,
+                    shown_links.grid.range(),
+                    shown_links.health(link),
+                    &self.totals,
+                );
                 cells[*at] = (*layer != Layer::Qp || link.host().is_some() || cell.is_bad()).then_some(cell);
             }
         }
@@ -112,19 +125,19 @@ impl Request<'_> {
             View::Tiers => Drawing::Tiers(tiers::map(frame, *layer, fabric, &blocks, &cells)),
         };
         let trunks = || links().filter(|link| link.switches().count() == 2);
-        let is_simulated = survey.is_simulated() || self.job.as_ref().is_some_and(|job| job.run.simulated);
+        let is_simulated = shown_links.is_simulated() || self.job.as_ref().is_some_and(|job| job.run.simulated);
         Ok(FabricPage {
             frame: Frame { simulated: is_simulated, ..frame.clone() },
             range: request::range(frame, "1h")?,
             layer: *layer,
             health: *health,
-            links: links().map(|link| survey.health_now(link)).collect(),
-            all_links: survey.links().count(),
+            links: links().map(|link| shown_links.health(link)).collect(),
+            all_links: shown_links.links().count(),
             hosts: Layout::hosts(fabric),
             narrowings,
             findings: self.findings(links()),
-            is_unwatched: !links().any(links_in_range::is_watched),
-            lacks_sweep: trunks().next().is_some() && !trunks().any(links_in_range::is_watched),
+            is_unwatched: !links().any(Link::is_watched),
+            lacks_sweep: trunks().next().is_some() && !trunks().any(Link::is_watched),
             drawing,
             layout,
         })
@@ -132,8 +145,8 @@ impl Request<'_> {
 
     /// The links that match the URL's job, switch and bundle filters, whatever their health.
     fn narrow(&self, blocks: &Blocks) -> HttpResult<(Vec<LinkIndex>, Vec<ActiveFilter>)> {
-        let (frame, fabric) = (&self.frame, &*self.survey.fabric_window.fabric);
-        let mut links: Vec<_> = (0..fabric.links.len()).filter(|at| self.survey.shows(&fabric.links[*at])).collect();
+        let (frame, fabric) = (&self.frame, &*self.shown_links.fabric_window.fabric);
+        let mut links: Vec<_> = (0..fabric.links.len()).filter(|at| !fabric.links[*at].remarks.retired).collect();
         let mut narrowings = Vec::new();
         if let Some(job) = &self.job {
             let (used, note) = job_links::of(fabric, job);
@@ -169,32 +182,30 @@ impl Request<'_> {
     }
 
     fn by_time(&self, cells: &[Option<Cell>]) -> HttpResult<Drawing> {
-        let Request { survey, frame, gauge, .. } = self;
+        let Request { shown_links, frame, .. } = self;
         let shown =
-            survey.fabric_window.fabric.links.iter().zip(cells).filter_map(|(link, cell)| Some((link, (*cell)?)));
+            shown_links.fabric_window.fabric.links.iter().zip(cells).filter_map(|(link, cell)| Some((link, (*cell)?)));
         let per_page = if frame.parameter("switch").is_some() { LINKS_PER_SWITCH_PAGE } else { LINKS_PER_PAGE };
         let paging = Paging::new(self.wanted.page.unwrap_or(1), per_page, shown.clone().count());
         let rows = paging.rows();
         let links = if self.wanted.layer == Layer::Errors {
-            survey.worst_first(shown.map(|(link, _)| link), rows.end)
+            shown_links.worst_first(shown.map(|(link, _)| link), rows.end)
         } else {
-            let rank = |link, cell: Cell| (!cell.is_bad() && !links_in_range::is_watched(link), Reverse(cell.weight()));
+            let rank = |link: &Link, cell: Cell| (!cell.is_bad() && !link.is_watched(), Reverse(cell.weight()));
             links_in_range::first(shown.map(|(link, cell)| (rank(link, cell), link)).collect(), rows.end)
         };
-        let links = &links[rows];
-        let flows = Handle::current().block_on(gauge.flows(self.app, survey, links))?;
-        let heatmap = survey.heatmap_of(frame, self.wanted.layer, links, |link| gauge.row(survey, link, &flows));
-        let run = self.job.as_ref().and_then(|job| job.run.span(frame.now).intersection(survey.grid.span()));
+        let heatmap = shown_links.heatmap(frame, self.wanted.layer, &links[rows])?;
+        let run = self.job.as_ref().and_then(|job| job.run.span(frame.now).intersection(shown_links.grid.span()));
         Ok(Drawing::Time(Heatmap { run, ..heatmap }, paging))
     }
 
     fn findings<'a>(&self, links: impl Iterator<Item = &'a Link>) -> Vec<Finding> {
-        let survey = self.survey;
-        let faulty = links.filter(|link| matches!(survey.health_then(link), Some(Health::Down | Health::Degraded)));
+        let shown_links = self.shown_links;
+        let faulty = links.filter(|link| shown_links.health(link) < Health::Unobserved);
         let finding = |link: &Link| {
-            let (health, reason) = survey.judgement(link)?;
+            let (health, reason) = (shown_links.health(link), shown_links.reasons(link)?);
             Some(Finding { id: link.id, name: link.name(), health, reason })
         };
-        survey.worst_first(faulty, MOST_FINDINGS).into_iter().filter_map(finding).collect()
+        shown_links.worst_first(faulty, MOST_FINDINGS).into_iter().filter_map(finding).collect()
     }
 }

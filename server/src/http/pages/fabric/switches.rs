@@ -1,11 +1,10 @@
 //! The view of switches by port.
 
+use fabricwatch_core::links::heatmap::{Cell, Layer};
 use std::cmp::Reverse;
 
 use fabricwatch_core::links::{Fabric, Layout, LinkIndex, Switch};
-use fabricwatch_web::{
-    Cell, ChassisGroup, FaultySwitch, Frame, Layer, Port, PortMap, Section, SwitchRow, short_name, switch_label,
-};
+use fabricwatch_web::{ChassisGroup, FaultySwitch, Frame, Port, PortMap, Section, SwitchRow, short_name, switch_label};
 
 use super::{blocks, tiers};
 
@@ -50,7 +49,7 @@ pub fn map(frame: &Frame, layer: Layer, fabric: &Fabric, layout: &Layout, cells:
 fn linked(cells: &[Option<Cell>]) -> Vec<bool> {
     let mut shown: Vec<(LinkIndex, Cell)> = (0..).zip(cells).filter_map(|(at, cell)| Some((at, (*cell)?))).collect();
     if shown.len() > MOST_LINKED {
-        shown.retain(|(_, cell)| cell.is_bad() || *cell == Cell::Blind);
+        shown.retain(|(_, cell)| cell.is_bad() || *cell == Cell::NoCounters);
         shown.sort_by_key(|(_, cell)| Reverse(cell.weight()));
     }
     let mut is_linked = vec![false; cells.len()];

@@ -1,7 +1,8 @@
 //! The view of the fabric in tiers.
 
+use fabricwatch_core::links::heatmap::{Cell, Layer};
 use fabricwatch_core::links::{Fabric, Switch};
-use fabricwatch_web::{Block, Bundle, Cell, Chip, ChipGroup, Frame, Layer, TierMap};
+use fabricwatch_web::{Block, Bundle, Chip, ChipGroup, Frame, TierMap};
 
 use super::blocks::{self, Blocks, LOOSE, Reach};
 

@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use fabricwatch_core::links::LinkEnd;
-use fabricwatch_core::model::{Gauge, MINUTE, Millis, Signal, Span, Time};
-use fabricwatch_core::telemetry::{Flow, PortHistory, PortId, PortVersion};
+use fabricwatch_core::model::{Counter, Gauge, Millis, Signal, Span};
+use fabricwatch_core::telemetry::{Flow, FlowTotal, PortFlows, PortHistory, PortId, PortVersion};
 use fabricwatch_core::topology::NodeKind;
 use fabricwatch_web::{Chart, ChartRow, Place, Series, Unit};
 
@@ -44,7 +44,8 @@ const CONGESTION: [(&str, Unit, &[Measure]); 3] = [
 
 pub struct Readings<'a> {
     selection: &'a LinkSelection,
-    flows: HashMap<PortId, Vec<Flow>>,
+    columns: Vec<Span>,
+    flows: PortFlows<FlowTotal>,
     /// For each of [`Gauge::ALL`], each port's buckets with their highest readings.
     gauges: Vec<HashMap<PortId, Vec<(Span, f32)>>>,
     counted: HashSet<(PortId, Signal)>,
@@ -53,28 +54,20 @@ pub struct Readings<'a> {
 impl<'a> Readings<'a> {
     pub async fn load(app: &App, selection: &'a LinkSelection, ends: &[&LinkEnd]) -> anyhow::Result<Readings<'a>> {
         let (ports, grid) = (ends.iter().flat_map(|end| &end.watchers).copied().collect(), selection.grid);
-        let mut flows: HashMap<PortId, Vec<Flow>> = HashMap::new();
-        for (port, bucket, flow) in crate::state::window::flows_by(&app.cache, &ports, grid.span(), grid.step()).await?
-        {
-            // An old bucket may be wider than a column, and gives its rate to each.
-            let starts = (bucket.from.0..=bucket.to.0).step_by(grid.step().max(MINUTE) as usize);
-            for column in starts.filter_map(|start| grid.column_at(Time(start))) {
-                flows.entry(port).or_insert_with(|| vec![Flow::default(); grid.columns().count()])[column] += flow;
-            }
-        }
+        let flows = crate::state::window::totals_by(&app.cache, &ports, grid.range(), grid.step()).await?;
         let mut gauges = Vec::new();
         // Only adapters have gauges, and a switch's page would read them in vain for every port.
         let adapters =
             ends.iter().filter(|end| end.kind == NodeKind::Adapter).flat_map(|end| &end.watchers).copied().collect();
         for gauge in Gauge::ALL {
-            gauges.push(gauge_peaks(&app.cache, gauge, &adapters, grid.span(), grid.step()).await?);
+            gauges.push(gauge_peaks(&app.cache, gauge, &adapters, grid.range(), grid.step()).await?);
         }
         let (live, mut counted) = (app.cache.read(), HashSet::new());
         for (port, latest) in ports.iter().filter_map(|port| Some((*port, live.latest.get(port)?))) {
             let counting = latest.values().filter(|(counter, value)| !counter.is_saturated(*value));
             counted.extend(counting.map(|(counter, _)| (port, counter.signal())));
         }
-        Ok(Readings { selection, flows, gauges, counted })
+        Ok(Readings { selection, columns: grid.measured(), flows, gauges, counted })
     }
 
     /// Traffic and errors add up over several ends, and congestion is that of the worst.
@@ -89,7 +82,8 @@ impl<'a> Readings<'a> {
             let series = |(name, signal, amount): &Measure| Series {
                 name,
                 is_marks: false,
-                values: self.joined(ends, join, |id, port| self.rates(id, port, *signal, *amount)),
+                values: self.joined(ends, join, |id, _| self.rates(id, *signal, *amount)),
+                highest: self.highest(ends, *amount),
             };
             measures.iter().map(series).filter(Series::is_measured).collect()
         };
@@ -110,15 +104,19 @@ impl<'a> Readings<'a> {
         let counts = |name, wanted: fn(Signal) -> bool| Series {
             name,
             is_marks: wanted(Signal::LinkDowns),
-            values: self.joined(ends, sum, |id, port| self.counts(id, port, wanted)),
+            values: ends
+                .iter()
+                .map(|end| self.counts(end, wanted))
+                .fold(vec![None; self.columns.len()], |all, values| merged(all, values, sum)),
+            highest: None,
         };
         let errors =
-            [counts("Damage", Signal::is_link_error), counts("Link downs", |signal| signal == Signal::LinkDowns)];
+            [counts("Link errors", Signal::is_link_error), counts("Link downs", |signal| signal == Signal::LinkDowns)];
         charts.push(chart("Errors", Unit::Count, errors.into_iter().filter(Series::is_measured).collect()));
         for (gauge, peaks) in Gauge::ALL.iter().zip(&self.gauges) {
             let values =
                 self.joined(ends, f64::max, |id, port| self.peaks(port, peaks.get(&id).map_or(&[], Vec::as_slice)));
-            let series = Series { name: "Highest", is_marks: false, values };
+            let series = Series { name: "Highest", is_marks: false, values, highest: None };
             charts.extend(series.is_measured().then(|| chart(gauge.title, Unit::Gauge(gauge.unit), vec![series])));
         }
         ChartRow { place, is_watched: ends.iter().any(|end| !end.watchers.is_empty()), charts }
@@ -131,7 +129,7 @@ impl<'a> Readings<'a> {
         join: fn(f64, f64) -> f64,
         of: impl Fn(PortId, &PortHistory) -> Values,
     ) -> Values {
-        let nothing = || vec![None; self.selection.grid.columns().count()];
+        let nothing = || vec![None; self.columns.len()];
         let of_end = |end: &&LinkEnd| {
             let each = end.watchers.iter().filter_map(|id| Some(of(*id, self.selection.seen.ports.get(id)?)));
             each.fold(nothing(), |all, values| merged(all, values, f64::max))
@@ -149,48 +147,52 @@ impl<'a> Readings<'a> {
     /// A bucket can be wider than a column, and gives its peak only to the columns in which the port was watched.
     fn peaks(&self, port: &PortHistory, buckets: &[(Span, f32)]) -> Values {
         let peak = |column: Span| {
-            let inside = buckets.iter().filter(|(bucket, _)| bucket.overlaps(column.widened(0, -1)));
+            let inside = buckets.iter().filter(|(bucket, _)| bucket.overlaps(column));
             inside
                 .map(|(_, peak)| f64::from(*peak))
                 .reduce(f64::max)
                 .filter(|_| self.watched(port, column, |_| true) > 0)
         };
-        self.selection.grid.columns().map(peak).collect()
+        self.columns.iter().copied().map(peak).collect()
     }
 
-    fn rates(&self, id: PortId, port: &PortHistory, signal: Signal, amount: fn(&Flow) -> f64) -> Values {
-        let rate = |(index, column): (usize, Span)| {
-            let flow = self.flows.get(&id).map(|flows| flows[index]).unwrap_or_default();
-            let watched =
-                (self.watched(port, column, |version| version.reads_counters) as f64).max(flow.watched_ms as f64);
-            let is_measured = watched > 0.0 && (amount(&flow) > 0.0 || self.counted.contains(&(id, signal)));
-            is_measured.then(|| amount(&flow) * 1000.0 / watched)
+    /// Each column's mean rate. A column with no stored traffic is a gap, even if the port's errors were watched.
+    fn rates(&self, id: PortId, signal: Signal, amount: fn(&Flow) -> f64) -> Values {
+        let rate = |column: &Span| {
+            let flow = self.flows.total(id, *column).sum;
+            let is_measured = flow.watched_ms > 0 && (amount(&flow) > 0.0 || self.counted.contains(&(id, signal)));
+            is_measured.then(|| amount(&flow) * 1000.0 / flow.watched_ms as f64)
         };
-        self.selection.grid.columns().enumerate().map(rate).collect()
+        self.columns.iter().map(rate).collect()
     }
 
-    /// The errors in each column. A column is zero only if none of these counters was saturated, and `None` otherwise.
-    fn counts(&self, id: PortId, port: &PortHistory, wanted: fn(Signal) -> bool) -> Values {
-        let grid = self.selection.grid;
-        let is_stuck =
-            |name: &String| fabricwatch_core::model::Counter::named(name).is_some_and(|it| wanted(it.signal()));
-        let has_counter = self.counted.iter().any(|(port, signal)| *port == id && wanted(*signal));
-        let is_able = |version: &PortVersion| version.reads_counters && !version.saturated.iter().any(is_stuck);
-        let mut values: Values = grid
-            .columns()
-            .map(|column| (has_counter && self.watched(port, column, is_able) > 0).then_some(0.0))
-            .collect();
+    /// The highest rate of any one of these ends in any minute.
+    fn highest(&self, ends: &[&LinkEnd], amount: fn(&Flow) -> f64) -> Option<f64> {
+        let buckets = ends.iter().flat_map(|end| &end.watchers).flat_map(|id| self.flows.of(*id));
+        let peaks = buckets.map(|(_, total)| total.with_peak_at_least_mean().peak).filter(|peak| peak.watched_ms > 0);
+        peaks.map(|peak| amount(&peak) * 1000.0 / peak.watched_ms as f64).reduce(f64::max)
+    }
+
+    /// The errors in each column. It is zero only where a counter of them was read and none was saturated.
+    fn counts(&self, end: &LinkEnd, wanted: fn(Signal) -> bool) -> Values {
+        let LinkSelection { fabric, seen, .. } = self.selection;
+        let is_saturated = |name: &String| Counter::named(name).is_some_and(|it| wanted(it.signal()));
+        let is_able = |version: &PortVersion| version.reads_counters && !version.saturated.iter().any(is_saturated);
+        let has_counter =
+            |port: &&PortHistory| self.counted.iter().any(|(id, signal)| *id == port.id && wanted(*signal));
+        let counting: Vec<_> = end.ports(seen).filter(has_counter).collect();
         // A restart's errors are not in the link's total. Its link downs are drawn, since they explain the gap.
-        let fabric = &self.selection.fabric;
-        let link = fabric.link_of_port(id).filter(|_| !wanted(Signal::LinkDowns));
-        let excused = link.map(|link| fabric.links[link].host_off(&self.selection.seen)).unwrap_or_default();
-        let rises = port.rises_in(grid.span()).filter(|rise| wanted(rise.counter.signal()));
-        for rise in rises.filter(|rise| excused.within(rise.span).next().is_none()) {
-            if let Some(column) = grid.column_at(rise.span.to) {
-                *values[column].get_or_insert(0.0) += rise.amount as f64;
-            }
-        }
-        values
+        let link = end.watchers.first().and_then(|id| fabric.link_of_port(*id)).filter(|_| !wanted(Signal::LinkDowns));
+        let excused = link.map(|link| fabric.links[link].host_off(seen)).unwrap_or_default();
+        let count = |&column: &Span| {
+            let rises = end.rises_read_in(seen, column).into_iter().filter(|rise| wanted(rise.counter.signal()));
+            let counted =
+                rises.filter(|rise| excused.within(rise.span).next().is_none()).map(|rise| rise.amount as f64);
+            counted
+                .reduce(sum)
+                .or_else(|| counting.iter().any(|port| self.watched(port, column, is_able) > 0).then_some(0.0))
+        };
+        self.columns.iter().map(count).collect()
     }
 }
 

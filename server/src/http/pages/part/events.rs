@@ -24,16 +24,15 @@ pub(super) fn of(selection: &LinkSelection, subject: &Subject, tasks: &TaskLabel
         for pair in port.versions.windows(2) {
             changes(&pair[0], &pair[1]).for_each(|(text, is_trouble)| note(pair[1].time, &place, text, is_trouble));
         }
-        // An agent and a sweeper count the same errors.
-        let is_first = selection.end_of(*id).is_none_or(|end| end.watchers.first() == Some(id));
-        let first = selection.end_of(*id).and_then(|end| end.ports(&selection.seen).next());
-        for spell in merged_rises(port, selection) {
-            let is_told = |first: &PortHistory| first.rises_in(spell.span).any(|rise| rise.counter == spell.counter);
-            if is_first || !first.is_some_and(is_told) {
-                let over = fabricwatch_core::model::describe_duration(spell.span.length());
-                let text = format!("{} rose by {} in {over}", spell.counter, spell.amount);
-                note(spell.span.to, &place, text, spell.counter.signal().is_link_error_or_down());
-            }
+        let rises = match selection.end_of(*id) {
+            Some(end) if end.watchers.first() == Some(id) => end.rises_read_in(&selection.seen, selection.grid.range()),
+            Some(_) => Vec::new(),
+            None => port.rises_read_in(selection.grid.range()).to_vec(),
+        };
+        for Rise { counter, span, amount } in merged_rises(&rises) {
+            let text =
+                format!("{counter} rose by {amount} in {}", fabricwatch_core::model::describe_duration(span.length()));
+            note(span.to, &place, text, counter.signal().is_link_error_or_down());
         }
     }
     for (host, agent) in &selection.seen.reporters {
@@ -55,9 +54,9 @@ pub(super) fn of(selection: &LinkSelection, subject: &Subject, tasks: &TaskLabel
     Capped::of(all, MOST)
 }
 
-fn merged_rises(port: &PortHistory, selection: &LinkSelection) -> Vec<Rise> {
+fn merged_rises(rises: &[Rise]) -> Vec<Rise> {
     let mut by_counter: BTreeMap<Counter, Vec<Rise>> = BTreeMap::new();
-    for rise in port.rises_in(selection.span) {
+    for rise in rises {
         let merged_rises = by_counter.entry(rise.counter).or_default();
         match merged_rises.last_mut().filter(|last| rise.span.from - last.span.to <= MERGE_GAP) {
             Some(last) => {

@@ -19,12 +19,13 @@ pub use selection::LinkSelection;
 
 use super::render;
 use super::request::{PageRequest, range};
-use crate::http::api::cables;
 use crate::http::extract::Id;
 use crate::http::{HttpError, HttpResult};
 use crate::services::App;
+use crate::services::cables::records;
 use crate::services::cables::{Worklist, current_fabric};
 
+const MOST_HEATMAP_ROWS: usize = 64;
 const DEFAULT_RANGE: &str = "24h";
 /// More would make the page heavy. Each link's own page has the rest.
 const MOST_CHARTED_PORTS: usize = 12;
@@ -63,7 +64,7 @@ pub async fn link(
     PageRequest(frame): PageRequest,
     Id(asked): Id,
 ) -> HttpResult<Html<String>> {
-    let (id, fabric) = (cables::find(&app, &asked).await?, current_fabric(&app).await?);
+    let (id, fabric) = (records::find(&app, &asked).await?, current_fabric(&app).await?);
     let index = fabric.links.iter().position(|link| link.id == id);
     let index = index.ok_or_else(|| HttpError::not_found("this link has left the fabric"))?;
     let link = &fabric.links[index];
@@ -143,7 +144,7 @@ async fn page(
         Subject::Host(host) => app.cache.read().seen.ports_of(host).map(|(id, _)| id).collect(),
         _ => Vec::new(),
     };
-    let sight = LinkSelection::load(app, fabric.clone(), links, unlinked, range.span(now)).await?;
+    let selection = LinkSelection::load(app, fabric.clone(), links, unlinked, range.span(now)).await?;
     let line = |index: &usize| {
         let (link, own) = (&fabric.links[*index], own_end(*index));
         let judged = health(link, &app.cache.read().seen, now, &app.config().thresholds);
@@ -157,9 +158,9 @@ async fn page(
             is_retired: link.remarks.retired,
         }
     };
-    let lines = sight.indices.iter().map(line).collect();
-    let ends: Vec<&LinkEnd> = sight.links().flat_map(|link| &link.ends).filter(|end| subject.has(end)).collect();
-    let readings = charts::Readings::load(app, &sight, &ends).await?;
+    let lines = selection.indices.iter().map(line).collect();
+    let ends: Vec<&LinkEnd> = selection.links().flat_map(|link| &link.ends).filter(|end| subject.has(end)).collect();
+    let readings = charts::Readings::load(app, &selection, &ends).await?;
     let charts = match subject {
         Subject::Switch(_) => vec![readings.row(Place { name: "All its ports".into(), url: None }, &ends)],
         _ => {
@@ -167,12 +168,12 @@ async fn page(
             ends.iter().take(MOST_CHARTED_PORTS).map(row).collect()
         }
     };
-    let jobs = jobs::crossing(app, &sight, subject).await?;
-    let events = sight.seen.reporters.values().flat_map(|agent| agent.events_in(sight.span));
+    let jobs = jobs::crossing(app, &selection, subject).await?;
+    let events = selection.seen.reporters.values().flat_map(|agent| agent.events_in(selection.span));
     let ids = events.filter_map(|event| event.job.clone()).collect();
     let tasks = app.store.task_labels(ids).await?;
-    let is_simulated = sight.is_simulated() || jobs.rows.iter().any(|row| row.job.run.simulated);
-    let heatmap = sight.heatmap(app, &frame, true).await?;
+    let is_simulated = selection.is_simulated() || jobs.rows.iter().any(|row| row.job.run.simulated);
+    let heatmap = selection.heatmap(app, &frame, Some(MOST_HEATMAP_ROWS)).await?;
     let live = app.cache.read();
     Ok(PartPage {
         kind: "",
@@ -183,11 +184,11 @@ async fn page(
         uncharted: if matches!(subject, Subject::Host(_)) { ends.len() - charts.len() } else { 0 },
         charts,
         heatmap,
-        happenings: events::of(&sight, subject, &tasks),
+        events: events::of(&selection, subject, &tasks),
         jobs,
-        oddities: setup::oddities(&live, &sight, subject, now),
-        stuck: setup::stuck_counters(&live, &sight),
-        sources: setup::sources(&live.seen, &sight, subject, now),
+        unusual: setup::unusual(&live, &selection, subject, now),
+        saturated: setup::saturated_counters(&live, &selection),
+        sources: setup::sources(&live.seen, &selection, subject, now),
         frame: Frame { simulated: is_simulated, ..frame },
         range,
     })

@@ -3,20 +3,17 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use fabricwatch_core::links::heatmap::Layer;
 use fabricwatch_core::links::{Fabric, Link, LinkEnd, LinkIndex};
 use fabricwatch_core::model::{HOUR, MINUTE, Span};
 use fabricwatch_core::telemetry::{Observations, PortId};
-use fabricwatch_web::{Frame, Grid, Heatmap, Layer};
-use tokio::runtime::Handle;
+use fabricwatch_web::{Frame, Grid, Heatmap};
 
-use crate::http::pages::fabric::layer_reader::LayerReader;
-use crate::http::pages::links_in_range::LinksInRange;
+use crate::http::pages::links_in_range::{FINEST_COLUMN, LinksInRange};
 use crate::http::{HttpError, HttpResult};
 use crate::services::App;
-use crate::services::cables::{COARSEST_GRAIN, ports_of, seen_at};
-use crate::state::window::FabricWindow;
-
-const MOST_HEATMAP_ROWS: usize = 64;
+use crate::state::window;
+use crate::state::window::{COARSEST_GRAIN, FabricWindow};
 
 pub struct LinkSelection {
     pub fabric: Arc<Fabric>,
@@ -37,10 +34,9 @@ impl LinkSelection {
         others: Vec<PortId>,
         span: Span,
     ) -> HttpResult<LinkSelection> {
-        let (mut ports, grid) =
-            (ports_of(indices.iter().map(|index| &fabric.links[*index])), Grid::covering(span, MINUTE));
-        ports.extend(others);
-        let seen = seen_at(app, &ports, grid.span(), Grid::covering(span, 1).step().min(COARSEST_GRAIN)).await?.into();
+        let ports = indices.iter().flat_map(|index| fabric.links[*index].port_ids()).chain(others).collect();
+        let (grid, grain) = (Grid::covering(span, MINUTE), Grid::covering(span, 1).step().min(COARSEST_GRAIN));
+        let seen = window::of_ports(&app.cache, &ports, span, grain).await?.into();
         Ok(LinkSelection { fabric, indices, ports, seen, span, grid })
     }
 
@@ -74,18 +70,20 @@ impl LinkSelection {
         self.end_of(port).map(|end| end.end.to_string()).or_else(as_watched).unwrap_or_default()
     }
 
-    pub async fn heatmap(&self, app: &Arc<App>, frame: &Frame, is_worst_first: bool) -> HttpResult<Heatmap> {
+    /// The heatmap of the `worst` few links, or else of all in their order.
+    pub async fn heatmap(&self, app: &Arc<App>, frame: &Frame, worst: Option<usize>) -> HttpResult<Heatmap> {
         let (fabric_window, indices) =
             (FabricWindow { fabric: self.fabric.clone(), seen: self.seen.clone() }, self.indices.clone());
         let named = |name: &str| serde_json::from_value::<Layer>(name.into()).map_err(HttpError::bad_request);
         let layer = frame.parameter("layer").map(named).transpose()?.unwrap_or_default();
-        let (reader, frame) = (app.clone(), frame.clone());
-        LinksInRange::of(app, fabric_window, self.span, frame.now, move |survey| {
-            let links = indices.iter().map(|index| &survey.fabric_window.fabric.links[*index]);
-            let links = if is_worst_first { survey.worst_first(links, MOST_HEATMAP_ROWS) } else { links.collect() };
-            let gauge = LayerReader::for_rows(&reader, layer);
-            let flows = Handle::current().block_on(gauge.flows(&reader, survey, &links))?;
-            Ok(survey.heatmap_of(&frame, layer, &links, |link| gauge.row(survey, link, &flows)))
+        let (frame, grid) = (frame.clone(), Grid::covering(self.span, FINEST_COLUMN));
+        LinksInRange::of(app, fabric_window, Some(indices.clone()), grid, frame.now, move |shown_links| {
+            let links = indices.iter().map(|index| &shown_links.fabric_window.fabric.links[*index]);
+            let links = match worst {
+                Some(most) => shown_links.worst_first(links, most),
+                None => links.collect(),
+            };
+            Ok(shown_links.heatmap(&frame, layer, &links)?)
         })
         .await?
     }

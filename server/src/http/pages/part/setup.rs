@@ -32,7 +32,7 @@ pub fn host_facts(seen: &Observations, host: &str) -> Vec<(&'static str, String)
 }
 
 /// The unusual settings, each with the link or host that has it.
-pub(super) fn oddities(live: &Live, selection: &LinkSelection, subject: &Subject, now: Time) -> Vec<(String, String)> {
+pub(super) fn unusual(live: &Live, selection: &LinkSelection, subject: &Subject, now: Time) -> Vec<(String, String)> {
     let own: BTreeSet<Vec<End>> = selection.links().map(|link| link.public_ends()).collect();
     let all = differences(live.expectations.baseline.as_ref(), &selection.fabric, &live.seen, now);
     let of_links = all.into_iter().filter(|it| own.contains(&it.ends)).map(|it| (End::join(&it.ends), it.text));
@@ -56,17 +56,17 @@ fn odd_kernel(seen: &Observations, host: &str) -> Option<String> {
     Some(format!("its kernel is {own} where other hosts have {usual}"))
 }
 
-pub fn stuck_counters(live: &Live, selection: &LinkSelection) -> Vec<SaturatedCounters> {
+pub fn saturated_counters(live: &Live, selection: &LinkSelection) -> Vec<SaturatedCounters> {
     let mut by_place: BTreeMap<String, SaturatedCounters> = BTreeMap::new();
     // If an agent and a sweeper both see a port, prefer the agent: it knows which host to run the command on.
     let in_order = selection.links().flat_map(|link| &link.ends).flat_map(|end| &end.watchers).chain(&selection.ports);
-    for stuck in in_order.filter_map(|id| stuck_at(live, selection, *id)) {
-        by_place.entry(stuck.place.clone()).or_insert(stuck);
+    for saturated in in_order.filter_map(|id| saturated_at(live, selection, *id)) {
+        by_place.entry(saturated.place.clone()).or_insert(saturated);
     }
     by_place.into_values().collect()
 }
 
-fn stuck_at(live: &Live, selection: &LinkSelection, id: PortId) -> Option<SaturatedCounters> {
+fn saturated_at(live: &Live, selection: &LinkSelection, id: PortId) -> Option<SaturatedCounters> {
     let port = live.seen.ports.get(&id)?;
     let info = &port.versions.last().filter(|version| !version.info.gone)?.info;
     let full: Vec<_> = live.latest.get(&id)?.values().filter(|(counter, value)| counter.is_saturated(*value)).collect();

@@ -1,4 +1,6 @@
-//! What is done differently in a large fabric.
+//! Limits on the work for large jobs.
+
+use fabricwatch_core::telemetry::PortId;
 
 use super::*;
 
@@ -21,18 +23,16 @@ async fn a_diagnosis_of_many_ports_reads_its_earlier_hours_whole_and_loses_no_tr
     site.upload("n1", &Vec::from_iter((0..=5).map(batch))).await;
     let (port, window) = (PortId::of("n1", "mlx5_0", 1), Span::new(start, start + 5 * HOUR));
     let ports = (0..2499).map(PortId).chain([port]).collect();
-    let mut fabric_window = FabricWindow::load_as_of(&site.app.cache, window, window.to).await.unwrap();
-    assert_eq!(fabric_window.add_flows(&site.app.cache, &ports, window).await.unwrap(), Some(start + 3 * HOUR));
-    let history = &fabric_window.seen.ports[&port];
-    assert_eq!((history.flows.len(), history.flow_in(window).wait_ticks), (3 + 120, 300));
+    let (flows, by_the_minute) = flows_of_job(&site.app.cache, &ports, window).await.unwrap();
+    assert_eq!(by_the_minute, Some(start + 3 * HOUR));
+    assert_eq!((flows.of(port).len(), flows.total(port, window).wait_ticks), (3 + 120, 300));
 }
 
 #[tokio::test]
-async fn a_calm_job_in_a_large_fabric_is_reviewed_less_often_until_it_retries() {
+async fn healthy_jobs_on_many_hosts_are_reviewed_less_often_until_they_retry() {
     let (site, mut recorder) = (Site::new().await, Recorder::default());
-    site.upload("wide", &[wide_batch(&mut Recorder::default(), 16_000, 1, START, &[])]).await;
     site.upload("n1", &[wide_batch(&mut recorder, 1, 1, START, &[("local_ack_timeout_err", 0)])]).await;
-    let run = JobUpdate { nodes: "n1".parse().unwrap(), started: START, ..JobUpdate::default() };
+    let run = JobUpdate { nodes: "n[1-2400]".parse().unwrap(), started: START, ..JobUpdate::default() };
     let mut writing = site.app.store.write().await.unwrap();
     writing.put_job("", "1", &run, START).await.unwrap();
     writing.commit().await.unwrap();

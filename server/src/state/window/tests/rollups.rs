@@ -1,5 +1,7 @@
 //! Tests that rollups agree with the traffic that was uploaded.
 
+use fabricwatch_core::telemetry::PortId;
+
 use super::*;
 
 /// The expected traffic per minute, computed from the batches alone.
@@ -25,13 +27,19 @@ async fn assert_flows(app: &Instance, sent: &[Vec<Batch>; 2], has_exact_peaks: b
             let (mut buckets, mut total) = (BTreeMap::<Time, Flow>::new(), FlowTotal::default());
             for (start, flow) in minutes.range(window.from.floor(width)..window.to.floor(width) + width) {
                 *buckets.entry(start.floor(width)).or_default() += *flow;
-                total += FlowTotal::of_minute(*flow);
             }
+            minutes
+                .range(window.from.floor(MINUTE)..=window.to)
+                .for_each(|(_, flow)| total += FlowTotal::of_minute(*flow));
             let wanted: Vec<_> =
                 buckets.iter().map(|(at, flow)| (port, Span::new(*at, *at + (width - 1)), *flow)).collect();
             assert_eq!(flows(&app.cache, &[port].into(), window).await.unwrap(), wanted, "{window:?}");
-            assert_eq!(totals.get(&port).map(|it| it.sum), (!wanted.is_empty()).then_some(total.sum), "{window:?}");
-            if has_exact_peaks && !wanted.is_empty() {
+            assert_eq!(
+                totals.get(&port).map(|it| it.sum),
+                (total.sum.watched_ms > 0).then_some(total.sum),
+                "{window:?}"
+            );
+            if has_exact_peaks && total.sum.watched_ms > 0 {
                 assert_eq!(totals[&port], total.with_peak_at_least_mean(), "{window:?}");
             }
         }

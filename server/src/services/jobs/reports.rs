@@ -1,0 +1,46 @@
+//! What a scheduler or a script reports of a job.
+
+use fabricwatch_core::model::{DAY, Job, JobUpdate, Time};
+use serde::Deserialize;
+use utoipa::ToSchema;
+
+use super::{Choice, require};
+use crate::services::{App, ServiceError, ServiceResult};
+
+/// How a job ended, from a caller that does not know how it began.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Ending {
+    /// Now, unless given.
+    ended: Option<Time>,
+    exit_code: Option<i32>,
+    state: Option<String>,
+}
+
+pub async fn put(app: &App, cluster: &str, id: &str, run: &JobUpdate) -> ServiceResult<Job> {
+    fabricwatch_core::wire::check::job(cluster, id, run).map_err(ServiceError::Invalid)?;
+    let latest = run.ended.unwrap_or(run.started);
+    if latest - app.clock.now() > DAY {
+        return Err(ServiceError::invalid(format!("{latest} is more than a day in the future")));
+    }
+    let mut writing = app.store.write().await?;
+    let stored = writing.put_job(cluster, id, run, app.clock.now()).await?;
+    writing.commit().await?;
+    Ok(stored.job)
+}
+
+pub async fn end(
+    app: &App,
+    id: &str,
+    choice: &Choice,
+    Ending { ended, exit_code, state }: Ending,
+) -> ServiceResult<Job> {
+    let job = require(&app.store, id, choice).await?.job;
+    if job.is_unreported_by_scheduler() {
+        return Err(ServiceError::not_found(format!(
+            "only the output of job {id:?} is known, and not its start or nodes"
+        )));
+    }
+    let ended = ended.or(job.run.ended).or(Some(app.clock.now().max(job.run.started)));
+    put(app, &job.cluster, &job.id, &JobUpdate { ended, exit_code, state, ..job.run }).await
+}

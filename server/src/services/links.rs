@@ -1,0 +1,134 @@
+//! Each cable once, with its health and its congestion.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use fabricwatch_core::links::{Congestion, CounterIncrease, Fabric, LinkIndex, Rates, health};
+use fabricwatch_core::model::{Counter, End, Health, Hostlist, MINUTE, Millis, PortName, Rate, Signal, Span};
+use fabricwatch_core::telemetry::{Flow, PortId};
+use fabricwatch_core::wire::{PortStanding, Standing};
+use fabricwatch_store::{Listing, Page};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use crate::services::{App, ServiceResult};
+
+const CONGESTION_WINDOW: Millis = 5 * MINUTE;
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct LinkFilter {
+    /// Only links in this state.
+    #[param(inline)]
+    health: Option<Health>,
+    /// Only the links of this host, or of this hostlist.
+    host: Option<String>,
+    /// Only the links of switches whose name contains this, in any letter case.
+    switch: Option<String>,
+    /// Lists the retired links in place of the others.
+    #[serde(default)]
+    retired: bool,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Link)]
+pub struct LinkReport {
+    id: String,
+    ends: Vec<End>,
+    health: Health,
+    reasons: Vec<String>,
+    rate: Option<Rate>,
+    damage: Vec<ErrorRate>,
+    flaps: u64,
+    blind: bool,
+    corrected_bits_per_second: Option<f64>,
+    congestion: Congestion,
+    simulated: bool,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Damage)]
+struct ErrorRate {
+    /// A position in `ends`.
+    end: usize,
+    counter: Counter,
+    per_hour: f64,
+    limit: Option<u64>,
+}
+
+pub async fn list(app: &Arc<App>, filter: LinkFilter, page: Page) -> ServiceResult<Listing<LinkReport>> {
+    let ranker = app.clone();
+    let ranked = tokio::task::spawn_blocking(move || ranker.ranked_links()).await?;
+    let (fabric, mut links) =
+        (&ranked.fabric, Vec::from_iter(if filter.retired { &ranked.retired } else { &ranked.links }));
+    let of_hosts = filter.host.map(|hosts| links_of_hosts(fabric, &hosts));
+    let switch = filter.switch.map(|name| name.to_lowercase());
+    let is_of_switch = |index: usize, name: &str| {
+        fabric.links[index].switches().any(|(_, it)| it.end.node.to_lowercase().contains(name))
+    };
+    links.retain(|(index, judged)| {
+        filter.health.is_none_or(|health| health == judged.health)
+            && of_hosts.as_ref().is_none_or(|links| links.contains(index))
+            && switch.as_ref().is_none_or(|name| is_of_switch(*index, name))
+    });
+    let Listing { total, items } = page.of(links, |(index, judged)| (&fabric.links[*index], judged.clone()));
+    let ports: BTreeSet<PortId> =
+        items.iter().flat_map(|(link, _)| &link.ends).flat_map(|end| &end.watchers).copied().collect();
+    let window = Span::at(app.clock.now()).widened(CONGESTION_WINDOW, 0);
+    let mut flows: HashMap<PortId, Flow> = HashMap::new();
+    for (port, _, flow) in crate::state::window::flows(&app.cache, &ports, window).await? {
+        *flows.entry(port).or_default() += flow;
+    }
+    let live = app.cache.read();
+    let counts = |port: PortId, signal: Signal| live.latest.get(&port).is_some_and(|latest| latest.counts(signal));
+    let error_rate = |CounterIncrease { end, counter, per_hour, .. }, rate: Option<&Rate>| ErrorRate {
+        end,
+        counter,
+        per_hour,
+        limit: app.config().thresholds.of(counter.signal(), rate).map(|limit| limit.per_hour),
+    };
+    let items = items.into_iter().map(|(link, judged)| {
+        let rates = Rates { link, seen: &live.seen, window, flow: &|port| flows.get(&port).copied(), counts: &counts };
+        LinkReport {
+            id: link.id.to_string(),
+            ends: link.public_ends(),
+            health: judged.health,
+            reasons: judged.reasons,
+            rate: link.rate.clone(),
+            damage: judged.error_rises.into_iter().map(|rise| error_rate(rise, link.rate.as_ref())).collect(),
+            flaps: judged.flaps,
+            blind: judged.has_saturated_counter,
+            corrected_bits_per_second: rates.corrected_per_second(),
+            congestion: rates.congestion(),
+            simulated: link.simulated,
+        }
+    });
+    Ok(Listing { total, items: items.collect() })
+}
+
+/// The links of a hostlist. Text that does not parse as a hostlist is tried as one host's name.
+fn links_of_hosts(fabric: &Fabric, hosts: &str) -> BTreeSet<LinkIndex> {
+    let listed = hosts.parse::<Hostlist>().ok();
+    let names = listed.iter().flat_map(Hostlist::iter).chain([hosts.to_owned()]);
+    names.flat_map(|host| fabric.links_of_host(fabric.hosts.resolve(&host).unwrap_or(&host))).copied().collect()
+}
+
+/// What a node may ask about itself: whether it is reporting, and how its links are.
+pub fn of_node(app: &App, name: &str) -> Standing {
+    let (live, now) = (app.cache.read(), app.clock.now());
+    let fabric = live.fabric(now);
+    let host = fabric.hosts.resolve(name).unwrap_or(name);
+    let mut ports = Vec::new();
+    for link in fabric
+        .links_of_host(host)
+        .iter()
+        .map(|index| &fabric.links[*index])
+        .filter(|link| !link.simulated && !link.remarks.retired)
+    {
+        let judged = health(link, &live.seen, now, &app.config().thresholds);
+        let own_ends = link.ends.iter().map(|at| &at.end).filter(|end| end.node == host);
+        let names = own_ends.filter_map(|end| Some(PortName::new(end.device.clone()?, end.port)));
+        ports.extend(names.map(|name| PortStanding { name, health: judged.health, reasons: judged.reasons.clone() }));
+    }
+    Standing { reporting: live.seen.reporters.get(host).is_some_and(|agent| agent.is_reporting(now)), ports }
+}
