@@ -14,14 +14,14 @@ use signal_hook::iterator::Signals;
 use crate::clock::Clock;
 use crate::host;
 use crate::settings::Settings;
-use crate::sources::{READINGS_PER_SURVEY, Source, Turn};
+use crate::sources::{READINGS_PER_RESCAN, Source, Turn};
 use crate::spool::{Owner, Spool, States};
 use crate::uplink::{Client, Uplink};
 
 /// The least time between readings, even in a storm of events.
 const LEAST_GAP: Duration = Duration::from_millis(100);
 /// A reading this long after a port or adapter fails shows the server that the host is not merely shutting down.
-const SIGN_OF_LIFE: Duration = Duration::from_secs(2);
+const FOLLOW_UP_DELAY: Duration = Duration::from_secs(2);
 const TIME_TO_DRAIN: Duration = Duration::from_secs(1);
 
 pub struct Runner {
@@ -73,7 +73,7 @@ impl Runner {
             }
             let is_failure = |event: &Event| matches!(event.kind, AsyncEvent::PORT_ERR | AsyncEvent::DEVICE_FATAL);
             if news.as_ref().is_some_and(|news| news.events.iter().any(is_failure) || !news.kernel_lines.is_empty()) {
-                due = now + SIGN_OF_LIFE.min(self.interval);
+                due = now + FOLLOW_UP_DELAY.min(self.interval);
             }
             self.read(news.as_ref());
             if news.is_some() {
@@ -115,7 +115,7 @@ impl Runner {
         }
         let mut has_changed = statuses != self.host.sources;
         self.host.sources = statuses;
-        if !self.host.sweeps && (after_event || self.readings.is_multiple_of(READINGS_PER_SURVEY)) {
+        if !self.host.sweeps && (after_event || self.readings.is_multiple_of(READINGS_PER_RESCAN)) {
             match host::addresses() {
                 Ok(addresses) => {
                     has_changed |= addresses != self.host.addresses;

@@ -23,7 +23,7 @@ use crate::settings::Settings;
 use crate::spool::Past;
 
 /// Attributes that seldom change, and raise an event when they do, are read only once in this many readings.
-pub const READINGS_PER_SURVEY: u64 = 24;
+pub const READINGS_PER_RESCAN: u64 = 24;
 
 /// Verbs come first, so that no event can fall between the first reading and the start of listening.
 pub fn of_a_node(settings: &Settings) -> Vec<Box<dyn Source>> {

@@ -4,10 +4,10 @@
 //! from one image share only what the image held: that goes out under its first host's name, and counts once.
 
 mod checkpoint;
+mod limit;
+mod losses;
 mod record;
-mod room;
 mod segment;
-mod shed;
 #[cfg(test)]
 mod tests;
 pub mod unsent;
@@ -24,8 +24,8 @@ use fabricwatch_core::wire::{Batch, Loss, Lost};
 
 use self::checkpoint::Checkpoint;
 pub use self::checkpoint::{Owner, Past, States};
+use self::losses::Losses;
 use self::segment::{Header, Segment};
-use self::shed::Losses;
 pub use self::unsent::Lane;
 pub use self::upload::PendingUpload;
 use crate::clock::{self, Clock};
@@ -142,7 +142,7 @@ impl Spool {
 
     /// Numbers the batch and queues it. Returns the file that holds it, for a caller that wants it synced.
     pub fn append(&mut self, mut batch: Batch, states: impl FnOnce() -> States) -> Option<Arc<File>> {
-        self.make_room();
+        self.enforce_limit();
         batch.seq = self.next_seq;
         batch.losses.append(&mut self.losses.0);
         let line = record::encode(&batch);

@@ -34,9 +34,9 @@ fn append_errors(spool: &mut Spool, seconds: RangeInclusive<u64>) {
 /// Delivers everything, and returns it oldest first.
 fn drain(spool: &mut Spool) -> Vec<Batch> {
     let mut batches: Vec<Batch> = Vec::new();
-    while let Some(parcel) = spool.next_upload(false).unwrap() {
-        batches.extend(parcel.batches.iter().map(|batch| serde_json::from_str(batch.get()).unwrap()));
-        spool.delivered(parcel, Vec::new());
+    while let Some(pending) = spool.next_upload(false).unwrap() {
+        batches.extend(pending.batches.iter().map(|batch| serde_json::from_str(batch.get()).unwrap()));
+        spool.delivered(pending, Vec::new());
     }
     batches.sort_by_key(|batch| batch.time);
     batches
@@ -74,21 +74,21 @@ fn a_spool_that_keeps_order_sends_an_earlier_runs_batches_first() {
     append_errors(&mut spool, 4..=5);
     assert!(spool.next_upload(false).unwrap().unwrap().is_current);
     spool.keeps_order = true;
-    let parcel = spool.next_upload(true).unwrap().unwrap();
-    assert!(!parcel.is_current);
-    assert_eq!(parcel.lane, Lane::Live, "the newest batch waits for it");
+    let pending = spool.next_upload(true).unwrap().unwrap();
+    assert!(!pending.is_current);
+    assert_eq!(pending.lane, Lane::Live, "the newest batch waits for it");
 }
 
 fn append_traffic(spool: &mut Spool, seconds: RangeInclusive<u64>) {
     seconds.for_each(|n| _ = spool.append(reading(n, &["port_xmit_data"]), States::new));
 }
 
-fn seconds_in(parcel: &PendingUpload) -> Vec<i64> {
-    parcel.batches.iter().map(|batch| serde_json::from_str::<Batch>(batch.get()).unwrap().time.0 / 1000).collect()
+fn seconds_in(pending: &PendingUpload) -> Vec<i64> {
+    pending.batches.iter().map(|batch| serde_json::from_str::<Batch>(batch.get()).unwrap().time.0 / 1000).collect()
 }
 
 #[test]
-fn after_an_outage_the_live_parcel_is_small_and_holds_the_newest_readings_and_recent_news() {
+fn after_an_outage_the_live_upload_is_small_and_holds_the_newest_readings_and_recent_news() {
     let dir = TempDir::new().unwrap();
     let (mut spool, _) = open(&dir, LARGE);
     // With 30 adapters, ten seconds fill the live lane.
@@ -116,9 +116,9 @@ fn the_batch_that_fills_a_segment_is_still_live() {
     let (mut spool, _) = open(&dir, SMALL);
     for n in 1..=200 {
         append_traffic(&mut spool, n..=n);
-        let parcel = spool.next_upload(true).unwrap().unwrap();
-        assert_eq!((parcel.lane, seconds_in(&parcel)), (Lane::Live, vec![n as i64]));
-        spool.delivered(parcel, Vec::new());
+        let pending = spool.next_upload(true).unwrap().unwrap();
+        assert_eq!((pending.lane, seconds_in(&pending)), (Lane::Live, vec![n as i64]));
+        spool.delivered(pending, Vec::new());
     }
     assert!(spool.segments[0].number > 2);
 }
@@ -129,14 +129,16 @@ fn each_batch_is_sent_once_or_counted_as_lost_however_the_lanes_fare() {
         let (dir, mut random) = (TempDir::new().unwrap(), fastrand::Rng::with_seed(seed));
         let (mut spool, mut sent, mut last) = (open(&dir, limit).0, Vec::<Batch>::new(), 0);
         for _ in 0..25 {
-            let parcel = spool.next_upload(random.u8(..4) == 0).unwrap();
+            let pending = spool.next_upload(random.u8(..4) == 0).unwrap();
             let more = random.u64(1..400);
             append_traffic(&mut spool, last + 1..=last + more);
             last += more;
-            match parcel.filter(|_| random.bool()) {
-                Some(parcel) => {
-                    sent.extend(parcel.batches.iter().map(|batch| serde_json::from_str::<Batch>(batch.get()).unwrap()));
-                    spool.delivered(parcel, Vec::new());
+            match pending.filter(|_| random.bool()) {
+                Some(pending) => {
+                    sent.extend(
+                        pending.batches.iter().map(|batch| serde_json::from_str::<Batch>(batch.get()).unwrap()),
+                    );
+                    spool.delivered(pending, Vec::new());
                 }
                 None => spool.not_delivered(),
             }
@@ -230,13 +232,13 @@ fn a_spool_full_of_errors_drops_the_oldest_and_counts_each() {
 }
 
 #[test]
-fn a_parcel_on_its_way_is_not_thinned_or_dropped() {
+fn an_upload_in_flight_is_not_thinned_or_dropped() {
     let dir = TempDir::new().unwrap();
     let (mut spool, _) = open(&dir, SMALL);
     append_errors(&mut spool, 1..=10);
-    let parcel = spool.next_upload(false).unwrap().unwrap();
+    let pending = spool.next_upload(false).unwrap().unwrap();
     append_errors(&mut spool, 11..=1000);
-    spool.delivered(parcel, Vec::new());
+    spool.delivered(pending, Vec::new());
     let batches = drain(&mut spool);
     assert_eq!(seconds(&batches, "symbol_error")[0], 11);
     assert_eq!(10 + batches.len() as u64 + lost(&spool, &batches, Lost::Readings), 1000);

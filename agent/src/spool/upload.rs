@@ -58,7 +58,7 @@ impl Spool {
         let contents = segment.contents(&bytes, now)?;
         // Delivery is recorded only by removing a segment, so any batch that is still on disk may be sent again.
         let oldest = self.segments.iter().find(|other| other.header.stream == header.stream).unwrap_or(segment);
-        let parcel = PendingUpload {
+        let pending = PendingUpload {
             stream: header.stream.clone(),
             host: header.host.clone(),
             oldest_seq: oldest.header.first_seq,
@@ -71,16 +71,16 @@ impl Spool {
             bytes,
             corruption: contents.corruption,
         };
-        self.in_flight = Some(parcel.segment);
-        Ok(Some(parcel))
+        self.in_flight = Some(pending.segment);
+        Ok(Some(pending))
     }
 
     /// Records that the server has these batches, except those that it `refused` permanently.
-    pub fn delivered(&mut self, parcel: PendingUpload, refused: Vec<Batch>) {
-        if let Some(segment) = self.segments.iter_mut().find(|segment| segment.number == parcel.segment) {
-            parcel.bytes.iter().for_each(|sent| segment.unsent.remove(sent));
+    pub fn delivered(&mut self, pending: PendingUpload, refused: Vec<Batch>) {
+        if let Some(segment) = self.segments.iter_mut().find(|segment| segment.number == pending.segment) {
+            pending.bytes.iter().for_each(|sent| segment.unsent.remove(sent));
         }
-        self.note_corruption(parcel.corruption);
+        self.note_corruption(pending.corruption);
         refused.into_iter().for_each(|batch| self.losses.add_batch(batch));
         self.not_delivered();
     }

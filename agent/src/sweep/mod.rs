@@ -1,11 +1,11 @@
 //! `fabricwatch-agent sweep`: reads a whole InfiniBand subnet's cabling, routes and counters from one of its ports.
 
 mod attributes;
+mod changes;
 mod counters;
 mod datagram;
 mod discover;
 mod exchange;
-mod ledger;
 mod source;
 mod subnet;
 mod sweeper;

@@ -6,9 +6,9 @@ use fabricwatch_core::model::{Signal, SourceState, SourceStatus, Time};
 use fabricwatch_core::wire::Batch;
 use serde_json::value::{RawValue, to_raw_value};
 
+use super::changes::ChangeRecorder;
 use super::counters::Samples;
 use super::exchange::{Exchange, Transport};
-use super::ledger::Ledger;
 use super::sweeper::{Sweep, Sweeper};
 use crate::sources::{Source, Turn};
 use crate::spool::Past;
@@ -23,7 +23,7 @@ pub struct SweepSource<T> {
     reopen: Reopen<T>,
     is_broken: bool,
     pub sweeper: Sweeper,
-    ledger: Ledger,
+    change_recorder: ChangeRecorder,
     /// How many ports the last sweep read.
     pub ports_read: usize,
     status: SourceStatus,
@@ -32,7 +32,15 @@ pub struct SweepSource<T> {
 impl<T: Transport> SweepSource<T> {
     pub fn new(exchange: Exchange<T>, reopen: Reopen<T>, sweeper: Sweeper) -> SweepSource<T> {
         let status = SourceStatus { name: NAME.into(), state: SourceState::Off, reason: None };
-        SweepSource { exchange, reopen, is_broken: false, sweeper, ledger: Ledger::default(), ports_read: 0, status }
+        SweepSource {
+            exchange,
+            reopen,
+            is_broken: false,
+            sweeper,
+            change_recorder: ChangeRecorder::default(),
+            ports_read: 0,
+            status,
+        }
     }
 
     pub fn sweep_into(&mut self, batch: &mut Batch, now: impl Fn() -> Time) {
@@ -58,7 +66,7 @@ impl<T: Transport> SweepSource<T> {
             }
         };
         (batch.time, self.ports_read) = (now(), samples.len());
-        self.ledger.record(&self.sweeper.subnet, &samples, began, batch);
+        self.change_recorder.record(&self.sweeper.subnet, &samples, began, batch);
         let mut changed = batch.ports.iter().flat_map(|reading| reading.changes.iter());
         if changed.any(|(counter, _)| counter.signal() == Signal::LinkDowns) {
             self.sweeper.discover_soon();
@@ -81,19 +89,19 @@ impl<T: Transport> Source for SweepSource<T> {
 
     fn read(&mut self, turn: &Turn, batch: &mut Batch) {
         if turn.wants_snapshot {
-            self.ledger.recorder.resend_snapshots();
+            self.change_recorder.recorder.resend_snapshots();
             self.sweeper.report_all_again();
         }
         self.sweep_into(batch, || turn.clock.now());
     }
 
     fn save(&self) -> Option<Box<RawValue>> {
-        to_raw_value(&self.ledger.baselines()).ok()
+        to_raw_value(&self.change_recorder.baselines()).ok()
     }
 
     fn resume(&mut self, past: &Past) {
         if let Some(baselines) = past.state(NAME).filter(|_| past.is_unbroken) {
-            self.ledger.resume(baselines, &past.batches);
+            self.change_recorder.resume(baselines, &past.batches);
         }
     }
 }

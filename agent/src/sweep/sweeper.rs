@@ -30,7 +30,7 @@ pub struct Sweeper {
     switches: BTreeMap<NodeId, String>,
     /// The cables and unplugged ports as the server has them.
     reported: Option<Cabling>,
-    is_told_current: bool,
+    is_cabling_reported: bool,
 }
 
 pub struct Sweep {
@@ -51,7 +51,7 @@ impl Sweeper {
             discovered: None,
             switches,
             reported: None,
-            is_told_current: false,
+            is_cabling_reported: false,
         }
     }
 
@@ -100,7 +100,7 @@ impl Sweeper {
     }
 
     fn discover(&mut self, exchange: &mut Exchange<impl Transport>, now: Time) -> io::Result<()> {
-        (self.subnet, self.discovered, self.is_told_current) = (discover(exchange)?, Some(now), false);
+        (self.subnet, self.discovered, self.is_cabling_reported) = (discover(exchange)?, Some(now), false);
         let described = self.subnet.nodes.iter().filter(|node| node.is_switch() && node.description.is_some());
         self.switches.extend(described.map(|switch| (switch.info.id, switch.name())));
         self.tables.read_once_more();
@@ -114,9 +114,9 @@ impl Sweeper {
         } else if !rerouted.is_empty() {
             tracing::info!("the routes changed at {} switches", rerouted.len());
         }
-        let cabling = (is_first || !self.is_told_current).then(|| (self.subnet.cables(), self.subnet.unplugged()));
+        let cabling = (is_first || !self.is_cabling_reported).then(|| (self.subnet.cables(), self.subnet.unplugged()));
         let cabling = cabling.filter(|cabling| self.reported.as_ref() != Some(cabling));
-        self.is_told_current = true;
+        self.is_cabling_reported = true;
         if let Some(cabling) = &cabling {
             tracing::info!("found {} cables", cabling.0.len());
             self.reported = Some(cabling.clone());

@@ -8,9 +8,9 @@ use fabricwatch_core::telemetry::Observations;
 use fabricwatch_core::topology::Cabling;
 use fabricwatch_core::wire::Batch;
 
+use super::changes::ChangeRecorder;
 use super::datagram::Class;
 use super::exchange::{Exchange, Limits};
-use super::ledger::Ledger;
 use super::source::SweepSource;
 use super::sweeper::Sweeper;
 use super::testing::{COUNTERS, FakeSubnet, NODE_INFO, TABLE};
@@ -245,12 +245,12 @@ fn a_new_run_reports_what_was_counted_since_the_last() {
     site.sweep();
     let saved = site.source.save().unwrap();
     site.subnet().node("n3").symbol_errors = 5;
-    let (later, mut ledger) = ([site.sweep()], Ledger::default());
-    ledger.resume(serde_json::from_str(saved.get()).unwrap(), &later);
+    let (later, mut change_recorder) = ([site.sweep()], ChangeRecorder::default());
+    change_recorder.resume(serde_json::from_str(saved.get()).unwrap(), &later);
     site.subnet().node("n4").symbol_errors = 9;
     let sweep = site.source.sweeper.sweep(&mut site.source.exchange, site.now).unwrap();
     let mut batch = Batch::default();
-    ledger.record(&site.source.sweeper.subnet, &sweep.samples, site.now + MINUTE, &mut batch);
+    change_recorder.record(&site.source.sweeper.subnet, &sweep.samples, site.now + MINUTE, &mut batch);
     let changes = batch.ports.iter().flat_map(|port| port.changes.iter().map(|(_, change)| (change.0, change.1)));
     assert_eq!(changes.collect::<Vec<_>>(), [(0, 9)]);
 }

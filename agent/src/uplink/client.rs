@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use fabricwatch_core::model::tls_advice;
-use fabricwatch_core::wire::{self, Receipt, Standing, Upload};
+use fabricwatch_core::wire::{self, NodeStatus, Receipt, Upload};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde_json::value::RawValue;
@@ -147,9 +147,9 @@ impl Client {
         self.in_turn(lane, |server| self.post_to(server, upload, lane))
     }
 
-    /// The host's standing, from the first server that answers.
-    pub fn standing(&self, host: &str) -> Result<Standing, Failure> {
-        let ask = || self.in_turn(Lane::Live, |server| self.standing_at(server, host));
+    /// The host's status, from the first server that answers.
+    pub fn node_status(&self, host: &str) -> Result<NodeStatus, Failure> {
+        let ask = || self.in_turn(Lane::Live, |server| self.node_status_at(server, host));
         self.server.matches(',').fold(ask(), |answer, _| answer.or_else(|_| ask()))
     }
 
@@ -173,9 +173,9 @@ impl Client {
         Ok(serde_json::from_slice(&reply_of(request.send(&body)?)?).unwrap_or_default())
     }
 
-    fn standing_at(&self, server: &str, host: &str) -> Result<Standing, Failure> {
+    fn node_status_at(&self, server: &str, host: &str) -> Result<NodeStatus, Failure> {
         let session = self.session().clone();
-        let request = session.agent.get(format!("{}{}", server, wire::STANDING_PATH)).query("host", host);
+        let request = session.agent.get(format!("{}{}", server, wire::NODE_STATUS_PATH)).query("host", host);
         let response = request.header("Authorization", session.authorization()).call()?;
         let status = Some(response.status().as_u16());
         let reason = "what answered is not a fabricwatch server".into();

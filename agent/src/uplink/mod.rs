@@ -36,7 +36,7 @@ struct Shared {
 
 struct State {
     spool: Spool,
-    pace: UploadScheduler,
+    scheduler: UploadScheduler,
 }
 
 /// The server's response to one upload.
@@ -48,7 +48,7 @@ struct Delivery {
 
 impl Uplink {
     pub fn start(spool: Spool, client: Client) -> io::Result<Uplink> {
-        let state = Mutex::new(State { spool, pace: UploadScheduler::default() });
+        let state = Mutex::new(State { spool, scheduler: UploadScheduler::default() });
         let shared = Arc::new(Shared { state, changed: Condvar::new() });
         let uplink = Uplink(Arc::clone(&shared));
         thread::Builder::new().name("uplink".into()).spawn(move || shared.deliver_for_ever(&client))?;
@@ -60,7 +60,7 @@ impl Uplink {
         let has_events = !batch.events.is_empty() || !batch.kernel_lines.is_empty();
         let mut state = self.0.state();
         if is_news(&batch) {
-            state.pace.hear_news();
+            state.scheduler.hear_news();
         }
         let file = state.spool.append(batch, states);
         drop(state);
@@ -104,7 +104,7 @@ impl Shared {
                 Err(failure) => {
                     let mut state = self.state();
                     state.spool.not_delivered();
-                    state.pace.failed(lane, failure.retry_after, Instant::now());
+                    state.scheduler.failed(lane, failure.retry_after, Instant::now());
                     drop(state);
                     // Servers that fail in turn would fill the log.
                     if trouble.len() >= MOST_REASONS {
@@ -122,8 +122,8 @@ impl Shared {
     fn await_turn(&self) -> (MutexGuard<'_, State>, Lane) {
         let mut state = self.state();
         loop {
-            let (State { spool, pace }, now) = (&mut *state, Instant::now());
-            state = match pace.step(now, |lane| spool.has(lane)) {
+            let (State { spool, scheduler }, now) = (&mut *state, Instant::now());
+            state = match scheduler.step(now, |lane| spool.has(lane)) {
                 Step::Send(lane) => return (state, lane),
                 Step::WaitUntil(end) => self.changed.wait_timeout(state, end - now).expect(NO_PANIC).0,
                 Step::Idle => self.changed.wait(state).expect(NO_PANIC),
@@ -133,16 +133,16 @@ impl Shared {
 
     /// Makes one upload. Returns whether backlog is left.
     fn deliver(&self, mut state: MutexGuard<'_, State>, lane: Lane, client: &Client) -> Result<bool, Failure> {
-        let parcel = state.spool.next_upload(lane == Lane::Backlog)?.expect("the lane has batches");
+        let pending = state.spool.next_upload(lane == Lane::Backlog)?.expect("the lane has batches");
         drop(state);
         let mut delivery = Delivery::default();
-        if !parcel.batches.is_empty() {
-            delivery.post(client, &parcel, &parcel.batches)?;
+        if !pending.batches.is_empty() {
+            delivery.post(client, &pending, &pending.batches)?;
         }
         let mut state = self.state();
-        state.spool.wants_snapshot |= delivery.wants_snapshot && parcel.is_current;
-        state.spool.delivered(parcel, delivery.refused);
-        state.pace.succeeded(lane);
+        state.spool.wants_snapshot |= delivery.wants_snapshot && pending.is_current;
+        state.spool.delivered(pending, delivery.refused);
+        state.scheduler.succeeded(lane);
         self.changed.notify_all();
         Ok(state.spool.has(Lane::Backlog))
     }
@@ -150,13 +150,13 @@ impl Shared {
 
 impl Delivery {
     /// Halves a refused upload until the batch at fault stands alone.
-    fn post(&mut self, client: &Client, parcel: &PendingUpload, batches: &[Box<RawValue>]) -> Result<(), Failure> {
-        match (self.attempt(client, parcel, batches), batches) {
+    fn post(&mut self, client: &Client, pending: &PendingUpload, batches: &[Box<RawValue>]) -> Result<(), Failure> {
+        match (self.attempt(client, pending, batches), batches) {
             (Err(failure), [batch]) if failure.is_refusal() => {
                 // A server that refuses an empty upload too objects to the agent, not the batch, which is then kept.
-                self.attempt(client, parcel, &[])?;
+                self.attempt(client, pending, &[])?;
                 // Try once more: the server may have been refusing everything until just now.
-                match self.attempt(client, parcel, batches) {
+                match self.attempt(client, pending, batches) {
                     // An unstable proxy can refuse anything for a while. Only its limit on size is permanent.
                     Err(failure)
                         if failure.is_refusal()
@@ -171,24 +171,24 @@ impl Delivery {
             }
             (Err(failure), [_, _, ..]) if failure.is_refusal() => {
                 let (older, newer) = batches.split_at(batches.len() / 2);
-                self.post(client, parcel, newer)?;
-                self.post(client, parcel, older)
+                self.post(client, pending, newer)?;
+                self.post(client, pending, older)
             }
             (outcome, _) => outcome,
         }
     }
 
-    fn attempt(&mut self, client: &Client, parcel: &PendingUpload, batches: &[Box<RawValue>]) -> Result<(), Failure> {
+    fn attempt(&mut self, client: &Client, pending: &PendingUpload, batches: &[Box<RawValue>]) -> Result<(), Failure> {
         let upload = Upload {
             version: wire::VERSION,
-            stream: parcel.stream.clone(),
-            host: parcel.host.clone(),
+            stream: pending.stream.clone(),
+            host: pending.host.clone(),
             simulated: client.is_simulated,
-            sent: parcel.now(),
-            oldest_seq: parcel.oldest_seq,
+            sent: pending.now(),
+            oldest_seq: pending.oldest_seq,
             batches: batches.iter().map(Box::as_ref).collect(),
         };
-        self.wants_snapshot |= client.post(&upload, parcel.lane)?.wants_snapshot;
+        self.wants_snapshot |= client.post(&upload, pending.lane)?.wants_snapshot;
         Ok(())
     }
 }

@@ -95,65 +95,65 @@ mod tests {
     }
 
     fn after_a_long_outage(now: Instant) -> UploadScheduler {
-        let mut pace = UploadScheduler::default();
-        (0..10).for_each(|_| pace.failed(Live, None, now));
-        pace
+        let mut scheduler = UploadScheduler::default();
+        (0..10).for_each(|_| scheduler.failed(Live, None, now));
+        scheduler
     }
 
     #[test]
     fn the_lanes_take_turns() {
-        let (mut pace, now) = (UploadScheduler::default(), Instant::now());
-        assert_eq!(pace.step(now, |_| false), Step::Idle);
+        let (mut scheduler, now) = (UploadScheduler::default(), Instant::now());
+        assert_eq!(scheduler.step(now, |_| false), Step::Idle);
         for lane in [Live, Backlog, Live, Backlog] {
-            assert_eq!(pace.step(now, |_| true), Step::Send(lane));
-            pace.succeeded(lane);
+            assert_eq!(scheduler.step(now, |_| true), Step::Send(lane));
+            scheduler.succeeded(lane);
         }
     }
 
     #[test]
-    fn a_backlog_that_is_put_off_waits_alone() {
-        let (mut pace, now) = (UploadScheduler::default(), Instant::now());
-        pace.failed(Backlog, Some(60 * SECOND), now);
+    fn a_backlog_that_is_deferred_waits_alone() {
+        let (mut scheduler, now) = (UploadScheduler::default(), Instant::now());
+        scheduler.failed(Backlog, Some(60 * SECOND), now);
         for later in [now, now + 59 * SECOND] {
-            pace.hear_news();
-            assert_eq!(pace.step(later, |_| true), Step::Send(Live));
-            pace.succeeded(Live);
-            let asked = wait(pace.step(later, |lane| lane == Backlog), now);
+            scheduler.hear_news();
+            assert_eq!(scheduler.step(later, |_| true), Step::Send(Live));
+            scheduler.succeeded(Live);
+            let asked = wait(scheduler.step(later, |lane| lane == Backlog), now);
             assert!(60 * SECOND < asked && asked < 61 * SECOND, "{asked:?}");
         }
-        assert_eq!(pace.step(now + 61 * SECOND, |_| true), Step::Send(Backlog));
+        assert_eq!(scheduler.step(now + 61 * SECOND, |_| true), Step::Send(Backlog));
     }
 
     #[test]
     fn news_ends_a_pause() {
         let now = Instant::now();
-        let mut pace = after_a_long_outage(now);
-        assert!((LONGEST_PAUSE / 2..=LONGEST_PAUSE).contains(&wait(pace.step(now, |_| true), now)));
-        pace.hear_news();
-        assert_eq!(wait(pace.step(now, |_| true), now), FIRST_PAUSE);
-        assert_eq!(pace.step(now + FIRST_PAUSE, |_| true), Step::Send(Live));
+        let mut scheduler = after_a_long_outage(now);
+        assert!((LONGEST_PAUSE / 2..=LONGEST_PAUSE).contains(&wait(scheduler.step(now, |_| true), now)));
+        scheduler.hear_news();
+        assert_eq!(wait(scheduler.step(now, |_| true), now), FIRST_PAUSE);
+        assert_eq!(scheduler.step(now + FIRST_PAUSE, |_| true), Step::Send(Live));
     }
 
     #[test]
     fn news_does_not_end_a_wait_that_the_server_asked_for() {
-        let (mut pace, now) = (UploadScheduler::default(), Instant::now());
-        pace.failed(Live, Some(20 * SECOND), now);
-        pace.hear_news();
-        assert!(wait(pace.step(now + SECOND, |_| true), now) >= 20 * SECOND);
-        pace.failed(Live, Some(Duration::MAX), now);
-        assert!(wait(pace.step(now, |_| true), now) <= LONGEST_RETRY_AFTER + LONGEST_PAUSE);
+        let (mut scheduler, now) = (UploadScheduler::default(), Instant::now());
+        scheduler.failed(Live, Some(20 * SECOND), now);
+        scheduler.hear_news();
+        assert!(wait(scheduler.step(now + SECOND, |_| true), now) >= 20 * SECOND);
+        scheduler.failed(Live, Some(Duration::MAX), now);
+        assert!(wait(scheduler.step(now, |_| true), now) <= LONGEST_RETRY_AFTER + LONGEST_PAUSE);
     }
 
     #[test]
     fn a_storm_of_news_does_not_hammer_a_server_that_is_down() {
         let start = Instant::now();
-        let (mut pace, mut attempts) = (after_a_long_outage(start), 0);
+        let (mut scheduler, mut attempts) = (after_a_long_outage(start), 0);
         for now in (0..6000).map(|tick| start + tick * SECOND / 100) {
-            pace.hear_news();
-            if let Step::Send(lane) = pace.step(now, |_| true) {
+            scheduler.hear_news();
+            if let Step::Send(lane) = scheduler.step(now, |_| true) {
                 assert_eq!(lane, Live);
                 attempts += 1;
-                pace.failed(lane, None, now);
+                scheduler.failed(lane, None, now);
             }
         }
         assert!((20..=60).contains(&attempts), "{attempts} in a minute");

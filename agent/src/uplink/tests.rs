@@ -58,18 +58,18 @@ fn client(dir: &TempDir, servers: &str) -> Client {
 }
 
 #[test]
-fn events_go_to_the_same_server_while_it_puts_the_backlog_off() {
+fn events_go_to_the_same_server_while_it_defers_the_backlog() {
     let (dir, (sender, seen)) = (TempDir::new().unwrap(), mpsc::channel());
     open(&dir).append(Batch::default(), States::new);
     let servers = [busy_server(sender.clone()), busy_server(sender)].join(",");
     let uplink = Uplink::start(open(&dir), client(&dir, &servers)).unwrap();
-    let put_off = seen.recv_timeout(PATIENCE).unwrap();
-    assert!(put_off.is_backlog);
+    let deferred = seen.recv_timeout(PATIENCE).unwrap();
+    assert!(deferred.is_backlog);
     for _ in 0..3 {
         let events = vec![Event::new(Time(0), "mlx5_0", AsyncEvent::PORT_ERR)];
         uplink.send(Batch { events, ..Batch::default() }, States::new);
-        let wanted = Seen { server: put_off.server.clone(), is_backlog: false, events: 1 };
+        let wanted = Seen { server: deferred.server.clone(), is_backlog: false, events: 1 };
         assert_eq!(seen.recv_timeout(PATIENCE).unwrap(), wanted);
     }
-    assert!(uplink.0.state().spool.has(Lane::Backlog), "what was put off is kept");
+    assert!(uplink.0.state().spool.has(Lane::Backlog), "what was deferred is kept");
 }

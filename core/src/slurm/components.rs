@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::Listed;
-use super::ledger::is_final;
+use super::known_jobs::is_final;
 use crate::model::Step;
 
 /// Takes each row with its leader's id, if it has one. The script and its output are the leader's alone.

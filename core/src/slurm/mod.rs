@@ -1,7 +1,7 @@
 //! Parses the output of Slurm's commands, from 22.05 on, and turns it into job reports.
 
 mod components;
-mod ledger;
+mod known_jobs;
 pub mod paths;
 mod rows;
 pub mod sacct;
@@ -11,7 +11,7 @@ mod tests;
 
 use std::str::FromStr;
 
-pub use self::ledger::{Ledger, amend, lacks_final_state};
+pub use self::known_jobs::{KnownJobs, amend, lacks_final_state};
 use crate::model::{Hostlist, Step, Time};
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]

@@ -19,12 +19,12 @@ fn job(id: &str, state: &str, started: i64, nodes: &str) -> Listed {
 
 #[test]
 fn a_job_keeps_its_nodes_while_it_completes_and_is_reported_only_when_it_changes() {
-    let mut ledger = Ledger::default();
+    let mut known_jobs = KnownJobs::default();
     let step = Step { id: "0".into(), name: "a".into(), nodes: "n1".parse().unwrap(), started: Time(11), ended: None };
     let running = [Listed { steps: vec![step], ..job("1", "running", 10, "n[1-4]") }, job("2", "pending", 99, "")];
-    assert_eq!(ledger.update(&running, Time(20))[0].run.ended, None);
-    assert_eq!(ledger.update(&running, Time(30)), []);
-    let run = ledger.update(&[job("1", "completing", 10, "n3")], Time(40)).remove(0).run;
+    assert_eq!(known_jobs.update(&running, Time(20))[0].run.ended, None);
+    assert_eq!(known_jobs.update(&running, Time(30)), []);
+    let run = known_jobs.update(&[job("1", "completing", 10, "n3")], Time(40)).remove(0).run;
     assert_eq!((run.nodes.len(), run.ended, run.steps[0].ended), (4, Some(Time(40)), Some(Time(40))));
 }
 
@@ -33,7 +33,7 @@ fn only_a_completed_job_has_the_exit_code_zero() {
     let cases = [("completed", 0, Some(0)), ("failed", 768, Some(3)), ("failed", 9, Some(137)), ("timeout", 0, None)];
     for (state, status, code) in cases {
         let listing = [Listed { wait_status: Some(status), ..job("1", state, 10, "n1") }];
-        let run = Ledger::default().update(&listing, Time(9001)).remove(0).run;
+        let run = KnownJobs::default().update(&listing, Time(9001)).remove(0).run;
         assert_eq!((run.exit_code, run.state.as_deref()), (code, Some(state)));
     }
 }
@@ -45,11 +45,11 @@ fn an_attempt_ends_when_the_job_waits_again_starts_again_or_is_forgotten() {
         (vec![job("1", "running", 30, "n2")], "requeued", 30),
         (vec![], "unknown", 40),
     ] {
-        let mut ledger = Ledger::default();
-        ledger.update(&[job("1", "running", 10, "n1")], Time(20));
-        let run = ledger.update(&next, Time(40)).remove(0).run;
+        let mut known_jobs = KnownJobs::default();
+        known_jobs.update(&[job("1", "running", 10, "n1")], Time(20));
+        let run = known_jobs.update(&next, Time(40)).remove(0).run;
         assert_eq!((run.started, run.state.as_deref(), run.ended), (Time(10), Some(state), Some(Time(ended))));
-        assert_eq!(ledger.update(&next, Time(50)), []);
+        assert_eq!(known_jobs.update(&next, Time(50)), []);
     }
 }
 
@@ -98,26 +98,26 @@ fn exit_codes_are_read_in_both_forms() {
         ("-2", None),
     ] {
         let listing = queue(Version(24, 11), &[&format!("JobID=1;exit_code={text}")]);
-        assert_eq!(Ledger::default().update_from(&listing, NOW)[0].run.exit_code, code, "{text}");
+        assert_eq!(KnownJobs::default().update_from(&listing, NOW)[0].run.exit_code, code, "{text}");
     }
 }
 
 #[test]
 fn an_unreadable_row_costs_that_row_and_does_not_end_its_job() {
-    let mut ledger = Ledger::default();
-    ledger.update_from(&queue(Version(22, 5), &["JobID=1;State=RUNNING"]), NOW);
+    let mut known_jobs = KnownJobs::default();
+    known_jobs.update_from(&queue(Version(22, 5), &["JobID=1;State=RUNNING"]), NOW);
     let listing = queue(Version(22, 5), &["JobID=1;UserID=?", "JobID=2;UserID=-2147483648;GroupID=-2"]);
     assert_eq!((listing.jobs[0].uid, listing.jobs[0].gid), (1 << 31, u32::MAX - 1));
     assert_eq!(listing.unread, [("1".to_owned(), "its UserID is \"?\"".to_owned())]);
-    assert_eq!(ledger.update_from(&listing, NOW).iter().map(|it| &it.id).collect::<Vec<_>>(), ["2"]);
-    assert_eq!(ledger.get("1").unwrap().run.state, None);
+    assert_eq!(known_jobs.update_from(&listing, NOW).iter().map(|it| &it.id).collect::<Vec<_>>(), ["2"]);
+    assert_eq!(known_jobs.get("1").unwrap().run.state, None);
 }
 
 #[test]
 fn a_heterogeneous_job_is_one_job_that_ends_as_its_failing_component() {
     let second = "JobID=8;HetJobID=7;NodeList=n[3-4];State=OUT_OF_MEMORY;exit_code=0:9;EndTime=160";
     let listing = queue(Version(24, 11), &[second, "JobID=7;HetJobID=7;State=COMPLETED;exit_code=0:0"]);
-    let [report] = &Ledger::default().update_from(&listing, NOW)[..] else { panic!("{listing:?}") };
+    let [report] = &KnownJobs::default().update_from(&listing, NOW)[..] else { panic!("{listing:?}") };
     assert_eq!((report.id.as_str(), report.run.nodes.to_string().as_str()), ("7", "n[1,3-4]"));
     assert_eq!((report.run.state.as_deref(), report.run.exit_code), (Some("out_of_memory"), Some(137)));
     assert_eq!(report.run.ended, Some(Time(160 * SECOND)));
@@ -125,7 +125,7 @@ fn a_heterogeneous_job_is_one_job_that_ends_as_its_failing_component() {
 
     let mut listing = queue(Version(24, 11), &[second, "JobID=7;HetJobID=7;State=RUNNING"]);
     listing.add_steps(&squeue::steps("7|7.0+0|110|n1|a|\n8|8.0+1|110|n3|b|\n7|7.batch|100|n1|batch|\n", "|").unwrap());
-    let run = Ledger::default().update_from(&listing, NOW).remove(0).run;
+    let run = KnownJobs::default().update_from(&listing, NOW).remove(0).run;
     assert_eq!((run.ended, run.steps.len(), run.steps[0].nodes.to_string().as_str()), (None, 1, "n[1,3]"));
 }
 
@@ -145,8 +145,8 @@ fn patterns_mean_what_the_version_makes_of_them() {
 
 #[test]
 fn accounting_gives_the_attempts_that_ended_in_an_absence() {
-    let mut ledger = Ledger::default();
-    ledger.update_from(&queue(Version(24, 11), &["JobID=1", "JobID=2;State=RUNNING"]), NOW);
+    let mut known_jobs = KnownJobs::default();
+    known_jobs.update_from(&queue(Version(24, 11), &["JobID=1", "JobID=2;State=RUNNING"]), NOW);
     let rows = accounted(&[
         "JobIDRaw=1;JobID=1",
         "JobIDRaw=2;JobID=2;State=CANCELLED by 5",
@@ -160,7 +160,7 @@ fn accounting_gives_the_attempts_that_ended_in_an_absence() {
         "JobIDRaw=10;JobID=10;End=110",
     ]);
     let (latest, earlier) =
-        ledger.missed(rows, &queue(Version(24, 11), &["JobID=9"]), Span::new(Time(120 * SECOND), NOW));
+        known_jobs.missed(rows, &queue(Version(24, 11), &["JobID=9"]), Span::new(Time(120 * SECOND), NOW));
     let latest: Vec<_> = latest.iter().map(|job| (job.id.as_str(), job.state.as_str(), job.nodes.len())).collect();
     assert_eq!(latest, [("4", "failed", 1), ("2", "cancelled", 1), ("5", "failed", 2)]);
     let [report] = &earlier[..] else { panic!("{earlier:?}") };
@@ -169,9 +169,10 @@ fn accounting_gives_the_attempts_that_ended_in_an_absence() {
 
 #[test]
 fn accounting_tells_what_ended_a_requeued_attempt() {
-    let mut ledger = Ledger::default();
-    ledger.update_from(&queue(Version(24, 11), &["JobID=1;State=RUNNING"]), NOW);
-    let mut report = ledger.update_from(&queue(Version(24, 11), &["JobID=1;State=PENDING;NodeList="]), NOW).remove(0);
+    let mut known_jobs = KnownJobs::default();
+    known_jobs.update_from(&queue(Version(24, 11), &["JobID=1;State=RUNNING"]), NOW);
+    let mut report =
+        known_jobs.update_from(&queue(Version(24, 11), &["JobID=1;State=PENDING;NodeList="]), NOW).remove(0);
     amend(&mut report, &accounted(&["JobIDRaw=1;Start=50;State=PREEMPTED", "JobIDRaw=1;State=NODE_FAIL"]));
     assert_eq!((report.run.state.as_deref(), report.run.ended), (Some("node_fail"), Some(Time(150 * SECOND))));
 }

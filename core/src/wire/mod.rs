@@ -20,8 +20,8 @@ use crate::topology::Discovery;
 /// Raised only for a change that older servers would misread.
 pub const VERSION: u32 = 1;
 pub const PATH: &str = "/api/v1/ingest";
-/// Gives the [`Standing`] of `?host=`.
-pub const STANDING_PATH: &str = "/api/v1/standing";
+/// Gives the [`NodeStatus`] of `?host=`.
+pub const NODE_STATUS_PATH: &str = "/api/v1/standing";
 /// The `Priority` header of an upload that can wait. If it is deferred (503), `Retry-After` applies only to such
 /// uploads.
 pub const BACKLOG_PRIORITY: &str = "u=7";
@@ -156,16 +156,18 @@ pub struct Receipt {
 
 /// What the server makes of one host. Nothing in it comes from a job's log.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-pub struct Standing {
+#[schema(as = Standing)]
+pub struct NodeStatus {
     /// The server gets reports from its agent.
     pub reporting: bool,
     /// Those that have been up, or that a topology shows as cabled.
-    pub ports: Vec<PortStanding>,
+    pub ports: Vec<PortStatus>,
 }
 
 /// The health of the link at a port.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-pub struct PortStanding {
+#[schema(as = PortStanding)]
+pub struct PortStatus {
     #[serde(flatten)]
     pub name: PortName,
     pub health: Health,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use fabricwatch_core::links::{Congestion, CounterIncrease, Fabric, LinkIndex, Rates, health};
 use fabricwatch_core::model::{Counter, End, Health, Hostlist, MINUTE, Millis, PortName, Rate, Signal, Span};
 use fabricwatch_core::telemetry::{Flow, PortId};
-use fabricwatch_core::wire::{PortStanding, Standing};
+use fabricwatch_core::wire::{NodeStatus, PortStatus};
 use fabricwatch_store::{Listing, Page};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -114,7 +114,7 @@ fn links_of_hosts(fabric: &Fabric, hosts: &str) -> BTreeSet<LinkIndex> {
 }
 
 /// What a node may ask about itself: whether it is reporting, and how its links are.
-pub fn of_node(app: &App, name: &str) -> Standing {
+pub fn of_node(app: &App, name: &str) -> NodeStatus {
     let (live, now) = (app.cache.read(), app.clock.now());
     let fabric = live.fabric(now);
     let host = fabric.hosts.resolve(name).unwrap_or(name);
@@ -128,7 +128,7 @@ pub fn of_node(app: &App, name: &str) -> Standing {
         let judged = health(link, &live.seen, now, &app.config().thresholds);
         let own_ends = link.ends.iter().map(|at| &at.end).filter(|end| end.node == host);
         let names = own_ends.filter_map(|end| Some(PortName::new(end.device.clone()?, end.port)));
-        ports.extend(names.map(|name| PortStanding { name, health: judged.health, reasons: judged.reasons.clone() }));
+        ports.extend(names.map(|name| PortStatus { name, health: judged.health, reasons: judged.reasons.clone() }));
     }
-    Standing { reporting: live.seen.reporters.get(host).is_some_and(|agent| agent.is_reporting(now)), ports }
+    NodeStatus { reporting: live.seen.reporters.get(host).is_some_and(|agent| agent.is_reporting(now)), ports }
 }

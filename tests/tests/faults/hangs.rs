@@ -11,7 +11,7 @@ use serde_json::json;
 use crate::site::{Site, assert_unbroken, await_baseline, now};
 
 #[test]
-fn a_sysfs_read_that_never_returns_blinds_only_its_device() {
+fn a_sysfs_read_that_never_returns_stops_only_its_device() {
     for file in ["counters/symbol_error", "hw_counters/req_cqe_error", "state", "rate", "gids/0", "../../fw_ver"] {
         let mut site = Site::start(&[]);
         site.sysfs.add_device("mlx5_1", |port| {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::process::ExitCode;
 
 use fabricwatch_core::model::{Health, PortName, describe_duration};
-use fabricwatch_core::wire::PortStanding;
+use fabricwatch_core::wire::PortStatus;
 
 use super::history::History;
 use crate::commands::node::device::{Device, ReadOutcome};
@@ -67,9 +67,9 @@ pub fn judge(
     answer: &Answer,
 ) -> Findings {
     let mut findings = Findings::default();
-    findings.add(Level::Ok, census(filter, devices));
-    let standing = answer.standing();
-    let links = standing.map_or(&[][..], |standing| &standing.ports);
+    findings.add(Level::Ok, ports_summary(filter, devices));
+    let node_status = answer.node_status();
+    let links = node_status.map_or(&[][..], |node_status| &node_status.ports);
     let mut needed: BTreeSet<&PortName> = expected.iter().collect();
     if expected.is_empty() {
         // A device that only the server remembers may have been renamed or taken out.
@@ -94,13 +94,13 @@ pub fn judge(
     }
     if let Some(trouble) = answer.trouble() {
         findings.add(Level::Ok, format!("judged on this node alone, since {trouble}"));
-    } else if standing.is_some_and(|standing| !standing.reporting) {
+    } else if node_status.is_some_and(|node_status| !node_status.reporting) {
         findings.add(Level::Ok, "the server gets no reports from this node's agent".into());
     }
     findings
 }
 
-fn census(filter: &Devices, devices: &[Device]) -> String {
+fn ports_summary(filter: &Devices, devices: &[Device]) -> String {
     if devices.iter().all(|device| matches!(device.look, ReadOutcome::Excluded)) {
         return filter.why_none().1;
     }
@@ -115,7 +115,7 @@ fn find_port<'a>(devices: &'a [Device], name: &PortName) -> Result<Option<&'a Sa
     device.reading().map(|reading| reading.ports.iter().find(|port| port.name == *name).ok_or_else(missing)).transpose()
 }
 
-fn judge_port(port: &Sample, link: Option<&PortStanding>, history: &History, findings: &mut Findings) {
+fn judge_port(port: &Sample, link: Option<&PortStatus>, history: &History, findings: &mut Findings) {
     let (name, state) = (&port.name, port.info.state);
     if state.is_down() {
         let physical = port.info.physical_state.as_ref().map(|physical| format!(" ({physical})")).unwrap_or_default();

@@ -83,7 +83,7 @@ pub fn problems(device: &Device) -> Vec<Problem> {
     } else if reading.took > DEVICE_DEADLINE {
         problems.push(hard_to_read(format!("took {:.1?} to read, so its readings will be late", reading.took)));
     }
-    problems.extend(reading.ports.iter().filter_map(full_counters));
+    problems.extend(reading.ports.iter().filter_map(saturated_counters));
     problems.extend(reading.ports.iter().filter_map(uncounted_errors));
     problems.extend(narrow_pcie(name, reading));
     problems
@@ -100,7 +100,7 @@ fn saturated(port: &Sample) -> impl Iterator<Item = (Counter, u64)> {
         .filter(|(counter, value)| counter.is_saturated(*value))
 }
 
-fn full_counters(port: &Sample) -> Option<Problem> {
+fn saturated_counters(port: &Sample) -> Option<Problem> {
     let full: Vec<_> = saturated(port).map(|(counter, value)| format!("{counter} is at {value}")).collect();
     if full.is_empty() {
         return None;

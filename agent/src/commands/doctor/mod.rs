@@ -131,7 +131,7 @@ impl Server {
             Answer::Denied(_) => ("denied", None),
             Answer::Unusable(_) => ("unusable", None),
         };
-        let agent_reporting = answer.standing().map(|standing| standing.reporting);
+        let agent_reporting = answer.node_status().map(|node_status| node_status.reporting);
         Server {
             url: settings.server.clone(),
             state,

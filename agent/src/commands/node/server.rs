@@ -3,7 +3,7 @@
 use std::io;
 use std::time::{Duration, Instant};
 
-use fabricwatch_core::wire::Standing;
+use fabricwatch_core::wire::NodeStatus;
 
 use super::Task;
 use crate::settings::Settings;
@@ -11,7 +11,7 @@ use crate::settings::Settings;
 pub enum Answer {
     NoServer,
     Given {
-        standing: Standing,
+        node_status: NodeStatus,
         took: Duration,
     },
     /// It was not reached, or not in time.
@@ -32,8 +32,8 @@ impl Question {
             Err(error) => return Ok(Question(Err(Answer::Denied(format!("{error:#}"))))),
         };
         let (host, began) = (settings.host.clone(), Instant::now());
-        let task = Task::start(move || match client.standing(&host) {
-            Ok(standing) => Answer::Given { standing, took: began.elapsed() },
+        let task = Task::start(move || match client.node_status(&host) {
+            Ok(node_status) => Answer::Given { node_status, took: began.elapsed() },
             Err(failure) => match failure.status {
                 None => Answer::Silent(format!("the server does not answer: {}", failure.reason)),
                 Some(401 | 403) => Answer::Denied(failure.reason),
@@ -54,9 +54,9 @@ impl Question {
 }
 
 impl Answer {
-    pub fn standing(&self) -> Option<&Standing> {
+    pub fn node_status(&self) -> Option<&NodeStatus> {
         match self {
-            Answer::Given { standing, .. } => Some(standing),
+            Answer::Given { node_status, .. } => Some(node_status),
             _ => None,
         }
     }

@@ -15,7 +15,7 @@ const STATS_SET: u32 = 1;
 const NAME_BYTES: usize = 32;
 /// The kernel writes as many entries as the driver has at that moment, whatever buffer size it is given. Pages that it
 /// does not write to cost nothing.
-const ROOM: usize = 1 << 18;
+const MAX_ENTRIES: usize = 1 << 18;
 
 pub struct Ethtool {
     /// Any socket will do: it only names a network namespace.
@@ -55,7 +55,7 @@ impl Ethtool {
     /// Sends a header whose last field the kernel sets to the number of entries, and returns those entries.
     fn ask(&self, header: &[u32], entry_bytes: usize) -> io::Result<Vec<u8>> {
         let header: Vec<u8> = header.iter().flat_map(|field| field.to_ne_bytes()).collect();
-        let mut pages = Pages::new(header.len() + ROOM * entry_bytes)?;
+        let mut pages = Pages::new(header.len() + MAX_ENTRIES * entry_bytes)?;
         let buffer = pages.bytes();
         buffer[..header.len()].copy_from_slice(&header);
         let ifr_name = std::array::from_fn(|at| self.name.as_bytes().get(at).map_or(0, |byte| *byte as libc::c_char));
@@ -67,7 +67,7 @@ impl Ethtool {
         }
         let (header, entries) = buffer.split_at(header.len());
         let count = header.last_chunk().map_or(0, |count| u32::from_ne_bytes(*count) as usize);
-        Ok(entries[..count.min(ROOM) * entry_bytes].to_vec())
+        Ok(entries[..count.min(MAX_ENTRIES) * entry_bytes].to_vec())
     }
 }
 

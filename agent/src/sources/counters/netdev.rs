@@ -30,7 +30,7 @@ struct Member {
 
 impl Netdev {
     /// Looks again at what the device is made of, and at which counters it has.
-    pub fn survey(&mut self, netdevs: &Path, name: &str) {
+    pub fn rescan(&mut self, netdevs: &Path, name: &str) {
         let mut known = std::mem::take(&mut self.members);
         for name in physical_devices(netdevs, name, MOST_LAYERS) {
             let folder = netdevs.join(&name);

@@ -11,12 +11,12 @@ use super::file::OpenFile;
 use super::gauges;
 use super::netdev::Netdev;
 use crate::platform::pcie::PcieLink;
-use crate::sources::READINGS_PER_SURVEY;
+use crate::sources::READINGS_PER_RESCAN;
 
 /// `counters_ext` is from vendor kernels; qib, and mlx4 in those, have `diag_counters`.
 const FOLDERS: [&str; 4] = ["counters", "counters_ext", "hw_counters", "diag_counters"];
 /// A PCIe link is trained as the host starts, and seldom again.
-const READINGS_PER_PCIE_SURVEY: u64 = 10 * READINGS_PER_SURVEY;
+const READINGS_PER_PCIE_RESCAN: u64 = 10 * READINGS_PER_RESCAN;
 
 pub struct Port {
     name: PortName,
@@ -56,12 +56,12 @@ impl Port {
         }
         let rate = self.rate.read(Rate::from_sysfs);
         // A device that fails to give its state will probably fail the other reads too, and log each failure.
-        let period = READINGS_PER_SURVEY * if state == PortState::Unknown { 10 } else { 1 };
+        let period = READINGS_PER_RESCAN * if state == PortState::Unknown { 10 } else { 1 };
         // A device that has just appeared may still be adding files.
         let is_due = self.readings == 1 || self.readings.is_multiple_of(period);
         if after_event || is_due || state != self.info.state || rate != self.info.rate {
             // Reading the PCIe link can wake a sleeping device, but no device sleeps while its port is up.
-            let is_pcie_due = !self.info.state.is_up() || self.readings.is_multiple_of(READINGS_PER_PCIE_SURVEY);
+            let is_pcie_due = !self.info.state.is_up() || self.readings.is_multiple_of(READINGS_PER_PCIE_RESCAN);
             let pcie = if state.is_up() && is_pcie_due {
                 PcieLink::narrowest(&self.place.device.join("device")).map(|link| link.current.into())
             } else {
@@ -71,7 +71,7 @@ impl Port {
             self.find_counters();
             // A port that is down may not name its network device, and that is when its counters matter most.
             if let Some(name) = &self.info.netdev {
-                self.netdev.survey(&self.place.netdevs, name);
+                self.netdev.rescan(&self.place.netdevs, name);
             }
         }
         let is_gauge_due = state != PortState::Unknown && self.readings.is_multiple_of(Gauge::READINGS_PER_SAMPLE);

@@ -9,7 +9,7 @@ use rustix::fs::{CWD, Mode, mkfifoat};
 
 use super::*;
 use crate::clock::Clock;
-use crate::sources::READINGS_PER_SURVEY;
+use crate::sources::READINGS_PER_RESCAN;
 
 fn watch(sysfs: &Sysfs, include: &[&str], exclude: &[&str]) -> Counters {
     let patterns = |globs: &[&str]| globs.iter().map(|glob| Pattern::new(glob).unwrap()).collect();
@@ -164,7 +164,7 @@ fn a_port_that_its_device_adds_later_is_found_and_device_counters_come_once() {
     let mut counters = watch(&sysfs, &[], &[]);
     (0..3).for_each(|_| _ = read(&mut counters));
     first.set("../2/counters/symbol_error", 1);
-    let found: Vec<_> = (0..READINGS_PER_SURVEY).flat_map(|_| read(&mut counters).ports).collect();
+    let found: Vec<_> = (0..READINGS_PER_RESCAN).flat_map(|_| read(&mut counters).ports).collect();
     assert_eq!(found.iter().map(|reading| reading.port).collect::<Vec<_>>(), [2]);
     first.set("../../diag_counters/sq_num_tree", 2);
     assert_eq!(changes(&read(&mut counters)), [("mlx4_0", "sq_num_tree", Change(0, 2))]);

@@ -13,7 +13,7 @@ use super::attributes::Place;
 use super::port::{Port, Sample};
 use crate::clock::Clock;
 use crate::platform::Devices;
-use crate::sources::READINGS_PER_SURVEY;
+use crate::sources::READINGS_PER_RESCAN;
 
 pub struct Worker {
     name: String,
@@ -25,7 +25,7 @@ pub struct Worker {
     is_busy: bool,
     /// It missed a deadline, so it is not waited for until it has met one again.
     is_slow: bool,
-    survey_due: bool,
+    rescan_due: bool,
     late: Option<Answer>,
 }
 
@@ -43,38 +43,38 @@ impl Worker {
         let (sysfs, device, device_name) = (devices.sysfs.clone(), folder.clone(), name.to_owned());
         thread::Builder::new().name("counters".into()).spawn(move || {
             let mut ports = BTreeMap::new();
-            for (turn, survey) in (0..).zip(inbox) {
+            for (turn, rescan) in (0..).zip(inbox) {
                 let (began, timer) = (clock.now(), Instant::now());
                 // A device that has just appeared may still be adding ports.
-                if ports.is_empty() || survey || turn % READINGS_PER_SURVEY == 1 {
+                if ports.is_empty() || rescan || turn % READINGS_PER_RESCAN == 1 {
                     for number in port_numbers(&device) {
                         let (name, is_first) = (PortName::new(&device_name, number), ports.is_empty());
                         let port = || Port::new(name, Place::new(&sysfs, &device, number), is_first);
                         ports.entry(number).or_insert_with(port);
                     }
                 }
-                let samples = ports.values_mut().map(|port| port.read(survey)).collect();
+                let samples = ports.values_mut().map(|port| port.read(rescan)).collect();
                 if outbox.send((samples, began, timer.elapsed() >= DEADLINE)).is_err() {
                     break;
                 }
             }
         })?;
         let name = name.to_owned();
-        Ok(Worker { name, folder, requests, answers, is_busy: false, is_slow: false, survey_due: false, late: None })
+        Ok(Worker { name, folder, requests, answers, is_busy: false, is_slow: false, rescan_due: false, late: None })
     }
 
     pub fn ports(&self) -> impl Iterator<Item = PortName> {
         port_numbers(&self.folder).into_iter().map(|number| PortName::new(&self.name, number))
     }
 
-    pub fn ask(&mut self, survey: bool) {
-        self.survey_due |= survey;
+    pub fn ask(&mut self, rescan: bool) {
+        self.rescan_due |= rescan;
         if let Ok((ports, began, was_slow)) = self.answers.try_recv() {
             self.late = Some(Answer { ports, late_from: Some(began) });
             (self.is_busy, self.is_slow) = (false, was_slow);
         }
         if !self.is_busy {
-            self.is_busy = self.requests.send(std::mem::take(&mut self.survey_due)).is_ok();
+            self.is_busy = self.requests.send(std::mem::take(&mut self.rescan_due)).is_ok();
         }
     }
 

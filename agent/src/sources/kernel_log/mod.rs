@@ -81,7 +81,7 @@ impl KernelLog {
             registry: self.registry.clone(),
             inbox: Arc::clone(&self.inbox),
             runner: thread::current(),
-            ration: Default::default(),
+            rate_limiter: Default::default(),
         };
         thread::Builder::new().name(NAME.into()).spawn(move || reader.follow(log))
     }

@@ -51,9 +51,9 @@ mod tests {
 
     #[test]
     fn a_storm_is_bounded_and_hides_no_other_line() {
-        let mut ration = LineRateLimiter::default();
+        let mut rate_limiter = LineRateLimiter::default();
         let mut storm = |subject, line: &dyn Fn(u32) -> String, stamp| {
-            (0..5000).filter(|count| ration.allows(subject, &line(*count), stamp)).count()
+            (0..5000).filter(|count| rate_limiter.allows(subject, &line(*count), stamp)).count()
         };
         assert_eq!(storm(Subject::Pcie, &|n| format!("pcieport 0:1.0: AER: Corrected error 0x{n:x}"), 0), 10);
         assert_eq!(storm(Subject::Pcie, &|_| "pcieport 0:1.0: AER: Uncorrected (Fatal) error".into(), 0), 10);

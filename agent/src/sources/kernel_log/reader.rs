@@ -41,7 +41,7 @@ pub struct Reader {
     pub registry: Registry,
     pub inbox: Arc<Mutex<Inbox>>,
     pub runner: Thread,
-    pub ration: LineRateLimiter,
+    pub rate_limiter: LineRateLimiter,
 }
 
 pub fn open(path: &Path) -> io::Result<File> {
@@ -89,7 +89,7 @@ impl Reader {
         if let Some(pid) = subject.and_then(|_| faults::killed_for_memory(record.text)) {
             self.registry.killed_for_memory(pid, time);
         }
-        let is_allowed = subject.is_some_and(|subject| self.ration.allows(subject, record.text, record.stamp));
+        let is_allowed = subject.is_some_and(|subject| self.rate_limiter.allows(subject, record.text, record.stamp));
         let is_new = subject.is_some() && !cursor.take_spooled(record.text, time);
         if time > cursor.spooled_until {
             inbox.leave_out(overwritten.saturating_add(u64::from(is_new && !is_allowed)), time);

@@ -54,7 +54,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_record_is_told_from_its_details_and_from_a_programs() {
+    fn a_record_is_distinguished_from_its_details_and_from_a_programs() {
         let record = Record::parse("3,812,5140900,-,caller=T12;mlx5_core 0000:3b:00.0: a; b\n").unwrap();
         assert_eq!(
             record,

@@ -1,15 +1,15 @@
 //! Follows files of job output on a thread of its own, and yields excerpts of them.
 //!
-//! `watch` or a scheduler names the files. `follower` gives each its turn, `trail` keeps up with one name through
+//! `watch` or a scheduler names the files. `follower` gives each its turn, `followed_path` keeps up with one name through
 //! rotation and truncation, and `cursor` reads one file, through `decoded` if it is packed or UTF-16.
 //! `open` and `rights` decide what may be read.
 
 mod cursor;
 mod decoded;
+mod followed_path;
 mod follower;
 #[cfg(test)]
 mod tests;
-mod trail;
 mod watch;
 
 use std::collections::BTreeMap;

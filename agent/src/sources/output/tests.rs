@@ -172,7 +172,7 @@ fn an_old_file_that_grows_is_read_without_its_old_lines() {
 }
 
 #[test]
-fn last_words_survive_deletion_and_a_missing_line_end() {
+fn last_lines_survive_deletion_and_a_missing_line_end() {
     let mut bench = Bench::new();
     bench.append("", BANNER);
     bench.poll();

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use fabricwatch_core::model::Event;
 
-use super::harvest::{EventBuffer, Totals};
+use super::event_buffer::{EventBuffer, Totals};
 use super::program::Program;
 use crate::clock::Clock;
 use crate::sources::processes::Registry;
@@ -27,16 +27,16 @@ pub struct Listener {
 struct Drain {
     clock: Clock,
     owners: Option<Registry>,
-    harvest: Arc<Mutex<EventBuffer>>,
+    buffer: Arc<Mutex<EventBuffer>>,
     totals: Totals,
     runner: Thread,
 }
 
 impl Listener {
-    pub fn start(clock: Clock, owners: Option<Registry>, harvest: Arc<Mutex<EventBuffer>>) -> io::Result<Listener> {
+    pub fn start(clock: Clock, owners: Option<Registry>, buffer: Arc<Mutex<EventBuffer>>) -> io::Result<Listener> {
         let (stop_pipe, held_end) = io::pipe()?;
         let (report, outcomes) = mpsc::channel();
-        let mut drain = Drain { clock, owners, harvest, totals: Totals::default(), runner: thread::current() };
+        let mut drain = Drain { clock, owners, buffer, totals: Totals::default(), runner: thread::current() };
         thread::Builder::new().name("probe".into()).spawn(move || {
             if let Err(error) = drain.listen(&stop_pipe, &report) {
                 _ = report.send(Err(error));
@@ -72,11 +72,11 @@ impl Drain {
                 (event.job, event.rank) = (owner.job.clone(), owner.rank);
             }
         };
-        let mut harvest = self.harvest.lock().unwrap_or_else(PoisonError::into_inner);
-        records.iter().for_each(|bytes| harvest.add_record(bytes, self.clock.booted(), now, &mut identify));
+        let mut buffer = self.buffer.lock().unwrap_or_else(PoisonError::into_inner);
+        records.iter().for_each(|bytes| buffer.add_record(bytes, self.clock.booted(), now, &mut identify));
         let mut has_news = !records.is_empty();
         for (topic, total) in overflow {
-            has_news |= harvest.add_total(&mut self.totals, topic, total, now);
+            has_news |= buffer.add_total(&mut self.totals, topic, total, now);
         }
         Ok(has_news)
     }

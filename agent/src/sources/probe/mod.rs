@@ -1,6 +1,6 @@
 //! Sees every process's QP, CQ, SRQ and WQ events, through a probe on the kernel functions that deliver them.
 
-mod harvest;
+mod event_buffer;
 mod kernel;
 mod listener;
 mod program;
@@ -14,7 +14,7 @@ use std::time::Duration;
 use fabricwatch_core::model::{SourceState, SourceStatus};
 use fabricwatch_core::wire::Batch;
 
-use self::harvest::EventBuffer;
+use self::event_buffer::EventBuffer;
 use self::kernel::Uverbs;
 use self::listener::Listener;
 use super::backoff::Backoff;
@@ -30,7 +30,7 @@ pub struct Probe {
     sysfs: PathBuf,
     /// `None` if the agent cannot look the host's PIDs up.
     owners: Option<Registry>,
-    harvest: Arc<Mutex<EventBuffer>>,
+    buffer: Arc<Mutex<EventBuffer>>,
     uverbs: Option<Uverbs>,
     listener: Option<Listener>,
     backoff: Backoff,
@@ -47,7 +47,7 @@ impl Probe {
             is_wanted: settings.probe,
             sysfs: settings.devices.sysfs.clone(),
             owners: (!kernel::hides_host_pids(&settings.procfs)).then_some(owners),
-            harvest: Arc::new(Mutex::new(EventBuffer::new(settings.devices.clone()))),
+            buffer: Arc::new(Mutex::new(EventBuffer::new(settings.devices.clone()))),
             uverbs: None,
             listener: None,
             backoff: Backoff::default(),
@@ -72,7 +72,7 @@ impl Probe {
     }
 
     fn load(&mut self, clock: Clock) {
-        match Listener::start(clock, self.owners.clone(), Arc::clone(&self.harvest)) {
+        match Listener::start(clock, self.owners.clone(), Arc::clone(&self.buffer)) {
             Ok(listener) => {
                 let loaded = listener.outcomes.recv_timeout(TIME_TO_LOAD);
                 (self.listener, self.obstacle) =
@@ -91,8 +91,8 @@ impl Probe {
         }
     }
 
-    fn harvest(&self) -> MutexGuard<'_, EventBuffer> {
-        self.harvest.lock().unwrap_or_else(PoisonError::into_inner)
+    fn buffer(&self) -> MutexGuard<'_, EventBuffer> {
+        self.buffer.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -115,15 +115,15 @@ impl Source for Probe {
             self.keep_attached(turn.clock);
         }
         self.is_routine_news |= turn.events.is_empty();
-        let mut harvest = self.harvest();
-        batch.events.extend(harvest.routine.take());
-        batch.losses.extend(harvest.loss.take());
+        let mut buffer = self.buffer();
+        batch.events.extend(buffer.routine.take());
+        batch.losses.extend(buffer.loss.take());
     }
 
     fn take_news(&mut self, batch: &mut Batch) {
-        batch.events.extend(self.harvest().faults.take());
+        batch.events.extend(self.buffer().faults.take());
         if self.is_routine_news {
-            let routine = self.harvest().routine.take();
+            let routine = self.buffer().routine.take();
             self.is_routine_news = routine.is_empty();
             batch.events.extend(routine);
         }

@@ -9,7 +9,7 @@ use std::os::fd::{AsRawFd, FromRawFd};
 use fabricwatch_core::model::Millis;
 use rustix::event::{PollFd, PollFlags, poll};
 
-use super::life::{Notice, ThreadEvent};
+use super::exit_tracker::{Notice, ThreadEvent};
 use crate::clock::Clock;
 
 const LISTEN: u32 = 1;

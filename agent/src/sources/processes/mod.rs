@@ -1,13 +1,13 @@
 //! Follows each process that holds an RDMA device, and yields its job, rank and limits, and when and how it ends.
 
+mod exit_tracker;
 mod exits;
 mod identity;
-mod life;
 mod opens;
 mod procfs;
 mod registry;
+mod scanner;
 mod search;
-mod survey;
 mod table;
 
 use std::collections::BTreeMap;
@@ -22,15 +22,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 
 pub use self::registry::Registry;
-use self::survey::Survey;
+use self::scanner::Scanner;
 use super::{Source, Turn, status_of_parts};
 use crate::clock::Clock;
 use crate::spool::Past;
 
 const NAME: &str = Process::SOURCE;
-/// How long a reading waits for the survey.
+/// How long a reading waits for the scan.
 const DEADLINE: Duration = Duration::from_millis(500);
-/// While the source works, the server assumes that its processes are alive. So a survey later than this counts as
+/// While the source works, the server assumes that its processes are alive. So a scan later than this counts as
 /// stuck.
 const STUCK_AFTER: Millis = 3 * SECOND;
 
@@ -39,7 +39,7 @@ pub struct Processes {
     device_files: PathBuf,
     worker: Option<Worker>,
     status: SourceStatus,
-    /// When the last survey to finish began.
+    /// When the last scan to finish began.
     checked: Time,
     /// A list of every living process still has to be sent to the server.
     owes_list: bool,
@@ -53,7 +53,7 @@ struct Saved {
     checked: Time,
 }
 
-/// Surveys on a thread of its own: reading the files of a stuck process can block.
+/// Scans on a thread of its own: reading the files of a stuck process can block.
 struct Worker {
     requests: SyncSender<()>,
     answers: Receiver<SourceStatus>,
@@ -62,7 +62,7 @@ struct Worker {
 
 impl Processes {
     pub fn new(registry: Registry, device_files: PathBuf) -> Processes {
-        let status = status_of_parts(NAME, 0, SourceState::Off, &["the first survey has not finished".into()]);
+        let status = status_of_parts(NAME, 0, SourceState::Off, &["the first scan has not finished".into()]);
         Processes { registry, device_files, worker: None, status, checked: Time(0), owes_list: true, inherited: None }
     }
 
@@ -75,26 +75,26 @@ impl Processes {
                 let alive_at = checked.max(process.started);
                 let entry = table.add_reported(process, alive_at);
                 if has_restarted {
-                    entry.life.seen_gone(clock.booted().max(alive_at), None);
+                    entry.tracker.seen_gone(clock.booted().max(alive_at), None);
                 }
             }
         }
-        let mut survey = Survey::new(self.registry.clone(), clock, self.device_files.clone());
+        let mut scanner = Scanner::new(self.registry.clone(), clock, self.device_files.clone());
         let ((requests, asked), (answer, answers)) = (mpsc::sync_channel(1), mpsc::channel());
         thread::Builder::new()
             .name(NAME.into())
-            .spawn(move || asked.iter().try_for_each(|()| answer.send(survey.run())))?;
+            .spawn(move || asked.iter().try_for_each(|()| answer.send(scanner.run())))?;
         Ok(Worker { requests, answers, busy_since: None })
     }
 
-    /// Returns whether a survey has finished.
-    fn survey(&mut self, clock: Clock) -> io::Result<bool> {
+    /// Returns whether a scan has finished.
+    fn scan(&mut self, clock: Clock) -> io::Result<bool> {
         let worker = match self.worker.take() {
             Some(worker) => worker,
             None => self.start(clock)?,
         };
         let worker = self.worker.insert(worker);
-        // The result of a survey that outlasted the last reading is stale, so another survey follows it.
+        // The result of a scan that outlasted the last reading is stale, so another scan follows it.
         let late = worker.answer(Duration::ZERO);
         let patience = if worker.ask(clock.now()) { DEADLINE } else { Duration::ZERO };
         match worker.answer(patience).or(late) {
@@ -111,7 +111,7 @@ impl Processes {
 }
 
 impl Worker {
-    /// Starts a survey, and returns false if the worker is still busy.
+    /// Starts a scan, and returns false if the worker is still busy.
     fn ask(&mut self, now: Time) -> bool {
         let is_free = self.busy_since.is_none();
         if is_free {
@@ -121,7 +121,7 @@ impl Worker {
         is_free
     }
 
-    /// The finished survey's status, with when it was requested.
+    /// The finished scan's status, with when it was requested.
     fn answer(&mut self, patience: Duration) -> Option<(Time, SourceStatus)> {
         let status = self.answers.recv_timeout(patience).ok()?;
         Some((self.busy_since.take()?, status))
@@ -139,12 +139,12 @@ impl Source for Processes {
 
     fn read(&mut self, turn: &Turn, batch: &mut Batch) {
         self.owes_list |= turn.wants_snapshot;
-        let has_surveyed = self.survey(turn.clock).unwrap_or_else(|error| {
+        let has_scanned = self.scan(turn.clock).unwrap_or_else(|error| {
             self.status = status_of_parts(NAME, 0, SourceState::Failing, &[error.to_string()]);
             false
         });
         let mut table = self.registry.table();
-        batch.lists_all_processes = self.owes_list && has_surveyed && self.status.state == SourceState::Working;
+        batch.lists_all_processes = self.owes_list && has_scanned && self.status.state == SourceState::Working;
         if batch.lists_all_processes {
             self.owes_list = false;
             table.settle_all();
@@ -166,7 +166,7 @@ impl Source for Processes {
         let reported = alive.into_iter().chain(past.batches.iter().flat_map(|batch| batch.processes.clone()));
         let latest: BTreeMap<_, _> = reported.map(|process| ((process.pid, process.started), process)).collect();
         let alive = latest.into_values().filter(|process| process.exit.is_none()).collect();
-        // The last reading may have gone out before its survey had finished, so only the one before it is certain.
+        // The last reading may have gone out before its scan had finished, so only the one before it is certain.
         let certain = past.batches.iter().rev().find_map(|batch| batch.since).map(|since| since - STUCK_AFTER);
         let checked = certain.map_or(checked, |certain| certain.max(checked));
         self.inherited = Some((Saved { alive, checked }, !past.is_same_boot()));

@@ -8,7 +8,7 @@ use std::thread::{self, Thread};
 
 use fabricwatch_core::model::{Process, Time};
 
-use super::life::Notice;
+use super::exit_tracker::Notice;
 use super::procfs::{DeviceFiles, Procfs, Stat};
 use super::table::{Key, Table};
 use crate::clock::Clock;
@@ -55,8 +55,8 @@ impl Registry {
 
     /// Records an OOM kill from the kernel's log.
     pub fn killed_for_memory(&self, pid: u32, time: Time) {
-        if let Some((_, entry)) = self.table().with_pid(pid, time).filter(|(_, entry)| entry.life.reaches(time)) {
-            entry.life.killed_for_memory(time);
+        if let Some((_, entry)) = self.table().with_pid(pid, time).filter(|(_, entry)| entry.tracker.reaches(time)) {
+            entry.tracker.killed_for_memory(time);
         }
     }
 
@@ -98,7 +98,7 @@ impl Registry {
         let files = if is_unsettled { self.procfs().device_files(key.0) } else { DeviceFiles::new() };
         let devices = self.watched(&files);
         // Only now is it known that what was read is this process's, and not a successor's.
-        if let Some(now) = self.check_life(key)
+        if let Some(now) = self.check_alive(key)
             && let Some(entry) = self.table().get_mut(key)
         {
             entry.uses(usage);
@@ -109,9 +109,9 @@ impl Registry {
     }
 
     pub(super) fn hear(&self, notice: Notice) {
-        let heard = self.table().hear(notice).map(|(key, entry)| (key, entry.life.may_have_ended()));
+        let heard = self.table().hear(notice).map(|(key, entry)| (key, entry.tracker.may_have_ended()));
         if let Some((key, true)) = heard
-            && self.check_life(key).is_none()
+            && self.check_alive(key).is_none()
             && let Some((_, runner)) = self.0.run.get()
         {
             runner.unpark();
@@ -119,17 +119,17 @@ impl Registry {
     }
 
     /// Returns a time at which the process was alive, if it is.
-    fn check_life(&self, key: Key) -> Option<Time> {
+    fn check_alive(&self, key: Key) -> Option<Time> {
         let clock = self.0.run.get()?.0;
         let before = clock.now();
         let stat = self.procfs().stat(key.0).ok()?.filter(|stat| clock.booted() + stat.started == key.1);
         let mut table = self.table();
-        let life = &mut table.get_mut(key)?.life;
+        let tracker = &mut table.get_mut(key)?.tracker;
         if stat.as_ref().is_some_and(|stat| !stat.is_dead) {
-            life.seen_alive(before);
+            tracker.seen_alive(before);
             return Some(before);
         }
-        life.seen_gone(clock.now(), stat.map(|stat| stat.status).filter(|status| *status != 0));
+        tracker.seen_gone(clock.now(), stat.map(|stat| stat.status).filter(|status| *status != 0));
         None
     }
 
@@ -142,7 +142,7 @@ impl Registry {
             if (devices.is_empty() && !is_opener) || self.table().is_full() {
                 return None;
             }
-            if !is_opener && self.is_heir(pid, &stat, files) {
+            if !is_opener && self.inherited_device(pid, &stat, files) {
                 return Some(Found::InheritingFork);
             }
             let process = self.describe(key, stat)?;
@@ -152,7 +152,7 @@ impl Registry {
         Some(Found::Holder)
     }
 
-    fn is_heir(&self, pid: u32, stat: &Stat, files: &DeviceFiles) -> bool {
+    fn inherited_device(&self, pid: u32, stat: &Stat, files: &DeviceFiles) -> bool {
         stat.is_bare_fork
             && self.procfs().usage(pid).pinned_bytes.unwrap_or(0) == 0
             && files.is_subset(&self.procfs().device_files(stat.parent))

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::io;
 
 use super::registry::{Found, Registry};
-use crate::sources::READINGS_PER_SURVEY;
+use crate::sources::READINGS_PER_RESCAN;
 
 #[derive(Default)]
 pub struct Search {
@@ -40,8 +40,8 @@ impl Search {
 /// The PID spreads the old processes over the rounds.
 fn is_due(pid: u32, age: u64) -> bool {
     match age {
-        ..READINGS_PER_SURVEY => age == 0 || age.is_power_of_two(),
-        _ => (age + u64::from(pid)).is_multiple_of(READINGS_PER_SURVEY),
+        ..READINGS_PER_RESCAN => age == 0 || age.is_power_of_two(),
+        _ => (age + u64::from(pid)).is_multiple_of(READINGS_PER_RESCAN),
     }
 }
 

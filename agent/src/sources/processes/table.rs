@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use fabricwatch_core::model::{ExitKind, MINUTE, Millis, Process, SECOND, Time};
 
-use super::life::{ExitTracker, Notice, ThreadEvent};
+use super::exit_tracker::{ExitTracker, Notice, ThreadEvent};
 use super::procfs::Usage;
 
 /// Libraries open every device to choose among them. One that is held this long is in use.
@@ -27,7 +27,7 @@ pub struct Table {
 pub struct Entry {
     /// The process, with only the devices held for `SETTLED_AFTER`, and no exit.
     process: Process,
-    pub life: ExitTracker,
+    pub tracker: ExitTracker,
     /// Since when it has held each of the other watched devices.
     unsettled: BTreeMap<String, Time>,
     sent: Option<Process>,
@@ -37,12 +37,12 @@ impl Entry {
     /// The process, with every device that it may be using.
     pub fn current(&self) -> Process {
         let devices: BTreeSet<_> = self.process.devices.iter().chain(self.unsettled.keys()).cloned().collect();
-        let exit = self.life.exit(self.process.pinned_bytes.unwrap_or(0));
+        let exit = self.tracker.exit(self.process.pinned_bytes.unwrap_or(0));
         Process { devices: devices.into_iter().collect(), exit, ..self.process.clone() }
     }
 
     pub fn is_alive(&self) -> bool {
-        self.life.gone_at().is_none()
+        self.tracker.gone_at().is_none()
     }
 
     pub fn has_unsettled_devices(&self) -> bool {
@@ -100,11 +100,11 @@ impl Table {
     }
 
     pub fn add(&mut self, process: Process, alive_at: Time) -> &mut Entry {
-        let mut life = ExitTracker::alive_at(alive_at);
+        let mut tracker = ExitTracker::alive_at(alive_at);
         let own = self.unmatched_notices.iter().filter(|notice| notice.pid == process.pid && notice.time >= alive_at);
-        own.for_each(|notice| life.hear(*notice));
+        own.for_each(|notice| tracker.hear(*notice));
         let key = (process.pid, process.started);
-        self.entries.entry(key).or_insert(Entry { process, life, unsettled: BTreeMap::new(), sent: None })
+        self.entries.entry(key).or_insert(Entry { process, tracker, unsettled: BTreeMap::new(), sent: None })
     }
 
     /// Adds a process that an earlier run reported.
@@ -116,7 +116,8 @@ impl Table {
 
     /// Returns the process that the notice is about, if it is followed.
     pub fn hear(&mut self, notice: Notice) -> Option<(Key, &mut Entry)> {
-        let is_followed = self.with_pid(notice.pid, Time(i64::MAX)).is_some_and(|(_, it)| it.life.reaches(notice.time));
+        let is_followed =
+            self.with_pid(notice.pid, Time(i64::MAX)).is_some_and(|(_, it)| it.tracker.reaches(notice.time));
         if !is_followed {
             if matches!(notice.what, ThreadEvent::ThreadEnded { is_main: true, .. }) {
                 self.unmatched_notices.truncate(MAX_UNMATCHED_NOTICES);
@@ -125,7 +126,7 @@ impl Table {
             return None;
         }
         let (key, entry) = self.with_pid(notice.pid, Time(i64::MAX))?;
-        entry.life.hear(notice);
+        entry.tracker.hear(notice);
         Some((key, entry))
     }
 
@@ -141,7 +142,7 @@ impl Table {
     /// What changed, and with `all` every living process too.
     pub fn take_changes(&mut self, all: bool, now: Time) -> Vec<Process> {
         let changes = self.take(|entry| if all && entry.is_alive() { entry.report() } else { entry.unsent() });
-        self.entries.retain(|_, entry| entry.life.gone_at().is_none_or(|gone| now - gone < KEPT_AFTER_EXIT));
+        self.entries.retain(|_, entry| entry.tracker.gone_at().is_none_or(|gone| now - gone < KEPT_AFTER_EXIT));
         changes
     }
 

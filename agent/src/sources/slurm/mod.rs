@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use fabricwatch_core::logs::Output;
 use fabricwatch_core::model::{JobReport, SourceState, SourceStatus, Time};
-use fabricwatch_core::slurm::Ledger;
+use fabricwatch_core::slurm::KnownJobs;
 use fabricwatch_core::wire::Batch;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -33,7 +33,7 @@ pub struct Slurm {
     /// The time between listings, until the thread starts.
     interval: Option<Duration>,
     /// The jobs as of the last batch.
-    ledger: Ledger,
+    known_jobs: KnownJobs,
     /// Every job that ended before this is in a batch.
     complete_until: Time,
     files: Files,
@@ -41,13 +41,13 @@ pub struct Slurm {
 }
 
 #[derive(Default, Deserialize)]
-struct Saved(Ledger, Positions, #[serde(default)] Option<Time>);
+struct Saved(KnownJobs, Positions, #[serde(default)] Option<Time>);
 
 #[derive(Default)]
 struct Inbox {
     jobs: Vec<JobReport>,
     refusals: Vec<Output>,
-    ledger: Option<(Ledger, Time)>,
+    known_jobs: Option<(KnownJobs, Time)>,
     targets: Option<Vec<Target>>,
     error: Option<String>,
     problems: Vec<String>,
@@ -65,7 +65,7 @@ impl Slurm {
         let shared = Arc::clone(&inbox);
         let lister: Lister = Box::new(move || Some((lock(&shared).targets.clone()?, Vec::new())));
         let files = Files::new(NAME, interval.map(|_| lister).ok_or("--slurm was not given"));
-        Slurm { interval, ledger: Ledger::default(), complete_until: clock::wall(), files, inbox }
+        Slurm { interval, known_jobs: KnownJobs::default(), complete_until: clock::wall(), files, inbox }
     }
 }
 
@@ -87,7 +87,8 @@ impl Source for Slurm {
 
     fn read(&mut self, turn: &Turn, batch: &mut Batch) {
         if let Some(interval) = self.interval.take() {
-            let (poller, inbox) = (Poller::resume(self.ledger.clone(), self.complete_until), Arc::clone(&self.inbox));
+            let (poller, inbox) =
+                (Poller::resume(self.known_jobs.clone(), self.complete_until), Arc::clone(&self.inbox));
             if let Err(error) =
                 spawn_and_await_first_round("squeue", move |round| poll(poller, interval, &inbox, round))
             {
@@ -103,19 +104,19 @@ impl Source for Slurm {
         let mut inbox = lock(&self.inbox);
         batch.jobs.append(&mut inbox.jobs);
         batch.output.append(&mut inbox.refusals);
-        if let Some(latest) = inbox.ledger.take() {
-            (self.ledger, self.complete_until) = latest;
+        if let Some(latest) = inbox.known_jobs.take() {
+            (self.known_jobs, self.complete_until) = latest;
         }
     }
 
     fn save(&self) -> Option<Box<RawValue>> {
-        serde_json::value::to_raw_value(&(&self.ledger, self.files.positions(), self.complete_until)).ok()
+        serde_json::value::to_raw_value(&(&self.known_jobs, self.files.positions(), self.complete_until)).ok()
     }
 
     fn resume(&mut self, past: &Past) {
-        let Saved(ledger, positions, complete_until) = past.state(NAME).unwrap_or_default();
-        (self.ledger, self.complete_until) = (ledger, complete_until.unwrap_or(self.complete_until));
-        past.batches.iter().flat_map(|batch| &batch.jobs).for_each(|report| self.ledger.note(report.clone()));
+        let Saved(known_jobs, positions, complete_until) = past.state(NAME).unwrap_or_default();
+        (self.known_jobs, self.complete_until) = (known_jobs, complete_until.unwrap_or(self.complete_until));
+        past.batches.iter().flat_map(|batch| &batch.jobs).for_each(|report| self.known_jobs.note(report.clone()));
         self.files.resume_from(positions, past, |output| output.attempt.is_some());
     }
 }
@@ -130,12 +131,12 @@ fn poll(mut poller: Poller, interval: Duration, inbox: &Mutex<Inbox>, round_done
         let mut has_news = false;
         match round {
             Ok(Round { jobs, news, problems }) => {
-                let (files, refusals) = targets.update(&jobs, &poller.ledger, as_of);
+                let (files, refusals) = targets.update(&jobs, &poller.known_jobs, as_of);
                 has_news = !news.is_empty() || !refusals.is_empty();
                 let mut inbox = lock(inbox);
                 inbox.jobs.extend(news);
                 inbox.refusals.extend(refusals);
-                inbox.ledger = Some((poller.ledger.clone(), poller.complete_until()));
+                inbox.known_jobs = Some((poller.known_jobs.clone(), poller.complete_until()));
                 (inbox.targets, inbox.error, inbox.problems) = (Some(files), None, problems);
                 pause = interval.saturating_sub(took).max((took * REST_FACTOR).min(LONGEST_PAUSE));
             }

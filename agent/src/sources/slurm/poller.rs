@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use fabricwatch_core::model::{DAY, JobReport, MINUTE, Millis, Span, Step, Time};
-use fabricwatch_core::slurm::{Ledger, Listed, Listing, Site, amend, lacks_final_state};
+use fabricwatch_core::slurm::{KnownJobs, Listed, Listing, Site, amend, lacks_final_state};
 use fabricwatch_system::slurm::Commands;
 
 /// How long Slurm's version and settings are cached. They can change while the agent runs.
@@ -19,7 +19,7 @@ const ACCOUNTING_RETRY: Millis = MINUTE;
 const RECOVERED_FOR: Millis = 5 * MINUTE;
 
 pub struct Poller {
-    pub ledger: Ledger,
+    pub known_jobs: KnownJobs,
     slurm: Option<(Commands, Site, Time)>,
     last_listing: Time,
     is_first: bool,
@@ -41,9 +41,9 @@ pub struct Round {
 }
 
 impl Poller {
-    pub fn resume(ledger: Ledger, complete_until: Time) -> Poller {
+    pub fn resume(known_jobs: KnownJobs, complete_until: Time) -> Poller {
         Poller {
-            ledger,
+            known_jobs,
             slurm: None,
             last_listing: complete_until,
             is_first: true,
@@ -81,7 +81,7 @@ impl Poller {
         (self.last_listing, self.is_first) = (asked, false);
         self.add_steps(&slurm, site, &mut listing, clock);
         let earlier_attempts = self.recover(&mut slurm, &mut listing, clock());
-        let mut news = self.ledger.update_from(&listing, clock());
+        let mut news = self.known_jobs.update_from(&listing, clock());
         let unexplained: Vec<&str> = news.iter().filter(|it| lacks_final_state(it)).map(|it| it.id.as_str()).collect();
         if site.has_accounting && !unexplained.is_empty() && asked >= self.accounting_due {
             let accounted = slurm.accounted_of(&unexplained);
@@ -116,7 +116,7 @@ impl Poller {
         if let Some(absence) = self.absence.filter(|_| now >= self.accounting_due) {
             let accounted = slurm.accounted_since(absence.from.max(now - LONGEST_LOOK_BACK), now);
             if let Some(accounted) = self.note_accounting(accounted, now) {
-                let (latest, earlier) = self.ledger.missed(accounted, listing, absence);
+                let (latest, earlier) = self.known_jobs.missed(accounted, listing, absence);
                 self.recovered.retain(|(_, job)| latest.iter().all(|other| other.id != job.id));
                 self.recovered.extend(latest.into_iter().map(|job| (now, job)));
                 (earlier_attempts, self.absence) = (earlier, None);

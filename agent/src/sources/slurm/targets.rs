@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use fabricwatch_core::logs::{Attempt, Output};
 use fabricwatch_core::model::{JobReport, MINUTE, Millis, Span, Time};
-use fabricwatch_core::slurm::{Ledger, Listed, paths};
+use fabricwatch_core::slurm::{KnownJobs, Listed, paths};
 
 use crate::sources::output::{Claim, Target, User};
 
@@ -23,10 +23,10 @@ pub struct Targets {
 
 impl Targets {
     /// Returns the files to follow, and messages about those that cannot be followed.
-    pub fn update(&mut self, listing: &[Listed], ledger: &Ledger, as_of: Time) -> (Vec<Target>, Vec<Output>) {
+    pub fn update(&mut self, listing: &[Listed], known_jobs: &KnownJobs, as_of: Time) -> (Vec<Target>, Vec<Output>) {
         self.groups.retain(|_, (looked_up, _)| as_of - *looked_up < GROUPS_HOLD_FOR);
         let mut writers: BTreeMap<String, Vec<(&Listed, &JobReport)>> = BTreeMap::new();
-        for (job, report) in listing.iter().filter_map(|job| Some((job, ledger.get(&job.id)?))) {
+        for (job, report) in listing.iter().filter_map(|job| Some((job, known_jobs.get(&job.id)?))) {
             paths::of(job).into_iter().for_each(|path| writers.entry(path).or_default().push((job, report)));
         }
         let (mut targets, mut refusals, reported) = (Vec::new(), Vec::new(), std::mem::take(&mut self.shared));

@@ -19,9 +19,9 @@ fn a_path_is_the_latest_jobs_unless_several_write_to_it_at_once() {
     let owners = |first_state: &str| {
         let shared = |job: Listed| Listed { stdout: "out".into(), ended: Some(Time(20)), ..job };
         let listing = [shared(job("1", first_state, 10, "n1")), shared(job("2", "running", 20, "n2"))];
-        let mut ledger = Ledger::default();
-        ledger.update(&listing, Time(30));
-        let (targets, refusals) = Targets::default().update(&listing, &ledger, Time(30));
+        let mut known_jobs = KnownJobs::default();
+        known_jobs.update(&listing, Time(30));
+        let (targets, refusals) = Targets::default().update(&listing, &known_jobs, Time(30));
         (targets.into_iter().map(|target| target.job).collect::<Vec<_>>(), refusals.len())
     };
     assert_eq!(owners("completed"), (vec!["2".to_owned()], 0));

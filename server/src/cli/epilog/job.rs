@@ -3,7 +3,7 @@
 use anyhow::Context;
 use fabricwatch_core::logs::LogExcerpts;
 use fabricwatch_core::model::{Hostlist, JobReport, MINUTE, Time};
-use fabricwatch_core::slurm::{Ledger, Listed, amend, lacks_final_state, paths};
+use fabricwatch_core::slurm::{KnownJobs, Listed, amend, lacks_final_state, paths};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -53,9 +53,9 @@ impl EndedJob {
             }
             return;
         };
-        let mut ledger = Ledger::default();
-        ledger.note(known.clone());
-        let news = ledger.update(&listed, now).into_iter().find(|report| report.run.started == known.run.started);
+        let mut known_jobs = KnownJobs::default();
+        known_jobs.note(known.clone());
+        let news = known_jobs.update(&listed, now).into_iter().find(|report| report.run.started == known.run.started);
         if let Some(mut report) = news {
             if lacks_final_state(&report) {
                 amend(&mut report, &accounted());
@@ -68,7 +68,7 @@ impl EndedJob {
     /// minutes.
     fn begin(&mut self, mut job: Listed, now: Time) -> bool {
         job.nodes = job.nodes.union(&self.nodes);
-        let report = Ledger::default().update(std::slice::from_ref(&job), now).pop();
+        let report = KnownJobs::default().update(std::slice::from_ref(&job), now).pop();
         self.report = report.filter(|report| report.run.started <= self.noticed + MINUTE);
         if self.report.is_some() {
             self.to_read =
@@ -77,7 +77,7 @@ impl EndedJob {
         self.report.is_some()
     }
 
-    /// As `begin`, for an accounting row. There `requeued` means an ended attempt, but the ledger reads it as a
+    /// As `begin`, for an accounting row. There `requeued` means an ended attempt, but `KnownJobs` reads it as a
     /// waiting job.
     fn begin_from_accounting(&mut self, job: Listed, now: Time) -> bool {
         let is_it = self.begin(Listed { state: "completing".into(), ..job.clone() }, now);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::State;
 use fabricwatch_core::wire;
-use fabricwatch_core::wire::Standing;
+use fabricwatch_core::wire::NodeStatus;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
@@ -21,7 +21,7 @@ pub struct HostQuery {
 }
 
 /// Say whether a host is reporting, and how its ports' links are
-#[utoipa::path(get, path = wire::STANDING_PATH, params(HostQuery), responses((status = OK, body = Standing)))]
-pub async fn show(State(app): State<Arc<App>>, Query(asker): Query<HostQuery>) -> HttpResult<Json<Standing>> {
+#[utoipa::path(get, path = wire::NODE_STATUS_PATH, params(HostQuery), responses((status = OK, body = NodeStatus)))]
+pub async fn show(State(app): State<Arc<App>>, Query(asker): Query<HostQuery>) -> HttpResult<Json<NodeStatus>> {
     Ok(Json(tokio::task::spawn_blocking(move || crate::services::links::of_node(&app, &asker.host)).await?))
 }

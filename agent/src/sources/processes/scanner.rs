@@ -15,7 +15,7 @@ use super::{NAME, Registry};
 use crate::clock::Clock;
 use crate::sources::status_of_parts;
 
-pub struct Survey {
+pub struct Scanner {
     registry: Registry,
     clock: Clock,
     /// `/dev/infiniband`.
@@ -29,9 +29,9 @@ pub struct Survey {
 /// It ends only with an error.
 type Listener = JoinHandle<io::Result<()>>;
 
-impl Survey {
-    pub fn new(registry: Registry, clock: Clock, device_files: PathBuf) -> Survey {
-        Survey { registry, clock, device_files, search: Search::default(), opens: None, exits: None }
+impl Scanner {
+    pub fn new(registry: Registry, clock: Clock, device_files: PathBuf) -> Scanner {
+        Scanner { registry, clock, device_files, search: Search::default(), opens: None, exits: None }
     }
 
     pub fn run(&mut self) -> SourceStatus {

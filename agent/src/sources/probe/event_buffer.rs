@@ -71,49 +71,49 @@ mod tests {
     use super::super::record::tests::{record, topic};
     use super::*;
 
-    fn harvest() -> EventBuffer {
+    fn buffer() -> EventBuffer {
         let glob = |text| vec![Pattern::new(text).unwrap()];
         EventBuffer::new(Devices { sysfs: "".into(), include: glob("mlx5_*"), exclude: glob("*_1") })
     }
 
-    fn add(harvest: &mut EventBuffer, device: &str, kind: AsyncEvent, qp: u32) {
+    fn add(buffer: &mut EventBuffer, device: &str, kind: AsyncEvent, qp: u32) {
         let bytes = record(device.as_bytes(), kind, Some(qp), 40);
-        harvest.add_record(&bytes, Time(0), Time(9), |event| event.job = Some("7".into()));
+        buffer.add_record(&bytes, Time(0), Time(9), |event| event.job = Some("7".into()));
     }
 
     #[test]
     fn only_wanted_devices_are_reported() {
-        let mut harvest = harvest();
+        let mut buffer = buffer();
         for device in ["mlx5_0", "mlx5_1", "rxe0"] {
-            add(&mut harvest, device, AsyncEvent::QP_FATAL, 1);
-            harvest.add_total(&mut Totals::default(), topic(device.as_bytes(), AsyncEvent::CQ_ERR), 5, Time(9));
+            add(&mut buffer, device, AsyncEvent::QP_FATAL, 1);
+            buffer.add_total(&mut Totals::default(), topic(device.as_bytes(), AsyncEvent::CQ_ERR), 5, Time(9));
         }
-        let events = harvest.faults.take();
+        let events = buffer.faults.take();
         let seen: Vec<_> = events.iter().map(|event| (&*event.device, event.job.as_deref(), event.count)).collect();
         assert_eq!(seen, [("mlx5_0", Some("7"), 1), ("mlx5_0", None, 5)]);
-        assert_eq!(harvest.loss, None);
+        assert_eq!(buffer.loss, None);
     }
 
     #[test]
     fn a_teardown_is_one_event_that_can_wait() {
-        let mut harvest = harvest();
-        (0..5_000).for_each(|qp| add(&mut harvest, "mlx5_0", AsyncEvent(16), qp));
-        assert_eq!(harvest.faults.take(), []);
-        let folded: Vec<_> = harvest.routine.take().iter().map(|event| (event.pid, event.qp, event.count)).collect();
+        let mut buffer = buffer();
+        (0..5_000).for_each(|qp| add(&mut buffer, "mlx5_0", AsyncEvent(16), qp));
+        assert_eq!(buffer.faults.take(), []);
+        let folded: Vec<_> = buffer.routine.take().iter().map(|event| (event.pid, event.qp, event.count)).collect();
         assert_eq!(folded, [(Some(40), None, 5_000)]);
     }
 
     #[test]
     fn overflow_counts_once_and_what_has_no_device_is_a_loss() {
-        let (mut harvest, mut totals) = (harvest(), Totals::default());
+        let (mut buffer, mut totals) = (buffer(), Totals::default());
         for (time, total, has_risen) in [(1, 0, false), (2, 300, true), (3, 300, false), (4, 450, true)] {
             for device in [&b"mlx5_0"[..], b""] {
                 let topic = topic(device, AsyncEvent::CQ_ERR);
-                assert_eq!(harvest.add_total(&mut totals, topic, total, Time(time)), has_risen);
+                assert_eq!(buffer.add_total(&mut totals, topic, total, Time(time)), has_risen);
             }
         }
-        harvest.add_record(b"short", Time(0), Time(5), |_| {});
-        assert_eq!(harvest.faults.take().iter().map(|event| event.count).collect::<Vec<_>>(), [300, 150]);
-        assert_eq!(harvest.loss, Some(Loss { what: Lost::Events, count: 451, span: Span::new(Time(2), Time(5)) }));
+        buffer.add_record(b"short", Time(0), Time(5), |_| {});
+        assert_eq!(buffer.faults.take().iter().map(|event| event.count).collect::<Vec<_>>(), [300, 150]);
+        assert_eq!(buffer.loss, Some(Loss { what: Lost::Events, count: 451, span: Span::new(Time(2), Time(5)) }));
     }
 }

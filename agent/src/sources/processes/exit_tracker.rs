@@ -119,11 +119,11 @@ mod tests {
 
     /// The exit of a process that was seen alive at 1000 and gone at 6000.
     fn exit(notices: &[Notice], killed_for_memory: Option<i64>, pinned_bytes: u64) -> (i64, i64, Option<ExitKind>) {
-        let mut life = ExitTracker::alive_at(Time(1000));
-        life.seen_gone(Time(6000), None);
-        notices.iter().for_each(|notice| life.hear(*notice));
-        killed_for_memory.into_iter().for_each(|time| life.killed_for_memory(Time(time)));
-        let Exit { span, manner } = life.exit(pinned_bytes).unwrap();
+        let mut tracker = ExitTracker::alive_at(Time(1000));
+        tracker.seen_gone(Time(6000), None);
+        notices.iter().for_each(|notice| tracker.hear(*notice));
+        killed_for_memory.into_iter().for_each(|time| tracker.killed_for_memory(Time(time)));
+        let Exit { span, manner } = tracker.exit(pinned_bytes).unwrap();
         (span.from.0, span.to.0, manner)
     }
 

@@ -47,7 +47,7 @@ impl FollowedPath {
 
     pub fn list(&mut self, target: &Target, now: Time) {
         if target.job != self.target.job {
-            self.let_go();
+            self.close_files();
             self.cursors.drain(..self.cursors.len().saturating_sub(1));
             self.refusal = None;
         }
@@ -61,7 +61,7 @@ impl FollowedPath {
         is_schedulers && !self.target.path.contains(&self.target.job)
     }
 
-    pub fn let_go(&mut self) {
+    pub fn close_files(&mut self) {
         self.cursors.iter_mut().for_each(|cursor| cursor.held = None);
     }
 

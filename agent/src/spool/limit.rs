@@ -5,20 +5,20 @@ use std::io;
 use fabricwatch_core::wire::Batch;
 
 use super::segment::{Header, Segment};
-use super::{Spool, shed};
+use super::{Spool, losses};
 
 /// The limit on what waits in memory while the disk refuses writes.
 const MEMORY_BYTES: u64 = 4 << 20;
 
 impl Spool {
     /// Thins the oldest segments, and drops one only when none is left to thin.
-    pub(super) fn make_room(&mut self) {
+    pub(super) fn enforce_limit(&mut self) {
         loop {
             let in_memory = |segment: &&Segment| segment.in_memory.is_some();
             let closed = &self.segments[..self.segments.len().saturating_sub(1)];
             // A segment's worth is kept free for the live one, and another for the checkpoint and rewriting.
-            let room = self.limit - 2 * self.segment_bytes();
-            let spool_is_full = closed.iter().map(|segment| segment.length).sum::<u64>() > room;
+            let allowed = self.limit - 2 * self.segment_bytes();
+            let spool_is_full = closed.iter().map(|segment| segment.length).sum::<u64>() > allowed;
             if !spool_is_full && closed.iter().filter(in_memory).map(|it| it.length).sum::<u64>() <= MEMORY_BYTES {
                 return;
             }
@@ -27,9 +27,9 @@ impl Spool {
                 .enumerate()
                 .filter(|(_, segment)| Some(segment.number) != self.in_flight && (spool_is_full || in_memory(segment)));
             let Some((index, _)) = candidates.min_by_key(|(_, segment)| segment.header.thinned) else { return };
-            let shed = if closed[index].header.thinned { self.drop_segment(index) } else { self.thin_segment(index) };
-            if let Err(error) = shed {
-                tracing::warn!("cannot make room in the spool: {error}");
+            let freed = if closed[index].header.thinned { self.drop_segment(index) } else { self.thin_segment(index) };
+            if let Err(error) = freed {
+                tracing::warn!("cannot free space in the spool: {error}");
                 return;
             }
         }
@@ -62,7 +62,7 @@ impl Spool {
             batches.extend(contents.batches);
         }
         let header = Header { thinned: true, ..self.segments[first].header.clone() };
-        let batches = shed::thin(batches, &mut self.losses);
+        let batches = losses::thin(batches, &mut self.losses);
         let mut thinned = Segment::new(&self.dir, self.segments[first].number, header, &batches);
         if thinned.store().is_err() {
             // The segment stays in memory. Remove its file to free disk space.

@@ -17,9 +17,9 @@ const WAITING_STATES: [&str; 7] =
 
 /// What was last reported of the latest attempt of each job that Slurm lists.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Ledger(BTreeMap<String, JobReport>);
+pub struct KnownJobs(BTreeMap<String, JobReport>);
 
-impl Ledger {
+impl KnownJobs {
     pub fn note(&mut self, report: JobReport) {
         self.0.insert(report.id.clone(), report);
     }
@@ -28,7 +28,7 @@ impl Ledger {
         self.0.get(id)
     }
 
-    /// As [`Ledger::update`]. A job whose row could not be read stays as it was.
+    /// As [`KnownJobs::update`]. A job whose row could not be read stays as it was.
     pub fn update_from(&mut self, listing: &Listing, now: Time) -> Vec<JobReport> {
         let unread: Vec<_> = listing.unread.iter().filter_map(|(id, _)| self.0.remove_entry(id)).collect();
         let news = self.update(&listing.jobs, now);
@@ -36,7 +36,7 @@ impl Ledger {
         news
     }
 
-    /// Picks from accounting the attempts that ended during `absence`, and that are in neither the ledger nor the
+    /// Picks from accounting the attempts that ended during `absence`, and that are in neither the known jobs nor the
     /// listing. Returns those that were their job's last, and reports of the others.
     pub fn missed(
         &self,

@@ -10,7 +10,7 @@ use super::counters::{Samples, error_counters};
 use super::subnet::Subnet;
 
 #[derive(Default)]
-pub struct Ledger {
+pub struct ChangeRecorder {
     pub recorder: Recorder,
     last_began: Option<Time>,
     last_ended: Option<Time>,
@@ -20,7 +20,7 @@ pub struct Ledger {
 #[derive(Serialize, Deserialize)]
 pub struct Baseline(PortName, Time, CounterMap<u64>);
 
-impl Ledger {
+impl ChangeRecorder {
     /// Fills in a batch that ends at its `time`. A port that is not in `subnet` has no state and no counters.
     pub fn record(&mut self, subnet: &Subnet, samples: &Samples, began: Time, batch: &mut Batch) {
         batch.since = self.last_ended.replace(batch.time);
