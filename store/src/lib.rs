@@ -54,7 +54,7 @@ pub use series::{FlowTally, Level, Ports, Run};
 use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
 use sqlx::migrate::MigrateError;
 use sqlx::{Any, AnyConnection, AnyPool, ConnectOptions, Connection, Executor};
-pub use topology::cables::{Label, RanJob, Replacement};
+pub use topology::cables::RanJob;
 pub use topology::versions::{Part, StartFiles};
 use utoipa::ToSchema;
 use zstd::bulk::Compressor;

@@ -4,12 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::finding::Finding;
 use super::{AffectedJob, Rule};
-use crate::links::{Fabric, Link};
 use crate::model::{Job, JobSummary, Millis, SECOND, Time, Verdict, short_name};
-use crate::topology::NodeId;
 
-/// The fewest links down that suggest a failed switch. Two cables could have been pulled together.
-const MANY_LINKS: usize = 3;
 /// The errors that end a job show only in the next reading, up to this long after the job's end.
 const ENDING: Millis = 30 * SECOND;
 
@@ -78,47 +74,5 @@ impl RecentJobs {
         if finding.rule == Rule::QpErrorBurst {
             scope.verdict = self.verdict_of(&scope.jobs).or(scope.verdict);
         }
-    }
-}
-
-/// The switch that most of a set of down links have in common.
-pub struct FailedSwitch {
-    pub name: String,
-    pub links_down: usize,
-    pub links: usize,
-    /// The switch's hosts, if it has lost every link to other switches. Their own links may be unmonitored.
-    pub cut_off: BTreeSet<String>,
-}
-
-impl FailedSwitch {
-    pub fn of(fabric: &Fabric, links_down: &[&Link]) -> Option<FailedSwitch> {
-        let mut tallies: HashMap<(&str, NodeId), Vec<&Link>> = HashMap::new();
-        for link in links_down {
-            link.switches().for_each(|(id, end)| tallies.entry((&end.end.node, id)).or_default().push(link));
-        }
-        let most = tallies.values().map(Vec::len).max()?;
-        let tied = tallies.iter().filter(|(_, down)| down.len() == most);
-        // A leaf and its spine tie when the leaf's only uplinks go down. Prefer the switch that cuts off more hosts.
-        let failed = tied.filter_map(|(switch, down)| FailedSwitch::judge(fabric, *switch, down, links_down.len()));
-        failed.max_by_key(|switch| (switch.cut_off.len(), switch.name.clone()))
-    }
-
-    /// Decides whether this switch has failed. `down` are its own down links, out of `links_down` in all.
-    fn judge(fabric: &Fabric, (name, id): (&str, NodeId), down: &[&Link], links_down: usize) -> Option<FailedSwitch> {
-        let all: Vec<&Link> = fabric.links_of_switch(id).iter().map(|at| &fabric.links[*at]).collect();
-        let is_trunk = |link: &&&Link| link.switches().count() == 2 && !link.remarks.retired;
-        let trunks = all.iter().filter(is_trunk).count();
-        let is_cut_off = trunks > 0 && down.iter().filter(is_trunk).count() >= trunks;
-        let hosts = all.iter().filter(|link| is_cut_off && !link.remarks.retired).filter_map(|link| link.host());
-        let cut_off: BTreeSet<String> = hosts.map(String::from).collect();
-        // Links that all lead to one host point to that host, not to the switch.
-        let is_one_host = down.iter().all(|link| link.host().is_some() && link.host() == down[0].host());
-        let is_many = down.len() >= MANY_LINKS.min(all.len() - trunks).max(2) && down.len() * 2 > links_down;
-        (!cut_off.is_empty() || is_many && !is_one_host).then(|| FailedSwitch {
-            name: name.into(),
-            links_down: down.len(),
-            links: all.len(),
-            cut_off,
-        })
     }
 }

@@ -35,7 +35,7 @@ pub enum Stage {
     KeepOpen,
 }
 
-/// A diagnosis's first suspect.
+/// A diagnosis's first suspect, or the failed switch that took a link down.
 #[derive(Clone, Debug)]
 pub enum Blame {
     /// The link's id.
@@ -61,6 +61,10 @@ pub struct Finding {
     pub scope: Scope,
     pub blame: Option<Blame>,
     pub simulated: bool,
+    /// A silence covered the finding when it was last seen.
+    pub is_silenced: bool,
+    /// A harmless cause is likely, so the finding is at most a warning.
+    pub is_doubtful: bool,
 }
 
 impl Finding {
@@ -77,6 +81,8 @@ impl Finding {
             scope: Scope::default(),
             blame: None,
             simulated: false,
+            is_silenced: false,
+            is_doubtful: false,
         }
     }
 
@@ -84,6 +90,14 @@ impl Finding {
         self.labels.push(("host", host.into()));
         self.scope.hosts.insert(host.into());
         self
+    }
+
+    /// The failed switch that took this link down.
+    pub fn failed_switch(&self) -> Option<&str> {
+        match &self.blame {
+            Some(Blame::Switch(name)) if self.rule.is_cause() => Some(name),
+            _ => None,
+        }
     }
 
     pub fn key(&self) -> String {
@@ -103,6 +117,16 @@ pub struct FindingHistory {
     pub summed_up: Option<(Rule, usize)>,
     /// The raised severity, if a later finding was more severe than the incident's label.
     pub escalated: Option<Severity>,
+    /// The findings have only their rule and their start time in common.
+    pub is_mass_event: bool,
+    /// The findings are all silenced, so the incident is recorded and never sent.
+    pub is_silenced: bool,
+    /// The switch that lost all its links to other switches.
+    pub failed_switch: Option<String>,
+    /// How often the incident has become worse or wider, so that its receivers must hear of it again.
+    pub updates: u32,
+    /// When the next update is due, if more faults have joined since the last.
+    pub update_due: Option<Time>,
 }
 
 impl FindingHistory {

@@ -1,7 +1,9 @@
 //! Decides which incident each finding belongs to.
 
+use super::finding::FindingHistory;
 use crate::model::CLOCK_SLACK;
 use std::collections::HashMap;
+use std::collections::btree_map::Entry;
 
 use super::finding::{Blame, Finding, Stage};
 use super::rules::Kind;
@@ -26,8 +28,8 @@ pub struct Group<'a> {
     pub alert: Alert,
     pub started: Time,
     pub findings: Vec<&'a Finding>,
-    /// The findings have only their rule and their start time in common.
-    pub is_mass_event: bool,
+    /// It has gained a link, host or sweeper since it was stored.
+    pub has_grown: bool,
     simulated: bool,
 }
 
@@ -43,11 +45,13 @@ pub fn group<'a>(firing: Vec<(&'a Incident, Alert)>, findings: &'a [Finding]) ->
             continue;
         }
         let first = |fits: &dyn Fn(&Group) -> bool| {
-            let fitting = groups.iter().enumerate().filter(|(_, it)| it.simulated == finding.simulated && fits(it));
+            let fitting = groups.iter().enumerate().filter(|(_, it)| it.may_hold(finding) && fits(it));
             fitting.min_by_key(|(_, group)| group.leading_rule()).map(|(at, _)| at)
         };
         let home = home.or_else(|| first(&|group| group.explains(finding)));
-        match home.or_else(|| first(&|group| group.is_mass_event && group.is_contemporary(finding))) {
+        match home.or_else(|| {
+            first(&|group| group.is_mass_event() && finding.failed_switch().is_none() && group.is_contemporary(finding))
+        }) {
             // A link down that may still prove to be a host restart must not escalate an open incident.
             Some(at) if finding.stage == Stage::Waiting && groups[at].is_open_without(finding.rule) => {}
 
@@ -61,11 +65,15 @@ pub fn group<'a>(firing: Vec<(&'a Incident, Alert)>, findings: &'a [Finding]) ->
 }
 
 fn open<'a>(groups: &mut Vec<Group<'a>>, finding: &'a Finding) {
-    let is_like = |group: &Group| group.simulated == finding.simulated && group.is_contemporary(finding);
-    let is_mass_event = groups.iter().filter(|group| is_like(group)).count() >= MOST_AT_ONCE;
-    let (started, simulated) = (finding.onset.from, finding.simulated);
-    let mut new =
-        Group { stored: None, alert: Alert::default(), started, findings: Vec::new(), is_mass_event, simulated };
+    // A failed switch is named in a notification of its own, however much else is wrong.
+    let is_like = |group: &Group| {
+        group.may_hold(finding) && group.is_contemporary(finding) && group.signs().failed_switch.is_none()
+    };
+    let is_mass_event =
+        finding.failed_switch().is_none() && groups.iter().filter(|group| is_like(group)).count() >= MOST_AT_ONCE;
+    let (started, simulated, mut alert) = (finding.onset.from, finding.simulated, Alert::default());
+    alert.scope.signs = FindingHistory { is_mass_event, is_silenced: finding.is_silenced, ..FindingHistory::default() };
+    let mut new = Group { stored: None, alert, started, findings: Vec::new(), has_grown: false, simulated };
     let pending = groups.extract_if(.., |group| is_mass_event && group.stored.is_none() && is_like(group));
     pending.flat_map(|group| group.findings).chain([finding]).for_each(|finding| new.add(finding));
     groups.push(new);
@@ -73,8 +81,28 @@ fn open<'a>(groups: &mut Vec<Group<'a>>, finding: &'a Finding) {
 
 impl<'a> Group<'a> {
     fn of_stored((stored, alert): (&'a Incident, Alert)) -> Group<'a> {
-        let (is_mass_event, simulated) = (!alert.label(SINCE).is_empty(), !alert.label("simulated").is_empty());
-        Group { stored: Some(stored), alert, started: stored.started, findings: Vec::new(), is_mass_event, simulated }
+        let simulated = !alert.label("simulated").is_empty();
+        Group {
+            stored: Some(stored),
+            alert,
+            started: stored.started,
+            findings: Vec::new(),
+            has_grown: false,
+            simulated,
+        }
+    }
+
+    pub fn signs(&self) -> &FindingHistory {
+        &self.alert.scope.signs
+    }
+
+    pub fn is_mass_event(&self) -> bool {
+        self.signs().is_mass_event
+    }
+
+    /// Simulated findings are never grouped with real ones, nor silenced findings with others.
+    fn may_hold(&self, finding: &Finding) -> bool {
+        self.simulated == finding.simulated && self.signs().is_silenced == finding.is_silenced
     }
 
     pub fn leading_rule(&self) -> Option<Rule> {
@@ -94,14 +122,22 @@ impl<'a> Group<'a> {
         if finding.rule.is_cause() && finding.onset.from > onset.to {
             *onset = finding.onset;
         }
-        scope.signs.until.entry(finding.key()).or_insert(finding.last_seen);
+        if let Entry::Vacant(new) = scope.signs.until.entry(finding.key()) {
+            new.insert(finding.last_seen);
+            scope.signs.failed_switch = scope.signs.failed_switch.take().or(finding.failed_switch().map(String::from));
+            let is_new_place =
+                !found.hosts.is_subset(&scope.hosts) || found.links.keys().any(|id| !scope.links.contains_key(id));
+            self.has_grown |= self.stored.is_some()
+                && is_new_place
+                && (finding.rule.is_cause() || finding.rule == leading && !leading.is_of_a_job());
+        }
         // Hosts whose jobs only suffer from a fault are not its location, so keep them out of the scope.
         if !finding.rule.is_of_a_job() || leading.is_of_a_job() {
             scope.hosts.extend(found.hosts.iter().cloned());
             scope.links.extend(found.links.clone());
             scope.switches.extend(found.switches.iter().cloned());
         }
-        scope.exclude.extend(found.exclude.iter().cloned());
+
         for job in &found.jobs {
             let mut same_id = scope.jobs.iter().filter(|held| held.id == job.id);
             let is_named = same_id
@@ -133,13 +169,21 @@ impl<'a> Group<'a> {
         match finding.rule {
             Rule::AdapterFatal => broke_in(onset.widened(RESETTING, RESETTING)) && shares_host(),
             Rule::LinkDown | Rule::LinkFlapping | Rule::LinkDamaged => {
-                // With no topology, assume that links which go down together share a switch.
-                let shares_switch = || {
-                    !scope.switches.is_disjoint(&found.switches)
-                        || scope.switches.is_empty() && found.switches.is_empty()
+                // With no topology, assume that links which go down together share a switch. A link to a failed switch says
+                // nothing of the switch at its other end.
+                let failed = scope.signs.failed_switch.as_deref();
+                let shares_switch = || match (failed, finding.failed_switch()) {
+                    (Some(held), Some(its)) => held == its,
+                    (Some(held), None) => found.switches.contains(held),
+                    (None, Some(its)) => scope.switches.contains(its) && !self.is_mass_event(),
+                    (None, None) => {
+                        !scope.switches.is_disjoint(&found.switches)
+                            || scope.switches.is_empty() && found.switches.is_empty()
+                    }
                 };
                 let together = onset.widened(CLOCK_SLACK, CLOCK_SLACK);
                 self.has_cable(finding)
+                    || failed.is_some() && failed == finding.failed_switch()
                     || finding.rule != Rule::LinkDamaged && went_down_in(together) && (shares_switch() || shares_host())
                     || self.began_in(&[Rule::AdapterFatal], onset.widened(RESETTING, RESETTING)) && shares_host()
             }
@@ -173,7 +217,10 @@ impl<'a> Group<'a> {
         let is_blamed = match &finding.blame {
             Some(Blame::Link(id)) => scope.links.contains_key(id),
             Some(Blame::Switch(name)) => scope.switches.contains(name) && scope.links.len() != 1,
-            Some(Blame::Host(name)) => scope.exclude.contains(name) && scope.links.is_empty(),
+            Some(Blame::Host(name)) => {
+                (scope.exclude.contains(name) || self.findings.iter().any(|it| it.scope.exclude.contains(name)))
+                    && scope.links.is_empty()
+            }
             None => false,
         };
         let causes = Vec::from_iter(Rule::ALL.iter().copied().filter(|rule| rule.is_cause()));

@@ -1,5 +1,6 @@
 //! An incident: one fault, from its first sign until it has been quiet for a time.
 
+use super::Silences;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
@@ -83,6 +84,16 @@ pub struct Acknowledgement {
     pub note: String,
 }
 
+impl Acknowledgement {
+    /// Adds a later note to this one. The first time stays, and so does every note.
+    pub fn and(mut self, note: &str) -> Acknowledgement {
+        if !note.trim().is_empty() && !self.note.ends_with(note.trim()) {
+            self.note = format!("{}\n{}", self.note, note.trim()).trim().to_owned();
+        }
+        self
+    }
+}
+
 impl Alert {
     pub fn fingerprint(&self) -> String {
         let mut hash = hex::encode(Sha256::digest(serde_json::json!(self.labels).to_string()));
@@ -123,6 +134,12 @@ impl Scope {
 }
 
 impl Incident {
+    /// Whether the incident is not to be sent: it is silenced now, or its fault ended within a silence.
+    pub fn is_silenced(&self, silences: &Silences, now: Time) -> bool {
+        let scope = &self.alert.scope;
+        scope.signs.is_silenced || silences.covered(scope, now) || silences.covered(scope, self.last_seen)
+    }
+
     /// The time range that the incident's page shows.
     pub fn span(&self) -> Span {
         Span::new(self.started, self.last_seen.max(self.started)).widened(MARGIN, MARGIN)
@@ -146,7 +163,14 @@ impl Incident {
             ("escalated", scope.signs.escalated.map_or("", Severity::as_str).into()),
             ("hosts", Hostlist::fold(&scope.hosts)),
             ("jobs", jobs.join(", ")),
-            ("exclude", scope.exclude_list().map(|list| format!("--exclude={list}")).unwrap_or_default()),
+            (
+                "exclude",
+                scope
+                    .exclude_list()
+                    .filter(|_| self.ended.is_none())
+                    .map(|list| format!("--exclude={list}"))
+                    .unwrap_or_default(),
+            ),
         ];
         let known = of_scope.into_iter().filter(|(_, text)| !text.is_empty()).map(|(key, text)| (key.into(), text));
         self.alert.annotations.clone().into_iter().chain(known).collect()

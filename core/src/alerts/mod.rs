@@ -10,6 +10,7 @@ mod incident;
 pub mod lifecycle;
 pub mod rules;
 mod silence;
+mod switches;
 #[cfg(test)]
 mod tests;
 mod wording;
@@ -17,4 +18,4 @@ mod wording;
 pub use finding::Severity;
 pub use incident::{Acknowledgement, AffectedJob, Alert, Incident, Scope};
 pub use rules::{LoggedErrors, Rule, Rules};
-pub use silence::{ActiveSilences, Silence};
+pub use silence::{Silence, Silences};

@@ -5,10 +5,9 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Alert;
+use super::Scope;
 use crate::links::Fabric;
 use crate::model::{Hostlist, Span, Time, short_name};
-use crate::topology::NodeKind;
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Silence {
@@ -31,9 +30,48 @@ impl Silence {
     }
 }
 
-/// The hosts and switches that a set of silences covers.
+/// Silences past and present, each with what it covers.
 #[derive(Default)]
-pub struct ActiveSilences {
+pub struct Silences(Vec<(Silence, Silenced)>);
+
+impl Silences {
+    pub fn of(silences: Vec<Silence>, fabric: &Fabric) -> Silences {
+        Silences(
+            silences
+                .into_iter()
+                .map(|silence| {
+                    let silenced = Silenced::by(&silence, fabric);
+                    (silence, silenced)
+                })
+                .collect(),
+        )
+    }
+
+    fn at(&self, time: Time) -> impl Iterator<Item = &Silenced> {
+        self.0.iter().filter(move |(silence, _)| silence.holds_at(time)).map(|(_, silenced)| silenced)
+    }
+
+    pub fn covers_host(&self, host: &str, time: Time) -> bool {
+        self.at(time).any(|silenced| silenced.hosts.contains(&short_name(host)))
+    }
+
+    /// Whether all of `scope` was silenced at `time`.
+    pub fn covered(&self, scope: &Scope, time: Time) -> bool {
+        let has_switch =
+            self.at(time).any(|silenced| scope.switches.iter().any(|switch| silenced.switches.contains(switch)));
+        if scope.hosts.is_empty() {
+            return has_switch;
+        }
+        // A silenced switch does not cover its hosts' links to other switches.
+        let is_of_switch = has_switch || scope.switches.is_empty() && !scope.jobs.is_empty();
+        let is_below =
+            |host: &str| is_of_switch && self.at(time).any(|silenced| silenced.below.contains(&short_name(host)));
+        scope.hosts.iter().all(|host| self.covers_host(host, time) || is_below(host))
+    }
+}
+
+/// What one silence covers.
+struct Silenced {
     /// Short host names.
     hosts: HashSet<String>,
     switches: HashSet<String>,
@@ -41,37 +79,14 @@ pub struct ActiveSilences {
     below: HashSet<String>,
 }
 
-impl ActiveSilences {
-    pub fn of<'a>(silences: impl IntoIterator<Item = &'a Silence>, fabric: &Fabric) -> ActiveSilences {
-        let mut active_silences = ActiveSilences::default();
-        for silence in silences {
-            let named = silence.hosts.parse::<Hostlist>().ok();
-            let known = |name: String| short_name(fabric.hosts.resolve(&name).unwrap_or(&name));
-            active_silences.hosts.extend(named.iter().flat_map(Hostlist::iter).map(known));
-            active_silences.switches.extend(silence.switches.iter().cloned());
-        }
-        let links = fabric.links.iter().take_while(|_| !active_silences.switches.is_empty());
-        let cut = links.filter(|link| link.switches().any(|(_, end)| active_silences.switches.contains(&end.end.node)));
-        let adapters = cut.flat_map(|link| &link.ends).filter(|end| end.kind == NodeKind::Adapter);
-        active_silences.below = adapters.map(|end| short_name(&end.end.node)).collect();
-        active_silences
-    }
-
-    /// Whether the whole incident is silenced. One silenced host must not hide the failure of its leaf switch.
-    pub fn covers(&self, alert: &Alert) -> bool {
-        let scope = &alert.scope;
-        let is_silenced = |switch: &String| self.switches.contains(switch);
-        let labelled = Some(alert.label("host")).filter(|host| !host.is_empty());
-        let hosts: Vec<String> = scope.hosts.iter().map(String::as_str).chain(labelled).map(short_name).collect();
-        if hosts.is_empty() {
-            // Work on a switch takes down its links to other switches, but the failure of a second switch must still
-            // notify.
-            let failed = alert.label("switch");
-            return scope.switches.iter().any(is_silenced) && (failed.is_empty() || self.switches.contains(failed));
-        }
-        // A silenced switch does not cover its hosts' links to other switches.
-        let is_of_switch =
-            scope.switches.is_empty() && !scope.jobs.is_empty() || scope.switches.iter().any(is_silenced);
-        hosts.iter().all(|host| self.hosts.contains(host) || is_of_switch && self.below.contains(host))
+impl Silenced {
+    fn by(silence: &Silence, fabric: &Fabric) -> Silenced {
+        let named = silence.hosts.parse::<Hostlist>().ok();
+        let known = |name: String| short_name(fabric.hosts.resolve(&name).unwrap_or(&name));
+        let switches: HashSet<String> = silence.switches.iter().cloned().collect();
+        let links = fabric.links.iter().take_while(|_| !switches.is_empty());
+        let cut = links.filter(|link| link.switches().any(|(_, end)| switches.contains(&end.end.node)));
+        let below = cut.filter_map(|link| link.host()).map(short_name).collect();
+        Silenced { hosts: named.iter().flat_map(Hostlist::iter).map(known).collect(), below, switches }
     }
 }

@@ -18,8 +18,16 @@ fn of_link(rule: Rule, host: &str, time: Time) -> Finding {
 
 fn plan(firing: &[Incident], findings: Vec<Finding>, now: Time) -> Vec<Change> {
     let (rules, fabric, jobs) = (&Rules::default(), &Fabric::default(), &RecentJobs::default());
-    IncidentPlanner { now, is_catching_up: false, rules, fabric, links: Default::default(), jobs }
-        .plan(firing, findings)
+    IncidentPlanner {
+        now,
+        is_catching_up: false,
+        rules,
+        fabric,
+        links: Default::default(),
+        jobs,
+        silences: &Default::default(),
+    }
+    .plan(firing, findings)
 }
 
 fn opened(findings: Vec<Finding>) -> Vec<Alert> {

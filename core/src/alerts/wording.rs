@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::affected::FailedSwitch;
 use super::finding::Finding;
 use super::grouping::SINCE;
+use super::switches::FailedSwitch;
 use super::{AffectedJob, Rule};
 use crate::model::{Hostlist, Time};
 

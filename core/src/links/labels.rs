@@ -4,8 +4,10 @@ use std::collections::HashMap;
 
 use csv::StringRecord;
 
-use super::{Fabric, LinkId};
-use crate::text::{csv_reader, decoded};
+use super::records::CableRecords;
+use super::{Fabric, Link, LinkId};
+use crate::model::Time;
+use crate::text::{csv_reader, decoded, is_placeholder, unclosed_quote};
 
 /// How far down the heading may be, below titles and notes.
 const TITLE_LINES: usize = 50;
@@ -14,6 +16,8 @@ const TITLE_LINES: usize = 50;
 pub struct Labels {
     /// Each link with its label and serial number, where the list gives them.
     pub found: Vec<(LinkId, Option<String>, Option<String>)>,
+    /// How many serial numbers were left out, because their cables have since been replaced.
+    pub outdated_serials: usize,
     /// The rows that name no single link.
     pub unknown: Vec<String>,
 }
@@ -23,6 +27,8 @@ struct Columns {
     place: Vec<usize>,
     label: Option<usize>,
     serial: Option<usize>,
+    /// In an exported worklist, when the cable was last replaced.
+    replaced: Option<usize>,
 }
 
 impl Columns {
@@ -34,7 +40,12 @@ impl Columns {
         let place = find(&["link", "end", "enda"]).map(|column| vec![column]).or_else(node_and_port)?;
         let label = find(&["label", "cablelabel"]);
         let serial = find(&["serial", "serialnumber", "serialno", "cableserial", "sn"]);
-        label.or(serial).map(|_| Columns { place, label, serial })
+        label.or(serial).map(|_| Columns {
+            place,
+            label,
+            serial,
+            replaced: find(&["replaced"]).filter(|_| find(&["sincereplaced"]).is_some()),
+        })
     }
 }
 
@@ -44,7 +55,7 @@ fn key(place: &str) -> String {
     place.split_whitespace().filter(|word| *word != "port").collect::<Vec<_>>().join(" ")
 }
 
-pub fn read(bytes: &[u8], fabric: &Fabric) -> Result<Labels, String> {
+pub fn read(bytes: &[u8], fabric: &Fabric, records: &CableRecords) -> Result<Labels, String> {
     let text = std::io::read_to_string(decoded(bytes));
     let text = text.map_err(|_| "the list is not UTF-8: save it as \"CSV UTF-8\"")?;
     let rows = |delimiter: u8| csv_reader(&text, delimiter).into_records().map_while(Result::ok);
@@ -53,16 +64,19 @@ pub fn read(bytes: &[u8], fabric: &Fabric) -> Result<Labels, String> {
     });
     let (delimiter, at, columns) =
         heading.ok_or("no heading was found: it needs link, end, or switch and port, and then label or serial")?;
-    let mut links: HashMap<String, Option<LinkId>> = HashMap::new();
+    if let Some(line) = unclosed_quote(&text, delimiter, at) {
+        return Err(format!("a quote on line {line} is not closed, so the rows after it cannot be read"));
+    }
+    let mut links: HashMap<String, Option<&Link>> = HashMap::new();
     for link in &fabric.links {
-        for name in link.ends.iter().map(|end| end.end.to_string()).chain([link.id.to_string()]) {
-            links.entry(key(&name)).and_modify(|ambiguous| *ambiguous = None).or_insert(Some(link.id));
+        for name in link.ends.iter().map(|end| end.end.to_string()).chain(link.ids().map(|id| id.to_string())) {
+            links.entry(key(&name)).and_modify(|ambiguous| *ambiguous = None).or_insert(Some(link));
         }
     }
     let mut labels = Labels::default();
     for row in rows(delimiter).skip(at + 1).filter(|row| row.iter().any(|cell| !cell.is_empty())) {
         let cell =
-            |column: usize| row.get(column).map(|cell| cell.trim_start_matches('\'')).filter(|it| !it.is_empty());
+            |column: usize| row.get(column).map(|cell| cell.trim_start_matches('\'')).filter(|it| !is_placeholder(it));
         let place = columns.place.iter().filter_map(|column| cell(*column)).collect::<Vec<_>>().join(" ");
         let [label, serial] = [columns.label, columns.serial].map(|column| column.and_then(cell).map(String::from));
         for text in label.iter().chain(&serial) {
@@ -70,7 +84,13 @@ pub fn read(bytes: &[u8], fabric: &Fabric) -> Result<Labels, String> {
                 .map_err(|error| format!("{place:.80}: {error}"))?;
         }
         match links.get(&key(&place)) {
-            Some(Some(link)) => labels.found.push((*link, label, serial)),
+            Some(Some(link)) => {
+                let replaced =
+                    columns.replaced.and_then(|column| cell(column).map_or(Some(Time(0)), |time| time.parse().ok()));
+                let is_outdated = serial.as_ref().is_some_and(|serial| records.is_outdated(link, serial, replaced));
+                labels.outdated_serials += usize::from(is_outdated);
+                labels.found.push((link.id, label, serial.filter(|_| !is_outdated)));
+            }
             _ => labels.unknown.push(format!("{place:.80}")),
         }
     }

@@ -7,6 +7,7 @@ pub mod heatmap;
 pub mod labels;
 mod layout;
 mod paths;
+pub mod records;
 pub mod replacement;
 #[cfg(test)]
 pub(crate) mod testing;
@@ -14,7 +15,7 @@ mod trace;
 
 pub use expected::baseline::{Baseline, Difference, DifferenceKind, differences};
 pub use expected::mismatch::Mismatch;
-pub use expected::{Expectations, LinkAnnotations, Retirable, Retirement};
+pub use expected::{Expectations, LinkAnnotations, Retirable, Retirement, RetirementChange};
 pub use graph::Fabric;
 pub use graph::link::{Link, LinkEnd, LinkId, LinkIndex};
 pub use graph::lookup::Matches;

@@ -1,16 +1,18 @@
 //! Whether a replaced cable has stayed clean under traffic.
 
+use crate::model::SECOND;
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::links::{Condition, Link, Thresholds};
 use crate::model::{CLOCK_SLACK, Counter, HOUR, MINUTE, Millis, Span, Spans, Time, describe_duration};
-use crate::telemetry::{Flow, Observations};
+use crate::telemetry::{Flow, Observations, PortHistory};
 
 /// How long a new cable must carry traffic to count as clean.
 pub const NEEDED: Millis = 2 * HOUR;
 /// People often mark a cable as replaced before pulling it. A link down this soon after the mark is the swap itself.
 const SWAP: Millis = 15 * MINUTE;
+const QUICKEST_SWAP: Millis = 15 * SECOND;
 /// A link counts errors as it trains.
 const TRAINING: Millis = 2 * MINUTE;
 /// Well above what management traffic puts on an idle link.
@@ -130,12 +132,30 @@ impl<'a> SinceSwap<'a> {
     }
 }
 
+/// The swap ends when the link has settled. Once the new cable has counted errors, a later outage is no part of it.
 fn end_of_swap(link: &Link, seen: &Observations, condition: &Condition, replaced: Time) -> Time {
-    let outages = condition.down_events.iter().map(|went_down| went_down.span).chain(condition.down.iter());
+    let settled = |time: Time| (time + TRAINING).floor(MINUTE);
+    let ports = || link.ends.iter().flat_map(|end| end.ports(seen));
     // A reading that began before the mark still holds the old cable's errors.
-    let rises = link.ends.iter().flat_map(|end| end.ports(seen)).flat_map(|port| port.rises_in(Span::at(replaced)));
-    let swap = outages.filter(|span| span.from <= replaced + SWAP).chain(rises.map(|rise| rise.span));
-    (swap.map(|span| span.to).fold(replaced, Time::max) + TRAINING).floor(MINUTE)
+    let mut end =
+        ports().flat_map(|port| port.rises_in(Span::at(replaced))).map(|rise| rise.span.to).fold(replaced, Time::max);
+    let outages: Spans = condition.down_events.iter().map(|down| down.span).chain(condition.down.iter()).collect();
+    for outage in outages.iter().take_while(|outage| outage.from <= replaced + SWAP) {
+        let has_erred_in = |from: Time, to: Time| {
+            let mut rises = ports().filter(|_| from <= to).flat_map(|port| port.rises_read_in(Span::new(from, to)));
+            rises.any(|rise| rise.counter.signal().is_link_error())
+        };
+        // A cable that is marked before it is pulled goes on counting errors from the mark, and is then away for a while.
+        let is_pull = end < settled(replaced)
+            && has_erred_in(replaced, settled(replaced) - 1)
+            && outage.length() >= QUICKEST_SWAP
+            && link.down_at(seen, outage.to + MINUTE).is_none();
+        if !is_pull && has_erred_in(settled(end), outage.from - 1) {
+            break;
+        }
+        end = end.max(outage.to);
+    }
+    settled(end)
 }
 
 fn may_hide_errors(saturated: &[String]) -> bool {

@@ -2,6 +2,7 @@
 
 mod flow;
 mod generation;
+mod identity;
 mod latest;
 mod observations;
 pub(crate) mod reporter;
@@ -9,6 +10,7 @@ mod storm;
 
 pub use flow::{Flow, FlowTotal, PortFlows};
 pub use generation::{FLOW_BUCKET, GAUGE_BUCKET, Generation};
+pub use identity::Machine;
 pub use latest::Latest;
 pub use observations::{Observations, PortHistory, PortId, PortVersion, Rise};
 pub use reporter::Reporter;

@@ -47,7 +47,8 @@ pub fn share_out(fabric: &Fabric, jobs: &[(Job, Option<Diagnosis>)]) -> Blame {
     let links = || fabric.links.iter().enumerate();
     let by_end: HashMap<&End, LinkIndex> =
         links().flat_map(|(index, link)| link.ends.iter().map(move |end| (&end.end, index))).collect();
-    let by_id: HashMap<u64, LinkIndex> = links().map(|(index, link)| (link.id.0, index)).collect();
+    let by_id: HashMap<u64, LinkIndex> =
+        links().flat_map(|(index, link)| link.ids().map(move |id| (id.0, index))).collect();
     // Match by id, which survives a rename, and then by end, which survives an import that changes the id.
     let find = |diagnosis: &Diagnosis, ends: &[End]| {
         let examined = diagnosis.links_examined.iter().find(|examined| examined.ends == ends);

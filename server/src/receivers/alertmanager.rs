@@ -28,9 +28,11 @@ pub fn endpoint(mut base: Url) -> Url {
 }
 
 pub fn payload<'a>(notices: impl IntoIterator<Item = &'a Notice>) -> Value {
-    let alert = |notice: &Notice| {
+    let alert = |notice: &Notice, severity: &str| {
+        let mut labels = notice.alert.labels.clone();
+        labels.insert("severity".into(), severity.into());
         json!({
-            "labels": notice.alert.labels,
+            "labels": labels,
             "annotations": notice.alert.annotations,
             // An alert that ends before it starts is refused, and a host's clock can be ahead.
             "startsAt": notice.ended.map_or(notice.started, |ended| ended.min(notice.started)),
@@ -38,7 +40,12 @@ pub fn payload<'a>(notices: impl IntoIterator<Item = &'a Notice>) -> Value {
             "generatorURL": notice.url,
         })
     };
-    notices.into_iter().map(alert).collect()
+    // Alertmanager routes by labels alone, so an incident that has escalated is a second alert, of its new severity.
+    let alerts = |notice: &'a Notice| {
+        let escalated = notice.alert.scope.signs.escalated.map(|severity| severity.as_str());
+        [notice.alert.label("severity")].into_iter().chain(escalated).map(move |severity| alert(notice, severity))
+    };
+    notices.into_iter().flat_map(alerts).collect()
 }
 
 /// Sets `endsAt` on firing alerts, relative to this attempt: the message may have waited in the outbox for hours.

@@ -24,7 +24,7 @@ impl Notice {
         let section = RunbookPage::path_of(rule.as_deref().unwrap_or(incident.alert.label("alertname")));
         annotations.insert("runbook_url".into(), format!("{external_url}{section}"));
         Notice {
-            alert: Alert { labels, annotations, ..Alert::default() },
+            alert: Alert { labels, annotations, scope: incident.alert.scope.clone() },
             started: incident.started,
             ended: incident.ended,
             url: incident.url(external_url),

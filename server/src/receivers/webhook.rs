@@ -7,6 +7,11 @@ use super::Notice;
 pub fn payload(notice: &Notice, receiver: &str) -> Value {
     let Notice { alert, started, ended, url, external_url } = notice;
     let status = if ended.is_some() { "resolved" } else { "firing" };
+    let reason = match ended {
+        Some(_) => "all alerts resolved",
+        None if alert.scope.signs.updates > 0 => "new alerts added",
+        None => "first notification",
+    };
     let selectors: Vec<String> = alert.labels.iter().map(|(name, value)| format!("{name}={value:?}")).collect();
     json!({
         "version": "4",
@@ -18,7 +23,7 @@ pub fn payload(notice: &Notice, receiver: &str) -> Value {
         "commonLabels": alert.labels,
         "commonAnnotations": alert.annotations,
         "externalURL": external_url,
-        "notification_reason": if ended.is_some() { "all alerts resolved" } else { "first notification" },
+        "notification_reason": reason,
         "alerts": [{
             "status": status,
             "labels": alert.labels,

@@ -9,11 +9,11 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{Instance, LEASE};
-use crate::services::{alerts, jobs, retention};
+use crate::services::{alerts, jobs, retention, retired};
 
 pub(super) const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(300);
-/// Counting grows with the number of jobs, and may take one part in this many of the time.
-const COUNTING_SHARE: u32 = 100;
+/// A task that grows with the site may take one part in this many of the time.
+const TIME_SHARE: u32 = 100;
 
 struct Task {
     /// The `duty` label of `fabricwatch_duty_failures_total`.
@@ -37,7 +37,7 @@ enum Group {
     Retention,
 }
 
-static TASKS: [Task; 11] = [
+static TASKS: [Task; 12] = [
     Task {
         name: "renew the lease",
         group: Group::Lease,
@@ -71,6 +71,14 @@ static TASKS: [Task; 11] = [
         run: |server| Box::pin(tidy_cache(server)),
     },
     Task {
+        name: "follow what is retired",
+        group: Group::Routine,
+        needs_lease: true,
+        pause: |_, took| (took * TIME_SHARE).max(Duration::from_secs(2)),
+        wakes_on: None,
+        run: |server| Box::pin(retired::follow_retirements(server)),
+    },
+    Task {
         name: "evaluate alerts",
         group: Group::Routine,
         needs_lease: true,
@@ -98,7 +106,7 @@ static TASKS: [Task; 11] = [
         name: "count for metrics",
         group: Group::Routine,
         needs_lease: false,
-        pause: |_, took| (took * COUNTING_SHARE).clamp(Duration::from_secs(1), Duration::from_secs(15)),
+        pause: |_, took| (took * TIME_SHARE).clamp(Duration::from_secs(1), Duration::from_secs(15)),
         wakes_on: None,
         run: |server| Box::pin(server.metrics.count_stored(&server.cache)),
     },

@@ -1,8 +1,9 @@
 //! What people do with incidents and silences, the same from a page and from the API.
 
+use fabricwatch_core::alerts::Silences;
 use std::collections::BTreeMap;
 
-use fabricwatch_core::alerts::{Acknowledgement, ActiveSilences, AffectedJob, Incident, Silence};
+use fabricwatch_core::alerts::{Acknowledgement, AffectedJob, Incident, Silence};
 use fabricwatch_core::links::Fabric;
 use fabricwatch_core::model::{DAY, Hostlist, Length, Millis, Time, Verdict};
 use fabricwatch_core::telemetry::Observations;
@@ -57,18 +58,21 @@ pub enum IncidentState {
 }
 
 pub async fn reports(app: &App, incidents: Vec<Incident>) -> anyhow::Result<Vec<IncidentReport>> {
-    let now = app.clock.now();
-    let mut silences = app.store.silences_since(now).await?;
-    silences.retain(|silence| silence.holds_at(now));
-    let active_silences = if silences.is_empty() {
-        ActiveSilences::default()
-    } else {
-        ActiveSilences::of(&silences, &app.cache.read().fabric(now))
+    let (silences, now) = (silences_of(app, &Vec::from_iter(&incidents)).await?, app.clock.now());
+    let report = |incident: Incident| {
+        report(&incident, incident.ended.is_none() && incident.is_silenced(&silences, now), &app.settings.external_url)
     };
-    Ok(incidents.into_iter().map(|incident| report(incident, &active_silences, &app.settings.external_url)).collect())
+    Ok(incidents.into_iter().map(report).collect())
 }
 
-fn report(incident: Incident, active_silences: &ActiveSilences, external_url: &str) -> IncidentReport {
+/// The silences that can bear on the firing ones of these incidents.
+pub async fn silences_of(app: &App, incidents: &[&Incident]) -> anyhow::Result<Silences> {
+    let (now, firing) = (app.clock.now(), incidents.iter().filter(|incident| incident.ended.is_none()));
+    let silences = app.store.silences_since(firing.map(|incident| incident.last_seen).fold(now, Time::min)).await?;
+    Ok(if silences.is_empty() { Silences::default() } else { Silences::of(silences, &app.cache.read().fabric(now)) })
+}
+
+fn report(incident: &Incident, silenced: bool, external_url: &str) -> IncidentReport {
     let (alert, scope) = (&incident.alert, &incident.alert.scope);
     IncidentReport {
         id: incident.id,
@@ -87,7 +91,7 @@ fn report(incident: Incident, active_silences: &ActiveSilences, external_url: &s
         jobs: scope.jobs.iter().cloned().collect(),
         exclude: scope.exclude_list(),
         acknowledged: incident.acknowledged.clone(),
-        silenced: incident.ended.is_none() && active_silences.covers(alert),
+        silenced,
         simulated: alert.label("simulated") == "true",
         labels: alert.labels.clone(),
         url: incident.url(external_url),
@@ -106,13 +110,21 @@ pub async fn report_of(app: &App, incident: Incident) -> anyhow::Result<Incident
     Ok(reports(app, vec![incident]).await?.remove(0))
 }
 
-/// Acknowledges an incident. A `note` of `None` removes the acknowledgement.
+/// Acknowledges an incident, or adds a note to its acknowledgement. A `note` of `None` removes the acknowledgement.
 pub async fn acknowledge(app: &App, id: &str, note: Option<String>) -> ServiceResult<Incident> {
     note.iter().try_for_each(|note| check::text("note", note)).map_err(ServiceError::Invalid)?;
-    let acknowledged = note.map(|note| Acknowledgement { time: app.clock.now(), note });
-    let incident = Incident { acknowledged, ..find(app, id).await? };
-    app.store.acknowledge(incident.id, incident.acknowledged.as_ref()).await?;
-    Ok(incident)
+    let id = find(app, id).await?.id;
+    let mut writing = app.store.write().await?;
+    let held =
+        writing.acknowledgement(id).await?.unwrap_or(Acknowledgement { time: app.clock.now(), note: String::new() });
+    let acknowledged = note.map(|note| held.and(&note));
+    acknowledged
+        .iter()
+        .try_for_each(|it| check::text("all the notes together", &it.note))
+        .map_err(ServiceError::Invalid)?;
+    writing.acknowledge(id, acknowledged.as_ref()).await?;
+    writing.commit().await?;
+    find(app, &id.to_string()).await
 }
 
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]

@@ -56,7 +56,7 @@ async fn tied_suspects_share_a_jobs_hours_and_a_ruling_takes_them_back() {
 }
 
 #[tokio::test]
-async fn the_worse_damage_comes_first_and_shows_its_trend() {
+async fn the_link_with_more_errors_comes_first_and_shows_its_trend() {
     let (site, mut agents) = pair().await;
     let start = site.clock.now();
     for (agent, [earlier, later]) in agents.iter_mut().zip([[2, 0], [10, 100]]) {
@@ -96,7 +96,7 @@ async fn a_new_cable_is_clean_only_after_two_hours_under_traffic() {
 }
 
 #[tokio::test]
-async fn a_stuck_counter_clears_no_cable_and_comes_with_its_command() {
+async fn a_saturated_counter_clears_no_cable_and_comes_with_its_command() {
     let (site, mut agents) = pair().await;
     agents[0].info.lid = Some(9);
     run(&site, &mut agents[..1], 1, &[("link_downed", 255)]).await;
@@ -112,7 +112,10 @@ async fn labels_go_round_a_spreadsheet_as_text_and_a_swap_retires_the_serial() {
     run(&site, &mut agents[..1], 1, &[("symbol_error", 7)]).await;
     let list = "\u{feff}Hall B\r\n\r\nSwitch;Port;Label;Serial No\r\nTOR1;1;=1+1;MT123\r\n;;;\r\ntor9;1;x;y\r\n";
     let imported = site.ok("POST", "/api/v1/cable-labels", list).await;
-    assert_eq!(imported, json!({"cables": 1, "unknown_rows": 1, "unknown_examples": ["tor9 1"]}));
+    assert_eq!(
+        imported,
+        json!({"cables": 1, "outdated_serials": 0, "unknown_rows": 1, "unknown_examples": ["tor9 1"]})
+    );
     let sheet = text(&site, "/cables.csv").await;
     assert!(sheet.contains(r#""'=1+1","MT123","n1 mlx5_0:1","tor1 port 1",0.00"#), "{sheet}");
     site.ok("POST", REPLACEMENT, "").await;

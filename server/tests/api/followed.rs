@@ -146,3 +146,16 @@ async fn what_a_file_held_before_a_job_is_not_that_jobs_whenever_it_is_announced
         assert_eq!(hosts(&site, "?attempt=0").await, ["old"], "{announced_before}");
     }
 }
+
+#[tokio::test]
+async fn a_ruling_on_a_watched_job_stays_when_the_scheduler_reports_it() {
+    let site = Site::new().await;
+    send(&site, (1, 0), "n1", START).await;
+    site.ok("PUT", "/api/v1/jobs/7/ruling", json!({"verdict": "application", "note": "their bug"}).to_string()).await;
+    site.ok("PUT", "/api/v1/jobs/7", json!({"nodes": "n1", "started": START - MINUTE}).to_string()).await;
+    let jobs = site.get("/api/v1/jobs").await;
+    assert_eq!(
+        (&jobs["total"], &jobs["items"][0]["attempt"], &jobs["items"][0]["verdict"]),
+        (&json!(1), &json!(1), &json!("application"))
+    );
+}

@@ -35,7 +35,7 @@ async fn a_wrong_clock_is_corrected() {
 }
 
 #[tokio::test]
-async fn a_link_is_degraded_by_damage_recovers_and_is_unobserved_once_its_agent_is_silent() {
+async fn a_link_is_degraded_by_errors_recovers_and_is_unobserved_once_its_agent_is_silent() {
     let site = Site::new().await;
     let mut agent = site.agent("n1").await;
     let health = async || site.get("/api/v1/links").await["items"][0]["health"].clone();
@@ -64,7 +64,7 @@ async fn metrics_give_data_in_bytes_and_leave_out_a_silent_host() {
 }
 
 #[tokio::test]
-async fn backlog_is_put_off_while_memory_is_crowded_and_live_readings_are_not() {
+async fn backlog_is_deferred_while_memory_is_crowded_and_live_readings_are_not() {
     let (site, mut agent) = (Site::new().await, Agent::new("n1"));
     let hours: Vec<_> = (0..340).map(|hour| agent.read(START + hour * HOUR, &[("port_xmit_data", 1)])).collect();
     site.pass(340 * HOUR).await;

@@ -129,3 +129,33 @@ async fn settings_that_would_keep_too_little_are_refused_with_their_line() {
         assert!(refusal.contains("line 2") && refusal.contains(cause), "{refusal}");
     }
 }
+
+#[tokio::test]
+async fn at_the_cap_the_logs_of_successful_jobs_go_before_any_error() {
+    let (site, mut agent, _) = site_with_a_failure().await;
+    let (errors, mut random) = (site.get("/api/v1/changes").await["total"].clone(), fastrand::Rng::with_seed(1));
+    for id in 100..140 {
+        let job =
+            serde_json::json!({"nodes": "n1", "started": site.clock.now(), "ended": site.clock.now(), "exit_code": 0});
+        site.ok("PUT", &format!("/api/v1/jobs/{id}"), job.to_string()).await;
+        for file in 0..4 {
+            let line = |_| String::from_iter(std::iter::repeat_with(|| random.alphanumeric()).take(200)) + "\n";
+            site.ok(
+                "POST",
+                &format!("/api/v1/jobs/{id}/log?source={file}&offset=0"),
+                String::from_iter((0..100).map(line)),
+            )
+            .await;
+        }
+    }
+    site.clock.set(site.clock.now() + 5 * DAY);
+    site.report(&mut agent, &[]).await;
+    site.app.checkpoint().await.unwrap();
+    site.app.retain().await.unwrap();
+    let limit = gauge(&site, "database_bytes").await as u64 - 200_000;
+    site.configure(&format!("[retention]\nmax_size = '{limit}'")).unwrap();
+    site.app.retain().await.unwrap();
+    assert_eq!(site.get("/api/v1/changes").await["total"], errors);
+    assert!(site.get("/api/v1/jobs/100/diagnosis").await["missing"].to_string().contains("size limit"));
+    assert_eq!(site.get(DIAGNOSIS).await["verdict"], "fabric");
+}

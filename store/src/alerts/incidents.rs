@@ -13,6 +13,8 @@ use crate::{Listing, Page, Result, Store, WriteTransaction, storable};
 pub struct PendingNotification {
     pub incident: Incident,
     pub was_notified: bool,
+    /// It has become worse or wider, so the receivers that know of it must hear of it again.
+    pub is_update: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,6 +73,20 @@ impl WriteTransaction {
         Ok(update.bind(now.0).bind(id).execute(&mut *self.0).await?.rows_affected() == 1)
     }
 
+    pub async fn acknowledgement(&mut self, id: i64) -> Result<Option<Acknowledgement>> {
+        let row = query("SELECT * FROM alerts WHERE id = $1").bind(id).fetch_optional(&mut *self.0).await?;
+        Ok(row.as_ref().map(incident).transpose()?.and_then(|incident| incident.acknowledged))
+    }
+
+    /// Sets an incident's acknowledgement. `None` removes it.
+    pub async fn acknowledge(&mut self, id: i64, acknowledgement: Option<&Acknowledgement>) -> Result<()> {
+        let update = query("UPDATE alerts SET acknowledged = $1, acknowledged_note = $2 WHERE id = $3");
+        let update =
+            update.bind(acknowledgement.map(|it| it.time.0)).bind(acknowledgement.map(|it| storable(&it.note)));
+        update.bind(id).execute(&mut *self.0).await?;
+        Ok(())
+    }
+
     /// Records the notification. Returns false if another server has recorded it meanwhile.
     pub async fn record_notification(&mut self, pending: &PendingNotification, told: NotifiedState) -> Result<bool> {
         let told = match told {
@@ -79,11 +95,12 @@ impl WriteTransaction {
             NotifiedState::Nothing => "nothing",
         };
         let update = query(
-            "UPDATE alerts SET told = $1, told_verdict = $2 WHERE id = $3 AND COALESCE(told, '') = $4
-                 AND (COALESCE(told, '') <> $1 OR COALESCE(told_verdict, '') <> $2)",
+            "UPDATE alerts SET told = $1, told_verdict = $2, told_updates = $5 WHERE id = $3 AND COALESCE(told, '') = $4
+                 AND (COALESCE(told, '') <> $1 OR COALESCE(told_verdict, '') <> $2 OR told_updates <> $5)",
         );
         let update = update.bind(told).bind(verdict_of(&pending.incident)).bind(pending.incident.id);
         let update = update.bind(if pending.was_notified { "firing" } else { "" });
+        let update = update.bind(i64::from(pending.incident.alert.scope.signs.updates));
         Ok(update.execute(&mut *self.0).await?.rows_affected() == 1)
     }
 }
@@ -121,19 +138,11 @@ impl Store {
         for row in open.fetch_all(&self.readers).await? {
             let (incident, was_notified) = (incident(&row)?, row.try_get::<Option<String>, _>("told")?.is_some());
             let told_verdict = row.try_get::<Option<String>, _>("told_verdict")?.unwrap_or_default();
-            if !was_notified || incident.ended.is_some() || told_verdict != verdict_of(&incident) {
-                pending.push(PendingNotification { incident, was_notified });
+            let is_update = row.try_get::<i64, _>("told_updates")? < incident.alert.scope.signs.updates.into();
+            if !was_notified || is_update || incident.ended.is_some() || told_verdict != verdict_of(&incident) {
+                pending.push(PendingNotification { incident, was_notified, is_update });
             }
         }
         Ok(pending)
-    }
-
-    /// Sets an incident's acknowledgement. `None` removes it.
-    pub async fn acknowledge(&self, id: i64, acknowledgement: Option<&Acknowledgement>) -> Result<()> {
-        let update = query("UPDATE alerts SET acknowledged = $1, acknowledged_note = $2 WHERE id = $3");
-        let update =
-            update.bind(acknowledgement.map(|it| it.time.0)).bind(acknowledgement.map(|it| storable(&it.note)));
-        update.bind(id).execute(&self.writer).await?;
-        Ok(())
     }
 }

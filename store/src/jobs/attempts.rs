@@ -132,6 +132,7 @@ impl WriteTransaction {
 
     /// Moves a job's output to the job `into`. Text that was written before `earliest` stays where it is.
     async fn merge_job(&mut self, from: &StoredJob, into: JobKey, earliest: Time, now: Time) -> Result<()> {
+        self.carry_ruling(from, into, earliest).await?;
         let last = query_scalar("SELECT MAX(written) FROM log_excerpts WHERE job = $1 AND written < $2");
         let last: Option<i64> = last.bind(from.key.0).bind(earliest.0).fetch_one(&mut *self.0).await?;
         let Some(last) = last else {
@@ -141,6 +142,18 @@ impl WriteTransaction {
         self.move_log(from.key, into, Some(earliest..Time(i64::MAX)), now).await?;
         self.put_unreported(&from.job.id, &JobUpdate { ended: Some(Time(last)), ..from.job.run.clone() }, now).await?;
         Ok(())
+    }
+
+    /// Gives `into` the ruling on `from`, if that was made since `earliest` and `into` has none.
+    pub(crate) async fn carry_ruling(&mut self, from: &StoredJob, into: JobKey, earliest: Time) -> Result<()> {
+        let has_none = query("SELECT 1 FROM jobs WHERE key = $1 AND ruling IS NULL")
+            .bind(into.0)
+            .fetch_optional(&mut *self.0)
+            .await?;
+        match from.ruling.as_ref().filter(|ruling| ruling.time >= earliest && has_none.is_some()) {
+            Some(ruling) => self.set_ruling(into, Some(ruling)).await,
+            None => Ok(()),
+        }
     }
 
     pub(crate) async fn delete_job(&mut self, job: JobKey) -> Result<()> {

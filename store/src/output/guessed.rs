@@ -75,6 +75,7 @@ impl WriteTransaction {
         let own_id = GuessedFile { id: &found.job.id, path, owner: &found.job.run.user }.own_id();
         if let Some(own) = self.attempts(&own_id).await?.first() {
             self.move_log(found.key, own.key, None, now).await?;
+            self.carry_ruling(found, own.key, Time(0)).await?;
             return self.delete_job(found.key).await;
         }
         query("UPDATE jobs SET id = $2 WHERE key = $1").bind(found.key.0).bind(own_id).execute(&mut *self.0).await?;

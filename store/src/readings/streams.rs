@@ -15,6 +15,8 @@ pub struct Stream {
     pub clock_offset: Millis,
     /// The time given to the batch with the highest number.
     pub newest: Time,
+    /// The name that its readings are stored under. `None` until its host has been described.
+    pub stored_as: Option<String>,
 }
 
 /// Streams by their id and host.
@@ -25,14 +27,19 @@ impl WriteTransaction {
     pub async fn streams(&mut self, mut streams: Streams) -> Result<Streams> {
         let ids: Vec<String> = streams.keys().map(|(id, _)| id.clone()).collect();
         for ids in ids.chunks(ROWS_PER_STATEMENT) {
-            let held = select("id, host, received, clock_offset, newest", "streams")
+            let held = select("id, host, received, clock_offset, newest, stored_as", "streams")
                 .and_where(Expr::col("id").is_in(ids))
                 .take();
             for row in fetch(&mut self.0, &held).await? {
-                let (id, host, received, clock_offset, newest): (String, String, String, i64, i64) =
+                let (id, host, received, clock_offset, newest, stored_as): (String, String, String, i64, i64, _) =
                     FromRow::from_row(&row)?;
                 if let Some(stream) = streams.get_mut(&(id, host)) {
-                    *stream = Stream { received: serde_json::from_str(&received)?, clock_offset, newest: Time(newest) };
+                    *stream = Stream {
+                        received: serde_json::from_str(&received)?,
+                        clock_offset,
+                        newest: Time(newest),
+                        stored_as,
+                    };
                 }
             }
         }
@@ -41,11 +48,11 @@ impl WriteTransaction {
 
     pub async fn save_streams(&mut self, streams: &Streams, now: Time) -> Result<()> {
         let tail = "ON CONFLICT (id, host) DO UPDATE SET received = excluded.received,
-            clock_offset = excluded.clock_offset, newest = excluded.newest, last_upload = excluded.last_upload";
-        let mut rows = Rows::new("streams", "id, host, received, clock_offset, newest, last_upload", tail);
+            clock_offset = excluded.clock_offset, newest = excluded.newest, last_upload = excluded.last_upload, stored_as = excluded.stored_as";
+        let mut rows = Rows::new("streams", "id, host, received, clock_offset, newest, last_upload, stored_as", tail);
         for ((id, host), stream) in streams {
             let row = rows.row().add(id).add(host).add(serde_json::to_string(&stream.received)?);
-            row.add(stream.clock_offset).add(stream.newest.0).add(now.0);
+            row.add(stream.clock_offset).add(stream.newest.0).add(now.0).add(stream.stored_as.clone());
         }
         self.insert_all(rows).await
     }

@@ -1,8 +1,9 @@
 //! Deletes old rows, a few at a time, and measures what is left.
 
-use fabricwatch_core::model::{DAY, Millis, Span, Time};
+use fabricwatch_core::model::{DAY, Millis, Outcome, Span, Time};
 use sqlx::{AssertSqlSafe, Executor, query, query_as, query_scalar};
 
+use crate::jobs::outcomes::has_outcome;
 use crate::series::LEVELS;
 use crate::{Horizons, ReadTransaction, Result, Store, WriteTransaction};
 
@@ -63,9 +64,16 @@ const WEIGHED: [(&str, &str); 15] = [
 ];
 const ROW_BYTES: u64 = 120;
 
-fn kinds(horizons: &mut Horizons) -> [(&'static str, &mut Time); 4] {
-    let Horizons { minutes, ten_minutes, readings, diagnoses } = horizons;
-    [("minutes", minutes), ("ten_minutes", ten_minutes), ("readings", readings), ("diagnoses", diagnoses)]
+fn kinds(horizons: &mut Horizons) -> [(&'static str, &mut Time); 6] {
+    let Horizons { minutes, ten_minutes, readings, diagnoses, successful_logs, successful_jobs } = horizons;
+    [
+        ("minutes", minutes),
+        ("ten_minutes", ten_minutes),
+        ("readings", readings),
+        ("diagnoses", diagnoses),
+        ("successful_logs", successful_logs),
+        ("successful_jobs", successful_jobs),
+    ]
 }
 
 /// How long after its end a job is last reviewed.
@@ -83,6 +91,13 @@ impl ReadTransaction {
 }
 
 impl WriteTransaction {
+    async fn old_jobs(&mut self, chosen: &str, horizon: Time) -> Result<Vec<i64>> {
+        let old = format!(
+            "SELECT key FROM jobs JOIN diagnoses ON job = key WHERE ended < $1 AND review_at IS NULL AND {chosen} LIMIT 100"
+        );
+        Ok(query_scalar(AssertSqlSafe(old)).bind(horizon.0).fetch_all(&mut *self.0).await?)
+    }
+
     async fn move_horizons(&mut self, mut horizons: Horizons) -> Result<()> {
         for (kind, horizon) in kinds(&mut horizons) {
             let put = "INSERT INTO horizons (kind, since) VALUES ($1, $2) ON CONFLICT (kind) DO UPDATE SET since = $2 WHERE horizons.since < $2";
@@ -130,7 +145,12 @@ impl Store {
                 self.delete(table, key, old, horizon).await?;
             }
         }
-        self.delete_jobs(horizons.diagnoses).await?;
+        // A job that was uploaded recently is kept until its diagnosis is old too.
+        self.delete_jobs("computed < $1", horizons.diagnoses).await?;
+        let is_routine =
+            format!("verdict = 'no_fault_found' AND ruling IS NULL AND {}", has_outcome(|it| it == Outcome::Succeeded));
+        self.delete_jobs(&is_routine, horizons.successful_jobs).await?;
+        self.delete_logs(&is_routine, horizons.successful_logs).await?;
         *self.forgotten.lock() = Some(horizons);
         Ok(())
     }
@@ -151,12 +171,34 @@ impl Store {
         Ok(())
     }
 
-    /// Deletes old jobs. A job that was uploaded recently is kept until its diagnosis is old too.
-    async fn delete_jobs(&self, horizon: Time) -> Result<()> {
-        let old = "SELECT key FROM jobs JOIN diagnoses ON job = key WHERE ended < $1 AND computed < $1 AND review_at IS NULL LIMIT 100";
+    /// Deletes the output of the `chosen` jobs that ended before `horizon`, and leaves a note of that with each.
+    async fn delete_logs(&self, chosen: &str, horizon: Time) -> Result<()> {
         loop {
             let mut writing = self.write().await?;
-            let keys: Vec<i64> = query_scalar(old).bind(horizon.0).fetch_all(&mut *writing.0).await?;
+            let keys = writing.old_jobs(&format!("log_bytes_kept > 0 AND {chosen}"), horizon).await?;
+            if keys.is_empty() {
+                return Ok(());
+            }
+            for key in keys {
+                query("DELETE FROM log_excerpts WHERE job = $1").bind(key).execute(&mut *writing.0).await?;
+                query("UPDATE jobs SET log_bytes_kept = 0 WHERE key = $1").bind(key).execute(&mut *writing.0).await?;
+                writing
+                    .add_unread_log(
+                        crate::JobKey(key),
+                        "its files",
+                        "it was deleted to keep the database under its size limit",
+                    )
+                    .await?;
+            }
+            writing.commit().await?;
+        }
+    }
+
+    /// Deletes the `chosen` jobs that ended before `horizon`.
+    async fn delete_jobs(&self, chosen: &str, horizon: Time) -> Result<()> {
+        loop {
+            let mut writing = self.write().await?;
+            let keys = writing.old_jobs(chosen, horizon).await?;
             if keys.is_empty() {
                 return Ok(());
             }

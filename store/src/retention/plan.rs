@@ -7,13 +7,19 @@ use super::settings::{RetentionSettings, SHORTEST_AGE};
 /// The size limit deletes nothing newer than this, except traffic that is finer than an hour.
 const SHORTEST_HISTORY: Millis = DAY;
 
-/// The time from which each kind of data is complete. Each is at least as late as the one below it.
+/// A diagnosis compares a failure with the jobs of the two weeks before it.
+const COMPARED_JOBS: Millis = 15 * DAY;
+
+/// The time from which each kind of data is complete. Each of the first four is at least as late as the next.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Horizons {
     pub minutes: Time,
     pub ten_minutes: Time,
     pub readings: Time,
     pub diagnoses: Time,
+    /// The output of jobs that succeeded with no fault found. Only the size limit moves this and the next.
+    pub successful_logs: Time,
+    pub successful_jobs: Time,
 }
 
 impl Horizons {
@@ -25,6 +31,7 @@ impl Horizons {
             ten_minutes: now - 2 * minutes,
             readings: now - settings.readings.0,
             diagnoses: now - settings.diagnoses.0.max(settings.readings.0),
+            ..self
         })
     }
 
@@ -39,8 +46,10 @@ impl Horizons {
         // Diagnoses stay four times as long as the readings, as they do by default.
         let diagnoses = now - 4 * (now - readings);
         let steps = [
+            Horizons { successful_logs: step(self.successful_logs, SHORTEST_HISTORY), ..self },
             Horizons { minutes: step(self.minutes, SHORTEST_AGE), ..self },
             Horizons { ten_minutes: step(self.ten_minutes, SHORTEST_AGE), ..self },
+            Horizons { successful_jobs: step(self.successful_jobs, COMPARED_JOBS), ..self },
             Horizons { readings, diagnoses, ..self },
         ];
         steps.into_iter().map(|step| self.at_least(step)).find(|step| *step != self)
@@ -52,7 +61,14 @@ impl Horizons {
         let readings = later(self.readings, other.readings);
         let ten_minutes = later(self.ten_minutes, other.ten_minutes).max(readings);
         let minutes = later(self.minutes, other.minutes).max(ten_minutes);
-        Horizons { minutes, ten_minutes, readings, diagnoses: later(self.diagnoses, other.diagnoses) }
+        Horizons {
+            minutes,
+            ten_minutes,
+            readings,
+            diagnoses: later(self.diagnoses, other.diagnoses),
+            successful_logs: later(self.successful_logs, other.successful_logs),
+            successful_jobs: later(self.successful_jobs, other.successful_jobs),
+        }
     }
 }
 
@@ -63,7 +79,7 @@ mod tests {
     const NOW: Time = Time(20_000 * DAY);
 
     fn days(horizons: Horizons) -> [f64; 4] {
-        let Horizons { minutes, ten_minutes, readings, diagnoses } = horizons;
+        let Horizons { minutes, ten_minutes, readings, diagnoses, .. } = horizons;
         [minutes, ten_minutes, readings, diagnoses].map(|since| (NOW - since) as f64 / DAY as f64)
     }
 
@@ -76,6 +92,13 @@ mod tests {
         assert_eq!(days(aged("")), [14.0, 28.0, 180.0, 730.0]);
         assert_eq!(days(aged("readings = '7d'")), [7.0, 7.0, 7.0, 730.0]);
         assert_eq!(days(aged("readings = '1000d'\nminutes = '12h'")), [0.5, 1.0, 1000.0, 1000.0]);
+    }
+
+    #[test]
+    fn the_cap_takes_what_successful_jobs_left_before_any_error() {
+        let steps = std::iter::successors(Some(aged("")), |horizons| horizons.shrunk_one_step(NOW - 60 * DAY, NOW));
+        let last = steps.take_while(|step| step.readings == aged("").readings).last().unwrap();
+        assert_eq!([NOW - last.successful_logs, NOW - last.successful_jobs], [DAY, COMPARED_JOBS]);
     }
 
     #[test]

@@ -1,32 +1,13 @@
 //! Cables' labels and replacements, and the jobs whose failures are blamed on links.
 
-use std::collections::HashMap;
-
 use fabricwatch_core::links::LinkId;
+use fabricwatch_core::links::records::{CableRecords, Label, Replacement};
 use fabricwatch_core::model::{Job, Span, Time, Verdict};
 use fabricwatch_core::verdict::Diagnosis;
-use serde::Serialize;
 use sqlx::{Row, query, query_as};
-use utoipa::ToSchema;
 
 use crate::jobs::records::stored_job;
 use crate::{Result, Store, from_name, storable, unpack};
-
-#[derive(Clone, Debug, Serialize, ToSchema)]
-pub struct Replacement {
-    pub time: Time,
-    pub note: String,
-    /// Of the new cable. Empty if it was not given.
-    pub serial: String,
-}
-
-/// What is printed on a cable. Either text may be empty.
-#[derive(Clone, Debug, Default)]
-pub struct Label {
-    pub label: String,
-    pub serial: String,
-    pub time: Time,
-}
 
 /// A job that ran at some time, with the verdict that stands.
 pub struct RanJob {
@@ -37,14 +18,31 @@ pub struct RanJob {
 }
 
 impl Store {
-    /// Each link's latest replacement, by link id.
-    pub async fn replacements(&self) -> Result<HashMap<String, Replacement>> {
-        let rows = query_as("SELECT link, time, note, serial FROM cable_replacements ORDER BY time");
-        let rows: Vec<(String, i64, String, String)> = rows.fetch_all(&self.readers).await?;
-        Ok(rows
-            .into_iter()
-            .map(|(link, time, note, serial)| (link, Replacement { time: Time(time), note, serial }))
-            .collect())
+    pub async fn cable_records(&self) -> Result<CableRecords> {
+        let (mut records, mut reading) = (CableRecords::default(), self.read().await?);
+        let rows = query_as::<_, (String, _, _, _)>("SELECT link, time, note, serial FROM cable_replacements");
+        for (link, time, note, serial) in rows.fetch_all(&mut *reading.0).await? {
+            records.replacements.entry(link.parse()?).or_default().push(Replacement { time: Time(time), note, serial });
+        }
+        let rows = query_as::<_, (String, _, _, _)>("SELECT link, label, serial, time FROM cable_labels");
+        for (link, label, serial, time) in rows.fetch_all(&mut *reading.0).await? {
+            records.labels.insert(link.parse()?, Label { label, serial, time: Time(time) });
+        }
+        Ok(records)
+    }
+
+    /// Deletes the label and the imported serial number that are under any of these ids.
+    pub async fn remove_label(&self, ids: Vec<LinkId>) -> Result<bool> {
+        let (mut writing, mut removed) = (self.write().await?, 0);
+        for id in ids {
+            removed += query("DELETE FROM cable_labels WHERE link = $1")
+                .bind(id.to_string())
+                .execute(&mut *writing.0)
+                .await?
+                .rows_affected();
+        }
+        writing.commit().await?;
+        Ok(removed > 0)
     }
 
     pub async fn add_replacement(&self, link: LinkId, replacement: &Replacement) -> Result<()> {
@@ -65,15 +63,6 @@ impl Store {
         );
         let mut rows: Vec<(i64, String, String)> = delete.bind(link.to_string()).fetch_all(&self.writer).await?;
         Ok(rows.pop().map(|(time, note, serial)| Replacement { time: Time(time), note, serial }))
-    }
-
-    pub async fn labels(&self) -> Result<HashMap<String, Label>> {
-        let rows = query_as("SELECT link, label, serial, time FROM cable_labels");
-        let rows: Vec<(String, String, String, i64)> = rows.fetch_all(&self.readers).await?;
-        Ok(rows
-            .into_iter()
-            .map(|(link, label, serial, time)| (link, Label { label, serial, time: Time(time) }))
-            .collect())
     }
 
     /// Sets labels and serial numbers. A `None` leaves the stored value unchanged.

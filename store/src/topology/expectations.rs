@@ -8,10 +8,11 @@ use crate::{JobKey, ReadTransaction, Result, WriteTransaction, from_name, pack, 
 
 impl ReadTransaction {
     pub async fn expectations(&mut self) -> Result<Expectations> {
-        let rows = query_as("SELECT kind, id, name, note, time FROM retirements ORDER BY kind, name");
-        let rows: Vec<(String, String, String, String, i64)> = rows.fetch_all(&mut *self.0).await?;
-        let retirement =
-            |(kind, id, name, note, time)| Ok(Retirement { kind: from_name(kind)?, id, name, note, time: Time(time) });
+        let rows = query_as("SELECT kind, id, name, note, time, absent_since FROM retirements ORDER BY kind, name");
+        let rows: Vec<(String, String, String, String, i64, Option<i64>)> = rows.fetch_all(&mut *self.0).await?;
+        let retirement = |(kind, id, name, note, time, absent): (_, _, _, _, _, Option<i64>)| {
+            Ok(Retirement { kind: from_name(kind)?, id, name, note, time: Time(time), absent_since: absent.map(Time) })
+        };
         let packed: Option<Vec<u8>> =
             query_scalar("SELECT baseline FROM baseline").fetch_optional(&mut *self.0).await?;
         Ok(Expectations {
@@ -24,16 +25,28 @@ impl ReadTransaction {
 impl WriteTransaction {
     pub async fn retire(&mut self, retired: &Retirement) -> Result<()> {
         query(
-            "INSERT INTO retirements (kind, id, name, note, time) VALUES ($1, $2, $3, $4, $5)
-             ON CONFLICT (kind, id) DO UPDATE SET name = $3, note = $4, time = $5",
+            "INSERT INTO retirements (kind, id, name, note, time, absent_since) VALUES ($1, $2, $3, $4, $5, $6)
+             ON CONFLICT (kind, id) DO UPDATE SET name = $3, note = $4, time = $5, absent_since = $6",
         )
         .bind(retired.kind.as_str())
         .bind(storable(&retired.id))
         .bind(storable(&retired.name))
         .bind(storable(&retired.note))
         .bind(retired.time.0)
+        .bind(retired.absent_since.map(|time| time.0))
         .execute(&mut *self.0)
         .await?;
+        Ok(())
+    }
+
+    pub async fn set_absence(&mut self, retired: &Retirement, since: Option<Time>) -> Result<()> {
+        let update = query("UPDATE retirements SET absent_since = $3 WHERE kind = $1 AND id = $2");
+        update
+            .bind(retired.kind.as_str())
+            .bind(&retired.id)
+            .bind(since.map(|time| time.0))
+            .execute(&mut *self.0)
+            .await?;
         Ok(())
     }
 

@@ -2,7 +2,7 @@
 
 use super::{AlertContext, Finding, Rule, Stage};
 use crate::links::{Condition, HEALTH_WINDOW, Link};
-use crate::model::{CLOCK_SLACK, Millis, Span, Verdict};
+use crate::model::{CLOCK_SLACK, MINUTE, Millis, Span, Verdict};
 use crate::telemetry::{PortHistory, Reporter};
 use crate::topology::NodeKind;
 
@@ -47,11 +47,29 @@ impl<'a> LinkState<'a> {
         context.stage_after(went_down, settings.wait.0, &self.agents)
     }
 
+    /// Whether a restart could explain the link's going down at `onset`: its host has no agent, has not been away for
+    /// longer than a restart takes, and has no other link that stayed up.
+    pub fn may_be_restart(&self, context: &AlertContext, onset: Span) -> bool {
+        let Some(host) = self.link.host().filter(|_| self.agents.is_empty()) else { return false };
+        let is_overdue = context.now - onset.to >= context.rules.agents_silent.reboot.0;
+        let around = Span::new(onset.from - MINUTE, context.now.max(onset.from));
+        let stayed_up = |link: &Link| {
+            let condition = Condition::of(link, context.seen, around, context.thresholds);
+            let was_read_since = condition.watched.iter().any(|watched| watched.to >= onset.to + MINUTE);
+            was_read_since
+                && condition.down.is_empty()
+                && condition.down_events.is_empty()
+                && link.missing_since.is_none()
+        };
+        let mut others = context.fabric.links_of_host(host).iter().map(|index| &context.fabric.links[*index]);
+        !is_overdue && !others.any(stayed_up)
+    }
+
     /// The summary is the link's name followed by `what`.
     pub fn finding(&self, rule: Rule, onset: Span, what: &str) -> Finding {
         let (link, id) = (self.link, self.link.id.to_string());
         let mut finding = Finding::new(rule, &id, onset, format!("Link {} {what}", link.name()));
-        if let Some(host) = link.host() {
+        if let Some(host) = link.ends[0].host() {
             finding = finding.on_host(host);
             finding.scope.exclude.insert(host.into());
         }

@@ -34,7 +34,13 @@ pub fn find(context: &AlertContext, state: &LinkState) -> Option<Finding> {
         // A link that is no longer observed is not known to be fixed, so keep its incident open.
         None => (Stage::KeepOpen, "The link was down when it was last seen.".into()),
     };
-    Some(Finding { stage, detail, last_seen: context.now, ..state.finding(Rule::LinkDown, onset, "is down") })
+    Some(Finding {
+        stage,
+        detail,
+        last_seen: context.now,
+        is_doubtful: state.may_be_restart(context, onset),
+        ..state.finding(Rule::LinkDown, onset, "is down")
+    })
 }
 
 fn came_back(context: &AlertContext, state: &LinkState, went_down: Span) -> Option<Finding> {
@@ -45,7 +51,13 @@ fn came_back(context: &AlertContext, state: &LinkState, went_down: Span) -> Opti
     };
     let last_seen = state.condition.down.iter().next_back().map_or(went_down.to, |down| down.to.max(went_down.to));
     let finding = state.finding(Rule::LinkDown, went_down, &format!("went down at {}", went_down.to.time_of_day()));
-    Some(Finding { stage, last_seen, detail: witnesses(state, went_down), ..finding })
+    Some(Finding {
+        stage,
+        last_seen,
+        detail: witnesses(state, went_down),
+        is_doubtful: state.may_be_restart(context, went_down),
+        ..finding
+    })
 }
 
 fn is_trained(state: &LinkState) -> bool {

@@ -7,6 +7,9 @@ use super::{AlertContext, Finding, Rule, Stage, Within};
 use crate::links::Condition;
 use crate::model::{MINUTE, describe_duration};
 
+/// A link goes down as its host stops, and again as firmware, the boot loader and the driver each take it over.
+const DOWNS_OF_A_RESTART: u64 = 4;
+
 settings! {
     Critical,
     quiet: 30 * MINUTE,
@@ -26,6 +29,8 @@ pub fn find(context: &AlertContext, state: &LinkState) -> Option<Finding> {
         } else {
             Stage::KeepOpen
         },
+        is_doubtful: flaps < settings.falls.get().saturating_add(DOWNS_OF_A_RESTART)
+            && state.may_be_restart(context, last),
         detail: format!("It last went down at {} (limit: {} times).", last.to.time_of_day(), settings.falls),
         ..state.finding(Rule::LinkFlapping, last, &what)
     })

@@ -1,4 +1,4 @@
-//! Several agents report under one name at once, so their readings are mixed.
+//! Several agents report under one name at once.
 //!
 //! Each run of an agent has a stream of its own. Runs on one host follow one another, however late they are delivered.
 
@@ -57,8 +57,8 @@ fn finding(context: &AlertContext, name: &str, overlap: Span) -> Finding {
     let guids = versions.filter_map(|version| version.info.guid).filter(|_| agent.is_some_and(|it| !it.sweeps()));
     let clues = [("addresses", listed(addresses)), ("port GUIDs", listed(guids))];
     let clues = clues.iter().filter(|clue| !clue.1.is_empty()).map(|(what, list)| format!(" Its {what}: {list}."));
-    let advice = "Their readings are mixed, so that host's links and jobs may be misjudged. Give each host its own name, \
-        or its agent --hostname, and run one agent on each.";
+    let advice = "The readings of a host with other adapters are kept apart, as NAME~ and the end of its GUID, but jobs on \
+                  it may be misjudged. Give each host its own name, or its agent --hostname, and run one agent on each.";
     let summary = format!("Several agents report as {name}");
     Finding {
         last_seen: overlap.to,

@@ -89,8 +89,7 @@ impl Baseline {
 
     /// Finds the link's entry, even if a later topology import gave the link another id.
     fn entry(&self, link: &Link) -> Option<(&u64, &Accepted)> {
-        let mut ids = [link.id.0].into_iter().chain(link.ends[0].watchers.iter().map(|watcher| watcher.0));
-        ids.find_map(|id| self.links.get_key_value(&id))
+        link.ids().find_map(|id| self.links.get_key_value(&id.0))
     }
 
     pub(super) fn allow_for(&self, links: &mut [Link], seen: &Observations, time: Time) {

@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Baseline, Fabric, Mismatch};
-use crate::model::{Rate, Time};
+use crate::links::{Link, LinkId};
+use crate::model::{CLOCK_SLACK, HOUR, Millis, Rate, Time};
 use crate::telemetry::Observations;
 
 /// The result of comparing a link with its peers and with the admin's expectations.
@@ -47,6 +48,51 @@ pub struct Retirement {
     pub name: String,
     pub note: String,
     pub time: Time,
+    /// Since when it has been down or silent.
+    #[serde(skip)]
+    pub absent_since: Option<Time>,
+}
+
+/// What follows for a retirement from the present state of its host or link.
+#[derive(Debug, PartialEq, Eq)]
+pub enum RetirementChange {
+    AbsentSince(Option<Time>),
+    /// It is in use again, so the retirement ends.
+    Ended,
+}
+
+impl Retirement {
+    /// An absence this long is a removal, and not a restart or a flap.
+    const REMOVED_AFTER: Millis = HOUR;
+
+    /// What was retired while it worked stays retired, unless it is removed and then comes back.
+    pub fn change(&self, fabric: &Fabric, seen: &Observations, now: Time) -> Option<RetirementChange> {
+        match (self.is_absent(fabric, seen, now), self.absent_since) {
+            (true, None) => Some(RetirementChange::AbsentSince(Some(now))),
+            (false, Some(since)) if since <= self.time || now - since >= Retirement::REMOVED_AFTER => {
+                Some(RetirementChange::Ended)
+            }
+            (false, Some(_)) => Some(RetirementChange::AbsentSince(None)),
+            _ => None,
+        }
+    }
+
+    pub fn is_absent(&self, fabric: &Fabric, seen: &Observations, now: Time) -> bool {
+        let is_gone = |link: &Link| {
+            let mut present =
+                link.watchers(seen).filter(|(_, port, _)| port.versions.last().is_some_and(|it| !it.info.gone));
+            let is_unheard = link.is_watched() && !present.any(|(.., watcher)| watcher.is_reporting(now));
+            is_unheard || link.down_at(seen, now + CLOCK_SLACK).is_some()
+        };
+        match self.kind {
+            Retirable::Link => self.id.parse().ok().and_then(|id| fabric.link_with_id(id)).is_none_or(is_gone),
+            Retirable::Host => {
+                let host = fabric.hosts.resolve(&self.id).unwrap_or(&self.id);
+                let has_no_link = || fabric.links_of_host(host).iter().all(|index| is_gone(&fabric.links[*index]));
+                seen.reporters.get(host).map_or_else(has_no_link, |agent| !agent.is_reporting(now))
+            }
+        }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -70,9 +116,9 @@ impl Expectations {
         if !self.retirements.is_empty() {
             let hosts = self.retired_hosts(&fabric);
             let of_hosts: HashSet<_> = hosts.iter().flat_map(|host| fabric.links_of_host(host)).copied().collect();
-            let named: HashSet<&str> = self.retired(Retirable::Link).collect();
+            let named: HashSet<LinkId> = self.retired(Retirable::Link).filter_map(|id| id.parse().ok()).collect();
             for (index, link) in fabric.links.iter_mut().enumerate() {
-                link.remarks.retired = of_hosts.contains(&index) || named.contains(&*link.id.to_string());
+                link.remarks.retired = of_hosts.contains(&index) || link.ids().any(|id| named.contains(&id));
             }
             peers::mark_slow_links(&mut fabric.links);
         }

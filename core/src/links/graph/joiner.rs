@@ -1,6 +1,8 @@
 //! Turns cables into links, by finding the watched ports at each end.
 
+use regex::Regex;
 use std::collections::HashMap;
+use std::sync::LazyLock;
 
 use super::Watched;
 use crate::links::{Link, LinkEnd, LinkId};
@@ -8,6 +10,12 @@ use crate::model::{End, Guid, HostNames, Time};
 use crate::telemetry::{Observations, PortId};
 use crate::topology::wiring::port_number;
 use crate::topology::{Cable, CableEnd, NodeKind};
+
+/// The first word of a description that no host has set: the adapter's model, maker or device, or a default name.
+static NAMES_NO_HOST: LazyLock<Regex> = LazyLock::new(|| {
+    let words = r"MT\d{4,5}|ConnectX\S*|Mellanox|NVIDIA|QLogic|Intel|Cornelis|HCA-\d+|(mlx\d|hfi1)_\d+|\(none\)|localhost(\.\S*)?";
+    Regex::new(&format!("^({words})$")).expect("the pattern is valid")
+});
 
 pub(super) struct Joiner<'a> {
     by_guid: HashMap<Guid, Vec<Watched<'a>>>,
@@ -90,6 +98,7 @@ impl<'a> Joiner<'a> {
         let missing_since = cable.missing_since;
         Link {
             id: LinkId(id),
+            former_ids: Vec::new(),
             ends,
             rate,
             peers_rate: None,
@@ -117,6 +126,7 @@ impl<'a> Joiner<'a> {
         };
         Link {
             id: LinkId(port.id.0),
+            former_ids: Vec::new(),
             ends: vec![end],
             rate: info.rate.clone().filter(|_| info.state.is_up()),
             peers_rate: None,
@@ -145,8 +155,10 @@ fn described_end(plug: &CableEnd, hosts: &HostNames) -> LinkEnd {
         (NodeKind::Adapter, _) if interface.is_some() => {
             (hosts.resolve(&plug.description).unwrap_or(&plug.description).to_owned(), interface.clone())
         }
+        (NodeKind::Adapter, Some(word)) if NAMES_NO_HOST.is_match(word) && hosts.resolve(word).is_none() => {
+            (plug.node.to_string(), Some(word.to_owned()))
+        }
         (NodeKind::Adapter, Some(host)) => {
-            // A factory description such as "MT4119 ConnectX5 Mellanox Technologies" names no device.
             let device = words.next().filter(|_| words.next().is_none());
             (hosts.resolve(host).unwrap_or(host).to_owned(), device.map(String::from))
         }

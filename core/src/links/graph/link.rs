@@ -17,6 +17,14 @@ impl fmt::Display for LinkId {
     }
 }
 
+impl std::str::FromStr for LinkId {
+    type Err = std::num::ParseIntError;
+
+    fn from_str(text: &str) -> Result<LinkId, Self::Err> {
+        u64::from_str_radix(text, 16).map(LinkId)
+    }
+}
+
 /// A position in [`crate::links::Fabric::links`].
 pub type LinkIndex = usize;
 
@@ -41,6 +49,8 @@ pub struct LinkEnd {
 #[derive(Clone, Debug)]
 pub struct Link {
     pub id: LinkId,
+    /// The ids of the same cable in other imported lists.
+    pub former_ids: Vec<LinkId>,
     /// Two ends, or one if the far end is unknown. An adapter's end comes first.
     pub ends: Vec<LinkEnd>,
     pub rate: Option<Rate>,
@@ -55,6 +65,12 @@ pub struct Link {
 }
 
 impl LinkEnd {
+    /// The host's name. `None` for a switch, and for an adapter that is known only by its GUID.
+    pub fn host(&self) -> Option<&str> {
+        let is_unnamed = self.end.node.starts_with("0x") && self.end.node.parse().ok() == self.node;
+        (self.kind == NodeKind::Adapter && !is_unnamed).then_some(&self.end.node)
+    }
+
     /// This end's port history from each of its watchers.
     pub fn ports<'a>(&'a self, seen: &'a Observations) -> impl Iterator<Item = &'a PortHistory> {
         self.watchers.iter().filter_map(|id| seen.ports.get(id))
@@ -69,6 +85,12 @@ impl Link {
     /// The ports of both ends, as each of their watchers knows them.
     pub fn port_ids(&self) -> impl Iterator<Item = PortId> + '_ {
         self.ends.iter().flat_map(|end| &end.watchers).copied()
+    }
+
+    /// Every id that this cable's records may be stored under. A port has its own id until its far end is known.
+    pub fn ids(&self) -> impl Iterator<Item = LinkId> + '_ {
+        let of_ports = self.port_ids().map(|port| LinkId(port.0)).filter(|id| *id != self.id);
+        [self.id].into_iter().chain(self.former_ids.iter().copied()).chain(of_ports)
     }
 
     pub fn is_watched(&self) -> bool {

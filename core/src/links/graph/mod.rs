@@ -12,6 +12,7 @@ use swept::SweptPorts;
 
 use super::paths::Routing;
 use super::{Link, LinkEnd, LinkIndex};
+use crate::links::LinkId;
 use crate::model::{End, HostNames, Time};
 use crate::telemetry::{Observations, PortHistory, PortId, PortVersion, Reporter};
 use crate::topology::{Cabling, NodeId, NodeKind};
@@ -102,7 +103,10 @@ impl Fabric {
         let is_unmatched = |end: &&LinkEnd| end.kind == NodeKind::Adapter && end.watchers.is_empty() && has_agent(end);
         if let Some(end) = link.ends.iter().find(is_unmatched) {
             self.unmatched_ports.push(end.end.clone());
-        } else if !link.ends.iter().flat_map(|end| &end.watchers).any(|id| self.by_watcher.contains_key(id)) {
+        } else if let Some(known) = link.ends.iter().flat_map(|end| &end.watchers).find_map(|id| self.link_of_port(*id))
+        {
+            self.links[known].former_ids.push(link.id);
+        } else {
             self.add(link);
         }
     }
@@ -112,7 +116,9 @@ impl Fabric {
         for end in &link.ends {
             self.by_watcher.extend(end.watchers.iter().map(|watcher| (*watcher, index)));
             match (end.kind, end.node) {
-                (NodeKind::Adapter, _) => self.by_host.entry(end.end.node.clone()).or_default().push(index),
+                (NodeKind::Adapter, _) if end.host().is_some() => {
+                    self.by_host.entry(end.end.node.clone()).or_default().push(index)
+                }
                 (NodeKind::Switch, Some(node)) => self.by_switch.entry(node).or_default().push(index),
                 _ => {}
             }
@@ -127,6 +133,12 @@ impl Fabric {
 
     pub fn links_of_switch(&self, switch: NodeId) -> &[LinkIndex] {
         self.by_switch.get(&switch).map_or(&[], Vec::as_slice)
+    }
+
+    /// The link that has this id, or had it before an import.
+    pub fn link_with_id(&self, id: LinkId) -> Option<&Link> {
+        let by_former_id = || self.links.iter().find(|link| link.ids().any(|own| own == id));
+        self.links.iter().find(|link| link.id == id).or_else(by_former_id)
     }
 
     pub fn link_of_port(&self, port: PortId) -> Option<LinkIndex> {

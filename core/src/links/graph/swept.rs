@@ -52,6 +52,7 @@ impl<'a> SweptPorts<'a> {
                 LinkEnd { end: End { port: *number, ..switch.end.clone() }, watchers: Vec::new(), ..switch.clone() };
             Some(self.added_to(Link {
                 id: LinkId(port.id.0),
+                former_ids: Vec::new(),
                 ends: vec![end],
                 rate: port.version.info.rate.clone(),
                 missing_since: None,

@@ -55,7 +55,7 @@ fn health_until(link: &Link, seen: &Observations, now: Time, until: Time, thresh
         down_event.count = (down_event.count as f64 * HEALTH_WINDOW as f64 / down_event.span.length() as f64) as u64;
     }
     let ends = Ends::at(link, seen, now, until);
-    let outage = outage(link, seen, &condition, now, until);
+    let outage = outage(link, seen, &ends, &condition, now, until);
     let mut reasons = error_reasons(link, &condition, thresholds);
     // Skip these while the host is off or restarting: firmware may train the link at any speed, and no settings apply.
     if !matches!(outage, Some((Health::Unobserved, _))) {
@@ -125,7 +125,14 @@ impl<'a> Ends<'a> {
 }
 
 /// Why the link is not up: down if that is a fault, and unobserved if its host explains it.
-fn outage(link: &Link, seen: &Observations, condition: &Condition, now: Time, until: Time) -> Option<(Health, String)> {
+fn outage(
+    link: &Link,
+    seen: &Observations,
+    ends: &Ends,
+    condition: &Condition,
+    now: Time,
+    until: Time,
+) -> Option<(Health, String)> {
     let adapters = || link.ends.iter().filter(|end| end.kind == NodeKind::Adapter);
     let agents = || adapters().filter_map(|end| seen.reporters.get(end.end.node.as_str()));
     let is_silent = agents().any(|agent| !agent.is_reporting(now));
@@ -138,10 +145,11 @@ fn outage(link: &Link, seen: &Observations, condition: &Condition, now: Time, un
             "it went down when its host stopped reporting: the host is off or restarting".into(),
         ));
     }
-    let down = down?;
-    if is_off {
+    // A restart lasts until every watcher has seen the link back.
+    if is_off && (down.is_some() || ends.find(|version| version.info.state.is_down()).is_some()) {
         return Some((Health::Unobserved, "its host is restarting".into()));
     }
+    let down = down?;
     let mut why = match down.state {
         Some(state) => format!("its port has been {} since {}", state.as_str(), down.since.time_of_day()),
         None => format!("it has been missing from the topology since {}", down.since),

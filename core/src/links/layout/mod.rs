@@ -114,7 +114,7 @@ impl Layout {
     /// How many named hosts have a link. A host in several subnets counts once.
     pub fn hosts(fabric: &Fabric) -> usize {
         let adapters = fabric.links.iter().flat_map(|link| &link.ends).filter(|end| end.kind == NodeKind::Adapter);
-        adapters.filter(|end| !is_unnamed(end)).map(|end| &end.end.node).collect::<BTreeSet<_>>().len()
+        adapters.filter(|end| end.host().is_some()).map(|end| &end.end.node).collect::<BTreeSet<_>>().len()
     }
 }
 
@@ -134,19 +134,12 @@ impl Subnet {
             subnet.sharp_nodes += usize::from(end.kind == NodeKind::Sharp);
             if end.kind == NodeKind::Adapter {
                 subnet.adapter_ports += 1;
-                subnet.unnamed_ports += usize::from(is_unnamed(end));
-                hosts.extend((!is_unnamed(end)).then_some(&end.end.node));
+                subnet.unnamed_ports += usize::from(end.host().is_none());
+                hosts.extend(end.host());
             }
         }
         Subnet { hosts: hosts.len(), links: links.len(), ..subnet }
     }
-}
-
-/// Whether the end names no host: `MT4123 ConnectX6 Mellanox Technologies`, or a host that had no name yet.
-fn is_unnamed(end: &LinkEnd) -> bool {
-    let name = &end.end.node;
-    let is_part_number = name.strip_prefix("MT").is_some_and(|digits| digits.parse::<u32>().is_ok());
-    end.watchers.is_empty() && (name == "localhost" || (is_part_number && end.end.device.is_none()))
 }
 
 fn by_name(a: &str, b: &str) -> std::cmp::Ordering {

@@ -6,7 +6,7 @@ use csv::StringRecord;
 use regex::Regex;
 
 use super::{ImportError, MOST_CABLES, Unknown, pattern};
-use crate::text::csv_reader;
+use crate::text::{csv_reader, is_placeholder, line_of, unclosed_quote};
 use crate::topology::{NodeKind, Wire, WireEnd};
 
 /// How far down the heading may be, below titles and notes.
@@ -71,7 +71,7 @@ impl Columns {
     }
 
     fn wire(&self, row: &StringRecord) -> Option<Wire> {
-        let cell = |column: usize| row.get(column).map(value_of).filter(|it| !it.is_empty());
+        let cell = |column: usize| row.get(column).map(value_of).filter(|it| !is_placeholder(it));
         let jack = |(node, interface): (usize, usize)| {
             let interface = whole_number(cell(interface)?).to_owned();
             Some(WireEnd { node: cell(node)?.to_owned(), interface, kind: None })
@@ -93,12 +93,6 @@ impl Columns {
 fn value_of(cell: &str) -> &str {
     let is_unseen = |c: char| c.is_whitespace() || matches!(c, '\0' | '\u{200b}' | '\u{feff}');
     cell.lines().next().unwrap_or(cell).trim_matches(is_unseen).trim_start_matches('\'')
-}
-
-/// Whether a stray quote made a cell swallow the following rows: its later lines then look like rows.
-fn takes_in_rows(row: &StringRecord, delimiter: u8) -> bool {
-    let is_row = |line: &str| line.bytes().filter(|byte| *byte == delimiter).count() >= (row.len() - 1).max(3);
-    row.iter().any(|cell| cell.lines().skip(1).any(is_row))
 }
 
 /// `Side A: Device Name` and `a_device` are both `adevice`.
@@ -123,14 +117,12 @@ pub(super) fn read(text: &str, unknown: &mut Unknown) -> Result<Option<Vec<(usiz
         rows.find_map(|(place, row)| Some((delimiter, place, Columns::of(&row)?)))
     });
     let Some((delimiter, place, mut columns)) = heading else { return Ok(None) };
+    if let Some(line) = unclosed_quote(text, delimiter, place) {
+        return Err(ImportError::UnclosedQuote(line));
+    }
     let mut wires = Vec::new();
     for row in csv_reader(text, delimiter).into_records().map_while(Result::ok).skip(place + 1) {
-        // The reader's position is before the empty lines that it skipped.
-        let (line, start) = row.position().map_or((0, 0), |at| (at.line() as usize, at.byte() as usize));
-        let line = line + text.as_bytes()[start..].iter().take_while(|byte| **byte == b'\n').count();
-        if takes_in_rows(&row, delimiter) {
-            return Err(ImportError::UnclosedQuote(line));
-        }
+        let line = line_of(&row, text);
         if row.iter().all(str::is_empty) || row[0].starts_with('#') {
             continue;
         }

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::{Request, State};
-use fabricwatch_store::{Listing, Replacement};
+use fabricwatch_core::links::records::Replacement;
+use fabricwatch_store::Listing;
 use fabricwatch_web::Range;
-use serde::Deserialize;
-use utoipa::IntoParams;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
 
 use super::retired::MAX_NOTE_BODY_BYTES;
 use crate::http::extract::{Id, Limited, Paged, Paging, Query};
@@ -81,4 +82,21 @@ pub async fn delete_replacement(State(app): State<Arc<App>>, Id(id): Id) -> Http
 )]
 pub async fn import_labels(State(app): State<Arc<App>>, request: Request) -> HttpResult<Json<Labelled>> {
     Ok(Json(records::import_labels(&app, Limited::new(request, MAX_LABELS_BYTES)?.bytes().await?).await?))
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Unlabelled {
+    /// The link's id.
+    id: String,
+}
+
+/// Remove a cable's label and imported serial number
+#[utoipa::path(
+    delete,
+    path = "/api/v1/cables/{id}/label",
+    params(("id" = String, Path, description = "The link's id, or one of its ends")),
+    responses((status = OK, body = Unlabelled))
+)]
+pub async fn remove_label(State(app): State<Arc<App>>, Id(id): Id) -> HttpResult<Json<Unlabelled>> {
+    Ok(Json(Unlabelled { id: records::remove_label(&app, &id).await?.to_string() }))
 }

@@ -28,12 +28,11 @@ pub async fn ingest(State(app): State<Arc<App>>, request: Request) -> HttpResult
     let (arrived, holds_place) = (app.clock.now(), request.extensions().get::<HoldsAdmissionSlot>().is_some());
     let mut upload = parse_upload(&Limited::new(request, wire::MAX_UPLOAD_BYTES)?.bytes().await?)?;
     check(&upload).map_err(HttpError::bad_request)?;
-    let (is_known, agents) = {
+    let agents = {
         let live = app.cache.read();
         crate::services::ingest::sweep::add_ports_out_of_sight(&mut upload, &live.seen);
-        (live.knows(&upload.host), live.seen.reporters.len())
+        live.seen.reporters.len()
     };
-    let wants_snapshot = !is_known && upload.batches.iter().all(|batch| batch.host.is_none());
     let (sent, losses) =
         (upload.batches.len(), upload.batches.iter().flat_map(|batch| batch.losses.clone()).collect::<Vec<_>>());
     let count = |result: &str, batches: usize| app.metrics.batches.with_label_values(&[result]).inc_by(batches as u64);
@@ -46,7 +45,7 @@ pub async fn ingest(State(app): State<Arc<App>>, request: Request) -> HttpResult
     for loss in losses.iter().filter(|_| receipt.stored > 0) {
         app.metrics.losses.with_label_values(&[loss.what.as_str()]).inc_by(loss.count);
     }
-    Ok(Json(Receipt { wants_snapshot, ..receipt }))
+    Ok(Json(receipt))
 }
 
 fn parse_upload(body: &[u8]) -> HttpResult<Upload> {

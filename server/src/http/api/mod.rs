@@ -74,6 +74,7 @@ pub(super) fn routes_by_role() -> [(Option<Role>, OpenApiRouter<Arc<App>>); 4] {
         .routes(routes!(retired::retire_link, retired::restore_link))
         .routes(routes!(cables::post_replacement, cables::delete_replacement))
         .routes(routes!(cables::import_labels))
+        .routes(routes!(cables::remove_label))
         .routes(routes!(receivers::test))
         .routes(routes!(baseline::accept, baseline::forget))
         .routes(routes!(ruling::put, ruling::delete))

@@ -132,7 +132,8 @@ impl ChangeTracker {
         }
         (self.fabric_taken, self.retired_hosts) = (now, live.retired_hosts(now));
         let retired = live.expectations.retirements.iter().filter(|retired| retired.kind == Retirable::Link);
-        self.retired_links = retired.map(|retired| retired.id.clone()).collect();
+        let links = retired.filter_map(|retired| self.fabric.link_with_id(retired.id.parse().ok()?));
+        self.retired_links = links.flat_map(Link::ids).map(|id| id.to_string()).collect();
         let troubled: HashSet<_> = self.links.iter().map(|index| old.links[*index].id).collect();
         let known: HashSet<_> = old.links.iter().filter(|link| !link.remarks.retired).map(|link| link.id).collect();
         let those = |wanted: &dyn Fn(&Link) -> bool| {

@@ -1,5 +1,6 @@
 //! Feeds the alert rules from the cache and the store, and saves the resulting changes to incidents.
 
+use fabricwatch_core::alerts::Silences;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -67,6 +68,8 @@ pub async fn evaluate(app: &App, evaluator: &mut Evaluator) -> anyhow::Result<()
         let listed = app.store.jobs_where(&recent, Page::first(u32::MAX)).await?.items;
         evaluator.recent_jobs = (now, RecentJobs::new(listed));
     }
+    let earliest = round.findings.iter().map(|finding| finding.last_seen).fold(now, Time::min);
+    let silences = Silences::of(app.store.silences_since(earliest).await?, &evaluator.watch.fabric);
     let (watch, is_waiting) = (&evaluator.watch, round.is_waiting());
     let planner = IncidentPlanner {
         now,
@@ -75,6 +78,7 @@ pub async fn evaluate(app: &App, evaluator: &mut Evaluator) -> anyhow::Result<()
         fabric: &watch.fabric,
         links: watch.troubled_links(),
         jobs: &evaluator.recent_jobs.1,
+        silences: &silences,
     };
     let changes = planner.plan(&firing, round.findings);
     if !changes.is_empty() {

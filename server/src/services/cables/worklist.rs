@@ -1,15 +1,15 @@
 //! The cables that need attention, the costliest first.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use fabricwatch_core::links::records::{CableRecords, Replacement};
 use fabricwatch_core::links::replacement::{ReplacementCheck, State};
 use fabricwatch_core::links::{CableHistory, Fabric, Link, LinkIndex, Thresholds, Trend, health};
 use fabricwatch_core::model::{CLOCK_SLACK, DAY, End, Health, MINUTE, Span, Time};
 use fabricwatch_core::telemetry::Observations;
 use fabricwatch_core::verdict::lost_time;
 use fabricwatch_core::verdict::lost_time::Lost;
-use fabricwatch_store::{Label, Replacement};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -90,14 +90,14 @@ impl Worklist {
     async fn of(app: &Arc<App>, window: Span, only: Option<&Link>) -> anyhow::Result<Worklist> {
         let (fabric, now) = (super::current_fabric(app).await?, app.clock.now());
         let mut blame = lost_time::share_out(&fabric, &app.store.jobs_blamed_on_the_fabric(window).await?);
-        let (labels, replacements) = (app.store.labels().await?, app.store.replacements().await?);
+        let records = app.store.cable_records().await?;
         let mut chosen = BTreeSet::new();
         if let Some(only) = only {
             chosen.extend(fabric.links.iter().position(|link| link.id == only.id));
         } else {
             let with_errors = app.store.read().await?.ports_with_link_errors(window).await?;
             chosen.extend(with_errors.into_iter().filter_map(|port| fabric.link_of_port(port)));
-            chosen.extend(marked(app, &fabric, &replacements, window));
+            chosen.extend(marked(app, &fabric, &records, window));
             chosen.retain(|index| !fabric.links[*index].remarks.retired);
             chosen.extend(blame.of_links.keys());
         }
@@ -108,16 +108,17 @@ impl Worklist {
             let thresholds = &app.config().thresholds;
             let cable = |index: LinkIndex| {
                 let link = &fabric.links[index];
-                let (id, judged) = (link.id.to_string(), health(link, &app.cache.read().seen, now, thresholds));
-                let (label, replacement) = (labels.get(&id), replacements.get(&id));
+                let judged = health(link, &app.cache.read().seen, now, thresholds);
                 let lost = blame.of_links.remove(&index).unwrap_or_default();
                 Cable {
                     index,
                     health: judged.health,
                     reasons: judged.reasons,
-                    label: label.map(|label| label.label.clone()).filter(|text| !text.is_empty()),
-                    serial: serial(label, replacement),
-                    replaced: replacement.map(|it| Replaced { replacement: it.clone(), check: None }),
+                    label: records.label(link).map(String::from),
+                    serial: records.serial(link).map(String::from),
+                    replaced: records
+                        .replacement(link)
+                        .map(|(_, it)| Replaced { replacement: it.clone(), check: None }),
                     ..Cable::with_history(
                         link,
                         lost,
@@ -144,20 +145,12 @@ impl Worklist {
 }
 
 /// The links replaced in the window and, if the window reaches the present, those that may be down or are slow.
-fn marked(app: &App, fabric: &Fabric, replacements: &HashMap<String, Replacement>, window: Span) -> Vec<LinkIndex> {
+fn marked(app: &App, fabric: &Fabric, records: &CableRecords, window: Span) -> Vec<LinkIndex> {
     let (live, is_current) = (app.cache.read(), window.to >= app.clock.now() - MINUTE);
-    let replaced = replacements.iter().filter(|(_, replacement)| window.contains(replacement.time));
-    let replaced: BTreeSet<u64> = replaced.filter_map(|(id, _)| u64::from_str_radix(id, 16).ok()).collect();
+    let was_replaced = |link: &Link| records.replacement(link).is_some_and(|(_, it)| window.contains(it.time));
     let is_down = |link: &Link| link.down_at(&live.seen, app.clock.now() + CLOCK_SLACK).is_some();
-    let is_marked = |link: &Link| replaced.contains(&link.id.0) || (is_current && (link.is_slow() || is_down(link)));
+    let is_marked = |link: &Link| was_replaced(link) || (is_current && (link.is_slow() || is_down(link)));
     (0..fabric.links.len()).filter(|index| is_marked(&fabric.links[*index])).collect()
-}
-
-/// The current serial number. One that was imported before a replacement belongs to the old cable.
-fn serial(label: Option<&Label>, replacement: Option<&Replacement>) -> Option<String> {
-    let imported = label.filter(|label| replacement.is_none_or(|replacement| label.time > replacement.time));
-    let known = imported.map(|label| &label.serial).into_iter().chain(replacement.map(|it| &it.serial));
-    known.into_iter().find(|serial| !serial.is_empty()).cloned()
 }
 
 impl Cable {

@@ -3,6 +3,7 @@
 mod admission;
 pub mod sweep;
 
+use fabricwatch_core::telemetry::Machine;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -54,7 +55,7 @@ impl Ingest {
         tokio::spawn(async move {
             while let Some(group) = next_group(&mut waiting).await {
                 // The next commit waits for the cache, so the cache never falls far behind.
-                if let Some(commit) = commit_and_reply(&store, group).await {
+                if let Some(commit) = commit_and_reply(&store, &cache, group).await {
                     cache.take_up(commit).await;
                 }
             }
@@ -98,10 +99,10 @@ async fn next_group(waiting: &mut mpsc::Receiver<Waiting>) -> Option<Vec<Waiting
     Some(group)
 }
 
-async fn commit_and_reply(store: &Store, group: Vec<Waiting>) -> Option<Commit> {
+async fn commit_and_reply(store: &Store, cache: &Cache, group: Vec<Waiting>) -> Option<Commit> {
     let (uploads, replies): (Vec<_>, Vec<_>) =
         group.into_iter().map(|each| ((each.upload, each.arrived), each.reply)).unzip();
-    match commit(store, uploads).await {
+    match commit(store, cache, uploads).await {
         Ok((receipts, commit)) => {
             replies.into_iter().zip(receipts).for_each(|(reply, receipt)| _ = reply.send(Ok(receipt)));
             commit
@@ -118,22 +119,32 @@ async fn commit_and_reply(store: &Store, group: Vec<Waiting>) -> Option<Commit> 
     }
 }
 
-async fn commit(store: &Store, uploads: Vec<(Upload, Time)>) -> anyhow::Result<(Vec<Receipt>, Option<Commit>)> {
+async fn commit(
+    store: &Store,
+    cache: &Cache,
+    uploads: Vec<(Upload, Time)>,
+) -> anyhow::Result<(Vec<Receipt>, Option<Commit>)> {
     let mut writing = store.write().await?;
     let (mut receipts, mut entries, mut rows) = (Vec::new(), Vec::new(), ReadingRows::default());
     let key = |upload: &Upload| (upload.stream.clone(), upload.host.clone());
     let now = uploads.iter().map(|(_, arrived)| *arrived).max().unwrap_or_default();
     let firsts: Streams =
         uploads.iter().rev().map(|(upload, arrived)| (key(upload), first_of(upload, *arrived))).collect();
-    let mut streams = writing.streams(firsts).await?;
+    let (mut streams, mut arriving) = (writing.streams(firsts).await?, Vec::new());
     for (mut upload, arrived) in uploads {
         let sent = upload.batches.len();
         let stream = streams.get_mut(&key(&upload)).context("a stream was not stored")?;
-        if stream.received.is_empty() {
-            rows.add_host(&upload.host, upload.simulated);
+        let (is_new, is_unnamed) = (stream.received.is_empty(), stream.stored_as.is_none());
+        let lacks_batches = admit(stream, &mut upload, arrived);
+        if is_unnamed {
+            name_stream(cache, stream, &upload, &mut arriving).await?;
         }
-        admit(stream, &mut upload, arrived);
         let Upload { host, simulated, mut batches, .. } = upload;
+        let host = stream.stored_as.clone().unwrap_or(host);
+        if is_new || is_unnamed && stream.stored_as.is_some() {
+            rows.add_host(&host, simulated);
+        }
+        let is_unknown = !cache.read().knows(&host) && batches.iter().all(|batch| batch.host.is_none());
         for batch in &mut batches {
             rows.add_batch(&host, batch)?;
             writing.add_processes(&host, batch).await?;
@@ -148,7 +159,11 @@ async fn commit(store: &Store, uploads: Vec<(Upload, Time)>) -> anyhow::Result<(
                 entries.extend(save_followed(&mut writing, output, simulated, arrived).await?);
             }
         }
-        receipts.push(Receipt { stored: batches.len(), repeated: sent - batches.len(), wants_snapshot: false });
+        receipts.push(Receipt {
+            stored: batches.len(),
+            repeated: sent - batches.len(),
+            wants_snapshot: lacks_batches || is_unknown,
+        });
         if !batches.is_empty() {
             entries.push(Entry::Readings { host, simulated, batches });
         }
@@ -160,15 +175,36 @@ async fn commit(store: &Store, uploads: Vec<(Upload, Time)>) -> anyhow::Result<(
     Ok((receipts, position.map(|position| Commit { position, entries })))
 }
 
+/// Chooses the name that the stream is stored under, from the first upload that describes its machine.
+async fn name_stream(
+    cache: &Cache,
+    stream: &mut Stream,
+    upload: &Upload,
+    arriving: &mut Vec<(String, Machine)>,
+) -> anyhow::Result<()> {
+    let described =
+        upload.batches.iter().find_map(|batch| Some((Machine::described_by(batch, upload.simulated)?, batch.time)));
+    let Some((machine, time)) = described else { return Ok(()) };
+    // Writers take turns, so the cache now shows every host that another server has stored.
+    cache.catch_up().await?;
+    let name = machine.stored_name(&upload.host, &cache.read().seen, arriving, time);
+    stream.stored_as = Some(name.clone());
+    arriving.push((name, machine));
+    Ok(())
+}
+
 /// The initial state of the stream, if this upload is its first.
 fn first_of(upload: &Upload, arrived: Time) -> Stream {
     let measured = arrived - upload.sent;
     let clock_offset = if measured.abs() < 2 * SECOND { 0 } else { measured };
-    Stream { received: Received::default(), clock_offset, newest: Time(0) }
+    Stream { received: Received::default(), clock_offset, newest: Time(0), stored_as: None }
 }
 
-/// Drops the batches that are already stored, and shifts the others' times to the server's clock.
-fn admit(stream: &mut Stream, upload: &mut Upload, arrived: Time) {
+/// Drops the batches that are already stored, and shifts the others' times to the server's clock. Returns whether
+/// batches are missing that the agent no longer has, as after a restore: it sends only changes, so it must describe its
+/// host again.
+fn admit(stream: &mut Stream, upload: &mut Upload, arrived: Time) -> bool {
+    let mut is_described = false;
     stream.clock_offset = revised_offset(stream.clock_offset, arrived - upload.sent);
     upload.batches.retain_mut(|batch| {
         let is_newest = stream.received.highest() < Some(batch.seq);
@@ -182,10 +218,15 @@ fn admit(stream: &mut Stream, upload: &mut Upload, arrived: Time) {
                 batch.shift(behind + 1);
             }
             stream.newest = batch.time;
+            is_described |= batch.host.is_some();
         }
         stream.received.insert(batch.seq)
     });
-    stream.received.mark_received_below(upload.oldest_seq);
+    if is_described || !stream.received.lacks_below(upload.oldest_seq) {
+        stream.received.mark_received_below(upload.oldest_seq);
+        return false;
+    }
+    true
 }
 
 /// Updates the clock offset. A slow upload can only increase the measured offset, so an increase needs a wider margin.
@@ -205,7 +246,8 @@ mod tests {
 
     #[test]
     fn a_slow_first_upload_leaves_batches_in_order() {
-        let mut stream = Stream { received: Received::default(), clock_offset: 3 * SECOND, newest: Time(0) };
+        let mut stream =
+            Stream { received: Received::default(), clock_offset: 3 * SECOND, newest: Time(0), stored_as: None };
         let mut date = |seq, read, sent, arrived| {
             let batches = vec![Batch { seq, time: Time(read), ..Batch::default() }];
             let (id, host, sent) = ("a".to_owned(), "n1".to_owned(), Time(sent));

@@ -41,6 +41,13 @@ pub async fn end(
             "only the output of job {id:?} is known, and not its start or nodes"
         )));
     }
+    // Ids are reused, so a job that ended on another day is another job.
+    let is_other = |stored: &Time| choice.attempt.is_none() && (ended.unwrap_or(app.clock.now()) - *stored).abs() > DAY;
+    if let Some(stored) = job.run.ended.filter(is_other) {
+        return Err(ServiceError::not_found(format!(
+            "the last job {id:?} ended at {stored}, and no start of a later one is known"
+        )));
+    }
     let ended = ended.or(job.run.ended).or(Some(app.clock.now().max(job.run.started)));
     put(app, &job.cluster, &job.id, &JobUpdate { ended, exit_code, state, ..job.run }).await
 }

@@ -28,13 +28,19 @@ pub fn receivers(app: &App) -> Vec<Arc<Receiver>> {
 }
 
 /// Queues the incident in the outbox: if it is firing, for each matching receiver that has not been notified, and if
-/// it has ended, for each that has.
-pub async fn enqueue(app: &App, writing: &mut WriteTransaction, incident: &Incident) -> anyhow::Result<()> {
+/// it has ended or `is_update`, for each that has.
+pub async fn enqueue(
+    app: &App,
+    writing: &mut WriteTransaction,
+    incident: &Incident,
+    is_update: bool,
+) -> anyhow::Result<()> {
     let (notice, now) = (Notice::of(incident, &app.settings.external_url), app.clock.now());
-    let told = writing.receivers_of(incident.id).await?;
+    let notified = writing.receivers_of(incident.id).await?;
     for receiver in receivers(app) {
-        let topic = match (incident.ended, told.contains(&receiver.key)) {
+        let topic = match (incident.ended, notified.contains(&receiver.key)) {
             (Some(_), true) => Topic::Resolved,
+            (None, true) if is_update => Topic::Firing,
             (None, false) if receiver.route.takes(&incident.alert) => Topic::Firing,
             _ => continue,
         };

@@ -8,7 +8,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use fabricwatch_core::links::Link;
 use fabricwatch_core::model::{Activity, Hostlist, JobSummary, Span, Time};
 use fabricwatch_core::telemetry::Observations;
-use fabricwatch_core::topology::NodeKind;
 use fabricwatch_store::{JobFilter, JobState, Page};
 use fabricwatch_web::OverviewPage;
 
@@ -32,9 +31,9 @@ impl Hosts {
         now: Time,
         is_wanted: impl Fn(&str) -> bool,
     ) -> Hosts {
-        let adapters = links.flat_map(|link| &link.ends).filter(|end| end.kind == NodeKind::Adapter);
+        let cabled = links.flat_map(|link| &link.ends).filter_map(|end| end.host());
         let agents = seen.reporters.iter().filter(|(_, agent)| !agent.sweeps()).map(|(host, _)| &**host);
-        let known: BTreeSet<&str> = adapters.map(|end| &*end.end.node).chain(agents).collect();
+        let known: BTreeSet<&str> = cabled.chain(agents).collect();
         let mut hosts = Hosts::default();
         for host in known.into_iter().filter(|host| is_wanted(host)) {
             match seen.reporters.get(host) {

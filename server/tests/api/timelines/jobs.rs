@@ -4,7 +4,7 @@ use crate::site::retry_exceeded;
 const BURST: &[(&str, u64)] = &[("req_cqe_error", 12), ("req_remote_access_errors", 12)];
 
 #[tokio::test]
-async fn a_cable_that_is_damaged_then_falls_then_kills_a_job_is_one_incident() {
+async fn a_cable_that_has_errors_then_goes_down_then_kills_a_job_is_one_incident() {
     let mut cluster = Cluster::of(8).await;
     let (url, pages) = crate::alerts::receiver(0).await;
     cluster
@@ -28,8 +28,8 @@ async fn a_cable_that_is_damaged_then_falls_then_kills_a_job_is_one_incident() {
         ["critical", "fabric", "n5", "n5"]
     );
     assert!(incident["description"].as_str().unwrap().contains("Job 7 failed because of the fabric"), "{incident:#}");
-    assert_eq!(cluster.told(), ["LinkDamaged"]);
-    assert_eq!(pages.lock().len(), 1, "whoever takes only what is critical hears of the fall");
+    assert_eq!((cluster.sent().len(), cluster.last("escalated")), (2, "critical".into()));
+    assert_eq!(pages.lock().len(), 1, "whoever takes only what is critical hears of the outage");
 }
 
 #[tokio::test]
@@ -46,12 +46,12 @@ async fn a_jobs_burst_on_many_hosts_is_one_notification_at_once_or_in_a_trickle(
             }
         }
         cluster.run(INTERVAL).await;
-        assert_eq!((cluster.told(), cluster.last(label)), (vec!["QpErrorBurst".into()], value.into()));
+        assert_eq!((cluster.sent(), cluster.last(label)), (vec!["QpErrorBurst".into()], value.into()));
         let incident = cluster.only_incident().await;
         assert_eq!((&incident["hosts"], &incident["exclude"]), (&json!("n[1-40]"), &Value::Null));
         cluster.report(41, BURST).await;
         cluster.site.pass(0).await;
-        assert_eq!((cluster.told().len(), cluster.last("jobs")), (2, "8".into()), "another job's is another");
+        assert_eq!((cluster.sent().len(), cluster.last("jobs")), (2, "8".into()), "another job's is another");
     }
 }
 
@@ -71,7 +71,7 @@ async fn a_burst_takes_on_its_jobs_verdict() {
 }
 
 #[tokio::test]
-async fn a_job_that_a_node_failed_is_told_only_if_more_than_its_log_says_so() {
+async fn a_job_that_a_node_failed_is_sent_only_if_more_than_its_log_says_so() {
     let mut cluster = Cluster::of(4).await;
     let started = cluster.start_job("7", "n[1-2]").await;
     cluster.run(MINUTE).await;
@@ -82,33 +82,33 @@ async fn a_job_that_a_node_failed_is_told_only_if_more_than_its_log_says_so() {
     cluster.boot(2, "second").await;
     cluster.site.end_job("7", "n[1-2]", started, &retry_exceeded("n1", "n2")).await;
     cluster.run(10 * SECOND).await;
-    assert_eq!(cluster.told(), ["JobFailed"]);
+    assert_eq!(cluster.sent(), ["JobFailed"]);
     assert_eq!(["job_id", "verdict", "exclude"].map(|name| cluster.last(name)), ["7", "node", "--exclude=n2"]);
 
     let claim = "slurmstepd: error: *** JOB 8 ON n3 CANCELLED AT 2027-01-15T08:01:50 DUE TO NODE FAILURE, SEE SLURMCTLD LOG FOR DETAILS ***\n";
     cluster.site.end_job("8", "n[3-4]", started, claim).await;
     cluster.run(10 * SECOND).await;
-    assert_eq!(cluster.told(), ["JobFailed"], "a log alone pages nobody");
+    assert_eq!(cluster.sent(), ["JobFailed"], "a log alone pages nobody");
 
     let old = json!({"nodes": "n[3-4]", "started": started - DAY, "ended": started - HOUR, "state": "node_fail"});
     cluster.site.ok("PUT", "/api/v1/jobs/9", old.to_string()).await;
     cluster.run(7 * MINUTE).await;
-    assert_eq!(cluster.told(), ["JobFailed", "resolved"]);
+    assert_eq!(cluster.sent(), ["JobFailed", "resolved"]);
 }
 
 #[tokio::test]
-async fn a_stalled_job_is_told_and_resolves_when_its_traffic_is_back() {
+async fn a_stalled_job_is_sent_and_resolves_when_its_traffic_is_back() {
     let mut cluster = Cluster::of(2).await;
     cluster.start_job("7", "n[1-2]").await;
     let (busy, stuck) = (("port_rcv_packets", 1_000_000), ("local_ack_timeout_err", 3));
-    for (rise, minutes, told) in [(busy, 3, 0), (stuck, 4, 1), (busy, 5, 2)] {
+    for (rise, minutes, sent) in [(busy, 3, 0), (stuck, 4, 1), (busy, 5, 2)] {
         for _ in 0..minutes * 4 {
             cluster.site.clock.set(cluster.now() + 3 * INTERVAL);
             cluster.report(1, &[rise]).await;
             cluster.report(2, &[rise]).await;
             cluster.site.pass(0).await;
         }
-        assert_eq!(cluster.told(), ["JobStalled", "resolved"][..told]);
+        assert_eq!(cluster.sent(), ["JobStalled", "resolved"][..sent]);
     }
 }
 
@@ -119,8 +119,8 @@ async fn an_incident_names_an_array_task_by_its_label() {
         "array_task": "5100_2"});
     cluster.site.ok("PUT", "/api/v1/jobs/5103", task.to_string()).await;
     cluster.run(10 * SECOND).await;
-    let told = ["job_id", "array_task", "jobs", "summary"].map(|name| cluster.last(name));
-    assert_eq!(told, ["5103", "5100_2", "5100_2", "Job 5100_2 failed because of a node"]);
+    let sent = ["job_id", "array_task", "jobs", "summary"].map(|name| cluster.last(name));
+    assert_eq!(sent, ["5103", "5100_2", "5100_2", "Job 5100_2 failed because of a node"]);
     assert_eq!(cluster.only_incident().await["jobs"][0]["array_task"], "5100_2");
 }
 

@@ -3,38 +3,38 @@ use fabricwatch_core::model::PortState::{Active, Down, Init};
 use super::*;
 
 #[tokio::test]
-async fn a_cable_pulled_twice_is_told_twice_whichever_ends_see_it() {
+async fn a_cable_pulled_twice_is_sent_twice_whichever_ends_see_it() {
     let mut cluster = Cluster::swept(8).await;
     cluster.start_job("7", "n[1-2]").await;
     cluster.start_job("8", "n[3-4]").await;
     cluster.set_link(2, Down).await;
     cluster.step(2 * SECOND).await;
-    assert_eq!(cluster.told(), ["LinkDown"]);
+    assert_eq!(cluster.sent(), ["LinkDown"]);
     assert_eq!(cluster.last("summary"), "Link n2 mlx5_0:1 ↔ leaf1 port 2 is down");
-    let told = ["host", "severity", "verdict", "jobs", "exclude"].map(|name| cluster.last(name));
-    assert_eq!(told, ["n2", "critical", "fabric", "7", "--exclude=n2"]);
+    let sent = ["host", "severity", "verdict", "jobs", "exclude"].map(|name| cluster.last(name));
+    assert_eq!(sent, ["n2", "critical", "fabric", "7", "--exclude=n2"]);
     cluster.run(4 * MINUTE).await;
     cluster.set_link(2, Active).await;
     cluster.site.clock.set(cluster.now() + SECOND);
     cluster.report(2, &[("symbol_error", 500)]).await;
     cluster.run(MINUTE).await;
-    assert_eq!(cluster.told(), ["LinkDown"], "it holds for its quiet time");
+    assert_eq!(cluster.sent(), ["LinkDown"], "it holds for its quiet time");
     cluster.run(2 * MINUTE).await;
-    assert_eq!(cluster.told(), ["LinkDown", "resolved"], "errors from plugging it in are no damage");
+    assert_eq!(cluster.sent(), ["LinkDown", "resolved"], "errors from plugging it in are no damage");
     cluster.set_link(2, Down).await;
     cluster.step(2 * SECOND).await;
-    assert_eq!(cluster.told(), ["LinkDown", "resolved", "LinkDown"]);
+    assert_eq!(cluster.sent(), ["LinkDown", "resolved", "LinkDown"]);
 }
 
 #[tokio::test]
-async fn a_link_that_keeps_falling_is_held_open_as_flapping() {
+async fn a_link_that_keeps_going_down_is_held_open_as_flapping() {
     let mut cluster = Cluster::of(4).await;
     for _ in 0..5 {
         cluster.report(1, &[("link_downed", 1)]).await;
         cluster.step(2 * SECOND).await;
         cluster.run(3 * MINUTE).await;
     }
-    assert_eq!(cluster.told(), ["LinkDown", "resolved", "LinkDown", "resolved", "LinkFlapping"]);
+    assert_eq!(cluster.sent(), ["LinkDown", "resolved", "LinkDown", "resolved", "LinkFlapping"]);
 }
 
 #[tokio::test]
@@ -48,14 +48,14 @@ async fn a_failed_leaf_is_one_notification_with_its_hosts_and_jobs() {
         cluster.site.pass(100).await;
     }
     cluster.step(2 * SECOND).await;
-    let told = ["switch", "hosts", "jobs", "exclude"].map(|name| cluster.last(name));
-    assert_eq!(told, ["leaf2", "n[5-8]", "7, 8", "--exclude=n[5-8]"]);
+    let sent = ["switch", "hosts", "jobs", "exclude"].map(|name| cluster.last(name));
+    assert_eq!(sent, ["leaf2", "n[5-8]", "7, 8", "--exclude=n[5-8]"]);
     cluster.report(4, &[("req_cqe_error", 40)]).await;
     cluster.run(3 * MINUTE).await;
-    assert_eq!(cluster.told(), ["LinkDown"]);
+    assert_eq!(cluster.sent(), ["LinkDown"]);
     cluster.set_link(9, Down).await;
     cluster.step(2 * SECOND).await;
-    assert_eq!((cluster.told().len(), cluster.last("host")), (2, "n9".into()), "a later fault is another");
+    assert_eq!((cluster.sent().len(), cluster.last("host")), (2, "n9".into()), "a later fault is another");
 }
 
 #[tokio::test]
@@ -68,7 +68,7 @@ async fn a_leaf_that_polling_finds_dead_host_by_host_is_still_one() {
         cluster.site.pass(0).await;
     }
     cluster.run(INTERVAL).await;
-    assert_eq!((cluster.told().len(), &cluster.only_incident().await["hosts"]), (1, &json!("n[1-4]")));
+    assert_eq!((cluster.sent().len(), &cluster.only_incident().await["hosts"]), (1, &json!("n[1-4]")));
 }
 
 #[tokio::test]
@@ -77,7 +77,7 @@ async fn a_leaf_that_only_the_spine_misses_has_its_hosts_listed() {
     cluster.start_job("7", "n[4-5]").await;
     cluster.sweeper.as_mut().unwrap().ports.get_mut(&(SPINE, 2)).unwrap().state = Down;
     cluster.run(2 * INTERVAL).await;
-    assert_eq!(cluster.told(), ["LinkDown"]);
+    assert_eq!(cluster.sent(), ["LinkDown"]);
     assert_eq!(["switch", "hosts", "jobs"].map(|name| cluster.last(name)), ["leaf2", "n[5-8]", "7"]);
 }
 
@@ -98,9 +98,9 @@ async fn a_reboot_pages_nobody_unless_its_link_stays_down() {
         if comes_up {
             cluster.set_link(3, Active).await;
         }
-        assert_eq!(cluster.told(), NOTHING);
+        assert_eq!(cluster.sent(), NOTHING);
         cluster.run(6 * MINUTE).await;
-        assert_eq!(cluster.told(), ["LinkDown"][..usize::from(!comes_up)]);
+        assert_eq!(cluster.sent(), ["LinkDown"][..usize::from(!comes_up)]);
     }
 }
 
@@ -119,23 +119,23 @@ async fn an_empty_port_old_totals_and_a_backlog_page_nobody() {
     cluster.site.upload(&cluster.agents[0], &[backlog]).await;
     cluster.silent.clear();
     cluster.run(30 * SECOND).await;
-    assert_eq!(cluster.told(), NOTHING);
+    assert_eq!(cluster.sent(), NOTHING);
 }
 
 #[tokio::test]
-async fn a_slow_link_is_told_until_it_is_mended_and_does_not_hide_its_fall() {
+async fn a_slow_link_is_sent_until_it_is_fixed_and_does_not_hide_its_outage() {
     let mut cluster = Cluster::of(8).await;
     cluster.agents[2].info.rate = Rate::from_lanes(2, "HDR");
     cluster.run(INTERVAL).await;
-    assert_eq!((cluster.told(), cluster.last("host")), (vec!["LinkSlow".into()], "n3".into()));
+    assert_eq!((cluster.sent(), cluster.last("host")), (vec!["LinkSlow".into()], "n3".into()));
     cluster.run(7 * MINUTE).await;
     cluster.set_link(3, Down).await;
     cluster.step(2 * SECOND).await;
-    assert_eq!(cluster.told(), ["LinkSlow", "LinkDown"]);
+    assert_eq!(cluster.sent(), ["LinkSlow", "LinkDown"]);
     cluster.agents[2].info.rate = Rate::from_lanes(4, "HDR");
     cluster.set_link(3, Active).await;
     cluster.run(6 * MINUTE).await;
-    assert_eq!(cluster.told(), ["LinkSlow", "LinkDown", "resolved", "resolved"]);
+    assert_eq!(cluster.sent(), ["LinkSlow", "LinkDown", "resolved", "resolved"]);
 }
 
 #[tokio::test]
@@ -155,18 +155,18 @@ async fn a_failed_adapter_and_its_link_are_one_incident_of_the_node() {
     cluster.run(INTERVAL).await;
     cluster.agents[2].info.gone = true;
     cluster.run(INTERVAL).await;
-    assert_eq!((cluster.told(), cluster.last("host")), (vec!["AdapterFatal".to_owned(); 3], "n3".into()));
+    assert_eq!((cluster.sent(), cluster.last("host")), (vec!["AdapterFatal".to_owned(); 3], "n3".into()));
 }
 
 #[tokio::test]
-async fn damage_all_over_the_fabric_at_once_is_one_notification() {
+async fn errors_all_over_the_fabric_at_once_are_one_notification() {
     let mut cluster = Cluster::of(12).await;
     cluster.site.clock.set(cluster.now() + SECOND);
     for host in 1..=12 {
         cluster.report(host, &[("symbol_error", if host == 12 { 30 } else { 500 })]).await;
     }
     cluster.run(INTERVAL).await;
-    assert_eq!((cluster.told().len(), cluster.last("summary")), (1, "11 links have errors".into()));
+    assert_eq!((cluster.sent().len(), cluster.last("summary")), (1, "11 links have errors".into()));
 }
 
 #[tokio::test]
@@ -182,10 +182,10 @@ async fn what_is_retired_or_switched_off_is_quiet_and_settings_are_obeyed() {
     cluster.report(1, &[("req_cqe_error", 40)]).await;
     cluster.report(2, &[("symbol_error", 900)]).await;
     cluster.run(10 * SECOND).await;
-    assert_eq!(cluster.told(), NOTHING);
+    assert_eq!(cluster.sent(), NOTHING);
     cluster.report(3, &[("link_downed", 1)]).await;
     cluster.run(50 * SECOND).await;
-    assert_eq!((cluster.told(), cluster.last("severity")), (vec!["LinkDown".into(), "resolved".into()], "info".into()));
+    assert_eq!((cluster.sent(), cluster.last("severity")), (vec!["LinkDown".into(), "resolved".into()], "info".into()));
     for fault in ["[rules.link_dwon]", "[rules.link_down]\nquite = '1m'", "[rules.link_flapping]\nwithin = '2h'"] {
         let error = cluster.configure(&format!("\n{fault}")).unwrap_err().to_string();
         assert!(error.contains(&format!("line {}:", fault.lines().count() + 1)), "{error}");
@@ -227,7 +227,7 @@ async fn a_virtual_function_that_moves_into_a_pod_is_no_fault() {
     cluster.run(INTERVAL).await;
     cluster.report_with(1, &[], |batch| batch.ports.push(function(PortState::Unknown, true))).await;
     cluster.run(MINUTE).await;
-    assert_eq!(cluster.told(), NOTHING);
+    assert_eq!(cluster.sent(), NOTHING);
     assert_eq!(cluster.site.get("/api/v1/links?health=ok").await["total"], 3);
     assert_eq!(cluster.site.get("/api/v1/links").await["total"], 3);
 }

@@ -1,7 +1,8 @@
-//! Faults as they unfold on a small cluster, and what a receiver is told of them.
+//! Faults as they unfold on a small cluster, and what a receiver is sent.
 
 mod jobs;
 mod links;
+mod notifications;
 mod silences;
 mod views;
 mod watchers;
@@ -152,7 +153,7 @@ impl Cluster {
     }
 
     /// Each notification's name, or `resolved`.
-    fn told(&self) -> Vec<String> {
+    fn sent(&self) -> Vec<String> {
         let name = |alert: &Value| {
             if alert["status"] == "firing" { &alert["labels"]["alertname"] } else { &alert["status"] }.clone()
         };

@@ -22,26 +22,26 @@ async fn maintenance_under_a_silence_pages_nobody_then_or_afterwards() {
         cluster.set_link(host, Active).await;
     }
     cluster.run(10 * MINUTE).await;
-    assert_eq!(cluster.told(), NOTHING, "its quiet time outlasted the silence");
+    assert_eq!(cluster.sent(), NOTHING, "its quiet time outlasted the silence");
     assert_eq!(cluster.only_incident().await["state"], "resolved");
 }
 
 #[tokio::test]
-async fn a_fault_that_outlasts_its_silence_is_told_once_it_ends() {
+async fn a_fault_that_outlasts_its_silence_is_sent_once_it_ends() {
     let mut cluster = Cluster::of(4).await;
     cluster.silence(json!({"hosts": "n1", "for": "2m"})).await;
     cluster.set_link(1, Down).await;
     cluster.run(MINUTE).await;
     cluster.site.restart().await;
     cluster.run(INTERVAL).await;
-    assert_eq!(cluster.told(), NOTHING);
+    assert_eq!(cluster.sent(), NOTHING);
     cluster.run(2 * MINUTE).await;
-    assert_eq!(cluster.told(), ["LinkDown"]);
+    assert_eq!(cluster.sent(), ["LinkDown"]);
 }
 
 #[tokio::test]
 async fn a_silence_covers_its_own_switch_and_hides_nothing_wider() {
-    for (silence, told) in [
+    for (silence, sent) in [
         (json!({"switches": ["LEAF2"], "for": "1h"}), 0),
         (json!({"switches": ["leaf1"], "for": "1h"}), 1),
         (json!({"hosts": "n5", "for": "1h"}), 1),
@@ -52,7 +52,7 @@ async fn a_silence_covers_its_own_switch_and_hides_nothing_wider() {
             cluster.set_link(host, Down).await;
         }
         cluster.run(MINUTE).await;
-        assert_eq!(cluster.told().len(), told, "{silence}");
+        assert_eq!(cluster.sent().len(), sent, "{silence}");
     }
 }
 

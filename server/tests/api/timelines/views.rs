@@ -33,8 +33,8 @@ async fn every_view_agrees_on_an_escalated_incident_an_error_total_and_the_worst
     cluster.run(2 * INTERVAL).await;
 
     let site = &cluster.site;
-    assert!(cluster.last("runbook_url").ends_with("/runbook#linkdamaged"));
-    assert!(site.page("/runbook").await.contains(r#"id="linkdamaged""#));
+    assert!(cluster.last("runbook_url").ends_with("/runbook#linkdown"));
+    assert!(site.page("/runbook").await.contains(r#"id="linkdown""#));
     let incident = cluster.only_incident().await;
     assert_eq!([&incident["severity"], &incident["labels"]["severity"]], ["critical", "warning"]);
     assert_eq!(site.get("/api/v1/status").await["incidents"]["newest"][0]["severity"], "critical");

@@ -11,7 +11,7 @@ async fn an_outage_of_the_management_network_is_agents_silent_and_no_link_down()
     cluster.silent.clear();
     cluster.sweeper.as_mut().unwrap().is_silent = false;
     cluster.run(3 * MINUTE).await;
-    assert_eq!(cluster.told(), ["AgentsSilent", "resolved"]);
+    assert_eq!(cluster.sent(), ["AgentsSilent", "resolved"]);
 }
 
 #[tokio::test]
@@ -19,17 +19,17 @@ async fn a_few_silent_agents_get_the_time_of_a_restart_unless_their_links_stay_u
     let mut unswept = Cluster::of(8).await;
     unswept.silent.extend(1..=3);
     unswept.run(14 * MINUTE).await;
-    assert_eq!(unswept.told(), NOTHING);
+    assert_eq!(unswept.sent(), NOTHING);
     unswept.run(2 * MINUTE).await;
-    assert_eq!((unswept.told().len(), unswept.last("hosts")), (1, "n[1-3]".into()));
+    assert_eq!((unswept.sent().len(), unswept.last("hosts")), (1, "n[1-3]".into()));
     unswept.silent.extend(4..=8);
     unswept.run(2 * MINUTE).await;
-    assert_eq!((unswept.told().len(), unswept.last("hosts")), (2, "n[4-8]".into()), "dead hosts hide no outage");
+    assert_eq!((unswept.sent().len(), unswept.last("hosts")), (2, "n[4-8]".into()), "dead hosts hide no outage");
 
     let mut swept = Cluster::swept(8).await;
     swept.silent.extend(1..=3);
     swept.run(2 * MINUTE).await;
-    assert_eq!(swept.told(), ["AgentsSilent"]);
+    assert_eq!(swept.sent(), ["AgentsSilent"]);
 }
 
 #[tokio::test]
@@ -43,14 +43,14 @@ async fn the_servers_own_downtime_pages_nobody_again_and_calls_no_agent_silent()
         cluster.site.pass(INTERVAL).await;
     }
     cluster.run(4 * MINUTE).await;
-    assert_eq!(cluster.told(), ["LinkDown"]);
+    assert_eq!(cluster.sent(), ["LinkDown"]);
     cluster.silent.push(2);
     cluster.run(4 * MINUTE).await;
-    assert_eq!(cluster.told(), ["LinkDown"], "a link that nobody sees is not mended");
+    assert_eq!(cluster.sent(), ["LinkDown"], "a link that nobody sees is not mended");
 }
 
 #[tokio::test]
-async fn a_sweep_that_fails_or_stops_is_told() {
+async fn a_sweep_that_fails_or_stops_is_sent() {
     let mut cluster = Cluster::swept(4).await;
     cluster.sweeper.as_mut().unwrap().failure = Some("the port is down");
     cluster.run(3 * MINUTE).await;
@@ -59,5 +59,5 @@ async fn a_sweep_that_fails_or_stops_is_told() {
     cluster.run(3 * MINUTE).await;
     cluster.sweeper.as_mut().unwrap().is_silent = true;
     cluster.run(3 * MINUTE).await;
-    assert_eq!(cluster.told(), ["SweepFailing", "resolved", "SweepFailing"]);
+    assert_eq!(cluster.sent(), ["SweepFailing", "resolved", "SweepFailing"]);
 }
