@@ -239,7 +239,7 @@ fn rails(fabric: &Fabric, nodes: &[Node<'_>]) -> (Vec<Rail>, HashMap<usize, usiz
         let earlier = others.map(|link| &link.ends[0].end).filter(|other| {
             by_name(other.device.as_deref().unwrap_or(""), device).then(other.port.cmp(&own.port)).is_lt()
         });
-        ((2..=MOST_RAILS).contains(&all.len()) && !is_unnamed(&link.ends[0])).then(|| (earlier.count(), device))
+        ((2..=MOST_RAILS).contains(&all.len()) && link.ends[0].host().is_some()).then(|| (earlier.count(), device))
     }
     let mut by_place: BTreeMap<usize, (Vec<usize>, Vec<&str>)> = BTreeMap::new();
     for (at, node) in nodes.iter().enumerate() {
