@@ -16,7 +16,7 @@ const STEPS_AT_ONCE: usize = 120;
 pub async fn run(client: Client, history: Option<Millis>, history_only: bool) -> Result<()> {
     client.import_topology(Subnet::new(&Network::new(TREE), BTreeSet::new()).ibnetdiscover()).await?;
     let now = (client.clock)();
-    // Time that an earlier demo has reported is not told a second time.
+    // Time that an earlier demo has reported is not reported a second time.
     let mut start = now - history.unwrap_or(story::LENGTH);
     for host in 0..TREE.hosts {
         start = start.max(client.last_heard(&TREE.host_name(host)).await?.unwrap_or(start));

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::client::Client;
 use crate::cluster::{
-    Cluster, Damage, FatTree, Library, LinkIndex, Monitoring, Pods, Program, Rank, Run, Script, Subnet, ports_of,
+    Cluster, ErrorRates, FatTree, Library, LinkIndex, Monitoring, Pods, Program, Rank, Run, Script, Subnet, ports_of,
 };
 use crate::large_past;
 use crate::live::Live;
@@ -69,10 +69,10 @@ fn cluster(start: Time, id: u64, interval: Millis, past: Option<Span>) -> Option
     let (subnet, fails) = (Subnet::new(&network, BTreeSet::new()), whole.to - 3 * MINUTE);
     let (first, far) = (run.first_rank_on(0)?, run.first_rank_on(JOB_HOSTS - 1)?);
     let faulty = *subnet.way(first.port, far.port, false).last()?;
-    script.damage(
+    script.link_errors(
         Span::at(fails).widened(MINUTE, MINUTE),
         ports_of(faulty)[1],
-        Damage { first: 3000.0, last: 3000.0, spoils: 0.07 },
+        ErrorRates { first: 3000.0, last: 3000.0, spoils: 0.07 },
     );
     let ranks = run.ranks.clone();
     for sender in &ranks {

@@ -3,7 +3,7 @@
 use fabricwatch_core::model::{HOUR, MINUTE, Span};
 use fastrand::Rng;
 
-use crate::cluster::{Damage, Monitoring, PortEffect, Script, facing, link_of, ports_of};
+use crate::cluster::{ErrorRates, Monitoring, PortEffect, Script, facing, link_of, ports_of};
 use crate::past::{Cause, Mishap, Past};
 
 const NOISY_PORTS: usize = 300;
@@ -29,7 +29,7 @@ pub fn write(script: &mut Script, monitoring: &Monitoring, span: Span) {
 
     // What goes on to the present lies in the last pods, away from the job that the benchmark diagnoses.
     let mut wear = |port, hours, first, last| {
-        script.damage(Span::new(ago(hours), span.to + HOUR), port, Damage { first, last, spoils: 0.07 })
+        script.link_errors(Span::new(ago(hours), span.to + HOUR), port, ErrorRates { first, last, spoils: 0.07 })
     };
     // A switch's ports, from its last uplink down.
     let beyond = |port| {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use fabricwatch_core::model::{ExitKind, HOUR, MINUTE, Millis, SECOND, Span, Time, WcStatus};
 use fastrand::Rng;
 
-use crate::cluster::{Damage, HostEffect, Library, Monitoring, Program, Run, Script, link_of};
+use crate::cluster::{ErrorRates, HostEffect, Library, Monitoring, Program, Run, Script, link_of};
 
 const ORDINARY: [(&str, &str, Library); 6] = [
     ("lattice-qcd", "user1", Library::Openib),
@@ -89,8 +89,8 @@ impl<'a> Past<'a> {
         let senders: Vec<_> = run.peers_of(&victim).take(3).cloned().collect();
         match cause {
             Cause::Cable => {
-                let damage = Damage { first: 10.0, last: 900.0, spoils: 0.07 };
-                self.script.damage(Span::new(time - 12 * MINUTE, time), victim.port, damage);
+                let rates = ErrorRates { first: 10.0, last: 900.0, spoils: 0.07 };
+                self.script.link_errors(Span::new(time - 12 * MINUTE, time), victim.port, rates);
                 self.script.take_down(Span::new(time, time + 95 * SECOND), link_of(victim.port));
             }
             Cause::Memory => {

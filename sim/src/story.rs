@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use fabricwatch_core::model::{DAY, HOUR, MINUTE, Millis, SECOND, Span, Time, WcStatus};
 
-use crate::cluster::{Cluster, Damage, FatTree, Library, Monitoring, Program, Run, Script, link_of};
+use crate::cluster::{Cluster, ErrorRates, FatTree, Library, Monitoring, Program, Run, Script, link_of};
 use crate::past::job_id;
 use crate::story_past;
 
@@ -43,7 +43,7 @@ fn write(script: &mut Script, monitoring: &Monitoring, start: Time, end: Time) {
     ] {
         if to > start {
             let during = Span::new(from.max(start), to);
-            script.damage(during, network.adapter(host, 0), Damage { first, last, spoils: 0.07 });
+            script.link_errors(during, network.adapter(host, 0), ErrorRates { first, last, spoils: 0.07 });
         }
     }
     if cable_fails > start {
@@ -126,7 +126,7 @@ mod tests {
     }
 
     #[test]
-    fn one_host_falls_silent_and_one_counter_is_blind_throughout() {
+    fn one_host_falls_silent_and_one_counter_is_saturated_throughout() {
         let steps = play(1, MINUTE);
         assert_eq!(batches(&steps, SILENT).last().unwrap().time, END - 23 * MINUTE);
         let first = batches(&steps, SATURATED).next().unwrap().ports[0].snapshot.as_ref().unwrap();

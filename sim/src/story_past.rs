@@ -2,7 +2,7 @@
 
 use fabricwatch_core::model::{DAY, HOUR, MINUTE, Span, Time};
 
-use crate::cluster::{Damage, Monitoring, Script, link_of, ports_of};
+use crate::cluster::{ErrorRates, Monitoring, Script, link_of, ports_of};
 use crate::past::{Cause, Mishap, Past};
 
 const SWAPPED_CABLE: usize = 4;
@@ -14,7 +14,7 @@ pub fn write(script: &mut Script, monitoring: &Monitoring, span: Span, now: Time
     if swap > span.from {
         let port = network.adapter(SWAPPED_CABLE, 0);
         let worn = Span::new((now - 9 * DAY - 12 * HOUR).max(span.from), swap);
-        script.damage(worn, port, Damage { first: 0.2, last: 5.0, spoils: 0.07 });
+        script.link_errors(worn, port, ErrorRates { first: 0.2, last: 5.0, spoils: 0.07 });
         script.take_down(Span::new(swap, swap + 6 * MINUTE), link_of(port));
     }
     let crowded = Span::new(now - 20 * HOUR, now - 15 * HOUR);

@@ -84,19 +84,19 @@ fn kill_one_of_two(is_the_holder: bool) {
         [("n01", 1), ("n02", 2), ("n03", 3)].map(|(name, guid)| Node::start(name, guid, &[&holder, &other]));
     assert!(!holds_lease(&other));
     let (mut victim, survivor) = if is_the_holder { (holder, other) } else { (other, holder) };
-    let told = |host: &str| webhook.payloads().iter().filter(|it| it["alerts"].to_string().contains(host)).count();
-    let fall = |node: &Node| {
+    let notified = |host: &str| webhook.payloads().iter().filter(|it| it["alerts"].to_string().contains(host)).count();
+    let take_link_down = |node: &Node| {
         node.port.set("state", "1: DOWN");
         node.port.set("phys_state", "2: Polling");
     };
-    fall(&nodes[0]);
+    take_link_down(&nodes[0]);
     let waiting = || postgres.query("SELECT COUNT(*) FROM outbox WHERE delivered IS NULL");
-    wait_until("the first alert", || told("n01") > 0 && waiting() == "0");
+    wait_until("the first alert", || notified("n01") > 0 && waiting() == "0");
     // Links that go down within 2 s of each other are one incident, with one notification.
     let is_apart = "SELECT started < EXTRACT(EPOCH FROM clock_timestamp()) * 1000 - 4000 FROM alerts";
     wait_until("the first fault to age", || postgres.query(is_apart) == "t");
-    // This fault is stored and not yet told when the server dies.
-    fall(&nodes[1]);
+    // This fault is stored and not yet notified when the server dies.
+    take_link_down(&nodes[1]);
     for round in 0..30 {
         nodes[2].count_error();
         // This spreads the readings around the kill; nothing depends on how long it takes.
@@ -106,10 +106,10 @@ fn kill_one_of_two(is_the_holder: bool) {
         }
     }
     nodes[2].assert_each_reading_once(&survivor);
-    wait_until("the second alert", || holds_lease(&survivor) && told("n02") > 0 && waiting() == "0");
+    wait_until("the second alert", || holds_lease(&survivor) && notified("n02") > 0 && waiting() == "0");
     victim.restart();
     nodes[2].assert_each_reading_once(&victim);
-    assert_eq!((told("n01"), told("n02")), (1, 1), "{:#}", json!(webhook.payloads()));
+    assert_eq!((notified("n01"), notified("n02")), (1, 1), "{:#}", json!(webhook.payloads()));
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! The simulated cluster. It plays a [`Script`], moves only when told the time, and one seed gives one history.
+//! The simulated cluster. It plays a [`Script`], moves only when it is given the time, and one seed gives one history.
 
 mod dumps;
 mod fat_tree;
@@ -30,7 +30,7 @@ pub(crate) use port::{Port, counter};
 pub use reporter::Reporter;
 pub use routing::Subnet;
 use schedule::Readings;
-pub use script::{Damage, Effect, HostEffect, PortEffect, Script};
+pub use script::{Effect, ErrorRates, HostEffect, PortEffect, Script};
 
 pub struct Cluster {
     pub network: Arc<Network>,
@@ -151,13 +151,13 @@ impl Cluster {
             PortEffect::Carry(share) => port.share = share,
             PortEffect::Load(share) => port.share = (port.share + share).max(0.0),
             PortEffect::Lanes(lanes) => port.set_lanes(lanes, self.network.tree.technology),
-            PortEffect::Fall if port.add_outages(1) => {
+            PortEffect::LinkDown if port.add_outages(1) => {
                 port.count(counter("link_downed"), 1);
                 port.count(counter("port_xmit_discards"), (port.share * 200.0 * self.rng.f64()) as u64);
                 self.down.insert(link_of(index));
                 self.raise(time, index, AsyncEvent::PORT_ERR);
             }
-            PortEffect::Rise if port.add_outages(-1) => {
+            PortEffect::LinkUp if port.add_outages(-1) => {
                 self.down.remove(&link_of(index));
                 self.raise(time, index, AsyncEvent::PORT_ACTIVE);
             }
@@ -170,7 +170,7 @@ impl Cluster {
                 self.raise(time, index, AsyncEvent::PKEY_CHANGE);
             }
             PortEffect::Event(kind) => self.raise(time, index, kind),
-            PortEffect::Fall | PortEffect::Rise => {}
+            PortEffect::LinkDown | PortEffect::LinkUp => {}
         }
     }
 

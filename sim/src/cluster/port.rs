@@ -135,7 +135,7 @@ impl Port {
         self.info.rate = Rate::from_lanes(lanes, technology.generation());
     }
 
-    /// Returns whether the link fell or came back.
+    /// Returns whether the link went down or came back.
     pub fn add_outages(&mut self, count: i32) -> bool {
         let was_up = self.outages == 0;
         self.outages += count;

@@ -49,7 +49,7 @@ impl<'a> Subnet<'a> {
         exits
     }
 
-    /// The forwarding table's entry. A link that falls moves only the routes that it carried.
+    /// The forwarding table's entry. A link that goes down moves only the routes that it carried.
     pub(super) fn exit(&self, switch: usize, destination: usize, lid: u32) -> Option<PortIndex> {
         let lot = |port: &PortIndex| fastrand::Rng::with_seed((*port as u64) << 32 | u64::from(lid)).u64(..);
         self.exits(switch, destination).iter().copied().max_by_key(lot)
@@ -85,7 +85,7 @@ mod tests {
     use crate::cluster::{FatTree, Pods};
 
     #[test]
-    fn routes_are_shortest_and_only_those_on_a_fallen_link_move() {
+    fn routes_are_shortest_and_only_those_on_a_down_link_move() {
         let pods = Some(Pods { leaves: 2, cores_per_spine: 2 });
         let network = Network::new(FatTree { pods, ..FatTree::plain("n", 1, 8, 2, 2) });
         let whole = Subnet::new(&network, BTreeSet::new());
@@ -93,12 +93,12 @@ mod tests {
         assert_eq!([1, 2, 4].map(|to| way(&whole, 0, to).len()), [2, 4, 6]);
         assert_eq!(whole.way(0, network.adapter(4, 0), true).len(), 2 + 2 + 4 + 4 + 2);
 
-        let fallen = *way(&whole, 0, 4).last().unwrap();
-        let broken = Subnet::new(&network, [fallen].into());
+        let down = *way(&whole, 0, 4).last().unwrap();
+        let broken = Subnet::new(&network, [down].into());
         for (from, to) in (0..8).flat_map(|from| (0..8).map(move |to| (from, to))) {
             let (before, after) = (way(&whole, from, to), way(&broken, from, to));
-            assert!(!after.contains(&fallen) && after.len() == before.len());
-            assert_eq!(before == after, !before.contains(&fallen), "{from} to {to}");
+            assert!(!after.contains(&down) && after.len() == before.len());
+            assert_eq!(before == after, !before.contains(&down), "{from} to {to}");
         }
     }
 }

@@ -48,7 +48,7 @@ fn shows_in_sweeps(effect: &PortEffect) -> bool {
         PortEffect::Count(counter, _) | PortEffect::Drift(counter, _) | PortEffect::EndDrift(counter, _) => {
             MANAGED.get(*counter).is_some()
         }
-        PortEffect::Fall | PortEffect::Rise | PortEffect::ClearErrors | PortEffect::ClearAll => true,
+        PortEffect::LinkDown | PortEffect::LinkUp | PortEffect::ClearErrors | PortEffect::ClearAll => true,
         PortEffect::Lanes(_) => true,
         PortEffect::Carry(_) | PortEffect::Load(_) | PortEffect::Partitions(_) | PortEffect::Event(_) => false,
     }

@@ -27,8 +27,8 @@ pub enum PortEffect {
     Load(f64),
     /// The link runs on so many of its four lanes.
     Lanes(u8),
-    Fall,
-    Rise,
+    LinkDown,
+    LinkUp,
     /// As `ibclearerrors` does.
     ClearErrors,
     /// As a loss of power does.
@@ -55,7 +55,7 @@ pub enum HostEffect {
 
 /// The rates of one direction of a link that is losing bits, at the end that receives.
 #[derive(Clone, Copy, Debug)]
-pub struct Damage {
+pub struct ErrorRates {
     /// Symbol errors a minute. They go from the one rate to the other by a steady factor.
     pub first: f64,
     pub last: f64,
@@ -98,7 +98,7 @@ impl Script {
         self.at_port(during.to, port, PortEffect::EndDrift(counter(name), per_minute));
     }
 
-    pub fn damage(&mut self, during: Span, port: PortIndex, Damage { first, last, spoils }: Damage) {
+    pub fn link_errors(&mut self, during: Span, port: PortIndex, ErrorRates { first, last, spoils }: ErrorRates) {
         let stairs = if first == last { 1 } else { STAIRS };
         let edge = |stair| during.from + during.length() * stair / stairs;
         for stair in 0..stairs {
@@ -153,8 +153,8 @@ impl Script {
     pub fn take_down(&mut self, during: Span, link: LinkIndex) {
         self.outages.push((link, during));
         for port in ports_of(link) {
-            self.at_port(during.from, port, PortEffect::Fall);
-            self.at_port(during.to, port, PortEffect::Rise);
+            self.at_port(during.from, port, PortEffect::LinkDown);
+            self.at_port(during.to, port, PortEffect::LinkUp);
         }
     }
 
@@ -175,7 +175,7 @@ impl Script {
         }
     }
 
-    /// The routes as they are at this time. A subnet manager takes a moment to route around a link that fell.
+    /// The routes as they are at this time. A subnet manager takes a moment to route around a link that went down.
     pub fn subnet_at<'a>(&self, network: &'a Network, time: Time) -> Subnet<'a> {
         let is_known = |during: &Span| during.widened(-SECOND, 0).contains(time);
         let down = self.outages.iter().filter(|(_, during)| is_known(during)).map(|(link, _)| *link);

@@ -98,7 +98,7 @@ impl Node {
         let random = move |stream: u64, reading: u64| Rng::with_seed((port as u64) << 36 ^ reading << 4 ^ stream).f64();
         let (share, steps) = (0.05 + 0.5 * random(15, 0), (UPTIME / interval).cast_unsigned() + reading);
         let traffic = TRAFFIC.iter().map(move |&(counter, rate, stream)| {
-            // A steady climb, and on top of it less than one step at random, so that it never falls or stands.
+            // A steady climb, and on top of it less than one step at random, so that it never drops or stands still.
             let step = (rate as f64 * share * interval as f64 / SECOND as f64) as u64 + 2;
             let value = steps * step + (random(stream, reading) * (step - 1) as f64) as u64;
             (counter, if let Width::Wraps(bits) = counter.spec().width { value % (1 << bits) } else { value })

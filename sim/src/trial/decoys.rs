@@ -1,4 +1,4 @@
-//! Trouble near a job that does it no harm.
+//! Trouble near a job that does not affect it.
 //!
 //! A fault that could have killed the job is never put on its path at the moment that it fails for a hidden reason.
 //! Nothing could tell that from the real thing, and at a real site such a coincidence is rare.
@@ -9,7 +9,7 @@ use fabricwatch_core::model::{AsyncEvent, MINUTE, SECOND, Span, Time, Verdict};
 
 use super::stage::Stage;
 use super::{any_magnitude, chance, minutes};
-use crate::cluster::{Damage, Library, LinkIndex, PortIndex, link_of, ports_of};
+use crate::cluster::{ErrorRates, Library, LinkIndex, PortIndex, link_of, ports_of};
 
 /// The links that each run's packets cross, in the order of the runs.
 type Paths = [BTreeSet<LinkIndex>];
@@ -97,11 +97,11 @@ impl Stage<'_> {
     /// Symbol errors that spoil no packet. These can be on a failing path.
     fn crackle(&mut self, during: Span, port: PortIndex) {
         let rate = any_magnitude(&mut self.rng, 1.0, 30.0);
-        self.script.damage(during, port, Damage { first: rate, last: rate, spoils: 0.0 });
+        self.script.link_errors(during, port, ErrorRates { first: rate, last: rate, spoils: 0.0 });
         self.note(during, port, &format!("{rate:.0} symbol errors a minute"));
     }
 
-    /// Damage as heavy as kills other jobs, which retransmission happens to cover.
+    /// Errors as heavy as those that kill other jobs, which retransmission happens to cover.
     fn batter(&mut self, paths: &Paths, during: Span, port: PortIndex) {
         const SPOILS: f64 = 0.03;
         let link = link_of(port);
@@ -109,7 +109,7 @@ impl Stage<'_> {
             return;
         }
         let rate = any_magnitude(&mut self.rng, 100.0, 5000.0);
-        self.script.damage(during, port, Damage { first: rate, last: rate, spoils: SPOILS });
+        self.script.link_errors(during, port, ErrorRates { first: rate, last: rate, spoils: SPOILS });
         self.note(during, port, &format!("{rate:.0} symbol errors a minute, with bad packets,"));
         let user =
             (0..self.runs.len()).find(|run| paths[*run].contains(&link) && self.runs[*run].is_working(during.from));
@@ -133,7 +133,7 @@ impl Stage<'_> {
         self.note(during, ports_of(link)[0], "a flap that jobs survive");
     }
 
-    /// The jobs that are sending over a link that falls retry, and get through.
+    /// The jobs that are sending over a link that goes down retry, and get through.
     fn retry_over(&mut self, paths: &Paths, time: Time, link: LinkIndex) {
         for (run, path) in paths.iter().enumerate() {
             if !path.contains(&link) || !self.runs[run].is_working(time) {
@@ -162,7 +162,7 @@ impl Stage<'_> {
         }
     }
 
-    /// A link falls that no job uses.
+    /// A link that no job uses goes down.
     fn flap_unused(&mut self, paths: &Paths, near: Time) {
         let from = near + self.rng.i64(-30 * SECOND..30 * SECOND);
         let during = Span::new(from, from + self.rng.i64(8 * SECOND..40 * SECOND));

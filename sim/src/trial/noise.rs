@@ -11,8 +11,8 @@ pub(super) const LOUDEST_CHRONIC: f64 = 10.0;
 const CHRONIC_PORTS: f64 = 0.03;
 /// The share of its rate that the link of a host with no job carries.
 const IDLE: f64 = 1e-6;
-const BLIND_PORTS: f64 = 0.01;
-const DAMAGE_COUNTERS: [&str; 4] = ["symbol_error", "port_rcv_errors", "link_error_recovery", "link_downed"];
+const SATURATED_PORTS: f64 = 0.01;
+const ERROR_COUNTERS: [&str; 4] = ["symbol_error", "port_rcv_errors", "link_error_recovery", "link_downed"];
 
 impl Stage<'_> {
     pub fn note(&mut self, during: Span, port: PortIndex, what: &str) {
@@ -27,12 +27,12 @@ impl Stage<'_> {
                 self.script.at_port(START - 1, port, PortEffect::Carry(IDLE));
             }
             // Ethernet's counters are too wide to reach their ceilings.
-            if !self.site.tree.is_ethernet() && chance(&mut self.rng, BLIND_PORTS) {
-                self.blind.insert(port);
-                DAMAGE_COUNTERS.iter().for_each(|name| self.script.count(START - 1, port, name, u64::MAX));
+            if !self.site.tree.is_ethernet() && chance(&mut self.rng, SATURATED_PORTS) {
+                self.saturated.insert(port);
+                ERROR_COUNTERS.iter().for_each(|name| self.script.count(START - 1, port, name, u64::MAX));
                 self.note(life, port, "saturated counters");
             } else if chance(&mut self.rng, 0.15) {
-                for (name, most) in DAMAGE_COUNTERS.into_iter().zip([20_000.0, 900.0, 40.0, 30.0]) {
+                for (name, most) in ERROR_COUNTERS.into_iter().zip([20_000.0, 900.0, 40.0, 30.0]) {
                     self.script.count(START - 1, port, name, any_magnitude(&mut self.rng, 1.0, most) as u64);
                 }
             }
@@ -76,7 +76,7 @@ impl Stage<'_> {
             return;
         }
         if chance(&mut self.rng, 0.15) {
-            for port in self.network.ports().filter(|port| !self.blind.contains(port)) {
+            for port in self.network.ports().filter(|port| !self.saturated.contains(port)) {
                 self.script.at_port(time, port, PortEffect::ClearErrors);
             }
             self.bystanders.push((Span::at(time), "error counters are cleared".into()));
@@ -97,6 +97,6 @@ impl Stage<'_> {
     /// A host that starts afresh has counters that count again.
     pub fn restart(&mut self, during: Span, host: usize, linger: Millis) {
         self.script.restart(during, host, linger);
-        self.blind.retain(|port| self.network.host_of(*port) != Some(host));
+        self.saturated.retain(|port| self.network.host_of(*port) != Some(host));
     }
 }

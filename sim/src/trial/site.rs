@@ -11,7 +11,7 @@ pub enum Routing {
     /// Static, and the server has the forwarding tables.
     Known,
     /// Static, and the server has only the cabling.
-    Untold,
+    NoTables,
     /// The server has the tables, and is told that packets need not follow them.
     Adaptive,
     /// Ethernet switches hash each flow to a path. The server has only the cabling.
@@ -116,7 +116,7 @@ impl Site {
             _ if tree.is_ethernet() => Routing::Ecmp,
             true => Routing::Adaptive,
             false if is_swept || rng.bool() => Routing::Known,
-            false => Routing::Untold,
+            false => Routing::NoTables,
         };
         let processes =
             [ProcessSight::Off, ProcessSight::Polled, ProcessSight::Exact, ProcessSight::Exact][rng.usize(..4)];
@@ -158,7 +158,7 @@ impl Site {
         };
         let routing = match self.routing {
             Routing::Known => "routing: known",
-            Routing::Untold => "routing: no tables",
+            Routing::NoTables => "routing: no tables",
             Routing::Adaptive => "routing: adaptive",
             Routing::Ecmp => "routing: RoCE with ECMP",
         };

@@ -24,7 +24,7 @@ pub(super) struct Stage<'a> {
     /// By their place in `runs`.
     pub causes: BTreeMap<usize, Cause>,
     /// Their error counters are at their ceilings.
-    pub blind: BTreeSet<PortIndex>,
+    pub saturated: BTreeSet<PortIndex>,
     pub bystanders: Vec<(Span, String)>,
     /// Hosts that will not run a job again.
     pub dead: BTreeSet<usize>,
@@ -35,7 +35,7 @@ pub(super) struct Stage<'a> {
 
 impl<'a> Stage<'a> {
     pub fn new(site: &'a Site, script: Script, last_id: u64, rng: Rng) -> Stage<'a> {
-        let (runs, causes, blind, bystanders, dead, requeued) = Default::default();
+        let (runs, causes, saturated, bystanders, dead, requeued) = Default::default();
         Stage {
             site,
             network: script.network.clone(),
@@ -43,7 +43,7 @@ impl<'a> Stage<'a> {
             rng,
             runs,
             causes,
-            blind,
+            saturated,
             bystanders,
             dead,
             requeued,
@@ -99,7 +99,7 @@ impl<'a> Stage<'a> {
 
     /// Whether a change in the port's error counters at this time reaches the server.
     pub fn sees_counters(&self, port: PortIndex, time: Time) -> bool {
-        !self.blind.contains(&port) && self.sees_port(port, time)
+        !self.saturated.contains(&port) && self.sees_port(port, time)
     }
 
     pub fn sees_port(&self, port: PortIndex, time: Time) -> bool {

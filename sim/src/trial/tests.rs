@@ -91,7 +91,7 @@ fn a_hung_job_sends_nothing_for_the_timeout_that_its_log_states() {
 }
 
 #[test]
-fn damage_is_traced_only_if_its_link_reported_bad_packets_then() {
+fn link_errors_are_traced_only_if_the_link_reported_bad_packets_then() {
     let mut checked = [0, 0];
     for Trial { mut cluster, truths, .. } in (1..=16).map(|site| Trial::new(1, site)) {
         let steps = play(&mut cluster, ROUNDS);

@@ -18,7 +18,7 @@ pub struct Truth {
     /// The ends of each request that failed, the sender first.
     pub failed_pairs: Vec<[End; 2]>,
     pub cut: Option<Cut>,
-    /// What else happened during its run, and did it no harm.
+    /// What else happened during its run, and did not affect it.
     pub bystanders: Vec<String>,
 }
 

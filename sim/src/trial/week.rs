@@ -5,7 +5,7 @@ use fastrand::Rng;
 
 use super::stage::Stage;
 use super::{ROUND, Routing, START, Site, minutes};
-use crate::cluster::{Cluster, Damage, FatTree, ProcessSight, Script, link_of};
+use crate::cluster::{Cluster, ErrorRates, FatTree, ProcessSight, Script, link_of};
 
 /// Symbol errors a minute: a quarter of the 120 an hour that InfiniBand's old error rate allows.
 const LOUDEST_HEALTHY: f64 = 0.5;
@@ -41,11 +41,11 @@ impl Week {
         }
 
         let trunks = stage.network.ports().filter(|port| stage.network.trunks().contains(&link_of(*port)));
-        let seen: Vec<_> = trunks.filter(|port| !stage.blind.contains(port)).collect();
+        let seen: Vec<_> = trunks.filter(|port| !stage.saturated.contains(port)).collect();
         let port = seen[rng.usize(..seen.len())];
         let from = START + rng.i64(4 * DAY..6 * DAY);
         let planted_during = Span::new(from, from + 2 * HOUR);
-        stage.script.damage(planted_during, port, Damage { first: 5.0, last: 200.0, spoils: 0.03 });
+        stage.script.link_errors(planted_during, port, ErrorRates { first: 5.0, last: 200.0, spoils: 0.03 });
         let planted = stage.network.ends(link_of(port));
         looks.sort_unstable();
         looks.dedup();

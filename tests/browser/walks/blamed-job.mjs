@@ -45,7 +45,7 @@ test("a rank killed for memory before the retry errors clears the network, and a
   const page = await openJob(t, "genome-assembly");
   await shows(page.locator(".verdict h2"), "Application");
   await shows(page.locator(".verdict .summary"), /memory/i);
-  await shows(page.locator(".happenings"), /sim12.*memory.*retr(y|ies)/i);
+  await shows(page.locator(".entries"), /sim12.*memory.*retr(y|ies)/i);
 
   await page.locator("summary", { hasText: "Overrule" }).click();
   await page.locator("select[name=verdict]").selectOption("node");

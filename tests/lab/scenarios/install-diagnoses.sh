@@ -33,7 +33,7 @@ job=(env FABRICWATCH_SERVER="$server_url" FABRICWATCH_TOKEN="$agent_token" fabri
 inside "${job[@]}" start 7 --nodes 'node[1-2]'
 set_link node2 down
 set_port node2 counters/link_downed 1
-expect "the link's fall is seen" '/ports?host=node2' '.items[0].state == "down"'
+expect "the link is seen to be down" '/ports?host=node2' '.items[0].state == "down"'
 echo '[node1:4242:0:4242] ib_mlx5_log.c:177  Transport retry count exceeded on mlx5_0:1/IB (synd 0x15 vend 0x81 hw_synd 0/0)' \
     >"$TMPDIR/slurm-7.out"
 inside "${job[@]}" end 7 --exit-code 1

@@ -10,7 +10,7 @@ expect_output 1 '^step 10$'
 pull_cable 2
 finish_mpi_job 1
 
-expect "the verbs library reports the port's fall" '/events?host=node2' \
+expect "the verbs library reports that the port went down" '/events?host=node2' \
     'any(.items[]; .async_event == "IBV_EVENT_PORT_ERR" and .device == "rxe2" and .port == 1)'
 expect "the other host has no such event" '/events?host=node1' \
     'all(.items[]; .async_event != "IBV_EVENT_PORT_ERR")'

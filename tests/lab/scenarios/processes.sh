@@ -39,7 +39,7 @@ echo 40M >/sys/fs/cgroup/slurm/memory.max
 before=$(date --utc +%FT%T.%3NZ)
 bash -c 'echo $$ >/sys/fs/cgroup/slurm/job_3/step_0/cgroup.procs; exec 3<"$0"; exec tail /dev/zero' "$device_file" || true
 after=$(date --utc +%FT%T.%3NZ --date '+0.5 seconds')
-expect_process 3 "an OOM kill is told from another kill, and the cgroup gives the job" '.exit.out_of_memory and .step == "0"'
+expect_process 3 "an OOM kill is distinguished from another kill, and the cgroup gives the job" '.exit.out_of_memory and .step == "0"'
 expect "the kernel's line has its time" '/kernel-log?host=node1' \
     "any(.items[]; (.text | test(\"Killed process\")) and .time >= \"$before\" and .time <= \"$after\")"
 

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# A cable between two switches takes damage on a job's route, beside a worse one off it. Then the subnet is routed anew.
+# A cable between two switches has errors on a job's route, beside a worse one off it. Then the subnet is routed anew.
 # lab: fabric
 # variants: ftree minhop
 # deadline: 240

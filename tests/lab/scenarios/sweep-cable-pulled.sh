@@ -18,7 +18,7 @@ expect "the rest are read over the new routes" '/links?health=ok' '.total == 22'
 
 replug leaf02 5
 replug leaf02 3
-expect "they come back with their fall on record" '/links?health=degraded' \
+expect "they come back with their link down on record" '/links?health=degraded' \
     '.total == 2 and all(.items[]; .reasons[0] | test("went down once"))'
 
 unplug leaf04 5

@@ -51,7 +51,7 @@ fn a_server_on_a_full_disk_refuses_writes_serves_reads_and_catches_up() {
     assert_eq!(put_job(&api, "before").0, 200);
     disk.fill();
     let stored = put_jobs_until_refused(&api, "filling");
-    wait_until("the agent to be told", || site.agent.process.output().contains(FULL));
+    wait_until("the agent to be refused", || site.agent.process.output().contains(FULL));
     (0..3).for_each(|_| site.spool_error());
 
     // This is too large for SQLite's cache, so it fails in the middle of its transaction and not at the commit.

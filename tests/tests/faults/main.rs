@@ -1,7 +1,7 @@
 //! Breaks the programs' surroundings, and compares what was sent with what is stored.
 
 mod clocks;
-mod damaged_spool;
+mod corrupt_spool;
 mod durability;
 mod full_disk;
 mod hangs;

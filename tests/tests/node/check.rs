@@ -73,7 +73,7 @@ fn expected_ports_replace_the_history() {
 }
 
 #[test]
-fn new_damage_warns_with_no_server() {
+fn new_link_errors_warn_with_no_server() {
     let node = Node::new();
     let port = node.sysfs.add_adapter("mlx5_0", 1);
     expect(&node, &[], 0, "");

@@ -111,7 +111,7 @@ fn an_unknown_value_costs_only_itself() {
 }
 
 #[test]
-fn an_agent_of_a_newer_wire_version_is_told_so_and_keeps_its_readings() {
+fn an_agent_of_a_newer_wire_version_is_refused_with_the_reason_and_keeps_its_readings() {
     let (server, sysfs) = (Server::start(&[]), Sysfs::default());
     let (port, api) = (sysfs.add_adapter("mlx5_0", 1), Client::new(&server.url, AGENT_TOKEN));
     let is_upgraded = std::sync::Arc::new(std::sync::OnceLock::new());

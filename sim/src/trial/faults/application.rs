@@ -2,11 +2,11 @@
 
 use fabricwatch_core::model::{ExitKind, WcStatus};
 
-use super::{Blow, Harm, diffuse};
+use super::{Blow, Impact, diffuse};
 use crate::cluster::{HostEffect, ProcessSight};
 use crate::trial::stage::Stage;
 
-pub fn segfault(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+pub fn segfault(stage: &mut Stage, blow: &Blow) -> Option<Impact> {
     let Blow { run, time, rank, .. } = blow;
     stage.runs[*run].output.segfault(*time, rank);
     stage.runs[*run].kill(*time, rank, ExitKind::Signal(11));
@@ -16,7 +16,7 @@ pub fn segfault(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
     diffuse(stage.sees_processes(rank.host, *time) && (sees_signals || is_outlived))
 }
 
-pub fn out_of_memory(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+pub fn out_of_memory(stage: &mut Stage, blow: &Blow) -> Option<Impact> {
     let Blow { run, time, rank, .. } = blow;
     let line = format!(
         "Memory cgroup out of memory: Killed process {} ({}) total-vm:263149468kB, anon-rss:251164992kB, file-rss:52176kB",
@@ -31,38 +31,38 @@ pub fn out_of_memory(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
 }
 
 /// It runs out of work and exits with code 0, while its peers still send to it.
-pub fn leaves_early(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+pub fn leaves_early(stage: &mut Stage, blow: &Blow) -> Option<Impact> {
     stage.runs[blow.run].lose(blow.time, &blow.rank);
     stage.time_out_on(blow.run, blow.time, &blow.rank);
     diffuse(stage.sees_processes(blow.rank.host, blow.time))
 }
 
 /// It destroys a queue that its peer still sends to, and lives on. Nothing tells that from a dead path.
-pub fn closes_queue_early(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+pub fn closes_queue_early(stage: &mut Stage, blow: &Blow) -> Option<Impact> {
     stage.runs[blow.run].time_out(&mut stage.script, blow.time, &blow.peer, &blow.rank);
     diffuse(false)
 }
 
 /// The peer answers with a refusal, which both adapters count.
-fn refuse(stage: &mut Stage, blow: &Blow, status: WcStatus) -> Option<Harm> {
+fn refuse(stage: &mut Stage, blow: &Blow, status: WcStatus) -> Option<Impact> {
     stage.runs[blow.run].fail_request(&mut stage.script, blow.time, &blow.rank, &blow.peer, status);
     diffuse(stage.sees_host(blow.rank.host, blow.time))
 }
 
-pub fn remote_access(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+pub fn remote_access(stage: &mut Stage, blow: &Blow) -> Option<Impact> {
     refuse(stage, blow, WcStatus::REMOTE_ACCESS)
 }
 
-pub fn invalid_request(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+pub fn invalid_request(stage: &mut Stage, blow: &Blow) -> Option<Impact> {
     refuse(stage, blow, WcStatus::REMOTE_INVALID_REQUEST)
 }
 
-pub fn receiver_not_ready(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+pub fn receiver_not_ready(stage: &mut Stage, blow: &Blow) -> Option<Impact> {
     refuse(stage, blow, WcStatus::RECEIVER_NOT_READY)
 }
 
 /// Its own adapter refuses it. With GPU buffers a protection error is rather a matter of settings.
-pub fn bad_request(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+pub fn bad_request(stage: &mut Stage, blow: &Blow) -> Option<Impact> {
     let statuses = [WcStatus::LOCAL_LENGTH, WcStatus::LOCAL_QP_OPERATION, WcStatus::LOCAL_PROTECTION];
     let choices = if blow.uses_gpus(stage) { 2 } else { 3 };
     let status = statuses[stage.runs[blow.run].program.name.len() % choices];
@@ -71,7 +71,7 @@ pub fn bad_request(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
     diffuse(false)
 }
 
-pub fn abort(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+pub fn abort(stage: &mut Stage, blow: &Blow) -> Option<Impact> {
     stage.runs[blow.run].output.give_up(blow.time, &blow.rank);
     stage.runs[blow.run].kill(blow.time, &blow.rank, ExitKind::Code(1));
     if blow.uses_gpus(stage) {
@@ -81,7 +81,7 @@ pub fn abort(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
 }
 
 /// It stops with a message in its own words, or with none.
-pub fn unexplained_exit(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+pub fn unexplained_exit(stage: &mut Stage, blow: &Blow) -> Option<Impact> {
     if stage.rng.bool() {
         stage.runs[blow.run].output.print(blow.time, "CFL condition violated in block 17; stopping".into());
     }
@@ -90,7 +90,7 @@ pub fn unexplained_exit(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
 }
 
 /// One rank never joins a collective, and the others' watchdogs end the job.
-pub fn deadlock(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+pub fn deadlock(stage: &mut Stage, blow: &Blow) -> Option<Impact> {
     blow.uses_gpus(stage).then_some(())?;
     stage.runs[blow.run].absent.insert(blow.rank.number);
     stage.runs[blow.run].hang(blow.time);
@@ -98,14 +98,14 @@ pub fn deadlock(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
 }
 
 /// One rank calls another collective than the rest, as its watchdog's line shows.
-pub fn collective_mismatch(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+pub fn collective_mismatch(stage: &mut Stage, blow: &Blow) -> Option<Impact> {
     blow.uses_gpus(stage).then_some(())?;
     stage.runs[blow.run].mismatched = Some(blow.rank.number);
     stage.runs[blow.run].hang(blow.time);
     diffuse(false)
 }
 
-pub fn missing_file(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+pub fn missing_file(stage: &mut Stage, blow: &Blow) -> Option<Impact> {
     let error = "FileNotFoundError: [Errno 2] No such file or directory: '/lustre/data/part-0117.h5'";
     stage.runs[blow.run].output.raise(blow.time, &blow.rank, error, true);
     stage.runs[blow.run].kill(blow.time, &blow.rank, ExitKind::Code(1));
@@ -114,7 +114,7 @@ pub fn missing_file(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
 }
 
 /// A kernel reads out of bounds. The driver logs an Xid, though the GPU is sound.
-pub fn gpu_bad_address(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+pub fn gpu_bad_address(stage: &mut Stage, blow: &Blow) -> Option<Impact> {
     blow.uses_gpus(stage).then_some(())?;
     blow.xid(
         stage,

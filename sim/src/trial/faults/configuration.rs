@@ -2,12 +2,12 @@
 
 use fabricwatch_core::model::{AsyncEvent, MINUTE, SECOND, Time, WcStatus};
 
-use super::{Blow, Harm, diffuse};
+use super::{Blow, Impact, diffuse};
 use crate::cluster::{Library, PKEYS, PortEffect, facing};
 use crate::trial::minutes;
 use crate::trial::stage::Stage;
 
-pub fn memlock(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+pub fn memlock(stage: &mut Stage, blow: &Blow) -> Option<Impact> {
     let run = &mut stage.runs[blow.run];
     for rank in run.ranks.iter_mut().filter(|rank| rank.host == blow.rank.host) {
         rank.memlock_limit = 64 << 10;
@@ -24,7 +24,7 @@ fn has_own_partition(stage: &Stage, blow: &Blow) -> Option<()> {
 }
 
 /// The port is out of the jobs' partition from that time, until an admin puts it back.
-fn leave_partition(stage: &mut Stage, blow: &Blow, since: Time) -> Option<Harm> {
+fn leave_partition(stage: &mut Stage, blow: &Blow, since: Time) -> Option<Impact> {
     let port = blow.rank.port;
     has_own_partition(stage, blow)?;
     stage.script.at_port(since, port, PortEffect::Partitions(&PKEYS[..1]));
@@ -38,18 +38,18 @@ fn leave_partition(stage: &mut Stage, blow: &Blow, since: Time) -> Option<Harm> 
     diffuse(stage.sees_host(blow.rank.host, blow.time) || (is_enforced && stage.sees_port(facing(port), blow.time)))
 }
 
-pub fn pkey_missing(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+pub fn pkey_missing(stage: &mut Stage, blow: &Blow) -> Option<Impact> {
     leave_partition(stage, blow, blow.time - 6 * MINUTE)
 }
 
-pub fn pkey_removed(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+pub fn pkey_removed(stage: &mut Stage, blow: &Blow) -> Option<Impact> {
     has_own_partition(stage, blow)?;
     stage.runs[blow.run].tell_users(blow.time, blow.rank.port, AsyncEvent::PKEY_CHANGE);
     leave_partition(stage, blow, blow.time)
 }
 
 /// An IOMMU or PCIe access control keeps the adapter from GPU memory.
-pub fn iommu(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+pub fn iommu(stage: &mut Stage, blow: &Blow) -> Option<Impact> {
     let run = &mut stage.runs[blow.run];
     let (sender, peer, status) = match run.program.library {
         Library::Nccl => (&blow.rank, &blow.peer, WcStatus::LOCAL_PROTECTION),
@@ -60,7 +60,7 @@ pub fn iommu(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
     diffuse(false)
 }
 
-pub fn time_limit(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+pub fn time_limit(stage: &mut Stage, blow: &Blow) -> Option<Impact> {
     blow.run_out_of_time(stage);
     diffuse(true)
 }

@@ -2,8 +2,8 @@
 
 use fabricwatch_core::model::{AsyncEvent, ExitKind, MINUTE, Millis, SECOND, Span, Suspect};
 
-use super::{Blow, Harm};
-use crate::cluster::{Damage, LinkIndex, Technology, facing, link_of, ports_of};
+use super::{Blow, Impact};
+use crate::cluster::{ErrorRates, LinkIndex, Technology, facing, link_of, ports_of};
 use crate::trial::stage::Stage;
 use crate::trial::{any_magnitude, chance, minutes};
 
@@ -29,8 +29,8 @@ fn any_trunk(stage: &mut Stage, blow: &Blow) -> Option<LinkIndex> {
     stage.pick(used.filter(|link| trunks.contains(link)))
 }
 
-fn on_link(stage: &Stage, link: LinkIndex, is_seen: bool) -> Option<Harm> {
-    Some(Harm { culprit: Some(Suspect::Link { ends: stage.network.ends(link) }), is_seen })
+fn on_link(stage: &Stage, link: LinkIndex, is_seen: bool) -> Option<Impact> {
+    Some(Impact { culprit: Some(Suspect::Link { ends: stage.network.ends(link) }), is_seen })
 }
 
 fn take_down(stage: &mut Stage, blow: &Blow, links: &[LinkIndex], length: Millis) {
@@ -42,24 +42,24 @@ fn take_down(stage: &mut Stage, blow: &Blow, links: &[LinkIndex], length: Millis
     links.iter().for_each(|link| stage.script.take_down(Span::new(blow.time, blow.time + length), *link));
 }
 
-fn fall(stage: &mut Stage, blow: &Blow, link: LinkIndex, length: Millis) -> Option<Harm> {
+fn go_down(stage: &mut Stage, blow: &Blow, link: LinkIndex, length: Millis) -> Option<Impact> {
     take_down(stage, blow, &[link], length);
     on_link(stage, link, ports_of(link).iter().any(|port| stage.sees_port(*port, blow.time)))
 }
 
 /// Long enough to use up the retries, and often too short for a sweep to find the link down.
-fn flap(stage: &mut Stage, blow: &Blow, link: LinkIndex) -> Option<Harm> {
+fn flap(stage: &mut Stage, blow: &Blow, link: LinkIndex) -> Option<Impact> {
     let length = stage.runs[blow.run].program.library.patience() + stage.rng.i64(2 * SECOND..15 * SECOND);
-    fall(stage, blow, link, length)
+    go_down(stage, blow, link, length)
 }
 
-fn stay_down(stage: &mut Stage, blow: &Blow, link: LinkIndex) -> Option<Harm> {
+fn stay_down(stage: &mut Stage, blow: &Blow, link: LinkIndex) -> Option<Impact> {
     let length = minutes(&mut stage.rng, 3, 24);
-    fall(stage, blow, link, length)
+    go_down(stage, blow, link, length)
 }
 
 /// One direction loses more and more bits, and only the end that receives counts them.
-fn decay(stage: &mut Stage, blow: &Blow, link: LinkIndex) -> Option<Harm> {
+fn decay(stage: &mut Stage, blow: &Blow, link: LinkIndex) -> Option<Impact> {
     let (port, time) = (ports_of(link)[stage.rng.usize(..2)], blow.time);
     // At 400 Gb/s only the errors that correction could not repair are counted, and more of those spoil a packet.
     let (least, spoiling) = if stage.site.tree.technology == Technology::Hdr { (200.0, 0.02) } else { (100.0, 0.1) };
@@ -67,8 +67,12 @@ fn decay(stage: &mut Stage, blow: &Blow, link: LinkIndex) -> Option<Harm> {
     let spoils = any_magnitude(&mut stage.rng, spoiling, 10.0 * spoiling);
     let warning = any_magnitude(&mut stage.rng, 5.0 * SECOND as f64, 13.0 * MINUTE as f64) as Millis;
     let worst = Span::new(time, time + minutes(&mut stage.rng, 1, 6));
-    stage.script.damage(Span::new(time - warning, time), port, Damage { first: peak / 100.0, last: peak, spoils });
-    stage.script.damage(worst, port, Damage { first: peak, last: peak, spoils });
+    stage.script.link_errors(
+        Span::new(time - warning, time),
+        port,
+        ErrorRates { first: peak / 100.0, last: peak, spoils },
+    );
+    stage.script.link_errors(worst, port, ErrorRates { first: peak, last: peak, spoils });
     let was_running = stage.working(time);
     sever(stage, blow, &[link]);
     for (sender, peer) in
@@ -85,42 +89,42 @@ fn decay(stage: &mut Stage, blow: &Blow, link: LinkIndex) -> Option<Harm> {
     on_link(stage, link, stage.sees_counters(port, time))
 }
 
-pub fn host_link_down(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+pub fn host_link_down(stage: &mut Stage, blow: &Blow) -> Option<Impact> {
     stay_down(stage, blow, link_of(blow.rank.port))
 }
 
-pub fn host_link_flap(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+pub fn host_link_flap(stage: &mut Stage, blow: &Blow) -> Option<Impact> {
     flap(stage, blow, link_of(blow.rank.port))
 }
 
-pub fn host_link_damage(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+pub fn host_link_errors(stage: &mut Stage, blow: &Blow) -> Option<Impact> {
     decay(stage, blow, link_of(blow.rank.port))
 }
 
-pub fn switch_link_down(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+pub fn switch_link_down(stage: &mut Stage, blow: &Blow) -> Option<Impact> {
     any_trunk(stage, blow).and_then(|link| stay_down(stage, blow, link))
 }
 
-pub fn switch_link_flap(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+pub fn switch_link_flap(stage: &mut Stage, blow: &Blow) -> Option<Impact> {
     any_trunk(stage, blow).and_then(|link| flap(stage, blow, link))
 }
 
-pub fn switch_link_damage(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+pub fn switch_link_errors(stage: &mut Stage, blow: &Blow) -> Option<Impact> {
     any_trunk(stage, blow).and_then(|link| decay(stage, blow, link))
 }
 
-pub fn switch_down(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+pub fn switch_down(stage: &mut Stage, blow: &Blow) -> Option<Impact> {
     let port = ports_of(any_trunk(stage, blow)?)[stage.rng.usize(..2)];
     let switch = stage.network.switch_of(port)?;
     let ports = stage.network.switches[switch].clone();
     let length = minutes(&mut stage.rng, 3, 15);
     take_down(stage, blow, &ports.iter().copied().map(link_of).collect::<Vec<_>>(), length);
     let is_seen = ports.iter().any(|port| stage.sees_port(facing(*port), blow.time));
-    Some(Harm { culprit: Some(Suspect::Switch { name: stage.site.tree.switch_name(switch) }), is_seen })
+    Some(Impact { culprit: Some(Suspect::Switch { name: stage.site.tree.switch_name(switch) }), is_seen })
 }
 
 /// Packets wait at a switch's port for longer than they may live, and are dropped.
-pub fn congestion(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+pub fn congestion(stage: &mut Stage, blow: &Blow) -> Option<Impact> {
     let link = any_trunk(stage, blow)?;
     let port = ports_of(link)[stage.rng.usize(..2)];
     let end = blow.time + 40 * SECOND;
@@ -133,7 +137,7 @@ pub fn congestion(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
 }
 
 /// A leaf's buffers fill and stay full, and it pauses every host on it.
-pub fn pause_storm(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+pub fn pause_storm(stage: &mut Stage, blow: &Blow) -> Option<Impact> {
     stage.site.tree.is_ethernet().then_some(())?;
     let leaf = stage.network.switch_of(facing(blow.rank.port))?;
     let far_ends = stage.network.switches[leaf].iter().copied().map(facing);
@@ -142,11 +146,11 @@ pub fn pause_storm(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
     paused.iter().for_each(|port| stage.script.pause(during, *port, 0.98));
     sever(stage, blow, &paused.iter().copied().map(link_of).collect::<Vec<_>>());
     let is_seen = paused.iter().any(|port| stage.sees_port(*port, blow.time));
-    Some(Harm { culprit: Some(Suspect::Switch { name: stage.site.tree.switch_name(leaf) }), is_seen })
+    Some(Impact { culprit: Some(Suspect::Switch { name: stage.site.tree.switch_name(leaf) }), is_seen })
 }
 
 /// A link has lost two lanes and spoils packets on the others, so that the job is too slow for its time limit.
-pub fn slow_link(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+pub fn slow_link(stage: &mut Stage, blow: &Blow) -> Option<Impact> {
     let (link, started) = (link_of(blow.rank.port), stage.runs[blow.run].span.from);
     (!stage.is_shared(blow.rank.port)).then_some(())?;
     let during = Span::new(started - 3 * MINUTE, blow.time + minutes(&mut stage.rng, 1, 10));
@@ -154,7 +158,7 @@ pub fn slow_link(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
     // Errors come only while there are packets to spoil.
     let sending = Span::new(started, blow.time);
     stage.script.narrow(during, link);
-    stage.script.damage(sending, ports_of(link)[side], Damage { first: rate, last: rate, spoils: 1.0 });
+    stage.script.link_errors(sending, ports_of(link)[side], ErrorRates { first: rate, last: rate, spoils: 1.0 });
     let (receiver, sender) = if side == 0 { (&blow.rank, &blow.peer) } else { (&blow.peer, &blow.rank) };
     stage.script.lose_packets(sending, sender.port, receiver.port, rate);
     stage.runs[blow.run].load *= 0.2;
@@ -162,8 +166,8 @@ pub fn slow_link(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
     on_link(stage, link, stage.sees_port(blow.rank.port, blow.time))
 }
 
-/// The link that carries the host's files falls while the job reads them, and the read fails.
-pub fn storage_link_down(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+/// The link that carries the host's files goes down while the job reads them, and the read fails.
+pub fn storage_link_down(stage: &mut Stage, blow: &Blow) -> Option<Impact> {
     let reader = stage.runs[blow.run].first_rank_on(blow.rank.host).filter(|rank| rank.rail == 0)?;
     let fails = blow.time + stage.rng.i64(5 * SECOND..100 * SECOND);
     let run = &mut stage.runs[blow.run];
@@ -174,7 +178,7 @@ pub fn storage_link_down(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
 }
 
 /// A switch loses packets and counts nothing.
-pub fn silent_drops(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+pub fn silent_drops(stage: &mut Stage, blow: &Blow) -> Option<Impact> {
     let link = any_trunk(stage, blow)?;
     sever(stage, blow, &[link]);
     on_link(stage, link, false)

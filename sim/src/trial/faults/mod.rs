@@ -20,14 +20,14 @@ pub(super) struct Blow {
     peer: Rank,
 }
 
-pub(super) struct Harm {
+pub(super) struct Impact {
     culprit: Option<Suspect>,
     /// An agent or the sweeper sees something that sets it apart. What the log shows is judged once it is cut.
     is_seen: bool,
 }
 
 /// `None` where the fault cannot happen to that run.
-type Strike = fn(&mut Stage, &Blow) -> Option<Harm>;
+type Strike = fn(&mut Stage, &Blow) -> Option<Impact>;
 
 pub(super) struct Kind {
     pub name: &'static str,
@@ -62,10 +62,10 @@ pub(super) static KINDS: [Kind; 38] = {
     [
         row("host-link-down", Fabric, 16, fabric::host_link_down),
         row("host-link-flap", Fabric, 16, fabric::host_link_flap),
-        row("host-link-damage", Fabric, 20, fabric::host_link_damage),
+        row("host-link-damage", Fabric, 20, fabric::host_link_errors),
         row("switch-link-down", Fabric, 7, fabric::switch_link_down),
         row("switch-link-flap", Fabric, 7, fabric::switch_link_flap),
-        row("switch-link-damage", Fabric, 16, fabric::switch_link_damage),
+        row("switch-link-damage", Fabric, 16, fabric::switch_link_errors),
         row("switch-down", Fabric, 3, fabric::switch_down),
         row("congestion", Fabric, 4, fabric::congestion),
         row("silent-drops", Fabric, 3, fabric::silent_drops),
@@ -145,7 +145,7 @@ impl Culture {
             if stage.runs[blow.run].broke.is_some() {
                 continue;
             }
-            let Some(Harm { culprit, mut is_seen }) = (kind.strike)(stage, &blow) else { continue };
+            let Some(Impact { culprit, mut is_seen }) = (kind.strike)(stage, &blow) else { continue };
             if kind.name == DISGUISED {
                 let name = stage.runs[blow.run].program.name;
                 self.its_victims.retain(|victim| *victim != name);
@@ -225,8 +225,8 @@ impl Blow {
         run.state = Some("timeout");
     }
 
-    fn on_host(&self, is_seen: bool) -> Option<Harm> {
-        Some(Harm { culprit: Some(Suspect::Host { name: self.rank.host_name.clone() }), is_seen })
+    fn on_host(&self, is_seen: bool) -> Option<Impact> {
+        Some(Impact { culprit: Some(Suspect::Host { name: self.rank.host_name.clone() }), is_seen })
     }
 
     /// Where the launcher lets the others run on, they time out on the dead rank.
@@ -237,7 +237,7 @@ impl Blow {
     }
 }
 
-/// Harm that is the fault of no one link or host.
-fn diffuse(is_seen: bool) -> Option<Harm> {
-    Some(Harm { culprit: None, is_seen })
+/// A cause that is no one link or host.
+fn diffuse(is_seen: bool) -> Option<Impact> {
+    Some(Impact { culprit: None, is_seen })
 }

@@ -2,13 +2,13 @@
 
 use fabricwatch_core::model::{AsyncEvent, DAY, MINUTE, Millis, SECOND, Span, WcStatus};
 
-use super::{Blow, Harm, fabric};
+use super::{Blow, Impact, fabric};
 use crate::cluster::{FatTree, HostEffect, PortEffect, Rank, facing, link_of};
 use crate::trial::stage::Stage;
 use crate::trial::{ROUND, chance, minutes};
 
 /// The host stops at once. Its links stay up for `linger`, and it is back after `absence`.
-fn stop(stage: &mut Stage, blow: &Blow, linger: Millis, absence: Millis) -> Option<Harm> {
+fn stop(stage: &mut Stage, blow: &Blow, linger: Millis, absence: Millis) -> Option<Impact> {
     let Blow { time, rank, .. } = blow;
     let mut is_seen = stage.sees_host(rank.host, *time);
     // A launcher that is not told first by the ranks' errors finds out in the end.
@@ -34,25 +34,25 @@ fn stop(stage: &mut Stage, blow: &Blow, linger: Millis, absence: Millis) -> Opti
 }
 
 /// A loss of power, or a panic that reboots it.
-pub fn crash(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+pub fn crash(stage: &mut Stage, blow: &Blow) -> Option<Impact> {
     let linger = if stage.rng.bool() { 0 } else { stage.rng.i64(10 * SECOND..MINUTE) };
     let absence = minutes(&mut stage.rng, 3, 24);
     stop(stage, blow, linger, absence)
 }
 
-/// It never comes back. Its links fall with it, or stay up on standby power.
-pub fn dies(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+/// It never comes back. Its links go down with it, or stay up on standby power.
+pub fn dies(stage: &mut Stage, blow: &Blow) -> Option<Impact> {
     stage.dead.insert(blow.rank.host);
     let linger = if chance(&mut stage.rng, 0.7) { 0 } else { DAY };
     stop(stage, blow, linger, DAY)
 }
 
 /// Its adapters stay up, and nobody resets it until the job has been judged.
-pub fn hang(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+pub fn hang(stage: &mut Stage, blow: &Blow) -> Option<Impact> {
     stop(stage, blow, (blow.time.floor(ROUND) + ROUND + MINUTE) - blow.time, 4 * MINUTE)
 }
 
-pub fn adapter_fatal(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+pub fn adapter_fatal(stage: &mut Stage, blow: &Blow) -> Option<Impact> {
     let Blow { time, rank, .. } = blow;
     let device = format!("mlx5_core {}", FatTree::pci_address(rank.rail));
     for line in [
@@ -74,7 +74,7 @@ pub fn adapter_fatal(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
     blow.on_host(stage.sees_host(rank.host, *time))
 }
 
-pub fn gpu_lost(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+pub fn gpu_lost(stage: &mut Stage, blow: &Blow) -> Option<Impact> {
     let Blow { run, time, rank, .. } = blow;
     blow.uses_gpus(stage).then_some(())?;
     let is_of_memory = chance(&mut stage.rng, 0.4);
@@ -95,7 +95,7 @@ pub fn gpu_lost(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
 }
 
 /// The GPU stops answering its driver, and its rank waits on it without a word.
-pub fn gpu_hang(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+pub fn gpu_hang(stage: &mut Stage, blow: &Blow) -> Option<Impact> {
     blow.uses_gpus(stage).then_some(())?;
     blow.xid(
         stage,
@@ -108,7 +108,7 @@ pub fn gpu_hang(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
 }
 
 /// The adapter cannot empty its buffer into the host, and pauses its switch without a break.
-pub fn pause_storm(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+pub fn pause_storm(stage: &mut Stage, blow: &Blow) -> Option<Impact> {
     stage.site.tree.is_ethernet().then_some(())?;
     let (port, during) = (blow.rank.port, Span::new(blow.time, blow.time + minutes(&mut stage.rng, 1, 3)));
     stage.script.pause(during, facing(port), 0.98);
@@ -119,7 +119,7 @@ pub fn pause_storm(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
 }
 
 /// Its adapter refuses good requests. One log cannot tell that from a bug; several programs' logs can.
-pub fn corrupts_requests(stage: &mut Stage, blow: &Blow) -> Option<Harm> {
+pub fn corrupts_requests(stage: &mut Stage, blow: &Blow) -> Option<Impact> {
     let status = WcStatus::REMOTE_INVALID_REQUEST;
     stage.runs[blow.run].fail_request(&mut stage.script, blow.time, &blow.peer, &blow.rank, status);
     blow.on_host(false)

@@ -15,28 +15,28 @@ pub fn log_alone(output: &str) -> Answer {
     Answer::from(&verdict::log::alone(&reader.finish()))
 }
 
-/// Of the job's adapters, the one whose agent counted the most falls during the run, and then the most damage.
+/// Of the job's adapters, the one whose agent counted the most link downs during the run, and then the most link errors.
 pub fn worst_link(cluster: &Cluster, steps: &[Step], job: &Truth) -> Option<Answer> {
     let network = &cluster.network;
-    let harm = |host: usize, port| {
+    let counts = |host: usize, port| {
         let (device, skew) = (network.end(port).device, cluster.reporters[host].setup.skew);
-        let (mut falls, mut damage) = (0, 0);
+        let (mut downs, mut errors) = (0, 0);
         for batch in steps.iter().flat_map(|step| &step.batches[host]) {
             let readings = batch.ports.iter().filter(|reading| Some(&reading.device) == device.as_ref());
             for (counter, span, change) in readings.flat_map(|reading| batch.error_changes(reading)) {
                 match counter.signal() {
                     _ if !span.widened(skew, -skew).overlaps(job.run) => {}
-                    Signal::LinkDowns => falls += counter.rise(change),
-                    signal if signal.is_link_error() => damage += counter.rise(change),
+                    Signal::LinkDowns => downs += counter.rise(change),
+                    signal if signal.is_link_error() => errors += counter.rise(change),
                     _ => {}
                 }
             }
         }
-        ((falls, damage), port)
+        ((downs, errors), port)
     };
     let hosts = (0..network.tree.hosts).filter(|host| job.hosts.contains(&cluster.reporters[*host].name));
     let (worst, port) =
-        hosts.flat_map(|host| network.adapters(host).into_iter().map(move |port| harm(host, port))).max()?;
+        hosts.flat_map(|host| network.adapters(host).into_iter().map(move |port| counts(host, port))).max()?;
     let first_suspect = Some(Suspect::Link { ends: network.ends(link_of(port)) });
     (worst > (0, 0)).then_some(Answer { verdict: Verdict::Fabric, confidence: Confidence::Medium, first_suspect })
 }

@@ -62,7 +62,7 @@ impl Server {
         let path = format!("/api/v1/topology?simulated=true&adaptive={}", self.routing == Routing::Adaptive);
         let texts = match self.routing {
             Routing::Ecmp => vec![subnet.cabling_csv()],
-            Routing::Untold => vec![subnet.ibnetdiscover()],
+            Routing::NoTables => vec![subnet.ibnetdiscover()],
             Routing::Known | Routing::Adaptive => vec![subnet.ibnetdiscover(), subnet.dump_fts()],
         };
         for text in texts {

@@ -8,21 +8,21 @@ use crate::site::{Site, segments, stored_changes};
 
 const SPOOLED: u64 = 6;
 
-/// Spools changes from 0 to [`SPOOLED`] in an outage, kills the agent, and damages that file.
+/// Spools changes from 0 to [`SPOOLED`] in an outage, kills the agent, and corrupts that file.
 /// Returns the changes that did not arrive, by their earlier values, and how many readings were reported lost.
-fn missing_after(damage: impl FnOnce(&mut Vec<u8>)) -> (Vec<u64>, u64) {
+fn missing_after(corrupt: impl FnOnce(&mut Vec<u8>)) -> (Vec<u64>, u64) {
     let mut site = Site::start(&[]);
     site.relay.set(Fate::Lost);
     (0..SPOOLED).for_each(|_| site.spool_error());
     site.agent.process.kill();
     let file = segments(&site.agent).pop().unwrap();
     let mut bytes = fs::read(&file).unwrap();
-    damage(&mut bytes);
+    corrupt(&mut bytes);
     fs::write(&file, &bytes).unwrap();
     site.agent.restart();
     site.relay.set(Fate::Delivered);
     let api = site.server.client();
-    wait_until("the damaged file to go", || fs::read(&file).ok().as_ref() != Some(&bytes));
+    wait_until("the corrupt file to go", || fs::read(&file).ok().as_ref() != Some(&bytes));
     wait_until("the new run", || api.port("n01", "mlx5_0").unwrap()["counters"]["symbol_error"] == SPOOLED);
     site.spool_error();
     let pairs = stored_changes(&api, "n01", &site.agent, site.errors);
@@ -51,12 +51,12 @@ fn a_flipped_bit_costs_one_reading_and_the_server_hears_of_it() {
 }
 
 #[test]
-fn a_damaged_header_costs_its_file_and_the_server_hears_of_it() {
+fn a_corrupt_header_costs_its_file_and_the_server_hears_of_it() {
     let (missing, reported) = missing_after(|bytes| bytes[20] ^= 1);
     assert!(missing.len() as u64 == SPOOLED && reported >= SPOOLED, "{missing:?} {reported}");
 }
 
-fn damage_at_random(rounds: u64) {
+fn corrupt_at_random(rounds: u64) {
     for mut random in (0..rounds).map(fastrand::Rng::with_seed) {
         let (missing, reported) = missing_after(|bytes| {
             let start = random.usize(..bytes.len());
@@ -72,12 +72,12 @@ fn damage_at_random(rounds: u64) {
 }
 
 #[test]
-fn random_damage_doubles_nothing_and_is_never_silent() {
-    damage_at_random(3);
+fn random_corruption_doubles_nothing_and_is_never_silent() {
+    corrupt_at_random(3);
 }
 
 #[test]
 #[ignore = "make soak runs it"]
-fn much_random_damage_doubles_nothing_and_is_never_silent() {
-    damage_at_random(60);
+fn much_random_corruption_doubles_nothing_and_is_never_silent() {
+    corrupt_at_random(60);
 }
