@@ -1,6 +1,7 @@
 //! The list of incidents and silences, and one incident.
 
 use askama::Template;
+use fabricwatch_core::alerts::{Rule, Severity};
 use fabricwatch_core::model::{Span, Time, Verdict, describe_duration};
 
 use crate::{Frame, Heatmap, JobRow, Paging, Range, words};
@@ -10,7 +11,7 @@ pub struct IncidentRow {
     pub id: i64,
     /// The name of the incident's rule.
     pub name: String,
-    pub severity: String,
+    pub severity: Option<Severity>,
     pub summary: String,
     pub verdict: Option<Verdict>,
     /// How many jobs the incident affects.
@@ -25,11 +26,15 @@ pub struct IncidentRow {
 
 impl IncidentRow {
     pub(crate) fn tone(&self) -> &'static str {
-        match (self.ended, self.severity.as_str()) {
+        match (self.ended, self.severity) {
             (Some(_), _) => "none",
-            (None, "critical") => "firing",
+            (None, Some(Severity::Critical)) => "firing",
             (None, _) => "degraded",
         }
+    }
+
+    pub(crate) fn severity_name(&self) -> &'static str {
+        self.severity.map_or("", Severity::as_str)
     }
 
     pub(crate) fn state(&self) -> &'static str {
@@ -43,6 +48,9 @@ impl IncidentRow {
 
     /// `LinkDown` as `Link down`.
     pub(crate) fn title(&self) -> String {
+        if self.name == Rule::QpErrorBurst.name() {
+            return "QP error burst".into();
+        }
         let mut title = String::new();
         for (at, letter) in self.name.char_indices() {
             if at > 0 && letter.is_ascii_uppercase() {
@@ -50,7 +58,7 @@ impl IncidentRow {
             }
             title.push(if at > 0 { letter.to_ascii_lowercase() } else { letter });
         }
-        title.replace("Qp ", "QP ")
+        title
     }
 
     pub(crate) fn length(&self, frame: &Frame) -> String {

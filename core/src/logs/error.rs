@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Advice;
+use super::{Advice, Reason};
 use crate::model::{AsyncEvent, HOUR, Millis, Time, WcStatus};
 
 /// What kind of thing went wrong, whichever library said so. Stored diagnoses hold these names.
@@ -156,7 +156,8 @@ pub struct LogError {
     pub meaning: String,
     /// The cause that the message itself gives, such as an errno's text.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub reason: Option<String>,
+    #[schema(value_type = Option<String>)]
+    pub reason: Option<Reason>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub signal: Option<u8>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -227,10 +228,6 @@ pub struct LogError {
 impl LogError {
     pub const SIGABRT: u8 = 6;
     pub const SIGTERM: u8 = 15;
-    /// The `reason` of an error whose message itself blames the limit on locked memory.
-    pub const MEMLOCK: &str = "the memlock limit is too low";
-    /// The `reason` of an error whose message says that the host has no active port.
-    pub const NO_PORT: &str = "no port is active";
 
     pub fn is_before_progress(&self) -> bool {
         self.steps_after >= super::ending::STEPS_OF_PROGRESS

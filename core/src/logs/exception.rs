@@ -123,7 +123,7 @@ static BAD_INPUT: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Sets the fault of an exception whose class is `error.reason`, and whose line is `error.text`.
 pub fn classify(error: &mut LogError) {
-    let class = error.reason.clone().unwrap_or_default();
+    let class = error.reason.clone().map(String::from).unwrap_or_default();
     let (class, text) = (class.as_bytes(), error.text.as_bytes());
     // A class with no module is built in, or the program's own.
     let is_librarys = class.contains(&b'.') || class.contains(&b':');

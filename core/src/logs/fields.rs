@@ -1,6 +1,6 @@
 //! The fields that a row can capture: how each looks, and where it goes.
 
-use super::{LogError, dump, words};
+use super::{LogError, Reason, dump, words};
 use crate::model::{AsyncEvent, Time, WcStatus};
 
 pub struct Field {
@@ -79,11 +79,14 @@ static FIELDS: &[Field] = &[
     }),
     field("wait_status", NUMBER, |error, text| error.signal = text.parse().ok().and_then(words::signal_of_wait_status)),
     field("errno", Shape::OneOf(words::ERRNOS), |error, text| {
-        error.reason = words::position(words::ERRNOS, text).map(|known| words::ERRNOS[known].to_owned());
+        error.reason =
+            words::position(words::ERRNOS, text).map(|known| Reason::Printed(words::ERRNOS[known].to_owned()));
     }),
-    field("reason", Shape::Like(".+"), |error, text| error.reason = Some(text.chars().take(120).collect())),
+    field("reason", Shape::Like(".+"), |error, text| {
+        error.reason = Some(Reason::Printed(text.chars().take(120).collect()))
+    }),
     field("setting", Shape::Like("[A-Z][A-Z0-9]*_[A-Z0-9_]+"), |error, text| error.setting = name(text)),
-    field("memlock", Shape::Like(""), |error, _| error.reason = Some(LogError::MEMLOCK.to_owned())),
+    field("memlock", Shape::Like(""), |error, _| error.reason = Some(Reason::LowMemlock)),
     field("epoch", Shape::Like(r"\d{10}\.\d+"), |error, text| {
         error.time = text.parse::<f64>().ok().map(|seconds| Time((seconds * 1000.0) as i64));
     }),

@@ -111,7 +111,7 @@ impl Reading<'_, '_> {
             setting: row.setting.map(str::to_owned),
             advice: row.advice,
             meaning: row.meaning.to_owned(),
-            reason: row.reason.map(str::to_owned),
+            reason: row.reason.cloned(),
             rank: entry.piece.label.rank.filter(|_| entry.piece.label.is_global),
             uptime: entry.piece.label.uptime,
             local_time: entry.piece.label.local_time,

@@ -3,7 +3,7 @@
 use std::sync::{LazyLock, OnceLock};
 
 use super::pattern::Pattern;
-use super::{Advice, Fault, Library, Step, families};
+use super::{Advice, Fault, Library, Reason, Step, Topic, families};
 use crate::model::{AsyncEvent, WcStatus};
 
 /// How many lines a message may run on after its anchor, when it is wrapped or other ranks come between.
@@ -74,7 +74,7 @@ pub struct Row {
     pub role: Role,
     pub status: Option<WcStatus>,
     pub event: Option<AsyncEvent>,
-    pub reason: Option<&'static str>,
+    pub reason: Option<&'static Reason>,
     pub setting: Option<&'static str>,
     pub advice: Advice,
     /// Overrides the family's library.
@@ -98,7 +98,7 @@ pub const fn row(fault: Fault, meaning: &'static str) -> Row {
         event: None,
         reason: None,
         setting: None,
-        advice: Advice { why: None, steps: &[] },
+        advice: Advice { why: None, steps: &[], topic: None },
         library: None,
         #[cfg(test)]
         sample: ("", ""),
@@ -151,7 +151,7 @@ impl Row {
         Row { event: Some(event), ..self }
     }
 
-    pub const fn reason(self, reason: &'static str) -> Row {
+    pub const fn reason(self, reason: &'static Reason) -> Row {
         Row { reason: Some(reason), ..self }
     }
 
@@ -165,6 +165,10 @@ impl Row {
 
     pub const fn then(self, steps: &'static [Step]) -> Row {
         Row { advice: Advice { steps, ..self.advice }, ..self }
+    }
+
+    pub const fn about(self, topic: Topic) -> Row {
+        Row { advice: Advice { topic: Some(topic), ..self.advice }, ..self }
     }
 
     pub const fn library(self, library: Library) -> Row {

@@ -280,3 +280,14 @@ fn json_and_cut_records_state_what_the_plain_line_does() {
         assert_states(&format!("2026-01-31T12:00:00 stderr P {head}\n2026-01-31T12:00:00 stderr F {tail}"), &[RETRY]);
     }
 }
+
+#[test]
+fn a_rows_step_declares_the_variables_and_tools_that_it_names() {
+    let variable = regex::Regex::new(r"\b[A-Z][A-Z0-9]*_[A-Z0-9_]*[A-Z0-9]\b").unwrap();
+    for step in RULES.iter().flat_map(|rule| rule.row.advice.steps) {
+        assert!(variable.find_iter(step.text).all(|name| step.settings.contains(&name.as_str())), "{step:?}");
+        let whole = format!("{} {:?}", step.text, step.action);
+        let tools = [("srun ", Tool::Srun), ("nvidia-smi", Tool::NvidiaSmi)];
+        assert_eq!(step.tool, tools.into_iter().find(|(name, _)| whole.contains(name)).map(|it| it.1), "{step:?}");
+    }
+}

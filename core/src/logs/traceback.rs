@@ -153,7 +153,7 @@ impl Open {
     fn end(self, entry: &Entry, class: String, earlier: Option<Fault>, errors: &mut Vec<LogError>) -> Option<Fault> {
         errors.retain(|error| error.fault != Fault::Notice);
         if errors.is_empty() {
-            let mut error = LogError { reason: Some(class), ..entry.error(Fault::Crash, "") };
+            let mut error = LogError { reason: Some(class.into()), ..entry.error(Fault::Crash, "") };
             exception::classify(&mut error);
             errors.push(error);
         }

@@ -64,7 +64,7 @@ impl Confidence {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Suspect {
     Link { ends: Vec<End> },
@@ -115,19 +115,26 @@ pub struct Evidence {
     pub kind: EvidenceKind,
     pub stance: Stance,
     pub text: String,
+    /// It says what the diagnosis has under `call_site`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_call_site: bool,
 }
 
 impl Evidence {
+    fn new(kind: EvidenceKind, stance: Stance, text: String) -> Evidence {
+        Evidence { kind, stance, text, is_call_site: false }
+    }
+
     pub fn supporting(kind: EvidenceKind, text: impl Into<String>) -> Evidence {
-        Evidence { kind, stance: Stance::For, text: text.into() }
+        Evidence::new(kind, Stance::For, text.into())
     }
 
     pub fn against(kind: EvidenceKind, text: impl Into<String>) -> Evidence {
-        Evidence { kind, stance: Stance::Against, text: text.into() }
+        Evidence::new(kind, Stance::Against, text.into())
     }
 
     pub fn context(kind: EvidenceKind, text: impl Into<String>) -> Evidence {
-        Evidence { kind, stance: Stance::Context, text: text.into() }
+        Evidence::new(kind, Stance::Context, text.into())
     }
 }
 
@@ -137,15 +144,18 @@ pub struct NextStep {
     /// Safe to paste into a shell: whatever came from a log is quoted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
+    /// The command is to be run on a pod's node, which the reader must first look up.
+    #[serde(skip)]
+    pub needs_node_of_pod: bool,
 }
 
 impl NextStep {
     pub fn advice(text: impl Into<String>) -> NextStep {
-        NextStep { text: text.into(), command: None }
+        NextStep { text: text.into(), command: None, needs_node_of_pod: false }
     }
 
     pub fn run(text: impl Into<String>, command: impl Into<String>) -> NextStep {
-        NextStep { text: text.into(), command: Some(command.into()) }
+        NextStep { command: Some(command.into()), ..NextStep::advice(text) }
     }
 }
 

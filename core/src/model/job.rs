@@ -174,6 +174,11 @@ impl Outcome {
         matches!(self, Outcome::Failed | Outcome::TimedOut | Outcome::NodeFailed | Outcome::OutOfMemory)
     }
 
+    /// The scheduler signalled the job's processes, so what they then printed is a consequence.
+    pub fn was_ended_by_scheduler(self) -> bool {
+        self.is_interruption() || self == Outcome::TimedOut
+    }
+
     /// A person or the scheduler stopped the job. That may have been the answer to a hang or a failure.
     pub fn is_interruption(self) -> bool {
         matches!(self, Outcome::Cancelled | Outcome::Preempted | Outcome::Requeued)

@@ -23,13 +23,18 @@ impl End {
     pub fn join(ends: &[End]) -> String {
         ends.iter().map(End::to_string).collect::<Vec<_>>().join(" ↔ ")
     }
+
+    /// What a switch calls the port, unless that is only a number.
+    pub fn switch_port_name(&self) -> Option<&str> {
+        self.port_name.as_deref().filter(|name| name.parse::<u32>().is_err())
+    }
 }
 
 impl fmt::Display for End {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (&self.device, &self.port_name) {
+        match (&self.device, self.switch_port_name()) {
             (Some(device), _) => write!(f, "{} {device}:{}", self.node, self.port),
-            (None, Some(name)) if name.parse::<u32>().is_err() => write!(f, "{} {name}", self.node),
+            (None, Some(name)) => write!(f, "{} {name}", self.node),
             _ => write!(f, "{} port {}", self.node, self.port),
         }
     }

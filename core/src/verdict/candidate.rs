@@ -1,5 +1,6 @@
 //! A fault that a rule saw: what kind it is, where and when. The tests of `chain` decide whether it is the job's cause.
 
+use super::CauseKind;
 use super::facts::PathLink;
 use super::facts::members::Member;
 use super::finding::Finding;
@@ -102,6 +103,29 @@ impl<'c> Candidate<'c> {
             Place::Host(host) => Some(host),
             Place::Process(member) => Some(member.host),
             Place::Job | Place::OtherHost(_) => None,
+        }
+    }
+}
+
+impl From<Kind> for CauseKind {
+    fn from(kind: Kind) -> CauseKind {
+        match kind {
+            Kind::LinkDown => CauseKind::LinkDown,
+            Kind::LinkErrors { .. } => CauseKind::LinkErrors,
+            Kind::Congestion => CauseKind::Congestion,
+            Kind::SlowLink { .. } => CauseKind::SlowLink,
+            Kind::PathLoss => CauseKind::PathLoss,
+            Kind::HostDown => CauseKind::HostDown,
+            Kind::AdapterFailed => CauseKind::AdapterFailed,
+            Kind::DeviceFailed => CauseKind::DeviceFailed,
+            Kind::OutOfMemory | Kind::ProcessEnded(Some(ExitKind::OutOfMemory)) => CauseKind::OutOfMemory,
+            Kind::ProcessEnded(Some(manner)) if manner.is_own_fault() => CauseKind::ProcessCrashed,
+            Kind::ProcessEnded(_) => CauseKind::ProcessEnded,
+            Kind::LowMemlock => CauseKind::LowMemlock,
+            Kind::SettingMismatch => CauseKind::SettingMismatch,
+            Kind::QueueMisuse { .. } => CauseKind::QueueMisuse,
+            Kind::SchedulerState => CauseKind::SchedulerState,
+            Kind::Pattern => CauseKind::Pattern,
         }
     }
 }

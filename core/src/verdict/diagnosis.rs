@@ -21,6 +21,9 @@ pub struct Diagnosis {
     /// The tests of reach, time and mechanism for the cause. Absent where the log alone gives the verdict, or nothing does.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub chain: Option<Vec<ChainTest>>,
+    /// What kind of fault the cause is. Present with `chain`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause_kind: Option<CauseKind>,
     /// Faults that were seen near the job, each with the test that it failed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub nearby: Vec<NearbyFault>,
@@ -49,7 +52,7 @@ pub struct Diagnosis {
     pub cause_span: Option<Span>,
     /// For the diagnoses of other jobs.
     #[serde(skip)]
-    pub imprint: Option<FailureRecord>,
+    pub failure_record: Option<FailureRecord>,
     /// Absent once the job has ended.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub activity: Option<Activity>,
@@ -61,7 +64,35 @@ pub struct Diagnosis {
     pub simulated: bool,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum CauseKind {
+    LinkDown,
+    LinkErrors,
+    Congestion,
+    SlowLink,
+    PathLoss,
+    HostDown,
+    AdapterFailed,
+    DeviceFailed,
+    ProcessCrashed,
+    /// A process exited, or was killed from outside.
+    ProcessEnded,
+    OutOfMemory,
+    LowMemlock,
+    SettingMismatch,
+    QueueMisuse,
+    SchedulerState,
+    /// Other jobs or connections failed in the same way at the same place.
+    Pattern,
+}
+
 impl Diagnosis {
+    /// The error that the failure begins with.
+    pub fn first(&self) -> Option<&LogError> {
+        self.errors.get(self.first_error?)
+    }
+
     /// Whether an agent, a sweep or the scheduler saw the cause. Logs do not count, since users write them, and
     /// neither does history, which may rest on logs alone.
     pub fn is_witnessed(&self) -> bool {
@@ -83,6 +114,7 @@ impl Diagnosis {
             suspects: Vec::new(),
             evidence: Vec::new(),
             chain: None,
+            cause_kind: None,
             by_elimination: false,
             nearby: Vec::new(),
             missing: Vec::new(),
@@ -93,7 +125,7 @@ impl Diagnosis {
             errors_omitted: 0,
             links_examined: Vec::new(),
             cause_span: None,
-            imprint: None,
+            failure_record: None,
             activity: None,
             overruled: None,
             simulated: false,

@@ -99,3 +99,82 @@ fn suspects(diagnosis: &Diagnosis) -> Vec<Option<&[End]>> {
         _ => faulty().map(Some).collect(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::links::testing::Site;
+    use crate::model::{Confidence, ExaminedLink, JobUpdate, Verdict};
+
+    /// Two hours on four hosts.
+    fn failure(suspects: Vec<Suspect>, links_examined: Vec<ExaminedLink>) -> (Job, Option<Diagnosis>) {
+        let (nodes, ended) = ("n[1-4]".parse().unwrap(), Some(Time(2 * HOUR)));
+        let run = JobUpdate { nodes, ended, exit_code: Some(1), ..JobUpdate::default() };
+        let diagnosis = Diagnosis { suspects, links_examined, ..Diagnosis::new(Verdict::Fabric, Confidence::High, "") };
+        (Job { cluster: String::new(), id: "7".into(), attempt: 1, run }, Some(diagnosis))
+    }
+
+    fn suspect(fabric: &Fabric, link: LinkIndex) -> Suspect {
+        Suspect::Link { ends: fabric.links[link].public_ends() }
+    }
+
+    fn examined(fabric: &Fabric, link: LinkIndex, state: ExaminedState) -> ExaminedLink {
+        let link = &fabric.links[link];
+        ExaminedLink { id: link.id.to_string(), ends: link.public_ends(), chance: 1.0, state }
+    }
+
+    /// The node-hours of each link, and those lost elsewhere.
+    fn node_hours(fabric: &Fabric, jobs: &[(Job, Option<Diagnosis>)]) -> (Vec<(LinkIndex, f64)>, f64) {
+        let blame = share_out(fabric, jobs);
+        let mut of_links = Vec::from_iter(blame.of_links.iter().map(|(link, lost)| (*link, lost.node_hours)));
+        of_links.sort_by_key(|(link, _)| *link);
+        (of_links, blame.elsewhere.node_hours)
+    }
+
+    #[test]
+    fn suspects_share_a_jobs_time_equally_and_jobs_add_up() {
+        let fabric = &Site::new(6, 1).fabric();
+        let jobs = [
+            failure(vec![suspect(fabric, 0), suspect(fabric, 1)], vec![]),
+            failure(vec![suspect(fabric, 0)], vec![]),
+            failure(vec![suspect(fabric, 2), Suspect::Host { name: "n1".into() }], vec![]),
+        ];
+        assert_eq!(node_hours(fabric, &jobs), (vec![(0, 12.0), (1, 4.0), (2, 4.0)], 4.0));
+        let blame = share_out(fabric, &jobs);
+        let Lost { job_hours, jobs, shared_jobs, first, .. } = blame.of_links[&0];
+        assert_eq!((job_hours, jobs, shared_jobs, first), (3.0, 2, 1, Some(Time(2 * HOUR))));
+    }
+
+    #[test]
+    fn a_link_that_was_seen_to_fail_takes_all_of_the_time_even_if_it_is_no_suspect() {
+        let fabric = &Site::new(6, 1).fabric();
+        let seen = vec![examined(fabric, 0, ExaminedState::Down), examined(fabric, 1, ExaminedState::Clean)];
+        for suspects in [vec![suspect(fabric, 0), suspect(fabric, 1)], vec![]] {
+            assert_eq!(node_hours(fabric, &[failure(suspects, seen.clone())]), (vec![(0, 8.0)], 0.0));
+        }
+    }
+
+    #[test]
+    fn time_lost_to_a_switch_a_removed_link_or_an_unknown_cause_is_charged_to_no_link() {
+        let fabric = &Site::new(6, 1).fabric();
+        let switch = vec![Suspect::Switch { name: "leaf1".into() }, suspect(fabric, 0)];
+        let removed = End { node: "gone".into(), device: None, port: 1, port_name: None };
+        let jobs = [
+            failure(switch, vec![examined(fabric, 0, ExaminedState::Down)]),
+            failure(vec![Suspect::Link { ends: vec![removed] }], vec![]),
+            (failure(vec![], vec![]).0, None),
+        ];
+        assert_eq!(node_hours(fabric, &jobs), (vec![], 24.0));
+    }
+
+    #[test]
+    fn a_renamed_link_keeps_its_time_and_a_job_that_succeeded_lost_none() {
+        let fabric = &Site::new(6, 1).fabric();
+        let ends = vec![End { node: "old-name".into(), device: None, port: 1, port_name: None }];
+        let renamed = ExaminedLink { ends: ends.clone(), ..examined(fabric, 3, ExaminedState::Down) };
+        let mut jobs = [failure(vec![Suspect::Link { ends }], vec![renamed])];
+        assert_eq!(node_hours(fabric, &jobs), (vec![(3, 8.0)], 0.0));
+        jobs[0].0.run.exit_code = Some(0);
+        assert_eq!(node_hours(fabric, &jobs), (vec![], 0.0));
+    }
+}

@@ -5,6 +5,7 @@
 //! every such candidate to the same three tests, and `report` chooses among those that pass.
 
 pub mod account;
+pub mod array;
 mod candidate;
 mod chain;
 pub mod commands;
@@ -21,9 +22,11 @@ pub mod shell;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashSet;
+
 use self::account::{Account, Counts};
 use self::candidate::{Candidate, Kind, Place, When};
-pub use self::diagnosis::Diagnosis;
+pub use self::diagnosis::{CauseKind, Diagnosis};
 use self::facts::RuleContext;
 use self::facts::symptom::{Symptom, is_logged_fault};
 pub use self::facts::timing::window;
@@ -66,20 +69,26 @@ pub fn account_for(case: &Case, counts: Counts) -> (Diagnosis, Account) {
 
 /// The log is read again where what agents saw shows that its first error did not end the job.
 fn investigate<'a>(case: &Case<'a>) -> (Diagnosis, RuleContext<'a>) {
-    let (diagnosis, context) = conclude(case, |_| false);
+    let (from_log, context) = read(case, |_| false);
     if context.was_stopped_first {
-        return conclude(case, |error| matches!(Symptom::of(error), Symptom::Unanswered | Symptom::TransportError));
+        return conclude(read(case, |error| {
+            matches!(Symptom::of(error), Symptom::Unanswered | Symptom::TransportError)
+        }));
     }
-    let Some(first) = survived_error(&context) else { return (diagnosis, context) };
-    let (mut other, other_context) = conclude(case, |error| !Symptom::of(error).is_open());
-    if !matches!(other.verdict, Verdict::Fabric | Verdict::Node) || !other.is_witnessed() {
-        return (diagnosis, context);
+    if let Some(first) = survived_error(&context) {
+        let (mut other, other_context) = conclude(read(case, |error| !Symptom::of(error).is_open()));
+        if matches!(other.verdict, Verdict::Fabric | Verdict::Node) && other.is_witnessed() {
+            let doubt = format!(
+                "Another cause is possible: {}, at {}. But no process ended then.",
+                log::describe(first),
+                first.place
+            );
+            other.evidence.push(Evidence::against(EvidenceKind::Log, doubt));
+            other.confidence = other.confidence.min(Confidence::Medium);
+            return (other, other_context);
+        }
     }
-    let doubt =
-        format!("Another cause is possible: {}, at {}. But no process ended then.", log::describe(first), first.place);
-    other.evidence.push(Evidence::against(EvidenceKind::Log, doubt));
-    other.confidence = other.confidence.min(Confidence::Medium);
-    (other, other_context)
+    conclude((from_log, context))
 }
 
 /// The log's first error, if it is an exception that every process outlived, and traffic then went unanswered.
@@ -87,31 +96,39 @@ fn survived_error<'a>(context: &RuleContext<'a>) -> Option<&'a LogError> {
     let first = context.first.filter(|error| error.fault == Fault::Crash && error.signal.is_none())?;
     let is_lost = context.case.log.errors.iter().any(|error| Symptom::of(error) == Symptom::Unanswered);
     let gave_up = context.retries.gave_up(context.timing.run).map(|(_, rise)| rise.span.to).min()?;
-    let is_watched = context.hosts.iter().all(|host| context.members.0.iter().any(|member| member.host == host));
+    let watched: HashSet<&str> = context.members.0.iter().map(|member| member.host).collect();
+    let is_watched = context.hosts.iter().all(|host| watched.contains(host.as_str()));
     let mut exits = context.members.0.iter().filter_map(|member| member.process.exit);
     (is_lost && is_watched && exits.all(|exit| exit.span.to >= gave_up)).then_some(first)
 }
 
-fn conclude<'a>(case: &Case<'a>, is_set_aside: impl Fn(&LogError) -> bool) -> (Diagnosis, RuleContext<'a>) {
+/// The log's own verdict without the errors that `is_set_aside`, and the failure as the rules then see it.
+fn read<'a>(case: &Case<'a>, is_set_aside: impl Fn(&LogError) -> bool) -> (Diagnosis, RuleContext<'a>) {
     let from_log = log::judge_without(case.log, case.job.outcome(), |error| {
         is_logged_fault(error) || error.predates(case.job.started) || is_set_aside(error)
     });
     let context = RuleContext::new(*case, from_log.first_error);
+    (from_log, context)
+}
+
+/// Runs the rules, and chooses among what they find.
+fn conclude((from_log, context): (Diagnosis, RuleContext<'_>)) -> (Diagnosis, RuleContext<'_>) {
+    let case = context.case;
     let candidates = rules::ALL.iter().flat_map(|rule| rule(&context));
     let mut ranked = report::rank(candidates.map(|candidate| chain::test(&context, candidate)).collect());
     let findings: Vec<_> = ranked.passed.iter().map(|tested| &tested.candidate.finding).collect();
-    let imprint = history::imprint(&context, &findings);
+    let failure_record = history::failure_record(&context, &findings);
     let is_path_at_fault =
         findings.iter().any(|finding| finding.is_by_elimination && finding.confidence > Confidence::Low);
-    let pattern = imprint.as_ref().and_then(|own| history::find(&context, own, is_path_at_fault));
+    let pattern = failure_record.as_ref().and_then(|own| history::find(&context, own, is_path_at_fault));
     let pattern = pattern.map(|finding| Candidate::new(Kind::Pattern, Place::Job, When::Throughout, finding));
     ranked.passed.splice(0..0, pattern.map(|candidate| chain::test(&context, candidate)));
     let mut diagnosis = report::decide(&context, from_log, ranked);
     report::coverage::report(&context, &mut diagnosis);
     report::withhold_drains(&context, &mut diagnosis);
     scheduler::name_job(&mut diagnosis.next_steps, case.id);
-    diagnosis.cause_span = imprint.is_some().then_some(context.timing.cause);
-    diagnosis.imprint = imprint;
+    diagnosis.cause_span = failure_record.is_some().then_some(context.timing.cause);
+    diagnosis.failure_record = failure_record;
     diagnosis.activity = case.job.ended.is_none().then(|| context.activity.clone());
     diagnosis.simulated = case.job.simulated || context.examined.iter().any(|examined| examined.link.simulated);
     (diagnosis, context)

@@ -1,16 +1,16 @@
 //! The tasks of job arrays.
 
-use sqlx::Row;
 use std::collections::{BTreeSet, HashMap};
 
 use fabricwatch_core::model::{ArrayTask, Job, JobUpdate, MINUTE, Ruling, Time, Verdict, short_name};
+use fabricwatch_core::verdict::array::Signature;
 use sea_query::{Expr, ExprTrait};
 use sqlx::any::AnyRow;
-use sqlx::{AssertSqlSafe, FromRow, query};
+use sqlx::{AssertSqlSafe, FromRow, Row, query};
 
 use super::records::stored_job;
 use crate::database::rows::{fetch, select};
-use crate::{JobKey, Result, Store, from_name};
+use crate::{JobKey, Result, Store, from_name, unpack};
 
 const IDS_PER_STATEMENT: usize = 200;
 
@@ -26,6 +26,8 @@ pub struct TaskAttempt {
     pub verdict: Option<Verdict>,
     /// Absent where no fault was found, since that is most of an array.
     pub summary: Option<String>,
+    /// Present with `summary`.
+    pub signature: Option<Signature>,
     pub ruling: Option<Ruling>,
 }
 
@@ -38,7 +40,14 @@ pub(crate) fn is_task_of(array: u64) -> String {
 
 fn task_attempt(row: &AnyRow) -> Result<Option<TaskAttempt>> {
     let Some(task) = ArrayTask::parse(&row.try_get::<String, _>(1)?) else { return Ok(None) };
+    let signature = match (row.try_get::<Option<String>, _>(10)?, row.try_get::<Option<Vec<u8>>, _>(11)?) {
+        (Some(json), _) => Some(serde_json::from_str(&json)?),
+        // Schema 8 stored no signature, but the diagnosis has the facts.
+        (None, Some(packed)) => Some(Signature::of(&unpack(&packed)?)),
+        (None, None) => None,
+    };
     Ok(Some(TaskAttempt {
+        signature,
         key: JobKey(row.try_get(0)?),
         index: task.index,
         attempt: row.try_get::<i64, _>(2)? as u32,
@@ -71,7 +80,8 @@ impl Store {
     pub async fn task_attempts(&self, array: u64, cluster: &str) -> Result<Vec<TaskAttempt>> {
         let sql = format!(
             "SELECT key, COALESCE(array_task, id), attempt, started, ended, exit_code, state,
-                 COALESCE(ruled_verdict, verdict), CASE WHEN verdict <> 'no_fault_found' THEN summary END, ruling
+                 COALESCE(ruled_verdict, verdict), CASE WHEN verdict <> 'no_fault_found' THEN summary END, ruling,
+                    signature, CASE WHEN verdict <> 'no_fault_found' AND signature IS NULL THEN diagnosis END
              FROM jobs LEFT JOIN diagnoses ON job = key WHERE {} AND (cluster = $1 OR attempt = 0)",
             is_task_of(array)
         );
@@ -110,5 +120,32 @@ impl TaskLabels {
             is_on_host && run.span(time).widened(MINUTE, MINUTE).contains(time)
         };
         self.0.get(id?)?.iter().find(ran_there)?.array_task.clone()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fabricwatch_core::model::{Confidence, Suspect};
+    use fabricwatch_core::verdict::Diagnosis;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_diagnosis_that_was_stored_with_no_signature_gets_the_same_one() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(&crate::testing::fresh(folder.path()).await).await.unwrap();
+        let mut writing = store.write().await.unwrap();
+        let job = writing.put_job("", "9_1", &JobUpdate::default(), Time(0)).await.unwrap();
+        writing.commit().await.unwrap();
+        let mut diagnosis = Diagnosis::new(Verdict::Node, Confidence::High, "");
+        diagnosis.suspects.push(Suspect::Host { name: "n1".into() });
+        store.save_diagnosis(&job, &diagnosis, None, Time(0), None).await.unwrap();
+        let stored = async || store.task_attempts(9, "").await.unwrap().remove(0).signature;
+        assert_eq!(stored().await, Some(Signature::of(&diagnosis)));
+
+        let mut writing = store.write().await.unwrap();
+        query("UPDATE diagnoses SET signature = NULL").execute(&mut *writing.0).await.unwrap();
+        writing.commit().await.unwrap();
+        assert_eq!(stored().await, Some(Signature::of(&diagnosis)));
     }
 }

@@ -70,7 +70,7 @@ impl Store {
         Ok(jobs)
     }
 
-    pub async fn imprint(&self, job: JobKey) -> Result<Option<FailureRecord>> {
+    pub async fn failure_record(&self, job: JobKey) -> Result<Option<FailureRecord>> {
         let stored = query_scalar("SELECT imprint FROM diagnoses WHERE job = $1").bind(job.0);
         let stored: Option<Option<String>> = stored.fetch_optional(&self.readers).await?;
         Ok(stored.flatten().as_deref().map(serde_json::from_str).transpose()?)

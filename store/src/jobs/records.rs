@@ -3,6 +3,7 @@
 use fabricwatch_core::model::{Job, JobSummary, JobUpdate, Outcome, Ruling, Span, Time, Verdict};
 use fabricwatch_core::verdict::Diagnosis;
 use fabricwatch_core::verdict::account::Account;
+use fabricwatch_core::verdict::array::Signature;
 use sqlx::any::AnyRow;
 use sqlx::{AssertSqlSafe, Row, query, query_scalar};
 
@@ -113,11 +114,12 @@ impl Store {
         review_at: Option<Time>,
     ) -> Result<()> {
         let (packed, account) = (pack(diagnosis)?, account.map(pack).transpose()?);
+        let signature = (diagnosis.verdict != Verdict::NoFaultFound).then(|| Signature::of(diagnosis));
         let mut writing = self.write().await?;
         query(
-            "INSERT INTO diagnoses (job, verdict, confidence, summary, computed, diagnosis, activity, imprint, account)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
-             ON CONFLICT (job) DO UPDATE SET verdict = $2, confidence = $3, summary = $4, computed = $5, diagnosis = $6, activity = $7, imprint = $8, account = $9",
+            "INSERT INTO diagnoses (job, verdict, confidence, summary, computed, diagnosis, activity, imprint, account, signature)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
+             ON CONFLICT (job) DO UPDATE SET verdict = $2, confidence = $3, summary = $4, computed = $5, diagnosis = $6, activity = $7, imprint = $8, account = $9, signature = $10",
         )
         .bind(job.key.0)
         .bind(diagnosis.verdict.as_str())
@@ -126,8 +128,8 @@ impl Store {
         .bind(now.0)
         .bind(packed)
         .bind(diagnosis.activity.as_ref().map(serde_json::to_string).transpose()?)
-        .bind(diagnosis.imprint.as_ref().map(serde_json::to_string).transpose()?)
-        .bind(account)
+        .bind(diagnosis.failure_record.as_ref().map(serde_json::to_string).transpose()?)
+        .bind(account).bind(signature.as_ref().map(serde_json::to_string).transpose()?)
         .execute(&mut *writing.0)
         .await?;
         writing.review_next(job, review_at).await?;

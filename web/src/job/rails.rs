@@ -5,7 +5,7 @@ use fabricwatch_core::verdict::account::{RailLoad, Worst};
 
 use crate::{Frame, words};
 
-const MOST_ODDITIES: usize = 10;
+const MOST_DIFFERENCES: usize = 10;
 
 #[derive(Template)]
 #[template(path = "job/rails.html")]
@@ -34,10 +34,10 @@ impl Rails<'_> {
         ]
     }
 
-    fn oddities(&self) -> (Vec<(&RailLoad, &String, &String)>, usize) {
+    fn differences(&self) -> (Vec<(&RailLoad, &String, &String)>, usize) {
         let all =
-            || self.rails.iter().flat_map(|rail| rail.oddities.iter().map(move |(host, text)| (rail, host, text)));
-        (all().take(MOST_ODDITIES).collect(), all().count().saturating_sub(MOST_ODDITIES))
+            || self.rails.iter().flat_map(|rail| rail.differences.iter().map(move |(host, text)| (rail, host, text)));
+        (all().take(MOST_DIFFERENCES).collect(), all().count().saturating_sub(MOST_DIFFERENCES))
     }
 
     fn unobserved_switch_ports(&self) -> usize {

@@ -87,6 +87,11 @@ impl Routes<'_> {
         let of = |link: &HopLink| if is_sender { link.from.clone() } else { link.to.clone() };
         let Some(end) = of(link) else { return String::new() };
         let is_shared = hop.0.iter().all(|other| of(other).is_some_and(|other| other.node == end.node));
-        end.to_string()[if is_shared { end.node.len() + 1 } else { 0 }..].replace("port ", "p")
+        let port = match (&end.device, end.switch_port_name()) {
+            (Some(device), _) => format!("{device}:{}", end.port),
+            (None, Some(name)) => name.to_owned(),
+            (None, None) => format!("p{}", end.port),
+        };
+        if is_shared { port } else { format!("{} {port}", end.node) }
     }
 }

@@ -2,13 +2,14 @@
 
 use super::nccl_setup::INTERFACES;
 use crate::logs::Fault::{ConnectionSetup, Consequence, Misconfigured, NoAnswer, Notice};
-use crate::logs::Library;
-use crate::logs::Step::{self, OnHost, Say};
 use crate::logs::row::{Family, row};
+use crate::logs::{Library, Step};
 
-const CHOOSE_INTERFACE: Step = Say("Set GLOO_SOCKET_IFNAME to an interface on which the hosts reach each other.");
+const CHOOSE_INTERFACE: Step = Step::say("Set GLOO_SOCKET_IFNAME to an interface on which the hosts reach each other.")
+    .naming(&["GLOO_SOCKET_IFNAME"]);
 const FIND_ABSENT: Step =
-    Say("Check that every host started its ranks, with the same MASTER_ADDR, MASTER_PORT and number of ranks.");
+    Step::say("Check that every host started its ranks, with the same MASTER_ADDR, MASTER_PORT and number of ranks.")
+        .naming(&["MASTER_ADDR", "MASTER_PORT"]);
 
 macro_rules! gloo_file {
     () => {
@@ -32,11 +33,11 @@ pub static FAMILY: Family = Family {
             .on(&["failed to listen on any", "EADDRINUSE"], r"The server socket has failed to listen on any local network address[^\n]*")
             .setting("MASTER_PORT")
             .why("another process has that port, often a second job or what is left of an earlier one")
-            .then(&[OnHost("See which process listens on it", "ss -ltnp"), Say("Give each job a MASTER_PORT of its own, or torchrun's --master-port.")])
+            .then(&[Step::on_host("See which process listens on it", "ss -ltnp"), Step::say("Give each job a MASTER_PORT of its own, or torchrun's --master-port.").naming(&["MASTER_PORT"])])
             .sample("torch.distributed.DistNetworkError: The server socket has failed to listen on any local network address.", "setting=MASTER_PORT"),
         row(Misconfigured, "was started without a variable that PyTorch needs")
             .on(&["env:// rendezvous"], r"Error initializing torch\.distributed using env:// rendezvous: environment variable (?<setting>[A-Z_]+) expected")
-            .then(&[Say("Start the program with torchrun, or set RANK, WORLD_SIZE, MASTER_ADDR and MASTER_PORT for each rank.")])
+            .then(&[Step::say("Start the program with torchrun, or set RANK, WORLD_SIZE, MASTER_ADDR and MASTER_PORT for each rank.").naming(&["MASTER_ADDR", "MASTER_PORT", "WORLD_SIZE"])])
             .sample(
                 "ValueError: Error initializing torch.distributed using env:// rendezvous: environment variable RANK expected, but not set",
                 "setting=RANK",
@@ -55,7 +56,7 @@ pub static FAMILY: Family = Family {
             .on(&["connectFullMesh"], concat!("Gloo connectFullMesh failed( with ", gloo_file!(), r"[^\n]*)?"))
             .setting("GLOO_SOCKET_IFNAME")
             .why("the usual cause is that Gloo chose an address that the other hosts cannot reach, such as 127.0.1.1")
-            .then(&[OnHost("See which address the host's name gives", "getent hosts \"$(hostname)\"")])
+            .then(&[Step::on_host("See which address the host's name gives", "getent hosts \"$(hostname)\"")])
             .sample("RuntimeError: Gloo connectFullMesh failed", "setting=GLOO_SOCKET_IFNAME"),
         row(Consequence, "lost its TCP connection")
             .on(
@@ -80,7 +81,7 @@ pub static FAMILY: Family = Family {
                     r"|The connection to the C10d store has failed"
                 ),
             )
-            .then(&[Say("Check that rank 0 started, and that every host resolves MASTER_ADDR and reaches MASTER_PORT on it.")])
+            .then(&[Step::say("Check that rank 0 started, and that every host resolves MASTER_ADDR and reaches MASTER_PORT on it.").naming(&["MASTER_ADDR", "MASTER_PORT"])])
             .sample(
                 "torch.distributed.DistNetworkError: The client socket has timed out after 600000ms while trying to connect to (192.0.2.1, 29500).",
                 "peer_addr=192.0.2.1",

@@ -1,11 +1,11 @@
 //! What CUDA and ROCm report, through whichever program or library prints it.
 
 use crate::logs::Fault::{Crash, Failure, Hardware, HostSoftware, Misconfigured, Notice, OutOfMemory};
-use crate::logs::Library;
-use crate::logs::Step::{self, OnHost, Say};
 use crate::logs::row::{Family, Role, row};
+use crate::logs::{Library, Step, Tool};
 
-pub const GPUS: Step = OnHost("See which GPUs and driver it has, and what runs on them", "nvidia-smi");
+pub const GPUS: Step =
+    Step::on_host("See which GPUs and driver it has, and what runs on them", "nvidia-smi").needs(Tool::NvidiaSmi);
 
 pub static FAMILY: Family = Family {
     library: Library::Gpu,
@@ -56,8 +56,8 @@ pub static FAMILY: Family = Family {
             )
             .why("the driver was upgraded without a restart, or a container brings its own libcuda")
             .then(&[
-                OnHost("Compare the loaded module with the installed one", "cat /proc/driver/nvidia/version; modinfo -F version nvidia"),
-                Say("If they differ, restart the host. If not, take CUDA's compat directory out of the job's LD_LIBRARY_PATH."),
+                Step::on_host("Compare the loaded module with the installed one", "cat /proc/driver/nvidia/version; modinfo -F version nvidia"),
+                Step::say("If they differ, restart the host. If not, take CUDA's compat directory out of the job's LD_LIBRARY_PATH.").naming(&["LD_LIBRARY_PATH"]),
             ])
             .sample("Failed to initialize NVML: Driver/library version mismatch", ""),
         row(HostSoftware, "could not use the GPU driver")
@@ -79,7 +79,7 @@ pub static FAMILY: Family = Family {
                 ),
             )
             .why("the program was built for a newer CUDA than the driver supports")
-            .then(&[GPUS, Say("Use a build for the CUDA version that nvidia-smi shows, or upgrade the driver.")])
+            .then(&[GPUS, Step::say("Use a build for the CUDA version that nvidia-smi shows, or upgrade the driver.").needs(Tool::NvidiaSmi)])
             .sample("CUDA driver version is insufficient for CUDA runtime version", ""),
         row(Misconfigured, "has no code for its GPU")
             .on(
@@ -87,7 +87,7 @@ pub static FAMILY: Family = Family {
                 "no kernel image is available|CUDA_ERROR_NO_BINARY_FOR_GPU|hipErrorNoBinaryForGpu|invalid device function",
             )
             .why("the program or one of its libraries was not built for this kind of GPU")
-            .then(&[Say("Use a build for this GPU's architecture, or ask for the kind of GPU that it was built for.")])
+            .then(&[Step::say("Use a build for this GPU's architecture, or ask for the kind of GPU that it was built for.")])
             .sample("RuntimeError: CUDA error: no kernel image is available for execution on the device", ""),
         row(Misconfigured, "did not find the GPU that it asked for")
             .on(
@@ -99,7 +99,7 @@ pub static FAMILY: Family = Family {
             )
             .setting("CUDA_VISIBLE_DEVICES")
             .why("the job sees fewer GPUs than it uses, because it was given too few or the host has lost one")
-            .then(&[Say("Compare the GPUs that the job asks for, and CUDA_VISIBLE_DEVICES, with its ranks on each host."), GPUS])
+            .then(&[Step::say("Compare the GPUs that the job asks for, and CUDA_VISIBLE_DEVICES, with its ranks on each host.").naming(&["CUDA_VISIBLE_DEVICES"]), GPUS])
             .sample("RuntimeError: CUDA error: invalid device ordinal", "setting=CUDA_VISIBLE_DEVICES"),
         row(OutOfMemory, "ran out of GPU memory")
             .on(

@@ -2,7 +2,7 @@
 
 use crate::logs::Fault::{ConnectionSetup, Consequence, ResourceRefused, TransportTimeout};
 use crate::logs::row::{Family, Role, async_event, completion, harmless, layout, row};
-use crate::logs::{Library, LogError};
+use crate::logs::{Library, Reason};
 
 pub const PREFIX: &str = concat!(
     r"(\b(?<host>[A-Za-z][\w.-]*):([A-Z]{3}:)?{pid_hex}: ([0-9a-f]+: \d+ us\(\d+ us!*\):)?",
@@ -42,7 +42,7 @@ pub static FAMILY: Family = Family {
             ),
         row(ResourceRefused, "may lock too little memory")
             .on(&["RLIMIT_MEMLOCK too small"], r"(\[{rank}\] )?(DAPL|MPI) startup(\(\))?: RLIMIT_MEMLOCK too small")
-            .reason(LogError::MEMLOCK)
+            .reason(&Reason::LowMemlock)
             .sample("[12] DAPL startup: RLIMIT_MEMLOCK too small", "rank=12 reason=the_memlock_limit_is_too_low"),
         row(ResourceRefused, "could not register memory or create a queue")
             .on(

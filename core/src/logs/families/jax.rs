@@ -2,9 +2,8 @@
 
 use super::gpu::GPUS;
 use crate::logs::Fault::{Consequence, Misconfigured, NoAnswer, Notice, OutOfMemory, Watchdog};
-use crate::logs::Library;
-use crate::logs::Step::Say;
 use crate::logs::row::{Family, row};
+use crate::logs::{Library, Step};
 
 macro_rules! task {
     () => {
@@ -22,14 +21,14 @@ pub static FAMILY: Family = Family {
                 concat!("Task ", task!(), r" heartbeat timeout|tasks are unhealthy \(stopped sending heartbeats\)(: ", task!(), ")?"),
             )
             .why("that process had crashed, was preempted or was stalled")
-            .then(&[Say("Read the end of that process's own output. If it was only slow, raise heartbeat_timeout_seconds in jax.distributed.initialize.")])
+            .then(&[Step::say("Read the end of that process's own output. If it was only slow, raise heartbeat_timeout_seconds in jax.distributed.initialize.")])
             .sample("UNAVAILABLE: Task /job:jax_worker/replica:0/task:3 heartbeat timeout. This indicates", "peer_rank=3"),
         row(NoAnswer, "waited for JAX processes that did not come")
             .on(
                 &["Barrier timed out", "Shutdown barrier", "/RegisterTask", "GetKeyValue()"],
                 r"DEADLINE_EXCEEDED: (Barrier timed out|GetKeyValue\(\) timed out)|Shutdown barrier (in coordination service )?has failed|CoordinationService/RegisterTask",
             )
-            .then(&[Say("Check that every process started, with the same coordinator_address and num_processes, and read the output of those that are missing.")])
+            .then(&[Step::say("Check that every process started, with the same coordinator_address and num_processes, and read the output of those that are missing.")])
             .sample("jaxlib.xla_extension.XlaRuntimeError: DEADLINE_EXCEEDED: Barrier timed out. Id: PjRT_Client_Connect", ""),
         // The process aborts itself next, which is no crash of the program.
         row(NoAnswer, "was stopped because another JAX process had failed or could not be reached")
@@ -54,7 +53,7 @@ pub static FAMILY: Family = Family {
         row(OutOfMemory, "ran out of device memory")
             .on(&["RESOURCE_EXHAUSTED"], r"RESOURCE_EXHAUSTED: (Out of memory|Failed to allocate|Error allocating|XLA:TPU compile permanent error)")
             .why("the job needs more device memory than was free")
-            .then(&[Say("Use a smaller batch or shard the arrays further. JAX takes only the share of a GPU that XLA_PYTHON_CLIENT_MEM_FRACTION allows.")])
+            .then(&[Step::say("Use a smaller batch or shard the arrays further. JAX takes only the share of a GPU that XLA_PYTHON_CLIENT_MEM_FRACTION allows.").naming(&["XLA_PYTHON_CLIENT_MEM_FRACTION"])])
             .sample("jaxlib.xla_extension.XlaRuntimeError: RESOURCE_EXHAUSTED: Out of memory while trying to allocate 8589934592 bytes.", ""),
         row(Misconfigured, "could not start JAX on its GPUs")
             .on(&["to initialize backend '"], r"RuntimeError: Unable to initialize backend '(cuda|rocm|gpu)'")

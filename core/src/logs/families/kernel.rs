@@ -4,8 +4,8 @@ use crate::logs::Fault::{
     Consequence, Crash, Failure, Hardware, HostLost, HostSoftware, LinkDown, Misconfigured, Notice, OutOfMemory,
     ResourceRefused, TransportTimeout,
 };
-use crate::logs::Library;
 use crate::logs::row::{Family, Role, async_event, completion, row};
+use crate::logs::{Library, Topic};
 use crate::model::AsyncEvent;
 
 /// The driver, then any of its PCI address, its interface, and the function that prints.
@@ -118,14 +118,17 @@ pub static FAMILY: Family = Family {
             .on(&["AER:", "severity="], r"(AER: (Multiple )?|PCIe Bus Error: severity=)(Correct(ed|able)|Uncorrect(ed|able) \(Non-Fatal\))")
             .sample("pcieport 0000:00:02.0: AER: Corrected error received: id=0010", ""),
         row(Hardware, "had a fatal GPU error")
+            .about(Topic::Gpu)
             .on(&["Xid"], concat!(xid!("46|48|62|64|74|79|94|95|110|119|120|123|140|143|155|156|158|171|172"), r"( pid={pid},)?[^\n]*"))
             .sample("NVRM: Xid (PCI:0000:02:00): 79, pid=1, name=x", "pid=1"),
         row(Hardware, "lost a GPU")
+            .about(Topic::Gpu)
             .on(&["fallen off the bus"], r"NVRM: GPU (at )?\S+ (GPU )?has fallen off the bus")
             .beside(&["NVRM"])
             .sample("NVRM: GPU 0000:3b:00.0: GPU has fallen off the bus.", ""),
         // These say themselves whether they are fatal.
         row(Hardware, "had a fatal GPU or NVLink error")
+            .about(Topic::Gpu)
             .on(
                 &["Xid"],
                 concat!(
@@ -136,18 +139,22 @@ pub static FAMILY: Family = Family {
             .beside(&["Fatal", "Required"])
             .sample("nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 20034, Fatal, Link 30 LTSSM Fault Up", ""),
         row(Hardware, "had a fatal GPU error")
+            .about(Topic::Gpu)
             .on(&["amdgpu"], r"amdgpu[^\n]*?(\b[1-9]\d* (new )?uncorrectable hardware errors?|uncorrectable hardware error\(|GPU reset\(\d+\) failed|device lost from bus)")
             .beside(&["uncorrectable", "failed", "lost from"])
             .sample("amdgpu 0000:c1:00.0: amdgpu: 1 uncorrectable hardware errors detected in umc block", ""),
         row(Failure, "had a GPU stop answering")
+            .about(Topic::Gpu)
             .on(&["Xid"], xid!("8|109"))
             .why("the program and a failing GPU can both cause this")
             .sample("NVRM: Xid (PCI:0000:02:00): 109, pid=4411, name=python, Ch 00000008, errorString CTX SWITCH TIMEOUT", ""),
         row(Crash, "had a GPU kernel fault")
+            .about(Topic::Gpu)
             .on(&["Xid"], xid!("13|31|43"))
             .sample("NVRM: Xid (PCI:0000:02:00): 31, pid=4411, name=python, Ch 00000008, MMU Fault", ""),
         // The driver stops every process of a GPU after a fatal error, whose own line may have been lost.
         row(Hardware, "stopped its GPU's processes after a fatal error")
+            .about(Topic::Gpu)
             .on(&["caused by previous Xid"], concat!(xid!("45"), r"[^\n]*caused by previous Xid (48|74|79|9[45]|119|120|14[03-9]|150)\b"))
             .beside(&["Xid"])
             .sample("NVRM: Xid (PCI:0000:02:00): 45, pid=4411, name=python, Ch 00000001 caused by previous Xid 79", ""),
@@ -155,6 +162,7 @@ pub static FAMILY: Family = Family {
             .on(&["Xid"], xid!("45|63|92|93|121|137|141|14[4-9]|150|154|157|160"))
             .sample("NVRM: Xid (PCI:0000:02:00): 63, Row Remapper: New row marked for remapping", ""),
         row(Failure, "logged a GPU error")
+            .about(Topic::Gpu)
             .on(&["Xid"], xid!(r"\d+"))
             .sample("NVRM: Xid (PCI:0000:02:00): 69, pid=4411, name=python, Class Error", ""),
         row(Misconfigured, "has a kernel module that was built for another RDMA stack or kernel")

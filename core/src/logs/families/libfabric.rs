@@ -1,14 +1,14 @@
 //! libfabric, and what MPICH says of it. `err: 5` is EIO, not a flush, and only the verbs provider's number is a status.
 
 use crate::logs::Fault::{ConnectionSetup, Consequence, Misconfigured, ResourceRefused, TransportTimeout};
-use crate::logs::Library;
-use crate::logs::Step::{self, OnHost, Run, Say};
 use crate::logs::row::{Family, Role, completion, row};
+use crate::logs::{Library, Step, Tool};
 
 pub const EFA_PEER: &[&str] = &[r"Peer EFA addr: fi_addr_efa://\[{peer_addr}\]", r"Peer host id: (N/A|(?<peer>i-\w+))"];
 
 pub const EFA_UNREACHABLE: &str = "the usual cause is a security group or subnet that keeps EFA's traffic out";
-pub const PROVIDERS: Step = OnHost("List the providers that libfabric can use", "fi_info | grep provider: | sort -u");
+pub const PROVIDERS: Step =
+    Step::on_host("List the providers that libfabric can use", "fi_info | grep provider: | sort -u");
 
 /// What the cxi provider prints before a message. Recent versions name the host.
 macro_rules! cxi {
@@ -43,7 +43,7 @@ pub static FAMILY: Family = Family {
             .on(&["EFA provider is operating"], "Libfabric EFA provider is operating in")
             .library(Library::Efa)
             .setting("FI_EFA_FORK_SAFE")
-            .then(&[Run("Let the provider allow it.", "export FI_EFA_FORK_SAFE=1")])
+            .then(&[Step::run("Let the provider allow it.", "export FI_EFA_FORK_SAFE=1")])
             .sample("As a result, the Libfabric EFA provider is operating in", "setting=FI_EFA_FORK_SAFE"),
         row(TransportTimeout, "got no answer from an EFA peer")
             .library(Library::Efa)
@@ -86,7 +86,7 @@ pub static FAMILY: Family = Family {
             .role(Role::Tail("stack"))
             .setting("SLINGSHOT_VNIS")
             .why("the two were started in job steps that share no VNI, or the peer's step had ended")
-            .then(&[Say("Start ranks that talk to each other in one job step, or give the steps a VNI with srun --network=job_vni.")])
+            .then(&[Step::say("Start ranks that talk to each other in one job step, or give the steps a VNI with srun --network=job_vni.").needs(Tool::Srun)])
             .sample("OFI poll failed (ofi_events.c:1061:MPIDI_OFI_handle_cq_error:Input/output error - VNI_NOT_FOUND)", "setting=SLINGSHOT_VNIS"),
         // The provider's word after the dash (UNDELIVERABLE, PTLTE_NOT_FOUND) is what a dead peer gives too.
         row(TransportTimeout, "had a libfabric request fail")
@@ -101,7 +101,7 @@ pub static FAMILY: Family = Family {
             .role(Role::Tail("stack"))
             .setting("FI_PROVIDER")
             .why("the provider that the job asks for is not installed, or finds no adapter")
-            .then(&[PROVIDERS, Say("Set FI_PROVIDER to one of them, or unset it. Intel MPI also reads I_MPI_OFI_PROVIDER and FI_PROVIDER_PATH.")])
+            .then(&[PROVIDERS, Step::say("Set FI_PROVIDER to one of them, or unset it. Intel MPI also reads I_MPI_OFI_PROVIDER and FI_PROVIDER_PATH.").naming(&["FI_PROVIDER", "FI_PROVIDER_PATH", "I_MPI_OFI_PROVIDER"])])
             .sample("MPIDI_NM_mpi_init_hook(689): OFI addrinfo() failed (ofi_init.h:689:hook:No data available)", "setting=FI_PROVIDER"),
         row(ConnectionSetup, "could not open a libfabric endpoint")
             .on(&["ofi_init.c"], r"\bOFI [\w\s\(\)]{2,40} failed \(\S*ofi_init\.c\S*: {errno}")
@@ -120,13 +120,13 @@ pub static FAMILY: Family = Family {
             .library(Library::Slingshot)
             .setting("FI_CXI_RX_MATCH_MODE")
             .why("more messages came before their receives than the adapter can match")
-            .then(&[Run("Let the provider match in software when the adapter is full.", "export FI_CXI_RX_MATCH_MODE=hybrid")])
+            .then(&[Step::run("Let the provider match in software when the adapter is full.", "export FI_CXI_RX_MATCH_MODE=hybrid")])
             .sample("LE resources not recovered during flow control.", "setting=FI_CXI_RX_MATCH_MODE"),
         row(Misconfigured, "overran its Slingshot adapter's event queue")
             .on(&["Event Queue overflow"], concat!(cxi!(), "Event Queue overflow detected"))
             .library(Library::Slingshot)
             .setting("FI_CXI_DEFAULT_CQ_SIZE")
-            .then(&[Say("Raise FI_CXI_DEFAULT_CQ_SIZE.")])
+            .then(&[Step::say("Raise FI_CXI_DEFAULT_CQ_SIZE.").naming(&["FI_CXI_DEFAULT_CQ_SIZE"])])
             .sample("H/W Event Queue overflow detected.", "setting=FI_CXI_DEFAULT_CQ_SIZE"),
         row(ResourceRefused, "ran into a limit of its Slingshot adapter")
             .library(Library::Slingshot)

@@ -2,7 +2,7 @@
 
 use crate::logs::Fault::{ConnectionSetup, Consequence, Crash, Killed, Notice, ResourceRefused};
 use crate::logs::row::{Family, Role, async_event, completion, row};
-use crate::logs::{Library, LogError};
+use crate::logs::{Library, Reason};
 
 macro_rules! destination {
     () => {
@@ -97,7 +97,7 @@ pub static FAMILY: Family = Family {
             .sample("[n1:mpi_rank_7][cm_qp_conn_create] src/cm/cm.c:1207: Failed to create QP.", "host=n1 rank=7"),
         row(ConnectionSetup, "could not open an adapter")
             .on(&["No active HCAs found"], "No active HCAs found")
-            .reason(LogError::NO_PORT)
+            .reason(&Reason::NoActivePort)
             .sample(
                 "[n1:mpi_rank_0][rdma_open_hca] No active HCAs found on the system!!!",
                 "host=n1 rank=0 reason=no_port_is_active",

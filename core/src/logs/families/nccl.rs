@@ -2,13 +2,11 @@
 //!
 //! Plugins print on their own schedule, so no row assumes a version. PyTorch repeats the last warning with no prefix.
 
-use crate::logs::Fault::{Abort, ConnectionSetup, Consequence, Notice, ResourceRefused, TransportTimeout};
-use crate::logs::Library;
-use crate::logs::Step::Say;
-use crate::logs::row::{Family, async_event, completion, harmless, row};
-use crate::model::AsyncEvent;
-
 use super::libfabric::{EFA_PEER, EFA_UNREACHABLE};
+use crate::logs::Fault::{Abort, ConnectionSetup, Consequence, Notice, ResourceRefused, TransportTimeout};
+use crate::logs::row::{Family, async_event, completion, harmless, row};
+use crate::logs::{Library, Step, Topic};
+use crate::model::AsyncEvent;
 
 macro_rules! warning {
     () => {
@@ -124,7 +122,7 @@ pub static FAMILY: Family = Family {
                 r"Attempted to connect incompatible devices|Remote \w+ device is incompatible with the local",
             )
             .setting("NCCL_IB_HCA")
-            .then(&[Say("Set NCCL_IB_HCA to adapters of one kind, InfiniBand or RoCE.")])
+            .then(&[Step::say("Set NCCL_IB_HCA to adapters of one kind, InfiniBand or RoCE.").naming(&["NCCL_IB_HCA"])])
             .sample("n1:7:9 [0] transport/net_ib.cc:1400 NCCL WARN NET/IB : Attempted to connect incompatible devices", "host=n1 pid=7 setting=NCCL_IB_HCA"),
         // The peer closed its socket, so its process had ended or given up.
         row(Consequence, "lost its connection")
@@ -140,6 +138,7 @@ pub static FAMILY: Family = Family {
                 "host=n1 pid=7 peer_addr=n2-ib",
             ),
         row(ConnectionSetup, "could not connect over TCP")
+            .about(Topic::Tcp)
             .on(&["onnect to "], r"[Cc]onnect to (?<peer_addr>[\w:.%-]+)<\d+> (failed( :| with error)|returned( \d+\()?) {errno}")
             .beside(&["WARN", "ocket"])
             .sample(
@@ -180,7 +179,7 @@ pub static FAMILY: Family = Family {
             .sample("n1:7:9 [0] register_mr_buffers:465 NCCL WARN NET/OFI Unable to register memory (type = 2)", "host=n1 pid=7"),
         row(Abort, "made an NCCL call that the library refused")
             .on(&["Duplicate GPU detected"], "(?<reason>Duplicate GPU detected)")
-            .then(&[Say("Give each rank a GPU of its own, by its local rank, and start no more ranks on a host than the job has GPUs there.")])
+            .then(&[Step::say("Give each rank a GPU of its own, by its local rank, and start no more ranks on a host than the job has GPUs there.")])
             .sample(
                 "n1:7:9 [0] init.cc:645 NCCL WARN Duplicate GPU detected : rank 0 and rank 1 both on CUDA device 1000",
                 "host=n1 pid=7 reason=Duplicate_GPU_detected",

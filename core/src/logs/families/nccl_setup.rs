@@ -4,17 +4,18 @@ use super::nccl;
 use crate::logs::Fault::{
     Abort, Consequence, Hardware, HostSoftware, Misconfigured, NoAnswer, Notice, TransportTimeout,
 };
-use crate::logs::Library;
-use crate::logs::Step::{self, OnHost, Run, Say};
 use crate::logs::row::{Family, harmless, row};
+use crate::logs::{Library, Step, Tool, Topic};
 
-pub const SHARED_MEMORY: Step = OnHost("See how large and how full shared memory is", "df -h /dev/shm");
-pub const MORE_SHARED_MEMORY: Step = Say(
+pub const SHARED_MEMORY: Step = Step::on_host("See how large and how full shared memory is", "df -h /dev/shm");
+pub const MORE_SHARED_MEMORY: Step = Step::say(
     "In a container, give it more: --shm-size or --ipc=host with Docker, or an emptyDir with medium Memory at /dev/shm \
      in Kubernetes. On a host, remove the files that earlier jobs left there.",
-);
-pub const INTERFACES: Step = OnHost("List the interfaces and their addresses", "ip -brief address");
-const NVLS_STEPS: &[Step] = &[Run("Until the host is fixed, run without NVLink SHARP.", "export NCCL_NVLS_ENABLE=0")];
+)
+.naming(&["/dev/shm"]);
+pub const INTERFACES: Step = Step::on_host("List the interfaces and their addresses", "ip -brief address");
+const NVLS_STEPS: &[Step] =
+    &[Step::run("Until the host is fixed, run without NVLink SHARP.", "export NCCL_NVLS_ENABLE=0")];
 const NVLS_WHY: &str = "this points to that host's fabric manager or NVSwitches";
 
 pub static FAMILY: Family = Family {
@@ -47,32 +48,36 @@ pub static FAMILY: Family = Family {
             .setting("/dev/shm")
             .why("the ranks on that host do not share one /dev/shm, or the segment was removed")
             .then(&[
-                Say("Give the containers on one host the same /dev/shm. Outside containers, set RemoveIPC=no in logind.conf."),
-                Run("Until then, run without shared memory.", "export NCCL_SHM_DISABLE=1"),
+                Step::say("Give the containers on one host the same /dev/shm. Outside containers, set RemoveIPC=no in logind.conf.").naming(&["/dev/shm"]),
+                Step::run("Until then, run without shared memory.", "export NCCL_SHM_DISABLE=1"),
             ])
             .sample("Error while attaching to shared memory segment /dev/shm/nccl-Xa3b1c (size 4096)", "setting=/dev/shm"),
         row(HostSoftware, "could not set up NVLink SHARP")
+            .about(Topic::Gpu)
             .on(&["bind NVLink SHARP", "(NVLS) Multicast"], r"Failed to bind NVLink SHARP( \(NVLS\) Multicast memory of size \d+ : CUDA error \d+ '[\w\s]+')?")
             .why(NVLS_WHY)
             .then(NVLS_STEPS)
             .sample("Failed to bind NVLink SHARP (NVLS) Multicast memory of size 2097152", ""),
         row(HostSoftware, "could not set up NVLink SHARP")
+            .about(Topic::Gpu)
             .on(&["nvls.cc"], r"{host}:{pid}(:\d+)? \[-?\d+\] \S*nvls\.cc:\d+ (\(\w+\) )?NCCL WARN Cuda failure (1|101|401|80[02]) '[\w\x20]+'")
             .beside(&["WARN"])
             .why(NVLS_WHY)
             .then(NVLS_STEPS)
             .sample("n1:7:9 [0] transport/nvls.cc:254 NCCL WARN Cuda failure 1 'invalid argument'", "host=n1 pid=7"),
         row(HostSoftware, "could not use NVLink between hosts")
+            .about(Topic::Gpu)
             .on(&["(cliqueSize"], r"MNNVL \(cliqueSize \d+\) is available but not (working|supported)")
             .why("that host's IMEX service or channel is not set up")
             .then(&[
-                OnHost("Check the IMEX domain and its channels", "nvidia-imex-ctl -N; ls /dev/nvidia-caps-imex-channels"),
-                Run("Until that is fixed, run without NVLink between hosts.", "export NCCL_MNNVL_ENABLE=0"),
+                Step::on_host("Check the IMEX domain and its channels", "nvidia-imex-ctl -N; ls /dev/nvidia-caps-imex-channels"),
+                Step::run("Until that is fixed, run without NVLink between hosts.", "export NCCL_MNNVL_ENABLE=0"),
             ])
             .sample("MNNVL (cliqueSize 8) is available but not working on this system.", ""),
         row(Hardware, "found peer access off between GPUs that NVLink joins")
+            .about(Topic::Gpu)
             .on(&["between NVLINK connected"], "P2P is disabled between NVLINK connected GPUs")
-            .then(&[OnHost("See which NVLinks are up", "nvidia-smi nvlink --status")])
+            .then(&[Step::on_host("See which NVLinks are up", "nvidia-smi nvlink --status").needs(Tool::NvidiaSmi)])
             .sample("P2P is disabled between NVLINK connected GPUs 1 and 0.", ""),
         row(Misconfigured, "could not reach another GPU's memory")
             .on(
@@ -82,8 +87,8 @@ pub static FAMILY: Family = Family {
             .setting("NCCL_P2P_DISABLE")
             .why("peer access between that host's GPUs does not work, as with ACS, an IOMMU or separate containers")
             .then(&[
-                OnHost("See which GPUs can reach each other", "nvidia-smi topo -p2p r"),
-                Run("Until that is fixed, run without peer access.", "export NCCL_P2P_DISABLE=1"),
+                Step::on_host("See which GPUs can reach each other", "nvidia-smi topo -p2p r").needs(Tool::NvidiaSmi),
+                Step::run("Until that is fixed, run without peer access.", "export NCCL_P2P_DISABLE=1"),
             ])
             .sample("failed to peer with device 1(=3b000): 217", "setting=NCCL_P2P_DISABLE"),
         row(Misconfigured, "found no network interface to use")
@@ -93,7 +98,7 @@ pub static FAMILY: Family = Family {
             )
             .setting("NCCL_SOCKET_IFNAME")
             .why("NCCL_SOCKET_IFNAME matches no interface that is up and has an address")
-            .then(&[INTERFACES, Say("Set NCCL_SOCKET_IFNAME to an interface that every host has, or unset it.")])
+            .then(&[INTERFACES, Step::say("Set NCCL_SOCKET_IFNAME to an interface that every host has, or unset it.").naming(&["NCCL_SOCKET_IFNAME"])])
             .sample("Bootstrap : no socket interface found", "setting=NCCL_SOCKET_IFNAME"),
         row(Misconfigured, "could not use a setting's value")
             .on(&["NCCL_OOB_NET_IFNAME", "NCCL_COMM_ID,"], r"no device found [\w\s.,^=:-]{1,80}, verify {setting}|Invalid {setting}, please use format")
@@ -102,24 +107,24 @@ pub static FAMILY: Family = Family {
             .on(&["initialize any NET plugin", "Error: network "], r"Failed to initialize any NET plugin|Error: network [\w\x20]{1,30} not found")
             .setting("NCCL_NET")
             .why("NCCL_NET or NCCL_NET_PLUGIN names a network whose plugin or adapters are missing")
-            .then(&[Run("See which plugins and adapters NCCL finds, in the next run.", "export NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=INIT,NET")])
+            .then(&[Step::run("See which plugins and adapters NCCL finds, in the next run.", "export NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=INIT,NET")])
             .sample("Failed to initialize any NET plugin", "setting=NCCL_NET"),
         row(Misconfigured, "runs another version of NCCL than its peer")
             .on(&["Mismatched NCCL version", "NCCL version mismatch"], "Mismatched NCCL version detected|NCCL version mismatch with remote peer")
             .why("every rank must load the same NCCL")
-            .then(&[Run("Have each host print its version in the next run.", "export NCCL_DEBUG=VERSION")])
+            .then(&[Step::run("Have each host print its version in the next run.", "export NCCL_DEBUG=VERSION")])
             .sample("Mismatched NCCL version detected : rank 0 version 22703 rank 8 version 22105", ""),
         row(Misconfigured, "found that the ranks have different numbers of adapters")
             .on(&["mixed local Net", "mixed local CollNet"], "Detected mixed local (Coll)?Net device counts")
             .setting("NCCL_IB_HCA")
             .why("an adapter is down or hidden on some host, or NCCL_IB_HCA differs between hosts")
-            .then(&[OnHost("List the ports' states, and compare them between hosts", "grep -H . /sys/class/infiniband/*/ports/*/state")])
+            .then(&[Step::on_host("List the ports' states, and compare them between hosts", "grep -H . /sys/class/infiniband/*/ports/*/state")])
             .sample("Detected mixed local Net device counts across ranks (min 7, max 8).", "setting=NCCL_IB_HCA"),
         row(Misconfigured, "could not read the RoCE version of a GID")
             .on(&["ncclIbRoceGetVersionNum"], "(open|read) failed in ncclIbRoceGetVersionNum")
             .setting("NCCL_IB_GID_INDEX")
             .why("that GID is not visible to the job, as in a container with its own network")
-            .then(&[OnHost("List the GIDs that the job can see, and set NCCL_IB_GID_INDEX to one", "ibv_devinfo -v | grep -E \"hca_id|GID\"")])
+            .then(&[Step::on_host("List the GIDs that the job can see, and set NCCL_IB_GID_INDEX to one", "ibv_devinfo -v | grep -E \"hca_id|GID\"").naming(&["NCCL_IB_GID_INDEX"])])
             .sample("NET/IB: read failed in ncclIbRoceGetVersionNum: Invalid argument", "setting=NCCL_IB_GID_INDEX"),
         row(Misconfigured, "could not fit its adapters into the host's topology")
             .on(&["find NET with id"], "Could not find NET with id")
@@ -135,7 +140,7 @@ pub static FAMILY: Family = Family {
         row(Misconfigured, "received a message of another size than it expected")
             .on(&["truncated : receiv", "collective mismatch error"], r"[Mm]essage truncated : receiv(ed|ing) [\d,]+ bytes instead of|collective mismatch error")
             .why("the ranks differ in their NCCL version or settings, or in the size of a collective")
-            .then(&[Say("Check that every rank has the same NCCL, the same NCCL_ variables and the same tensor sizes.")])
+            .then(&[Step::say("Check that every rank has the same NCCL, the same NCCL_ variables and the same tensor sizes.")])
             .sample("Message truncated : received 1024 bytes instead of 256", ""),
         row(TransportTimeout, "gave up on one of its adapters")
             .on(&["Initiating recovery?", "marked as failed. Init"], r"(ncclIb\w+: )?Device \d+ marked as failed\. Initiating")
@@ -154,7 +159,7 @@ pub static FAMILY: Family = Family {
             .on(&["job process is considered", "job processes are considered"], r"\d+ job process( is|es are) considered dead")
             .details(&[r"Process {pid} on node {host}"])
             .why("it had ended, was stopped or could not be reached, and the report does not say which")
-            .then(&[OnHost("See whether the kernel killed it or lost a GPU", "dmesg -T | grep -iE \"killed process|Xid\"")])
+            .then(&[Step::on_host("See whether the kernel killed it or lost a GPU", "dmesg -T | grep -iE \"killed process|Xid\"")])
             .sample("1 job process is considered dead (unreachable via the RAS network)\nProcess 41 on node 192.0.2.3 managing GPU 5", "host=192.0.2.3 pid=41"),
         row(NoAnswer, "did not answer NCCL's RAS service")
             .on(&["Missing communicator data"], r"Missing communicator data from \d+")

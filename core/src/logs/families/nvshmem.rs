@@ -1,14 +1,13 @@
 //! NVSHMEM, and DeepEP above it. NVSHMEM prints a "non-zero status" at each level that a failure passes through.
 
 use crate::logs::Fault::{ConnectionSetup, Failure, Misconfigured, Notice, ResourceRefused, Watchdog};
-use crate::logs::Library;
-use crate::logs::Step::{self, OnHost, Run, Say};
 use crate::logs::row::{Family, completion, row};
+use crate::logs::{Library, Step};
 
 const SAY_MORE: Step =
-    Run("See which transports and adapters NVSHMEM tries, in the next run.", "export NVSHMEM_DEBUG=INFO");
+    Step::run("See which transports and adapters NVSHMEM tries, in the next run.", "export NVSHMEM_DEBUG=INFO");
 const PEER_MEMORY: Step =
-    OnHost("See whether the driver for GPU memory is loaded", "lsmod | grep -E 'nvidia_peermem|nv_peer_mem'");
+    Step::on_host("See whether the driver for GPU memory is loaded", "lsmod | grep -E 'nvidia_peermem|nv_peer_mem'");
 
 macro_rules! status {
     () => {
@@ -40,7 +39,7 @@ pub static FAMILY: Family = Family {
                 concat!(status!(), r" ibv_modify_qp failed|Error in mlx5dv_devx_obj_modify for \w+_QP|Unable to create ah\."),
             )
             .why("the usual cause is an adapter or GID from which the peer cannot be reached")
-            .then(&[Say("Set NVSHMEM_HCA_LIST to the adapters of the compute fabric and, on RoCE, NVSHMEM_IB_GID_INDEX.")])
+            .then(&[Step::say("Set NVSHMEM_HCA_LIST to the adapters of the compute fabric and, on RoCE, NVSHMEM_IB_GID_INDEX.").naming(&["NVSHMEM_HCA_LIST", "NVSHMEM_IB_GID_INDEX"])])
             .sample("src/modules/transport/ibrc/ibrc.cpp:418: non-zero status: 110 ibv_modify_qp failed", ""),
         row(ResourceRefused, "could not register memory or create a queue")
             .on(
@@ -61,12 +60,12 @@ pub static FAMILY: Family = Family {
         row(Misconfigured, "used up its symmetric heap")
             .on(&["nvshmem malloc failed"], "nvshmem malloc failed")
             .setting("NVSHMEM_SYMMETRIC_SIZE")
-            .then(&[Say("Raise NVSHMEM_SYMMETRIC_SIZE above what each rank allocates.")])
+            .then(&[Step::say("Raise NVSHMEM_SYMMETRIC_SIZE above what each rank allocates.").naming(&["NVSHMEM_SYMMETRIC_SIZE"])])
             .sample("nvshmem malloc failed (hint: check if total allocation has exceeded", "setting=NVSHMEM_SYMMETRIC_SIZE"),
         row(Misconfigured, "could not load NVSHMEM's bootstrap plugin")
             .on(&["Bootstrap unable to load", "Bootstrap library dlopen"], "Bootstrap (unable to load|library dlopen failed)")
             .setting("NVSHMEM_BOOTSTRAP")
-            .then(&[Say("Put NVSHMEM's lib directory in LD_LIBRARY_PATH, and set NVSHMEM_BOOTSTRAP to what the launcher offers.")])
+            .then(&[Step::say("Put NVSHMEM's lib directory in LD_LIBRARY_PATH, and set NVSHMEM_BOOTSTRAP to what the launcher offers.").naming(&["LD_LIBRARY_PATH", "NVSHMEM_BOOTSTRAP"])])
             .sample("Bootstrap unable to load 'nvshmem_bootstrap_uid.so.3'", "setting=NVSHMEM_BOOTSTRAP"),
         // NVSHMEM has a copy of NCCL's bootstrap, whose advice does not fit it.
         row(Failure, "received a message that it did not expect as NVSHMEM started")

@@ -3,9 +3,8 @@
 use super::libfabric::PROVIDERS;
 use super::nccl_setup::INTERFACES;
 use crate::logs::Fault::{Failure, Misconfigured, NoAnswer};
-use crate::logs::Library;
-use crate::logs::Step::{Run, Say};
 use crate::logs::row::{Family, harmless, row};
+use crate::logs::{Library, Step};
 
 pub static FAMILY: Family = Family {
     library: Library::OneCcl,
@@ -21,7 +20,7 @@ pub static FAMILY: Family = Family {
                 r"can't (create providers for name|find suitable provider)|can not open network providers|fi_getinfo error: ret|failed to initialize ATL",
             )
             .setting("FI_PROVIDER")
-            .then(&[PROVIDERS, Say("Set FI_PROVIDER to one of them, or CCL_ATL_TRANSPORT to mpi.")])
+            .then(&[PROVIDERS, Step::say("Set FI_PROVIDER to one of them, or CCL_ATL_TRANSPORT to mpi.").naming(&["CCL_ATL_TRANSPORT", "FI_PROVIDER"])])
             .sample("can't create providers for name psm3", "setting=FI_PROVIDER"),
         row(Misconfigured, "found no interface for oneCCL's store")
             .on(&["to get host IP", "not get host IP"], r"can't find interface \S* to get host IP|can not get host IP")
@@ -32,15 +31,15 @@ pub static FAMILY: Family = Family {
             .on(&["pthread_create returns 22"], r"error while creating worker thread #\d+ pthread_create returns 22")
             .setting("CCL_WORKER_AFFINITY")
             .why("oneCCL chose a core that the job may not use")
-            .then(&[Say("Set CCL_WORKER_AFFINITY to cores that the job was given, one for each worker.")])
+            .then(&[Step::say("Set CCL_WORKER_AFFINITY to cores that the job was given, one for each worker.").naming(&["CCL_WORKER_AFFINITY"])])
             .sample("error while creating worker thread #0 pthread_create returns 22", "setting=CCL_WORKER_AFFINITY"),
         row(NoAnswer, "got no answer from oneCCL's store")
             .on(&["KVS get error: timeout", ") >= limit ("], r"KVS get error: timeout|connection time \(\d+\) >= limit")
-            .then(&[Say("Check that every rank started. If they are only slow to start, raise CCL_KVS_GET_TIMEOUT.")])
+            .then(&[Step::say("Check that every rank started. If they are only slow to start, raise CCL_KVS_GET_TIMEOUT.").naming(&["CCL_KVS_GET_TIMEOUT"])])
             .sample("KVS get error: timeout limit: 60 > 60", ""),
         row(Failure, "had a oneCCL call fail")
             .on(&["|CCL_ERROR|", "oneCCL:", "ccl::v1::exception"], r"\|CCL_ERROR\|[^\n]*|oneCCL: \S+ \S+ EXCEPTION:|(terminate called after throwing an instance of )?'ccl::v1::exception'")
-            .then(&[Run("Have oneCCL say more in the next run.", "export CCL_LOG_LEVEL=info")])
+            .then(&[Step::run("Have oneCCL say more in the next run.", "export CCL_LOG_LEVEL=info")])
             .sample("2026:01:31-12:00:00:(41) |CCL_ERROR| worker.cpp:338 ccl_worker_func: worker 0 caught internal exception", ""),
     ],
 };

@@ -1,8 +1,8 @@
 //! Open MPI's error handler, signal handler and transports other than openib. In `[host:N]` the number is a pid.
 
 use crate::logs::Fault::{Abort, ConnectionSetup, Consequence, Crash, Notice, TransportTimeout};
-use crate::logs::Library;
 use crate::logs::row::{Family, Role, layout, row};
+use crate::logs::{Library, Topic};
 
 pub static FAMILY: Family = Family {
     library: Library::OpenMpi,
@@ -44,6 +44,7 @@ pub static FAMILY: Family = Family {
             .on(&["Signal:"], r"\[{host}:{pid}\] Signal: [A-Z][\w\s/]{3,30}\({signal}\)")
             .sample("[n1:00397] Signal: Segmentation fault (11)", "host=n1 pid=397 signal=11"),
         row(ConnectionSetup, "could not connect over TCP")
+            .about(Topic::Tcp)
             .on(&["connect()"], r"\[{host}\] \[\[\d+,\d+\],{rank}\] \[[\w./:-]+\] connect\(\) to (?<peer_addr>[\d.]+|[0-9a-f:]+)(:\d+)? failed:( {errno})?")
             .sample(
                 "[n1][[36201,1],5][btl_tcp_endpoint.c:638:mca_btl_tcp_endpoint_complete_connect] connect() to 192.0.2.47 \
@@ -51,6 +52,7 @@ pub static FAMILY: Family = Family {
                 "host=n1 rank=5 peer_addr=192.0.2.47 reason=No_route_to_host",
             ),
         row(ConnectionSetup, "could not connect over TCP")
+            .about(Topic::Tcp)
             .on(&["failed to TCP connect"], "Open MPI failed to TCP connect to a peer")
             .details(&[r"Local host: {host}", "PID: {pid}", r"connect\(\) to (?<peer_addr>[\d.]+)", "Error: {errno}"])
             .sample(
@@ -59,6 +61,7 @@ pub static FAMILY: Family = Family {
                 "host=n1 pid=41 peer_addr=192.0.2.7 reason=No_route_to_host",
             ),
         row(Consequence, "lost a TCP connection")
+            .about(Topic::Tcp)
             .on(&["btl_tcp_frag_", "recv_blocking]"], r"(\[{host}\] )?\[(\[\d+,\d+\]|\d+,\d+),{rank}\] \[[\w./:-]*btl_tcp[\w./:-]+\] [^\[\]\n]*?failed:( {errno})?")
             .sample(
                 "[n1][[36201,1],5][btl_tcp_frag.c:216:mca_btl_tcp_frag_recv] mca_btl_tcp_frag_recv: readv failed: \

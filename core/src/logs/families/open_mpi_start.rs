@@ -2,19 +2,22 @@
 
 use super::nccl_setup::{MORE_SHARED_MEMORY, SHARED_MEMORY};
 use crate::logs::Fault::{ConnectionSetup, Consequence, Misconfigured};
-use crate::logs::Library;
-use crate::logs::Step::{self, OnHost, Run, Say};
 use crate::logs::row::{Family, row};
+use crate::logs::{Library, Step, Tool};
 
 pub const PMI_STEPS: &[Step] = &[
-    Run("List the kinds of PMI that this Slurm offers.", "srun --mpi=list"),
-    Say("Start the job with srun --mpi=pmix, or the kind that its MPI library was built for, or else with mpirun."),
+    Step::run("List the kinds of PMI that this Slurm offers.", "srun --mpi=list").needs(Tool::Srun),
+    Step::say(
+        "Start the job with srun --mpi=pmix, or the kind that its MPI library was built for, or else with mpirun.",
+    )
+    .naming(&["--mpi"])
+    .needs(Tool::Srun),
 ];
 pub const PMI_WHY: &str = "the launcher offers no PMI that this MPI library was built for";
-pub const FIND_PROGRAM: Step = Say("Check the path, that the file is executable, and that every host has it.");
+pub const FIND_PROGRAM: Step = Step::say("Check the path, that the file is executable, and that every host has it.");
 const COMPONENTS: Step =
-    OnHost("List the components that this Open MPI has", "ompi_info | grep -E \"MCA (pml|btl|mtl|osc)\"");
-const CHOICE: Step = Say("Compare them with the job's --mca options and OMPI_MCA_ variables.");
+    Step::on_host("List the components that this Open MPI has", "ompi_info | grep -E \"MCA (pml|btl|mtl|osc)\"");
+const CHOICE: Step = Step::say("Compare them with the job's --mca options and OMPI_MCA_ variables.");
 
 pub static FAMILY: Family = Family {
     library: Library::OpenMpi,
@@ -70,7 +73,7 @@ pub static FAMILY: Family = Family {
             )
             .setting("slots")
             .why("Open MPI counts one slot for each task that the scheduler gave, or else for each core")
-            .then(&[Say("Ask the scheduler for as many tasks as mpirun starts, or start fewer. To share cores on purpose, add --map-by :OVERSUBSCRIBE.")])
+            .then(&[Step::say("Ask the scheduler for as many tasks as mpirun starts, or start fewer. To share cores on purpose, add --map-by :OVERSUBSCRIBE.")])
             .sample("There are not enough slots available in the system to satisfy the 4", "setting=slots"),
         row(Misconfigured, "could not start the program")
             .on(
@@ -87,12 +90,12 @@ pub static FAMILY: Family = Family {
                 "was unable to open the hostfile|of the requested hosts (is|are) not included in the current",
             )
             .setting("--hostfile")
-            .then(&[Say("Within a scheduler's job, leave out --host and --hostfile: mpirun takes the hosts from the scheduler.")])
+            .then(&[Step::say("Within a scheduler's job, leave out --host and --hostfile: mpirun takes the hosts from the scheduler.").naming(&["--hostfile"])])
             .sample("PRTE was unable to open the hostfile:", "setting=--hostfile"),
         row(Misconfigured, "refused to run as root")
             .on(&["attempt to run as root"], "has detected an attempt to run as root")
             .setting("--allow-run-as-root")
-            .then(&[Say("Run the job as an ordinary user or, in a container, add --allow-run-as-root.")])
+            .then(&[Step::say("Run the job as an ordinary user or, in a container, add --allow-run-as-root.").naming(&["--allow-run-as-root"])])
             .sample("mpirun has detected an attempt to run as root.", "setting=--allow-run-as-root"),
         row(Misconfigured, "could not find Open MPI's own programs")
             .on(
@@ -101,7 +104,7 @@ pub static FAMILY: Family = Family {
             )
             .beside(&["not found", "No such", "was set"])
             .setting("PATH")
-            .then(&[Say("Install ssh and the same Open MPI on every host, and start mpirun by its full path.")])
+            .then(&[Step::say("Install ssh and the same Open MPI on every host, and start mpirun by its full path.")])
             .sample("bash: line 1: prted: command not found", "setting=PATH"),
         row(Consequence, "could not start MPI")
             .on(&["_init failed for some", "MPI runtime init failed"], r"It looks like (\w+_init|MPI runtime init) failed")

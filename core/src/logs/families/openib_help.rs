@@ -2,7 +2,7 @@
 
 use crate::logs::Fault::{ConnectionSetup, Consequence, Notice, PortInactive, ResourceRefused};
 use crate::logs::row::{Family, Role, async_event, completion, row};
-use crate::logs::{Library, LogError};
+use crate::logs::{Library, Reason};
 use crate::model::WcStatus;
 
 /// The host can be garbage, which must not pass for a name.
@@ -45,7 +45,7 @@ pub static FAMILY: Family = Family {
         row(ResourceRefused, "could not allocate locked memory")
             .on(&["some locked memory"], r"(The (OpenFabrics \(openib\)|OpenIB) BTL failed to initialize while trying to )?allocate some locked memory")
             .details(&[HOST, DEVICE])
-            .reason(LogError::MEMLOCK)
+            .reason(&Reason::LowMemlock)
             .sample(
                 "The OpenFabrics (openib) BTL failed to initialize while trying to\nallocate some locked memory.\n\n  \
                  Local host:    n1\n  Device:        mlx4_0\n  Memlock limit: 65536",

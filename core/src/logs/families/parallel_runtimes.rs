@@ -1,9 +1,8 @@
 //! GASNet and Charm++. Both abort after a failed completion, which is no mistake of the program.
 
 use crate::logs::Fault::{Abort, Consequence, Failure, Misconfigured, ResourceRefused, TransportTimeout};
-use crate::logs::Library;
-use crate::logs::Step::{Run, Say};
 use crate::logs::row::{Family, Role, completion, row};
+use crate::logs::{Library, Step};
 use crate::model::WcStatus;
 
 macro_rules! fatal {
@@ -42,7 +41,7 @@ pub static GASNET: Family = Family {
         row(Misconfigured, "found no adapter that GASNet can use")
             .on(&["open any HCA ports", "No IB ports found"], "unable to open any HCA ports|No IB ports found")
             .setting("GASNET_IBV_PORTS")
-            .then(&[Say("Check that the host has an active InfiniBand port, and that GASNET_IBV_PORTS names it or is unset.")])
+            .then(&[Step::say("Check that the host has an active InfiniBand port, and that GASNET_IBV_PORTS names it or is unset.").naming(&["GASNET_IBV_PORTS"])])
             .sample("reason: unable to open any HCA ports", "setting=GASNET_IBV_PORTS"),
         row(Failure, "crashed in GASNet")
             .on(&["a fatal signal"], r"\*\*\* Caught a fatal signal( \(proc {rank}\))?: SIG[A-Z]+\({signal}\)")
@@ -50,7 +49,7 @@ pub static GASNET: Family = Family {
         row(Failure, "had a fatal error in GASNet")
             .on(&["ERROR (proc "], r"\*\*\* FATAL ERROR \(proc {rank}\):")
             .beside(&["FATAL"])
-            .then(&[Run("Have GASNet print a backtrace in the next run.", "export GASNET_BACKTRACE=1")])
+            .then(&[Step::run("Have GASNet print a backtrace in the next run.", "export GASNET_BACKTRACE=1")])
             .sample("*** FATAL ERROR (proc 2): Unknown handler", "rank=2"),
     ],
 };

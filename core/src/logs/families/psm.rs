@@ -2,7 +2,7 @@
 
 use crate::logs::Fault::{ConnectionSetup, Consequence, Hardware, LinkDown, Notice, ResourceRefused, TransportTimeout};
 use crate::logs::row::{Family, row};
-use crate::logs::{Library, LogError};
+use crate::logs::{Library, Reason};
 
 pub const PREFIX: &str = r"(\b(?<host>[A-Za-z][\w.-]*)\.(?<pid>\d{3,7})|{host}:(pid{pid}|rank{rank})(\.[\w.-]+)?:) ";
 
@@ -18,7 +18,7 @@ pub static FAMILY: Family = Family {
                     r"|can't open /dev/ipath, network down|Can't get \w+ [LG]ID in psm2?_ep_open"
                 ),
             )
-            .reason(LogError::NO_PORT)
+            .reason(&Reason::NoActivePort)
             .sample("m014.27311PSM2 no hfi units are active (err=23)", "host=m014 pid=27311 reason=no_port_is_active"),
         row(ResourceRefused, "could not map a PSM context")
             .on(&["_userinit"], r"(hfi|ipath)_userinit\w*: mmap of [\w\s\(\)]+ failed:( {errno})?")

@@ -2,9 +2,8 @@
 
 use super::nccl_setup::{MORE_SHARED_MEMORY, SHARED_MEMORY};
 use crate::logs::Fault::{Consequence, Failure, Killed, Misconfigured, OutOfMemory, TransportTimeout, Watchdog};
-use crate::logs::Library;
-use crate::logs::Step::Run;
 use crate::logs::row::{Family, row};
+use crate::logs::{Library, Step};
 
 macro_rules! rank {
     () => {
@@ -45,7 +44,7 @@ pub static FAMILY: Family = Family {
                     "(?<reason>unhandled cuda error|invalid usage|invalid argument|internal error)"
                 ),
             )
-            .then(&[Run("Have NCCL say why in the next run.", "export NCCL_DEBUG=WARN")])
+            .then(&[Step::run("Have NCCL say why in the next run.", "export NCCL_DEBUG=WARN")])
             .sample("RuntimeError: NCCL error: unhandled cuda error (run with NCCL_DEBUG=INFO for details)", "reason=unhandled_cuda_error"),
         // This says only that NCCL failed. NCCL's own warning, if it was printed, says how.
         row(TransportTimeout, "had an NCCL call fail")

@@ -2,9 +2,8 @@
 
 use super::gpu::GPUS;
 use crate::logs::Fault::{Consequence, Misconfigured, NoAnswer, Notice, Watchdog};
-use crate::logs::Library;
-use crate::logs::Step::Say;
 use crate::logs::row::{Family, row};
+use crate::logs::{Library, Step};
 
 pub static VLLM: Family = Family {
     library: Library::Vllm,
@@ -14,7 +13,7 @@ pub static VLLM: Family = Family {
             .on(&["Free memory on device"], r"Free memory on device (\S+ )?\([^\(\)]*\) on startup is less than")
             .setting("--gpu-memory-utilization")
             .why("another process holds memory on that GPU")
-            .then(&[GPUS, Say("End that process, or lower --gpu-memory-utilization.")])
+            .then(&[GPUS, Step::say("End that process, or lower --gpu-memory-utilization.").naming(&["--gpu-memory-utilization"])])
             .sample(
                 "ValueError: Free memory on device (3.27/15.98 GiB) on startup is less than desired GPU memory utilization",
                 "setting=--gpu-memory-utilization",
@@ -26,7 +25,7 @@ pub static VLLM: Family = Family {
             )
             .setting("--max-model-len")
             .why("the model and its longest sequence do not fit the memory that vLLM may use")
-            .then(&[Say("Lower --max-model-len, or raise --gpu-memory-utilization or --tensor-parallel-size.")])
+            .then(&[Step::say("Lower --max-model-len, or raise --gpu-memory-utilization or --tensor-parallel-size.").naming(&["--gpu-memory-utilization", "--max-model-len"])])
             .sample("ValueError: No available memory for the cache blocks.", "setting=--max-model-len"),
         row(Watchdog, "timed out waiting for its workers")
             .on(&["RPC call to", "Engine iteration timed"], r"RPC call to \w+ timed out|Engine iteration timed out")
@@ -54,7 +53,7 @@ pub static SGLANG: Family = Family {
         row(Misconfigured, "had too little GPU memory left for its KV cache")
             .on(&["--mem-fraction-static"], r"Not enough memory\. Please try to increase --mem-fraction-static")
             .setting("--mem-fraction-static")
-            .then(&[GPUS, Say("Raise --mem-fraction-static, or spread the model over more GPUs with --tp-size.")])
+            .then(&[GPUS, Step::say("Raise --mem-fraction-static, or spread the model over more GPUs with --tp-size.").naming(&["--mem-fraction-static"])])
             .sample("RuntimeError: Not enough memory. Please try to increase --mem-fraction-static.", "setting=--mem-fraction-static"),
         row(Misconfigured, "found that its GPUs differ in free memory")
             .on(&["capacity is unbalanced"], "Error: The memory capacity is unbalanced")
@@ -63,11 +62,11 @@ pub static SGLANG: Family = Family {
             .sample("ValueError: The memory capacity is unbalanced. Some GPUs may be occupied by other processes.", ""),
         row(Watchdog, "made no progress until SGLang's watchdog ended it")
             .on(&["self.watchdog_timeout"], r"[Ww]atchdog timeout \(self\.watchdog_timeout=[\d.e-]+(\)|, self\.soft=False)")
-            .then(&[Say("Compare the stacks that the ranks printed before it. If they were compiling or loading, raise --watchdog-timeout.")])
+            .then(&[Step::say("Compare the stacks that the ranks printed before it. If they were compiling or loading, raise --watchdog-timeout.")])
             .sample("Scheduler watchdog timeout (self.watchdog_timeout=300, self.soft=False)", ""),
         row(NoAnswer, "could not move a KV cache between prefill and decode")
             .on(&["transfer failed for request", "bootstrap failed for request", "handshake failed for request", "KVTransferError"], r"(Prefill|Decode) (transfer|bootstrap|handshake) failed for request[^\n]*|\bKVTransferError\b")
-            .then(&[Say("Diagnose the prefill and decode instances' output together, since the transfer engine's own error may be in either.")])
+            .then(&[Step::say("Diagnose the prefill and decode instances' output together, since the transfer engine's own error may be in either.")])
             .sample("Decode transfer failed for request rank=0", ""),
         row(Consequence, "lost one of its processes")
             .on(

@@ -3,11 +3,11 @@
 use crate::logs::Fault::{
     ConnectionSetup, Consequence, Failure, Misconfigured, NoAnswer, ResourceRefused, TransportTimeout,
 };
-use crate::logs::Library;
-use crate::logs::Step::{self, OnHost, Run, Say};
 use crate::logs::row::{Family, async_event, completion, row};
+use crate::logs::{Library, Step, Topic};
 
-const UCX_GPU_SUPPORT: Step = OnHost("See whether UCX has its GPU transports", "ucx_info -d | grep -iE \"cuda|rocm\"");
+const UCX_GPU_SUPPORT: Step =
+    Step::on_host("See whether UCX has its GPU transports", "ucx_info -d | grep -iE \"cuda|rocm\"");
 
 pub static MOONCAKE: Family = Family {
     library: Library::Mooncake,
@@ -32,22 +32,23 @@ pub static MOONCAKE: Family = Family {
         row(ConnectionSetup, "could not bring a queue pair up")
             .on(&["check mtu, gid", "check local context port"], r"Failed to modify QP to (RTR, check mtu, gid|INIT, check local context port)")
             .why("the usual cause is an adapter or GID from which the peer cannot be reached")
-            .then(&[Say("Give both ends adapters on the same fabric and, on RoCE, set MC_GID_INDEX.")])
+            .then(&[Step::say("Give both ends adapters on the same fabric and, on RoCE, set MC_GID_INDEX.").naming(&["MC_GID_INDEX"])])
             .sample("[Handshake] Failed to modify QP to RTR, check mtu, gid, peer lid, peer qp num: Connection timed out", ""),
         row(Misconfigured, "found no GID to use")
             .on(&["GID is NULL, please", "No suitable GID found"], "GID is NULL, please check|No suitable GID found on")
             .setting("MC_GID_INDEX")
-            .then(&[OnHost("List the GIDs that the job can see", "ibv_devinfo -v | grep -E \"hca_id|GID\"")])
+            .then(&[Step::on_host("List the GIDs that the job can see", "ibv_devinfo -v | grep -E \"hca_id|GID\"")])
             .sample("GID is NULL, please check your GID index by specifying MC_GID_INDEX", "setting=MC_GID_INDEX"),
         row(Misconfigured, "found no adapter to use")
             .on(&["No available RNIC"], "No available RNIC")
             .why("the adapters that it was given are down, misnamed or not visible to the job")
-            .then(&[OnHost("List the adapters and their ports' states, from within the job's container", "ibv_devinfo")])
+            .then(&[Step::on_host("List the adapters and their ports' states, from within the job's container", "ibv_devinfo")])
             .sample("RdmaTransport: No available RNIC", ""),
         row(ResourceRefused, "could not register memory")
             .on(&["register memory 0x"], r"Failed to register memory 0x\w+: {errno}")
             .sample("Failed to register memory 0x7f13ce4e8000: Bad address [14]", "reason=Bad_address"),
         row(NoAnswer, "could not reach a peer or the metadata store over TCP")
+            .about(Topic::Tcp)
             .on(&["SocketHandShakePlugin:", "StoragePlugin:"], r"SocketHandShakePlugin: (connect\(\)|failed to get IP)|StoragePlugin: unable to connect")
             .sample("SocketHandShakePlugin: connect(): Connection refused [111]", ""),
         row(Consequence, "could not connect to a peer's adapter")
@@ -80,7 +81,10 @@ pub static NIXL: Family = Family {
             .why("NIXL does not say why, but its backend does")
             .then(&[
                 UCX_GPU_SUPPORT,
-                Run("Have NIXL and UCX say more in the next run.", "export NIXL_LOG_LEVEL=DEBUG UCX_LOG_LEVEL=diag"),
+                Step::run(
+                    "Have NIXL and UCX say more in the next run.",
+                    "export NIXL_LOG_LEVEL=DEBUG UCX_LOG_LEVEL=diag",
+                ),
             ])
             .sample("nixl._bindings.nixlBackendError: NIXL_ERR_BACKEND", "reason=NIXL_ERR_BACKEND"),
     ],

@@ -1,6 +1,6 @@
 //! What a diagnosis rests on, laid out for a reader: in time, by host pair, along the route and by rail.
 
-mod happenings;
+mod entries;
 mod pairs;
 mod rails;
 mod route;
@@ -37,7 +37,7 @@ impl Account {
     pub(super) fn of(context: &RuleContext, diagnosis: &Diagnosis, counts: Counts) -> Account {
         let suspects = context.examined.iter().filter(|examined| diagnosis.suspects.contains(&examined.suspect()));
         let suspect_links: Vec<_> = suspects.map(|examined| (examined.link.public_ends(), examined.link.id)).collect();
-        let timeline = happenings::timeline(context, diagnosis);
+        let timeline = entries::timeline(context, diagnosis);
         Account {
             pairs: pairs::of(context),
             routes: route::all(context),

@@ -21,7 +21,8 @@ pub struct RailLoad {
     pub notices_per_second: Option<Worst>,
     pub retransmits_per_second: Option<Worst>,
     /// Each host that differs from its peers, and how.
-    pub oddities: Vec<(String, String)>,
+    #[serde(rename = "oddities")]
+    pub differences: Vec<(String, String)>,
 }
 
 /// The highest figure among the ports that count it, beside their median.
@@ -60,7 +61,7 @@ pub(super) fn of(context: &RuleContext, shown: Span, counts: Counts) -> Vec<Rail
         pause_frames_per_second: worst(&ports, |it| it.pause_frames_per_second),
         notices_per_second: worst(&ports, |it| it.notices_per_second),
         retransmits_per_second: worst(&ports, |it| it.retransmits_per_second),
-        oddities: ports.iter().flat_map(oddities).collect(),
+        differences: ports.iter().flat_map(differences).collect(),
     };
     rails.into_iter().map(load).collect()
 }
@@ -72,7 +73,7 @@ fn worst(ports: &[Port], figure: fn(&Congestion) -> Option<f64>) -> Option<Worst
     Some(Worst { value, host: port.host.into(), link: port.link.id, median: counted[(counted.len() - 1) / 2].0 })
 }
 
-fn oddities(port: &Port) -> Vec<(String, String)> {
+fn differences(port: &Port) -> Vec<(String, String)> {
     let rates = port.link.rate.as_ref().zip(port.link.peers_rate.as_ref());
     let slow = rates.map(|(own, usual)| format!("it runs at {own} where its peers have {usual}"));
     let settings = port.link.remarks.mismatches.iter().map(ToString::to_string);

@@ -4,10 +4,10 @@ use super::{Answer, PLAUSIBLE, PROBABLE, UNLIKELY, fails, holds, unknown};
 use crate::logs::{Fault, Library, LogError};
 use crate::model::{ExitKind, Signal, WcStatus};
 use crate::verdict::candidate::{Candidate, Kind, Place, When};
+use crate::verdict::facts::RuleContext;
 use crate::verdict::facts::symptom::Symptom;
 use crate::verdict::facts::symptom::Symptom::*;
 use crate::verdict::facts::timing::RETRY_LAG;
-use crate::verdict::facts::{RuleContext, Source};
 use crate::verdict::log::lacks_memory;
 
 const CERTAIN: f64 = 1.0;
@@ -173,9 +173,8 @@ fn has_resent(context: &RuleContext) -> bool {
 
 /// Whether the log is whole, and no adapter counted a failed request.
 fn has_no_hidden_error(context: &RuleContext) -> bool {
-    let has_lost_its_cause = !context.case.has_log || context.source == Source::Log && context.symptom == Unexplained;
-    let is_failure = |signal| matches!(signal, Signal::Failures(..) | Signal::AllFailures(_));
-    !has_lost_its_cause && !context.retries.any(context.timing.cause, is_failure)
+    let has_lost_its_cause = !context.case.has_log || context.first.is_some() && context.symptom == Unexplained;
+    !has_lost_its_cause && !context.retries.any(context.timing.cause, Signal::is_failed_request)
 }
 
 fn noun(candidate: &Candidate) -> &'static str {

@@ -80,8 +80,7 @@ impl<'a> RuleContext<'a> {
 
         let errors = first.map_or(&[][..], |index| &case.log.errors[index..]);
         // When the scheduler ends a job, the errors that the job then prints are only consequences.
-        let is_ended_by_scheduler =
-            matches!(case.job.outcome(), Outcome::Cancelled | Outcome::Preempted | Outcome::TimedOut);
+        let is_ended_by_scheduler = case.job.outcome().was_ended_by_scheduler();
         let logged = errors.first().filter(|it| {
             !is_ended_by_scheduler || !matches!(it.fault, Fault::Consequence | Fault::Killed) || it.reason.is_some()
         });

@@ -8,8 +8,8 @@ use super::traffic::{RECENT, State, Traffic};
 use super::usage::{JobPort, Usage};
 use crate::logs::LogError;
 use crate::model::{
-    Activity, ActivityState, ExitKind, FailureKind, FailureRecord, MINUTE, Millis, Outcome, Process, SECOND, Side,
-    Signal, Span, WcStatus, short_name,
+    Activity, ActivityState, ExitKind, FailureKind, FailureRecord, MINUTE, Millis, Process, SECOND, Side, Signal, Span,
+    WcStatus, short_name,
 };
 use crate::telemetry::{PortHistory, Rise};
 use crate::verdict::Case;
@@ -33,10 +33,6 @@ pub struct PortRetries<'a> {
 impl<'a> Retries<'a> {
     /// Whether the adapters retried only after the scheduler had begun to end the job. Ranks then wait for dead peers.
     pub fn followed_the_scheduler(&self, case: &Case, members: &Members, run: Span) -> bool {
-        let is_ended_by_scheduler = matches!(
-            case.job.outcome(),
-            Outcome::Cancelled | Outcome::Preempted | Outcome::TimedOut | Outcome::Requeued
-        );
         let exits = members.0.iter().filter_map(|member| member.process.exit);
         let signalled = exits
             .filter(|exit| {
@@ -44,7 +40,7 @@ impl<'a> Retries<'a> {
             })
             .map(|exit| exit.span.from)
             .min();
-        signalled.filter(|_| is_ended_by_scheduler).is_some_and(|signalled| {
+        signalled.filter(|_| case.job.outcome().was_ended_by_scheduler()).is_some_and(|signalled| {
             let mut gave_up = self.gave_up(run).peekable();
             let earlier = Span::new(signalled - RETRY_LAG, signalled);
             gave_up.peek().is_some()
@@ -55,9 +51,8 @@ impl<'a> Retries<'a> {
 
     pub fn of(case: &Case<'a>, members: &Members, usage: &Usage<'a>, run: Span) -> Retries<'a> {
         let of_port = |port: &JobPort<'a>| {
-            let is_transport = |rise: &&Rise| {
-                matches!(rise.counter.signal(), Signal::Timeouts | Signal::Failures(..) | Signal::AllFailures(_))
-            };
+            let is_transport =
+                |rise: &&Rise| rise.counter.signal() == Signal::Timeouts || rise.counter.signal().is_failed_request();
             let mut rises: Vec<&Rise> = port.history.rises_in(run).filter(is_transport).collect();
             let mut gave_up: Vec<&Rise> =
                 rises.iter().copied().filter(|rise| has_given_up(port.history, rise)).collect();

@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::symptom::Symptom;
 use crate::logs::{LogError, LogFacts};
-use crate::model::{DAY, HOUR, JobUpdate, MINUTE, Millis, SECOND, Signal, Span, Time, WcStatus};
+use crate::model::{CLOCK_SLACK, DAY, HOUR, JobUpdate, MINUTE, Millis, SECOND, Signal, Span, Time, WcStatus};
 use crate::telemetry::Rise;
 
 /// A completion error comes up to about 30 s after its fault.
@@ -17,8 +17,6 @@ const WATCHDOG_LAG: Millis = 31 * MINUTE;
 const FILE_SYSTEM_LAG: Millis = 10 * MINUTE;
 /// A collective's timer starts when it is queued, and the fault can come while it runs.
 const COLLECTIVE: Millis = 30 * SECOND;
-/// The server does not correct an agent's clock that is off by less than this.
-pub const SLACK: Millis = 2 * SECOND;
 /// How long a job usually takes to end after a fatal error, and how long it can take.
 const PROMPT_END: Millis = 15 * SECOND;
 const WIND_DOWN: Millis = 5 * MINUTE;
@@ -65,7 +63,8 @@ pub struct TimingEvidence<'a> {
 impl Timing {
     pub fn of(run: Span, TimingEvidence { symptom, errors, rises, traffic_stopped }: TimingEvidence) -> Timing {
         let first = errors.first();
-        let printed = first.and_then(|error| error.time).filter(|time| run.widened(SLACK, SLACK).contains(*time));
+        let printed =
+            first.and_then(|error| error.time).filter(|time| run.widened(CLOCK_SLACK, CLOCK_SLACK).contains(*time));
         let status = first.and_then(|error| error.wc_status).unwrap_or(WcStatus::RETRY_EXCEEDED);
         let error = printed.map(Span::at).or_else(|| counted(status, rises).filter(|_| symptom.is_of_a_connection()));
         let timeout = errors.iter().filter(|it| Symptom::of(it) == Symptom::Hung).find_map(stated_timeout);
@@ -73,10 +72,10 @@ impl Timing {
             let error = error.unwrap_or(Span::new(run.to - ending, run.to));
             match symptom {
                 Symptom::Hung => stopped_working(error, timeout, traffic_stopped).widened(RETRY_LAG, COLLECTIVE),
-                Symptom::IoError => error.widened(FILE_SYSTEM_LAG, SLACK),
+                Symptom::IoError => error.widened(FILE_SYSTEM_LAG, CLOCK_SLACK),
                 Symptom::TimeLimit => Span::new(run.to - DAY, run.to),
-                Symptom::Refused => error.widened(SLACK, SLACK),
-                _ => error.widened(RETRY_LAG, SLACK),
+                Symptom::Refused => error.widened(CLOCK_SLACK, CLOCK_SLACK),
+                _ => error.widened(RETRY_LAG, CLOCK_SLACK),
             }
         };
         let in_run = |span: Span| span.intersection(run).unwrap_or(Span::at(run.from));
@@ -89,7 +88,7 @@ impl Timing {
             wanted().map(|rise| rise.span).filter(|span| span.from >= burst.from).min()
         };
         let retries_began = first_of(|signal| signal == Signal::Timeouts)
-            .or_else(|| first_of(|signal| matches!(signal, Signal::Failures(..) | Signal::AllFailures(_))))
+            .or_else(|| first_of(Signal::is_failed_request))
             .or(printed.map(|time| Span::new(time - RETRY_LAG, time)));
         Timing { error, cause, likely, run, retries_began, timeout }
     }

@@ -32,7 +32,7 @@ pub struct History<'a, 'i> {
     jobs: &'a [PastJob],
 }
 
-pub fn imprint(context: &RuleContext, findings: &[&Finding]) -> Option<FailureRecord> {
+pub fn failure_record(context: &RuleContext, findings: &[&Finding]) -> Option<FailureRecord> {
     let kind = match context.symptom {
         Symptom::None => return None,
         Symptom::Unanswered => FailureKind::Unanswered,

@@ -1,6 +1,6 @@
 //! Finds the error that a failure begins with.
 
-use crate::logs::{Fatality, Fault, Library, LogError, LogFacts, is_always_a_bug};
+use crate::logs::{Fatality, Fault, Library, LogError, LogFacts, Reason, is_always_a_bug};
 use crate::model::{AsyncEvent, Outcome, WcStatus, short_name};
 
 /// If more lines than this follow an exception, and something else ended the job, the exception was not fatal.
@@ -67,7 +67,7 @@ impl Cause {
             Fault::Killed => Cause::Killed,
             Fault::TimeLimit => Cause::TimeLimit,
             Fault::ResourceRefused => Cause::Refused,
-            Fault::ConnectionSetup if error.reason.as_deref() == Some(LogError::NO_PORT) => Cause::NoActivePort,
+            Fault::ConnectionSetup if error.reason == Some(Reason::NoActivePort) => Cause::NoActivePort,
             Fault::ConnectionSetup => Cause::ConnectionSetup,
             Fault::Misconfigured => Cause::Misconfigured,
             Fault::HostSoftware => Cause::HostSoftware,
@@ -171,12 +171,12 @@ pub fn first(facts: &LogFacts, outcome: Outcome) -> Option<(usize, Cause)> {
             .as_ref()
             .is_none_or(|(last, _)| last.file != error.place.file || last.line <= error.place.line + LAST_LINES)
     };
-    let is_harmless = |error: &LogError| match error.fatality {
+    let was_survived = |error: &LogError| match error.fatality {
         _ if may_have_died => false,
         Fatality::Possible => error.reason.is_none() || !is_last(error),
         _ => outcome == Outcome::Succeeded && error.is_before_progress() && error.signal.is_none(),
     };
-    let causes = errors.iter().enumerate().filter(|(_, error)| !error.repeats && !is_harmless(error));
+    let causes = errors.iter().enumerate().filter(|(_, error)| !error.repeats && !was_survived(error));
     let causes = causes.filter_map(|(index, error)| Some((index, Cause::of(error)?)));
     let found = causes.reduce(|first, later| {
         if is_explained((&errors[first.0], first.1), (&errors[later.0], later.1)) { later } else { first }

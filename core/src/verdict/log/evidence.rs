@@ -22,7 +22,8 @@ pub fn of(case: &Case) -> Vec<Evidence> {
             format!("Another cause is possible: at {}, {}.", rival.place, describe(rival)),
         ));
     }
-    evidence.extend(site::sentences(case).chain(cautions(case)).map(|text| Evidence::context(Log, text)));
+    evidence.extend(site::evidence(case));
+    evidence.extend(cautions(case).into_iter().map(|text| Evidence::context(Log, text)));
     let others = case.facts.errors.iter().enumerate().filter(|(index, error)| *index != case.index && !error.repeats);
     evidence.extend(fold(others.map(|(_, error)| error)).into_iter().map(|text| Evidence::context(Log, text)));
     evidence
@@ -92,7 +93,7 @@ pub fn fold<'a>(errors: impl Iterator<Item = &'a LogError>) -> Vec<String> {
     let lines = kinds.iter().take(MAX_FOLDED_KINDS).map(|(_, error, more)| {
         let more = if *more == 0 { String::new() } else { format!(", and {more} more like it") };
         let outlived = if error.outlived { "; the job went on after that" } else { "" };
-        sentence(&format!("{}, at {}{more}{outlived}", describe(error), error.place))
+        sentence(error, &format!("{}, at {}{more}{outlived}", describe(error), error.place))
     });
     lines.chain((rest > 0).then(|| format!("Errors of other kinds: {rest}."))).collect()
 }

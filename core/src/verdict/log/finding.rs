@@ -3,10 +3,10 @@
 use super::Case;
 use super::cause::Cause;
 use super::phrases::{describe, quote, sentence};
-use crate::logs::{Fatality, Fault, Library, LogError};
-use crate::model::Confidence::{self, High, Low, Medium};
-use crate::model::Verdict::{self, Application, Configuration, Fabric, Inconclusive, Node};
-use crate::model::{End, Suspect, WcStatus};
+use crate::logs::{Fatality, Fault, Library, LogError, Reason};
+use crate::model::Confidence::{High, Low, Medium};
+use crate::model::Verdict::{Application, Configuration, Fabric, Inconclusive, Node};
+use crate::model::{Confidence, End, Suspect, Verdict, WcStatus};
 use crate::verdict::Diagnosis;
 
 pub fn diagnose(case: &Case) -> Diagnosis {
@@ -17,7 +17,8 @@ pub fn diagnose(case: &Case) -> Diagnosis {
         (false, Some(_)) => confidence.min(Medium),
         (false, None) => confidence,
     };
-    let mut diagnosis = Diagnosis::new(verdict, confidence, sentence(&format!("{}: {meaning}", what_happened(case))));
+    let mut diagnosis =
+        Diagnosis::new(verdict, confidence, sentence(case.first, &format!("{}: {meaning}", what_happened(case))));
     diagnosis.suspects = suspects(case, verdict);
     diagnosis
 }
@@ -108,7 +109,7 @@ fn finding(case: &Case) -> (Verdict, Confidence, &'static str) {
         Cause::ConnectionSetup if first.reason.as_deref() == Some("Connection refused") => {
             (Inconclusive, Low, "the peer's host answered, so its process had ended or a firewall is in the way")
         }
-        Cause::Refused if first.reason.as_deref() == Some(LogError::MEMLOCK) => {
+        Cause::Refused if first.reason == Some(Reason::LowMemlock) => {
             // Libraries often fall back to another transport, and the job runs.
             let job_died = case.find(Cause::Aftermath).is_some();
             let is_only_cause = case.find(Cause::Crash).or(case.find(Cause::Abort)).is_none();
@@ -180,10 +181,10 @@ fn of_status(case: &Case) -> (Verdict, Confidence, &'static str) {
 
 /// A refusal with no reason given is nearly always for lack of locked memory too.
 pub fn lacks_memory(error: &LogError) -> bool {
-    let reasons = [LogError::MEMLOCK, "Cannot allocate memory", "Out of memory", "Resource temporarily unavailable"];
+    let errnos = ["Cannot allocate memory", "Out of memory", "Resource temporarily unavailable"];
     error.fault == Fault::ResourceRefused
         && error.library != Library::Kernel
-        && error.reason.as_deref().is_none_or(|reason| reasons.contains(&reason))
+        && error.reason.as_ref().is_none_or(|reason| *reason == Reason::LowMemlock || errnos.contains(&&**reason))
 }
 
 fn suspects(case: &Case, verdict: Verdict) -> Vec<Suspect> {

@@ -19,7 +19,7 @@ use std::borrow::Cow;
 
 use self::cause::Cause;
 pub(super) use self::finding::lacks_memory;
-pub use self::phrases::{describe, shorten};
+pub use self::phrases::{capitalised, describe, shorten};
 use crate::logs::{LogError, LogFacts};
 use crate::model::{Confidence, Evidence, EvidenceKind, Outcome, Verdict};
 use crate::verdict::Diagnosis;

@@ -9,9 +9,7 @@ const MAX_QUOTED: usize = 160;
 /// One error as a clause: "rank 6 on n1 got remote access error (status 10) from n2".
 pub fn describe(error: &LogError) -> String {
     let subject = match error.fault {
-        Fault::HostLost => {
-            error.peer_host.clone().or_else(|| error.host.clone()).unwrap_or_else(|| "a host".to_owned())
-        }
+        Fault::HostLost => lost_host(error).unwrap_or("a host").to_owned(),
         // Slurm's line names the host that printed it.
         _ if error.library == Library::Scheduler && error.rank.is_none() && error.fault != Fault::OutOfMemory => {
             return of_job(error);
@@ -109,8 +107,17 @@ pub fn peer(error: &LogError) -> Option<String> {
     }
 }
 
-/// Capitalises a clause, unless it begins with a host's name, whose case must stay.
-pub fn sentence(clause: &str) -> String {
-    let is_ours = ["rank ", "host ", "device ", "a ", "the "].iter().any(|word| clause.starts_with(word));
-    if is_ours { format!("{}{}.", clause[..1].to_uppercase(), &clause[1..]) } else { format!("{clause}.") }
+/// Makes a sentence of a clause that begins by describing `error`. A host's name at its start keeps its case.
+pub fn sentence(error: &LogError, clause: &str) -> String {
+    format!("{}.", if lost_host(error).is_some() { clause.to_owned() } else { capitalised(clause) })
+}
+
+pub fn capitalised(clause: &str) -> String {
+    let mut text = clause.to_owned();
+    text.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
+    text
+}
+
+fn lost_host(error: &LogError) -> Option<&str> {
+    error.peer_host.as_deref().or(error.host.as_deref()).filter(|_| error.fault == Fault::HostLost)
 }

@@ -3,7 +3,7 @@
 use super::Case;
 use super::cause::Cause;
 use crate::logs::{Backtrace, CallSite, LogError};
-use crate::model::short_name;
+use crate::model::{Evidence, EvidenceKind, short_name};
 
 /// A backtrace that names no process must be this near an error to be shown with it.
 const MAX_LINES_APART: u64 = 40;
@@ -53,8 +53,10 @@ fn distance(case: &Case, trace: &Backtrace) -> Option<u64> {
     (error.file == start.file && distance <= limit).then_some(distance)
 }
 
-pub fn sentences(case: &Case) -> impl Iterator<Item = String> {
-    call_site(case).map(|site| of_site(&site)).into_iter().chain(of_dump(case))
+pub fn evidence(case: &Case) -> impl Iterator<Item = Evidence> {
+    let context = |text| Evidence::context(EvidenceKind::Log, text);
+    let site = call_site(case).map(|site| Evidence { is_call_site: true, ..context(of_site(&site)) });
+    site.into_iter().chain(of_dump(case).map(context))
 }
 
 fn of_site(site: &CallSite) -> String {

@@ -40,12 +40,12 @@ pub fn of(case: &Case) -> Vec<NextStep> {
     steps.extend(named::step(case, &steps));
     let mut general = if is_settled { Vec::new() } else { for_cause(case) };
     general.extend(settings::step(case, SettingPurpose::SayMore).filter(|_| is_vague(case.cause)));
-    general.retain(|step| !advised::covers(&steps, step));
+    general.retain(|step| !advised::covers(case, &steps, step));
     steps.extend(general);
     if steps.is_empty() {
         steps.push(NextStep::advice(format!("Correct what the message at {} names, and run again.", case.first.place)));
     }
-    hosts::find_pods(case, &mut steps);
+    hosts::find_pods(&mut steps);
     steps.truncate(MOST_STEPS);
     steps
 }

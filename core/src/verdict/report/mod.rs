@@ -12,7 +12,7 @@ use super::facts::members::Member;
 use super::facts::symptom::Symptom;
 use super::facts::{RuleContext, Source};
 use super::finding::Finding;
-use super::log::describe;
+use super::log::{capitalised, describe};
 use super::rules::switch;
 use crate::logs::{Fault, LogError};
 use crate::model::{Confidence, Evidence, EvidenceKind, NearbyFault, Stance, Suspect, TestResult, Verdict};
@@ -65,12 +65,6 @@ fn nearby(tested: &Tested) -> Option<NearbyFault> {
     })
 }
 
-fn capitalised(clause: &str) -> String {
-    let mut text = clause.to_owned();
-    text.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
-    text
-}
-
 fn adopt(context: &RuleContext, diagnosis: &mut Diagnosis, Tested { candidate, chain, .. }: Tested) {
     let finding = candidate.finding;
     let (agrees, finding_kind) = (finding.verdict == diagnosis.verdict, finding.kind());
@@ -109,6 +103,7 @@ fn adopt(context: &RuleContext, diagnosis: &mut Diagnosis, Tested { candidate, c
         _ => finding.confidence.min(Confidence::Medium),
     };
     diagnosis.first_error = candidate.logged_at.or(diagnosis.first_error);
+    diagnosis.cause_kind = Some(candidate.kind.into());
     diagnosis.by_elimination = finding.is_by_elimination || finding.is_inferred;
     (diagnosis.verdict, diagnosis.chain) = (finding.verdict, Some(chain));
 }

@@ -4,9 +4,8 @@ use super::steps;
 use crate::links::{Condition, DownEvent};
 use crate::model::Confidence::High;
 use crate::model::EvidenceKind::Counters;
-use crate::model::{Span, Verdict};
+use crate::model::{CLOCK_SLACK, Span, Verdict};
 use crate::verdict::candidate::{Candidate, Kind, Place, When};
-use crate::verdict::facts::timing::SLACK;
 use crate::verdict::facts::{PathLink, RuleContext};
 use crate::verdict::finding::Finding;
 
@@ -18,7 +17,7 @@ fn of_link<'c>(context: &RuleContext, examined: &'c PathLink) -> Option<Candidat
     let link = examined.link;
     let (when, condition) = when(context, examined)?;
     let began = when.began()?;
-    let is_then = |down_event: &&DownEvent| down_event.span.overlaps(began.widened(SLACK, SLACK));
+    let is_then = |down_event: &&DownEvent| down_event.span.overlaps(began.widened(CLOCK_SLACK, CLOCK_SLACK));
     let mut finding = match condition.down_events.iter().any(|down_event| is_then(&down_event)) {
         true => {
             Finding::new(Verdict::Fabric, High, format!("link {} went down at {}", link.name(), began.to.time_of_day()))
@@ -54,7 +53,7 @@ pub fn when(context: &RuleContext, examined: &PathLink) -> Option<(When, Conditi
     // Several watchers see one change, and the one that read most often gives the most exact time.
     let spans = || condition.down_events.iter().map(|down_event| down_event.span);
     let is_best = |span: &Span| {
-        !spans().any(|other| other.length() < span.length() && other.overlaps(span.widened(SLACK, SLACK)))
+        !spans().any(|other| other.length() < span.length() && other.overlaps(span.widened(CLOCK_SLACK, CLOCK_SLACK)))
     };
     let fit = |span: &Span| (span.from <= timing.cause.to, timing.chance_in_time(*span) >= 0.5, span.to);
     let began = match spans().filter(is_best).max_by_key(fit) {
@@ -69,11 +68,11 @@ pub fn when(context: &RuleContext, examined: &PathLink) -> Option<(When, Conditi
         None => return None,
     };
     // An event comes at once, and the state is only read at the end of an interval.
-    let read = spans().filter(|span| span.overlaps(began.widened(SLACK, SLACK))).map(|span| span.to).max();
+    let read = spans().filter(|span| span.overlaps(began.widened(CLOCK_SLACK, CLOCK_SLACK))).map(|span| span.to).max();
     let outage = condition
         .down
         .iter()
-        .find(|down| down.to >= began.to && down.from <= read.unwrap_or(timing.nearby().from) + SLACK);
+        .find(|down| down.to >= began.to && down.from <= read.unwrap_or(timing.nearby().from) + CLOCK_SLACK);
     let last_seen = condition.watched.within(timing.cause).next_back().map_or(timing.cause.to, |watched| watched.to);
     let when = match outage {
         Some(outage) if outage.to >= last_seen => When::Lasting { began },

@@ -162,7 +162,7 @@ fn errors_that_slow_a_job_are_named_before_its_time_limit() {
 }
 
 #[test]
-fn a_job_that_waited_into_its_time_limit_is_not_told_to_ask_for_more() {
+fn a_job_that_waited_into_its_time_limit_is_not_advised_to_ask_for_more() {
     let mut site = working(1);
     site.carry(20, 0);
     let diagnosis =

@@ -67,9 +67,7 @@ fn evidence(diagnosis: &Diagnosis, screen: Screen) -> Section {
     // The first three next steps have priority over supporting evidence, which the summary already gives.
     let (mut supporting, mut against, mut context) = (3.., 0.., 4..);
     // The call site is shown with the first error, so leave it out here.
-    let site = calls(diagnosis).map(|calls| format!(" was in {calls}"));
-    for evidence in
-        diagnosis.evidence.iter().filter(|evidence| site.as_ref().is_none_or(|site| !evidence.text.contains(site)))
+    for evidence in diagnosis.evidence.iter().filter(|evidence| !evidence.is_call_site || diagnosis.call_site.is_none())
     {
         let (mark, waits) = match evidence.stance {
             Stance::For => ("  + ", &mut supporting),

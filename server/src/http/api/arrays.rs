@@ -6,6 +6,7 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::State;
 use fabricwatch_core::model::Verdict;
+use fabricwatch_core::verdict::array::Cause;
 use fabricwatch_store::Listing;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -13,7 +14,7 @@ use utoipa::{IntoParams, ToSchema};
 use crate::http::HttpResult;
 use crate::http::extract::{Id, Paged, Paging, Query};
 use crate::services::App;
-use crate::services::jobs::arrays::{Cause, parse_id, require};
+use crate::services::jobs::arrays::{parse_id, require};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]

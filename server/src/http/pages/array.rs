@@ -5,6 +5,7 @@ use std::sync::Arc;
 use axum::extract::State;
 use axum::response::Html;
 use fabricwatch_core::model::{ArrayTask, Outcome};
+use fabricwatch_core::verdict::array::Cause;
 use fabricwatch_web::{ArrayPage, CauseRow, Frame, JobRow, Paging};
 
 use super::render;
@@ -13,7 +14,7 @@ use crate::http::extract::Id;
 use crate::http::{HttpError, HttpResult};
 use crate::services::App;
 use crate::services::jobs::arrays;
-use crate::services::jobs::arrays::{Array, Cause, Task};
+use crate::services::jobs::arrays::{Array, Task};
 
 const PER_PAGE: usize = 50;
 const MOST_CAUSES: usize = 20;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use axum::response::{Html, Redirect};
-use fabricwatch_core::alerts::{AffectedJob, Silence};
+use fabricwatch_core::alerts::{AffectedJob, Severity, Silence};
 use fabricwatch_core::links::Link;
 use fabricwatch_core::model::Span;
 use fabricwatch_store::{IncidentFilter, Page};
@@ -50,7 +50,7 @@ pub fn row(report: &IncidentReport) -> IncidentRow {
     IncidentRow {
         id: report.id,
         name: report.name.clone(),
-        severity: report.severity.clone(),
+        severity: Severity::ALL.into_iter().find(|severity| severity.as_str() == report.severity),
         summary: report.summary.clone(),
         verdict: report.verdict,
         jobs: report.jobs.len(),

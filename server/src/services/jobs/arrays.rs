@@ -3,7 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
-use fabricwatch_core::model::{ArrayTask, Job, Outcome, Span, Time, Verdict};
+use fabricwatch_core::model::{ArrayTask, Job, Outcome, Span, Time};
+use fabricwatch_core::verdict::array;
+use fabricwatch_core::verdict::array::{Cause, TaskEnding};
 use fabricwatch_store::{JobKey, Store, TaskAttempt};
 
 use super::Choice;
@@ -28,17 +30,6 @@ pub struct Task {
     pub was_requeued: bool,
     /// The task's index in [`Array::causes`]. `None` if nothing is wrong with it.
     pub cause: Option<usize>,
-}
-
-/// Tasks that ended in the same way, with the same verdict and the same summary but for its numbers.
-pub struct Cause {
-    pub verdict: Option<Verdict>,
-    pub outcome: Outcome,
-    pub exit_code: Option<i32>,
-    /// The first task's summary.
-    pub summary: Option<String>,
-    /// Ascending, and never empty.
-    pub indexes: Vec<u64>,
 }
 
 /// The array that a bare id stands for. One task has that id too, and choosing an attempt means that task.
@@ -74,22 +65,15 @@ impl Array {
         attempts.sort_by_key(|it| (it.index, Reverse((it.run.started, it.attempt))));
         attempts.dedup_by_key(|it| it.index);
         let span = attempts.iter().fold(latest.run.span(now), |span, it| span.hull(it.run.span(now)));
-        let mut causes = HashMap::new();
-        for it in &attempts {
-            let outcome = outcome(it);
-            let has_fault = it.verdict.is_some_and(|verdict| verdict != Verdict::NoFaultFound);
-            if !has_fault && !outcome.is_cut_short() {
-                continue;
-            }
-            let (verdict, exit_code) = (it.verdict, it.run.exit_code);
-            let summary = it.ruling.as_ref().map(|ruling| ruling.summary()).or_else(|| it.summary.clone());
-            let pattern = summary.as_deref().map(|summary| pattern(summary, verdict));
-            let key = (verdict.map(Verdict::as_str), outcome.as_str(), exit_code, pattern);
-            let new = Cause { verdict, outcome, exit_code, summary, indexes: Vec::new() };
-            causes.entry(key).or_insert(new).indexes.push(it.index);
-        }
-        let mut causes: Vec<Cause> = causes.into_values().collect();
-        causes.sort_by_key(|cause| (!cause.outcome.is_failure(), Reverse(cause.indexes.len()), cause.indexes[0]));
+        let causes = array::causes(attempts.iter().map(|it| TaskEnding {
+            index: it.index,
+            outcome: outcome(it),
+            exit_code: it.run.exit_code,
+            verdict: it.verdict,
+            summary: it.summary.as_deref(),
+            signature: it.signature.as_ref(),
+            ruling: it.ruling.as_ref(),
+        }));
         let places = causes.iter().enumerate();
         let places: HashMap<u64, usize> =
             places.flat_map(|(place, cause)| cause.indexes.iter().map(move |index| (*index, place))).collect();
@@ -117,38 +101,4 @@ impl Array {
 /// The task's outcome. It is unknown for attempt 0, which has output but no report from the scheduler.
 fn outcome(task: &TaskAttempt) -> Outcome {
     if task.attempt == 0 { Outcome::Unknown } else { task.run.outcome() }
-}
-
-/// A summary without what differs between tasks with one cause: ranks, times, sizes and hosts. Where a link or a host is
-/// at fault, its name is the cause, so only words that start with a digit are dropped.
-fn pattern(summary: &str, verdict: Option<Verdict>) -> String {
-    let names_matter = matches!(verdict, Some(Verdict::Fabric | Verdict::Node));
-    let is_digit = |c: char| c.is_ascii_digit();
-    let varies = |word: &&str| if names_matter { word.starts_with(is_digit) } else { word.contains(is_digit) };
-    summary.split_whitespace().filter(|word| !varies(word)).collect::<Vec<_>>().join(" ")
-}
-
-impl Cause {
-    /// The task indexes, as `sbatch --array` takes them: `3,7-9`.
-    pub fn ranges(&self) -> String {
-        let range = |run: &[u64]| match run {
-            [first, .., last] => format!("{first}-{last}"),
-            _ => run[0].to_string(),
-        };
-        self.indexes.chunk_by(|a, b| a + 1 == *b).map(range).collect::<Vec<_>>().join(",")
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_hosts_name_tells_causes_apart_only_where_the_host_is_at_fault() {
-        let is_alike = |verdict, [a, b]: [&str; 2]| pattern(a, Some(verdict)) == pattern(b, Some(verdict));
-        assert!(is_alike(Verdict::Application, ["Rank 3 on n01 crashed.", "Rank 12 on n07 crashed."]));
-        assert!(!is_alike(Verdict::Application, ["Rank 3 raised KeyError.", "Rank 3 raised ValueError."]));
-        assert!(is_alike(Verdict::Node, ["Host n01 restarted 5 s before.", "Host n01 restarted 9 s before."]));
-        assert!(!is_alike(Verdict::Node, ["Host n01 restarted.", "Host n02 restarted."]));
-    }
 }

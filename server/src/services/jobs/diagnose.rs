@@ -119,7 +119,7 @@ async fn diagnose_on_likely_routes(
     }
     let earlier = diagnose_as_of(app, known, window, cause.from).await?;
     let strength = |Findings { diagnosis, .. }: &Findings| {
-        (diagnosis.imprint.as_ref().map(|own| own.is_explained), diagnosis.confidence)
+        (diagnosis.failure_record.as_ref().map(|own| own.is_explained), diagnosis.confidence)
     };
     Ok(if strength(&earlier) >= strength(&latest) { earlier } else { latest })
 }

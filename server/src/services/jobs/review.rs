@@ -77,10 +77,11 @@ async fn review_one(app: &App, healthy: &HealthyJobs, job: &StoredJob, now: Time
         None => Some(now + WHILE_RUNNING),
         Some(ended) => REVIEWS.map(|after| ended + after).into_iter().find(|next| *next > now && is_troubled),
     };
-    let is_news = diagnosis.imprint.is_some() && app.store.imprint(job.key).await? != diagnosis.imprint;
+    let is_news =
+        diagnosis.failure_record.is_some() && app.store.failure_record(job.key).await? != diagnosis.failure_record;
     app.store.save_diagnosis(job, &diagnosis, account.filter(|_| is_troubled).as_ref(), now, next).await?;
-    if let Some(imprint) = diagnosis.imprint.as_ref().filter(|_| is_news && job.job.run.ended.is_some()) {
-        app.store.review_related(job, imprint, now).await?;
+    if let Some(failure_record) = diagnosis.failure_record.as_ref().filter(|_| is_news && job.job.run.ended.is_some()) {
+        app.store.review_related(job, failure_record, now).await?;
     }
     let mut healthy = healthy.0.lock();
     if is_troubled || job.job.run.ended.is_some() {

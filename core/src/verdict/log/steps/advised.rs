@@ -1,33 +1,41 @@
 //! The steps from the first error's own row, and which general steps they replace.
 
 use super::hosts::on;
-use crate::logs::{Package, Step};
+use crate::logs::{Action, Package, Step, Tool};
 use crate::model::NextStep;
 use crate::verdict::log::Case;
 use crate::verdict::scheduler::Scheduler;
 
-/// A row knows neither the job's scheduler nor its GPUs' vendor, so a step for another one is left out.
 pub fn steps(case: &Case) -> Vec<NextStep> {
-    let steps = case.first.advice.steps.iter().map(|step| match *step {
-        Step::Say(text) => NextStep::advice(text),
-        Step::Run(text, command) => NextStep::run(text, command),
-        Step::OnHost(text, command) => on(case, case.host(), text, command),
-    });
-    let (has_slurm, has_amd) =
-        (Scheduler::of(case.facts) == Scheduler::Slurm, case.facts.software.names(Package::Rocm));
-    steps.filter(|step| (has_slurm || !mentions(step, "srun ")) && !(has_amd && mentions(step, "nvidia-smi"))).collect()
+    let next_step = |step: &Step| match step.action {
+        Action::Say => NextStep::advice(step.text),
+        Action::Run(command) => NextStep::run(step.text, command),
+        Action::OnHost(command) => on(case, case.host(), step.text, command),
+    };
+    fitting(case).map(next_step).collect()
 }
 
-pub fn mentions(step: &NextStep, words: &str) -> bool {
-    step.text.contains(words) || step.command.as_ref().is_some_and(|command| command.contains(words))
+/// A row knows neither the job's scheduler nor its GPUs' vendor, so a step for another one is left out.
+fn fitting<'a>(case: &'a Case) -> impl Iterator<Item = &'a Step> {
+    case.first.advice.steps.iter().filter(|step| match step.tool {
+        Some(Tool::Srun) => Scheduler::of(case.facts) == Scheduler::Slurm,
+        Some(Tool::NvidiaSmi) => !case.facts.software.names(Package::Rocm),
+        None => true,
+    })
+}
+
+/// Whether the row's steps, or a command of the `earlier` ones, deal with a setting.
+pub fn deals_with(case: &Case, earlier: &[NextStep], setting: &str) -> bool {
+    fitting(case).any(|step| step.settings.contains(&setting))
+        || earlier.iter().filter_map(|step| step.command.as_ref()).any(|command| command.contains(setting))
 }
 
 /// Whether `advised` already names the variables that `step` sets, or runs one of its tools.
-pub fn covers(advised: &[NextStep], step: &NextStep) -> bool {
+pub fn covers(case: &Case, advised: &[NextStep], step: &NextStep) -> bool {
     match step.command.as_ref().and_then(|command| command.strip_prefix("export ")) {
         Some(variables) => {
             let mut names = variables.split(' ').filter_map(|variable| variable.split_once('='));
-            names.all(|(name, _)| advised.iter().any(|earlier| mentions(earlier, name)))
+            names.all(|(name, _)| deals_with(case, advised, name))
         }
         None => tools(step).any(|tool| advised.iter().flat_map(tools).any(|earlier| earlier == tool)),
     }

@@ -1,6 +1,6 @@
 //! The steps fit the subsystem, language and scheduler of the first error, whichever row read it.
 
-use crate::logs::{Advice, Fault, Library, LogError, LogFacts, Reader, Step};
+use crate::logs::{Advice, Fault, Library, LogError, LogFacts, Reader, Step, Tool};
 use crate::model::{Outcome, WcStatus};
 use crate::verdict::log::judge;
 
@@ -180,7 +180,8 @@ fn a_limit_that_an_exception_names_is_looked_up() {
 
 #[test]
 fn a_rows_own_advice_is_not_repeated() {
-    let advice = Advice { why: None, steps: &[Step::Run("Run again.", "export NCCL_DEBUG=WARN")] };
+    const STEPS: &[Step] = &[Step::run("Run again.", "export NCCL_DEBUG=WARN")];
+    let advice = Advice { steps: STEPS, ..Advice::default() };
     let vague = LogError { advice, ..error(Fault::Failure, Library::Nccl, "run with NCCL_DEBUG=INFO") };
     assert_eq!(steps_beside("", vague).matches("NCCL_DEBUG").count(), 1);
 }
@@ -188,11 +189,11 @@ fn a_rows_own_advice_is_not_repeated() {
 #[test]
 fn a_rows_own_tool_is_run_once_and_only_where_it_exists() {
     const STEPS: &[Step] = &[
-        Step::OnHost("Read", "dmesg | grep 'Xid'"),
-        Step::OnHost("Look", "nvidia-smi topo -m"),
-        Step::Run("List.", "srun --mpi=list"),
+        Step::on_host("Read", "dmesg | grep 'Xid'"),
+        Step::on_host("Look", "nvidia-smi topo -m").needs(Tool::NvidiaSmi),
+        Step::run("List.", "srun --mpi=list").needs(Tool::Srun),
     ];
-    let advice = Advice { why: None, steps: STEPS };
+    let advice = Advice { steps: STEPS, ..Advice::default() };
     let steps = |shown| steps_beside(shown, LogError { advice, ..error(Fault::Hardware, Library::Gpu, "") });
     let counts = |shown| ["dmesg", "nvidia-smi", "srun"].map(|tool| steps(shown).matches(tool).count());
     assert_eq!([counts(""), counts("HIP error"), counts("PBS: job killed")], [[1, 2, 1], [1, 0, 1], [1, 2, 0]]);

@@ -7,8 +7,6 @@ use crate::verdict::log::Case;
 use crate::verdict::scheduler::Scheduler;
 use crate::verdict::shell;
 
-const ON_NODE: &str = ", on the node that ran ";
-
 /// Under Kubernetes a program prints its pod's name, which `ssh` cannot reach.
 pub fn names_pods(case: &Case) -> bool {
     Scheduler::of(case.facts) == Scheduler::Kubernetes && case.first.library != Library::Kernel
@@ -17,15 +15,18 @@ pub fn names_pods(case: &Case) -> bool {
 /// `text` is a sentence without its full stop.
 pub fn on(case: &Case, host: Option<&str>, text: &str, command: &str) -> NextStep {
     match host {
-        Some(pod) if names_pods(case) => NextStep::run(format!("{text}{ON_NODE}{pod}."), command),
+        Some(pod) if names_pods(case) => NextStep {
+            needs_node_of_pod: true,
+            ..NextStep::run(format!("{text}, on the node that ran {pod}."), command)
+        },
         Some(host) => NextStep::run(format!("{text}."), shell::on_host(host, command)),
         None => NextStep::run(format!("{text}, on that host."), command),
     }
 }
 
 /// Inserts the step that finds a pod's node before the first step that needs it.
-pub fn find_pods(case: &Case, steps: &mut Vec<NextStep>) {
-    if let Some(at) = steps.iter().position(|step| names_pods(case) && step.text.contains(ON_NODE)) {
+pub fn find_pods(steps: &mut Vec<NextStep>) {
+    if let Some(at) = steps.iter().position(|step| step.needs_node_of_pod) {
         steps.insert(at, NextStep::run("Find the node of each pod.", "kubectl get pods -o wide"));
     }
 }

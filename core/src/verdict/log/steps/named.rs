@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::advised::mentions;
+use super::advised::deals_with;
 use super::hosts::on;
 use super::storage;
 use super::subsystem::pattern;
@@ -38,7 +38,7 @@ pub fn step(case: &Case, earlier: &[NextStep]) -> Option<NextStep> {
         }
     });
     let name = setting.or_else(|| Some(found.as_ref()?.name("name")?.as_str()))?;
-    if earlier.iter().any(|step| mentions(step, name)) {
+    if deals_with(case, earlier, name) {
         return None;
     }
     // Unless the message recommends or requires the value, it is the value that was wrong.

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::logs::{Library, LogError, Package};
+use crate::logs::{Library, LogError, Package, Topic};
 use crate::verdict::log::Case;
 use crate::verdict::log::cause::Cause;
 
@@ -36,10 +36,6 @@ static TCP: LazyLock<Regex> = LazyLock::new(|| {
 static SOCKET_ERROR: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)connect|socket|no route to host|unreachable|broken pipe|name resolution"));
 
-fn says(error: &LogError, words: &Regex) -> bool {
-    words.is_match(&error.meaning) || words.is_match(&error.text)
-}
-
 /// Only an RDMA adapter gives a completion status or an event.
 pub fn is_from_verbs(error: &LogError) -> bool {
     error.wc_status.is_some() || error.async_event.is_some()
@@ -52,6 +48,7 @@ impl Subsystem {
         // A network error may mention the GPU whose memory it was sending.
         let may_be_gpu = matches!(case.cause, Hardware | HostSoftware | Crash | OutOfMemory | Failure);
         let is_seldom_verbs = |error: &LogError| error.text.contains("NET/OFI") || error.text.contains("MPICH ERROR [");
+        let is_about = |topic, words: &Regex| first.advice.topic == Some(topic) || words.is_match(&first.text);
         match first.library {
             Library::Gpu => Subsystem::Gpu,
             Library::Lustre | Library::Gpfs => Subsystem::Storage,
@@ -61,11 +58,13 @@ impl Subsystem {
             Library::Gloo => Subsystem::Tcp,
             _ if case.cause == FileSystem => Subsystem::Storage,
             _ if is_from_verbs(first) => Subsystem::Verbs,
-            _ if may_be_gpu && says(first, &GPU) => Subsystem::Gpu,
-            _ if says(first, &TCP) || case.cause == NoAnswer && says(first, &SOCKET_ERROR) => Subsystem::Tcp,
+            _ if may_be_gpu && is_about(Topic::Gpu, &GPU) => Subsystem::Gpu,
+            _ if is_about(Topic::Tcp, &TCP) || case.cause == NoAnswer && SOCKET_ERROR.is_match(&first.text) => {
+                Subsystem::Tcp
+            }
             _ if case.cause == NoAnswer => Subsystem::Verbs,
             // Containers set up EFA's plugin on any network.
-            _ if first.library == Library::Kernel || says(first, &VERBS) => Subsystem::Verbs,
+            _ if first.library == Library::Kernel || VERBS.is_match(&first.text) => Subsystem::Verbs,
             _ if software.names(Package::Efa) => Subsystem::Efa,
             _ if software.names(Package::Slingshot) => Subsystem::Slingshot,
             _ if case.cause == ConnectionSetup && first.text.contains("OFI") => Subsystem::Libfabric,
