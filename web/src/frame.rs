@@ -73,7 +73,8 @@ impl Frame {
     fn address(&self, path: &str, keeps: impl Fn(&str) -> bool, changes: &[(&str, &str)]) -> String {
         let held = self.query.iter().map(|(key, value)| (key.as_str(), value.as_str()));
         let kept = held.filter(|(key, _)| keeps(key) && changes.iter().all(|(changed, _)| changed != key));
-        let pairs: Vec<_> = kept.chain(changes.iter().copied()).filter(|(_, value)| !value.is_empty()).collect();
+        let kept = kept.filter(|(key, value)| !value.is_empty() || *key == "cluster");
+        let pairs: Vec<_> = kept.chain(changes.iter().copied().filter(|(_, value)| !value.is_empty())).collect();
         // Colons need no escape, and times read better without.
         let query = serde_urlencoded::to_string(pairs).unwrap_or_default().replace("%3A", ":");
         format!("{}{path}{}{query}", self.base, if query.is_empty() { "" } else { "?" })
@@ -114,27 +115,31 @@ impl Frame {
     }
 
     pub fn job_url(&self, job: &Job) -> String {
-        format!("{}/jobs/{}{}", self.base, encoded(job.label()), job_query(job))
+        self.attempt_url(job.label(), &job.cluster, job.attempt)
+    }
+
+    pub(crate) fn attempt_url(&self, label: &str, cluster: &str, attempt: u32) -> String {
+        format!("{}/jobs/{}{}", self.base, encoded(label), job_query(cluster, attempt))
     }
 
     /// `rest` is empty, or such as `/ticket`. It goes by the raw id, since a later array can reuse a task's label.
     pub(crate) fn exact_job_url(&self, job: &Job, rest: &str) -> String {
-        format!("{}/jobs/{}{rest}{}", self.base, encoded(&job.id), job_query(job))
+        format!("{}/jobs/{}{rest}{}", self.base, encoded(&job.id), job_query(&job.cluster, job.attempt))
     }
 
     pub fn array_url(&self, array: u64, cluster: &str) -> String {
-        let query = if cluster.is_empty() { String::new() } else { format!("?cluster={}", encoded(cluster)) };
-        format!("{}/arrays/{array}{query}", self.base)
+        // An empty cluster chooses the array that has none.
+        format!("{}/arrays/{array}?cluster={}", self.base, encoded(cluster))
     }
 
     pub(crate) fn diagnosis_url(&self, job: &Job) -> String {
-        format!("{}/api/v1/jobs/{}/diagnosis{}", self.base, encoded(&job.id), job_query(job))
+        format!("{}/api/v1/jobs/{}/diagnosis{}", self.base, encoded(&job.id), job_query(&job.cluster, job.attempt))
     }
 }
 
-fn job_query(job: &Job) -> String {
-    let attempt = job.attempt;
-    match job.cluster.as_str() {
+/// An attempt with no cluster chooses the job that has none.
+fn job_query(cluster: &str, attempt: u32) -> String {
+    match cluster {
         "" => format!("?attempt={attempt}"),
         cluster => format!("?cluster={}&attempt={attempt}", encoded(cluster)),
     }

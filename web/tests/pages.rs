@@ -57,7 +57,7 @@ fn job_page(text: &str) -> JobPage {
         host_links: 4,
         account: Default::default(),
         attempts: vec![job(text); 2],
-        earlier: EarlierAttempts { rows: overview(text).jobs, omitted: 1, external_url: text.into() },
+        earlier: EarlierAttempts { rows: overview(text).jobs, omitted: 1, was_rerun: false, external_url: text.into() },
     }
 }
 

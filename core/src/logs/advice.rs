@@ -1,5 +1,6 @@
 //! What one particular message means and what to do about it, where its kind of fault does not say enough.
 
+use crate::model::Audience;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Advice {
     /// Ends the verdict's summary, after a colon: "the container's /dev/shm is too small".
@@ -21,6 +22,7 @@ pub enum Topic {
 pub struct Step {
     pub text: &'static str,
     pub action: Action,
+    pub audience: Audience,
     /// The settings that the text names, so that no general step repeats them.
     pub settings: &'static [&'static str],
     /// The step is left out where the job's log shows that this tool is not in use.
@@ -43,7 +45,7 @@ pub enum Tool {
 impl Step {
     /// `text` is whole sentences.
     pub const fn say(text: &'static str) -> Step {
-        Step { text, action: Action::Say, settings: &[], tool: None }
+        Step { text, action: Action::Say, audience: Audience::User, settings: &[], tool: None }
     }
 
     /// A sentence, and a command to run where the job is submitted.
@@ -58,6 +60,10 @@ impl Step {
 
     pub const fn naming(self, settings: &'static [&'static str]) -> Step {
         Step { settings, ..self }
+    }
+
+    pub const fn for_admin(self) -> Step {
+        Step { audience: Audience::Admin, ..self }
     }
 
     pub const fn needs(self, tool: Tool) -> Step {

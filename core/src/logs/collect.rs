@@ -1,13 +1,14 @@
 //! Joins the parts of split messages, and keeps a bounded number of errors.
 
-use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
 use super::ending::Ending;
 use super::links::Links;
+use super::mail::Copies;
 use super::row::Role;
-use super::settle::{self, Processes};
-use super::{Fatality, Fault, LogError, LogFacts, Place};
+use super::settle::Processes;
+use super::{Fatality, Fault, LogError, LogFacts, Place, settle};
 
 /// The first errors, up to this many, are always kept.
 const KEPT_IN_ANY_CASE: usize = 1000;
@@ -30,6 +31,9 @@ pub struct Collector {
     kept: HashSet<u64>,
     processes: Processes,
     links: Links,
+    copies: Copies,
+    /// For a kept error that a mail repeats, the line of its last copy.
+    last_copies: HashMap<usize, u64>,
     /// The last survivable error past the limit. A job can survive thousands of exceptions, and die of the last.
     last_survivable: Option<LogError>,
     /// How each file ends, by its name.
@@ -100,9 +104,10 @@ impl Collector {
             self.facts.errors.push(last);
             self.facts.errors_omitted -= 1;
         }
-        for error in &mut self.facts.errors {
-            error.steps_after =
-                endings.get(&error.place.file).map_or(0, |end| end.progress.steps_after(error.place.line));
+        for (index, error) in self.facts.errors.iter_mut().enumerate() {
+            // The steps before a later copy of an error did not follow the error.
+            let line = self.last_copies.get(&index).copied().unwrap_or(error.place.line);
+            error.steps_after = endings.get(&error.place.file).map_or(0, |end| end.progress.steps_after(line));
             error.outlived |= error.is_before_progress() && error.fatality != Fatality::Certain;
         }
         // Fall back on each file's last error line only if no row found a real error.
@@ -148,7 +153,11 @@ impl Collector {
         let kind = (error.fault, error.wc_status, error.async_event, error.repeats);
         let pair = hash((kind, &error.host, &error.peer_host, &error.peer_addr, error.peer_lid, &error.device));
         let count = self.facts.errors.len();
-        if self.kept.insert(hash(kind)) | (count < MAX_ERRORS && self.kept.insert(pair)) || count < KEPT_IN_ANY_CASE {
+        let is_kept =
+            self.kept.insert(hash(kind)) | (count < MAX_ERRORS && self.kept.insert(pair)) || count < KEPT_IN_ANY_CASE;
+        if let Some(original) = self.copies.original_of(&error, is_kept.then_some(count)) {
+            self.last_copies.insert(original, error.place.line);
+        } else if is_kept {
             self.facts.errors.push(error);
         } else {
             self.last_survivable =

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Advice, Reason};
+use super::{Advice, Quotation, Reason};
 use crate::model::{AsyncEvent, HOUR, Millis, Time, WcStatus};
 
 /// What kind of thing went wrong, whichever library said so. Stored diagnoses hold these names.
@@ -219,6 +219,8 @@ pub struct LogError {
     pub fatality: Fatality,
     #[serde(skip)]
     pub advice: Advice,
+    #[serde(skip)]
+    pub quotation: Quotation,
     #[serde(flatten)]
     pub place: Place,
     /// The message, on one line and cut to a bounded length.

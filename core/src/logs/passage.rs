@@ -13,7 +13,7 @@ use super::row::{LONG_REACH, RULES, Role, RuleId, SHORT_REACH};
 use super::select::LEAD;
 use super::traceback::Tracebacks;
 use super::view::{Entry, Position, View, Wrap, ends_doubled, ends_marked, entries, is_doubled};
-use super::{Fatality, Fault, LogError};
+use super::{Fatality, Fault, LogError, Quotation};
 
 /// No terminal is narrower, so a shorter line was not wrapped.
 const NARROWEST_TERMINAL: usize = 40;
@@ -42,8 +42,9 @@ pub struct Passage {
 type Found = (u64, Role, LogError);
 
 impl Passage {
-    pub fn push(&mut self, raw: &[u8], line: u64, rules: Vec<RuleId>, collector: &mut Collector) {
-        let entries = entries(raw, line, self.pieces_seen);
+    pub fn push(&mut self, raw: &[u8], line: u64, quotation: Quotation, rules: Vec<RuleId>, collector: &mut Collector) {
+        let mut entries = entries(raw, line, self.pieces_seen);
+        entries.iter_mut().for_each(|entry| entry.quotation = quotation);
         self.pieces_seen += entries.len() as u64;
         if entries.is_empty() {
             return;

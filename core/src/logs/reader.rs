@@ -3,6 +3,7 @@
 use super::backtrace::Gatherer;
 use super::collect::Collector;
 use super::ending::TAIL_LINES;
+use super::mail::Quotations;
 use super::passage::Passage;
 use super::select::{LEAD, Selector, count_newlines, line_start, lines_back};
 use super::{LogFacts, Place};
@@ -20,6 +21,7 @@ pub struct Reader {
     /// Lines were skipped between the passage and `held`.
     skipped: bool,
     selector: Selector,
+    quotations: Quotations,
     passage: Passage,
     collector: Collector,
     backtraces: Gatherer,
@@ -79,14 +81,17 @@ impl Reader {
                 self.passage.close(&mut self.collector);
             }
             self.lines_before += count_newlines(&text[done..line.start]);
+            self.quotations.skip(&text[done..line.start]);
+            let quotation = self.quotations.read(&text[line.clone()]);
             done = line.end;
             self.backtraces.note_software(&text[line.clone()]);
-            self.passage.push(&text[line], self.lines_before + 1, rules, &mut self.collector);
+            self.passage.push(&text[line], self.lines_before + 1, quotation, rules, &mut self.collector);
             self.lines_before += u64::from(text[done - 1] == b'\n');
         });
         let kept = lines_back(text, done, length, LEAD);
         self.skipped |= done < kept;
         self.lines_before += count_newlines(&text[done..kept]);
+        self.quotations.skip(&text[done..kept]);
         self.held.drain(..kept);
         self.seen = length - kept;
     }

@@ -115,6 +115,7 @@ impl Reading<'_, '_> {
             rank: entry.piece.label.rank.filter(|_| entry.piece.label.is_global),
             uptime: entry.piece.label.uptime,
             local_time: entry.piece.label.local_time,
+            quotation: entry.quotation,
             wc_status: row.status,
             async_event: row.event,
             text: quoted(&text[range.start..self.view.line_end(range.end)]),

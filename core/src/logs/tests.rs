@@ -115,6 +115,50 @@ fn mail_can_quote_between_any_two_words() {
     }
 }
 
+fn quoted(text: &str, mark: &str) -> String {
+    text.lines().map(|line| format!("{mark}{line}\n")).collect()
+}
+
+#[test]
+fn a_log_counts_once_however_often_a_mail_quotes_it() {
+    let log = openib(1, "n1", "n2", 12).repeat(3) + &openib(2, "n3", "n2", 12);
+    let (prose, chatter) = ("Any news?\n".repeat(12), quoted(&"step\n".repeat(12), "> "));
+    let rewrapped = log.replace(" error polling", "\nerror polling");
+    let threads = [
+        ["", "> ", "> > ", ">>> "].map(|mark| quoted(&log, mark)).concat(),
+        ["&gt; &gt; ", "&gt; ", ""].map(|mark| quoted(&log, mark)).concat(),
+        [quoted(&log, "> "), quoted(&rewrapped, ">> "), quoted(&openib(2, "n3", "n2", 12), ">>> ")].concat(),
+        format!("On Monday, Ann wrote:\n{}", quoted(&log, "> ")).repeat(4),
+        format!("{}\nThe same here.\n", quoted(&log, "> ")).repeat(4),
+        format!("{chatter}{}{chatter}{prose}", quoted(&log, "> ")).repeat(4),
+        format!("{log}{prose}-----Original Message-----\n{prose}").repeat(4),
+    ];
+    for thread in threads {
+        assert_eq!(
+            Vec::from_iter(read(&thread).errors.iter().map(|error| error.rank)),
+            [1, 1, 1, 2].map(Some),
+            "{thread}"
+        );
+    }
+}
+
+#[test]
+fn a_line_that_a_job_repeats_counts_each_time() {
+    let line = openib(1, "n1", "n2", 12);
+    let lost_its_marks = format!("> {}", line.replace(" error polling", "\nerror polling"));
+    for each in [line.clone(), format!("> {line}>\n"), format!("{line}\n> plot(x)\n\n-----\n"), lost_its_marks] {
+        assert_eq!(read(&each.repeat(9)).errors.len(), 9, "{each}");
+    }
+    assert_eq!(read(&(quoted(&line, "> ") + &line.repeat(5))).errors.len(), 5, "the fullest copy counts");
+}
+
+#[test]
+fn the_steps_of_a_later_copy_are_no_progress() {
+    let log = "step 1 done\nstep 2 done\nstep 3 done\nstep 4 done\nKeyError: 'a'\n";
+    let errors = read(&(log.to_owned() + &quoted(log, "> "))).errors;
+    assert_eq!(Vec::from_iter(errors.iter().map(|error| (error.place.line, error.outlived))), [(5, false)]);
+}
+
 #[test]
 fn a_tag_can_split_a_line_anywhere_and_another_rank_come_between() {
     let line = openib(45, "node-1.local", "node-2", 12);

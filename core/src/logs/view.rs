@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::clean::{self, Piece};
-use super::{Fault, LogError, Place};
+use super::clean::Piece;
+use super::{Fault, LogError, Place, Quotation, clean};
 
 const MAX_TEXT: usize = 320;
 
@@ -18,13 +18,14 @@ pub struct Entry {
     pub line: u64,
     /// The length of its line as it arrived.
     pub width: usize,
+    pub quotation: Quotation,
 }
 
 /// The pieces of a line, numbered on from `pieces_before`.
 pub fn entries(raw: &[u8], line: u64, pieces_before: u64) -> Vec<Entry> {
     let width = raw.iter().rposition(|byte| !matches!(byte, b'\n' | b'\r')).map_or(0, |last| last + 1);
     let numbered = clean::pieces(raw).into_iter().zip(pieces_before + 1..);
-    numbered.map(|(piece, number)| Entry { piece, number, line, width }).collect()
+    numbered.map(|(piece, number)| Entry { piece, number, line, width, quotation: Quotation::default() }).collect()
 }
 
 impl Entry {
@@ -38,6 +39,7 @@ impl Entry {
             rank: label.rank,
             time: label.time,
             uptime: label.uptime,
+            quotation: self.quotation,
             place: Place { file: String::new(), line: self.line },
             text: quoted(&self.piece.text),
             ..LogError::default()

@@ -118,11 +118,29 @@ pub struct Evidence {
     /// It says what the diagnosis has under `call_site`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_call_site: bool,
+    /// The same for the job's owner, where `text` is of a kind that can name other users' work.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner_text: Option<String>,
 }
 
 impl Evidence {
     fn new(kind: EvidenceKind, stance: Stance, text: String) -> Evidence {
-        Evidence { kind, stance, text, is_call_site: false }
+        Evidence { kind, stance, text, is_call_site: false, owner_text: None }
+    }
+
+    /// Declares that the text names no other user's job or process.
+    pub fn shareable(self) -> Evidence {
+        let owner_text = self.for_owner().is_none().then(|| self.text.clone());
+        Evidence { owner_text, ..self }
+    }
+
+    /// What the job's owner may read. The match is exhaustive, so that a new kind is checked for other users' data.
+    pub fn for_owner(&self) -> Option<&str> {
+        use EvidenceKind::*;
+        match self.kind {
+            Log | Counters | Processes | Settings | Topology => Some(&self.text),
+            Events | History => self.owner_text.as_deref(),
+        }
     }
 
     pub fn supporting(kind: EvidenceKind, text: impl Into<String>) -> Evidence {
@@ -144,14 +162,34 @@ pub struct NextStep {
     /// Safe to paste into a shell: whatever came from a log is quoted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
+    #[serde(default)]
+    pub audience: Audience,
     /// The command is to be run on a pod's node, which the reader must first look up.
     #[serde(skip)]
     pub needs_node_of_pod: bool,
 }
 
+/// Who can take a step.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Audience {
+    User,
+    /// Also a stored step that does not say.
+    #[default]
+    Admin,
+}
+
 impl NextStep {
+    pub fn for_admin(self) -> NextStep {
+        NextStep { audience: Audience::Admin, ..self }
+    }
+
+    pub fn for_user(self) -> NextStep {
+        NextStep { audience: Audience::User, ..self }
+    }
+
     pub fn advice(text: impl Into<String>) -> NextStep {
-        NextStep { text: text.into(), command: None, needs_node_of_pod: false }
+        NextStep { text: text.into(), command: None, audience: Audience::User, needs_node_of_pod: false }
     }
 
     pub fn run(text: impl Into<String>, command: impl Into<String>) -> NextStep {

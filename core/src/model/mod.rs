@@ -31,7 +31,7 @@ pub use array::ArrayTask;
 pub use chain::{Chain, ChainTest, NearbyFault, TestName, TestResult};
 pub use counters::{Change, Counter, CounterMap, Side, Signal};
 pub use diagnosis::{
-    Confidence, Evidence, EvidenceKind, ExaminedLink, ExaminedState, NextStep, Stance, Suspect, Verdict,
+    Audience, Confidence, Evidence, EvidenceKind, ExaminedLink, ExaminedState, NextStep, Stance, Suspect, Verdict,
 };
 pub use dips::Dips;
 pub use event::Event;

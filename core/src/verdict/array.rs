@@ -146,7 +146,7 @@ mod tests {
             "n01: [rank3]: KeyError: 'a'",
             "gpu7: [rank12]: KeyError: 'b'",
             "n01: [rank3]: ValueError: bad shape",
-            "KeyError: 7",
+            "KeyError: 'c'",
             "FATAL: no mesh in part 7",
             "FATAL: no mesh in part 8",
             "FATAL: no licence",

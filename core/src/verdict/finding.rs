@@ -7,6 +7,7 @@ pub struct Finding {
     pub verdict: Verdict,
     pub confidence: Confidence,
     /// What happened, as a clause that begins with a fixed word: "link n4 mlx5_0:1 went down at 14:03:27 UTC".
+    /// It can become the summary, so it names no other user's work.
     pub cause: String,
     pub suspects: Vec<Suspect>,
     pub evidence: Vec<Evidence>,
@@ -41,10 +42,22 @@ impl Finding {
         self
     }
 
-    /// Adds a doubt, which limits the confidence to `max_confidence`.
+    /// Adds evidence that names no other user's job or process, although its kind could.
+    pub fn because_shareable(mut self, kind: EvidenceKind, text: impl Into<String>) -> Finding {
+        self.evidence.push(Evidence::supporting(kind, text).shareable());
+        self
+    }
+
+    /// Adds evidence that names other users' work, with the same facts without those names.
+    pub fn because_private(mut self, kind: EvidenceKind, text: String, owner_text: String) -> Finding {
+        self.evidence.push(Evidence { owner_text: Some(owner_text), ..Evidence::supporting(kind, text) });
+        self
+    }
+
+    /// Adds a doubt, which limits the confidence to `max_confidence`. It must name no other user's work.
     pub fn although(mut self, max_confidence: Confidence, kind: EvidenceKind, text: impl Into<String>) -> Finding {
         self.confidence = self.confidence.min(max_confidence);
-        self.evidence.push(Evidence::against(kind, text));
+        self.evidence.push(Evidence::against(kind, text).shareable());
         self
     }
 

@@ -15,6 +15,7 @@ mod finding;
 mod history;
 pub mod log;
 pub mod lost_time;
+pub mod owner;
 mod report;
 mod rules;
 mod scheduler;

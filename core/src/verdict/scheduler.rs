@@ -56,7 +56,7 @@ impl Scheduler {
             Scheduler::Flux => format!("flux resource drain {node} fabricwatch"),
             Scheduler::Kubernetes => format!("kubectl cordon {}", shell::word(host)),
         };
-        NextStep::run(format!("As an administrator, keep new jobs off {host} until it is fixed."), command)
+        NextStep::run(format!("As an administrator, keep new jobs off {host} until it is fixed."), command).for_admin()
     }
 
     pub fn avoid(self, host: &str) -> impl Iterator<Item = NextStep> + use<> {
@@ -71,7 +71,7 @@ impl Scheduler {
             Scheduler::Flux => "flux resource status",
             Scheduler::Kubernetes => "kubectl get nodes",
         };
-        NextStep::run("See which hosts the scheduler has taken out of service.", command)
+        NextStep::run("See which hosts the scheduler has taken out of service.", command).for_admin()
     }
 
     /// The step that shows the scheduler's record of the job. `columns` are the `sacct` columns that answer `text`.
@@ -141,6 +141,7 @@ impl Scheduler {
                 "Raise it with LimitMEMLOCK=infinity in the unit of containerd or CRI-O, or give the pod IPC_LOCK."
             }
         })
+        .for_admin()
     }
 }
 

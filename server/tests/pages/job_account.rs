@@ -41,10 +41,8 @@ async fn nine_days_later_the_page_has_the_route_the_timeline_and_the_pairs() {
     site.app.checkpoint().await.unwrap();
     site.app.run_due_tasks().await.unwrap();
     let page = site.get("/jobs/7", &[READER]).await.text;
-    assert_in_order(
-        &page,
-        &["<h2>Fabric</h2>", "Suspects", "href=\"/links/", "from=2023-11-14T21:36:00Z", "The route"],
-    );
+    let pictures = ["<h2>Fabric</h2>", "The route", "links around the run", "<h2>Timeline"];
+    assert_in_order(&page, &[&pictures[..], &["Suspects", "href=\"/links/", "from=2023-11-14T21:36:00Z"]].concat());
     assert_in_order(&page, &["candidates only", "wire clean", "links unknown", "wire down", "<h2>Timeline"]);
     let timeline = ["<h2>Timeline", "the agent was silent", "job started", "became down", "First error", "exit code 1"];
     assert_in_order(&page, &timeline);
@@ -67,13 +65,17 @@ async fn a_ticket_names_no_other_job_or_process() {
         fail(&site, &id.to_string(), name, &format!("{host},n9"), ended, completion(&host, "n9", 2)).await;
     }
     fail(&site, "4", "solver", "n3,n9", NOW - 15 * MINUTE, completion("n3", "n9", 12)).await;
-    for (id, secret) in [("3", "qcd"), ("4", "secret_sim")] {
+    for (id, secret, evidence_for_owner) in [
+        ("3", "qcd", "+ 3 other jobs failed in this way at n9"),
+        ("4", "secret_sim", "at 21:44:40 UTC: the kernel of n9 killed"),
+    ] {
         let page = site.get(&format!("/jobs/{id}"), &[READER]).await.text;
         let evidence = page.split_once("<h2>Evidence").unwrap().1.split_once("</section>").unwrap().0;
         assert!(evidence.contains(secret) && !page.contains("mlx5_7"), "{evidence}");
         let ticket = site.get(&format!("/jobs/{id}/ticket"), &[READER]).await;
         assert_eq!(ticket.header("content-type"), "text/plain; charset=utf-8");
         assert_in_order(&ticket.text, &["User: solver-owner", "Verdict: ", "First error", "for lack of memory"]);
+        assert!(ticket.text.contains(evidence_for_owner), "{}", ticket.text);
         for other in ["chem", "cfd", "qcd", "secret_sim", "4321", "mlx5_7"] {
             assert!(!ticket.text.contains(other), "{other} is in {}", ticket.text);
         }
@@ -157,4 +159,60 @@ async fn a_rank_killed_for_memory_stands_before_the_errors_and_the_rest_are_fold
     let order =
         ["Timeline", "rank 2 on b was killed for lack of memory", "15 (4 times)", "retry exceeded", "job ended"];
     assert_in_order(&ticket, &order);
+}
+
+#[tokio::test]
+async fn a_ticket_begins_with_its_readers_answers_and_has_only_their_steps() {
+    let site = Site::with_hosts().await;
+    fail(&site, "7", "solver", "clean,pulled", NOW - 9 * MINUTE, completion("clean", "pulled", 12)).await;
+    let ticket = site.get("/jobs/7/ticket", &[READER]).await.text;
+    assert!(ticket.starts_with("Job: 7\n\nWas it your program? No. "), "{ticket}");
+    let parts = ["Should you resubmit? Yes.", "went down", "What you can do:", "sbatch --exclude=pulled", "Verdict: "];
+    assert_in_order(&ticket, &parts);
+    let diagnosis = site.get("/api/v1/jobs/7/diagnosis", &[READER]).await.text;
+    for admins in ["Reseat", "ssh ", "scontrol"] {
+        assert!(diagnosis.contains(admins) && !ticket.contains(admins), "{admins}: {ticket}");
+    }
+}
+
+#[tokio::test]
+async fn the_signs_of_one_link_going_down_are_listed_as_one_event() {
+    let (site, down) = (Site::new().await, NOW - 10 * MINUTE);
+    let read = |time: Millis| match NOW - HOUR + time < down {
+        true => (vec![("link_downed", 0)], PortState::Active),
+        false => (vec![("link_downed", 1)], PortState::Down),
+    };
+    site.report_counters("b", 60, read).await;
+    let events = vec![Event { port: Some(1), ..Event::new(down - SECOND, "mlx5_0", AsyncEvent::PORT_ERR) }];
+    upload(&site, "b", vec![Batch { seq: 1, time: NOW, events, ..Batch::default() }]).await;
+    fail(&site, "7", "solver", "a,b", down + 30 * SECOND, completion("a", "b", 12)).await;
+    let page = site.get("/jobs/7", &[READER]).await.text;
+    for title in ["<h2>Timeline", "<h2>Evidence"] {
+        let panel = page.split_once(title).unwrap().1.split_once("</section>").unwrap().0;
+        let items =
+            Vec::from_iter(panel.split("<li").filter(|item| item.contains("down") || item.contains("PORT_ERR")));
+        assert!(matches!(items[..], [one] if one.contains("PORT_ERR") && one.contains("link_downed")), "{items:#?}");
+    }
+}
+
+#[tokio::test]
+async fn a_job_with_no_user_has_only_the_processes_of_the_user_that_its_log_shows() {
+    let site = Site::new().await;
+    let process = |pid: u32, user: &str, before_end: Millis| {
+        let exit = Some(Exit { span: Span::at(NOW - before_end), manner: Some(ExitKind::Signal(11)) });
+        Process { pid, started: NOW - 9 * MINUTE, user: Some(user.into()), exit, ..Process::default() }
+    };
+    let processes =
+        vec![process(4321, "mallory", 50 * SECOND), process(700, "ana", SECOND), process(701, "ana", 40 * SECOND)];
+    upload(&site, "b", vec![Batch { seq: 1, time: NOW, processes, ..Batch::default() }]).await;
+    let named = "[b:700 :0:700] ib_mlx5_log.c:171  Transport retry count exceeded on mlx5_0:1/IB (synd 0x15 vend 0x81 hw_synd 0/0)\n";
+    for (id, log, expected) in [(1, completion("a", "b", 12), "it has no user"), (2, named.into(), "process 701 on b")]
+    {
+        let job = json!({"nodes": "a,b", "started": NOW - 10 * MINUTE, "ended": NOW, "exit_code": 1});
+        site.write("PUT", &format!("/api/v1/jobs/{id}"), job.to_string()).await;
+        site.write("POST", &format!("/api/v1/jobs/{id}/log"), log).await;
+        let ticket = site.get(&format!("/jobs/{id}/ticket"), &[READER]).await.text;
+        assert!(ticket.contains(expected) && !ticket.contains("4321"), "{ticket}");
+        assert_eq!(ticket.contains("signal 11"), id == 2, "{ticket}");
+    }
 }

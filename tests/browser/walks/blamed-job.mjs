@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { DESKTOP } from "../lib/chromium.mjs";
 import { demo } from "../lib/site.mjs";
 import { audit, button, follow, link, panel, search, shows, visit } from "../lib/visitor.mjs";
 
@@ -17,10 +18,44 @@ async function copyForTicket(page) {
   return page.evaluate(() => navigator.clipboard.readText());
 }
 
+async function unfold(page, ...summaries) {
+  for (const hasText of summaries) await page.locator("summary", { hasText }).click();
+}
+
+test("a job's page leads with its verdict and pictures, is short, and states the event once", async (t) => {
+  const page = await openJob(t, "ocean-model");
+  const top = async (title) => (await panel(page, title).boundingBox()).y;
+  const order = ["Fabric", "The route", "links around the run", "Timeline", "Evidence"];
+  const tops = await Promise.all(order.map(top));
+  assert.deepEqual(tops, tops.toSorted((a, b) => a - b));
+  assert.ok(tops[2] < DESKTOP.height, `the heatmap begins at ${tops[2]} px`);
+  const height = await page.evaluate(() => document.documentElement.scrollHeight);
+  assert.ok(height <= 2 * DESKTOP.height, `the page is ${height} px long`);
+  await audit(page);
+
+  await unfold(page, "in order");
+  for (const list of [".points.for li", ".entries li"]) {
+    const signs = page.locator(list, { hasText: /PORT_ERR|link_downed|state (became|went to) down/ });
+    assert.equal(await signs.count(), 1, list);
+  }
+});
+
+test("a ticket first says whether it was the program and whether to resubmit, with the user's steps", async (t) => {
+  const cable = await copyForTicket(await openJob(t, "ocean-model"));
+  assert.match(cable, /^Job: \d+\n\nWas it your program\? No\..*\nShould you resubmit\? Yes\./);
+  assert.match(cable, /What you can do:\n.*without sim05.*\+ The link went down at .*IBV_EVENT_PORT_ERR/s);
+  assert.doesNotMatch(cable, /Reseat|scontrol|perfquery|ssh |left out|see the timeline/);
+
+  const memory = await copyForTicket(await openJob(t, "genome-assembly"));
+  assert.match(memory, /Should you resubmit\? Yes, with more memory.*--mem.*\+ From the kernel's log at/s);
+  assert.doesNotMatch(memory, /dmesg/);
+});
+
 test("a job that a cable killed nine days ago is found by its id, with its evidence and a ticket", async (t) => {
   const page = await openJob(t, "ocean-model");
   await shows(page.locator(".verdict h2"), "Fabric");
   await shows(page.locator(".suspects li"), "sim05", "leaf1");
+  await unfold(page, "in order", "Details:");
   await shows(panel(page, "Timeline"), "UTC", /retr(y|ies)/i, /PORT_ERR|down/, /symbol/, /failed/i);
   await shows(panel(page, "Links examined"), "sim05");
   await shows(panel(page, "The route"), "leaf1");
@@ -45,6 +80,7 @@ test("a rank killed for memory before the retry errors clears the network, and a
   const page = await openJob(t, "genome-assembly");
   await shows(page.locator(".verdict h2"), "Application");
   await shows(page.locator(".verdict .summary"), /memory/i);
+  await unfold(page, "in order");
   await shows(page.locator(".entries"), /sim12.*memory.*retr(y|ies)/i);
 
   await page.locator("summary", { hasText: "Overrule" }).click();

@@ -37,3 +37,18 @@ for (const [manner, handIn, javaScriptEnabled] of [
     if (handIn === drop) await audit(page);
   });
 }
+
+test("a log that a mail quotes four times counts once", async (t) => {
+  const page = await visit(t, await serve(), { role: "read" });
+  const errorsIn = async (text) => {
+    await follow(link(page, "Read a log"));
+    await page.getByLabel("A job's output").fill(text);
+    await button(page, "Diagnose").click();
+    await shows(page.locator(".verdict"), "Application");
+    return page.locator(".errors tbody").count();
+  };
+  const once = await errorsIn(LOG);
+  const thread = ["", "> ", "> > ", ">>> "].map((mark) => `Ann wrote:\n${LOG}`.replace(/^/gm, mark)).join("\n");
+  assert.equal(await errorsIn(thread), once);
+  assert.ok((await errorsIn(LOG.repeat(4))) > once);
+});

@@ -3,7 +3,6 @@
 use askama::Template;
 use fabricwatch_core::model::{Job, Outcome, Span, Verdict};
 
-use crate::frame::encoded;
 use crate::{Frame, JobRow, Paging, words};
 
 /// Scattered failures in a large array take tens of kilobytes to list.
@@ -39,6 +38,7 @@ pub struct CauseRow {
     pub summary: Option<String>,
     pub tasks: usize,
     pub first: u64,
+    pub first_attempt: u32,
     /// Their indexes, as `3,7-9`.
     pub ranges: String,
 }
@@ -77,9 +77,9 @@ impl ArrayPage {
     }
 
     fn first_task_url(&self, cause: &CauseRow) -> String {
-        let cluster = &self.latest.cluster;
-        let query = if cluster.is_empty() { String::new() } else { format!("?cluster={}", encoded(cluster)) };
-        format!("{}/jobs/{}_{}{query}", self.frame.base, self.id, cause.first)
+        // A task that no scheduler reported is attempt 0, and has no cluster.
+        let cluster = if cause.first_attempt == 0 { "" } else { &self.latest.cluster };
+        self.frame.attempt_url(&format!("{}_{}", self.id, cause.first), cluster, cause.first_attempt)
     }
 
     fn user_url(&self) -> String {

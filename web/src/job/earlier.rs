@@ -8,6 +8,8 @@ pub struct EarlierAttempts {
     pub rows: Vec<JobRow>,
     /// How many came before those.
     pub omitted: usize,
+    /// The attempt shown has itself been followed by another.
+    pub was_rerun: bool,
     /// The server's external URL, since a ticket is read outside the dashboard.
     pub external_url: String,
 }

@@ -1,4 +1,4 @@
-//! The pages of jobs. One job's has the verdict first, then its reasons.
+//! The pages of jobs. One job's has the verdict first, then its pictures, its reasons and the folded details.
 
 mod array;
 mod earlier;
@@ -73,6 +73,18 @@ impl JobPage {
 
     fn errors(&self) -> errors::Errors<'_> {
         errors::Errors { diagnosis: &self.diagnosis, json_url: Some(self.frame.diagnosis_url(&self.job)) }
+    }
+
+    /// Names the panels that are folded away.
+    fn details(&self) -> String {
+        let Diagnosis { errors, links_examined, .. } = &self.diagnosis;
+        let parts = [
+            Some(format!("{} in the log", words::counted(errors.len(), "error"))),
+            self.matrix().map(|_| "host pairs".to_owned()),
+            (!links_examined.is_empty()).then(|| format!("{} examined", words::counted(links_examined.len(), "link"))),
+            (!self.job.run.steps.is_empty()).then(|| words::counted(self.job.run.steps.len(), "step")),
+        ];
+        Vec::from_iter(parts.into_iter().flatten()).join(", ")
     }
 
     fn ticket(&self) -> String {

@@ -1,7 +1,7 @@
 //! Suspects, evidence, next steps and what was missing.
 
 use askama::Template;
-use fabricwatch_core::model::{End, Evidence, Job, Stance, Suspect};
+use fabricwatch_core::model::{End, Evidence, Job, Stance, Suspect, Verdict};
 use fabricwatch_core::verdict::Diagnosis;
 use fabricwatch_core::verdict::account::Account;
 
@@ -24,16 +24,23 @@ struct SuspectRow {
 
 impl Reasons<'_> {
     const MOST_SUSPECTS: usize = 20;
+    const CONTEXT: &'static str = "context";
 
     fn evidence_groups(&self) -> Vec<(&'static str, &'static str, Vec<&Evidence>)> {
         let groups = [
             (Stance::For, "for", "For this verdict"),
             (Stance::Against, "against", "Against it"),
-            (Stance::Context, "context", "Also seen"),
+            (Stance::Context, Self::CONTEXT, "Also seen"),
         ];
         let with = |stance| self.diagnosis.evidence.iter().filter(|item| item.stance == stance).collect::<Vec<_>>();
         let filled = groups.into_iter().map(|(stance, class, title)| (class, title, with(stance)));
         filled.filter(|group| !group.2.is_empty()).collect()
+    }
+
+    /// What only was also seen is folded away on a job's page, unless it is all that there is to go by.
+    fn is_folded(&self, class: &str) -> bool {
+        let is_settled = !matches!(self.diagnosis.verdict, Verdict::Inconclusive | Verdict::NoFaultFound);
+        class == Self::CONTEXT && is_settled && self.of_job.is_some()
     }
 
     fn suspects(&self) -> Vec<SuspectRow> {

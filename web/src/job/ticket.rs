@@ -1,20 +1,23 @@
 //! A diagnosis as plain text for the job's owner. It is built from the parts that can hold nothing of other users.
 
-use fabricwatch_core::model::{Evidence, EvidenceKind, Job, NearbyFault, Stance, Suspect};
-use fabricwatch_core::verdict::Diagnosis;
-use fabricwatch_core::verdict::account::{Entry, Lane, Timeline};
+use fabricwatch_core::model::{Audience, Evidence, Job, NearbyFault, Outcome, Stance, Suspect};
+use fabricwatch_core::verdict::account::{Dating, Entry, Lane, Timeline};
+use fabricwatch_core::verdict::{Diagnosis, owner};
 
 use super::EarlierAttempts;
 use super::timeline::{lane_name, when};
 use crate::words;
 
 const MOST_SUSPECTS: usize = 8;
-const MOST_ENTRIES: usize = 25;
+const MOST_ENTRIES: usize = 16;
 const LONGEST_LINE: usize = 1000;
 
 pub fn ticket(of_job: Option<(&Job, &EarlierAttempts)>, diagnosis: &Diagnosis, timeline: &Timeline) -> String {
-    let (job, mut verdict) = (of_job.map(|(job, _)| job), verdict(diagnosis));
-    let mut parts = vec![job.map(heading).unwrap_or_default()];
+    let job = of_job.map(|(job, _)| job);
+    let mut parts = vec![job.map(identity).unwrap_or_default(), answers(of_job, diagnosis)];
+    parts.push(own_steps(diagnosis));
+    parts.push(job.map(facts).unwrap_or_default());
+    let mut verdict = verdict(diagnosis);
     if let Some((job, earlier)) = of_job.filter(|(_, earlier)| !earlier.rows.is_empty()) {
         parts.push([vec!["Earlier attempts:".to_owned()], earlier.ticket_lines()].concat());
         verdict.insert(0, format!("Attempt {}: {}", job.attempt, words::outcome(job)));
@@ -23,8 +26,10 @@ pub fn ticket(of_job: Option<(&Job, &EarlierAttempts)>, diagnosis: &Diagnosis, t
     let mut section = |title: &str, lines: Vec<String>| {
         parts.extend((!lines.is_empty()).then(|| [vec![format!("{title}:")], lines].concat()));
     };
-    let first = diagnosis.first_error.and_then(|index| diagnosis.errors.get(index));
-    section("First error", first.map(|error| format!("  {}: {}", error.place, error.text)).into_iter().collect());
+    section(
+        "First error",
+        diagnosis.first().map(|error| format!("  {}: {}", error.place, error.text)).into_iter().collect(),
+    );
     // The reasons for a verdict that was overruled would only mislead.
     if diagnosis.overruled.is_none() {
         let suspects = diagnosis.suspects.iter().filter_map(|suspect| suspect_line(suspect, job));
@@ -33,13 +38,8 @@ pub fn ticket(of_job: Option<(&Job, &EarlierAttempts)>, diagnosis: &Diagnosis, t
         let mut evidence: Vec<_> = diagnosis.evidence.iter().filter_map(evidence_line).collect();
         evidence.dedup();
         section("Evidence (+ for, - against)", evidence);
-        section("Seen nearby, and ruled out", diagnosis.nearby.iter().map(nearby_line).collect());
+        section("Seen nearby, and ruled out", diagnosis.nearby.iter().filter_map(nearby_line).collect());
         section("Not seen", diagnosis.missing.iter().map(|text| format!("  ? {text}")).collect());
-        let steps = diagnosis.next_steps.iter().zip(1..).flat_map(|(step, number)| {
-            let command = step.command.iter().map(|command| format!("       {command}"));
-            [format!("  {number}. {}", step.text)].into_iter().chain(command)
-        });
-        section("Next steps", steps.collect());
     }
     section(
         &format!("Timeline ({}, UTC)", timeline.window.to.timestamp().strftime("%F")),
@@ -50,11 +50,39 @@ pub fn ticket(of_job: Option<(&Job, &EarlierAttempts)>, diagnosis: &Diagnosis, t
     parts.iter().map(paragraph).collect::<Vec<_>>().join("\n")
 }
 
-fn heading(job: &Job) -> Vec<String> {
+fn identity(job: &Job) -> Vec<String> {
+    let raw_id = (job.label() != job.id).then(|| format!("Raw id: {}", job.id));
+    [format!("Job: {}", job.label())].into_iter().chain(raw_id).collect()
+}
+
+fn answers(of_job: Option<(&Job, &EarlierAttempts)>, diagnosis: &Diagnosis) -> Vec<String> {
+    let (outcome, was_rerun) = of_job.map_or((Outcome::Unknown, false), |(job, attempts)| {
+        (if job.is_unreported_by_scheduler() { Outcome::Unknown } else { job.run.outcome() }, attempts.was_rerun)
+    });
+    let lines = [
+        format!("Was it your program? {}", owner::was_it_the_program(diagnosis)),
+        format!("Should you resubmit? {}", owner::should_resubmit(diagnosis, outcome, was_rerun)),
+        format!("What happened: {}", diagnosis.summary),
+    ];
+    lines.into_iter().chain(diagnosis.simulated.then(|| "This rests on simulated data.".to_owned())).collect()
+}
+
+/// The steps that a user can take. Those of a verdict that was overruled would only mislead.
+fn own_steps(diagnosis: &Diagnosis) -> Vec<String> {
+    let steps =
+        diagnosis.next_steps.iter().filter(|step| step.audience == Audience::User && diagnosis.overruled.is_none());
+    let mut lines = Vec::new();
+    for (step, number) in steps.zip(1..) {
+        lines.extend((number == 1).then(|| "What you can do:".to_owned()));
+        lines.push(format!("  {number}. {}", step.text));
+        lines.extend(step.command.iter().map(|command| format!("       {command}")));
+    }
+    lines
+}
+
+fn facts(job: &Job) -> Vec<String> {
     let run = &job.run;
     let facts = [
-        ("Job", job.label().into()),
-        ("Raw id", if job.label() == job.id { String::new() } else { job.id.clone() }),
         ("Cluster", job.cluster.clone()),
         ("Attempt", if job.attempt > 1 { job.attempt.to_string() } else { String::new() }),
         ("Name", run.name.clone()),
@@ -71,11 +99,7 @@ fn verdict(diagnosis: &Diagnosis) -> Vec<String> {
     let confidence = format!(" ({} confidence)", diagnosis.confidence.as_str());
     let confidence = if diagnosis.overruled.is_none() { &confidence } else { "" };
     let (verdict, who) = (words::verdict(&diagnosis.verdict), diagnosis.verdict.who_acts());
-    let simulated = diagnosis.simulated.then(|| "This rests on simulated data.".to_owned());
-    [format!("Verdict: {verdict}{confidence}. Who acts: {who}."), diagnosis.summary.clone()]
-        .into_iter()
-        .chain(simulated)
-        .collect()
+    vec![format!("Verdict: {verdict}{confidence}. Who acts: {who}.")]
 }
 
 fn suspect_line(suspect: &Suspect, job: Option<&Job>) -> Option<String> {
@@ -88,47 +112,27 @@ fn suspect_line(suspect: &Suspect, job: Option<&Job>) -> Option<String> {
     }
 }
 
-/// A fault on a host may involve another user's process, so only network faults are described in full.
-fn nearby_line(fault: &NearbyFault) -> String {
-    let test = fault.failed.as_str();
-    match &fault.suspect {
-        Some(Suspect::Link { .. } | Suspect::Switch { .. }) => format!("  {fault}"),
-        Some(Suspect::Host { name }) => format!("  A fault on {name}. Ruled out by {test}."),
-        _ => format!("  Another fault. Ruled out by {test}."),
-    }
+/// A fault on a host may involve another user's process, so only the network's are listed.
+fn nearby_line(fault: &NearbyFault) -> Option<String> {
+    matches!(fault.suspect, Some(Suspect::Link { .. } | Suspect::Switch { .. })).then(|| format!("  {fault}"))
 }
 
-/// The match is exhaustive on purpose: a new kind of evidence must be checked for other users' data before it is
-/// shown.
 fn evidence_line(evidence: &Evidence) -> Option<String> {
     let mark = match evidence.stance {
         Stance::For => '+',
         Stance::Against => '-',
         Stance::Context => '.',
     };
-    let text = match evidence.kind {
-        EvidenceKind::Log
-        | EvidenceKind::Counters
-        | EvidenceKind::Processes
-        | EvidenceKind::Settings
-        | EvidenceKind::Topology => &evidence.text,
-        EvidenceKind::History => "How other jobs fared (the details are left out).",
-        // This evidence may quote kernel lines about anybody's process. The timeline gives the same events in our own
-        // words.
-        EvidenceKind::Events if evidence.stance == Stance::Context => return None,
-        EvidenceKind::Events if evidence.stance == Stance::Against => {
-            "The hosts' own reports leave room for another cause (the sysadmin can see the details)."
-        }
-        EvidenceKind::Events => "What the hosts' adapters, kernels or agents reported (see the timeline).",
-    };
-    Some(format!("  {mark} {text}"))
+    Some(format!("  {mark} {}", evidence.for_owner()?))
 }
 
 /// The timeline entries nearest to the failure, as lines.
 fn entries(diagnosis: &Diagnosis, timeline: &Timeline) -> Vec<String> {
     let is_near = |entry: &Entry| diagnosis.cause_span.is_some_and(|cause| entry.span.overlaps(cause));
     let mut kept: Vec<_> = timeline.entries.iter().enumerate().collect();
-    kept.sort_by_key(|(_, entry)| (!entry.is_first_error, !is_near(entry), entry.lane != Lane::Events));
+    kept.sort_by_key(|(_, entry)| {
+        (!entry.is_first_error, !is_near(entry), entry.lane != Lane::Events, entry.dating == Dating::Unknown)
+    });
     kept.truncate(MOST_ENTRIES);
     kept.sort_by_key(|(order, _)| *order);
     let line = |(_, entry): &(usize, &Entry)| {

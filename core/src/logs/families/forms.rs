@@ -1,8 +1,8 @@
 //! Failures that are known by their form, whoever printed them. A row here matches only a line that no other explains.
 
 use crate::logs::Fault::{Consequence, Crash, Failure, Notice};
-use crate::logs::Library;
 use crate::logs::row::{Family, Role, Row, row};
+use crate::logs::{Library, mail};
 
 const fn exception() -> Row {
     row(Crash, "raised an exception").role(Role::Exception)
@@ -21,6 +21,12 @@ pub static EXCEPTIONS: Family = Family {
             .on(&["most recent call last", "\", line "], r#"File "\S+", line \d+"#)
             .role(Role::Context)
             .sample("  File \"train.py\", line 3, in <module>", ""),
+        // These lines of a mail begin another copy of a log.
+        row(Notice, "")
+            .on(&mail::SEPARATORS, "Original Message|Forwarded message")
+            .beside(&["--"])
+            .role(Role::Context)
+            .sample("-----Original Message-----", ""),
         // A program that catches an exception and logs it puts words of its own first.
         exception()
             .on(

@@ -56,8 +56,8 @@ pub static FAMILY: Family = Family {
             )
             .why("the driver was upgraded without a restart, or a container brings its own libcuda")
             .then(&[
-                Step::on_host("Compare the loaded module with the installed one", "cat /proc/driver/nvidia/version; modinfo -F version nvidia"),
-                Step::say("If they differ, restart the host. If not, take CUDA's compat directory out of the job's LD_LIBRARY_PATH.").naming(&["LD_LIBRARY_PATH"]),
+                Step::on_host("Compare the loaded module with the installed one", "cat /proc/driver/nvidia/version; modinfo -F version nvidia").for_admin(),
+                Step::say("If they differ, restart the host. If not, take CUDA's compat directory out of the job's LD_LIBRARY_PATH.").for_admin().naming(&["LD_LIBRARY_PATH"]),
             ])
             .sample("Failed to initialize NVML: Driver/library version mismatch", ""),
         row(HostSoftware, "could not use the GPU driver")

@@ -48,7 +48,7 @@ pub static FAMILY: Family = Family {
             .setting("/dev/shm")
             .why("the ranks on that host do not share one /dev/shm, or the segment was removed")
             .then(&[
-                Step::say("Give the containers on one host the same /dev/shm. Outside containers, set RemoveIPC=no in logind.conf.").naming(&["/dev/shm"]),
+                Step::say("Give the containers on one host the same /dev/shm. Outside containers, set RemoveIPC=no in logind.conf.").for_admin().naming(&["/dev/shm"]),
                 Step::run("Until then, run without shared memory.", "export NCCL_SHM_DISABLE=1"),
             ])
             .sample("Error while attaching to shared memory segment /dev/shm/nccl-Xa3b1c (size 4096)", "setting=/dev/shm"),
@@ -70,14 +70,14 @@ pub static FAMILY: Family = Family {
             .on(&["(cliqueSize"], r"MNNVL \(cliqueSize \d+\) is available but not (working|supported)")
             .why("that host's IMEX service or channel is not set up")
             .then(&[
-                Step::on_host("Check the IMEX domain and its channels", "nvidia-imex-ctl -N; ls /dev/nvidia-caps-imex-channels"),
+                Step::on_host("Check the IMEX domain and its channels", "nvidia-imex-ctl -N; ls /dev/nvidia-caps-imex-channels").for_admin(),
                 Step::run("Until that is fixed, run without NVLink between hosts.", "export NCCL_MNNVL_ENABLE=0"),
             ])
             .sample("MNNVL (cliqueSize 8) is available but not working on this system.", ""),
         row(Hardware, "found peer access off between GPUs that NVLink joins")
             .about(Topic::Gpu)
             .on(&["between NVLINK connected"], "P2P is disabled between NVLINK connected GPUs")
-            .then(&[Step::on_host("See which NVLinks are up", "nvidia-smi nvlink --status").needs(Tool::NvidiaSmi)])
+            .then(&[Step::on_host("See which NVLinks are up", "nvidia-smi nvlink --status").for_admin().needs(Tool::NvidiaSmi)])
             .sample("P2P is disabled between NVLINK connected GPUs 1 and 0.", ""),
         row(Misconfigured, "could not reach another GPU's memory")
             .on(
@@ -159,7 +159,7 @@ pub static FAMILY: Family = Family {
             .on(&["job process is considered", "job processes are considered"], r"\d+ job process( is|es are) considered dead")
             .details(&[r"Process {pid} on node {host}"])
             .why("it had ended, was stopped or could not be reached, and the report does not say which")
-            .then(&[Step::on_host("See whether the kernel killed it or lost a GPU", "dmesg -T | grep -iE \"killed process|Xid\"")])
+            .then(&[Step::on_host("See whether the kernel killed it or lost a GPU", "dmesg -T | grep -iE \"killed process|Xid\"").for_admin()])
             .sample("1 job process is considered dead (unreachable via the RAS network)\nProcess 41 on node 192.0.2.3 managing GPU 5", "host=192.0.2.3 pid=41"),
         row(NoAnswer, "did not answer NCCL's RAS service")
             .on(&["Missing communicator data"], r"Missing communicator data from \d+")

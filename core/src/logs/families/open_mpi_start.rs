@@ -104,7 +104,7 @@ pub static FAMILY: Family = Family {
             )
             .beside(&["not found", "No such", "was set"])
             .setting("PATH")
-            .then(&[Step::say("Install ssh and the same Open MPI on every host, and start mpirun by its full path.")])
+            .then(&[Step::say("Install ssh and the same Open MPI on every host, and start mpirun by its full path.").for_admin()])
             .sample("bash: line 1: prted: command not found", "setting=PATH"),
         row(Consequence, "could not start MPI")
             .on(&["_init failed for some", "MPI runtime init failed"], r"It looks like (\w+_init|MPI runtime init) failed")

@@ -32,7 +32,7 @@ pub static FAMILY: Family = Family {
         row(Misconfigured, "found a subnet manager with another key")
             .on(&["non-matching sm_key"], "with non-matching sm_key")
             .setting("sm_key")
-            .then(&[Step::run("See which subnet manager is the master.", "sminfo")])
+            .then(&[Step::run("See which subnet manager is the master.", "sminfo").for_admin()])
             .sample("Found remote SM (n2 HCA-1) with non-matching sm_key", "setting=sm_key"),
         row(HostSoftware, "could not start the subnet manager")
             .on(
@@ -40,7 +40,7 @@ pub static FAMILY: Family = Family {
                 "Error from osm_opensm_bind|No local ports detected|SM MAD Controller bind failed",
             )
             .why("another one runs on that port, or the adapter's ib_umad driver is not loaded")
-            .then(&[Step::on_host("Look for both", "pgrep -a opensm; lsmod | grep ib_umad")])
+            .then(&[Step::on_host("Look for both", "pgrep -a opensm; lsmod | grep ib_umad").for_admin()])
             .sample("Error from osm_opensm_bind (0x2A)", ""),
         row(Failure, "could not configure the whole subnet")
             .on(&["Errors during initialization"], "(-> |OpenSM\\[\\d+\\]: )Errors during initialization")

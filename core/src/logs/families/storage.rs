@@ -47,7 +47,7 @@ pub static GPFS: Family = Family {
             .on(&["RDMA failed to start"], "VERBS RDMA failed to start")
             .setting("verbsPorts")
             .why("no port that verbsPorts names was usable, so GPFS uses TCP")
-            .then(&[Step::on_host("Compare the setting with the adapters", "/usr/lpp/mmfs/bin/mmlsconfig verbsPorts; ibv_devinfo")])
+            .then(&[Step::on_host("Compare the setting with the adapters", "/usr/lpp/mmfs/bin/mmlsconfig verbsPorts; ibv_devinfo").for_admin()])
             .sample("[W] VERBS RDMA failed to start.", "setting=verbsPorts"),
         row(FileSystem, "saw GPFS expel a node or unmount a file system")
             .on(
@@ -92,7 +92,7 @@ pub static LUSTRE: Family = Family {
             )
             .beside(&["queue depth", "max_frags"])
             .setting("ko2iblnd")
-            .then(&[Step::on_host("Compare peer_credits and map_on_demand at both ends", "lnetctl net show -v")])
+            .then(&[Step::on_host("Compare peer_credits and map_on_demand at both ends", "lnetctl net show -v").for_admin()])
             .sample(
                 "LNetError: 12:0:(o2iblnd_cb.c:2500:kiblnd_passive_connect()) Can't accept conn from 192.0.2.9@o2ib, queue depth too large: 128",
                 "peer_addr=192.0.2.9 setting=ko2iblnd",

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Dating, Entry, Lane, Timeline};
-use crate::links::{Link, LinkId};
+use crate::links::{Link, LinkEnd, LinkId};
 use crate::logs::{Fault, LogError, Reader};
-use crate::model::{Hostlist, MINUTE, Millis, Span, Time};
+use crate::model::{AsyncEvent, End, Hostlist, MINUTE, Millis, Signal, Span, Time};
 use crate::telemetry::PortHistory;
 use crate::verdict::Diagnosis;
 use crate::verdict::facts::{RuleContext, timing};
@@ -16,6 +16,8 @@ const MOST_CLOSE_LINKS: usize = 12;
 const MOST_STEPS: usize = 10;
 const MOST_KERNEL_LINES: usize = 50;
 const MARGIN: Millis = MINUTE;
+/// A port's state is read up to this long after the event that changed it.
+const READING_LAG: Millis = MINUTE;
 
 /// Where something happened. Places close to the failure keep their own entries, and the rest are pooled.
 #[derive(Clone, Copy, Default)]
@@ -32,7 +34,20 @@ struct Fold<'a> {
     order: (Time, usize),
     nodes: BTreeSet<&'a str>,
     ports: BTreeSet<(LinkId, usize)>,
+    links: BTreeSet<LinkId>,
+    /// Whether it came before, during or after the time of the cause.
+    phase: std::cmp::Ordering,
     rise: u64,
+    subject: Subject,
+}
+
+/// What an entry is a sign of. Entries with one subject, at one place and time, are listed as one.
+#[derive(Clone, Copy, PartialEq)]
+enum Subject {
+    LinkDown,
+    LinkErrors,
+    OtherCounters,
+    Other,
 }
 
 type Key<'a> = (Lane, String, std::cmp::Ordering, Dating, Option<(&'a str, Option<(LinkId, usize)>)>);
@@ -74,14 +89,36 @@ impl<'i> Gatherer<'_, 'i> {
         let fold = self.folds.entry(key).or_insert_with_key(|key| {
             let (text, place) = (key.1.clone(), String::new());
             let (link, host, kernel_line) = (None, None, None);
-            let entry =
-                Entry { lane, span, dating, text, place, link, host, count: 0, is_first_error: false, kernel_line };
-            Fold { entry, site, order, nodes: BTreeSet::new(), ports: BTreeSet::new(), rise: 0 }
+            let entry = Entry {
+                lane,
+                span,
+                dating,
+                text,
+                place,
+                link,
+                host,
+                count: 0,
+                signs: Vec::new(),
+                is_first_error: false,
+                kernel_line,
+            };
+            Fold {
+                entry,
+                site,
+                order,
+                nodes: BTreeSet::new(),
+                ports: BTreeSet::new(),
+                links: BTreeSet::new(),
+                phase,
+                rise: 0,
+                subject: Subject::Other,
+            }
         });
         (fold.entry.span, fold.order) = (fold.entry.span.hull(span), fold.order.min(order));
         fold.entry.count += 1;
         fold.nodes.extend(Some(site.node).filter(|node| !node.is_empty()));
         fold.ports.extend(port);
+        fold.links.extend(port.map(|(link, _)| link));
         fold
     }
 
@@ -134,7 +171,7 @@ impl<'i> Gatherer<'_, 'i> {
                 ports().filter(|port| Some(&port.reporter) == reporter).for_each(|port| self.port(site(number), port));
             }
             if let Some(time) = link.missing_since.filter(|time| self.window.contains(*time)) {
-                self.at(Lane::Events, site(0), time, "the link left the topology".into());
+                self.at(Lane::Events, site(0), time, "the link left the topology".into()).subject = Subject::LinkDown;
             }
         }
     }
@@ -143,6 +180,11 @@ impl<'i> Gatherer<'_, 'i> {
         for rise in port.rises_in(self.window) {
             let fold = self.add(Lane::Counters, site, rise.span, Dating::Known, rise.counter.name().into());
             fold.rise = fold.rise.saturating_add(rise.amount);
+            fold.subject = match rise.counter.signal() {
+                Signal::LinkDowns => Subject::LinkDown,
+                signal if signal.is_link_error() => Subject::LinkErrors,
+                _ => Subject::OtherCounters,
+            };
         }
         for pair in port.versions.windows(2) {
             let (before, after) = (&pair[0].info, &pair[1].info);
@@ -153,7 +195,10 @@ impl<'i> Gatherer<'_, 'i> {
                 Some(rate) if after.state.is_up() && after.rate != before.rate => format!("its rate became {rate}"),
                 _ => continue,
             };
-            self.at(Lane::Events, site, pair[1].time, text);
+            let fold = self.at(Lane::Events, site, pair[1].time, text);
+            if after.state.is_down() && before.state.is_up() && !after.gone {
+                fold.subject = Subject::LinkDown;
+            }
         }
     }
 
@@ -184,6 +229,15 @@ impl<'i> Gatherer<'_, 'i> {
         for event in reporter.events_in(window).iter().filter(|it| it.job.as_deref().is_none_or(|job| job == case.id)) {
             let fold = self.at(Lane::Events, site, event.time, format!("{} on {}", event.kind, event.device));
             fold.entry.count += u64::from(event.count.saturating_sub(1));
+            if event.kind == AsyncEvent::PORT_ERR {
+                let is_its = |end: &LinkEnd| {
+                    let End { node, device, port, .. } = &end.end;
+                    node == host && device.as_ref() == Some(&event.device) && event.port.is_none_or(|it| it == *port)
+                };
+                let mut links = case.fabric.links_of_host(host).iter().map(|index| &case.fabric.links[*index]);
+                fold.links.extend(links.find(|link| link.ends.iter().any(is_its)).map(|link| link.id));
+                fold.subject = Subject::LinkDown;
+            }
         }
         for line in reporter.kernel_lines.iter().rev().filter(|line| window.contains(line.time)).take(MOST_KERNEL_LINES)
         {
@@ -248,7 +302,7 @@ impl<'i> Gatherer<'_, 'i> {
         folds.sort_by_key(|fold| fold.order);
         Timeline {
             window: self.window,
-            entries: folds.into_iter().map(Fold::entry).collect(),
+            entries: one_for_each_event(folds),
             omitted,
             has_processes: !self.context.members.0.is_empty(),
             marks: self.marks,
@@ -256,17 +310,69 @@ impl<'i> Gatherer<'_, 'i> {
     }
 }
 
+/// Lists as one the signs that a link went down, and the counters of a kind that rose together at one place.
+fn one_for_each_event(folds: Vec<Fold>) -> Vec<Entry> {
+    let mut events: Vec<Vec<Fold>> = Vec::new();
+    for fold in folds {
+        match events.iter_mut().find(|event| event[0].is_same_event(&fold)) {
+            Some(event) => event.push(fold),
+            None => events.push(vec![fold]),
+        }
+    }
+    let joined = |event: &Vec<Fold>| {
+        let entries = Vec::from_iter(event.iter().map(Fold::entry));
+        let mut entry = entries[0].clone();
+        if entries.len() > 1 && event[0].subject == Subject::LinkDown {
+            // The sign that was read most often dates it best, and only a port's sign leads to the link's page.
+            let best = entries.iter().min_by_key(|it| it.span.length()).unwrap_or(&entries[0]);
+            let placed = entries.iter().find(|it| it.link.is_some()).unwrap_or(best);
+            let sign = |it: &Entry| {
+                if it.place == placed.place || it.host.is_some() {
+                    it.text.clone()
+                } else {
+                    format!("{} at {}", it.text, it.place)
+                }
+            };
+            let (signs, count) =
+                (entries.iter().map(sign).collect(), entries.iter().map(|it| it.count).max().unwrap_or(1));
+            let text = if event[0].links.len() > 1 { "the links went down" } else { "the link went down" }.into();
+            entry = Entry { lane: Lane::Events, span: best.span, text, signs, count, ..placed.clone() };
+        } else {
+            entry.text = Vec::from_iter(entries.iter().map(|it| it.text.as_str())).join(", ");
+            entry.span = entries.iter().fold(entry.span, |span, it| span.hull(it.span));
+        }
+        entry
+    };
+    events.iter().map(joined).collect()
+}
+
 impl Fold<'_> {
-    fn entry(self) -> Entry {
-        let Fold { mut entry, site, nodes, ports, rise, .. } = self;
+    fn is_same_event(&self, other: &Fold) -> bool {
+        let (span, its) = (self.entry.span, other.entry.span);
+        self.subject == other.subject
+            && match self.subject {
+                Subject::LinkDown => {
+                    !self.links.is_empty()
+                        && self.links == other.links
+                        && span.widened(READING_LAG, READING_LAG).overlaps(its)
+                }
+                Subject::LinkErrors | Subject::OtherCounters => {
+                    self.ports == other.ports && self.phase == other.phase && span.overlaps(its)
+                }
+                Subject::Other => false,
+            }
+    }
+
+    fn entry(&self) -> Entry {
+        let (Fold { site, nodes, ports, rise, .. }, mut entry) = (self, self.entry.clone());
         if entry.lane == Lane::Counters {
             (entry.text, entry.count) = (format!("{} rose by {rise}", entry.text), 1);
         }
         match (site.port, ports.len()) {
             (Some((link, end)), 1) => (entry.place, entry.link) = (link.ends[end].end.to_string(), Some(link.id)),
-            (Some(_), count) => entry.place = format!("{count} ports of {}", Hostlist::fold(&nodes)),
+            (Some(_), count) => entry.place = format!("{count} ports of {}", Hostlist::fold(nodes)),
             (None, _) => {
-                entry.place = Hostlist::fold(&nodes);
+                entry.place = Hostlist::fold(nodes);
                 entry.host = nodes.first().filter(|_| nodes.len() == 1).map(|host| (*host).to_owned());
             }
         }

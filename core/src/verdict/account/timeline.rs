@@ -33,6 +33,9 @@ pub struct Entry {
     pub span: Span,
     pub dating: Dating,
     pub text: String,
+    /// The several observations that this one event was seen by, if they were folded into it.
+    #[serde(default)]
+    pub signs: Vec<String>,
     /// A port, a host or a hostlist.
     pub place: String,
     pub link: Option<LinkId>,

@@ -1,8 +1,9 @@
 //! The job's processes as agents saw them: where each rank ran, and who ended first.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use crate::model::{Process, SECOND, Span, Suspect};
+use crate::logs::Library;
+use crate::model::{Process, SECOND, Span, Suspect, short_name};
 use crate::verdict::Case;
 
 #[derive(Clone, Copy)]
@@ -30,6 +31,7 @@ pub struct Members<'a>(pub Vec<Member<'a>>);
 
 impl<'a> Members<'a> {
     /// If no scheduler marks the job's processes, they are those that its user started on its hosts while it ran.
+    /// A job with no user is the work of whoever ran a process that its log names.
     pub fn of(case: &Case<'a>, hosts: &BTreeSet<String>, run: Span) -> Members<'a> {
         let reporters = hosts.iter().filter_map(|host| case.seen.reporters.get_key_value(host.as_str()));
         let mut members: Vec<Member> = reporters
@@ -40,8 +42,18 @@ impl<'a> Members<'a> {
         if members.iter().any(is_marked) {
             members.retain(is_marked);
         } else {
-            let is_users = |user: &String| case.job.user.is_empty() || *user == case.job.user;
-            members.retain(|member| member.process.job.is_none() && member.process.user.as_ref().is_none_or(is_users));
+            members.retain(|member| member.process.job.is_none());
+            if case.job.user.is_empty() {
+                let printed: HashSet<_> = (case.log.errors.iter().filter(|error| error.library != Library::Kernel))
+                    .filter_map(|error| Some((short_name(error.host.as_deref()?), error.pid?)))
+                    .collect();
+                let is_named = |member: &Member| printed.contains(&(short_name(member.host), member.process.pid));
+                let users: HashSet<_> =
+                    members.iter().filter(|it| is_named(it)).filter_map(|it| it.process.user.as_ref()).collect();
+                members.retain(|it| is_named(it) || it.process.user.as_ref().is_some_and(|user| users.contains(user)));
+            } else {
+                members.retain(|member| member.process.user.as_ref().is_none_or(|user| *user == case.job.user));
+            }
         }
         Members(members)
     }

@@ -50,10 +50,13 @@ pub fn find(history: &History) -> Option<Finding> {
             );
             Finding::new(Verdict::Node, Medium, format!("such failures are confined to {adapter}"))
                 .suspect(Suspect::Setting { name: adapter.clone() })
-                .because(EvidenceKind::History, text)
-                .then(NextStep::advice(
-                    "Bring those adapters to the firmware that the others run, and read its release notes.",
-                ))
+                .because_shareable(EvidenceKind::History, text)
+                .then(
+                    NextStep::advice(
+                        "Bring those adapters to the firmware that the others run, and read its release notes.",
+                    )
+                    .for_admin(),
+                )
         })
     })
 }

@@ -36,18 +36,19 @@ pub fn find(history: &History, is_path_at_fault: bool) -> Option<Finding> {
         && twin.is_none()
         && history.own.kind != FailureKind::Unanswered;
     let (host, failures) = (worst.host, worst.struck.len());
-    let text = format!(
-        "{failures} other jobs ({}) failed in this way at {host}, while {} ran there without this failure.",
-        listed(programs),
-        worst.spared
-    );
+    let text = |names: &str| {
+        format!(
+            "{failures} other jobs{names} failed in this way at {host}, while {} ran there without this failure.",
+            worst.spared
+        )
+    };
     let verdict = if is_path_at_fault { Verdict::Fabric } else { Verdict::Node };
     let mut finding = Finding::new(
         verdict,
         if is_sure { High } else { Medium },
         format!("jobs of different programs keep failing on {host}"),
     )
-    .because(EvidenceKind::History, text)
+    .because_private(EvidenceKind::History, text(&format!(" ({})", listed(programs))), text(""))
     .then_all(steps::avoid(history.context, host))
     .then(steps::kernel_log(host));
     let hosts = [worst].into_iter().chain(twin).map(|streak| Suspect::Host { name: streak.host.to_owned() });
@@ -70,7 +71,11 @@ pub fn doubt(history: &History) -> Option<Finding> {
     Some(
         Finding::new(Verdict::Inconclusive, Medium, format!("either the program or host {host} is at fault"))
             .suspect(Suspect::Host { name: host.to_owned() })
-            .because(EvidenceKind::History, format!("Another program, {}, failed in this way at {host}.", other.name))
+            .because_private(
+                EvidenceKind::History,
+                format!("Another program, {}, failed in this way at {host}.", other.name),
+                format!("Another user's program failed in this way at {host}."),
+            )
             .then(NextStep::advice(format!(
                 "Run it again without {host}: if it still fails, the program is at fault."
             ))),

@@ -38,13 +38,13 @@ pub fn find(history: &History) -> Option<Finding> {
     patterns.sort_by(|a, b| b.0.total_cmp(&a.0));
     let (_, examined, crossing) = patterns.first()?;
     let (link, programs) = (examined.link, listed(crossing.iter().map(|job| job.name.as_str())));
-    let text = format!(
-        "Of {routed} other jobs whose traffic went unanswered within six hours, {} ({programs}) had crossed it.",
-        crossing.len()
-    );
+    let count = crossing.len();
+    let text = |names: &str| {
+        format!("Of {routed} other jobs whose traffic went unanswered within six hours, {count}{names} had crossed it.")
+    };
     let mut finding =
         Finding::new(Verdict::Fabric, Medium, format!("unrelated jobs keep failing across link {}", link.name()))
-            .because(EvidenceKind::History, text);
+            .because_private(EvidenceKind::History, text(&format!(" ({programs})")), text(""));
     finding.suspects = patterns.iter().map(|(_, examined, _)| examined.suspect()).collect();
     finding.next_steps = steps::repair(context, link);
     Some(finding)

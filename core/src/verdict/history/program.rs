@@ -32,16 +32,16 @@ pub fn find(history: &History) -> Option<Finding> {
         return None;
     }
     let here = passed.iter().filter(|job| places.iter().any(|host| ran_on(job, host))).map(|job| job.name.as_str());
-    let text = format!(
-        "{name} failed in this way in {} of {} runs, at {}, where other programs ({}) passed.",
-        failures.len(),
-        runs.len() + 1,
-        Hostlist::fold(&places),
-        listed(here)
-    );
+    let (failed, all, hosts) = (failures.len(), runs.len() + 1, Hostlist::fold(&places));
+    let text = |names: &str| {
+        format!("{name} failed in this way in {failed} of {all} runs, at {hosts}, where other programs{names} passed.")
+    };
     Some(
         Finding::new(Verdict::Application, confidence, format!("the failure follows {name} from host to host"))
-            .because(EvidenceKind::History, text)
-            .then(NextStep::advice("Give the program's owner these failures: no host or link is common to them.")),
+            .because_private(EvidenceKind::History, text(&format!(" ({})", listed(here))), text(""))
+            .then(
+                NextStep::advice("Give the program's owner these failures: no host or link is common to them.")
+                    .for_admin(),
+            ),
     )
 }

@@ -24,6 +24,11 @@ pub fn report(context: &RuleContext, diagnosis: &mut Diagnosis) {
     if context.symptom.is_open() && diagnosis.verdict != Verdict::NoFaultFound {
         diagnosis.missing.extend(unknown_path(context));
     }
+    if context.symptom != Symptom::None && has_unattributed_processes(context) {
+        diagnosis
+            .missing
+            .push("Which processes were the job's: it has no user, and its log names none of them.".to_owned());
+    }
     if !context.case.has_log {
         diagnosis.missing.push("The job's output: none was uploaded.".to_owned());
     }
@@ -43,6 +48,13 @@ pub fn report(context: &RuleContext, diagnosis: &mut Diagnosis) {
     if diagnosis.verdict != Verdict::Fabric {
         diagnosis.evidence.extend(link_evidence(context, diagnosis.verdict));
     }
+}
+
+fn has_unattributed_processes(context: &RuleContext) -> bool {
+    let mut processes = context.hosts.iter().filter_map(|host| context.reporter(host)).flat_map(|it| &it.processes);
+    context.case.job.user.is_empty()
+        && context.members.0.is_empty()
+        && processes.any(|process| process.job.is_none() && context.timing.run.contains(process.started))
 }
 
 fn unwatched_hosts(context: &RuleContext) -> Vec<String> {

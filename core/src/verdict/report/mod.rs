@@ -43,7 +43,9 @@ pub fn decide(context: &RuleContext, from_log: Diagnosis, ranked: Ranked) -> Dia
     add_suspects(&mut diagnosis, after);
     for tested in consequences.into_iter().take(MAX_RIVALS).filter(|it| it.candidate.kind != Kind::PathLoss) {
         let finding = tested.candidate.finding;
-        diagnosis.evidence.push(Evidence::context(finding.kind(), format!("As a result, {}.", finding.cause)));
+        diagnosis
+            .evidence
+            .push(Evidence::context(finding.kind(), format!("As a result, {}.", finding.cause)).shareable());
     }
     // Leave out the job's own process exits, since every process ends, and findings by elimination, which nothing saw.
     let was_seen = |it: &&Tested| {
@@ -145,18 +147,20 @@ fn add_rival(diagnosis: &mut Diagnosis, Tested { candidate, chain, .. }: Tested)
     let doubts = chain.iter().filter(|test| test.result == TestResult::Unknown).map(|test| format!(" {}", test.text));
     let doubts: String = doubts.collect();
     if diagnosis.verdict == Verdict::Inconclusive {
-        diagnosis.evidence.push(Evidence::context(kind, format!("A weak lead: {cause}.{doubts}")));
+        diagnosis.evidence.push(Evidence::context(kind, format!("A weak lead: {cause}.{doubts}")).shareable());
         diagnosis.evidence.extend(evidence.into_iter().map(|it| Evidence { stance: Stance::Context, ..it }));
         add_suspects(diagnosis, suspects);
     } else if verdict != diagnosis.verdict {
-        diagnosis.evidence.push(Evidence::against(kind, format!("Another cause is possible: {cause}.{doubts}")));
+        diagnosis
+            .evidence
+            .push(Evidence::against(kind, format!("Another cause is possible: {cause}.{doubts}")).shareable());
         if confidence > Confidence::Low {
             diagnosis.confidence = diagnosis.confidence.min(Confidence::Medium);
         }
     } else if confidence == Confidence::Low {
-        diagnosis.evidence.push(Evidence::context(kind, format!("Less likely: {cause}.{doubts}")));
+        diagnosis.evidence.push(Evidence::context(kind, format!("Less likely: {cause}.{doubts}")).shareable());
     } else if add_suspects(diagnosis, suspects) {
-        diagnosis.evidence.push(Evidence::context(kind, format!("Also, {cause}.{doubts}")));
+        diagnosis.evidence.push(Evidence::context(kind, format!("Also, {cause}.{doubts}")).shareable());
     }
 }
 

@@ -26,7 +26,7 @@ pub fn find<'c>(context: &'c RuleContext<'c>) -> Vec<Candidate<'c>> {
             let device = port.name.device.as_str();
             let finding = Finding::new(Verdict::Node, confidence, format!("adapter {device} of {host} failed"))
                 .suspect(Suspect::Host { name: host.to_owned() })
-                .because(source, format!("On {host}, {sign}."))
+                .because_shareable(source, format!("On {host}, {sign}."))
                 .then(steps::kernel_log(host))
                 .then_all(steps::avoid(context, host));
             candidates.push(Candidate::new(Kind::AdapterFailed, Place::Adapter { host, device }, when, finding));

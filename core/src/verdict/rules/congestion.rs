@@ -27,7 +27,10 @@ fn of_link<'c>(examined: &'c PathLink) -> Option<Candidate<'c>> {
     let finding = Finding::new(Verdict::Fabric, confidence, cause)
         .suspect(examined.suspect())
         .because(Counters, format!("{}, with the link up.", discards.describe(link)))
-        .then(NextStep::advice("Look for what was flooding that link, or for a host that stopped taking packets."));
+        .then(
+            NextStep::advice("Look for what was flooding that link, or for a host that stopped taking packets.")
+                .for_admin(),
+        );
     let when = When::Passing { began: discards.first_reading, until: discards.span.to };
     Some(Candidate::new(Kind::Congestion, Place::Link(examined), when, finding))
 }

@@ -48,8 +48,11 @@ fn restarted<'c>(context: &RuleContext, host: &'c str, agent: &Reporter) -> Opti
     let (last, back) = (restart.from.time_of_day(), restart.to.time_of_day());
     let finding = Finding::new(Verdict::Node, High, format!("host {host} went down and restarted"))
         .suspect(Suspect::Host { name: host.to_owned() })
-        .because(Events, format!("The agent on {host} last reported at {last}, and came back at {back} after a boot."))
-        .then(NextStep::run("Read the end of its previous boot.", shell::on_host(host, PREVIOUS_BOOT)))
+        .because_shareable(
+            Events,
+            format!("The agent on {host} last reported at {last}, and came back at {back} after a boot."),
+        )
+        .then(NextStep::run("Read the end of its previous boot.", shell::on_host(host, PREVIOUS_BOOT)).for_admin())
         .then_all(steps::avoid(context, host));
     let has_lost_readings = agent.lost_readings().any(|lost| lost.overlaps(restart));
     let when = match restart.to <= timing.run.to {
@@ -93,13 +96,13 @@ fn stayed_down<'c>(context: &RuleContext, silent: &Silent<'c>, silent_hosts: usi
     let cause = if silent.link.is_some() { "went down" } else { "or its agent went down" };
     let mut finding = Finding::new(Verdict::Node, Medium, format!("host {host} {cause}"))
         .suspect(Suspect::Host { name: host.to_owned() })
-        .then(NextStep::advice(format!("Look at the console and the power of {host}.")));
+        .then(NextStep::advice(format!("Look at the console and the power of {host}.")).for_admin());
     finding = match silent.link {
-        Some(link) => finding.suspect(link.suspect()).because(
+        Some(link) => finding.suspect(link.suspect()).because_shareable(
             Events,
             format!("The agent on {host} stopped reporting at {heard}, and its switch then saw its link go down."),
         ),
-        None => finding.because(Events, format!("The agent on {host} has not reported since {heard}.")),
+        None => finding.because_shareable(Events, format!("The agent on {host} has not reported since {heard}.")),
     };
     if silent.link.is_none() {
         finding = finding.although(
@@ -141,7 +144,7 @@ fn behind_one_switch<'c>(context: &'c RuleContext, silent: &[Silent<'c>]) -> Opt
     );
     let finding = Finding::new(Verdict::Fabric, High, format!("switch {name} lost all its hosts"))
         .suspect(Suspect::Switch { name: name.to_owned() })
-        .because(Events, text)
+        .because_shareable(Events, text)
         .although(Medium, Counters, "A rack that loses its power looks the same.")
         .then(switch::check(name));
     Some(Candidate::new(Kind::LinkDown, Place::Link(link), When::Lasting { began: first.began }, finding))

@@ -73,6 +73,8 @@ fn candidate<'c>(context: &RuleContext<'c>, host: &'c str, error: LogError, line
             None => (Kind::DeviceFailed, shared, finding),
         }
     };
-    let finding = finding.suspect(Suspect::Host { name: host.to_owned() }).because(Events, text);
+    // The line may name any user's process.
+    let owner_text = format!("From the kernel's log at {}: {}.", line.time.time_of_day(), finding.cause);
+    let finding = finding.suspect(Suspect::Host { name: host.to_owned() }).because_private(Events, text, owner_text);
     Candidate::new(kind, place, lasting, finding.then(steps::kernel_log(host)))
 }

@@ -1,7 +1,7 @@
 //! A link went down.
 
 use super::steps;
-use crate::links::{Condition, DownEvent};
+use crate::links::{Condition, DownEvent, LinkEnd};
 use crate::model::Confidence::High;
 use crate::model::EvidenceKind::Counters;
 use crate::model::{CLOCK_SLACK, Span, Verdict};
@@ -27,16 +27,23 @@ fn of_link<'c>(context: &RuleContext, examined: &'c PathLink) -> Option<Candidat
     };
     let mut listed: Vec<&DownEvent> = Vec::new();
     for down_event in condition.down_events.iter().filter(is_then) {
-        if listed.iter().any(|earlier| earlier.is_like(down_event)) {
-            continue;
+        if !listed.iter().any(|earlier| earlier.is_like(down_event)) {
+            listed.push(down_event);
         }
-        listed.push(down_event);
-        let text =
-            format!("At {}, {}: {}.", link.ends[down_event.end].end, down_event.span.to.time_of_day(), down_event.sign);
-        finding = finding.because(down_event.witness, text);
     }
-    for increase in examined.then.link_error_rises() {
-        finding = finding.because(Counters, format!("It also had errors: {}.", increase.describe(link)));
+    // These are signs of one event, so they make one piece of evidence.
+    if let Some(first) = listed.first() {
+        let at_end = |(end, of_link): (usize, &LinkEnd)| {
+            let signs = Vec::from_iter(listed.iter().filter(|it| it.end == end).map(|it| it.sign.to_string()));
+            (!signs.is_empty()).then(|| format!("at {}, {}", of_link.end, signs.join(", ")))
+        };
+        let signs = Vec::from_iter(link.ends.iter().enumerate().filter_map(at_end)).join("; ");
+        finding = finding
+            .because_shareable(first.witness, format!("The link went down at {}: {signs}.", began.to.time_of_day()));
+    }
+    let errors = Vec::from_iter(examined.then.link_error_rises().map(|increase| increase.describe(link)));
+    if !errors.is_empty() {
+        finding = finding.because(Counters, format!("It also had errors: {}.", errors.join("; ")));
     }
     let finding = finding.suspect(examined.suspect()).then_all(steps::repair(context, link));
     Some(Candidate::new(Kind::LinkDown, Place::Link(examined), when, finding))

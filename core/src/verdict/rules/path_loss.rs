@@ -55,7 +55,7 @@ fn loss(context: &RuleContext) -> Option<Finding> {
         .because(Processes, format!("The processes on {peer} were still alive when the retries began."))
         .because(Counters, "Traffic had been arriving at both ends earlier in the run.")
         .because(Settings, "Neither end's addresses, partitions or MTU changed.")
-        .then(NextStep::advice("Read the counters of the switches on the path, above all their discards."));
+        .then(NextStep::advice("Read the counters of the switches on the path, above all their discards.").for_admin());
     // A link that was seen to be clean is the least likely.
     let doubt = |examined: &PathLink| match &examined.then {
         then if then.error_level > 0.0 => 2.0,

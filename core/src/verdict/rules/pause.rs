@@ -53,9 +53,12 @@ fn storm(context: &RuleContext, examined: &PathLink, share: f64, others: usize) 
     let mut finding = Finding::new(Verdict::Fabric, Medium, format!("a pause storm held up link {}", link.name()))
         .suspect(examined.suspect())
         .because(Counters, format!("Its port was paused for {:.0}% of a minute at that time.", 100.0 * share.min(1.0)))
-        .then(NextStep::advice(
-            "Find the port that sends the pause frames, and check that the switches' PFC watchdog is on.",
-        ));
+        .then(
+            NextStep::advice(
+                "Find the port that sends the pause frames, and check that the switches' PFC watchdog is on.",
+            )
+            .for_admin(),
+        );
     if others > 0 {
         finding = finding.because(Counters, format!("So were {others} more of the links examined."));
     }
@@ -64,7 +67,7 @@ fn storm(context: &RuleContext, examined: &PathLink, share: f64, others: usize) 
     match link.host().zip(netdev) {
         Some((host, netdev)) => {
             let command = shell::on_host(host, &commands::pause_frames(netdev));
-            finding.then(NextStep::run("See whether it sends the pauses or receives them.", command))
+            finding.then(NextStep::run("See whether it sends the pauses or receives them.", command).for_admin())
         }
         None => finding,
     }

@@ -33,7 +33,7 @@ fn by_event<'c>(context: &'c RuleContext, host: &'c str) -> Option<Candidate<'c>
     let queue = event.qp.map(|qp| format!(" for QP {qp}")).unwrap_or_default();
     let time = event.time.time_of_day();
     let text = format!("On {host}, {} raised {}{queue} at {time}: the packets arrived.", event.device, event.kind);
-    let mut finding = Finding::new(Verdict::Application, High, format!("{who} {what}")).because(Events, text);
+    let mut finding = Finding::new(Verdict::Application, High, format!("{who} {what}")).because_shareable(Events, text);
     finding.suspects.extend(event.rank.map(|rank| Suspect::Rank { name: rank.to_string() }));
     let place = Place::Queue { host, device: &event.device, is_own: is_own(event) };
     // The queue stays in its error state.

@@ -83,9 +83,10 @@ fn mismatch(context: &RuleContext, pair: &Pair) -> Option<Finding> {
         versions.filter(|version| (setting.show)(&version.info) == *value).count()
     };
     for host in if like(&values[0]) < like(&values[1]) { [host, peer] } else { [peer, host] } {
-        finding = finding
-            .suspect(Suspect::Host { name: host.to_owned() })
-            .then(NextStep::run(format!("Read the {name} setting of {host}."), shell::on_host(host, setting.command)));
+        finding = finding.suspect(Suspect::Host { name: host.to_owned() }).then(
+            NextStep::run(format!("Read the {name} setting of {host}."), shell::on_host(host, setting.command))
+                .for_admin(),
+        );
     }
     Some(finding)
 }
@@ -101,7 +102,10 @@ fn odd_subnet(context: &RuleContext) -> Option<Finding> {
                 .suspect(Suspect::Setting { name: "subnet".into() })
                 .suspect(Suspect::Host { name: host.to_owned() })
                 .because(Settings, format!("At {}, {mismatch}.", examined.link.ends[0].end))
-                .then(NextStep::run(format!("Read the addresses of {host}."), shell::on_host(host, "ip address"))),
+                .then(
+                    NextStep::run(format!("Read the addresses of {host}."), shell::on_host(host, "ip address"))
+                        .for_admin(),
+                ),
         )
     })
 }
@@ -123,11 +127,15 @@ fn partition_trouble(context: &RuleContext, pair: &Pair) -> Option<Finding> {
                 .suspect(Suspect::Setting { name: "P_Key".into() })
                 .suspect(Suspect::Host { name: host.to_owned() })
                 .because(kind, text)
-                .then(NextStep::run(format!("List the partitions of {host}."), shell::on_host(host, PARTITIONS)));
+                .then(
+                    NextStep::run(format!("List the partitions of {host}."), shell::on_host(host, PARTITIONS))
+                        .for_admin(),
+                );
         if let Some(event) =
             context.reporter(host)?.events_in(window).iter().find(|event| event.kind == AsyncEvent::PKEY_CHANGE)
         {
-            finding = finding.because(Events, format!("{host} saw {} at {}.", event.kind, event.time.time_of_day()));
+            finding = finding
+                .because_shareable(Events, format!("{host} saw {} at {}.", event.kind, event.time.time_of_day()));
         }
         Some(finding)
     })

@@ -13,24 +13,24 @@ pub fn avoid(context: &RuleContext, host: &str) -> impl Iterator<Item = NextStep
 }
 
 pub fn kernel_log(host: &str) -> NextStep {
-    NextStep::run(format!("Read what the kernel on {host} reported."), shell::on_host(host, KERNEL_LOG))
+    NextStep::run(format!("Read what the kernel on {host} reported."), shell::on_host(host, KERNEL_LOG)).for_admin()
 }
 
 pub fn repair(context: &RuleContext, link: &Link) -> Vec<NextStep> {
-    let mut steps = vec![NextStep::advice(format!("Reseat or replace the cable of {}.", link.name()))];
+    let mut steps = vec![NextStep::advice(format!("Reseat or replace the cable of {}.", link.name())).for_admin()];
     for end in &link.ends {
         let (node, port) = (&end.end.node, end.end.port);
         match (end.kind, &end.end.device, end.lid) {
             (NodeKind::Adapter, Some(device), _) => {
                 let folder = shell::word(&format!("/sys/class/infiniband/{device}/ports/{port}"));
                 let command = shell::on_host(node, &format!("grep -rs . {folder}/state {folder}/*counters"));
-                steps.push(NextStep::run(format!("Read the state and counters at {}.", end.end), command));
+                steps.push(NextStep::run(format!("Read the state and counters at {}.", end.end), command).for_admin());
             }
             (NodeKind::Switch, _, Some(lid)) => {
-                steps.push(NextStep::run(
-                    format!("Read the counters at {}.", end.end),
-                    format!("perfquery {lid} {port}"),
-                ));
+                steps.push(
+                    NextStep::run(format!("Read the counters at {}.", end.end), format!("perfquery {lid} {port}"))
+                        .for_admin(),
+                );
             }
             _ => {}
         }

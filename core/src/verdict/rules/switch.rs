@@ -12,7 +12,7 @@ use crate::verdict::facts::timing::RETRY_LAG;
 pub const MANY: usize = 3;
 
 pub fn check(switch: &str) -> NextStep {
-    NextStep::advice(format!("Check the power, the temperature and the log of {switch}."))
+    NextStep::advice(format!("Check the power, the temperature and the log of {switch}.")).for_admin()
 }
 
 /// Puts the switch first, if the candidate is a link and enough others of that switch were bad in the same way.

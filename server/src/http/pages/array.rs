@@ -10,7 +10,8 @@ use fabricwatch_web::{ArrayPage, CauseRow, Frame, JobRow, Paging};
 
 use super::render;
 use super::request::PageRequest;
-use crate::http::extract::Id;
+use crate::http::api::arrays::OfCluster;
+use crate::http::extract::{Id, Query};
 use crate::http::{HttpError, HttpResult};
 use crate::services::App;
 use crate::services::jobs::arrays;
@@ -23,8 +24,8 @@ pub async fn show(
     State(app): State<Arc<App>>,
     PageRequest(frame): PageRequest,
     Id(id): Id,
+    Query(OfCluster { cluster }): Query<OfCluster>,
 ) -> HttpResult<Html<String>> {
-    let cluster = frame.parameter("cluster").map(String::from);
     page(&app, frame, arrays::parse_id(&id)?, cluster.as_deref()).await
 }
 
@@ -44,6 +45,7 @@ pub async fn page(app: &App, frame: Frame, id: u64, cluster: Option<&str>) -> Ht
         summary: cause.summary.clone(),
         tasks: cause.indexes.len(),
         first: cause.indexes[0],
+        first_attempt: array.tasks[array.tasks.partition_point(|task| task.index < cause.indexes[0])].attempt,
         ranges: cause.ranges(),
     };
     render(&ArrayPage {

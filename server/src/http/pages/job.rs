@@ -19,7 +19,7 @@ use crate::services::cables::current_fabric;
 use crate::services::jobs::{Choice, Findings, require, ruling};
 use crate::services::{App, jobs};
 
-const MOST_LINKS: usize = 8;
+const MOST_LINKS: usize = 6;
 /// Shown on either side of the run.
 const MARGIN: Millis = 5 * MINUTE;
 
@@ -65,6 +65,7 @@ async fn earlier(app: &App, job: &Job, attempts: &[StoredJob]) -> anyhow::Result
     Ok(EarlierAttempts {
         rows: earlier.listed.into_iter().map(JobRow::from).collect(),
         omitted: earlier.omitted,
+        was_rerun: earlier.was_rerun,
         external_url: app.settings.external_url.clone(),
     })
 }

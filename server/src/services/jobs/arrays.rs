@@ -27,6 +27,7 @@ pub struct Task {
     pub key: JobKey,
     pub index: u64,
     pub outcome: Outcome,
+    pub attempt: u32,
     pub was_requeued: bool,
     /// The task's index in [`Array::causes`]. `None` if nothing is wrong with it.
     pub cause: Option<usize>,
@@ -81,6 +82,7 @@ impl Array {
             key: it.key,
             index: it.index,
             outcome: outcome(it),
+            attempt: it.attempt,
             was_requeued: it.attempt > 1,
             cause: places.get(&it.index).copied(),
         };

@@ -12,6 +12,8 @@ pub struct Earlier {
     /// The latest few, oldest first. Each has a verdict.
     pub listed: Vec<JobSummary>,
     pub omitted: usize,
+    /// A later attempt of the same job has started.
+    pub was_rerun: bool,
 }
 
 /// `attempts` are the jobs that share an id with `job`, the latest first.
@@ -29,12 +31,15 @@ pub async fn earlier(app: &App, job: &Job, attempts: &[StoredJob]) -> anyhow::Re
         (listed.verdict, listed.confidence) = (Some(found.verdict), Some(found.confidence));
         listed.summary = Some(found.summary);
     }
-    Ok(Earlier { listed, omitted: all.len() - shown.len() })
+    let is_next = |other: &Job| (&other.cluster, &other.id, other.attempt) == (&job.cluster, &job.id, job.attempt + 1);
+    let was_rerun = attempts.iter().any(|other| is_next(&other.job) && is_same_work(job, &other.job));
+    Ok(Earlier { was_rerun, listed, omitted: all.len() - shown.len() })
 }
 
 /// Whether both are attempts of one job. Ids are reused, and a ticket must not show another user's job. An interrupted
 /// job may have been renamed.
 fn is_same_work(earlier: &Job, job: &Job) -> bool {
     let was_interrupted = matches!(earlier.run.outcome(), Outcome::Requeued | Outcome::Preempted | Outcome::NodeFailed);
-    earlier.run.user == job.run.user && (earlier.run.name == job.run.name || was_interrupted)
+    earlier.run.user == job.run.user
+        && (earlier.run.name == job.run.name || was_interrupted && !job.run.user.is_empty())
 }

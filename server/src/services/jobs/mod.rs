@@ -21,18 +21,19 @@ pub use review::{HealthyJobs, review};
 #[derive(Clone, Debug, Default, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct Choice {
-    /// The cluster, where several use the same job ids.
+    /// The cluster, where several use the same job ids. If absent, `attempt` prefers a job with no cluster.
     pub cluster: Option<String>,
     /// Which attempt of a job that was requeued; the latest if absent.
     pub attempt: Option<u32>,
 }
 
-/// The latest attempt that fits.
+/// The latest attempt that fits. The address of a job with no cluster gives its attempt alone, so that job comes first.
 pub async fn find(store: &Store, id: &str, choice: &Choice) -> anyhow::Result<Option<StoredJob>> {
-    Ok(store.attempts(id).await?.into_iter().find(|stored| {
+    let fitting = store.attempts(id).await?.into_iter().filter(|stored| {
         let is_cluster = choice.cluster.as_ref().is_none_or(|cluster| *cluster == stored.job.cluster);
         is_cluster && choice.attempt.is_none_or(|attempt| attempt == stored.job.attempt)
-    }))
+    });
+    Ok(fitting.min_by_key(|stored| choice.attempt.is_some() && !stored.job.cluster.is_empty()))
 }
 
 pub async fn require(store: &Store, id: &str, choice: &Choice) -> ServiceResult<StoredJob> {

@@ -12,7 +12,7 @@ pub fn steps(case: &Case) -> Vec<NextStep> {
         Action::Run(command) => NextStep::run(step.text, command),
         Action::OnHost(command) => on(case, case.host(), step.text, command),
     };
-    fitting(case).map(next_step).collect()
+    fitting(case).map(|step| NextStep { audience: step.audience, ..next_step(step) }).collect()
 }
 
 /// A row knows neither the job's scheduler nor its GPUs' vendor, so a step for another one is left out.

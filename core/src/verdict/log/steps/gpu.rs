@@ -41,7 +41,7 @@ pub fn steps(case: &Case) -> Vec<NextStep> {
             NextStep::advice(
                 "Use a smaller batch or model, or more GPUs. Asking the scheduler for more memory does not help a GPU.",
             ),
-            on_host("See whether another process holds memory on that GPU", tools.processes),
+            on_host("See whether another process holds memory on that GPU", tools.processes).for_user(),
         ],
         Cause::Hardware => {
             let health = match case.first.text.to_lowercase().contains("nvlink") {

@@ -12,7 +12,8 @@ pub fn names_pods(case: &Case) -> bool {
     Scheduler::of(case.facts) == Scheduler::Kubernetes && case.first.library != Library::Kernel
 }
 
-/// `text` is a sentence without its full stop.
+/// `text` is a sentence without its full stop. The step is an admin's, since users can seldom log in to a host once
+/// their job has ended.
 pub fn on(case: &Case, host: Option<&str>, text: &str, command: &str) -> NextStep {
     match host {
         Some(pod) if names_pods(case) => NextStep {
@@ -22,12 +23,14 @@ pub fn on(case: &Case, host: Option<&str>, text: &str, command: &str) -> NextSte
         Some(host) => NextStep::run(format!("{text}."), shell::on_host(host, command)),
         None => NextStep::run(format!("{text}, on that host."), command),
     }
+    .for_admin()
 }
 
 /// Inserts the step that finds a pod's node before the first step that needs it.
 pub fn find_pods(steps: &mut Vec<NextStep>) {
     if let Some(at) = steps.iter().position(|step| step.needs_node_of_pod) {
-        steps.insert(at, NextStep::run("Find the node of each pod.", "kubectl get pods -o wide"));
+        let find = NextStep::run("Find the node of each pod.", "kubectl get pods -o wide");
+        steps.insert(at, NextStep { audience: steps[at].audience, ..find });
     }
 }
 
@@ -47,7 +50,7 @@ pub fn find_peer(case: &Case) -> Option<NextStep> {
     }
     if let Some(lid) = case.first.peer_lid {
         let text = "Find the peer's name, as root. A LID can have moved since the job ran.";
-        return Some(NextStep::run(text, format!("smpquery nodedesc {lid}")));
+        return Some(NextStep::run(text, format!("smpquery nodedesc {lid}")).for_admin());
     }
     let address = peer_address(case)?;
     let command = match names_pods(case) {

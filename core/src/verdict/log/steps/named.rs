@@ -77,7 +77,7 @@ fn limit(case: &Case, name: &str) -> NextStep {
         "disk space" => {
             let folder = storage::folder(case).unwrap_or_else(|| "FOLDER".to_owned());
             let text = "See whether the file system is out of space or inodes";
-            on(case, host, text, &format!("df -h {folder}; df -i {folder}"))
+            on(case, host, text, &format!("df -h {folder}; df -i {folder}")).for_user()
         }
         "disk quota" => NextStep::run(
             "See which quota is used up, of space or of files. Lustre has lfs quota for this, and GPFS mmlsquota.",
@@ -87,7 +87,9 @@ fn limit(case: &Case, name: &str) -> NextStep {
             "Read a job's soft and hard limits. Raise the first with ulimit -n, or look for files that stay open.",
             scheduler.in_job("ulimit -Sn; ulimit -Hn"),
         ),
-        "TCP port" => on(case, host, "Give each job its own port, or see which process holds this one", "ss -ltnp"),
+        "TCP port" => {
+            on(case, host, "Give each job its own port, or see which process holds this one", "ss -ltnp").for_user()
+        }
         _ => NextStep::advice(format!("Correct the setting that the message is about: {name}.")),
     }
 }

@@ -29,7 +29,7 @@ pub fn tcp(case: &Case) -> Vec<NextStep> {
         steps.push(NextStep::advice(
             "Nothing listened there. Read the output of the process that should have, and check the address and port.",
         ));
-        steps.push(on(case, case.peer(), "While the job starts, see what listens at the peer", "ss -ltnp"));
+        steps.push(on(case, case.peer(), "While the job starts, see what listens at the peer", "ss -ltnp").for_user());
     } else if let Some(address) = hosts::peer_address(case) {
         let text = "See which interface leads to the peer. If ping works, look for a firewall";
         steps.push(on(case, case.host(), text, &format!("ip route get {address}; ping -c 3 {address}")));
@@ -43,23 +43,27 @@ pub fn tcp(case: &Case) -> Vec<NextStep> {
     }
     if let Some(choose) = settings::step(case, SettingPurpose::ChooseInterface) {
         let text = "Find an interface that reaches every host: not lo, nor a container's bridge";
-        steps.extend([on(case, case.host(), text, "ip -brief address"), choose]);
+        steps.extend([on(case, case.host(), text, "ip -brief address").for_user(), choose]);
     }
     steps
 }
 
 pub fn efa(case: &Case) -> Vec<NextStep> {
     let counters = "grep -sH . /sys/class/infiniband/*/ports/1/hw_counters/{rx_drops,retrans_*,*_remote_*}";
-    let provider = on(case, case.host(), "See that libfabric finds the EFA devices", "fi_info -p efa -t FI_EP_RDM");
+    let provider =
+        on(case, case.host(), "See that libfabric finds the EFA devices", "fi_info -p efa -t FI_EP_RDM").for_user();
     if case.cause == Cause::Refused {
         return vec![provider];
     }
     let mut steps = vec![NextStep::advice(READ_PEER)];
     if case.first.advice.steps.is_empty() {
-        steps.push(NextStep::advice(
-            "If no run has worked: the security group must allow all traffic to and from itself, and the instances \
+        steps.push(
+            NextStep::advice(
+                "If no run has worked: the security group must allow all traffic to and from itself, and the instances \
              must share a subnet.",
-        ));
+            )
+            .for_admin(),
+        );
     }
     steps
         .extend([provider, on(case, case.host(), "Read EFA's own drops and timeouts twice, a minute apart", counters)]);
@@ -80,7 +84,7 @@ pub fn slingshot(case: &Case) -> Vec<NextStep> {
 
 pub fn libfabric(case: &Case) -> Vec<NextStep> {
     let text = "See which providers libfabric finds: verbs or mlx for InfiniBand, efa for EFA, cxi for Slingshot";
-    let providers = on(case, case.host(), text, "fi_info | grep provider: | sort -u");
+    let providers = on(case, case.host(), text, "fi_info | grep provider: | sort -u").for_user();
     if case.cause != Cause::ConnectionSetup {
         return vec![NextStep::advice(READ_PEER), providers];
     }

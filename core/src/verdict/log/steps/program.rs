@@ -16,7 +16,8 @@ pub fn refused_request(case: &Case) -> Vec<NextStep> {
     if case.first.library == Library::Kernel {
         return vec![
             on(case, case.peer(), "Read what the other end's kernel reported", KERNEL_LOG),
-            NextStep::advice("The request was a kernel driver's own. Compare both hosts' kernels and firmware."),
+            NextStep::advice("The request was a kernel driver's own. Compare both hosts' kernels and firmware.")
+                .for_admin(),
         ];
     }
     let status = case.first.wc_status;

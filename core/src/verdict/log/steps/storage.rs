@@ -26,7 +26,7 @@ pub fn steps(case: &Case) -> Vec<NextStep> {
         Cause::LocalRequest | Cause::RemoteRefusal | Cause::QueueEvent => steps.push(NextStep::advice(
             "The file system's own request was refused, not a job's. Compare its versions on both hosts, and tell its \
              vendor.",
-        )),
+        ).for_admin()),
         _ => {}
     }
     steps
@@ -47,9 +47,12 @@ fn lustre(case: &Case) -> Vec<NextStep> {
         steps.push(on(case, host, "As root, see whether LNet reaches that peer", &command));
     }
     steps.push(on(case, host, "As root, read the state and drops of LNet's interfaces", "lnetctl net show -v"));
-    steps.push(NextStep::advice(
-        "If other clients log the same, read the server's kernel log. If only this one does, check its link.",
-    ));
+    steps.push(
+        NextStep::advice(
+            "If other clients log the same, read the server's kernel log. If only this one does, check its link.",
+        )
+        .for_admin(),
+    );
     steps
 }
 

@@ -36,7 +36,7 @@ pub fn link_down(case: &Case) -> Vec<NextStep> {
     vec![
         on(case, host, "See whether the port is up", &read(device, &["state", "phys_state", "rate"])),
         on(case, host, "See whether the link went down or counted errors before", &read(device, &[LINK_COUNTERS])),
-        NextStep::advice(last),
+        NextStep::advice(last).for_admin(),
     ]
 }
 
@@ -46,15 +46,20 @@ pub fn subnet(case: &Case) -> Vec<NextStep> {
         NextStep::run(
             "As root, list the ports that are down, and find the one that OpenSM names.",
             "iblinkinfo --down",
-        ),
+        )
+        .for_admin(),
         NextStep::run(
             "List the ports that count errors, with the other end of each cable.",
             "ibqueryerrors --report-port",
-        ),
+        )
+        .for_admin(),
     ];
     steps.push(match case.cause {
-        Cause::LinkDown => NextStep::advice("Unless one of its ends was restarted, reseat or replace that cable."),
-        _ => NextStep::run("See which subnet manager is master, and that its activity count rises.", "sminfo"),
+        Cause::LinkDown => {
+            NextStep::advice("Unless one of its ends was restarted, reseat or replace that cable.").for_admin()
+        }
+        _ => NextStep::run("See which subnet manager is master, and that its activity count rises.", "sminfo")
+            .for_admin(),
     });
     steps
 }

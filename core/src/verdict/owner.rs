@@ -1,0 +1,100 @@
+//! The two things that a job's owner wants to know: whether it was their program, and whether to resubmit.
+
+use super::{CauseKind, Diagnosis};
+use crate::logs::Fault;
+use crate::model::{Confidence, Outcome, Verdict};
+
+pub fn was_it_the_program(diagnosis: &Diagnosis) -> &'static str {
+    let confidence = if diagnosis.overruled.is_some() { Confidence::High } else { diagnosis.confidence };
+    match (diagnosis.verdict, confidence) {
+        (Verdict::Fabric, Confidence::High) => "No. The cluster's network was at fault.",
+        (Verdict::Fabric, _) => "Probably not. The evidence points to the cluster's network.",
+        (Verdict::Node, Confidence::High) => "No. One of the cluster's hosts was at fault.",
+        (Verdict::Node, _) => "Probably not. The evidence points to one of the cluster's hosts.",
+        (Verdict::Configuration, Confidence::High) => {
+            "No. A setting or limit, of the job or of the cluster, was at fault."
+        }
+        (Verdict::Configuration, _) => {
+            "Probably not. The evidence points to a setting or limit, of the job or of the cluster."
+        }
+        (Verdict::Application, _) if lacked_memory(diagnosis) => "Yes, in that it needed more memory than it had.",
+        (Verdict::Application, Confidence::High) => "Yes. The program or one of its libraries was at fault.",
+        (Verdict::Application, Confidence::Medium) => {
+            "Probably. The evidence points to the program or one of its libraries."
+        }
+        (Verdict::Application, Confidence::Low) => {
+            "Possibly. Weak evidence points to the program or one of its libraries."
+        }
+        (Verdict::Inconclusive, _) => "That is not known. The evidence does not show whose fault it was.",
+        (Verdict::NoFaultFound, _) => "No fault was found, in the program or in the cluster.",
+    }
+}
+
+/// `was_rerun` if a later attempt of the job has started.
+pub fn should_resubmit(diagnosis: &Diagnosis, outcome: Outcome, was_rerun: bool) -> &'static str {
+    let is_stalled = diagnosis.activity.as_ref().is_some_and(|activity| activity.is_stalled());
+    let ran_out_of_time = diagnosis.overruled.is_none()
+        && diagnosis.first().map_or(outcome == Outcome::TimedOut, |it| it.fault == Fault::TimeLimit);
+    match (outcome, diagnosis.verdict) {
+        _ if was_rerun => "No need. The job has been started again since this attempt.",
+        (Outcome::Requeued, _) => "No need. The scheduler has put the job back in the queue.",
+        (Outcome::Succeeded, Verdict::NoFaultFound) => "No need. The job completed.",
+        (Outcome::Succeeded, _) => "Check its results first. The job reported success in spite of the error below.",
+        (Outcome::Running, _) if is_stalled => {
+            "The job has stalled. Unless it recovers, cancel it and submit it again."
+        }
+        (Outcome::Running, _) => "Not yet. The job is still running.",
+        (_, Verdict::Fabric | Verdict::Node) => "Yes. The program needs no change.",
+        (_, Verdict::Configuration) if ran_out_of_time => "Yes, with a longer time limit.",
+        (_, Verdict::Configuration) => "Not until that setting or limit is corrected, or it will probably fail again.",
+        (_, Verdict::Application) if lacked_memory(diagnosis) => "Yes, with more memory or a smaller problem.",
+        (_, Verdict::Application) => "Not unchanged, or it will probably fail again.",
+        (_, Verdict::Inconclusive) => "Yes, once. If it fails again, report both runs.",
+        (_, Verdict::NoFaultFound) => "Only if you still need its results.",
+    }
+}
+
+fn lacked_memory(diagnosis: &Diagnosis) -> bool {
+    let is_logged = || diagnosis.first().is_some_and(|error| error.fault == Fault::OutOfMemory);
+    // The only state for which the scheduler blames the application is that it ran out of memory.
+    let is_seen = matches!(diagnosis.cause_kind, Some(CauseKind::OutOfMemory | CauseKind::SchedulerState));
+    diagnosis.overruled.is_none() && (is_seen || is_logged())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::logs::Reader;
+    use crate::model::{Ruling, Time};
+    use crate::verdict::log;
+
+    #[test]
+    fn the_answers_follow_the_cause_and_how_the_job_ended() {
+        let time_limit = "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2026-01-01T00:00:00 DUE TO TIME LIMIT ***";
+        for (text, outcome, program, resubmit) in [
+            ("KeyError: 'a'", Outcome::Failed, "Probably.", "Not unchanged"),
+            ("KeyError: 'a'", Outcome::Requeued, "Probably.", "No need."),
+            ("KeyError: 'a'", Outcome::Running, "Probably.", "Not yet."),
+            ("MemoryError: no room", Outcome::Failed, "Yes, in that", "Yes, with more memory"),
+            (time_limit, Outcome::TimedOut, "No. A setting", "Yes, with a longer time limit"),
+            ("FATAL: no mesh", Outcome::Failed, "That is not known.", "Yes, once."),
+            ("done", Outcome::Succeeded, "No fault was found", "No need."),
+        ] {
+            let mut reader = Reader::default();
+            reader.feed(format!("{text}\n").as_bytes());
+            let diagnosis = log::judge(&reader.finish(), Outcome::Failed);
+            let answers = (was_it_the_program(&diagnosis), should_resubmit(&diagnosis, outcome, false));
+            assert!(answers.0.starts_with(program) && answers.1.starts_with(resubmit), "{text}: {answers:?}");
+        }
+    }
+
+    #[test]
+    fn only_high_confidence_or_a_ruling_gives_a_plain_no() {
+        let mut diagnosis = Diagnosis::new(Verdict::Fabric, Confidence::Medium, "");
+        assert!(was_it_the_program(&diagnosis).starts_with("Probably not."));
+        Ruling { verdict: Verdict::Node, note: "DIMM".into(), time: Time(0) }.apply_to(&mut diagnosis);
+        assert!(was_it_the_program(&diagnosis).starts_with("No."));
+        assert!(should_resubmit(&diagnosis, Outcome::Failed, false).starts_with("Yes."));
+        assert!(should_resubmit(&diagnosis, Outcome::Failed, true).starts_with("No need."));
+    }
+}
