@@ -10,6 +10,7 @@ mod output;
 mod readings;
 mod retention;
 mod series;
+mod submissions;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
 mod topology;

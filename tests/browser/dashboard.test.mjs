@@ -8,4 +8,7 @@ import "./walks/paste-a-log.mjs";
 import "./walks/getting-around.mjs";
 import "./walks/access.mjs";
 import "./walks/on-call.mjs";
+import "./walks/forms.mjs";
+import "./walks/keeping-track.mjs";
+import "./walks/finding-cables.mjs";
 import "./walks/behind-a-proxy.mjs";

@@ -4,29 +4,46 @@ const [chooser, status] = ["input[type=file]", "[role=status]"].map((selector) =
 const advice = status.textContent;
 let pending;
 
-function problem(text) {
-  const note = Object.assign(document.createElement("p"), { className: "panel problem", role: "alert" });
-  note.textContent = text;
+function problem(...content) {
+  const note = Object.assign(document.createElement("p"), { className: "returned sentence", role: "alert" });
+  note.append(...content);
   return note;
+}
+
+function loginEnded() {
+  const link = Object.assign(document.createElement("a"), { href: new URL("login", form.action), target: "_blank" });
+  link.textContent = "Log in in another tab";
+  return problem("Your login has ended. ", link, ", and then send the log again.");
+}
+
+async function send(query, body, signal) {
+  const headers = { "X-CSRF-Token": form.elements.csrf.value, "Content-Type": "application/octet-stream" };
+  const reply = await fetch(`${form.action}?${query}`, { method: "POST", headers, body, signal });
+  return [reply.status, new DOMParser().parseFromString(await reply.text(), "text/html")];
 }
 
 async function diagnose(body, name = "") {
   pending?.abort();
   const { signal } = (pending = new AbortController());
   const query = new URLSearchParams({ name, at: form.elements.at.value, nodes: form.elements.nodes.value });
-  const headers = { "X-CSRF-Token": form.elements.csrf.value, "Content-Type": "application/octet-stream" };
   status.textContent = `Reading ${name || "the text"}…`;
   let shown;
   try {
-    const reply = await fetch(`${form.action}?${query}`, { method: "POST", headers, body, signal });
-    const page = new DOMParser().parseFromString(await reply.text(), "text/html");
-    const refusal = reply.status === 401 ? "This login has ended: reload the page." : page.querySelector("main p")?.textContent;
-    shown = page.getElementById("outcome")?.childNodes ?? [problem(refusal ?? `The server answered ${reply.status}.`)];
+    let [code, page] = await send(query, body, signal);
+    if (code === 403) {
+      // A new login has a new CSRF token.
+      form.elements.csrf.value = page.querySelector("meta[name=csrf]")?.content ?? "";
+      [code, page] = await send(query, body, signal);
+    }
+    if (code === 200) shown = page.getElementById("outcome").childNodes;
+    else if (code === 401) shown = [loginEnded()];
+    else shown = [problem(page.querySelector(".returned")?.textContent ?? `The server answered ${code}.`)];
   } catch (error) {
     if (signal.aborted) return;
     shown = [problem(`The log could not be sent: ${error.message}. A folder cannot be dropped.`)];
   }
   status.textContent = advice;
+  form.querySelector(".returned")?.remove();
   const outcome = document.getElementById("outcome");
   outcome.replaceChildren(...shown);
   outcome.focus({ preventScroll: true });

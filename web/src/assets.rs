@@ -20,6 +20,7 @@ const SCRIPT: &str = "text/javascript; charset=utf-8";
 const ASSETS: &[(&str, &str, &str)] = &[
     ("style.css", "text/css; charset=utf-8", STYLE),
     ("keys.js", SCRIPT, include_str!("../assets/keys.js")),
+    ("forms.js", SCRIPT, include_str!("../assets/forms.js")),
     ("live.js", SCRIPT, include_str!("../assets/live.js")),
     ("copy.js", SCRIPT, include_str!("../assets/copy.js")),
     ("diagnose.js", SCRIPT, include_str!("../assets/diagnose.js")),

@@ -61,8 +61,8 @@ impl CableRow {
     }
 
     /// The form comes back to the view that it was on.
-    pub(crate) fn form_url(&self, frame: &Frame) -> String {
-        frame.url(&format!("/cables/{}/replacement", self.id), &[("page", frame.parameter("page").unwrap_or_default())])
+    pub(crate) fn form_url(&self, frame: &Frame, part: &str) -> String {
+        frame.url(&format!("/cables/{}/{part}", self.id), &[("page", frame.parameter("page").unwrap_or_default())])
     }
 }
 

@@ -1,13 +1,15 @@
 //! What every page shares, and the addresses that pages link to.
 
+use std::sync::Arc;
+
 use askama::filters::urlencode_strict;
 use fabricwatch_core::links::LinkId;
 use fabricwatch_core::model::{Job, Span, Time};
 
-use crate::Range;
 use crate::assets::FINGERPRINT;
+use crate::{Range, ReturnedForm};
 
-pub(crate) const RANGE_KEYS: [&str; 3] = ["range", "from", "to"];
+pub const RANGE_KEYS: [&str; 3] = ["range", "from", "to"];
 
 #[derive(Clone, Debug, Default)]
 pub struct Frame {
@@ -20,6 +22,11 @@ pub struct Frame {
     pub is_admin: bool,
     /// The CSRF token that this browser's forms must send back.
     pub csrf: String,
+    /// New for each page that is served. Its forms send it back, so that a double click can be told from a new form.
+    pub form_key: String,
+    pub returned: Option<Arc<ReturnedForm>>,
+    /// The path and query that were asked for, below `base`. A page may add to `query`, but not to this.
+    pub asked: String,
     /// This page's path, below `base`.
     pub path: String,
     /// This page's query, decoded.
@@ -68,6 +75,19 @@ impl Frame {
     pub fn url(&self, path: &str, query: &[(&str, &str)]) -> String {
         let has_range = query.iter().any(|(key, _)| RANGE_KEYS.contains(key));
         self.address(path, |key| !has_range && RANGE_KEYS.contains(&key), query)
+    }
+
+    /// The time range that was asked for. One that a page chose for itself, as a job's does, is not the user's choice.
+    pub(crate) fn asked_range(&self) -> Vec<(String, String)> {
+        let query = self.asked.split_once('?').map_or("", |(_, query)| query);
+        let mut pairs: Vec<(String, String)> = serde_urlencoded::from_str(query).unwrap_or_default();
+        pairs.retain(|(key, value)| RANGE_KEYS.contains(&key.as_str()) && !value.is_empty());
+        pairs
+    }
+
+    /// The address of a page in the top navigation.
+    pub(crate) fn navigation_url(&self, path: &str) -> String {
+        Frame { base: self.base.clone(), query: self.asked_range(), ..Frame::default() }.url(path, &[])
     }
 
     fn address(&self, path: &str, keeps: impl Fn(&str) -> bool, changes: &[(&str, &str)]) -> String {

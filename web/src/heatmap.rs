@@ -7,7 +7,7 @@ use askama::Template;
 use fabricwatch_core::model::{End, Health, Span};
 
 use crate::layer::{CellDisplay, LayerDisplay};
-use crate::{Cell, Grid, Layer, short_name, words};
+use crate::{Cell, Grid, Layer, words};
 
 /// Each shape with its own tooltip adds some 170 bytes to a page. Past this many, amounts are drawn as outlines.
 const MOST_SHAPES: usize = 2500;
@@ -17,6 +17,8 @@ pub struct LinkRow {
     /// The link's own page.
     pub url: String,
     pub ends: Vec<End>,
+    /// Each end, as short as tells it from all others.
+    pub labels: Vec<String>,
     /// The link's health at the end of the range.
     pub health: Option<Health>,
     /// Why it is not healthy.
@@ -26,11 +28,6 @@ pub struct LinkRow {
 }
 
 impl LinkRow {
-    fn label(&self) -> String {
-        let short = |end: &End| End { node: short_name(&end.node).into(), ..end.clone() };
-        End::join(&self.ends.iter().map(short).collect::<Vec<_>>())
-    }
-
     /// The row's total for counts, or its peak for rates.
     fn sum(&self, layer: Layer) -> Option<String> {
         let amounts = self.cells.iter().filter_map(|cell| match cell {
@@ -155,7 +152,7 @@ mod tests {
     use super::*;
 
     fn row(cells: &[Cell]) -> LinkRow {
-        LinkRow { url: String::new(), ends: vec![], health: None, reason: None, cells: cells.into() }
+        LinkRow { url: String::new(), ends: vec![], labels: vec![], health: None, reason: None, cells: cells.into() }
     }
 
     #[test]

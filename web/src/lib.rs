@@ -8,13 +8,14 @@ mod assets;
 mod cables;
 mod chart;
 mod fabric;
+mod form;
 mod frame;
 mod grid;
 mod heatmap;
 mod incidents;
 mod job;
 mod layer;
-mod names;
+
 mod notices;
 mod overview;
 mod paging;
@@ -34,17 +35,20 @@ pub use fabric::{
     PortMap, Section, SwitchRow, TierMap, View,
 };
 use fabricwatch_core::links::heatmap::{Cell, Layer};
+pub use form::ReturnedForm;
 use frame::Choice;
-pub use frame::Frame;
+pub use frame::{Frame, RANGE_KEYS};
 pub use grid::Grid;
 pub use heatmap::{Heatmap, LinkRow};
 pub use incidents::{IncidentPage, IncidentRow, IncidentsPage, SilenceRow};
 pub use job::{ArrayPage, CauseRow, EarlierAttempts, JobPage, JobsPage, PastePage, ticket};
-pub use names::{short_name, switch_label};
-pub use notices::{ErrorPage, LoginPage};
+
+pub use notices::{ErrorPage, LoginPage, UnsavedForm};
 pub use overview::{Coverage, JobRow, LinkCounts, LossRow, OverviewPage};
 pub use paging::Paging;
-pub use part::{Capped, ChartRow, CrossingJob, LinkLine, PartPage, Place, PortEvent, SaturatedCounters, Watcher};
+pub use part::{
+    Capped, ChartRow, CrossingJob, LinkLine, PartPage, Place, PortAddress, PortEvent, SaturatedCounters, Watcher,
+};
 pub use range::Range;
 pub use receivers::{DeliveryRow, ReceiverCard, ReceiversPage};
 pub use runbook::RunbookPage;

@@ -12,13 +12,24 @@ pub struct LoginPage {
     pub next: String,
     /// Why the last try failed.
     pub problem: Option<String>,
+    pub unsaved: Option<UnsavedForm>,
+}
+
+/// A form that was sent after its login had ended.
+pub enum UnsavedForm {
+    /// The login form carries its path and its URL-encoded fields along.
+    Kept {
+        action: String,
+        typed: String,
+    },
+    TooLarge,
 }
 
 #[derive(Template)]
 #[template(path = "error.html")]
 pub struct ErrorPage {
     pub frame: Frame,
-    pub status: u16,
+    pub status: Option<u16>,
     pub title: String,
     pub message: String,
 }

@@ -13,6 +13,8 @@ pub struct OverviewPage {
     pub coverage: Coverage,
     pub links: LinkCounts,
     pub has_topology: bool,
+    /// How many switches have no known forwarding table.
+    pub unrouted_switches: usize,
     /// The newest of the `firing` incidents.
     pub incidents: Vec<IncidentRow>,
     pub firing: usize,
@@ -50,13 +52,19 @@ impl OverviewPage {
 #[derive(Clone, Debug, Default)]
 pub struct Coverage {
     pub reporting: usize,
-    /// Known hosts whose agent is not reporting, or never has.
+    /// The hosts whose agent has stopped reporting.
     pub silent: Vec<String>,
+    /// The hosts that only the topology names.
+    pub no_agent: Vec<String>,
 }
 
 impl Coverage {
     fn known(&self) -> usize {
-        self.reporting + self.silent.len()
+        self.reporting + self.silent.len() + self.no_agent.len()
+    }
+
+    fn no_agent_hostlist(&self) -> String {
+        Hostlist::fold(&self.no_agent)
     }
 
     fn silent_hostlist(&self) -> String {

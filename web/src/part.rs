@@ -2,7 +2,7 @@
 
 use askama::Template;
 use fabricwatch_core::links::LinkId;
-use fabricwatch_core::model::{Health, Job, SourceState, SourceStatus, Time, Verdict};
+use fabricwatch_core::model::{Guid, Health, Job, SourceState, SourceStatus, Time, Verdict};
 
 use crate::{CableRow, Chart, Frame, Heatmap, Range, words};
 
@@ -36,13 +36,21 @@ impl<T> Capped<T> {
     }
 }
 
-/// A link as one of its ends sees it now.
+pub struct PortAddress {
+    pub port: String,
+    pub lid: Option<u32>,
+    pub guid: Option<Guid>,
+}
+
+/// A link as one of its ends sees it.
 pub struct LinkLine {
     pub id: LinkId,
     pub near: String,
     pub far: Option<Place>,
     pub rate: Option<String>,
+    /// At the end of the range, as are `reasons`.
     pub health: Health,
+    pub health_now: Health,
     pub reasons: Vec<String>,
     pub is_retired: bool,
 }
@@ -105,6 +113,9 @@ pub struct PartPage {
     pub kind: &'static str,
     pub name: String,
     pub facts: Vec<(&'static str, String)>,
+    pub addresses: Vec<PortAddress>,
+    /// How many switches on its links have no known forwarding table.
+    pub unrouted_switches: usize,
     /// On a link's page.
     pub cable: Option<CableRow>,
     pub lines: Vec<LinkLine>,
@@ -121,9 +132,17 @@ pub struct PartPage {
 }
 
 impl PartPage {
-    /// How many of its links have each health, without the zeros.
-    fn healths(&self) -> Vec<(Health, usize)> {
-        let count = |health| self.lines.iter().filter(|line| line.health == health && !line.is_retired).count();
-        Health::ALL.into_iter().map(|health| (health, count(health))).filter(|(_, count)| *count > 0).collect()
+    /// How many of its links have each health at the end of the range, and now if that differs.
+    fn healths(&self) -> Vec<(String, Vec<(Health, usize)>)> {
+        let counts = |of: fn(&LinkLine) -> Health| {
+            let count = |health| self.lines.iter().filter(|line| of(line) == health && !line.is_retired).count();
+            Health::ALL.into_iter().map(|health| (health, count(health))).filter(|(_, count)| *count > 0).collect()
+        };
+        let mut healths: Vec<(String, Vec<_>)> = vec![
+            (self.range.judged(&self.frame), counts(|line| line.health)),
+            ("now".into(), counts(|line| line.health_now)),
+        ];
+        healths.dedup_by(|a, b| a.1 == b.1);
+        healths
     }
 }

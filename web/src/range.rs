@@ -87,7 +87,18 @@ impl Range {
     /// Both ends as a date field holds them.
     pub(crate) fn fields(self, frame: &Frame) -> [String; 2] {
         let span = self.span(frame.now);
-        [span.from, span.to].map(|time| time.timestamp().strftime("%FT%T").to_string())
+        [("from", span.from), ("to", span.to)].map(|(key, time)| match frame.refused_filter(key) {
+            Some(typed) => typed.trim_end_matches('Z').into(),
+            None => time.timestamp().strftime("%FT%T").to_string(),
+        })
+    }
+
+    /// When the health that a view shows was judged, to follow a word such as "Health".
+    pub(crate) fn judged(self, frame: &Frame) -> String {
+        match self.span(frame.now).to {
+            end if end < frame.now => format!("at {}", crate::words::moment(&end)),
+            _ => "now".into(),
+        }
     }
 }
 

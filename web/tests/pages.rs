@@ -19,6 +19,7 @@ fn heatmap(node: &str, cell: Cell) -> Heatmap {
     let rows = vec![LinkRow {
         url: frame().link_url(fabricwatch_core::links::LinkId(1)),
         ends,
+        labels: vec![node.into()],
         health: Some(Health::Degraded),
         reason: Some(node.into()),
         cells,
@@ -64,7 +65,8 @@ fn job_page(text: &str) -> JobPage {
 fn overview(text: &str) -> OverviewPage {
     OverviewPage {
         frame: frame(),
-        coverage: Coverage { reporting: 598, silent: vec![text.into()] },
+        coverage: Coverage { reporting: 598, silent: vec![text.into()], no_agent: vec![] },
+        unrouted_switches: 0,
         links: [Health::Ok].into_iter().collect(),
         has_topology: true,
         stalled_jobs: 0,
@@ -101,14 +103,21 @@ fn every_page(text: &str) -> [String; 5] {
         }],
         is_unwatched: false,
         lacks_sweep: false,
+        unrouted_switches: 2,
         drawing: Drawing::Time(heatmap(text, Cell::Amount(Measure::Errors, 3)), Paging::new(2, 1, 3)),
     };
     [
         overview(text).to_string(),
         fabric.to_string(),
         job_page(text).to_string(),
-        LoginPage { frame: frame(), next: text.into(), problem: Some(text.into()) }.to_string(),
-        ErrorPage { frame: frame(), status: 404, title: text.into(), message: text.into() }.to_string(),
+        LoginPage {
+            frame: frame(),
+            next: text.into(),
+            problem: Some(text.into()),
+            unsaved: Some(UnsavedForm::Kept { action: text.into(), typed: text.into() }),
+        }
+        .to_string(),
+        ErrorPage { frame: frame(), status: Some(404), title: text.into(), message: text.into() }.to_string(),
     ]
 }
 
@@ -163,6 +172,10 @@ fn coverage_names_the_silent_hosts() {
     page.coverage.silent = vec!["n07".into(), "n08".into()];
     let html = page.to_string();
     assert!(html.contains("598 of 600") && html.contains("n[07-08]"));
+    page.coverage.no_agent = vec!["n09".into(), "n10".into()];
+    let html = page.to_string();
+    assert!(html.contains("598 of 602") && html.contains("Silent: <code>n[07-08]</code>"));
+    assert!(html.split_once("2 hosts never had an agent").unwrap().1.contains("n[09-10]"));
 }
 
 #[test]

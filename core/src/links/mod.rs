@@ -19,6 +19,7 @@ pub use expected::{Expectations, LinkAnnotations, Retirable, Retirement, Retirem
 pub use graph::Fabric;
 pub use graph::link::{Link, LinkEnd, LinkId, LinkIndex};
 pub use graph::lookup::Matches;
+pub use graph::switch_names::short_switch_name;
 pub use health::assessment::LinkAssessment;
 pub use health::condition::{Condition, DownEvent};
 pub use health::congestion::{Congestion, Rates};

@@ -83,27 +83,32 @@ pub fn cookie(headers: &HeaderMap) -> Option<&str> {
     lists.flat_map(Cookie::split_parse).flatten().find(|cookie| cookie.name() == COOKIE)?.value_raw()
 }
 
-/// Middleware, with the role that is needed in its state.
-pub async fn require(
-    State((app, needed)): State<(Arc<App>, Role)>,
-    mut request: Request,
-    next: Next,
-) -> HttpResult<Response> {
+/// Who sent these headers, and the login cookie if that is what says so.
+pub async fn identify(app: &App, headers: &HeaderMap) -> HttpResult<(Caller, Option<String>)> {
     let unauthorized = |why: &str| HttpError::new(StatusCode::UNAUTHORIZED, why);
-    let headers = request.headers();
     let bearer = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
     let session = cookie(headers).map(String::from);
     let bearer = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
     let login = session.filter(|_| bearer.is_none());
     let caller = match (bearer, &login) {
         (Some((_, token)), _) => {
-            Caller::of_token(&app, token).ok_or_else(|| unauthorized("this server does not know that token"))?
+            Caller::of_token(app, token).ok_or_else(|| unauthorized("this server does not know that token"))?
         }
-        (None, Some(secret)) => Caller::of_session(&app, secret, SessionKind::Cookie)
+        (None, Some(secret)) => Caller::of_session(app, secret, SessionKind::Cookie)
             .await?
             .ok_or_else(|| unauthorized("this login has ended"))?,
         (None, None) => return Err(unauthorized("this route needs the header Authorization: Bearer TOKEN")),
     };
+    Ok((caller, login))
+}
+
+/// Middleware, with the role that is needed in its state.
+pub async fn require(
+    State((app, needed)): State<(Arc<App>, Role)>,
+    mut request: Request,
+    next: Next,
+) -> HttpResult<Response> {
+    let (caller, login) = identify(&app, request.headers()).await?;
     if !caller.role.may_act_as(needed) {
         let why = format!(
             "this route needs the {} role, and that token has the {} role",

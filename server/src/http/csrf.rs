@@ -9,7 +9,7 @@ use super::extract::{Limited, MOST_FORM_BYTES};
 use super::{HttpError, HttpResult};
 use crate::platform::secrets;
 
-const FIELD: &str = "csrf";
+pub const FIELD: &str = "csrf";
 const HEADER: &str = "x-csrf-token";
 
 /// Derived from the cookie, which scripts cannot read, so that no server has to remember it.
@@ -36,6 +36,6 @@ pub async fn check(request: Request, cookie: &str) -> HttpResult<Request> {
     }
     Err(HttpError::new(
         StatusCode::FORBIDDEN,
-        "this form did not come from a page of this login: reload the page and send it again",
+        "this form did not come from a page of this login, so it was not saved: check it and send it again",
     ))
 }

@@ -37,10 +37,7 @@ pub fn router(app: &Arc<App>) -> Router {
         .fold(Router::new(), Router::merge)
         .merge(pages::router(app))
         .fallback(pages::not_found)
-        .method_not_allowed_fallback(HttpError::new(
-            StatusCode::METHOD_NOT_ALLOWED,
-            "this route does not take that method",
-        ))
+        .method_not_allowed_fallback(pages::wrong_method)
         .layer(axum::middleware::map_request(refuse_nul))
         .layer(RequestDecompressionLayer::new())
         .layer(axum::middleware::map_response(explain_encoding))

@@ -16,6 +16,7 @@ pub mod notify;
 pub mod overview;
 pub mod retention;
 pub mod retired;
+pub mod submissions;
 pub mod topology;
 
 pub use app::App;

@@ -31,8 +31,9 @@ async fn a_token_logs_in_until_logging_out() {
     assert_eq!(login.header("location"), "/fabric");
     let from_elsewhere = [login.cookie(), ("sec-fetch-site", "cross-site")];
     assert_eq!(site.send("POST", "/logout", &from_elsewhere, String::new()).await.status, 403);
+    assert_eq!(site.send("POST", "/logout", &[login.cookie()], String::new()).await.status, 403);
     assert_eq!(site.get("/fabric", &[login.cookie()]).await.status, 200);
-    site.send("POST", "/logout", &[login.cookie()], String::new()).await;
+    site.send("POST", "/logout", &[login.cookie(), ("x-csrf-token", &site.csrf(&login).await)], String::new()).await;
     assert_eq!(site.get("/fabric", &[login.cookie()]).await.status, 401);
 }
 
@@ -49,6 +50,8 @@ async fn logging_in_stays_on_this_site_and_under_its_path() {
 async fn a_login_link_works_once_and_expires() {
     let site = Site::new().await;
     let (link, unused) = (site.login_link().await, site.login_link().await);
+    let probe = site.send("HEAD", &link, &[], String::new()).await;
+    assert_eq!((probe.status.as_u16(), probe.headers.get("set-cookie")), (200, None));
     let login = site.get(&link, &[]).await;
     assert_eq!(site.get("/", &[login.cookie()]).await.status, 200);
     assert!(site.get(&link, &[]).await.text.contains("has expired or has been used"));

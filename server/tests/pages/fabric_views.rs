@@ -7,7 +7,7 @@ use crate::site::*;
 
 /// `ibnetdiscover -p` of leaves with three hosts each, on ports 1 to 3. Spine S, of two, is on their port 3+S.
 /// Host nH has the LID H. `slow` is a host that runs at a lower speed.
-fn cabling(leaves: usize, slow: &str) -> String {
+pub fn cabling(leaves: usize, slow: &str) -> String {
     let mut text = String::new();
     for leaf in 1..=leaves {
         let on_leaf = |port| (format!("SW {} {port} 0xa{leaf:03}", 1000 + leaf), format!("leaf{leaf}"));
@@ -26,7 +26,7 @@ fn cabling(leaves: usize, slow: &str) -> String {
     text
 }
 
-async fn cabled(text: String) -> Site {
+pub async fn cabled(text: String) -> Site {
     let site = Site::new().await;
     site.clock.set(NOW - 2 * HOUR);
     site.write("POST", "/api/v1/topology", text).await;

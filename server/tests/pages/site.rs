@@ -19,7 +19,8 @@ pub const ADMIN: (&str, &str) = ("authorization", "Bearer admin");
 pub struct Site {
     pub app: Arc<Instance>,
     pub clock: Clock,
-    _folder: tempfile::TempDir,
+    settings: Settings,
+    folder: Arc<tempfile::TempDir>,
 }
 
 pub struct Reply {
@@ -56,7 +57,23 @@ impl Site {
             external_url: external_url.into(),
             ..Settings::default()
         };
-        Site { app: Instance::open(settings, clock.clone()).await.unwrap(), clock, _folder: folder }
+        Site {
+            app: Instance::open(settings.clone(), clock.clone()).await.unwrap(),
+            clock,
+            settings,
+            folder: folder.into(),
+        }
+    }
+
+    /// Another server on the same database.
+    pub async fn twin(&self) -> Site {
+        let (settings, clock) = (self.settings.clone(), self.clock.clone());
+        Site {
+            app: Instance::open(settings.clone(), clock.clone()).await.unwrap(),
+            clock,
+            settings,
+            folder: self.folder.clone(),
+        }
     }
 
     pub async fn new() -> Site {

@@ -68,6 +68,14 @@ export async function serve(args = [], files = {}) {
   };
 }
 
+export async function eventually(what, probe) {
+  for (const deadline = Date.now() + PATIENCE; Date.now() < deadline; await pause(200)) {
+    const found = await probe();
+    if (found) return found;
+  }
+  throw new Error(`waited in vain for ${what}`);
+}
+
 async function simulate() {
   const site = await serve();
   await start("fabricwatch-sim", ["demo", "--history", "10d", "--server", site.url], scratch, /is loaded/);

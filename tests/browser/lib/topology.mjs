@@ -1,6 +1,6 @@
 // What ibnetdiscover would print of a QDR fabric: two spines, three leaves, twelve hosts and a SHARP node.
 
-const guid = (number) => (0x0200_0009_0000_0000n + BigInt(number)).toString(16).padStart(16, "0");
+export const guid = (number) => (0x0200_0009_0000_0000n + BigInt(number)).toString(16).padStart(16, "0");
 const node = (kind, lid, description) => ({ kind, lid, description, rows: [] });
 
 function join(near, nearPort, far, farPort, rate = "4xQDR") {

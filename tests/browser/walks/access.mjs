@@ -46,7 +46,7 @@ test("a form is refused without its login's CSRF token, and logging out ends the
     await fillRuling(page, "Forged");
     await page.locator("main [name=csrf]").evaluate((field, value) => (field.value = value), token);
     await follow(button(page, "Overrule"));
-    await shows(page.locator("main"), /403|Forbidden/);
+    await shows(page.getByRole("alert"), "did not come from a page of this login");
     assert.equal(await isOverruled(site), false);
   }
   await audit(page);

@@ -6,19 +6,10 @@ import { createServer } from "node:http";
 import path from "node:path";
 import { json } from "node:stream/consumers";
 import { test } from "node:test";
-import { setTimeout as pause } from "node:timers/promises";
 import { promisify } from "node:util";
 import { freePort, proxy } from "../lib/nginx.mjs";
-import { BIN, PATIENCE, scratch, serve, start, TOKENS } from "../lib/site.mjs";
+import { BIN, eventually, scratch, serve, start, TOKENS } from "../lib/site.mjs";
 import { button, follow, link, search, shows, visit } from "../lib/visitor.mjs";
-
-async function eventually(what, probe) {
-  for (const deadline = Date.now() + PATIENCE; Date.now() < deadline; await pause(200)) {
-    const found = await probe();
-    if (found) return found;
-  }
-  throw new Error(`waited in vain for ${what}`);
-}
 
 async function receiver(t) {
   const payloads = [];

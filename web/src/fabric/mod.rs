@@ -71,7 +71,7 @@ pub struct FabricPage {
     pub frame: Frame,
     pub range: Range,
     pub layer: Layer,
-    /// Only links whose health is now this.
+    /// Only links that have this health at the end of the range.
     pub health: Option<Health>,
     /// The health counts of the links that match the filters.
     pub links: LinkCounts,
@@ -86,6 +86,8 @@ pub struct FabricPage {
     pub is_unwatched: bool,
     /// Some links between switches are shown, and nothing reads any of them.
     pub lacks_sweep: bool,
+    /// How many switches on the links shown have no known forwarding table.
+    pub unrouted_switches: usize,
     pub drawing: Drawing,
 }
 

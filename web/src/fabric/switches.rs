@@ -66,6 +66,15 @@ pub struct Port {
 }
 
 impl Section {
+    /// The CSS class that gives its switches' names enough room.
+    fn name_room(&self) -> &'static str {
+        match self.rows().map(|row| row.label.chars().count()).max().unwrap_or(0) {
+            ..=11 => "",
+            12..=24 => " long-names",
+            _ => " longest-names",
+        }
+    }
+
     fn rows(&self) -> impl Iterator<Item = &SwitchRow> {
         self.shelves.iter().flat_map(|shelf| &shelf.cards).flatten()
     }

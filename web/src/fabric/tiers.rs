@@ -8,7 +8,7 @@ use fabricwatch_core::topology::NodeId;
 use super::{FEW_SWITCHES, closer_url, sum_up};
 use crate::heatmap::{Outline, outlines};
 use crate::layer::CellDisplay;
-use crate::{Cell, Frame, Layer, short_name, switch_label, words};
+use crate::{Cell, Frame, Layer, words};
 
 /// The pattern `strands` has the same width.
 const STRAND_WIDTH: usize = 5;
@@ -45,6 +45,8 @@ pub struct ChipGroup {
 pub struct Chip {
     pub id: NodeId,
     pub name: String,
+    /// The part of the name that tells it from its neighbours.
+    pub label: String,
     /// One for each of its links.
     pub cells: Vec<Cell>,
 }
@@ -105,10 +107,8 @@ impl Block {
     fn members(&self) -> Option<String> {
         let [ChipGroup { chassis, chips }] = &self.groups[..] else { return None };
         match &chips[..] {
-            [only] => Some(switch_label(&only.name, chassis.as_deref()).into()),
-            [first, .., last] if chassis.is_none() => {
-                Some(format!("{} … {}", short_name(&first.name), short_name(&last.name)))
-            }
+            [only] => Some(only.label.clone()),
+            [first, .., last] if chassis.is_none() => Some(format!("{} … {}", first.label, last.label)),
             _ => None,
         }
     }

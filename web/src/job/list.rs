@@ -20,7 +20,7 @@ pub struct JobsPage {
 
 impl JobsPage {
     fn value(&self, key: &str) -> &str {
-        self.frame.parameter(key).unwrap_or_default()
+        self.frame.filter(key)
     }
 
     fn is_chosen(&self, key: &str, option: &str) -> bool {

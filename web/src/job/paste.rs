@@ -9,17 +9,11 @@ use super::matrix::Matrix;
 use super::reasons::Reasons;
 use crate::{Frame, words};
 
-#[derive(Template, Default)]
+#[derive(Template)]
 #[template(path = "diagnose.html")]
 pub struct PastePage {
     pub frame: Frame,
     pub diagnosis: Option<Diagnosis>,
-    /// Why there is no diagnosis.
-    pub problem: Option<String>,
-    /// The form's fields, where they are to be corrected.
-    pub log: String,
-    pub at: String,
-    pub nodes: String,
 }
 
 impl PastePage {

@@ -1,5 +1,6 @@
 //! Routes, drawn hop by hop.
 
+use fabricwatch_core::links::Doubt;
 use std::collections::BTreeSet;
 
 use askama::Template;
@@ -42,6 +43,11 @@ pub(super) fn state_label(state: &ExaminedState) -> &'static str {
 }
 
 impl Routes<'_> {
+    fn lacks_tables(&self) -> bool {
+        let missing = Doubt::NoTable.to_string();
+        self.routes.iter().flat_map(|route| &route.doubts).any(|doubt| doubt.contains(&missing))
+    }
+
     /// The first error's routes, and the rest.
     fn by_pair(&self) -> (&[Route], &[Route]) {
         self.routes.split_at(1 + usize::from(self.routes.get(1).is_some_and(|route| route.is_return)))

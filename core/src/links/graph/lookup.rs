@@ -35,13 +35,18 @@ struct Address {
     gid: Option<Ipv6Addr>,
 }
 
+/// `text` is in lower case.
+pub(super) fn guid(text: &str) -> Option<Guid> {
+    // ibnetdiscover writes a GUID as S-… or H-….
+    let digits = ["s-", "h-", "guid "].iter().find_map(|prefix| text.strip_prefix(prefix)).unwrap_or(text);
+    digits.parse().ok().filter(|_| digits.len() >= SHORTEST_GUID)
+}
+
 impl Address {
     fn of(text: &str) -> Address {
-        // ibnetdiscover writes a GUID as S-… or H-….
-        let digits = ["s-", "h-", "guid "].iter().find_map(|prefix| text.strip_prefix(prefix)).unwrap_or(text);
         let number = text.strip_prefix("lid").unwrap_or(text).trim_start_matches([' ', '=', ':']);
         Address {
-            guid: digits.parse().ok().filter(|_| digits.len() >= SHORTEST_GUID),
+            guid: guid(text),
             lid: number.strip_prefix("0x").map_or_else(|| number.parse(), |hex| u32::from_str_radix(hex, 16)).ok(),
             gid: text.parse().ok().map(|address| match address {
                 IpAddr::V4(address) => address.to_ipv6_mapped(),
@@ -85,7 +90,8 @@ impl Fabric {
         for (index, position, end) in self.each_end() {
             let mut ports = end.ports(seen).filter_map(|port| port.versions.last());
             if let (NodeKind::Switch, Some(node)) = (end.kind, end.node) {
-                let is_meant = address.is_of_end(end) || end.end.node.eq_ignore_ascii_case(&lower);
+                let names = [end.end.node.as_str(), self.switch_label(node)];
+                let is_meant = address.is_of_end(end) || names.iter().any(|name| name.eq_ignore_ascii_case(&lower));
                 found.switches.extend(is_meant.then(|| (node, end.end.node.clone())));
             } else if address.is_any() && (address.is_of_end(end) || ports.any(|it| address.is_of_port(&it.info))) {
                 found.ports.push((index, position));

@@ -2,10 +2,13 @@
 
 mod joiner;
 pub mod link;
+mod link_names;
 pub mod lookup;
 mod swept;
+pub mod switch_names;
 
 use std::collections::HashMap;
+use std::sync::OnceLock;
 
 use joiner::Joiner;
 use swept::SweptPorts;
@@ -28,6 +31,7 @@ pub struct Fabric {
     by_host: HashMap<String, Vec<LinkIndex>>,
     by_switch: HashMap<NodeId, Vec<LinkIndex>>,
     by_watcher: HashMap<PortId, LinkIndex>,
+    switch_labels: OnceLock<HashMap<NodeId, String>>,
 }
 
 /// A watched port as it was at the fabric's time.

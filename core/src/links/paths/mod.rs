@@ -5,11 +5,12 @@ mod mesh;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
 
 use mesh::Mesh;
 
-use super::{Fabric, LinkEnd, LinkIndex};
+use super::{Fabric, Link, LinkEnd, LinkIndex};
 use crate::model::{HOUR, Millis, Time};
 use crate::topology::{NodeId, NodeKind, Routes};
 
@@ -96,6 +97,14 @@ impl Fabric {
 
     pub fn routes(&self) -> &Routes {
         &self.routing.routes
+    }
+
+    /// How many switches on these links have no known forwarding table, where one would tell the route.
+    pub fn switches_without_routes<'a>(&self, links: impl Iterator<Item = &'a Link>) -> usize {
+        let is_routed = |link: &&Link| link.subnet.is_some() && link.missing_since.is_none() && !link.remarks.retired;
+        let trunks = links.filter(is_routed).filter(|link| link.switches().count() == 2);
+        let switches: HashSet<NodeId> = trunks.flat_map(Link::switches).map(|(node, _)| node).collect();
+        switches.into_iter().filter(|node| !self.routes().has_table(*node) && !self.is_adaptive(*node)).count()
     }
 
     pub fn is_adaptive(&self, switch: NodeId) -> bool {

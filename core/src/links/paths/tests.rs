@@ -142,3 +142,13 @@ fn a_port_with_two_lids_has_two_routes() {
     assert_eq!(links.iter().map(|(_, chance)| *chance).collect::<Vec<_>>(), [1.0, 0.5, 1.0, 0.5]);
     assert_eq!(doubt, Some(Doubt::SeveralLids));
 }
+
+#[test]
+fn routes_are_missing_only_where_tables_would_tell_them() {
+    let missing = |fabric: crate::links::Fabric| fabric.switches_without_routes(fabric.links.iter());
+    let mut site = Site::new(6, 1);
+    assert_eq!(missing(site.fabric()), 4);
+    assert_eq!(missing(site.fabric().with_routes(Default::default(), Some(true))), 0);
+    site.route(|_| 1);
+    assert_eq!(missing(site.fabric()), 0);
+}

@@ -1,19 +1,22 @@
-//! `/cables`, its CSV, and the forms that mark a cable as replaced.
+//! `/cables`, its CSV, and the forms for replacements and labels.
 
+use super::forms::{Saved, UploadedFile};
+use axum::Extension;
+use fabricwatch_web::counted;
 use std::sync::Arc;
 
 use axum::extract::State;
 use axum::http::header;
 use axum::response::{Html, IntoResponse, Redirect};
-use fabricwatch_core::links::Link;
+use fabricwatch_core::links::{Fabric, Link, LinkId};
 use fabricwatch_web::{CableRow, CablesPage, Frame, Paging, ReplacedNote};
 use serde::Deserialize;
 
 use super::part::{self, LinkSelection};
 use super::render;
 use super::request::{PageRequest, range};
-use crate::http::HttpResult;
 use crate::http::extract::{Form, Id, Query};
+use crate::http::{HttpError, HttpResult};
 use crate::services::App;
 use crate::services::cables::records::{self, Swap};
 use crate::services::cables::{Cable, Worklist, sheet};
@@ -47,7 +50,7 @@ pub async fn show(
     let frame = Frame { simulated: simulated || list.elsewhere.is_simulated, ..frame.over(range) };
     render(&CablesPage {
         heatmap: selection.heatmap(&app, &frame, None).await?,
-        rows: cables.into_iter().map(|cable| row(&frame, &links[cable.index], cable)).collect(),
+        rows: cables.into_iter().map(|cable| row(&frame, &list.fabric, &links[cable.index], cable)).collect(),
         job_hours: list.cables.iter().fold(0.0, |sum, cable| sum + cable.lost.job_hours),
         job_hours_elsewhere: list.elsewhere.job_hours,
         links: links.len(),
@@ -59,7 +62,7 @@ pub async fn show(
     })
 }
 
-pub fn row(frame: &Frame, link: &Link, cable: Cable) -> CableRow {
+pub fn row(frame: &Frame, fabric: &Fabric, link: &Link, cable: Cable) -> CableRow {
     let replaced = cable.replaced.and_then(|replaced| {
         let (check, replacement) = (replaced.check?, replaced.replacement);
         let tone = match check.state {
@@ -73,7 +76,7 @@ pub fn row(frame: &Frame, link: &Link, cable: Cable) -> CableRow {
     });
     CableRow {
         id: link.id,
-        ends: link.ends.iter().map(|end| part::place(frame, end)).zip(cable.errors).collect(),
+        ends: link.ends.iter().map(|end| part::place(frame, fabric, end)).zip(cable.errors).collect(),
         label: cable.label,
         serial: cable.serial,
         health: cable.health,
@@ -119,6 +122,34 @@ pub async fn replace(
     } else {
         records::replace(&app, &id, Swap { note, serial, time: None }).await?;
     }
+    Ok(back_to(&frame, link, from_link))
+}
+
+fn back_to(frame: &Frame, link: LinkId, from_link: bool) -> Redirect {
     let list = frame.url("/cables", &[("page", frame.parameter("page").unwrap_or_default())]);
-    Ok(Redirect::to(&if from_link { frame.link_url(link) } else { format!("{list}#cable-{link}") }))
+    Redirect::to(&if from_link { frame.link_url(link) } else { format!("{list}#cable-{link}") })
+}
+
+pub async fn remove_label(
+    State(app): State<Arc<App>>,
+    PageRequest(frame): PageRequest,
+    Id(id): Id,
+    Form(entered): Form<Entered>,
+) -> HttpResult<Redirect> {
+    Ok(back_to(&frame, records::remove_label(&app, &id).await?, entered.from_link))
+}
+
+pub async fn upload_labels(State(app): State<Arc<App>>, file: Option<Extension<UploadedFile>>) -> HttpResult<Saved> {
+    let Extension(UploadedFile(bytes)) = file.ok_or_else(|| HttpError::bad_request("choose a CSV file to upload"))?;
+    let labelled = records::import_labels(&app, bytes.into()).await?;
+    let mut message = format!("The list was saved for {}.", counted(labelled.cables, "cable"));
+    if labelled.unknown_rows > 0 {
+        let (rows, examples) = (counted(labelled.unknown_rows, "row"), labelled.unknown_examples.join(", "));
+        message += &format!(" {rows} named no known link: {examples}.");
+    }
+    if labelled.outdated_serials > 0 {
+        let serials = counted(labelled.outdated_serials, "serial number");
+        message += &format!(" Left out, since the cable has been replaced: {serials}.");
+    }
+    Ok(Saved(message))
 }

@@ -36,7 +36,7 @@ pub struct Fields {
 }
 
 pub async fn show(PageRequest(frame): PageRequest) -> HttpResult<Html<String>> {
-    render(&PastePage { frame, ..PastePage::default() })
+    render(&PastePage { frame, diagnosis: None })
 }
 
 pub async fn submit(
@@ -44,28 +44,16 @@ pub async fn submit(
     PageRequest(frame): PageRequest,
     Query(in_query): Query<Fields>,
     request: Request,
-) -> HttpResult<(StatusCode, Html<String>)> {
+) -> HttpResult<Html<String>> {
     let kind = request.headers().get(header::CONTENT_TYPE).map(|value| value.as_bytes());
-    let (fields, outcome) = if kind.is_some_and(|kind| kind.starts_with(b"application/x-www-form-urlencoded")) {
-        let Form(fields) = Form::<Fields>::from_request(request, &()).await?;
-        let outcome = diagnose(&app, &fields, io::Cursor::new(fields.log.clone())).await;
-        (fields, outcome)
+    let diagnosis = if kind.is_some_and(|kind| kind.starts_with(b"application/x-www-form-urlencoded")) {
+        let Form(mut fields) = Form::<Fields>::from_request(request, &()).await?;
+        let log = io::Cursor::new(std::mem::take(&mut fields.log));
+        diagnose(&app, &fields, log).await?
     } else {
-        let upload = BlockingBody::new(Limited::new(request, MAX_LOG_BYTES)?).await?;
-        let outcome = diagnose(&app, &in_query, upload).await;
-        (in_query, outcome)
+        diagnose(&app, &in_query, BlockingBody::new(Limited::new(request, MAX_LOG_BYTES)?).await?).await?
     };
-    let Fields { log, at, nodes, .. } = fields;
-    let (status, page) = match outcome {
-        Ok(diagnosis) => {
-            let frame = Frame { simulated: diagnosis.simulated, ..frame };
-            (StatusCode::OK, PastePage { frame, diagnosis: Some(diagnosis), ..PastePage::default() })
-        }
-        Err(error) => {
-            (error.status, PastePage { frame, diagnosis: None, problem: Some(error.message), log, at, nodes })
-        }
-    };
-    Ok((status, render(&page)?))
+    render(&PastePage { frame: Frame { simulated: diagnosis.simulated, ..frame }, diagnosis: Some(diagnosis) })
 }
 
 async fn diagnose(app: &App, fields: &Fields, log: impl Read + Send + 'static) -> HttpResult<Diagnosis> {

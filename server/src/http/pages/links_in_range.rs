@@ -161,6 +161,7 @@ impl LinksInRange {
         let row = |link: &&Link| LinkRow {
             url: frame.link_url(link.id),
             ends: link.public_ends(),
+            labels: link.ends.iter().map(|end| self.fabric_window.fabric.end_label(end)).collect(),
             health: Some(self.health(link)),
             reason: self.reasons(link),
             cells: cells.row(link, &columns, &flows),

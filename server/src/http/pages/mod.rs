@@ -5,6 +5,7 @@ mod cables;
 
 mod diagnose;
 mod fabric;
+mod forms;
 mod incidents;
 mod job;
 mod jobs;
@@ -18,15 +19,16 @@ mod search;
 
 use std::sync::Arc;
 
-use axum::Router;
 use axum::extract::State;
-use axum::http::{HeaderMap, StatusCode, Uri, header};
+use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
 use axum::middleware::{from_fn_with_state, map_response_with_state};
-use axum::response::{Html, IntoResponse, Response};
+use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
+use axum::{Extension, Router};
 use fabricwatch_core::model::Role;
 use fabricwatch_web::{ErrorPage, Frame, LoginPage, Page, RunbookPage};
 
+use self::forms::Views;
 use self::request::PageRequest;
 use crate::http::extract::Id;
 use crate::http::{HttpError, HttpResult, auth};
@@ -47,35 +49,51 @@ pub fn router(app: &Arc<App>) -> Router<Arc<App>> {
         .route("/runbook", get(runbook))
         .route("/search", get(search::show))
         .route("/fabric", get(fabric::show))
-        .route("/diagnose", get(diagnose::show).post(diagnose::submit))
+        .route("/diagnose", get(diagnose::show))
         .route("/arrays/{id}", get(array::show))
         .route("/jobs", get(jobs::show))
         .route("/jobs/{id}/ticket", get(job::ticket))
-        .route("/jobs/{id}", get(job::show));
+        .route("/jobs/{id}", get(job::show))
+        .route_layer(guard(Role::Read));
+    let views = Views { app: app.clone(), router: read.clone().with_state(app.clone()) };
     let admin = Router::new()
         .route("/incidents/{id}/acknowledgement", post(incidents::acknowledge))
         .route("/silences", post(incidents::silence))
         .route("/silences/{id}/end", post(incidents::end_silence))
         .route("/cables/{id}/replacement", post(cables::replace))
+        .route("/cables/{id}/label/remove", post(cables::remove_label))
+        .route("/cables/labels", post(cables::upload_labels))
         .route("/receivers/{name}/test", post(receivers::test))
         .route("/jobs/{id}/ruling", post(job::overrule))
-        .route("/jobs/{id}/ruling/withdraw", post(job::withdraw));
-    read.route_layer(guard(Role::Read))
-        .merge(admin.route_layer(guard(Role::Admin)))
-        .route("/login", get(login::show).post(login::submit))
+        .route("/jobs/{id}/ruling/withdraw", post(job::withdraw))
+        .route_layer(from_fn_with_state(app.clone(), forms::save_once))
+        .route_layer(guard(Role::Admin));
+    let forms = admin
+        .route("/diagnose", post(diagnose::submit).route_layer(guard(Role::Read)))
         .route("/logout", post(login::log_out))
+        .route_layer(from_fn_with_state(views.clone(), forms::show_refused_form));
+    read.route_layer(from_fn_with_state(views.clone(), forms::show_refused_filter))
+        .merge(forms)
+        .route("/login", get(login::show).post(login::submit).layer(Extension(views)))
         .route("/assets/{id}", get(asset))
         .route_layer(map_response_with_state(app.clone(), show_error))
 }
 
 /// A browser gets a page, and a program JSON.
-pub async fn not_found(State(app): State<Arc<App>>, uri: Uri, headers: HeaderMap) -> Response {
+pub async fn not_found(request: PageRequest, headers: HeaderMap) -> Response {
     let accepted = headers.get(header::ACCEPT).and_then(|value| value.to_str().ok()).unwrap_or_default();
-    if accepted.starts_with("text/html") && !uri.path().starts_with("/api/") {
-        show_error(State(app), uri, HttpError::not_found("there is no such page").into_response()).await
+    if accepted.starts_with("text/html") && !request.0.path.starts_with("/api/") {
+        show_error(request, HttpError::not_found("there is no such page").into_response()).await
     } else {
         HttpError::not_found("there is no such route").into_response()
     }
+}
+
+/// A form's address stays in the browser after a refusal, and opening it leads to the form's page.
+pub async fn wrong_method(State(app): State<Arc<App>>, method: Method, uri: Uri) -> HttpResult<Redirect> {
+    let page = forms::usual_page(&uri).filter(|_| method == Method::GET);
+    let page = page.ok_or(HttpError::new(StatusCode::METHOD_NOT_ALLOWED, "this route does not take that method"))?;
+    Ok(Redirect::to(&format!("{}{page}", app.settings.base_path())))
 }
 
 /// The frame for pages that need no login.
@@ -98,15 +116,13 @@ async fn asset(Id(name): Id) -> HttpResult<impl IntoResponse> {
 }
 
 /// Turns an error's JSON into a page with the same status. Whoever is not logged in gets the form in place.
-async fn show_error(State(app): State<Arc<App>>, uri: Uri, response: Response) -> Response {
+async fn show_error(PageRequest(frame): PageRequest, response: Response) -> Response {
     let Some(HttpError { status, message }) = response.extensions().get().cloned() else { return response };
-    let frame = bare_frame(&app);
     let page = if status == StatusCode::UNAUTHORIZED {
-        let next = uri.path_and_query().map_or("/", |target| target.as_str()).to_owned();
-        render(&LoginPage { frame, next, problem: None })
+        render(&LoginPage { next: frame.asked.clone(), frame, problem: None, unsaved: None })
     } else {
         let title = status.canonical_reason().unwrap_or_default().into();
-        render(&ErrorPage { frame, status: status.as_u16(), title, message })
+        render(&ErrorPage { frame, status: Some(status.as_u16()), title, message })
     };
     let (mut head, _) = response.into_parts();
     head.headers.remove(header::CONTENT_TYPE);

@@ -34,7 +34,9 @@ pub async fn show(State(app): State<Arc<App>>, PageRequest(frame): PageRequest) 
             || incidents.iter().any(|row| row.simulated)
             || jobs.iter().any(|row| row.job.run.simulated);
         render(&OverviewPage {
-            frame: Frame { simulated, ..frame },
+            // The overview is of the present. It only hands a time range on, through the navigation.
+            frame: Frame { simulated, query: Vec::new(), ..frame },
+            unrouted_switches: shown_links.fabric_window.fabric.switches_without_routes(shown_links.links()),
             coverage: coverage(shown_links, &retired),
             links: shown_links.links().map(|link| shown_links.health(link)).collect(),
             has_topology: shown_links.links().any(|link| link.ends.len() > 1),
@@ -55,5 +57,5 @@ fn coverage(shown_links: &LinksInRange, retired: &HashSet<String>) -> Coverage {
     let hosts = Hosts::of(shown_links.links(), &shown_links.fabric_window.seen, shown_links.now, |host| {
         !retired.contains(host)
     });
-    Coverage { reporting: hosts.reporting, silent: [hosts.silent, hosts.no_agent].concat() }
+    Coverage { reporting: hosts.reporting, silent: hosts.silent, no_agent: hosts.no_agent }
 }

@@ -25,6 +25,9 @@ impl FromRequestParts<Arc<App>> for PageRequest {
             simulated: false,
             is_admin: parts.extensions.get::<Caller>().is_some_and(|caller| caller.role == Role::Admin),
             csrf: auth::cookie(&parts.headers).map(crate::http::csrf::token).unwrap_or_default(),
+            form_key: format!("{:x}", fastrand::u128(..)),
+            returned: parts.extensions.get().cloned(),
+            asked: parts.uri.path_and_query().map_or("/", |target| target.as_str()).into(),
             path: parts.uri.path().into(),
             query: query.into_owned().collect(),
         }))
@@ -34,4 +37,11 @@ impl FromRequestParts<Arc<App>> for PageRequest {
 /// The time range in a page's address, or else `default`.
 pub fn range(frame: &Frame, default: &str) -> HttpResult<Range> {
     frame.range(default).map_err(HttpError::bad_request)
+}
+
+/// A browser takes `//host` and `/\host` for another site, and drops tabs and line ends before it looks.
+pub fn is_own_path(path: &str) -> bool {
+    path.strip_prefix('/').is_some_and(|rest| !rest.starts_with(['/', '\\']))
+        && path.bytes().all(|byte| byte.is_ascii_graphic())
+        && !path.contains("%00")
 }

@@ -147,6 +147,12 @@ pub fn links_of(fabric: &Fabric, switch: NodeId) -> Vec<LinkIndex> {
     links
 }
 
+/// A chip is known by its place in its chassis, such as `L11/U2`.
+pub fn label(fabric: &Fabric, switch: &Switch, chassis: Option<&str>) -> String {
+    let place = chassis.and_then(|chassis| switch.name.strip_prefix(chassis)?.get(1..));
+    place.filter(|place| !place.is_empty()).unwrap_or_else(|| fabric.switch_label(switch.id)).into()
+}
+
 pub fn tier_name(tier: usize, count: usize) -> String {
     match (tier, count) {
         (1, 1) => "leaf".into(),

@@ -17,9 +17,7 @@ use fabricwatch_core::links::heatmap::{Cell, Layer};
 use fabricwatch_core::links::{Layout, Link, LinkIndex};
 use fabricwatch_core::model::{HOUR, Health, Job, MINUTE, Millis, Span};
 use fabricwatch_core::telemetry::PortId;
-use fabricwatch_web::{
-    ActiveFilter, Drawing, FabricPage, Finding, Frame, Grid, Heatmap, Paging, Range, View, short_name,
-};
+use fabricwatch_web::{ActiveFilter, Drawing, FabricPage, Finding, Frame, Grid, Heatmap, Paging, Range, View};
 use serde::Deserialize;
 use tokio::runtime::Handle;
 
@@ -138,6 +136,7 @@ impl Request<'_> {
             findings: self.findings(links()),
             is_unwatched: !links().any(Link::is_watched),
             lacks_sweep: trunks().next().is_some() && !trunks().any(Link::is_watched),
+            unrouted_switches: fabric.switches_without_routes(links()),
             drawing,
             layout,
         })
@@ -154,7 +153,11 @@ impl Request<'_> {
             narrowings.push(ActiveFilter::to_job(frame, job, note));
         }
         if let Some(name) = frame.parameter("switch") {
-            let switch = blocks.layout.switches.iter().find(|it| it.name == name || it.id.to_string() == name);
+            let switch = blocks
+                .layout
+                .switches
+                .iter()
+                .find(|it| it.name == name || fabric.switch_label(it.id) == name || it.id.to_string() == name);
             let switch =
                 switch.ok_or_else(|| HttpError::not_found(format!("there is no switch {name:.80?} in this time")))?;
             links.retain(|at| fabric.links[*at].switches().any(|(id, _)| id == switch.id));
@@ -166,7 +169,7 @@ impl Request<'_> {
             let bundle = blocks.find(key);
             let note = match bundle {
                 Some((block, reach)) => {
-                    let names: Vec<_> = blocks.switches(block).map(|switch| short_name(&switch.name)).collect();
+                    let names: Vec<_> = blocks.switches(block).map(|switch| fabric.switch_label(switch.id)).collect();
                     let span =
                         if let [first, .., last] = names[..] { format!("{first} to {last}") } else { names.concat() };
                     let kind = blocks::tier_name(blocks.all[block].tier, names.len());
@@ -204,7 +207,7 @@ impl Request<'_> {
         let faulty = links.filter(|link| shown_links.health(link) < Health::Unobserved);
         let finding = |link: &Link| {
             let (health, reason) = (shown_links.health(link), shown_links.reasons(link)?);
-            Some(Finding { id: link.id, name: link.name(), health, reason })
+            Some(Finding { id: link.id, name: shown_links.fabric_window.fabric.link_label(link), health, reason })
         };
         shown_links.worst_first(faulty, MOST_FINDINGS).into_iter().filter_map(finding).collect()
     }

@@ -3,8 +3,8 @@
 use fabricwatch_core::links::heatmap::{Cell, Layer};
 use std::cmp::Reverse;
 
-use fabricwatch_core::links::{Fabric, Layout, LinkIndex, Switch};
-use fabricwatch_web::{ChassisGroup, FaultySwitch, Frame, Port, PortMap, Section, SwitchRow, short_name, switch_label};
+use fabricwatch_core::links::{Fabric, Layout, LinkIndex, Switch, short_switch_name};
+use fabricwatch_web::{ChassisGroup, FaultySwitch, Frame, Port, PortMap, Section, SwitchRow};
 
 use super::{blocks, tiers};
 
@@ -22,11 +22,11 @@ pub fn map(frame: &Frame, layer: Layer, fabric: &Fabric, layout: &Layout, cells:
             let rows = members.iter().map(|switch| SwitchRow {
                 id: switch.id,
                 name: switch.name.clone(),
-                label: switch_label(&switch.name, chassis.as_deref()).into(),
+                label: blocks::label(fabric, switch, chassis.as_deref()),
                 ports: ports(fabric, switch, cells, &is_linked),
             });
             let cards = cards(rows.filter(|row| !row.ports.is_empty()), chassis.is_some());
-            ChassisGroup { chassis: chassis.map(|name| short_name(&name).into()), cards }
+            ChassisGroup { chassis: chassis.map(|name| short_switch_name(&name).into()), cards }
         });
         let Switch { subnet, tier, .. } = members[0];
         let subnet = if layout.subnets.len() > 1 { format!("Subnet {}, tier", subnet + 1) } else { "Tier".into() };

@@ -1,7 +1,7 @@
 //! The view of the fabric in tiers.
 
 use fabricwatch_core::links::heatmap::{Cell, Layer};
-use fabricwatch_core::links::{Fabric, Switch};
+use fabricwatch_core::links::{Fabric, Switch, short_switch_name};
 use fabricwatch_web::{Block, Bundle, Chip, ChipGroup, Frame, TierMap};
 
 use super::blocks::{self, Blocks, LOOSE, Reach};
@@ -38,8 +38,8 @@ impl Drawing<'_> {
         let blocks = self.blocks;
         let below = blocks.all[at].below.iter().flat_map(|lower| self.block(*lower)).collect();
         let groups = blocks::by_chassis(blocks.layout, blocks.switches(at)).map(|(chassis, members)| ChipGroup {
-            chassis,
-            chips: members.into_iter().filter_map(|switch| self.chip(switch)).collect(),
+            chips: members.into_iter().filter_map(|switch| self.chip(switch, chassis.as_deref())).collect(),
+            chassis: chassis.map(|name| short_switch_name(&name).into()),
         });
         let groups: Vec<_> = groups.filter(|group| !group.chips.is_empty()).collect();
         let count: usize = groups.iter().map(|group| group.chips.len()).sum();
@@ -56,9 +56,14 @@ impl Drawing<'_> {
         vec![Block { name, groups, up, asides: within.into_iter().chain(sharp).collect(), hosts, below }]
     }
 
-    fn chip(&self, switch: &Switch) -> Option<Chip> {
+    fn chip(&self, switch: &Switch, chassis: Option<&str>) -> Option<Chip> {
         let cells: Vec<Cell> =
             blocks::links_of(self.fabric, switch.id).iter().filter_map(|at| self.cells[*at]).collect();
-        (!cells.is_empty()).then(|| Chip { id: switch.id, name: switch.name.clone(), cells })
+        (!cells.is_empty()).then(|| Chip {
+            id: switch.id,
+            name: switch.name.clone(),
+            label: blocks::label(self.fabric, switch, chassis),
+            cells,
+        })
     }
 }

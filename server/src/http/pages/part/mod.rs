@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use axum::response::Html;
-use fabricwatch_core::links::{Fabric, Link, LinkEnd, health};
+use fabricwatch_core::links::{Fabric, Link, LinkEnd, health, health_then};
 use fabricwatch_core::model::Hostlist;
 use fabricwatch_core::topology::{NodeId, NodeKind};
 use fabricwatch_web::{ChartRow, Frame, LinkLine, PartPage, Place};
@@ -50,13 +50,13 @@ impl Subject {
     }
 }
 
-pub fn place(frame: &Frame, end: &LinkEnd) -> Place {
+pub fn place(frame: &Frame, fabric: &Fabric, end: &LinkEnd) -> Place {
     let url = match (end.kind, end.node) {
         (NodeKind::Adapter, _) => Some(frame.host_url(&end.end.node)),
         (NodeKind::Switch, Some(node)) => Some(frame.switch_url(&node.to_string())),
         _ => None,
     };
-    Place { name: end.end.to_string(), url }
+    Place { name: fabric.end_label(end), url }
 }
 
 pub async fn link(
@@ -70,7 +70,7 @@ pub async fn link(
     let link = &fabric.links[index];
     let mut page = page(&app, frame, &fabric, vec![index], &Subject::Link).await?;
     (page.kind, page.name) = ("Link", link.name());
-    page.cable = Worklist::entry(&app, link).await?.map(|cable| super::cables::row(&page.frame, link, cable));
+    page.cable = Worklist::entry(&app, link).await?.map(|cable| super::cables::row(&page.frame, &fabric, link, cable));
     page.facts.extend(link.rate.as_ref().map(|rate| ("Speed", rate.to_string())));
     page.facts.extend(link.missing_since.map(|since| ("Missing since", since.to_string())));
     page.facts.push(("ID", id.to_string()));
@@ -147,13 +147,17 @@ async fn page(
     let selection = LinkSelection::load(app, fabric.clone(), links, unlinked, range.span(now)).await?;
     let line = |index: &usize| {
         let (link, own) = (&fabric.links[*index], own_end(*index));
-        let judged = health(link, &app.cache.read().seen, now, &app.config().thresholds);
+        let thresholds = &app.config().thresholds;
+        let present = health(link, &app.cache.read().seen, now, thresholds);
+        let (health_now, until) = (present.health, selection.span.to);
+        let judged = if until < now { health_then(link, &selection.seen, until, thresholds) } else { present };
         LinkLine {
             id: link.id,
             near: link.ends[own].end.to_string().trim_start_matches(&link.ends[own].end.node).trim().into(),
-            far: link.ends.get(1 - own).map(|end| place(&frame, end)),
+            far: link.ends.get(1 - own).map(|end| place(&frame, fabric, end)),
             rate: link.rate.as_ref().map(ToString::to_string),
             health: judged.health,
+            health_now,
             reasons: judged.reasons,
             is_retired: link.remarks.retired,
         }
@@ -164,7 +168,7 @@ async fn page(
     let charts = match subject {
         Subject::Switch(_) => vec![readings.row(Place { name: "All its ports".into(), url: None }, &ends)],
         _ => {
-            let row = |end: &&LinkEnd| -> ChartRow { readings.row(place(&frame, end), &[end]) };
+            let row = |end: &&LinkEnd| -> ChartRow { readings.row(place(&frame, fabric, end), &[end]) };
             ends.iter().take(MOST_CHARTED_PORTS).map(row).collect()
         }
     };
@@ -179,6 +183,8 @@ async fn page(
         kind: "",
         name: String::new(),
         facts: Vec::new(),
+        addresses: setup::addresses(&live.seen, &selection, subject),
+        unrouted_switches: fabric.switches_without_routes(selection.links()),
         cable: None,
         lines,
         uncharted: if matches!(subject, Subject::Host(_)) { ends.len() - charts.len() } else { 0 },

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use fabricwatch_core::links::differences;
+use fabricwatch_core::links::{Link, LinkEnd, differences};
 use fabricwatch_core::model::{Counter, End, HostInfo, LinkLayer, Time, describe_duration};
 use fabricwatch_core::telemetry::{Observations, PortId};
 use fabricwatch_core::topology::NodeKind;
 use fabricwatch_core::verdict::shell;
-use fabricwatch_web::{SaturatedCounters, Watcher};
+use fabricwatch_web::{PortAddress, SaturatedCounters, Watcher};
 
 use super::{LinkSelection, Subject};
 use crate::state::Live;
@@ -29,6 +29,20 @@ pub fn host_facts(seen: &Observations, host: &str) -> Vec<(&'static str, String)
         ("Reports every", agent.map(|agent| describe_duration(agent.interval_ms)).unwrap_or_default()),
     ];
     facts.into_iter().filter(|(_, value)| !value.is_empty()).collect()
+}
+
+/// The LID and GUID of a link's ends or a host's ports. A switch has one of each, among its facts.
+pub(super) fn addresses(seen: &Observations, selection: &LinkSelection, subject: &Subject) -> Vec<PortAddress> {
+    let address = |link: &Link, end: &LinkEnd| {
+        let reported = end.ports(seen).find_map(|port| port.versions.last()?.info.guid);
+        // On Ethernet a node's id is generated from its name.
+        let guid = end.node.filter(|_| link.subnet.is_some()).or(reported);
+        let port = selection.fabric.end_label(end);
+        (guid.is_some() || end.lid.is_some()).then_some(PortAddress { port, lid: end.lid, guid })
+    };
+    let links = selection.links().filter(|_| !matches!(subject, Subject::Switch(_)));
+    let ends = links.flat_map(|link| link.ends.iter().map(move |end| (link, end)));
+    ends.filter(|(_, end)| subject.has(end)).filter_map(|(link, end)| address(link, end)).collect()
 }
 
 /// The unusual settings, each with the link or host that has it.
