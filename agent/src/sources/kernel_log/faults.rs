@@ -38,9 +38,20 @@ const PATTERNS: [(Subject, &str); 9] = [
 pub fn subject(text: &str) -> Option<Subject> {
     static ALL: LazyLock<RegexSet> =
         LazyLock::new(|| RegexSet::new(PATTERNS.map(|(_, pattern)| format!("^(?:{pattern})"))).expect("tested"));
-    // Reading a restricted adapter's counters logs this line. Sending it would trigger another reading, in a loop.
-    let is_our_doing = text.contains("ACCESS_REG");
-    ALL.matches(text).iter().next().filter(|_| !is_our_doing).map(|row| PATTERNS[row].0)
+    ALL.matches(text).iter().next().filter(|_| !is_refused_read(text)).map(|row| PATTERNS[row].0)
+}
+
+/// Whether mlx5 firmware declined to read a register (`op_mod` 1), as a restricted adapter does at each reading of its
+/// counters. Sending that line would trigger another reading, in a loop.
+///
+/// The statuses are bad operation, parameter, system state, resource and resource state, and resource busy. A timeout,
+/// an internal error and a failed write are the adapter's news. The line's pid is no help: the driver fetches some
+/// statistics on a kernel thread.
+fn is_refused_read(text: &str) -> bool {
+    static REFUSED: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"ACCESS_REG\(0x805\) op_mod\(0x1\) failed(, status [a-z ]+\(0x[2-69]\)|$)").expect("tested")
+    });
+    REFUSED.is_match(text)
 }
 
 pub fn killed_for_memory(text: &str) -> Option<u32> {
@@ -84,6 +95,31 @@ mod tests {
             (None, "audit: type=1400 comm=\"Out of memory: Killed process 1 (a)\""),
         ] {
             assert_eq!(subject(text), wanted, "{text}");
+        }
+    }
+
+    #[test]
+    fn only_a_refused_read_of_a_register_is_dropped() {
+        let is_sent = |text: &str| subject(&format!("mlx5_core 0000:3b:00.0: {text}")) == Some(Subject::Adapter);
+        let failed = |function: &str, op_mod: u8, status: &str| {
+            format!(
+                "{function}:(pid 9): ACCESS_REG(0x805) op_mod({op_mod:#x}) failed, status {status}, syndrome (0x1e55)"
+            )
+        };
+        for function in ["mlx5_cmd_check:756", "mlx5_cmd_out_err:838"] {
+            for status in ["bad operation(0x2)", "bad parameter(0x3)", "bad resource(0x5)"] {
+                assert!(!is_sent(&failed(function, 1, status)), "{function} {status}");
+                assert!(is_sent(&failed(function, 0, status)), "the agent writes no register");
+            }
+            assert!(is_sent(&failed(function, 1, "internal error(0x1)")));
+        }
+        for text in [
+            "wait_func:1189:(pid 9): ACCESS_REG(0x805) timeout. Will cause a leak of a command resource",
+            "cb_timeout_handler:878:(pid 9): cmd[3]: ACCESS_REG(0x805) Async, timeout. Will cause a leak of a command resource",
+            "wait_func:1193:(pid 9): ACCESS_REG(0x805) canceled on out of queue timeout.",
+            "wait_func_handle_exec_timeout:1159:(pid 9): cmd[0]: ACCESS_REG(0x805) No done completion",
+        ] {
+            assert!(is_sent(text), "{text}");
         }
     }
 

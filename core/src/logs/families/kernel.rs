@@ -55,8 +55,12 @@ pub static FAMILY: Family = Family {
             ),
         row(Hardware, "got no answer from an adapter's firmware")
             .on(
-                &["Will cause a leak", "timed out (go bit"],
-                concat!(driver!(), r"(\w+\(0x\w+\) timeout\. Will cause a leak|command 0x\w+ timed out \(go bit)"),
+                &["Will cause a leak", "out of queue timeout", "timed out (go bit"],
+                concat!(
+                    driver!(),
+                    r"((cmd\[\d+\]: )?\w+\(0x\w+\) ((Async, )?timeout\. Will cause a leak|canceled on out of queue timeout)",
+                    r"|command 0x\w+ timed out \(go bit)"
+                ),
             )
             .sample(
                 "mlx5_core 0000:61:00.0: wait_func:1132:(pid 141181): CREATE_DCT(0x710) timeout. Will cause a leak of a command resource",
