@@ -100,6 +100,10 @@ impl Reporting {
 }
 
 impl Flags {
+    pub fn has_server(&self) -> bool {
+        !self.reporting.server.is_empty()
+    }
+
     pub fn check(self) -> anyhow::Result<Settings> {
         ensure!(self.sysfs.is_dir(), "--sysfs {} is not a folder", self.sysfs.display());
         Ok(Settings {

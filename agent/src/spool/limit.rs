@@ -17,9 +17,14 @@ impl Spool {
             let in_memory = |segment: &&Segment| segment.in_memory.is_some();
             let closed = &self.segments[..self.segments.len().saturating_sub(1)];
             // A segment's worth is kept free for the live one, and another for the checkpoint and rewriting.
-            let allowed = self.limit - 2 * self.segment_bytes();
+            // A large subnet's description can exceed any limit. It must fit beside the sweeps that follow it, or it
+            // would be dropped and made again for ever.
+            let extra = 2 * self.largest_split;
+            let allowed = (self.limit - 2 * self.segment_bytes()).max(extra);
             let spool_is_full = closed.iter().map(|segment| segment.length).sum::<u64>() > allowed;
-            if !spool_is_full && closed.iter().filter(in_memory).map(|it| it.length).sum::<u64>() <= MEMORY_BYTES {
+            if !spool_is_full
+                && closed.iter().filter(in_memory).map(|it| it.length).sum::<u64>() <= MEMORY_BYTES.max(extra)
+            {
                 return;
             }
             let candidates = closed

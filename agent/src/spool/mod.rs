@@ -6,6 +6,7 @@
 mod checkpoint;
 mod limit;
 mod losses;
+mod parts;
 mod record;
 mod segment;
 #[cfg(test)]
@@ -13,24 +14,27 @@ mod tests;
 pub mod unsent;
 mod upload;
 
-use std::fs::{self, DirBuilder, File, TryLockError};
-use std::io::{self, Write};
+use std::fs::{DirBuilder, File, TryLockError};
+use std::io::Write;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::{fs, io};
 
 use fabricwatch_core::model::{SourceState, SourceStatus, Span};
-use fabricwatch_core::wire::{Batch, Loss, Lost};
+use fabricwatch_core::wire::{Batch, Loss, Lost, PartLimits};
 
 use self::checkpoint::Checkpoint;
-pub use self::checkpoint::{Owner, Past, States};
 use self::losses::Losses;
 use self::segment::{Header, Segment};
+use crate::clock;
+use crate::clock::Clock;
+
+pub use self::checkpoint::{Owner, Past, States};
 pub use self::unsent::Lane;
 pub use self::upload::PendingUpload;
-use crate::clock::{self, Clock};
 
-/// Also about the size of the largest upload.
+/// An upload holds at most this much, and one more batch.
 const SEGMENT_BYTES: u64 = 256 << 10;
 
 pub struct Spool {
@@ -50,6 +54,13 @@ pub struct Spool {
     /// Losses that the next batch will report.
     losses: Losses,
     disk_error: Option<String>,
+    part_limits: PartLimits,
+    /// The size of the largest batch that had to be split.
+    largest_split: u64,
+    /// Parts were written after the checkpoint was removed.
+    is_checkpoint_due: bool,
+    /// What was last dropped because it was too large, and could not be split.
+    too_large: Option<String>,
     /// Set when the server lacks, or may lack, the ports' descriptions.
     pub wants_snapshot: bool,
     /// The oldest batches go first, for a reporter whose batches build on each other.
@@ -101,6 +112,10 @@ impl Spool {
             in_flight: None,
             losses,
             disk_error: None,
+            part_limits: PartLimits::default(),
+            largest_split: 0,
+            is_checkpoint_due: false,
+            too_large: None,
             wants_snapshot: false,
             keeps_order: false,
             _lock: lock,
@@ -123,8 +138,11 @@ impl Spool {
     }
 
     pub fn status(&self) -> SourceStatus {
-        let state = if self.disk_error.is_some() { SourceState::Failing } else { SourceState::Working };
-        let reason = self.disk_error.as_ref().map(|error| format!("readings wait in memory: {error}"));
+        let (state, reason) = match (&self.disk_error, &self.too_large) {
+            (Some(error), _) => (SourceState::Failing, Some(format!("readings wait in memory: {error}"))),
+            (None, Some(dropped)) => (SourceState::Partial, Some(dropped.clone())),
+            (None, None) => (SourceState::Working, None),
+        };
         SourceStatus { name: "spool".into(), state, reason }
     }
 
@@ -133,7 +151,7 @@ impl Spool {
         let segment = self.push_segment();
         let (owner, clock) = (self.owner.clone(), self.clock);
         let checkpoint = record::encode(&Checkpoint { version: record::VERSION, owner, clock, segment, states });
-        self.disk_error = None;
+        (self.disk_error, self.is_checkpoint_due) = (None, false);
         if let Err(error) = self.store_last_segment(&checkpoint) {
             self.do_without_disk(&error);
         }
@@ -146,8 +164,28 @@ impl Spool {
         batch.seq = self.next_seq;
         batch.losses.append(&mut self.losses.0);
         let line = record::encode(&batch);
+        let time = batch.time;
+        let file = if line.len() > self.part_limits.readings {
+            self.largest_split = self.largest_split.max(line.len() as u64);
+            drop(line);
+            self.write_parts(batch.split(self.part_limits))
+        } else {
+            self.write(&batch, &line)
+        };
+        let last = self.segments.last_mut().expect("a segment has begun");
+        // Batches in memory are lost if the agent is killed, so the disk is tried again at each batch.
+        let (has_disk_again, end) = (self.disk_error.is_some() && last.store().is_ok(), last.length);
+        self.trim_live(time);
+        if has_disk_again || self.is_checkpoint_due || end >= self.segment_bytes() {
+            self.begin_segment(states());
+        }
+        file
+    }
+
+    /// Adds `line`, which is `batch` under the next number, to the last segment.
+    fn write(&mut self, batch: &Batch, line: &[u8]) -> Option<Arc<File>> {
         let mut file = self.writer.clone();
-        if let Some(Err(error)) = file.as_deref().map(|mut file| file.write_all(&line)) {
+        if let Some(Err(error)) = file.as_deref().map(|mut file| file.write_all(line)) {
             if let Some((file, last)) = file.take().zip(self.segments.last()) {
                 _ = file.set_len(last.length);
             }
@@ -155,16 +193,10 @@ impl Spool {
         }
         self.next_seq += 1;
         let last = self.segments.last_mut().expect("a segment has begun");
-        last.in_memory.iter_mut().for_each(|bytes| bytes.extend(&line));
+        last.in_memory.iter_mut().for_each(|bytes| bytes.extend(line));
         let end = last.length + line.len() as u64;
-        last.unsent.add(last.length..end, &batch);
+        last.unsent.add(last.length..end, batch);
         last.length = end;
-        // Batches in memory are lost if the agent is killed, so the disk is tried again at each batch.
-        let has_disk_again = self.disk_error.is_some() && last.store().is_ok();
-        self.trim_live(batch.time);
-        if has_disk_again || end >= self.segment_bytes() {
-            self.begin_segment(states());
-        }
         file
     }
 
@@ -193,10 +225,15 @@ impl Spool {
         number
     }
 
-    fn store_last_segment(&mut self, checkpoint: &[u8]) -> io::Result<()> {
+    fn open_last_segment(&mut self) -> io::Result<()> {
         let last = self.segments.last_mut().expect("a segment has begun");
         last.store()?;
         self.writer = Some(Arc::new(File::options().append(true).open(&last.path)?));
+        Ok(())
+    }
+
+    fn store_last_segment(&mut self, checkpoint: &[u8]) -> io::Result<()> {
+        self.open_last_segment()?;
         record::replace(&Checkpoint::path(&self.dir), checkpoint, false)?;
         self.segments.iter_mut().filter(|segment| !segment.is_delivered()).try_for_each(Segment::store)
     }

@@ -287,3 +287,46 @@ fn batches_go_out_whatever_their_header_says_of_the_wall_clock() {
     spool.segments[0].header.wall_lead = i64::MIN;
     assert_eq!(seconds(&drain(&mut spool), "symbol_error"), [1, 2, 3]);
 }
+
+/// A reading in which each of so many ports counted an error.
+fn wide_reading(n: u64, ports: u32) -> Batch {
+    let mut batch = reading(n, &["symbol_error"]);
+    batch.ports = (0..ports).map(|port| PortReading { port, ..batch.ports[0].clone() }).collect();
+    batch
+}
+
+#[test]
+fn a_sweep_larger_than_the_spool_is_kept_whole_in_small_uploads_and_resumed_from() {
+    let dir = TempDir::new().unwrap();
+    let (mut spool, _) = open(&dir, SMALL);
+    (spool.keeps_order, spool.part_limits.readings) = (true, 16 << 10);
+    spool.append(wide_reading(1, 5000), States::new);
+    append_errors(&mut spool, 2..=3);
+    assert!(bytes_in(&dir) > 4 * SMALL && spool.segments.iter().all(|segment| segment.length < 32 << 10));
+    drop(spool);
+
+    let (mut spool, past) = open(&dir, SMALL);
+    assert!(past.is_some_and(|past| past.is_unbroken && seconds(&past.batches, "symbol_error") == [2, 3]));
+    spool.keeps_order = true;
+    let batches = drain(&mut spool);
+    assert!(batches.iter().map(|batch| batch.seq).eq(1..=batches.len() as u64));
+    assert_eq!((seconds(&batches, "symbol_error").len(), lost(&spool, &batches, Lost::Readings)), (5002, 0));
+}
+
+#[test]
+fn what_is_refused_for_its_size_is_split_or_else_reported() {
+    let refuse = |batch: Batch| {
+        let dir = TempDir::new().unwrap();
+        let (mut spool, _) = open(&dir, LARGE);
+        spool.append(batch.clone(), States::new);
+        let pending = spool.next_upload(false).unwrap().unwrap();
+        spool.split_refused(&pending, batch);
+        spool.delivered(pending, Vec::new());
+        let batches = drain(&mut spool);
+        let arrived = seconds(&batches, "symbol_error").len();
+        (batches.len(), arrived, lost(&spool, &batches, Lost::Events), spool.status().state)
+    };
+    assert!(matches!(refuse(wide_reading(1, 2000)), (2..=3, 2000, 0, SourceState::Working)));
+    let events = vec![Event::new(Time(0), "mlx5_0", AsyncEvent::PORT_ERR); 2000];
+    assert_eq!(refuse(Batch { events, ..Batch::default() }), (0, 0, 2000, SourceState::Partial));
+}

@@ -23,9 +23,11 @@ pub struct PendingUpload {
     /// From this run's stream.
     pub is_current: bool,
     pub lane: Lane,
+    /// The batches must arrive oldest first.
+    pub keeps_order: bool,
     clock: Clock,
     /// How far `clock` is ahead of the one that timed the batches.
-    clock_lead: Millis,
+    pub(super) clock_lead: Millis,
     segment: u64,
     bytes: Vec<Range<u64>>,
     corruption: Option<Loss>,
@@ -65,6 +67,7 @@ impl Spool {
             batches: contents.batches,
             is_current: header.stream == self.stream,
             lane,
+            keeps_order: self.keeps_order,
             clock: self.clock,
             clock_lead: if header.clock == self.clock { 0 } else { now - (clock::wall() - header.wall_lead) },
             segment: segment.number,

@@ -3,6 +3,8 @@
 mod addresses;
 mod client;
 mod credentials;
+#[cfg(test)]
+mod large_sweep_tests;
 mod scheduler;
 #[cfg(test)]
 mod tests;
@@ -43,6 +45,7 @@ struct State {
 #[derive(Default)]
 struct Delivery {
     refused: Vec<Batch>,
+    too_large: Vec<Batch>,
     wants_snapshot: bool,
 }
 
@@ -141,6 +144,7 @@ impl Shared {
         }
         let mut state = self.state();
         state.spool.wants_snapshot |= delivery.wants_snapshot && pending.is_current;
+        delivery.too_large.into_iter().for_each(|batch| state.spool.split_refused(&pending, batch));
         state.spool.delivered(pending, delivery.refused);
         state.scheduler.succeeded(lane);
         self.changed.notify_all();
@@ -162,8 +166,12 @@ impl Delivery {
                         if failure.is_refusal()
                             && (failure.is_the_servers || batch.get().len() >= LEAST_PROXY_LIMIT) =>
                     {
-                        tracing::warn!("dropping a batch: {}", failure.reason);
-                        self.refused.extend(serde_json::from_str(batch.get()));
+                        if failure.status == Some(413) {
+                            self.too_large.extend(serde_json::from_str(batch.get()));
+                        } else {
+                            tracing::warn!("dropping a batch: {}", failure.reason);
+                            self.refused.extend(serde_json::from_str(batch.get()));
+                        }
                         Ok(())
                     }
                     outcome => outcome,
@@ -171,8 +179,10 @@ impl Delivery {
             }
             (Err(failure), [_, _, ..]) if failure.is_refusal() => {
                 let (older, newer) = batches.split_at(batches.len() / 2);
-                self.post(client, pending, newer)?;
-                self.post(client, pending, older)
+                // A sweeper's batches build on each other.
+                let (first, second) = if pending.keeps_order { (older, newer) } else { (newer, older) };
+                self.post(client, pending, first)?;
+                self.post(client, pending, second)
             }
             (outcome, _) => outcome,
         }

@@ -69,7 +69,10 @@ pub fn read(bytes: &[u8], fabric: &Fabric, records: &CableRecords) -> Result<Lab
     }
     let mut links: HashMap<String, Option<&Link>> = HashMap::new();
     for link in &fabric.links {
-        for name in link.ends.iter().map(|end| end.end.to_string()).chain(link.ids().map(|id| id.to_string())) {
+        let own = &link.ends[0].end;
+        let member = link.bond().and(own.port_name.as_ref()).map(|member| format!("{} {member}", own.node));
+        let ends = link.ends.iter().map(|end| end.end.to_string()).chain(member);
+        for name in ends.chain(link.ids().map(|id| id.to_string())) {
             links.entry(key(&name)).and_modify(|ambiguous| *ambiguous = None).or_insert(Some(link));
         }
     }

@@ -89,6 +89,18 @@ impl Site {
         site
     }
 
+    /// RoCE hosts with no topology. Port 0 of each is the RDMA port `mlx5_0`, over a bond of `eth1` and `eth2`.
+    pub fn with_bonds(hosts: usize, adjust: impl Fn(usize, usize, &mut PortInfo)) -> Site {
+        let mut site = Site::with_ports(hosts, 3, |host, port, info| {
+            (info.link_layer, info.lid, info.guid) = (LinkLayer::Ethernet, None, None);
+            info.netdev = Some(if port == 0 { "bond0".into() } else { format!("eth{port}") });
+            info.bond = (port > 0).then(|| BondMembership { rdma_port: PortName::new("mlx5_0", 1), in_use: true });
+            adjust(host, port, info);
+        });
+        site.cabling.cables.clear();
+        site
+    }
+
     pub fn fabric(&self) -> Fabric {
         Fabric::build(&self.cabling, &self.seen, self.now).with_routes(self.routes.clone().into(), None)
     }
@@ -122,7 +134,8 @@ impl Site {
             for (host, agent) in self.agents.iter_mut().filter(|(_, agent)| !agent.silent) {
                 let (time, since) = (self.now, agent.last_reading.replace(self.now));
                 let readings = agent.ports.iter().enumerate().filter_map(|(rail, (info, counters))| {
-                    agent.recorder.record(&PortName::new(format!("mlx5_{rail}"), 1), info, counters, since, time)
+                    let device = if info.bond.is_some() { format!("eth{rail}") } else { format!("mlx5_{rail}") };
+                    agent.recorder.record(&PortName::new(device, 1), info, counters, since, time)
                 });
                 let ports = readings.collect();
                 let host_info = since.is_none().then(|| agent.info.clone());

@@ -13,7 +13,7 @@ pub struct End {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub device: Option<String>,
     pub port: u32,
-    /// What an Ethernet switch calls the port, such as `Ethernet1/7`.
+    /// What an Ethernet switch calls the port, such as `Ethernet1/7`. On a host, the member of the bond under `device`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub port_name: Option<String>,
 }
@@ -33,7 +33,10 @@ impl End {
 impl fmt::Display for End {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (&self.device, self.switch_port_name()) {
-            (Some(device), _) => write!(f, "{} {device}:{}", self.node, self.port),
+            (Some(device), _) => {
+                let member = self.port_name.as_ref().map(|member| format!(" ({member})")).unwrap_or_default();
+                write!(f, "{} {device}:{}{member}", self.node, self.port)
+            }
             (None, Some(name)) => write!(f, "{} {name}", self.node),
             _ => write!(f, "{} port {}", self.node, self.port),
         }

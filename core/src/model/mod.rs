@@ -43,7 +43,7 @@ pub use job::{Job, JobReport, JobUpdate, Outcome, Step};
 pub use job_summary::JobSummary;
 pub use length::Length;
 pub use link::{End, Health};
-pub use port::{Guid, LinkLayer, Pcie, PortInfo, PortName, PortState, Rate};
+pub use port::{BondMembership, Guid, LinkLayer, Pcie, PortInfo, PortName, PortState, Rate};
 pub use process::{Exit, ExitKind, KernelLine, Process};
 pub use role::Role;
 pub use ruling::{Overruled, Ruling};

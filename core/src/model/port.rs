@@ -236,9 +236,22 @@ pub struct PortInfo {
     /// For a virtual function, the device that it belongs to. Such a port is no cable of its own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub physical_device: Option<String>,
+    /// Set if this is no RDMA port but a member of the bond under one. Its `device` is then a network device.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bond: Option<BondMembership>,
     /// The device has left the host: unplugged, unloaded, or moved to another namespace.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub gone: bool,
+}
+
+/// A network device's place in the bond under an RDMA port.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct BondMembership {
+    /// The RDMA port, such as `mlx5_bond_0:1`.
+    #[serde(flatten)]
+    pub rdma_port: PortName,
+    /// Whether the bond sends over this member. A backup is not in use, and a dead member is until the bond notices.
+    pub in_use: bool,
 }
 
 impl PortInfo {

@@ -45,7 +45,10 @@ impl Generation {
             moved.push(port);
         }
         moved.sort_unstable();
-        for (port, history) in seen.ports_of(host).filter(|(port, _)| moved.binary_search(port).is_err()) {
+        let idle = seen
+            .ports_of(host)
+            .filter(|(port, history)| batch.speaks_for(&history.name) && moved.binary_search(port).is_err());
+        for (port, history) in idle {
             if history.version_at(batch.time).is_some_and(|version| version.reads_counters && !version.info.gone) {
                 self.add_flow(port, covered, Flow::from_changes(&CounterMap::default(), covered.length()));
             }

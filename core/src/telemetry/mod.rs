@@ -1,5 +1,6 @@
 //! What was observed of each port, host and process. It knows nothing of cables.
 
+mod adapter_failure;
 mod flow;
 mod generation;
 mod identity;
@@ -8,6 +9,7 @@ mod observations;
 pub(crate) mod reporter;
 mod storm;
 
+pub use adapter_failure::{AdapterFailure, FailureSign, failed_adapter};
 pub use flow::{Flow, FlowTotal, PortFlows};
 pub use generation::{FLOW_BUCKET, GAUGE_BUCKET, Generation};
 pub use identity::Machine;

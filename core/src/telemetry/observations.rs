@@ -84,6 +84,16 @@ impl PortHistory {
         self.versions.get(after.saturating_sub(1)).map(|version| &**version)
     }
 
+    /// The RDMA port whose bond this is a member of.
+    pub fn bond(&self) -> Option<&PortName> {
+        self.versions.iter().rev().find_map(|version| Some(&version.info.bond.as_ref()?.rdma_port))
+    }
+
+    /// The device that programs, logs and events know this port by.
+    pub fn rdma_device(&self) -> &str {
+        &self.bond().unwrap_or(&self.name).device
+    }
+
     /// Each version with the part of `window` in which it held.
     pub fn versions_in(&self, window: Span) -> impl Iterator<Item = (Span, &PortVersion)> {
         self.versions.iter().enumerate().filter_map(move |(index, version)| {

@@ -110,6 +110,24 @@ impl Routes {
         self.tables.insert(switch, table);
     }
 
+    /// The tables in groups of about that many entries, each with all that is known of adaptive routing.
+    pub(crate) fn split(mut self, entries: usize) -> Vec<Routes> {
+        /// What a table's switch and field names cost, as so many entries.
+        const HEADING: usize = 32;
+        let (mut groups, mut used) = (Vec::new(), 0);
+        for (switch, table) in std::mem::take(&mut self.tables) {
+            let length = table.ports.len() + HEADING;
+            if groups.is_empty() || used + length > entries {
+                groups.push(self.clone());
+                used = 0;
+            }
+            used += length;
+            let last = groups.len() - 1;
+            groups[last].tables.insert(switch, table);
+        }
+        groups
+    }
+
     /// These routes with the tables of `read` merged in.
     pub fn updated(&self, read: &Routes, time: Time) -> Routes {
         let mut routes = self.clone();

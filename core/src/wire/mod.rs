@@ -5,9 +5,11 @@
 
 pub mod check;
 mod recorder;
+mod split;
 
 pub use recorder::Recorder;
 use serde::{Deserialize, Serialize};
+pub use split::{PartLimits, PortRange, json_bytes};
 use utoipa::ToSchema;
 
 use crate::logs::Output;
@@ -59,6 +61,9 @@ pub struct Batch {
     pub host: Option<HostInfo>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ports: Vec<PortReading>,
+    /// Set on each part of a reading that was split. The batch then says nothing of the ports outside this range.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub port_range: Option<Box<PortRange>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub gauges: Vec<GaugeReading>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -162,6 +167,16 @@ pub struct NodeStatus {
     pub reporting: bool,
     /// Those that have been up, or that a topology shows as cabled.
     pub ports: Vec<PortStatus>,
+    /// The adapters that failed in the last hour and since the host booted, or that have vanished.
+    #[serde(default)]
+    pub failed_adapters: Vec<FailedAdapter>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct FailedAdapter {
+    /// An RDMA device or a PCI address.
+    pub adapter: String,
+    pub reason: String,
 }
 
 /// The health of the link at a port.
@@ -172,6 +187,9 @@ pub struct PortStatus {
     pub name: PortName,
     pub health: Health,
     pub reasons: Vec<String>,
+    /// It is degraded so badly that no job should use it.
+    #[serde(default)]
+    pub unfit: bool,
 }
 
 impl Batch {

@@ -28,10 +28,13 @@ struct Known {
 }
 
 impl Known {
-    /// Another adapter may take over a port's name, and its totals must not be read as a change.
+    /// Another adapter or network device may take over a port, and its totals must not be read as a change.
     fn drop_values_unless_of(&mut self, info: &PortInfo) {
         if self.sent.info.node_guid.zip(info.node_guid).is_some_and(|(before, now)| before != now) {
             self.drop_values();
+        }
+        if self.sent.info.netdev.as_ref().zip(info.netdev.as_ref()).is_some_and(|(before, now)| before != now) {
+            self.last_values.retain(|counter, _| !counter.is_of_netdev());
         }
     }
 

@@ -3,10 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use fabricwatch_core::links::{Congestion, CounterIncrease, Fabric, LinkIndex, Rates, health};
-use fabricwatch_core::model::{Counter, End, Health, Hostlist, MINUTE, Millis, PortName, Rate, Signal, Span};
+use fabricwatch_core::links::{Congestion, CounterIncrease, Fabric, LinkIndex, Rates};
+use fabricwatch_core::model::{Counter, End, Health, Hostlist, MINUTE, Millis, Rate, Signal, Span};
 use fabricwatch_core::telemetry::{Flow, PortId};
-use fabricwatch_core::wire::{NodeStatus, PortStatus};
 use fabricwatch_store::{Listing, Page};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -72,8 +71,7 @@ pub async fn list(app: &Arc<App>, filter: LinkFilter, page: Page) -> ServiceResu
             && switch.as_ref().is_none_or(|name| is_of_switch(*index, name))
     });
     let Listing { total, items } = page.of(links, |(index, judged)| (&fabric.links[*index], judged.clone()));
-    let ports: BTreeSet<PortId> =
-        items.iter().flat_map(|(link, _)| &link.ends).flat_map(|end| &end.watchers).copied().collect();
+    let ports: BTreeSet<PortId> = items.iter().flat_map(|(link, _)| link.port_ids()).collect();
     let window = Span::at(app.clock.now()).widened(CONGESTION_WINDOW, 0);
     let mut flows: HashMap<PortId, Flow> = HashMap::new();
     for (port, _, flow) in crate::state::window::flows(&app.cache, &ports, window).await? {
@@ -111,24 +109,4 @@ fn links_of_hosts(fabric: &Fabric, hosts: &str) -> BTreeSet<LinkIndex> {
     let listed = hosts.parse::<Hostlist>().ok();
     let names = listed.iter().flat_map(Hostlist::iter).chain([hosts.to_owned()]);
     names.flat_map(|host| fabric.links_of_host(fabric.hosts.resolve(&host).unwrap_or(&host))).copied().collect()
-}
-
-/// What a node may ask about itself: whether it is reporting, and how its links are.
-pub fn of_node(app: &App, name: &str) -> NodeStatus {
-    let (live, now) = (app.cache.read(), app.clock.now());
-    let fabric = live.fabric(now);
-    let host = fabric.hosts.resolve(name).unwrap_or(name);
-    let mut ports = Vec::new();
-    for link in fabric
-        .links_of_host(host)
-        .iter()
-        .map(|index| &fabric.links[*index])
-        .filter(|link| !link.simulated && !link.remarks.retired)
-    {
-        let judged = health(link, &live.seen, now, &app.config().thresholds);
-        let own_ends = link.ends.iter().map(|at| &at.end).filter(|end| end.node == host);
-        let names = own_ends.filter_map(|end| Some(PortName::new(end.device.clone()?, end.port)));
-        ports.extend(names.map(|name| PortStatus { name, health: judged.health, reasons: judged.reasons.clone() }));
-    }
-    NodeStatus { reporting: live.seen.reporters.get(host).is_some_and(|agent| agent.is_reporting(now)), ports }
 }

@@ -55,6 +55,9 @@ impl Node {
         let mut agent = program("fabricwatch-agent");
         agent.current_dir(&self.dir).args([command, "--hostname=n01", "--procfs=proc", "--state-dir=state"]);
         agent.arg("--sysfs").arg(self.sysfs.root()).args(flags).env("FABRICWATCH_TOKEN", self.token);
+        if command == "check" {
+            agent.arg("--env-file=agent.env").arg("--dev").arg(self.sysfs.dev());
+        }
         if !flags.iter().any(|flag| flag.starts_with("--timeout")) {
             agent.arg("--timeout=60s");
         }

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::{fs, io, process};
 
 use fabricwatch_core::links::{CounterIncrease, HEALTH_WINDOW, Thresholds};
-use fabricwatch_core::model::{Change, CounterMap, Dips, Guid, PortName, Rate, Span, Time};
+use fabricwatch_core::model::{Change, CounterMap, Dips, Guid, PortName, Rate, Signal, Span, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::commands::node::device::Device;
@@ -23,7 +23,13 @@ pub struct History {
 struct UsedPort {
     name: PortName,
     guid: Option<Guid>,
-    /// Each link error counter as it was last read.
+    /// A member of a bond need not be there.
+    #[serde(default)]
+    is_member: bool,
+    netdev: Option<String>,
+    /// The fastest that it has run.
+    best_rate: Option<Rate>,
+    /// Each counter of link errors or link downs as it was last read.
     totals: CounterMap<(u64, Time)>,
     #[serde(default)]
     dips: Dips,
@@ -50,7 +56,11 @@ impl History {
             self.ports.iter_mut().for_each(|port| port.totals = CounterMap::default());
             self.boot_id = boot_id;
         }
-        let samples = devices.iter().filter_map(Device::reading).flat_map(|reading| &reading.ports);
+        let samples = devices
+            .iter()
+            .filter_map(Device::reading)
+            .flat_map(|reading| &reading.ports)
+            .flat_map(Sample::with_members);
         // Virtual functions come and go with their containers.
         let samples: Vec<&Sample> = samples.filter(|sample| sample.info.physical_device.is_none()).collect();
         for port in &mut self.ports {
@@ -63,6 +73,9 @@ impl History {
                 self.ports.push(UsedPort {
                     name,
                     guid,
+                    is_member: sample.info.bond.is_some(),
+                    netdev: None,
+                    best_rate: None,
                     totals: CounterMap::default(),
                     dips: Dips::default(),
                     rises: Vec::new(),
@@ -73,23 +86,43 @@ impl History {
     }
 
     pub fn used_ports(&self) -> impl Iterator<Item = &PortName> {
-        self.ports.iter().map(|port| &port.name)
+        self.ports.iter().filter(|port| !port.is_member).map(|port| &port.name)
     }
 
     fn has_been_up(&self, name: &PortName) -> bool {
-        self.used_ports().any(|used| used == name)
+        self.port(name).is_some()
+    }
+
+    fn port(&self, name: &PortName) -> Option<&UsedPort> {
+        self.ports.iter().find(|port| port.name == *name)
+    }
+
+    pub fn best_rate(&self, name: &PortName) -> Option<&Rate> {
+        self.port(name)?.best_rate.as_ref()
     }
 
     /// The counters that have lately risen past the default thresholds for a port of that speed.
     pub fn excess_errors(&self, name: &PortName, rate: Option<&Rate>) -> Vec<CounterIncrease> {
+        self.increases(name)
+            .into_iter()
+            .filter(|increase| increase.level(&Thresholds::default(), rate) >= 1.0)
+            .collect()
+    }
+
+    /// How often the link has lately gone down within an hour. A driver may count that under several names.
+    pub fn flaps(&self, name: &PortName) -> u64 {
+        let downs = self.increases(name).into_iter().filter(|increase| increase.counter.signal() == Signal::LinkDowns);
+        downs.map(|increase| increase.per_hour.round() as u64).max().unwrap_or(0)
+    }
+
+    fn increases(&self, name: &PortName) -> Vec<CounterIncrease> {
         let mut by_counter: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for (span, amounts) in self.ports.iter().find(|port| port.name == *name).iter().flat_map(|port| &port.rises) {
+        for (span, amounts) in self.port(name).iter().flat_map(|port| &port.rises) {
             for (counter, amount) in amounts.iter() {
                 by_counter.entry(counter).or_default().push((*span, *amount));
             }
         }
-        let increases = by_counter.iter().filter_map(|(counter, rises)| CounterIncrease::of(0, *counter, rises));
-        increases.filter(|increase| increase.level(&Thresholds::default(), rate) >= 1.0).collect()
+        by_counter.iter().filter_map(|(counter, rises)| CounterIncrease::of(0, *counter, rises)).collect()
     }
 }
 
@@ -106,9 +139,19 @@ impl UsedPort {
         // Another adapter's totals must not be read as a change.
         if sample.info.guid.is_some() && sample.info.guid != self.guid {
             (self.guid, self.totals, self.rises) = (sample.info.guid, CounterMap::default(), Vec::new());
+            self.best_rate = None;
         }
+        if sample.info.netdev.is_some() && sample.info.netdev != self.netdev {
+            self.netdev.clone_from(&sample.info.netdev);
+            self.totals.retain(|counter, _| !counter.is_of_netdev());
+        }
+        // A port that is down shows a rate that means nothing.
+        let rates =
+            sample.info.rate.clone().filter(|_| sample.info.state.is_up()).into_iter().chain(self.best_rate.take());
+        self.best_rate = rates.max_by_key(|rate| rate.mbps);
         let (mut span, mut amounts) = (Span::at(now), CounterMap::default());
-        for (counter, &total) in sample.counters.iter().filter(|(counter, _)| counter.signal().is_link_error()) {
+        for (counter, &total) in sample.counters.iter().filter(|(counter, _)| counter.signal().is_link_error_or_down())
+        {
             if let Some((before, then)) = self.totals.insert(counter, (total, now)).filter(|last| last.0 != total) {
                 amounts.insert(
                     counter,
@@ -137,7 +180,7 @@ mod tests {
         let name = PortName::new("mlx5_0", 1);
         let info = Arc::new(PortInfo { state: PortState::Active, ..PortInfo::default() });
         let counters = [(Counter::named("symbol_error").unwrap(), symbol_errors)].into_iter().collect();
-        let ports = vec![Sample { name: name.clone(), info, counters, unreadable: 0, gauges: Vec::new() }];
+        let ports = vec![Sample { counters, ..Sample::new(name.clone(), info) }];
         let look = ReadOutcome::Read(Reading { ports, took: Duration::ZERO, driver: None, pcie: None });
         history.add(&[Device { name: "mlx5_0".into(), look }], Some(boot.into()), Time(time));
         !history.excess_errors(&name, None).is_empty()

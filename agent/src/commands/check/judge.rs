@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 use std::process::ExitCode;
 
-use fabricwatch_core::model::{Health, PortName, describe_duration};
-use fabricwatch_core::wire::PortStatus;
+use fabricwatch_core::model::PortName;
+use fabricwatch_core::wire::{FailedAdapter, PortStatus};
 
 use super::history::History;
+use super::link;
 use crate::commands::node::device::{Device, ReadOutcome};
 use crate::commands::node::server::Answer;
 use crate::platform::Devices;
@@ -65,6 +66,7 @@ pub fn judge(
     expected: &[PortName],
     history: &History,
     answer: &Answer,
+    logged: &[FailedAdapter],
 ) -> Findings {
     let mut findings = Findings::default();
     findings.add(Level::Ok, ports_summary(filter, devices));
@@ -78,11 +80,7 @@ pub fn judge(
     }
     for name in &needed {
         match find_port(devices, name) {
-            Ok(Some(port)) => {
-                // If the server no longer gets the agent's reports, the local history is more accurate.
-                let link = links.iter().find(|link| link.name == port.name && link.health != Health::Unobserved);
-                judge_port(port, link, history, &mut findings);
-            }
+            Ok(Some(port)) => judge_port(port, links, history, &mut findings),
             Ok(None) => {}
             Err(missing) => findings.add(Level::Critical, missing),
         }
@@ -90,6 +88,26 @@ pub fn judge(
     for device in devices {
         if expected.is_empty() || needed.iter().any(|name| name.device == device.name) {
             judge_device(device, &mut findings);
+        }
+    }
+    let reported = node_status.map_or(&[][..], |status| &status.failed_adapters);
+    // The server's agent reads the same log.
+    let unreported = logged.iter().filter(|failed| reported.iter().all(|known| known.adapter != failed.adapter));
+    for FailedAdapter { adapter, reason } in reported.iter().chain(unreported) {
+        let device = devices.iter().find(|device| is_named(device, adapter));
+        // An adapter that is no longer listed, or does not answer, cannot be shown to be unused.
+        let is_needed = match device {
+            Some(device) if needed.iter().any(|name| name.device == device.name) => true,
+            Some(device) => expected.is_empty() && matches!(device.look, ReadOutcome::Unanswered),
+            None => {
+                expected.is_empty()
+                    && (adapter.contains(':') || filter.wants(adapter))
+                    && !filter.is_only_about_unwatched(adapter)
+            }
+        };
+        if is_needed {
+            let name = device.map_or(adapter, |device| &device.name);
+            findings.add(Level::Critical, format!("adapter {name} failed: {}", reason.trim_end_matches('.')));
         }
     }
     if let Some(trouble) = answer.trouble() {
@@ -115,33 +133,47 @@ fn find_port<'a>(devices: &'a [Device], name: &PortName) -> Result<Option<&'a Sa
     device.reading().map(|reading| reading.ports.iter().find(|port| port.name == *name).ok_or_else(missing)).transpose()
 }
 
-fn judge_port(port: &Sample, link: Option<&PortStatus>, history: &History, findings: &mut Findings) {
+/// Whether `adapter` is the device's name, or the PCI address of it or of a member of its bond.
+fn is_named(device: &Device, adapter: &str) -> bool {
+    let mut ports = device.reading().into_iter().flat_map(|reading| &reading.ports).flat_map(Sample::with_members);
+    device.name == adapter || ports.any(|port| port.info.pci_address.as_deref() == Some(adapter))
+}
+
+/// How a port that is not up is named: `mlx5_0:1 is down (Polling)`.
+fn describe_state(name: &str, port: &Sample) -> String {
+    let physical = port.info.physical_state.as_ref().map(|physical| format!(" ({physical})")).unwrap_or_default();
+    format!("{name} is {}{physical}", port.info.state.as_str())
+}
+
+fn judge_port(port: &Sample, links: &[PortStatus], history: &History, findings: &mut Findings) {
     let (name, state) = (&port.name, port.info.state);
     if state.is_down() {
-        let physical = port.info.physical_state.as_ref().map(|physical| format!(" ({physical})")).unwrap_or_default();
-        return findings.add(Level::Critical, format!("{name} is {}{physical}", state.as_str()));
+        return findings.add(Level::Critical, describe_state(&name.to_string(), port));
     }
     if !state.is_up() {
         return findings.add(Level::Unknown, format!("the state of {name} cannot be read"));
     }
-    match link {
-        Some(link) if link.health == Health::Degraded => {
-            findings.add(Level::Warning, format!("{name} is degraded: {}", link.reasons.join(", ")));
+    if port.members.is_empty() {
+        for (level, why) in link::faults(port, &[], links, history) {
+            findings.add(level, format!("{name} is degraded: {why}"));
         }
-        // Trust the server's verdict, since it uses the site's own thresholds.
-        Some(link) if link.health == Health::Ok => {}
-        _ => {
-            for increase in history.excess_errors(name, port.info.rate.as_ref()) {
-                let within = describe_duration(increase.span.length());
-                findings.add(
-                    Level::Warning,
-                    format!("{name} is degraded: {} rose by {} in {within}", increase.counter, increase.amount),
-                );
-            }
+    }
+    for member in &port.members {
+        let name = format!("{name} ({})", member.name.device);
+        // Jobs still run on the other members. Restarting one of a pair of switches must not drain a rack.
+        if member.info.state.is_down() {
+            let is_unnoticed = member.info.bond.as_ref().is_some_and(|bond| bond.in_use);
+            findings.add(if is_unnoticed { Level::Critical } else { Level::Warning }, describe_state(&name, member));
+            continue;
+        }
+        let worst =
+            if member.info.bond.as_ref().is_some_and(|bond| bond.in_use) { Level::Critical } else { Level::Warning };
+        for (level, why) in link::faults(member, &port.members, links, history) {
+            findings.add(level.min(worst), format!("{name} is degraded: {why}"));
         }
     }
     let mut errors = port.counters.iter().filter(|(counter, _)| !counter.signal().is_flow());
-    if port.counters.is_empty() {
+    if port.with_members().all(|port| port.counters.is_empty()) {
         findings.add(Level::Ok, format!("{name} shows no counters"));
     } else if errors.any(|(counter, value)| counter.is_saturated(*value)) {
         findings.add(Level::Ok, format!("{name} has saturated counters"));

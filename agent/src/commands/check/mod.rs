@@ -1,9 +1,13 @@
 //! `check`: whether this node's fabric is fit for jobs, as one line and an exit status for NHC and Nagios.
 
+mod env_file;
 mod history;
 mod judge;
+mod kernel_log;
+mod link;
 
 use std::io::Write;
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
@@ -14,20 +18,24 @@ use self::history::History;
 use self::judge::{Findings, Level};
 use crate::commands::node::server::Question;
 use crate::commands::node::{Task, device, printable};
-use crate::settings::{self, Flags};
-use crate::{clock, host};
+use crate::settings::Flags;
+use crate::{clock, host, settings};
 
 /// A line goes into a drain reason, or a pager's text.
 const LONGEST_LINE: usize = 1000;
 
 #[derive(clap::Args)]
+#[command(args_override_self = true)]
 pub struct Options {
     /// The ports that must be up, such as mlx5_0:1 [default: those that have been up]
     #[arg(long, value_name = "DEVICE[:PORT]", value_delimiter = ',', value_parser = port_name)]
     expect: Vec<PortName>,
-    /// Exit with 0 for a warning, so that NHC drains no node that still works
+    /// Exit with 0 for a warning, so that NHC drains no node that is still fit for jobs
     #[arg(long)]
     ignore_warnings: bool,
+    /// The agent's settings, which are used unless a server is given
+    #[arg(long, default_value = "/etc/fabricwatch/agent.env", value_name = "FILE")]
+    env_file: PathBuf,
     /// The most that the whole check takes
     #[arg(long, default_value = "4s", value_name = "TIME", value_parser = settings::duration)]
     timeout: Duration,
@@ -36,6 +44,8 @@ pub struct Options {
 }
 
 pub fn run(options: Options) -> ExitCode {
+    let unused = if options.flags.has_server() { None } else { env_file::restart_with(&options.env_file).err() };
+    let unused = unused.map(|reason| format!("{} is not used: {reason}", options.env_file.display()));
     let (began, timeout, ignore_warnings) = (Instant::now(), options.timeout, options.ignore_warnings);
     // The rest of the time is for the history's file, which may be on a file server.
     let task = Task::start(move || examine(options, began + timeout * 3 / 4));
@@ -43,7 +53,8 @@ pub fn run(options: Options) -> ExitCode {
         task.result_by(began + timeout).unwrap_or_else(|| Err(anyhow!("the check did not end within {timeout:?}")))
     });
     match outcome {
-        Ok(findings) => {
+        Ok(mut findings) => {
+            unused.into_iter().for_each(|note| findings.add(Level::Ok, note));
             print_line(findings.level(), &findings.text());
             let is_ignored = ignore_warnings && findings.level() == Level::Warning;
             if is_ignored { ExitCode::SUCCESS } else { findings.level().exit_code() }
@@ -69,8 +80,9 @@ fn examine(options: Options, deadline: Instant) -> anyhow::Result<Findings> {
     let mut history = History::load(&path);
     history.add(&devices, host::describe(&settings).boot_id, clock::wall());
     let saved = history.save(&path);
+    let logged = kernel_log::failed_adapters(&settings, clock::uptime());
     let answer = question.answer_by(deadline);
-    let mut findings = judge::judge(&settings.devices, &devices, &options.expect, &history, &answer);
+    let mut findings = judge::judge(&settings.devices, &devices, &options.expect, &history, &answer, &logged);
     if let Err(error) = saved {
         findings.add(Level::Ok, format!("no history is saved, since {} cannot be written: {error}", path.display()));
     }

@@ -30,6 +30,22 @@ pub struct Port {
     pub readable_counters: usize,
     pub unreadable_counters: usize,
     pub saturated: Vec<Counter>,
+    /// The members of the bond under it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub members: Vec<Port>,
+}
+
+impl Port {
+    fn of(sample: &Sample) -> Port {
+        Port {
+            port: sample.name.port,
+            info: PortInfo::clone(&sample.info),
+            readable_counters: sample.counters.len(),
+            unreadable_counters: sample.unreadable,
+            saturated: saturated(sample).map(|(counter, _)| counter).collect(),
+            members: sample.members.iter().map(Port::of).collect(),
+        }
+    }
 }
 
 impl Adapter {
@@ -47,13 +63,6 @@ impl Adapter {
             ReadOutcome::Read(_) => None,
         };
         let reading = device.reading();
-        let port = |sample: &Sample| Port {
-            port: sample.name.port,
-            info: PortInfo::clone(&sample.info),
-            readable_counters: sample.counters.len(),
-            unreadable_counters: sample.unreadable,
-            saturated: saturated(sample).map(|(counter, _)| counter).collect(),
-        };
         Adapter {
             name: device.name.clone(),
             watched: reason.is_none(),
@@ -61,7 +70,7 @@ impl Adapter {
             read_ms: reading.map(|reading| milliseconds(reading.took)),
             driver: reading.and_then(|reading| reading.driver.clone()),
             pcie: reading.and_then(|reading| reading.pcie.clone()),
-            ports: reading.iter().flat_map(|reading| &reading.ports).map(port).collect(),
+            ports: reading.iter().flat_map(|reading| &reading.ports).map(Port::of).collect(),
         }
     }
 }
@@ -84,7 +93,7 @@ pub fn problems(device: &Device) -> Vec<Problem> {
         problems.push(hard_to_read(format!("took {:.1?} to read, so its readings will be late", reading.took)));
     }
     problems.extend(reading.ports.iter().filter_map(saturated_counters));
-    problems.extend(reading.ports.iter().filter_map(uncounted_errors));
+    problems.extend(reading.ports.iter().flat_map(Sample::with_members).filter_map(uncounted_errors));
     problems.extend(narrow_pcie(name, reading));
     problems
 }
@@ -122,11 +131,11 @@ fn saturated_counters(port: &Sample) -> Option<Problem> {
     Some(Problem { command: Some(format!("perfquery -R -C {device} -P {number}{target}")), ..problem })
 }
 
-/// A virtual function has no wire of its own, and a port that is down may be unused.
+/// A virtual function or a bond has no wire of its own, and a port that is down may be unused.
 fn uncounted_errors(port: &Sample) -> Option<Problem> {
     let (name, info) = (&port.name, &port.info);
     let is_counted = port.counters.iter().any(|(counter, _)| counter.counts_link_errors_on(info.link_layer));
-    if is_counted || !info.state.is_up() || info.physical_device.is_some() {
+    if is_counted || !port.members.is_empty() || !info.state.is_up() || info.physical_device.is_some() {
         return None;
     }
     Some(if info.link_layer == LinkLayer::Ethernet {

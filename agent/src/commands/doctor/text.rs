@@ -38,7 +38,12 @@ fn devices(report: &Report) -> Vec<String> {
         let is_on_pci = info.is_some_and(|info| info.pci_address.is_some());
         let pcie =
             adapter.pcie.as_ref().map(pcie).or_else(|| is_on_pci.then(|| "width and speed are not shown".into()));
-        lines.extend(adapter.ports.iter().map(|each| format!("  port {:<4} {}", each.port, port(each))));
+        for each in &adapter.ports {
+            lines.push(format!("  port {:<4} {}", each.port, port(each)));
+            let member =
+                |it: &Port| format!("  member    {}: {}", it.info.netdev.as_deref().unwrap_or_default(), port(it));
+            lines.extend(each.members.iter().map(member));
+        }
         lines.extend(pcie.map(|pcie| format!("  PCIe      {pcie}")));
         lines
     };

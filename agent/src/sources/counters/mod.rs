@@ -4,27 +4,32 @@ mod attributes;
 mod ethtool;
 mod file;
 mod gauges;
+mod member;
 mod netdev;
 mod once;
 mod port;
 #[cfg(test)]
 mod tests;
+mod wiring;
 mod worker;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use fabricwatch_core::model::{CounterMap, GaugeReading, PortInfo, PortState, SourceState, SourceStatus, Time};
+use fabricwatch_core::model::{
+    CounterMap, GaugeReading, PortInfo, PortName, PortState, SourceState, SourceStatus, Time,
+};
 use fabricwatch_core::wire::{Batch, Recorder};
 use serde_json::value::{RawValue, to_raw_value};
 
-pub use self::once::read_once;
-pub use self::port::Sample;
 use self::worker::Worker;
 use super::{Source, Turn, status_of_parts};
 use crate::platform::Devices;
 use crate::platform::devices::DeviceId;
 use crate::spool::Past;
+
+pub use self::once::read_once;
+pub use self::port::Sample;
 
 const NAME: &str = "counters";
 /// How long a reading waits for the devices, which are read in parallel.
@@ -57,10 +62,10 @@ impl Counters {
         let present = self.devices.list()?;
         let left: Vec<_> = self.workers.extract_if(.., |id, _| !present.contains(id)).map(|(id, _)| id.name).collect();
         let is_absent = |device: &String| left.contains(device) || !present.iter().any(|id| id.name == *device);
-        let absent = self.recorder.ports().filter(|(name, _)| is_absent(&name.device));
+        let absent = self.recorder.ports().filter(|(name, info)| is_absent(rdma_device(name, info)));
         for (name, info) in absent.map(|(name, info)| (name.clone(), info.clone())).collect::<Vec<_>>() {
             // A device that an earlier run watched, and that is now excluded, has not left the host.
-            let info = PortInfo { gone: self.devices.wants(&name.device), ..unseen(info) };
+            let info = PortInfo { gone: self.devices.wants(rdma_device(&name, &info)), ..unseen(info) };
             batch.ports.extend(self.recorder.record(&name, &info, &CounterMap::default(), batch.since, batch.time));
             self.recorder.forget(&name);
         }
@@ -101,7 +106,7 @@ impl Source for Counters {
         for ((id, worker), answer) in self.workers.iter().zip(answers) {
             let Some(answer) = answer else {
                 problems.push(format!("{}: a read has not returned", id.name));
-                for name in worker.ports() {
+                for name in worker.ports().chain(members_of(&self.recorder, &id.name).into_keys()) {
                     let known = self.recorder.ports().find(|(known, _)| **known == name);
                     let info = unseen(known.map(|(_, info)| info.clone()).unwrap_or_default());
                     let nothing = CounterMap::default();
@@ -109,12 +114,13 @@ impl Source for Counters {
                 }
                 continue;
             };
-            if answer.ports.iter().any(|port| !port.counters.is_empty()) {
+            if answer.ports.iter().flat_map(Sample::with_members).any(|port| !port.counters.is_empty()) {
                 working += 1;
             } else {
                 problems.push(format!("{}: it shows no counter that is known and readable", id.name));
             }
             let time = answer.late_from.unwrap_or(batch.time);
+            let mut former_members = members_of(&self.recorder, &id.name);
             for mut port in answer.ports {
                 // A virtual function that is read as it leaves for a pod shows no PCI device any more, and so no parent.
                 if port.info.pci_address.is_none() {
@@ -124,7 +130,7 @@ impl Source for Counters {
                     }
                 }
                 // Several RDMA devices can sit on one network device, whose errors must count once.
-                if port.info.netdev.clone().is_some_and(|netdev| !netdevs.insert(netdev)) {
+                if port.members.is_empty() && port.info.netdev.clone().is_some_and(|netdev| !netdevs.insert(netdev)) {
                     port.counters.retain(|counter, _| !counter.is_of_netdev());
                 }
                 batch.gauges.extend(port.gauges.iter().map(|(name, value)| GaugeReading {
@@ -137,6 +143,21 @@ impl Source for Counters {
                     problems.push(format!("{}: {} of its counters cannot be read", port.name, port.unreadable));
                 }
                 batch.ports.extend(self.recorder.record(&port.name, &port.info, &port.counters, batch.since, time));
+                for member in port.members.iter().filter(|member| netdevs.insert(member.name.device.clone())) {
+                    former_members.remove(&member.name);
+                    batch.ports.extend(self.recorder.record(
+                        &member.name,
+                        &member.info,
+                        &member.counters,
+                        batch.since,
+                        time,
+                    ));
+                }
+            }
+            for (name, info) in former_members {
+                let info = PortInfo { gone: true, ..unseen(info) };
+                batch.ports.extend(self.recorder.record(&name, &info, &CounterMap::default(), batch.since, time));
+                self.recorder.forget(&name);
             }
         }
         self.status = if self.workers.is_empty() && problems.is_empty() {
@@ -159,6 +180,17 @@ impl Source for Counters {
             self.recorder.forget_values();
         }
     }
+}
+
+/// The device that a port was read with.
+fn rdma_device<'a>(name: &'a PortName, info: &'a PortInfo) -> &'a String {
+    info.bond.as_ref().map_or(&name.device, |bond| &bond.rdma_port.device)
+}
+
+/// The members of a device's bonds, as they were last recorded.
+fn members_of(recorder: &Recorder, device: &str) -> BTreeMap<PortName, PortInfo> {
+    let members = recorder.ports().filter(|(name, info)| info.bond.is_some() && rdma_device(name, info) == device);
+    members.map(|(name, info)| (name.clone(), info.clone())).collect()
 }
 
 /// A port that cannot be read keeps its identity, but its state becomes unknown.

@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::sync::Arc;
 
-use fabricwatch_core::model::{Counter, CounterMap, Gauge, PortInfo, PortName, PortState, Rate};
+use fabricwatch_core::model::{Counter, CounterMap, Gauge, PortInfo, PortName, PortState, Rate, Signal};
 
 use super::attributes::Place;
 use super::file::OpenFile;
 use super::gauges;
+use super::member::Member;
 use super::netdev::Netdev;
+use super::wiring::Wiring;
 use crate::platform::pcie::PcieLink;
 use crate::sources::READINGS_PER_RESCAN;
 
@@ -26,7 +28,9 @@ pub struct Port {
     state: OpenFile,
     rate: OpenFile,
     counters: BTreeMap<Counter, OpenFile>,
-    netdev: Netdev,
+    /// The network device of a RoCE port, unless that is a bond.
+    netdev: Option<Netdev>,
+    members: Vec<Member>,
     info: Arc<PortInfo>,
     readings: u64,
 }
@@ -38,13 +42,36 @@ pub struct Sample {
     pub unreadable: usize,
     /// Empty in most readings.
     pub gauges: Vec<(&'static str, f64)>,
+    /// The members of the bond under this port. They have the wire's counters.
+    pub members: Vec<Sample>,
+}
+
+impl Sample {
+    pub fn new(name: PortName, info: Arc<PortInfo>) -> Sample {
+        Sample { name, info, counters: CounterMap::default(), unreadable: 0, gauges: Vec::new(), members: Vec::new() }
+    }
+
+    pub fn with_members(&self) -> impl Iterator<Item = &Sample> {
+        std::iter::once(self).chain(&self.members)
+    }
 }
 
 impl Port {
     pub fn new(name: PortName, place: Place, speaks_for_device: bool) -> Port {
         let (state, rate) = (OpenFile::new(place.port.join("state")), OpenFile::new(place.port.join("rate")));
         let (counters, info) = (BTreeMap::new(), Arc::default());
-        Port { name, place, speaks_for_device, state, rate, counters, netdev: Netdev::default(), info, readings: 0 }
+        Port {
+            name,
+            place,
+            speaks_for_device,
+            state,
+            rate,
+            counters,
+            netdev: None,
+            members: Vec::new(),
+            info,
+            readings: 0,
+        }
     }
 
     pub fn read(&mut self, after_event: bool) -> Sample {
@@ -59,7 +86,8 @@ impl Port {
         let period = READINGS_PER_RESCAN * if state == PortState::Unknown { 10 } else { 1 };
         // A device that has just appeared may still be adding files.
         let is_due = self.readings == 1 || self.readings.is_multiple_of(period);
-        if after_event || is_due || state != self.info.state || rate != self.info.rate {
+        let is_rescan = after_event || is_due || state != self.info.state || rate != self.info.rate;
+        if is_rescan {
             // Reading the PCIe link can wake a sleeping device, but no device sleeps while its port is up.
             let is_pcie_due = !self.info.state.is_up() || self.readings.is_multiple_of(READINGS_PER_PCIE_RESCAN);
             let pcie = if state.is_up() && is_pcie_due {
@@ -70,8 +98,8 @@ impl Port {
             self.info = Arc::new(PortInfo { state, rate, pcie, ..self.place.attributes() });
             self.find_counters();
             // A port that is down may not name its network device, and that is when its counters matter most.
-            if let Some(name) = &self.info.netdev {
-                self.netdev.rescan(&self.place.netdevs, name);
+            if let Some(name) = self.info.netdev.clone() {
+                self.find_netdevs(&name);
             }
         }
         let is_gauge_due = state != PortState::Unknown && self.readings.is_multiple_of(Gauge::READINGS_PER_SAMPLE);
@@ -80,8 +108,37 @@ impl Port {
         let values = self.counters.iter_mut().filter_map(|(counter, file)| Some((*counter, file.read(number)?)));
         let mut counters: CounterMap<u64> = values.collect();
         let unreadable = self.counters.len() - counters.len();
-        self.netdev.read().iter().for_each(|(counter, value)| _ = counters.insert(counter, *value));
-        Sample { name: self.name.clone(), info: Arc::clone(&self.info), counters, unreadable, gauges }
+        // The RDMA device counts the port's own traffic, which the network device would mix with TCP's.
+        let of_wire = self.netdev.as_mut().map(Netdev::read).unwrap_or_default();
+        let of_wire =
+            of_wire.iter().filter(|(counter, _)| !matches!(counter.signal(), Signal::SentData | Signal::ReceivedData));
+        of_wire.for_each(|(counter, value)| _ = counters.insert(counter, *value));
+        let members = self.members.iter_mut().map(|member| member.read(&self.name, &self.info, is_rescan)).collect();
+        Sample { name: self.name.clone(), info: Arc::clone(&self.info), counters, unreadable, gauges, members }
+    }
+
+    /// Looks again at what `netdev` is made of, and at which counters that has.
+    fn find_netdevs(&mut self, netdev: &str) {
+        let wiring = Wiring::of(&self.place, &self.name, netdev);
+        // A bond that has lost all but one of its members is still a bond.
+        let is_bond =
+            wiring.is_bond || !self.members.is_empty() && !wiring.is_beside_others && wiring.devices != [netdev];
+        let mut known: Vec<Netdev> =
+            self.members.drain(..).map(|member| member.netdev).chain(self.netdev.take()).collect();
+        let mut found = wiring.devices.into_iter().map(|name| {
+            let held = known.iter().position(|held| held.name == name).map(|at| known.swap_remove(at));
+            let mut netdev = held.unwrap_or_else(|| Netdev::open(&self.place.netdevs, name));
+            netdev.forget_names();
+            netdev
+        });
+        if is_bond {
+            self.members = found.map(Member::new).collect();
+        } else {
+            self.netdev = found.next();
+        }
+        if let Some(own) = self.netdev.as_ref().filter(|_| wiring.is_beside_others) {
+            Arc::make_mut(&mut self.info).netdev = Some(own.name.clone());
+        }
     }
 
     fn find_counters(&mut self) {

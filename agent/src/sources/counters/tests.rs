@@ -263,16 +263,98 @@ fn a_network_device_counts_once_however_many_ports_sit_on_it() {
     assert_eq!(changes(&read(&mut counters)), [("mlx5_0", "rx_crc_errors_phy", Change(7, 9))]);
 }
 
-#[test]
-fn a_bond_is_the_sum_of_its_members_or_nothing() {
-    let sysfs = Sysfs::default();
-    let net = add_roce_device(&sysfs, "mlx5_bond_0", "bond0");
-    for (member, errors) in [("eth0", 3), ("eth1", 4)] {
-        net.set(&format!("bond0/lower_{member}"), "");
-        net.set(&format!("{member}/statistics/rx_crc_errors"), errors);
+/// Adds a member that is up and in use to `bond0`.
+fn add_member(net: &fabricwatch_tests::Port, name: &str, errors: u64) {
+    net.set(&format!("bond0/lower_{name}"), "");
+    net.set("bond0/bonding/ad_aggregator", 1);
+    let up = [("operstate", "up"), ("carrier", "1"), ("speed", "100000"), ("device/vendor", "0x15b3")];
+    for (file, value) in up.into_iter().chain([("bonding_slave/mii_status", "up"), ("bonding_slave/state", "active")]) {
+        net.set(&format!("{name}/{file}"), value);
     }
+    net.set(&format!("{name}/statistics/rx_crc_errors"), errors);
+    _ = symlink("../bond0", net.0.join(name).join("master"));
+}
+
+fn bonded(sysfs: &Sysfs, named_by_gid: &str) -> fabricwatch_tests::Port {
+    let net = add_roce_device(sysfs, "mlx5_bond_0", named_by_gid);
+    add_member(&net, "eth0", 3);
+    add_member(&net, "eth1", 4);
+    net.set("eth0/device/infiniband/mlx5_bond_0", "");
+    net
+}
+
+fn read_until_rescan(counters: &mut Counters) -> Batch {
+    Batch { ports: (0..READINGS_PER_RESCAN).flat_map(|_| read(counters).ports).collect(), ..Batch::default() }
+}
+
+#[test]
+fn each_member_of_a_bond_is_a_port_with_its_own_counters() {
+    for named_by_gid in ["bond0", "eth1"] {
+        let sysfs = Sysfs::default();
+        let net = bonded(&sysfs, named_by_gid);
+        let mut counters = watch(&sysfs, &[], &[]);
+        let first = read(&mut counters);
+        let [bond, eth0, eth1] = ["mlx5_bond_0", "eth0", "eth1"].map(|name| snapshot(&first, name).unwrap());
+        assert_eq!([&bond, &eth0, &eth1].map(values), [vec![], vec![("rx_crc_errors", 3)], vec![("rx_crc_errors", 4)]]);
+        assert_eq!((eth1.info.state, eth1.info.rate.unwrap().mbps), (PortState::Active, 100_000));
+        assert_eq!(eth1.info.bond.unwrap().rdma_port, PortName::new("mlx5_bond_0", 1));
+        assert_eq!((read(&mut counters).ports, counters.status().reason), (vec![], None));
+        net.set("eth1/statistics/rx_crc_errors", 9);
+        assert_eq!(changes(&read(&mut counters)), [("eth1", "rx_crc_errors", Change(4, 9))]);
+    }
+}
+
+#[test]
+fn a_member_that_joins_brings_no_errors_and_one_that_leaves_is_gone() {
+    let sysfs = Sysfs::default();
+    let net = bonded(&sysfs, "bond0");
     let mut counters = watch(&sysfs, &[], &[]);
-    assert_eq!(values(&snapshot(&read(&mut counters), "mlx5_bond_0").unwrap()), [("rx_crc_errors", 7)]);
-    net.set("eth1/statistics/rx_crc_errors", "");
-    assert_eq!(values(&snapshot(&read(&mut counters), "mlx5_bond_0").unwrap()), []);
+    read(&mut counters);
+    add_member(&net, "eth2", 50_000);
+    fs::remove_file(net.0.join("bond0/lower_eth1")).unwrap();
+    let later = read_until_rescan(&mut counters);
+    assert_eq!(changes(&later), []);
+    assert_eq!(["eth1", "eth2"].map(|name| snapshot(&later, name).unwrap().info.gone), [true, false]);
+    sysfs.remove_device("mlx5_bond_0");
+    let last = read(&mut counters);
+    assert!(["eth0", "eth2"].iter().all(|name| snapshot(&last, name).unwrap().info.gone));
+}
+
+#[test]
+fn a_members_state_comes_from_its_carrier_and_its_bond() {
+    use PortState::{Active, Down, Init};
+    let (mii, role) = ("bonding_slave/mii_status", "bonding_slave/state");
+    let (lacp, aggregator) = ("bonding_slave/ad_actor_oper_port_state", "bonding_slave/ad_aggregator_id");
+    for (files, state, in_use) in [
+        (&[(role, "backup"), (lacp, "N/A")][..], Active, false),
+        (&[("operstate", "down"), ("carrier", "0"), (mii, "down")], Down, false),
+        (&[("carrier", "0")], Down, true),
+        (&[(mii, "down")], Down, false),
+        (&[(role, "backup"), (lacp, "69"), (aggregator, "2")], Init, false),
+        (&[(role, "backup"), (lacp, "13"), (aggregator, "1")], Init, false),
+        (&[(role, "backup"), (lacp, "5"), (aggregator, "2")], Active, false),
+        (&[("../../infiniband/mlx5_bond_0/ports/1/state", "1: DOWN")], Down, true),
+    ] {
+        let sysfs = Sysfs::default();
+        let net = bonded(&sysfs, "bond0");
+        let mut counters = watch(&sysfs, &[], &[]);
+        (0..3).for_each(|_| _ = read(&mut counters));
+        files.iter().for_each(|(file, value)| net.set(&format!("eth1/{file}"), value));
+        let info = snapshot(&read(&mut counters), "eth1").unwrap().info;
+        assert_eq!((info.state, info.bond.unwrap().in_use), (state, in_use), "{files:?}");
+    }
+}
+
+#[test]
+fn a_bond_across_adapters_leaves_each_rdma_port_its_own_cable() {
+    let sysfs = Sysfs::default();
+    for (device, member, errors) in [("mlx5_0", "eth0", 3), ("mlx5_1", "eth1", 4)] {
+        let net = add_roce_device(&sysfs, device, "bond0");
+        add_member(&net, member, errors);
+        net.set(&format!("{member}/device/infiniband/{device}"), "");
+    }
+    let first = read(&mut watch(&sysfs, &[], &[]));
+    let second = snapshot(&first, "mlx5_1").unwrap();
+    assert_eq!((first.ports.len(), values(&second)), (2, vec![("rx_crc_errors", 4)]));
+    assert_eq!((second.info.netdev.as_deref(), &second.info.bond), (Some("eth1"), &None));
 }

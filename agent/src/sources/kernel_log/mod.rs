@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 
 use self::reader::{Inbox, Reader};
+pub use self::reader::{RECORD_BYTES, open};
 use self::record::Lag;
 use super::backoff::Backoff;
 use super::{Registry, Source, Turn, status_of_parts};

@@ -22,7 +22,7 @@ use crate::platform::Devices;
 use crate::sources::Registry;
 
 /// The kernel refuses a read that has no room for a whole record.
-const RECORD_BYTES: usize = 16 << 10;
+pub const RECORD_BYTES: usize = 16 << 10;
 const MOST_WAITING: usize = 1000;
 /// The polling interval for a plain file, which cannot be waited on.
 const FILE_PAUSE: Duration = Duration::from_millis(100);

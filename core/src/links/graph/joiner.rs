@@ -1,10 +1,12 @@
 //! Turns cables into links, by finding the watched ports at each end.
 
-use regex::Regex;
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
+use regex::Regex;
+
 use super::Watched;
+use super::bonds::Bonds;
 use crate::links::{Link, LinkEnd, LinkId};
 use crate::model::{End, Guid, HostNames, Time};
 use crate::telemetry::{Observations, PortId};
@@ -19,6 +21,7 @@ static NAMES_NO_HOST: LazyLock<Regex> = LazyLock::new(|| {
 
 pub(super) struct Joiner<'a> {
     by_guid: HashMap<Guid, Vec<Watched<'a>>>,
+    bonds: Bonds,
     seen: &'a Observations,
     time: Time,
 }
@@ -31,7 +34,14 @@ impl<'a> Joiner<'a> {
                 by_guid.entry(guid).or_default().push(*port);
             }
         }
-        Joiner { by_guid, seen, time }
+        Joiner { by_guid, bonds: Bonds::of(watched, seen, time), seen, time }
+    }
+
+    /// Whether the port is a link even if no topology lists it. A member of a bond that is in use should be up too.
+    pub(super) fn is_in_use(&self, port: &Watched<'_>) -> bool {
+        let bond = self.bonds.rdma_port_of(port.id).and_then(|id| self.seen.ports.get(&id));
+        let was_up = port.history.was_ever_up || bond.is_some_and(|bond| bond.was_ever_up);
+        was_up && !port.version.info.gone && self.bonds.takes_a_cable(port)
     }
 
     fn is_present(&self, port: &Watched<'_>) -> bool {
@@ -57,7 +67,7 @@ impl<'a> Joiner<'a> {
         let ports = hosts.resolve(&plug.description).into_iter().flat_map(|host| self.seen.ports_of(host));
         let mut named: Vec<Watched<'a>> = ports
             .filter_map(|(id, history)| Some(Watched { id, history, version: history.version_at(self.time)? }))
-            .filter(|port| port.version.info.physical_device.is_none())
+            .filter(|port| port.version.info.physical_device.is_none() && self.bonds.takes_a_cable(port))
             .filter(|port| plug.names_port(&port.history.name, &port.version.info))
             .collect();
         named.sort_by_key(|port| std::cmp::Reverse((self.is_present(port), port.version.time)));
@@ -79,7 +89,7 @@ impl<'a> Joiner<'a> {
             let watchers = if plug.kind == NodeKind::Adapter { self.watchers_of(plug, hosts) } else { Vec::new() };
             if let Some(port) = watchers.first() {
                 let info = &port.version.info;
-                end.end = agents_end(port);
+                (end.end, end.bond) = (agents_end(port), self.bonds.rdma_port_of(port.id));
                 (end.lid, end.lmc) = info.lid.map_or((end.lid, end.lmc), |lid| (Some(lid), info.lmc));
                 rate = info.rate.clone().filter(|_| info.state.is_up()).or(rate.take());
                 simulated |= self.is_simulated(port);
@@ -115,6 +125,7 @@ impl<'a> Joiner<'a> {
         let model = format!("{} {} {:?}", info.model.as_deref().unwrap_or(""), port.history.name, info.link_layer);
         let end = LinkEnd {
             end: agents_end(port),
+            bond: self.bonds.rdma_port_of(port.id),
             kind: NodeKind::Adapter,
             node: None,
             lid: info.lid,
@@ -143,8 +154,9 @@ impl<'a> Joiner<'a> {
 }
 
 fn agents_end(port: &Watched<'_>) -> End {
-    let name = &port.history.name;
-    End { node: port.history.reporter.to_string(), device: Some(name.device.clone()), port: name.port, port_name: None }
+    let (own, bond) = (&*port.history.name, port.version.info.bond.as_ref());
+    let (name, port_name) = bond.map_or((own, None), |bond| (&bond.rdma_port, Some(own.device.clone())));
+    End { node: port.history.reporter.to_string(), device: Some(name.device.clone()), port: name.port, port_name }
 }
 
 fn described_end(plug: &CableEnd, hosts: &HostNames) -> LinkEnd {
@@ -175,5 +187,6 @@ fn described_end(plug: &CableEnd, hosts: &HostNames) -> LinkEnd {
         watchers: Vec::new(),
         model: plug.model.map(|model| model.to_string().into()),
         can_adapt: plug.can_adapt(),
+        bond: None,
     }
 }

@@ -31,6 +31,8 @@ pub type LinkIndex = usize;
 #[derive(Clone, Debug)]
 pub struct LinkEnd {
     pub end: End,
+    /// On a member of a bond, the RDMA port above it. That has the transport counters and the events.
+    pub bond: Option<PortId>,
     pub kind: NodeKind,
     /// Absent on a port that no topology lists.
     pub node: Option<NodeId>,
@@ -82,14 +84,20 @@ impl Link {
         self.ends.iter().map(|end| end.end.clone()).collect()
     }
 
-    /// The ports of both ends, as each of their watchers knows them.
+    /// The ports of both ends, as each of their watchers knows them, and the RDMA port of a bond's member.
     pub fn port_ids(&self) -> impl Iterator<Item = PortId> + '_ {
-        self.ends.iter().flat_map(|end| &end.watchers).copied()
+        self.ends.iter().flat_map(|end| end.watchers.iter().chain(&end.bond)).copied()
+    }
+
+    /// [`Link::port_ids`], less a bond's RDMA port if `is_traffic`: its traffic is that of all members together.
+    pub fn ports_that_count(&self, is_traffic: bool) -> impl Iterator<Item = PortId> + '_ {
+        self.port_ids().filter(move |id| !is_traffic || self.ends.iter().all(|end| end.bond != Some(*id)))
     }
 
     /// Every id that this cable's records may be stored under. A port has its own id until its far end is known.
     pub fn ids(&self) -> impl Iterator<Item = LinkId> + '_ {
-        let of_ports = self.port_ids().map(|port| LinkId(port.0)).filter(|id| *id != self.id);
+        let of_ports =
+            self.ends.iter().flat_map(|end| &end.watchers).map(|port| LinkId(port.0)).filter(|id| *id != self.id);
         [self.id].into_iter().chain(self.former_ids.iter().copied()).chain(of_ports)
     }
 

@@ -1,5 +1,6 @@
 //! The links of a site at one time: the cabling, joined with the ports that agents watch.
 
+mod bonds;
 mod joiner;
 pub mod link;
 mod link_names;
@@ -32,6 +33,8 @@ pub struct Fabric {
     by_switch: HashMap<NodeId, Vec<LinkIndex>>,
     by_watcher: HashMap<PortId, LinkIndex>,
     switch_labels: OnceLock<HashMap<NodeId, String>>,
+    /// The members' links, by their RDMA port.
+    by_bond: HashMap<PortId, Vec<LinkIndex>>,
 }
 
 /// A watched port as it was at the fabric's time.
@@ -89,8 +92,7 @@ impl Fabric {
             fabric.add_wired(Link { subnet: None, ..joiner.cabled_link(cable, &fabric.hosts, 0) }, seen);
         }
         for port in &watched {
-            let is_in_use = port.history.was_ever_up && !port.version.info.gone;
-            if is_in_use && !fabric.by_watcher.contains_key(&port.id) {
+            if joiner.is_in_use(port) && !fabric.by_watcher.contains_key(&port.id) {
                 fabric.add(joiner.one_ended_link(port));
             }
         }
@@ -119,6 +121,9 @@ impl Fabric {
         let index = self.links.len();
         for end in &link.ends {
             self.by_watcher.extend(end.watchers.iter().map(|watcher| (*watcher, index)));
+            if let Some(bond) = end.bond {
+                self.by_bond.entry(bond).or_default().push(index);
+            }
             match (end.kind, end.node) {
                 (NodeKind::Adapter, _) if end.host().is_some() => {
                     self.by_host.entry(end.end.node.clone()).or_default().push(index)

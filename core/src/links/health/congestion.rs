@@ -76,8 +76,9 @@ impl Rates<'_> {
 
     /// `measure` gives an amount and the milliseconds that it took.
     fn highest(&self, signal: Signal, measure: impl Fn(PortId, &PortHistory) -> Option<(f64, f64)>) -> Option<f64> {
-        let watchers = self.link.ends.iter().flat_map(|end| &end.watchers).filter(|id| (self.counts)(**id, signal));
-        let measured = watchers.filter_map(|id| measure(*id, self.seen.ports.get(id)?));
+        let ports = self.link.ports_that_count(matches!(signal, Signal::SentData | Signal::ReceivedData));
+        let measured =
+            ports.filter(|id| (self.counts)(*id, signal)).filter_map(|id| measure(id, self.seen.ports.get(&id)?));
         measured.filter(|(_, millis)| *millis > 0.0).map(|(amount, millis)| amount * 1000.0 / millis).reduce(f64::max)
     }
 }

@@ -4,6 +4,7 @@ pub mod assessment;
 pub mod condition;
 pub mod congestion;
 mod down;
+mod fitness;
 pub mod increase;
 pub mod ranking;
 mod restarts;

@@ -65,8 +65,9 @@ impl Link {
     /// Orders links as people count: `n2` before `n10`.
     pub fn by_name(&self, other: &Link) -> Ordering {
         let (near, far) = (&self.ends[0].end, &other.ends[0].end);
-        natord::compare(&near.node, &far.node)
-            .then_with(|| (&near.device, near.port, self.id).cmp(&(&far.device, far.port, other.id)))
+        natord::compare(&near.node, &far.node).then_with(|| {
+            (&near.device, near.port, &near.port_name, self.id).cmp(&(&far.device, far.port, &far.port_name, other.id))
+        })
     }
 }
 

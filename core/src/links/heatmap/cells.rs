@@ -21,7 +21,7 @@ impl LayerCells<'_> {
     /// The link's worst state in `range`. `health` is that at the range's end.
     pub fn summary(&self, link: &Link, range: Span, health: Health, totals: &HashMap<PortId, FlowTotal>) -> Cell {
         let assessment = LinkAssessment::of(link, self.seen, range, self.thresholds);
-        let totals = || link.port_ids().filter_map(|port| totals.get(&port));
+        let totals = || link.ports_that_count(self.layer == Layer::Traffic).filter_map(|port| totals.get(&port));
         let amount = match self.layer {
             Layer::Errors => Measure::Errors.cell(assessment.errors),
             Layer::Flaps => Measure::Flaps.cell(assessment.flaps),
@@ -52,8 +52,11 @@ impl LayerCells<'_> {
         let whole = columns.iter().copied().reduce(Span::hull).filter(|_| self.layer == Layer::Flaps).map(condition);
         let cell = |&column: &Span| {
             let then = condition(column);
-            let buckets =
-                || link.port_ids().flat_map(|port| flows.of(port)).filter(|(bucket, _)| bucket.overlaps(column));
+            let buckets = || {
+                link.ports_that_count(self.layer == Layer::Traffic)
+                    .flat_map(|port| flows.of(port))
+                    .filter(|(bucket, _)| bucket.overlaps(column))
+            };
             let amount = match self.layer {
                 Layer::Errors => Measure::Errors.cell(then.errors()),
                 Layer::Flaps => {
@@ -93,7 +96,7 @@ impl LayerCells<'_> {
             return may_hide_errors;
         }
         (self.layer == Layer::Traffic && link.rate.is_none())
-            || !link.port_ids().any(|port| self.counting.contains(&port))
+            || !link.ports_that_count(self.layer == Layer::Traffic).any(|port| self.counting.contains(&port))
     }
 
     /// The cell for the highest rate in any minute of these totals, in either direction.
@@ -128,6 +131,9 @@ impl LayerCells<'_> {
             });
             counted.max(here.map(|event| u64::from(event.count)).sum())
         };
-        link.ends.iter().filter_map(|end| end.ports(self.seen).map(of_port).max()).fold(0, u64::saturating_add)
+        let of_end = |end: &crate::links::LinkEnd| {
+            end.ports(self.seen).chain(end.bond.and_then(|bond| self.seen.ports.get(&bond))).map(of_port).max()
+        };
+        link.ends.iter().filter_map(of_end).fold(0, u64::saturating_add)
     }
 }

@@ -4,10 +4,10 @@ use super::{Answer, PLAUSIBLE, PROBABLE, UNLIKELY, fails, holds, unknown};
 use crate::logs::{Fault, Library, LogError};
 use crate::model::{ExitKind, Signal, WcStatus};
 use crate::verdict::candidate::{Candidate, Kind, Place, When};
-use crate::verdict::facts::RuleContext;
 use crate::verdict::facts::symptom::Symptom;
 use crate::verdict::facts::symptom::Symptom::*;
 use crate::verdict::facts::timing::RETRY_LAG;
+use crate::verdict::facts::{RuleContext, bonds};
 use crate::verdict::log::lacks_memory;
 
 const CERTAIN: f64 = 1.0;
@@ -16,6 +16,11 @@ const NEVER: f64 = 0.0;
 const SLOWING_ERRORS: f64 = 100.0;
 
 pub fn test(context: &RuleContext, candidate: &Candidate) -> Answer {
+    if let (Kind::LinkDown, Place::Link(member)) = (candidate.kind, candidate.place)
+        && bonds::was_covered_by_bond(context, member.link)
+    {
+        return fails("It is one member of a bond, which stayed up on another.");
+    }
     let (fault, symptom) = (noun(candidate), context.symptom.noun());
     let is_what_the_log_reports = matches!(
         (candidate.kind, context.symptom),

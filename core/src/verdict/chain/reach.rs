@@ -4,7 +4,7 @@ use super::{Answer, PLAUSIBLE, POSSIBLE, PROBABLE, UNLIKELY, fails, holds, unkno
 use crate::model::{ExitKind, MINUTE, Millis, Process, SECOND};
 use crate::verdict::candidate::{Candidate, Kind, Place};
 use crate::verdict::facts::symptom::Symptom;
-use crate::verdict::facts::{PathLink, RuleContext};
+use crate::verdict::facts::{PathLink, RuleContext, bonds};
 
 /// A route from the forwarding tables has a higher chance than this. One of two equal routes, there or back, has
 /// exactly this.
@@ -49,6 +49,9 @@ fn of_link(context: &RuleContext, link: &PathLink) -> Answer {
         _ if link.chance() == 0.0 && held == Some(false) => fails("None of the job's processes held that adapter."),
         Symptom::IoError if link.chance() == 0.0 => fails("The I/O error was on another host."),
         _ if link.chance() == 0.0 && context.hosts.len() == 1 => fails("The job ran on one host, and needed no link."),
+        _ if link.chance() == 0.0 && bonds::was_covered_by_bond(context, link.link) => {
+            fails("The failing traffic did not cross that member of a bond, which stayed up.")
+        }
         _ if link.chance() == 0.0 => fails("The failing traffic did not cross that link."),
         Symptom::IoError if is_own_end || context.hosts.len() == 1 => {
             unknown(PROBABLE, "It is a link of the host that got the error, which may reach the file system over it.")
@@ -71,6 +74,10 @@ fn of_link(context: &RuleContext, link: &PathLink) -> Answer {
 fn of_link_near_pairs(link: &PathLink) -> Answer {
     let (pairs, crossing) = (link.chances.len(), link.chances.iter().filter(|chance| **chance >= 1.0).count());
     match (crossing, link.link.host()) {
+        (0, Some(host)) if link.link.bond().is_some() && link.weight() >= 0.25 => unknown(
+            PLAUSIBLE,
+            format!("It is one of the links of {host} that the failing traffic may have used, in a bond."),
+        ),
         (0, Some(host)) => {
             let support = if link.weight() >= 0.25 { PLAUSIBLE } else { POSSIBLE };
             unknown(
@@ -94,6 +101,9 @@ fn of_link_under_job(context: &RuleContext, link: &PathLink, held: Option<bool>)
         (Some(host), _) if context.case.fabric.links_of_host(host).len() == 1 => {
             holds(format!("It is the only link of {host}, one of the job's hosts."))
         }
+        (Some(host), _) if context.case.fabric.are_of_one_port(context.case.fabric.links_of_host(host)) => {
+            holds(format!("It is a member of the only bond of {host}, one of the job's hosts."))
+        }
         (Some(host), _) => unknown(PROBABLE, format!("The job ran on {host}. No agent saw which adapters it held.")),
         (None, _) => unknown(PLAUSIBLE, "Traffic between the job's hosts can cross that link."),
     }
@@ -104,8 +114,12 @@ fn of_adapter(context: &RuleContext, host: &str, device: &str) -> Answer {
         link.link.ends.iter().any(|end| end.end.node == host && end.end.device.as_deref() == Some(device))
     };
     let link = context.examined.iter().find(is_its_link);
+    // The members of a bond share their adapter's traffic.
+    let is_of_bond = |member: &&PathLink| is_its_link(member) && member.link.bond().is_some();
+    let of_bond: f64 = context.examined.iter().filter(is_of_bond).map(PathLink::chance).sum();
+    let is_on_path = link.is_some_and(PathLink::is_on_path) || of_bond as f32 >= 1.0;
     match (context.usage.holds(host, device), link) {
-        (_, Some(link)) if link.is_on_path() => holds(format!("The job's traffic ran over {device} of {host}.")),
+        (_, Some(_)) if is_on_path => holds(format!("The job's traffic ran over {device} of {host}.")),
         (_, Some(link)) if context.symptom == Symptom::IoError => of_link(context, link),
         (Some(false), _) => fails(format!("None of the job's processes held {device} of {host}.")),
         (_, None) if context.is_vanished_peer(host) => holds(format!("The failing traffic was addressed to {host}.")),

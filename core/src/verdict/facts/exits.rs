@@ -98,8 +98,7 @@ impl<'a, 'i> Exits<'a, 'i> {
     fn retries_before(&self, time: Time) -> u64 {
         let counted = Span::new(self.context.timing.cause.from, time);
         let links = &self.context.pairs[0].own.links;
-        let of_sender =
-            self.context.retries.0.iter().filter(|it| it.port.link.is_some_and(|link| links.contains(&link)));
+        let of_sender = self.context.retries.0.iter().filter(|it| it.port.is_on(links));
         of_sender.map(|it| it.timeouts(counted)).sum()
     }
 

@@ -58,6 +58,7 @@ pub fn examine<'a>(context: &RuleContext<'a>) -> (Vec<PathLink<'a>>, Vec<PathLin
             *held = held.max(chance);
         }
     }
+    super::bonds::assign_to_members_in_use(context, &mut chances);
     let of_hosts: BTreeSet<LinkIndex> =
         context.hosts.iter().flat_map(|host| fabric.links_of_host(host)).copied().collect();
     let unused: Vec<_> = of_hosts.into_iter().filter(|link| !chances.contains_key(link)).collect();
@@ -110,9 +111,9 @@ fn of_pair(context: &RuleContext, pair: &Pair, used: &BTreeMap<&str, Vec<LinkInd
     // The other end is any other host of the job, on the same rail.
     let known = if pair.own.host.is_some() { &pair.own } else { &pair.peer };
     let others: Vec<Vec<LinkIndex>> = (used.iter().filter(|(host, _)| known.host.as_deref() != Some(host)))
-        .map(|(_, rails)| match known.links[..] {
-            [_] => context.rails(&known.links, rails).into_iter().map(|(_, to)| to).collect(),
-            _ => rails.clone(),
+        .map(|(_, rails)| match fabric.are_of_one_port(&known.links) {
+            true => context.rails(&known.links[..1], rails).into_iter().map(|(_, to)| to).collect(),
+            false => rails.clone(),
         })
         .collect();
     let share = (1.0 / others.len() as f64).min(UNCERTAIN);

@@ -1,5 +1,6 @@
 //! The failure as the rules see it: its symptom, who could not talk to whom, when, and what the job used.
 
+pub mod bonds;
 pub mod exits;
 mod links;
 pub mod members;
@@ -123,8 +124,7 @@ impl<'a> RuleContext<'a> {
             pairs.push(Pair::default());
         }
 
-        let of_sender =
-            retries.0.iter().filter(|it| it.port.link.is_some_and(|link| pairs[0].own.links.contains(&link)));
+        let of_sender = retries.0.iter().filter(|it| it.port.is_on(&pairs[0].own.links));
         let rises: Vec<_> = of_sender.flat_map(|it| it.rises.iter().copied()).collect();
         let timing =
             Timing::of(run, TimingEvidence { symptom, errors, rises: &rises, traffic_stopped: traffic.stopped() });
@@ -200,7 +200,7 @@ impl<'a> RuleContext<'a> {
 
     /// Whether only counters show the symptom, and those of a port that another job used too.
     pub fn rests_on_shared_counters(&self) -> bool {
-        let is_senders = |port: &&JobPort| port.link.is_some_and(|link| self.pairs[0].own.links.contains(&link));
+        let is_senders = |port: &&JobPort| port.is_on(&self.pairs[0].own.links);
         self.source == Source::Retries && self.usage.ports.iter().filter(is_senders).any(|port| port.is_shared)
     }
 
@@ -256,5 +256,6 @@ fn ports_of<'a>(case: &Case<'a>, link: LinkIndex) -> impl Iterator<Item = &'a Po
     let seen = case.seen;
     // A sweep reads the same port, but none of its transport counters.
     let end = &case.fabric.links[link].ends[0];
-    end.ports(seen).filter(|port| *port.reporter == *end.end.node)
+    let bond = end.bond.and_then(|bond| seen.ports.get(&bond));
+    bond.into_iter().chain(end.ports(seen)).filter(|port| *port.reporter == *end.end.node)
 }

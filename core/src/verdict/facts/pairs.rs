@@ -194,7 +194,9 @@ impl<'a> Resolver<'a> {
     pub fn aligned(&self, own: ConnectionSide, peer: ConnectionSide) -> Pair {
         let links = &self.case.fabric.links;
         let narrowed = |mut party: ConnectionSide, other: &ConnectionSide| {
-            let [known] = other.links[..] else { return party };
+            let Some(&known) = other.links.first().filter(|_| self.case.fabric.are_of_one_port(&other.links)) else {
+                return party;
+            };
             let device = |link: LinkIndex| &links[link].ends[0].end.device;
             let likenesses: [&dyn Fn(&LinkIndex) -> bool; 2] =
                 [&|link| links[*link].subnet == links[known].subnet, &|link| device(*link) == device(known)];

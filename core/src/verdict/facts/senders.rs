@@ -63,8 +63,10 @@ pub fn add_refuser(pair: &mut Pair, case: &Case, resolver: &Resolver, run: Span)
 
 /// The ports as sides of a connection, in order of time.
 fn parties<'a>(ports: impl Iterator<Item = (Time, JobPort<'a>)>) -> Vec<ConnectionSide> {
-    let party =
-        |port: JobPort| Some(ConnectionSide { host: Some(port.history.reporter.to_string()), links: vec![port.link?] });
+    let party = |port: JobPort| {
+        (!port.links.is_empty())
+            .then(|| ConnectionSide { host: Some(port.history.reporter.to_string()), links: port.links.to_vec() })
+    };
     let mut parties: Vec<_> = ports.filter_map(|(time, port)| Some((time, party(port)?))).collect();
     parties.sort();
     parties.into_iter().take(MAX_PAIRS).map(|(_, party)| party).collect()

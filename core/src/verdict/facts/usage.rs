@@ -20,9 +20,16 @@ pub struct Usage<'a> {
 #[derive(Clone, Copy)]
 pub struct JobPort<'a> {
     pub history: &'a PortHistory,
-    pub link: Option<LinkIndex>,
+    /// Its link, or those of its bond's members.
+    pub links: &'a [LinkIndex],
     /// Another job held the port too, so its counts may be that job's.
     pub is_shared: bool,
+}
+
+impl JobPort<'_> {
+    pub fn is_on(&self, links: &[LinkIndex]) -> bool {
+        self.links.iter().any(|link| links.contains(link))
+    }
 }
 
 impl<'a> Usage<'a> {
@@ -46,9 +53,9 @@ impl<'a> Usage<'a> {
                 }
             }
             for (id, history) in case.seen.ports_of(host) {
-                if usage.holds(host, &history.name.device) != Some(false) {
+                if history.bond().is_none() && usage.holds(host, &history.name.device) != Some(false) {
                     let is_shared = neighbours.iter().any(|process| process.devices.contains(&history.name.device));
-                    usage.ports.push(JobPort { history, link: case.fabric.link_of_port(id), is_shared });
+                    usage.ports.push(JobPort { history, links: case.fabric.links_of_port(id), is_shared });
                 }
             }
             usage.neighbours.insert(host, neighbours);

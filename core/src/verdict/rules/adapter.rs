@@ -23,7 +23,7 @@ pub fn find<'c>(context: &'c RuleContext<'c>) -> Vec<Candidate<'c>> {
         ports.dedup_by_key(|port| &port.name.device);
         for port in ports {
             let Some(Failure { when, confidence, source, sign }) = failure(context, host, port) else { continue };
-            let device = port.name.device.as_str();
+            let device = port.rdma_device();
             let finding = Finding::new(Verdict::Node, confidence, format!("adapter {device} of {host} failed"))
                 .suspect(Suspect::Host { name: host.to_owned() })
                 .because_shareable(source, format!("On {host}, {sign}."))
@@ -48,8 +48,10 @@ fn failure(context: &RuleContext, host: &str, port: &PortHistory) -> Option<Fail
             sign,
         });
     }
-    // A virtual function leaves the host's view whenever it is given to a pod or a virtual machine.
-    let mut changes = port.versions.windows(2).filter(|pair| pair[0].info.physical_device.is_none());
+    // A virtual function leaves the host's view whenever it is given to a pod or a virtual machine, and a member
+    // whenever it is taken out of its bond.
+    let mut changes =
+        port.versions.windows(2).filter(|pair| pair[0].info.physical_device.is_none() && pair[0].info.bond.is_none());
     let left = changes.find(|pair| {
         window.contains(pair[1].time) && pair[0].info.state.is_up() && !pair[0].info.gone && pair[1].info.gone
     });

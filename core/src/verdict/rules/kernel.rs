@@ -53,7 +53,7 @@ pub fn adapter<'c>(context: &RuleContext<'c>, host: &str, error: &LogError) -> O
         let address = port.version_at(context.timing.run.to).and_then(|version| version.info.pci_address.as_deref());
         port.name.device == named || address == Some(named)
     };
-    ports.find(is_it).map(|port| port.name.device.as_str())
+    ports.find(is_it).map(|port| port.rdma_device())
 }
 
 fn candidate<'c>(context: &RuleContext<'c>, host: &'c str, error: LogError, line: &KernelLine) -> Candidate<'c> {

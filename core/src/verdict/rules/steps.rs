@@ -21,6 +21,15 @@ pub fn repair(context: &RuleContext, link: &Link) -> Vec<NextStep> {
     for end in &link.ends {
         let (node, port) = (&end.end.node, end.end.port);
         match (end.kind, &end.end.device, end.lid) {
+            (NodeKind::Adapter, ..) if end.bond.is_some() => {
+                let member = end.end.port_name.as_deref().unwrap_or_default();
+                let folder = shell::word(&format!("/sys/class/net/{member}"));
+                let command = format!("grep -rs . {folder}/operstate {folder}/bonding_slave {folder}/statistics");
+                steps.push(NextStep::run(
+                    format!("Read the state and counters at {}.", end.end),
+                    shell::on_host(node, &command),
+                ));
+            }
             (NodeKind::Adapter, Some(device), _) => {
                 let folder = shell::word(&format!("/sys/class/infiniband/{device}/ports/{port}"));
                 let command = shell::on_host(node, &format!("grep -rs . {folder}/state {folder}/*counters"));

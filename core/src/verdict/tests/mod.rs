@@ -1,5 +1,6 @@
 //! Failures whose log alone cannot settle the cause, each with one right answer.
 
+mod bonds;
 mod busy;
 mod history;
 mod links;

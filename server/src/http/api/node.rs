@@ -20,8 +20,8 @@ pub struct HostQuery {
     host: String,
 }
 
-/// Say whether a host is reporting, and how its ports' links are
+/// Say whether a host is reporting, and how its links and adapters are
 #[utoipa::path(get, path = wire::NODE_STATUS_PATH, params(HostQuery), responses((status = OK, body = NodeStatus)))]
 pub async fn show(State(app): State<Arc<App>>, Query(asker): Query<HostQuery>) -> HttpResult<Json<NodeStatus>> {
-    Ok(Json(tokio::task::spawn_blocking(move || crate::services::links::of_node(&app, &asker.host)).await?))
+    Ok(Json(tokio::task::spawn_blocking(move || crate::services::node_status::of(&app, &asker.host)).await?))
 }

@@ -23,6 +23,8 @@ pub const ROWS: &[Spec] = &[
     row("tx_pause_ctrl_phy", Packets, Wraps(64), PauseFrames, "pause frames sent"),
     row("rx_global_pause_duration", Microseconds, Wraps(64), PauseTime, "time for which the switch paused this port"),
     row("tx_global_pause_duration", Microseconds, Wraps(64), PausingTime, "time for which this port paused the switch"),
+    row("rx_bytes_phy", Bytes, Wraps(64), ReceivedData, "data that a member of a bond received"),
+    row("tx_bytes_phy", Bytes, Wraps(64), SentData, "data that a member of a bond sent"),
     // bnxt_en
     row("rx_pcs_symbol_err", Events, Wraps(64), SymbolErrors, "symbol errors on a lane"),
     row("rx_fec_uncorrectable_blocks", Events, Wraps(64), SymbolErrors, "blocks that FEC could not correct"),
