@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::finding::Finding;
-use super::{AffectedJob, Rule};
+use super::{AffectedJob, Rule, Scope};
 use crate::model::{Job, JobSummary, Millis, SECOND, Time, Verdict, short_name};
 
 /// The errors that end a job show only in the next reading, up to this long after the job's end.
@@ -30,7 +30,7 @@ pub struct RecentJobs {
     jobs: Vec<JobSummary>,
     /// Indexes into `jobs`, by short host name.
     by_host: HashMap<String, Vec<usize>>,
-    by_id: HashMap<String, usize>,
+    by_id: HashMap<String, Vec<usize>>,
 }
 
 impl RecentJobs {
@@ -38,26 +38,32 @@ impl RecentJobs {
     pub fn new(jobs: Vec<JobSummary>) -> RecentJobs {
         let mut recent = RecentJobs::default();
         for (at, listed) in jobs.iter().enumerate() {
-            recent.by_id.entry(listed.job.id.clone()).or_insert(at);
+            recent.by_id.entry(listed.job.id.clone()).or_default().push(at);
             listed.job.run.nodes.iter().for_each(|host| recent.by_host.entry(short_name(&host)).or_default().push(at));
         }
         RecentJobs { jobs, ..recent }
     }
 
-    fn with_id(&self, id: &str) -> Option<&JobSummary> {
-        self.by_id.get(id).map(|at| &self.jobs[*at])
+    /// Several clusters can use one id, so a job that is known by its id alone must have run on one of `hosts`.
+    fn find(&self, job: &AffectedJob, hosts: &BTreeSet<String>) -> Option<&JobSummary> {
+        let is_it = |at: &&usize| match &self.jobs[**at].job {
+            listed if job.attempt.is_some() => (&listed.cluster, Some(listed.attempt)) == (&job.cluster, job.attempt),
+            listed if listed.is_unreported_by_scheduler() => true,
+            _ => hosts.iter().filter_map(|host| self.by_host.get(&short_name(host))).any(|here| here.contains(at)),
+        };
+        self.by_id.get(&job.id)?.iter().find(is_it).map(|at| &self.jobs[*at])
     }
 
-    /// The most serious conclusive verdict among these jobs.
-    pub fn verdict_of(&self, jobs: &BTreeSet<AffectedJob>) -> Option<Verdict> {
-        jobs.iter().filter_map(|job| self.with_id(&job.id)?.verdict).min().filter(|it| *it < Verdict::Inconclusive)
+    /// The most serious conclusive verdict among the scope's jobs.
+    pub fn verdict_of(&self, Scope { jobs, hosts, .. }: &Scope) -> Option<Verdict> {
+        jobs.iter().filter_map(|job| self.find(job, hosts)?.verdict).min().filter(|it| *it < Verdict::Inconclusive)
     }
 
     /// Adds the jobs that ran on the finding's hosts at its onset. If it already names jobs, fills in their details.
     pub fn attach(&self, finding: &mut Finding, now: Time) {
         let (scope, onset) = (&mut finding.scope, finding.onset);
         if !scope.jobs.is_empty() {
-            let in_full = |job: AffectedJob| match self.with_id(&job.id).filter(|_| job.attempt.is_none()) {
+            let in_full = |job: AffectedJob| match self.find(&job, &scope.hosts) {
                 Some(listed) => AffectedJob::from(&listed.job),
                 None => job,
             };
@@ -72,7 +78,7 @@ impl RecentJobs {
             scope.jobs = if running.is_empty() { just_ended.map(AffectedJob::from).collect() } else { running };
         }
         if finding.rule == Rule::QpErrorBurst {
-            scope.verdict = self.verdict_of(&scope.jobs).or(scope.verdict);
+            scope.verdict = self.verdict_of(scope).or(scope.verdict);
         }
     }
 }

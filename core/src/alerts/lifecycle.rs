@@ -177,7 +177,7 @@ impl IncidentPlanner<'_> {
         }
         // A job is diagnosed after its burst is over.
         if scope.signs.leading_rule() == Some(Rule::QpErrorBurst) {
-            scope.verdict = self.jobs.verdict_of(&scope.jobs).or(scope.verdict);
+            scope.verdict = self.jobs.verdict_of(scope).or(scope.verdict);
         }
         alert
     }

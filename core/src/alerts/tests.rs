@@ -6,6 +6,7 @@ use super::lifecycle::{Change, IncidentPlanner};
 use super::{Alert, Incident, Rule, Rules, Severity};
 use crate::links::Fabric;
 use crate::model::{HOUR, MINUTE, Span, Time};
+use crate::model::{Job, JobSummary, JobUpdate};
 
 const NOW: Time = Time(1_800_000_000_000);
 
@@ -59,4 +60,17 @@ fn a_graver_fault_escalates_an_incident_and_keeps_its_identity_until_it_is_quiet
     let [Change::Update { alert, .. }] = &changes[..] else { panic!("{} changes", changes.len()) };
     assert_eq!((alert.severity(), alert.fingerprint()), (Some(Severity::Critical), firing[0].alert.fingerprint()));
     assert!(matches!(plan(&firing, Vec::new(), NOW + 2 * HOUR)[..], [Change::Resolve { id: 1 }]));
+}
+
+#[test]
+fn a_burst_names_the_job_on_its_own_host_where_two_clusters_share_an_id() {
+    let listed = |cluster: &str, host: &str| {
+        let run = JobUpdate { nodes: host.parse().unwrap(), started: NOW - HOUR, ..JobUpdate::default() };
+        let job = Job { cluster: cluster.into(), id: "7".into(), attempt: 1, run };
+        JobSummary { job, overruled: None, verdict: None, confidence: None, summary: None, activity: None }
+    };
+    let mut burst = Finding::new(Rule::QpErrorBurst, "n1", Span::at(NOW), "burst".into()).on_host("n1");
+    burst.scope.jobs.insert(super::AffectedJob { id: "7".into(), ..Default::default() });
+    RecentJobs::new(vec![listed("other", "m1"), listed("own", "n1")]).attach(&mut burst, NOW);
+    assert_eq!(Vec::from_iter(burst.scope.jobs.iter().map(|job| &*job.cluster)), ["own"]);
 }
