@@ -26,6 +26,7 @@ struct Accepted {
     watchers: Vec<u64>,
     rate: Option<Rate>,
     /// The settings and firmware in which the link differed from its peers.
+    #[serde(rename = "oddities")]
     unusual: Vec<Mismatch>,
 }
 
