@@ -1,5 +1,6 @@
 //! The main loop: asks each source for its part of a batch, and spools the batch.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
@@ -15,7 +16,7 @@ use crate::clock::Clock;
 use crate::host;
 use crate::settings::Settings;
 use crate::sources::{READINGS_PER_RESCAN, Source, Turn};
-use crate::spool::{Owner, Spool, States};
+use crate::spool::{Owner, Relocation, Spool, States, relocate};
 use crate::uplink::{Client, Uplink};
 
 /// The least time between readings, even in a storm of events.
@@ -41,7 +42,7 @@ impl Runner {
         let owner = Owner { host: settings.host.clone(), boot_id: host.boot_id.clone() };
         // Send no boot id for a sweeper: a restart of its host does not explain a link down in its subnet.
         host.boot_id.take_if(|_| settings.sweeps);
-        let spool_dir = settings.state_dir.join("spool");
+        let spool_dir = spool_dir(settings);
         let (mut spool, past) = Spool::open(&spool_dir, settings.spool_limit, owner)
             .with_context(|| format!("cannot use the spool in {}", spool_dir.display()))?;
         host.spool_id = Some(spool.id());
@@ -126,6 +127,23 @@ impl Runner {
         }
         has_changed
     }
+}
+
+/// Where the spool is, after moving one from the old state folder.
+fn spool_dir(settings: &Settings) -> PathBuf {
+    let new = settings.state_dir.join("spool");
+    let Some(old) = settings.old_state_dir.as_ref().map(|dir| dir.join("spool")) else { return new };
+    let (from, to) = (old.display(), new.display());
+    match relocate(&old, &new) {
+        Ok(Relocation::NotNeeded) => {}
+        Ok(Relocation::Done) => tracing::info!("moved the spool from {from} to {to}"),
+        Ok(Relocation::NotWritten(error)) => {
+            tracing::warn!("the spool stays in {from} until the next start, since {to} cannot take it: {error}");
+            return old;
+        }
+        Err(error) => tracing::warn!("cannot move the spool from {from} to {to}: {error}"),
+    }
+    new
 }
 
 fn states(sources: &[Box<dyn Source>]) -> States {

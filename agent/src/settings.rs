@@ -14,7 +14,7 @@ use crate::uplink::{Client, Credentials};
 
 #[derive(Clone, clap::Args)]
 pub struct Reporting {
-    /// The server, such as http://head:9470; repeat it, or use commas, for several that share a database
+    /// The server, such as https://head:9470; repeat it, or use commas, for several that share a database
     #[arg(long, env = "FABRICWATCH_SERVER", value_name = "URL", value_parser = server, value_delimiter = ',')]
     server: Vec<String>,
     #[command(flatten)]
@@ -25,6 +25,9 @@ pub struct Reporting {
     /// Holds the spool [default: /var/lib/fabricwatch-agent for root, else ~/.local/state/fabricwatch-agent/NAME]
     #[arg(long, value_name = "DIR")]
     state_dir: Option<PathBuf>,
+    /// An earlier --state-dir, whose undelivered readings are moved over at the start
+    #[arg(long, value_name = "DIR", env = "FABRICWATCH_OLD_STATE_DIR")]
+    old_state_dir: Option<PathBuf>,
     /// The most that undelivered readings may take on disk, at least 64KiB
     #[arg(long, default_value = "64MiB", value_name = "SIZE", value_parser = spool_limit)]
     spool_limit: u64,
@@ -76,6 +79,7 @@ pub struct Settings {
     pub devices: Devices,
     pub procfs: PathBuf,
     pub state_dir: PathBuf,
+    pub old_state_dir: Option<PathBuf>,
     pub dev: PathBuf,
     pub spool_limit: u64,
     pub interval: Duration,
@@ -94,8 +98,18 @@ impl Reporting {
         let state_dir = self.state_dir.map_or_else(|| default_state_dir(&host), Ok)?;
         let server = (!self.server.is_empty()).then(|| self.server.join(","));
         let (spool_limit, procfs) = (self.spool_limit, "/proc".into());
-        let credentials = self.credentials;
-        Ok(Settings { server, credentials, host, state_dir, spool_limit, interval, procfs, ..Settings::default() })
+        let (credentials, old_state_dir) = (self.credentials, self.old_state_dir);
+        Ok(Settings {
+            server,
+            credentials,
+            host,
+            state_dir,
+            old_state_dir,
+            spool_limit,
+            interval,
+            procfs,
+            ..Settings::default()
+        })
     }
 }
 

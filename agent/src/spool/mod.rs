@@ -8,6 +8,7 @@ mod limit;
 mod losses;
 mod parts;
 mod record;
+mod relocate;
 mod segment;
 #[cfg(test)]
 mod tests;
@@ -26,6 +27,7 @@ use fabricwatch_core::wire::{Batch, Loss, Lost, PartLimits};
 
 use self::checkpoint::Checkpoint;
 use self::losses::Losses;
+pub use self::relocate::{Relocation, relocate};
 use self::segment::{Header, Segment};
 use crate::clock;
 use crate::clock::Clock;
@@ -36,6 +38,7 @@ pub use self::upload::PendingUpload;
 
 /// An upload holds at most this much, and one more batch.
 const SEGMENT_BYTES: u64 = 256 << 10;
+const ID_FILE: &str = "id";
 
 pub struct Spool {
     dir: PathBuf,
@@ -71,15 +74,7 @@ pub struct Spool {
 impl Spool {
     /// Call [`Spool::begin_segment`] next, once the sources have resumed.
     pub fn open(dir: &Path, limit: u64, owner: Owner) -> io::Result<(Spool, Option<Past>)> {
-        DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
-        let lock = File::create(dir.join("lock"))?;
-        lock.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => io::Error::other("another agent is using it; give each its own --state-dir"),
-            TryLockError::Error(error) => error,
-        })?;
-        let mut numbers: Vec<_> =
-            fs::read_dir(dir)?.flatten().filter_map(|it| Segment::number_of(&it.path())).collect();
-        numbers.sort_unstable();
+        let (lock, numbers) = (lock(dir)?, Segment::numbers_in(dir)?);
         let opened = numbers.iter().map(|number| Segment::open(dir, *number)).collect::<io::Result<Vec<_>>>()?;
         let headless: Vec<_> = numbers.iter().zip(&opened).filter(|it| it.1.is_none()).map(|it| *it.0).collect();
         let segments: Vec<_> = opened.into_iter().flatten().collect();
@@ -125,7 +120,7 @@ impl Spool {
 
     /// The name of the first stream that was written here. It lasts as long as the spool's files do.
     pub fn id(&self) -> String {
-        let path = self.dir.join("id");
+        let path = self.dir.join(ID_FILE);
         fs::read_to_string(&path).ok().filter(|id| id.len() == self.stream.len()).unwrap_or_else(|| {
             // Ignore a failure: such a disk keeps no readings either, so the next run should have another id.
             _ = fs::write(&path, &self.stream);
@@ -261,4 +256,15 @@ impl Spool {
             self.wants_snapshot = true;
         }
     }
+}
+
+/// Creates the folder if need be, and keeps other agents out of it until the file is dropped.
+fn lock(dir: &Path) -> io::Result<File> {
+    DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
+    let lock = File::create(dir.join("lock"))?;
+    lock.try_lock().map_err(|error| match error {
+        TryLockError::WouldBlock => io::Error::other("another agent is using it; give each its own --state-dir"),
+        TryLockError::Error(error) => error,
+    })?;
+    Ok(lock)
 }

@@ -54,6 +54,13 @@ impl Segment {
         path.file_name()?.to_str()?.strip_suffix(".batches")?.parse().ok()
     }
 
+    /// The numbers of a folder's segments, oldest first.
+    pub fn numbers_in(dir: &Path) -> io::Result<Vec<u64>> {
+        let mut numbers: Vec<_> = dir.read_dir()?.flatten().filter_map(|it| Segment::number_of(&it.path())).collect();
+        numbers.sort_unstable();
+        Ok(numbers)
+    }
+
     /// A segment that is in memory until it is stored.
     pub fn new(dir: &Path, number: u64, header: Header, batches: &[Batch]) -> Segment {
         let mut bytes = record::encode(&header);

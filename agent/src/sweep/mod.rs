@@ -83,7 +83,9 @@ pub fn run(options: Options) -> anyhow::Result<ExitCode> {
     let chosen = options.device.iter().cloned().chain(options.port.map(|number| number.to_string()));
     let suffix: String = chosen.map(|part| format!(":{part}")).collect();
     settings.host = format!("sweep@{}{suffix}", settings.host);
-    settings.state_dir.push(format!("sweep{suffix}"));
+    for dir in settings.old_state_dir.iter_mut().chain([&mut settings.state_dir]) {
+        dir.push(format!("sweep{suffix}"));
+    }
     settings.sweeps = true;
     Runner::start(&settings, client, vec![Box::new(source)])?.run();
     Ok(ExitCode::SUCCESS)

@@ -19,8 +19,17 @@ add_adapter
 printf '%s\n' "FABRICWATCH_SERVER=${server_url:?}" "$(sed -n 's/_AGENT_TOKEN=/_TOKEN=/p' "$tokens")" \
     'FABRICWATCH_AGENT_OPTIONS="--hostname node --interval 2s --include rxe0"' >>/etc/fabricwatch/agent.env
 
+add_drop_in memory
+systemctl daemon-reload
 systemctl start fabricwatch-agent
-expect_working "with no drop-in, the agent reads counters and port events" counters verbs
+expect_working "with no privilege, the agent reads counters and port events" counters verbs
+holds "memory.conf keeps its spool off the disk" test -e /run/fabricwatch-agent/spool/checkpoint -a ! -e /var/lib/fabricwatch-spool
+spool_id=$(</run/fabricwatch-agent/spool/id)
+rm /etc/systemd/system/fabricwatch-agent.service.d/memory.conf
+systemctl daemon-reload
+systemctl restart fabricwatch-agent
+holds "without it, that spool moves to the disk" eventually 60 grep -qs "$spool_id" /var/lib/fabricwatch-spool/spool/id
+holds "and out of memory" eventually 60 test ! -e /run/fabricwatch-agent/spool/id
 expect_probe node off CAP_SYS_ADMIN
 prints "it has no capability" '^CapBnd:\s0+$' status_of fabricwatch-agent
 prints "and is not root" '^Uid:\s[1-9]' status_of fabricwatch-agent
@@ -39,12 +48,11 @@ expect "root's queue event has its job and rank" /events \
 SLURM_JOB_ID=2 bash -c 'exec 3</dev/infiniband/uverbs0; sleep 0.5; exit 7' || true
 expect "a short-lived process is seen, with its exit code" '/processes?job=2' '.items[0].exit.code == 7'
 
-add_drop_in disk
 add_drop_in slurm
 systemctl daemon-reload
 systemctl restart fabricwatch-agent
-holds "the spool moves to the disk" eventually 60 compgen -G '/var/lib/fabricwatch-spool/*'
-prints "the drop-ins' capabilities add up" '^CapEff:\s0+4002810c4$' status_of fabricwatch-agent
+has_all_capabilities() { status_of fabricwatch-agent | grep -E '^CapEff:\s0+4002810c4$'; }
+holds "the drop-ins' capabilities add up" eventually 60 has_all_capabilities
 
 # Software devices have no subnet, so this is as far as the sweep gets.
 modprobe ib_umad

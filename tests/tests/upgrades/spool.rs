@@ -26,11 +26,22 @@ fn records(path: &Path) -> Vec<Value> {
 
 #[test]
 fn the_released_spool_is_delivered_whole_and_its_counters_are_the_baseline() {
+    assert_delivered(&released_state(), &[]);
+}
+
+#[test]
+fn so_it_is_from_the_old_state_folder() {
+    let old = released_state();
+    assert_delivered(&TempDir::new().unwrap(), &["--old-state-dir", old.path().to_str().unwrap()]);
+    assert_eq!(contents(&old), BTreeMap::new());
+}
+
+fn assert_delivered(state: &TempDir, flags: &[&str]) {
     let (sender, received) = mpsc::channel::<Value>();
     let url = listen(move |request| {
         sender.send(serde_json::from_slice(&request.body).unwrap()).ok().map(|()| (200, "{}".into()))
     });
-    let (state, sysfs, procfs) = (released_state(), Sysfs::default(), fabricwatch_tests::Procfs::default());
+    let (sysfs, procfs) = (Sysfs::default(), fabricwatch_tests::Procfs::default());
     procfs.set_boot_id("boot-of-n3");
     let port = sysfs.add_adapter("mlx5_0", 3);
     port.set("../../node_guid", "0000:0000:0000:0013");
@@ -38,7 +49,13 @@ fn the_released_spool_is_delivered_whole_and_its_counters_are_the_baseline() {
     for (counter, value) in [("symbol_error", 45), ("link_downed", 1), ("port_xmit_data", 2_000_000_000)] {
         port.set(&format!("counters/{counter}"), value);
     }
-    let _agent = Agent::start_in(state.path(), &url, "n3", &sysfs, &["--procfs", procfs.root().to_str().unwrap()]);
+    let _agent = Agent::start_in(
+        state.path(),
+        &url,
+        "n3",
+        &sysfs,
+        &[&["--procfs", procfs.root().to_str().unwrap()], flags].concat(),
+    );
 
     let spooled = records(&fixture(SEGMENT));
     let (mut uploads, is_old) = (Vec::new(), |upload: &Value| upload["stream"] == spooled[0]["stream"]);
