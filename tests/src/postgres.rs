@@ -22,6 +22,11 @@ impl Postgres {
         format!("postgres://fabricwatch:{}@localhost/postgres?host={}", Postgres::PASSWORD, self.dir.path().display())
     }
 
+    /// The folder of its socket.
+    pub fn folder(&self) -> &std::path::Path {
+        self.dir.path()
+    }
+
     pub fn crash(&self) {
         assert!(self.control("stop"));
     }

@@ -246,3 +246,37 @@ fn a_nul_in_users_text_never_reaches_the_database() {
     assert_eq!(postgres.query("SELECT text FROM kernel_lines"), "mlx5_core: a\u{fffd}b");
     assert_eq!(["/api/v1/jobs/a%00", "/api/v1/jobs?user=a%00"].map(|path| status(&server, path)), [400, 400]);
 }
+
+/// Returns it with the URL that leads through it. It listens only on a socket in the cluster's folder.
+fn pgbouncer(postgres: &Postgres, port: u16, settings: &str) -> (Process, String) {
+    let (folder, file) = (postgres.folder().display(), postgres.folder().join(format!("{port}.ini")));
+    // It refuses to run as root.
+    let user = if rustix::process::geteuid().is_root() { "user = nobody" } else { "" };
+    let own = format!("unix_socket_dir = {folder}\nlisten_port = {port}\nauth_type = any\n{user}\n{settings}");
+    fs::write(&file, format!("[databases]\npostgres = host={folder} user=fabricwatch\n[pgbouncer]\n{own}\n")).unwrap();
+    let path = format!("{}:/usr/sbin", std::env::var("PATH").unwrap());
+    let mut process = Process::spawn(std::process::Command::new("pgbouncer").env("PATH", path).arg(file));
+    process.wait_for_line("process up");
+    (process, format!("{}&port={port}", postgres.url()))
+}
+
+#[test]
+fn pgbouncer_works_in_session_mode_and_a_wrong_setting_is_named() {
+    const IGNORE: &str = "ignore_startup_parameters = extra_float_digits";
+    let postgres = Postgres::start();
+    let (_pooler, url) = pgbouncer(&postgres, 6001, &format!("pool_mode = session\n{IGNORE}"));
+    let server = Server::start(&["--database", &url]);
+    let mut node = Node::start("n01", 1, &[&server]);
+    node.count_error();
+    assert_eq!(node.assert_each_reading_once(&server), 1);
+
+    let transaction_mode = format!("pool_mode = transaction\n{IGNORE}");
+    for (port, settings, advice) in
+        [(6002, "ignore_startup_parameters =", IGNORE), (6003, &transaction_mode, "pool_mode = session")]
+    {
+        let (_pooler, url) = pgbouncer(&postgres, port, settings);
+        let (has_worked, said) = run(&["token", "list", "--database", &url]);
+        // Later releases of PgBouncer may take the parameter as they are.
+        assert!(said.contains(advice) || (has_worked && advice == IGNORE), "{said}");
+    }
+}

@@ -4,11 +4,13 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
-use sqlx::{AnyConnection, ConnectOptions, Connection, Executor, query_scalar};
+use sqlx::{AnyConnection, ConnectOptions, Connection, Executor, Row, query_scalar};
 use url::{Position, Url};
 
 use crate::{ReadTransaction, Result, Store, WriteTransaction, migrate};
 
+/// The first release with the setting `jit`. The schema's identity columns need 10.
+const LEAST_VERSION: u32 = 11;
 const WRITERS: u32 = 6;
 const READERS: u32 = 14;
 /// How long a request waits for an unreachable database.
@@ -46,14 +48,51 @@ fn parse(url: &str) -> Result<(Url, String)> {
     Ok((url, name))
 }
 
+/// Connects, and refuses by name a server or a pooler that would fail later with no clear cause.
+async fn connect_checked(options: &AnyConnectOptions) -> Result<AnyConnection> {
+    let mut first = AnyConnection::connect_with(options).await.map_err(explain_refusal)?;
+    check_version(&text_of(&mut first, "SELECT current_setting('server_version_num')").await?)?;
+    // Two open sessions never share a process. In transaction mode, a pooler lends both its most recently used one.
+    let (mut second, process) = (AnyConnection::connect_with(options).await?, "SELECT pg_backend_pid()::text");
+    let before = text_of(&mut second, process).await?;
+    let (own, other) = (text_of(&mut first, process).await?, text_of(&mut second, process).await?);
+    ensure!(
+        own != other && before == other,
+        "its pooler shares connections between clients, and ours hold session settings: set pool_mode = session"
+    );
+    second.execute(SESSION).await.context("it refuses our session settings")?;
+    second.close().await?;
+    Ok(first)
+}
+
+/// With no prepared statement, which a pooler in transaction mode would leave behind for its next client.
+async fn text_of(connection: &mut AnyConnection, sql: &'static str) -> Result<String> {
+    Ok(connection.fetch_one(sql).await?.try_get(0)?)
+}
+
+/// The driver always sends `extra_float_digits`, which older releases of PgBouncer refuse.
+fn explain_refusal(error: sqlx::Error) -> anyhow::Error {
+    match error.to_string().contains("unsupported startup parameter: extra_float_digits") {
+        true => anyhow::anyhow!("PgBouncer needs ignore_startup_parameters = extra_float_digits in pgbouncer.ini"),
+        false => error.into(),
+    }
+}
+
+/// Takes `server_version_num`, such as 150004.
+fn check_version(number: &str) -> Result<()> {
+    let major = number.parse::<u32>().context("it gives no version of PostgreSQL")? / 10_000;
+    ensure!(major >= LEAST_VERSION, "it is PostgreSQL {major}, and fabricwatch needs {LEAST_VERSION} or later");
+    Ok(())
+}
+
 impl Store {
     pub(crate) async fn open_postgres(url: &str, schema: Schema) -> Result<Store> {
         let (url, name) = parse(url)?;
         sqlx::any::install_default_drivers();
         let options = AnyConnectOptions::from_url(&url)?.disable_statement_logging();
         // Connect once without the pool, which would report only a timeout and not its cause.
-        let first = tokio::time::timeout(FIRST_PATIENCE, AnyConnection::connect_with(&options)).await;
-        let first = first.context("no answer came").and_then(|connected| Ok(connected?));
+        let first = tokio::time::timeout(FIRST_PATIENCE, connect_checked(&options)).await;
+        let first = first.context("no answer came; a pooler must have 2 connections free").flatten();
         let mut first = first.with_context(|| format!("cannot open the database {name}"))?;
         first.execute("SET client_min_messages = error").await?;
         let encoding: String = query_scalar("SELECT current_setting('server_encoding')").fetch_one(&mut first).await?;
@@ -101,6 +140,15 @@ impl Store {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_old_release_is_refused_by_name() {
+        for (number, named) in [("90624", "PostgreSQL 9,"), ("100023", "PostgreSQL 10,")] {
+            let refusal = check_version(number).unwrap_err().to_string();
+            assert!(refusal.contains(named) && refusal.contains("needs 11 or later"), "{refusal}");
+        }
+        assert!(check_version("110000").is_ok() && check_version("180001").is_ok());
+    }
 
     #[test]
     fn no_name_or_refusal_shows_a_password() {
