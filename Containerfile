@@ -14,5 +14,8 @@ RUN apt-get update \
 COPY --from=build /source/target/release/fabricwatch /source/target/release/fabricwatch-agent /usr/local/bin/
 USER 65532:65532
 WORKDIR /data
+# The agent's spool, since this user has no home folder.
+ENV XDG_STATE_HOME=/data
+# TLS, by the server's own CA. Its certificate and the tokens that name it are in /data, beside the database.
 EXPOSE 9470
 CMD ["fabricwatch", "serve", "--listen", "0.0.0.0:9470"]

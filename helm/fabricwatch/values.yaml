@@ -13,7 +13,12 @@ existingSecret: ""
 
 # HTTPS on the server itself. For HTTPS at the Ingress, see ingress.tlsSecret.
 tls:
+  # With false, tokens and job output cross the cluster's network unencrypted, unless a service mesh encrypts them.
+  enabled: true
+  # Names and addresses for the chart's certificate, besides the Service's and the host of server.externalUrl.
+  extraNames: []
   # A Secret with tls.crt and tls.key, for the name SERVICE.NAMESPACE.svc. A renewal needs no restart.
+  # Unless one is named, the chart makes a CA and a certificate. Name one under Argo CD, as for the tokens.
   existingSecret: ""
   # A Secret whose ca.crt agents and Prometheus trust. By default the same one, of which they get that key alone.
   caSecret: ""
@@ -62,6 +67,9 @@ agent:
   privileged: false
   # On the node, so that unsent readings outlive the pod. The sweep keeps its own there too.
   stateDir: /var/lib/fabricwatch-agent
+  # The SELinux type of agents and sweeps that are not privileged. It must be allowed to write stateDir. Empty for the
+  # runtime's default, once you have labelled that folder container_file_t. Nodes without SELinux ignore it.
+  seLinuxType: spc_t
   nodeSelector: {}
   tolerations:
     - operator: Exists
@@ -94,6 +102,8 @@ serviceMonitor:
   enabled: false
   interval: 30s
   labels: {}
+  # A Secret with the key metrics: a token that opens only /metrics. Unless one is named, the chart makes one.
+  existingSecret: ""
 
 prometheusRule:
   enabled: false

@@ -1,5 +1,6 @@
 //! The `fabricwatch-sim` command.
 
+use fabricwatch_trust::{PublicCas, Trust};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -95,7 +96,7 @@ struct Target {
     /// Take the token from this file, and not from FABRICWATCH_TOKEN.
     #[arg(long, value_name = "FILE", env = "FABRICWATCH_TOKEN_FILE")]
     token_file: Option<PathBuf>,
-    /// Trust only the CAs in this PEM file.
+    /// Trust the CAs in this PEM file in place of the system's; not needed for the CA that the token names.
     #[arg(long, value_name = "FILE", env = "FABRICWATCH_CA_FILE")]
     ca_file: Option<PathBuf>,
 }
@@ -108,20 +109,13 @@ impl Target {
             })?,
             None => std::env::var("FABRICWATCH_TOKEN").context("set FABRICWATCH_TOKEN to a token of the server")?,
         };
-        let authorities = self.ca_file.as_deref().map(|file| read(file, parse_authorities)).transpose()?;
-        Client::new(&self.server, token.trim(), authorities.unwrap_or_default(), wall_clock)
+        Client::new(&self.server, Trust::new(token.trim(), self.ca_file.as_deref(), PublicCas::System)?, wall_clock)
     }
 }
 
 fn read<T>(file: &Path, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
     let parsed = std::fs::read_to_string(file).map_err(Into::into).and_then(|text| parse(&text));
     parsed.with_context(|| format!("cannot use {}", file.display()))
-}
-
-fn parse_authorities(pem: &str) -> Result<Vec<reqwest::Certificate>> {
-    Some(reqwest::Certificate::from_pem_bundle(pem.as_bytes())?)
-        .filter(|found| !found.is_empty())
-        .context("it holds no certificate in PEM")
 }
 
 fn parse_server(text: &str) -> Result<Url, &'static str> {

@@ -1,5 +1,6 @@
 //! Speaks to the server.
 
+use fabricwatch_trust::Trust;
 use std::io::Write;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,7 +11,7 @@ use fabricwatch_core::wire::{self, Batch, Receipt, Upload};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, RETRY_AFTER};
-use reqwest::{Certificate, Method, RequestBuilder, Response, StatusCode, Url};
+use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
 use serde_json::Value;
 
 use crate::cluster::EndedJob;
@@ -23,10 +24,9 @@ pub type Clock = fn() -> Time;
 #[derive(Clone)]
 pub struct Client {
     http: reqwest::Client,
-    /// `None` for the system's.
-    authorities: Option<Arc<[Certificate]>>,
+    trust: Arc<Trust>,
     server: Arc<str>,
-    token: Arc<str>,
+
     /// Tells this run's streams from those of every other.
     run: u64,
     /// As agents do. It is not worth the time where only the readings matter.
@@ -57,21 +57,20 @@ pub fn retry_after(error: &anyhow::Error) -> Option<Millis> {
     error.downcast_ref::<Refusal>()?.retry_after
 }
 
-fn connections(authorities: Option<&[Certificate]>) -> Result<reqwest::Client> {
-    let http = reqwest::Client::builder().no_proxy().timeout(TIMEOUT);
-    Ok(if let Some(authorities) = authorities { http.tls_certs_only(authorities.to_vec()) } else { http }.build()?)
+fn connections(trust: &Trust) -> Result<reqwest::Client> {
+    // The token goes to the server that was named and nowhere else.
+    let http = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).timeout(TIMEOUT);
+    Ok(http.tls_backend_preconfigured(Arc::unwrap_or_clone(trust.tls())).build()?)
 }
 
 impl Client {
-    /// With no `authorities`, it trusts the system's.
-    pub fn new(server: &Url, token: &str, authorities: Vec<Certificate>, clock: Clock) -> Result<Client> {
-        let is_public = authorities.is_empty() && server.scheme() == "https";
-        let authorities = (!is_public).then(|| Arc::from(authorities));
+    pub fn new(server: &Url, trust: Trust, clock: Clock) -> Result<Client> {
+        trust.check_url(server.as_str())?;
         Ok(Client {
-            http: connections(authorities.as_deref())?,
-            authorities,
+            http: connections(&trust)?,
+            trust: trust.into(),
             server: server.as_str().trim_end_matches('/').into(),
-            token: token.into(),
+
             run: fastrand::u64(..),
             compresses: false,
             clock,
@@ -80,7 +79,7 @@ impl Client {
 
     /// With a connection of its own.
     pub fn like_an_agent(&self) -> Result<Client> {
-        Ok(Client { http: connections(self.authorities.as_deref())?, compresses: true, ..self.clone() })
+        Ok(Client { http: connections(&self.trust)?, compresses: true, ..self.clone() })
     }
 
     pub async fn import_topology(&self, text: String) -> Result<()> {
@@ -139,7 +138,7 @@ impl Client {
     }
 
     fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        self.http.request(method, format!("{}{path}", self.server)).bearer_auth(&self.token)
+        self.http.request(method, format!("{}{path}", self.server)).bearer_auth(self.trust.secret())
     }
 }
 

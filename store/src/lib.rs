@@ -4,6 +4,7 @@
 
 mod access;
 mod alerts;
+mod certificate_authority;
 mod database;
 mod jobs;
 mod output;
@@ -26,6 +27,7 @@ pub use alerts::deliveries::{Delivery, DeliveryFilter};
 pub use alerts::incidents::{IncidentFilter, NotifiedState, PendingNotification};
 pub use alerts::outbox::{Claim, OutboxMessage, Receipt, Topic};
 use anyhow::{Context, bail};
+pub use certificate_authority::StoredCa;
 pub use database::backlog::Backlog;
 pub use database::backup::back_up;
 pub use database::copy::copy_database;

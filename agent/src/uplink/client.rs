@@ -1,5 +1,7 @@
 //! One attempt at one request, and whether another could help.
 
+use super::tls::TlsConnector;
+use fabricwatch_trust::{PlainHttpError, Trust};
 use std::io::Write;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -12,8 +14,7 @@ use flate2::write::GzEncoder;
 use serde_json::value::RawValue;
 use ureq::Body;
 use ureq::http::Response;
-use ureq::tls::TlsConfig;
-use ureq::unversioned::transport::DefaultConnector;
+use ureq::unversioned::transport::{Connector, TcpConnector};
 
 use super::Credentials;
 use super::addresses::Addresses;
@@ -38,12 +39,26 @@ pub struct Client {
 #[derive(Clone)]
 struct Session {
     agent: ureq::Agent,
-    token: String,
+    trust: Trust,
 }
 
 impl Session {
-    fn authorization(&self) -> String {
-        format!("Bearer {}", self.token)
+    fn new(trust: Trust, addresses: &Addresses) -> Session {
+        let config = ureq::Agent::config_builder()
+            .http_status_as_error(false)
+            // The token goes to the server that was named and nowhere else.
+            .proxy(None)
+            .max_redirects(0)
+            .user_agent(concat!("fabricwatch-agent/", env!("CARGO_PKG_VERSION")))
+            .timeout_connect(Some(Duration::from_secs(5)))
+            .timeout_global(Some(Duration::from_secs(30)))
+            .max_idle_age(Duration::from_secs(60));
+        let connector = ().chain(TcpConnector::default()).chain(TlsConnector(trust.tls()));
+        Session { agent: ureq::Agent::with_parts(config.build(), connector, addresses.clone()), trust }
+    }
+
+    fn authorization(&self, server: &str) -> Result<String, PlainHttpError> {
+        self.trust.check_url(server).map(|()| format!("Bearer {}", self.trust.secret()))
     }
 }
 
@@ -79,25 +94,11 @@ impl<E: std::error::Error> From<E> for Failure {
     }
 }
 
-fn connect(credentials: &Credentials, addresses: &Addresses) -> anyhow::Result<ureq::Agent> {
-    let config = ureq::Agent::config_builder()
-        .http_status_as_error(false)
-        // The token goes to the server that was named and nowhere else.
-        .proxy(None)
-        .max_redirects(0)
-        .tls_config(TlsConfig::builder().root_certs(credentials.authorities()?).build())
-        .user_agent(concat!("fabricwatch-agent/", env!("CARGO_PKG_VERSION")))
-        .timeout_connect(Some(Duration::from_secs(5)))
-        .timeout_global(Some(Duration::from_secs(30)))
-        .max_idle_age(Duration::from_secs(60));
-    Ok(ureq::Agent::with_parts(config.build(), DefaultConnector::default(), addresses.clone()))
-}
-
 impl Client {
     pub fn new(server: &str, credentials: Credentials) -> anyhow::Result<Client> {
         let addresses = Addresses::default();
         Ok(Client {
-            session: Session { token: credentials.token(None)?, agent: connect(&credentials, &addresses)? }.into(),
+            session: Session::new(credentials.trust(None)?, &addresses).into(),
             addresses,
             credentials,
             server: server.into(),
@@ -110,14 +111,15 @@ impl Client {
         self.session.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Rereads the token or CA file that might fix this failure, for the next attempt.
-    fn renew(&self, failure: &mut Failure) -> anyhow::Result<()> {
-        let mut session = self.session();
-        if matches!(failure.status, Some(401 | 403)) {
+    /// Rereads the token and CA files if they might fix this failure, for the next attempt.
+    fn renew(&self, server: &str, failure: &mut Failure) -> anyhow::Result<()> {
+        let (mut session, is_denied) = (self.session(), matches!(failure.status, Some(401 | 403)));
+        if is_denied {
             failure.reason += &format!("; {}", self.credentials.advice());
-            session.token = self.credentials.token(Some(&session.token))?;
-        } else if failure.reason.contains("invalid peer certificate") {
-            session.agent = connect(&self.credentials, &self.addresses)?;
+        }
+        if is_denied || failure.reason.contains("invalid peer certificate") || session.trust.check_url(server).is_err()
+        {
+            *session = Session::new(self.credentials.trust(Some(session.trust.token()))?, &self.addresses);
         }
         Ok(())
     }
@@ -127,7 +129,7 @@ impl Client {
         let servers: Vec<&str> = self.server.split(',').collect();
         let server = servers[self.turn.load(Ordering::Relaxed) % servers.len()];
         request(server).map_err(|mut failure| {
-            if let Err(error) = self.renew(&mut failure) {
+            if let Err(error) = self.renew(server, &mut failure) {
                 failure.reason += &format!("; {error:#}");
             }
             if failure.is_refusal() || failure.is_deferral(lane) {
@@ -159,7 +161,7 @@ impl Client {
         let mut request = session
             .agent
             .post(format!("{}{}", server, wire::PATH))
-            .header("Authorization", session.authorization())
+            .header("Authorization", session.authorization(server)?)
             .content_type("application/json");
         if lane == Lane::Backlog {
             request = request.header("Priority", wire::BACKLOG_PRIORITY);
@@ -176,7 +178,7 @@ impl Client {
     fn node_status_at(&self, server: &str, host: &str) -> Result<NodeStatus, Failure> {
         let session = self.session().clone();
         let request = session.agent.get(format!("{}{}", server, wire::NODE_STATUS_PATH)).query("host", host);
-        let response = request.header("Authorization", session.authorization()).call()?;
+        let response = request.header("Authorization", session.authorization(server)?).call()?;
         let status = Some(response.status().as_u16());
         let reason = "what answered is not a fabricwatch server".into();
         serde_json::from_slice(&reply_of(response)?).map_err(|_| Failure {

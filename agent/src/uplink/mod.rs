@@ -8,6 +8,7 @@ mod large_sweep_tests;
 mod scheduler;
 #[cfg(test)]
 mod tests;
+mod tls;
 
 use std::collections::HashSet;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};

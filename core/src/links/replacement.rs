@@ -1,12 +1,11 @@
 //! Whether a replaced cable has stayed clean under traffic.
 
-use crate::model::SECOND;
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::links::{Condition, Link, Thresholds};
-use crate::model::{CLOCK_SLACK, Counter, HOUR, MINUTE, Millis, Span, Spans, Time, describe_duration};
-use crate::telemetry::{Flow, Observations, PortHistory};
+use crate::model::{CLOCK_SLACK, Counter, HOUR, MINUTE, Millis, SECOND, Span, Spans, Time, describe_duration};
+use crate::telemetry::{Flow, Observations};
 
 /// How long a new cable must carry traffic to count as clean.
 pub const NEEDED: Millis = 2 * HOUR;

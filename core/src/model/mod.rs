@@ -2,6 +2,7 @@
 
 mod activity;
 mod array;
+mod ca_pin;
 mod chain;
 pub mod counters;
 mod diagnosis;
@@ -28,6 +29,7 @@ mod verbs;
 
 pub use activity::{Activity, ActivityState};
 pub use array::ArrayTask;
+pub use ca_pin::CaPin;
 pub use chain::{Chain, ChainTest, NearbyFault, TestName, TestResult};
 pub use counters::{Change, Counter, CounterMap, Side, Signal};
 pub use diagnosis::{

@@ -9,10 +9,14 @@ pub enum Role {
     Admin,
     Agent,
     Read,
+    /// Opens only `/metrics`.
+    Metrics,
 }
 
 impl Role {
-    pub const ALL: [Role; 3] = [Role::Admin, Role::Agent, Role::Read];
+    pub const ALL: [Role; 4] = [Role::Admin, Role::Agent, Role::Read, Role::Metrics];
+    /// The roles that every site needs, and that get a token at the first start.
+    pub const ESSENTIAL: [Role; 3] = [Role::Admin, Role::Agent, Role::Read];
 
     pub fn as_str(self) -> &'static str {
         self.into()
@@ -23,6 +27,6 @@ impl Role {
     }
 
     pub fn may_act_as(self, needed: Role) -> bool {
-        self == needed || self == Role::Admin
+        self == needed || matches!((self, needed), (Role::Admin, _) | (Role::Read, Role::Metrics))
     }
 }

@@ -30,13 +30,31 @@ imagePullPolicy: {{ .Values.image.pullPolicy }}
 {{- .Values.existingSecret | default (printf "%s-tokens" (include "fabricwatch.name" .)) -}}
 {{- end -}}
 
-{{- define "fabricwatch.scheme" -}}
-{{- if (.Values.tls).existingSecret }}https{{ else }}http{{ end -}}
+{{- /* The Secret with Prometheus's token, if there is to be one. */ -}}
+{{- define "fabricwatch.metricsSecret" -}}
+{{- if (.Values.serviceMonitor).enabled -}}
+{{- .Values.serviceMonitor.existingSecret | default (printf "%s-metrics" (include "fabricwatch.name" .)) -}}
+{{- end -}}
 {{- end -}}
 
-{{- /* No public CA signs a Service's name, so TLS always needs one of the site's. */ -}}
+{{- define "fabricwatch.scheme" -}}
+{{- dig "enabled" true (.Values.tls | default dict) | ternary "https" "http" -}}
+{{- end -}}
+
+{{- /* The Secret that the chart makes for TLS, if it makes one. */ -}}
+{{- define "fabricwatch.ownTlsSecret" -}}
+{{- if and (eq (include "fabricwatch.scheme" .) "https") (not (.Values.tls).existingSecret) -}}
+{{ include "fabricwatch.name" . }}-tls
+{{- end -}}
+{{- end -}}
+
+{{- define "fabricwatch.tlsSecret" -}}
+{{ (.Values.tls).existingSecret | default (include "fabricwatch.ownTlsSecret" .) }}
+{{- end -}}
+
+{{- /* No public CA signs a Service's name, so TLS always needs the chart's CA or the site's. */ -}}
 {{- define "fabricwatch.caSecret" -}}
-{{ (.Values.tls).caSecret | default (.Values.tls).existingSecret | default "" }}
+{{ (.Values.tls).caSecret | default (include "fabricwatch.tlsSecret" .) }}
 {{- end -}}
 
 {{- define "fabricwatch.host" -}}

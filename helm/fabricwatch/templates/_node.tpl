@@ -62,6 +62,10 @@ securityContext:
   privileged: true
   {{- else }}
   {{- include "fabricwatch.confined" . | nindent 2 }}
+  {{- with dig "seLinuxType" "spc_t" $root.Values.agent }}
+  # The kubelet never relabels a hostPath, so SELinux would keep container_t from writing the spool.
+  seLinuxOptions: {type: {{ quote . }}}
+  {{- end }}
   {{- end }}
 resources: {{- toYaml ($own.resources | default dict) | nindent 2 }}
 terminationMessagePolicy: FallbackToLogsOnError

@@ -4,13 +4,27 @@
 {{- if and .Values.ingress.tlsSecret (ne $url.scheme "https") }}
 {{- fail "with ingress.tlsSecret, server.externalUrl must begin with https://" }}
 {{- end }}
+{{- /* An Ingress has no field for TLS to its backend. These are ingress-nginx's annotations, and the site's own win. */}}
+{{- $backend := dict }}
+{{- if include "fabricwatch.tlsSecret" . }}
+{{- $backend = dict "backend-protocol" "HTTPS" }}
+{{- end }}
+{{- with include "fabricwatch.ownTlsSecret" . }}
+{{- $_ := set $backend "proxy-ssl-secret" (printf "%s/%s" $.Release.Namespace .) }}
+{{- $_ = set $backend "proxy-ssl-verify" "on" }}
+{{- $_ = set $backend "proxy-ssl-name" (include "fabricwatch.host" $) }}
+{{- end }}
+{{- $annotations := dict }}
+{{- range $key, $value := $backend }}
+{{- $_ := set $annotations (print "nginx.ingress.kubernetes.io/" $key) $value }}
+{{- end }}
 apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:
   name: {{ include "fabricwatch.name" . }}
   labels:
     {{- include "fabricwatch.labels" . | nindent 4 }}
-  {{- with .Values.ingress.annotations }}
+  {{- with mergeOverwrite $annotations (.Values.ingress.annotations | default dict) }}
   annotations: {{- toYaml . | nindent 4 }}
   {{- end }}
 spec:

@@ -1,14 +1,19 @@
 {{- $name := include "fabricwatch.name" . }}
 {{- $server := .Values.server }}
 {{- $postgresql := ($server.postgresql).existingSecret }}
-{{- $certificate := (.Values.tls).existingSecret }}
+{{- $certificate := include "fabricwatch.tlsSecret" . }}
+{{- $hasOwnCa := include "fabricwatch.ownTlsSecret" . }}
+{{- $metrics := include "fabricwatch.metricsSecret" . }}
 {{- $scheme := include "fabricwatch.scheme" . }}
 {{- $annotations := dict }}
 {{- with $server.config }}
 {{- $annotations = dict "checksum/config" (sha256sum .) }}
 {{- end }}
-{{- if and (.Values.tls).caSecret (not $certificate) }}
-{{- fail "tls.caSecret is set, but the server would speak plain HTTP: set tls.existingSecret too" }}
+{{- if and (.Values.tls).caSecret (not (.Values.tls).existingSecret) }}
+{{- fail "tls.caSecret is set, but that CA has signed no certificate of the server's: set tls.existingSecret too" }}
+{{- end }}
+{{- if and (.Values.tls).existingSecret (eq $scheme "http") }}
+{{- fail "tls.existingSecret is set, but tls.enabled is false" }}
 {{- end }}
 apiVersion: apps/v1
 kind: Deployment
@@ -55,6 +60,8 @@ spec:
             {{- if $certificate }}
             - --tls-cert=/etc/fabricwatch/tls/tls.crt
             - --tls-key=/etc/fabricwatch/tls/tls.key
+            {{- else }}
+            - --plain-http
             {{- end }}
             {{- if $server.config }}
             - --config=/etc/fabricwatch/config/config.toml
@@ -75,6 +82,14 @@ spec:
             {{- range list "admin" "agent" "read" }}
             - name: FABRICWATCH_{{ upper . }}_TOKEN_FILE
               value: /etc/fabricwatch/tokens/{{ . }}
+            {{- end }}
+            {{- if $metrics }}
+            - {name: FABRICWATCH_METRICS_TOKEN_FILE, value: /etc/fabricwatch/metrics/token}
+            {{- end }}
+            {{- if $hasOwnCa }}
+            # For commands that are run by `kubectl exec`.
+            - {name: FABRICWATCH_SERVER, value: "https://127.0.0.1:9470"}
+            - {name: FABRICWATCH_CA_FILE, value: /etc/fabricwatch/tls/ca.crt}
             {{- end }}
             {{- include "fabricwatch.more" $server.extraEnv | nindent 12 }}
           ports:
@@ -100,6 +115,9 @@ spec:
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
             - {name: tokens, mountPath: /etc/fabricwatch/tokens, readOnly: true}
+            {{- if $metrics }}
+            - {name: metrics, mountPath: /etc/fabricwatch/metrics, readOnly: true}
+            {{- end }}
             {{- if $postgresql }}
             - {name: database, mountPath: /etc/fabricwatch/database, readOnly: true}
             {{- else }}
@@ -130,7 +148,17 @@ spec:
         {{- end }}
         {{- with $certificate }}
         - name: tls
-          secret: {secretName: {{ quote . }}, defaultMode: 0440}
+          secret:
+            secretName: {{ quote . }}
+            defaultMode: 0440
+            {{- if $hasOwnCa }}
+            # The CA's key stays out of every pod.
+            items: [{key: tls.crt, path: tls.crt}, {key: tls.key, path: tls.key}, {key: ca.crt, path: ca.crt}]
+            {{- end }}
+        {{- end }}
+        {{- with $metrics }}
+        - name: metrics
+          secret: {secretName: {{ quote . }}, defaultMode: 0440, items: [{key: metrics, path: token}]}
         {{- end }}
         {{- if $server.config }}
         - name: config

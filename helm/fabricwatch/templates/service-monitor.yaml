@@ -16,8 +16,8 @@ spec:
       path: /metrics
       interval: {{ .Values.serviceMonitor.interval | default "30s" }}
       authorization:
-        credentials: {name: {{ include "fabricwatch.secret" . | quote }}, key: read}
-      {{- if (.Values.tls).existingSecret }}
+        credentials: {name: {{ include "fabricwatch.metricsSecret" . | quote }}, key: metrics}
+      {{- if include "fabricwatch.caSecret" . }}
       tlsConfig:
         serverName: {{ include "fabricwatch.host" . }}
         ca:

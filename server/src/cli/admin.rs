@@ -15,7 +15,7 @@ use super::output::{self, BOLD, COMMAND, Line, PLAIN};
 
 #[derive(clap::Args)]
 struct Remote {
-    /// The server, such as http://head:9470. Its admin token is read from FABRICWATCH_TOKEN
+    /// The server, such as https://head:9470. Its admin token is read from FABRICWATCH_TOKEN
     #[arg(long, env = "FABRICWATCH_SERVER", value_name = "URL", value_parser = server_url)]
     server: Url,
     #[command(flatten)]

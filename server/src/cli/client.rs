@@ -1,11 +1,13 @@
 //! What the commands that call a server share.
 
-use std::path::{Path, PathBuf};
+use fabricwatch_trust::{PublicCas, Trust};
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use fabricwatch_core::model::{Time, tls_advice};
-use reqwest::{Certificate, Method, RequestBuilder, StatusCode, Url};
+use reqwest::{Method, RequestBuilder, StatusCode, Url};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::runtime::{Builder, Runtime};
@@ -33,7 +35,7 @@ pub struct Access {
     /// Take the token from this file, and not from FABRICWATCH_TOKEN
     #[arg(long, value_name = "FILE", env = "FABRICWATCH_TOKEN_FILE")]
     token_file: Option<PathBuf>,
-    /// Trust only the CAs in this PEM file to sign the server's certificate
+    /// Trust the CAs in this PEM file in place of the system's; not needed for the CA that the token names
     #[arg(long, value_name = "FILE", env = "FABRICWATCH_CA_FILE")]
     ca_file: Option<PathBuf>,
 }
@@ -49,13 +51,6 @@ impl Access {
     }
 }
 
-fn authorities(file: &Path) -> anyhow::Result<Vec<Certificate>> {
-    let pem = std::fs::read(file).with_context(|| format!("cannot read the CA file {}", file.display()))?;
-    let found = Certificate::from_pem_bundle(&pem).unwrap_or_default();
-    ensure!(!found.is_empty(), "the CA file {} holds no certificate in PEM", file.display());
-    Ok(found)
-}
-
 #[derive(Debug, thiserror::Error)]
 #[error("{status}: {reason:.300}")]
 pub struct Refusal {
@@ -65,7 +60,7 @@ pub struct Refusal {
 
 pub struct Client {
     url: Url,
-    token: String,
+    trust: Trust,
     http: reqwest::Client,
     runtime: Runtime,
 }
@@ -73,14 +68,12 @@ pub struct Client {
 impl Client {
     /// `role` is the role that the command's token needs.
     pub fn new(url: &Url, access: &Access, role: &str) -> anyhow::Result<Client> {
-        let token = access.token(role)?;
+        let trust = Trust::new(&access.token(role)?, access.ca_file.as_deref(), PublicCas::System)?;
         // The token goes to the server that was named and nowhere else.
-        let mut http = crate::platform::http_client(url.scheme() == "https").no_proxy();
-        if let Some(file) = &access.ca_file {
-            http = http.tls_certs_only(authorities(file)?);
-        }
+        let http = crate::platform::http_client(true).no_proxy();
+        let http = http.tls_backend_preconfigured(Arc::unwrap_or_clone(trust.tls()));
         let http = http.connect_timeout(Duration::from_secs(5)).timeout(Duration::from_secs(60)).build()?;
-        Ok(Client { url: url.clone(), token, http, runtime: Builder::new_current_thread().enable_all().build()? })
+        Ok(Client { url: url.clone(), trust, http, runtime: Builder::new_current_thread().enable_all().build()? })
     }
 
     pub fn origin(&self) -> String {
@@ -89,7 +82,7 @@ impl Client {
 
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
         let url = format!("{}{path}", self.url.as_str().trim_end_matches('/'));
-        self.http.request(method, url).bearer_auth(&self.token)
+        self.http.request(method, url).bearer_auth(self.trust.secret())
     }
 
     /// The last page of a list, and the items of all of them.
@@ -108,6 +101,7 @@ impl Client {
     }
 
     pub fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> anyhow::Result<T> {
+        self.trust.check_url(self.url.as_str())?;
         self.runtime.block_on(async {
             let sent = request.send().await;
             let cause = |error| tls_advice::explained(&anyhow::Error::from(error).root_cause().to_string());
@@ -124,7 +118,7 @@ impl Client {
 
 pub fn server_url(text: &str) -> Result<Url, &'static str> {
     let url = text.parse::<Url>().ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.ok_or("expected a URL such as http://monitor:9470")
+    url.ok_or("expected a URL such as https://monitor:9470")
 }
 
 pub fn time(text: &str) -> Result<Time, &'static str> {

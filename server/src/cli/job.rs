@@ -35,7 +35,7 @@ enum Command {
 struct Start {
     /// The scheduler's id for the job
     id: String,
-    /// The server, such as http://head:9470
+    /// The server, such as https://head:9470
     #[arg(long, env = "FABRICWATCH_SERVER", value_name = "URL", value_parser = server_url)]
     server: Url,
     #[command(flatten)]

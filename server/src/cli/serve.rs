@@ -1,15 +1,18 @@
 //! `fabricwatch serve`
 
+use crate::services::access::{CertificateAuthority, generated};
+use std::collections::BTreeSet;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
+use tokio_rustls::rustls::pki_types::ServerName;
 
 use anyhow::Context;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::import;
-use crate::http::listener::{self, Identity, Limits};
+use crate::http::listener::{self, Identity, Limits, OwnCertificates, Tls};
 use crate::platform::Clock;
 use crate::runtime::Instance;
 use crate::services::App;
@@ -21,19 +24,28 @@ const DRAIN_TIME: Duration = Duration::from_secs(5);
 /// Takes readings from agents and jobs from schedulers, and serves pages, the API and metrics
 ///
 /// Tokens come from FABRICWATCH_ADMIN_TOKEN, FABRICWATCH_AGENT_TOKEN and FABRICWATCH_READ_TOKEN. Those that are unset
-/// are made up at the first start and written to the token file. With _FILE after it, each names a file of one token a
-/// line, which is read again when it changes.
+/// are generated at the first start and written to the token file. FABRICWATCH_METRICS_TOKEN is optional. With _FILE
+/// after it, each names a file of one token a line, which is read again when it changes.
+///
+/// Beyond loopback the server speaks TLS, with certificates from a CA of its own. Its tokens end in that CA's
+/// fingerprint, by which agents and commands verify it.
 #[derive(clap::Args)]
 pub struct Serve {
     /// The address and port to serve on
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:9470", env = "FABRICWATCH_LISTEN")]
     listen: String,
-    /// Serve HTTPS with this PEM certificate, followed by its chain; it is read again when it changes
+    /// Serve this PEM certificate and its chain, and not one from the server's own CA; it is read again when it changes
     #[arg(long, value_name = "FILE", env = "FABRICWATCH_TLS_CERT", requires = "tls_key")]
     tls_cert: Option<PathBuf>,
     /// The certificate's private key, in PEM with no passphrase
     #[arg(long, value_name = "FILE", env = "FABRICWATCH_TLS_KEY", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
+    /// Another name or address by which browsers or Prometheus reach this server, for its own certificate; repeat it or use commas
+    #[arg(long, value_name = "NAME", env = "FABRICWATCH_TLS_NAMES", value_delimiter = ',', value_parser = tls_name)]
+    tls_name: Vec<String>,
+    /// Speak plain HTTP beyond loopback too, as behind a proxy on another host that ends TLS
+    #[arg(long, env = "FABRICWATCH_PLAIN_HTTP", value_parser = clap::builder::BoolishValueParser::new())]
+    plain_http: bool,
     #[command(flatten)]
     database: super::database::Database,
     /// A TOML file of alert rules, receivers and other settings; SIGHUP reloads it
@@ -42,7 +54,7 @@ pub struct Serve {
     /// Send alerts here, as Alertmanager's webhook payload; may be repeated
     #[arg(long, value_name = "URL")]
     webhook: Vec<String>,
-    /// How people reach this server, for links in alerts. Its path is the prefix behind a proxy [default: http://ADDRESS]
+    /// How people reach this server, for links in alerts. Its path is the prefix behind a proxy [default: https://HOST:PORT, or http:// on loopback]
     #[arg(long, value_name = "URL", env = "FABRICWATCH_EXTERNAL_URL", value_parser = super::client::server_url)]
     external_url: Option<reqwest::Url>,
     /// Where generated tokens are written [default: the database's path and .tokens]
@@ -83,17 +95,22 @@ impl Serve {
         let config = self.config.as_deref().map(Config::load).transpose()?.unwrap_or_default();
         let webhooks =
             self.webhook.iter().map(|url| url.parse().map_err(anyhow::Error::msg)).collect::<Result<_, _>>()?;
+        anyhow::ensure!(!(self.plain_http && self.tls_cert.is_some()), "give --plain-http or --tls-cert, not both");
         let start_files = self.start_files()?;
         let pair = self.tls_cert.zip(self.tls_key);
         let identity = pair.map(|(certificate, key)| Identity::load(certificate, key).map(Arc::new)).transpose()?;
-        let (scheme, limits) = (if identity.is_some() { "https" } else { "http" }, Limits::of_process());
+        let (has_own_ca, limits) = (identity.is_none() && !self.plain_http, Limits::of_process());
         let listener =
             listener::bind(&self.listen).await.with_context(|| format!("cannot listen on {}", self.listen))?;
         let address = listener.local_addr()?;
+        let is_open = !address.ip().to_canonical().is_loopback();
+        let scheme = if identity.is_some() || (has_own_ca && is_open) { "https" } else { "http" };
+        let names = certificate_names(&self.listen, self.external_url.as_ref(), self.tls_name);
         let settings = Settings {
             database: self.database.url()?,
             tokens: crate::services::access::files::given()?,
             token_file: self.token_file,
+            has_own_ca,
             adaptive_routing: (self.adaptive_routing || self.static_routing).then_some(self.adaptive_routing),
             webhooks,
             external_url: self
@@ -116,12 +133,19 @@ impl Serve {
         if let Some(warning) = exposure(scheme, address, &app.settings.external_url) {
             tracing::warn!("{warning}");
         }
+        let tls = match &app.authority {
+            Some(authority) => {
+                publish(authority, &app.token_file);
+                Tls::Own(OwnCertificates::new(authority.clone(), names, app.clock.clone()))
+            }
+            None => identity.clone().map_or(Tls::Off, Tls::Given),
+        };
         eprintln!("listening on {scheme}://{address}");
         print_first_steps(&app);
         let asked = Arc::new(tokio::sync::Notify::new());
-        duties.spawn(crate::runtime::reload::watch_files(Arc::clone(&**app), identity.clone(), asked.clone()));
+        duties.spawn(crate::runtime::reload::watch_files(Arc::clone(&**app), identity, asked.clone()));
         let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
-        let server = tokio::spawn(listener::serve(listener, crate::http::router(&app), identity, limits, async {
+        let server = tokio::spawn(listener::serve(listener, crate::http::router(&app), tls, limits, async {
             _ = stopped.await
         }));
         loop {
@@ -161,16 +185,45 @@ fn reachable_url(scheme: &str, address: SocketAddr) -> String {
     }
 }
 
+fn tls_name(text: &str) -> Result<String, &'static str> {
+    let name = text.trim().trim_matches(['[', ']']).trim_end_matches('.').to_ascii_lowercase();
+    let is_valid = ServerName::try_from(name.as_str()).is_ok();
+    is_valid.then_some(name).ok_or("expected a host name or an IP address, with no port or wildcard")
+}
+
+/// What the server's own certificates are valid for, besides the address that a client connects to.
+fn certificate_names(listen: &str, external_url: Option<&reqwest::Url>, given: Vec<String>) -> Vec<String> {
+    let host = gethostname::gethostname().to_string_lossy().into_owned();
+    let listen = listen.rsplit_once(':').filter(|_| listen.parse::<SocketAddr>().is_err()).map(|(name, _)| name);
+    let known = [Some(&*host), host.split('.').next(), listen, external_url.and_then(|url| url.host_str())];
+    let known = known.into_iter().flatten().chain(["localhost"]).filter_map(|name| tls_name(name).ok());
+    known.chain(given).collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+/// Tells the admin how clients can verify the server. Neither the certificate nor the pin is a secret.
+fn publish(authority: &CertificateAuthority, token_file: &Path) {
+    let file = generated::ca_file(token_file);
+    match generated::save_ca(&file, &authority.pem) {
+        Ok(()) => eprintln!("the CA for browsers, curl and Prometheus is in {}", file.display()),
+        Err(error) => {
+            tracing::warn!("cannot write the CA to {}: {error}; here it is:\n{}", file.display(), authority.pem)
+        }
+    }
+    eprintln!("clients verify this server by a token that ends in {}", authority.pin());
+}
+
 /// A warning, if secrets will cross a network in the clear.
 fn exposure(scheme: &str, address: SocketAddr, external_url: &str) -> Option<String> {
     if scheme == "http" && !address.ip().to_canonical().is_loopback() {
         return Some(format!(
-            "serving plain HTTP on {address}, so tokens cross the network unencrypted: give --tls-cert and --tls-key, \
-             or listen on 127.0.0.1 behind a proxy"
+            "serving plain HTTP on {address}, so tokens and job output cross the network unencrypted: \
+             let only a proxy reach it, or drop --plain-http"
         ));
     }
     let is_downgraded = scheme == "https" && !external_url.starts_with("https:");
-    is_downgraded.then(|| "--external-url is plain HTTP, so links are too, and login cookies are not Secure".into())
+    is_downgraded.then(|| {
+        "--external-url is plain HTTP, but this port speaks TLS: change it to https://, or links will not work".into()
+    })
 }
 
 /// Names the file and not the tokens, since standard error often ends up in a log that others can read.
@@ -192,6 +245,17 @@ fn print_first_steps(app: &App) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_certificate_holds_each_name_that_the_server_was_given() {
+        let url = "https://[2001:db8::1]:8443/watch".parse().unwrap();
+        let names = certificate_names("head-ib:9470", Some(&url), vec![tls_name(" Watch.Example.").unwrap()]);
+        for name in ["head-ib", "2001:db8::1", "watch.example", "localhost"] {
+            assert!(names.iter().any(|it| it == name), "{name} is not in {names:?}");
+        }
+        assert!(!certificate_names("0.0.0.0:9470", None, vec![]).contains(&"0.0.0.0".into()));
+        assert!(["head:9470", "https://head", "*.example", ""].iter().all(|name| tls_name(name).is_err()));
+    }
 
     #[test]
     fn plain_http_beyond_loopback_warns() {

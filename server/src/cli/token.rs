@@ -10,7 +10,7 @@ use super::client::ServerOption;
 use super::output::{self, PLAIN, Table};
 use crate::platform::Clock;
 use crate::services::ServiceResult;
-use crate::services::access::{self, CreatedToken, NewToken, TokenSummary, Tokens};
+use crate::services::access::{self, CertificateAuthority, CreatedToken, NewToken, TokenSummary, Tokens};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -115,7 +115,11 @@ impl Place {
         }
         tokio::runtime::Runtime::new()?.block_on(async {
             let store = Store::open(&url).await?;
-            let outcome = work(&Tokens::default(), &store).await;
+            let outcome = async {
+                let pin = CertificateAuthority::stored(&store).await?.map(|authority| authority.pin());
+                work(&Tokens::with_pin(pin), &store).await
+            }
+            .await;
             store.close().await;
             Ok(outcome?)
         })

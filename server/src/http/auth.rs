@@ -1,5 +1,6 @@
 //! Checks a request's token or login cookie against the role that its route needs.
 
+use crate::services::access::token_hash;
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
@@ -35,7 +36,7 @@ impl Caller {
     }
 
     pub fn of_token(app: &App, token: &str) -> Option<Caller> {
-        Caller::of_hash(app, secrets::hash(token.trim()))
+        Caller::of_hash(app, token_hash(token.trim()))
     }
 
     /// The caller that this login cookie or link belongs to.

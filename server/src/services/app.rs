@@ -8,7 +8,7 @@ use fabricwatch_store::Store;
 use tokio::sync::Notify;
 
 use crate::platform::Clock;
-use crate::services::access::Tokens;
+use crate::services::access::{CertificateAuthority, Tokens};
 use crate::services::counters::Metrics;
 use crate::services::ingest::Ingest;
 use crate::settings::{Config, Settings};
@@ -23,6 +23,7 @@ pub struct App {
     pub(crate) ingest: Ingest,
     pub(crate) tokens: Tokens,
     pub(crate) token_file: PathBuf,
+    pub(crate) authority: Option<Arc<CertificateAuthority>>,
     pub(crate) metrics: Metrics,
     /// Signalled when this server adds to the outbox.
     pub(crate) enqueued: Notify,
@@ -36,8 +37,13 @@ impl App {
             .clone()
             .unwrap_or_else(|| store.file().unwrap_or("fabricwatch".as_ref()).with_added_extension("tokens"));
         let cache = Arc::new(Cache::load(store.clone(), clock.clone(), settings.adaptive_routing).await?);
+        let authority = match settings.has_own_ca {
+            true => Some(Arc::new(CertificateAuthority::establish(&store, clock.now()).await?)),
+            false => None,
+        };
+        let pin = authority.as_ref().map(|authority| authority.pin());
         Ok(Arc::new(App {
-            tokens: Tokens::establish(&store, &settings.tokens, &token_file, clock.now()).await?,
+            tokens: Tokens::establish(&store, &settings.tokens, pin, &token_file, clock.now()).await?,
             ingest: Ingest::start(store.clone(), cache.clone()),
             metrics: Metrics::new(clock.now())?,
             enqueued: Notify::new(),
@@ -46,6 +52,7 @@ impl App {
             clock,
             store,
             token_file,
+            authority,
             cache,
         }))
     }

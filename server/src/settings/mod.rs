@@ -19,6 +19,8 @@ pub struct Settings {
     pub tokens: Vec<(Role, String)>,
     /// Where generated tokens are written; by default beside the database.
     pub token_file: Option<PathBuf>,
+    /// The server's certificates come from its own CA, and its tokens name that CA.
+    pub has_own_ca: bool,
     pub webhooks: Vec<Webhook>,
     /// How people reach this server, with no slash at the end.
     pub external_url: String,

@@ -47,9 +47,13 @@ async fn each_route_takes_the_role_that_the_document_names() {
         let (role, path) = (operation["security"][0]["token"][0].as_str(), filled(template));
         let status = site.send(Request::builder().method(&*method).uri(&path), "").await.0;
         assert_eq!(status == 401, role.is_some(), "{method} {path}: {status}");
-        for token in ["agent", "read"] {
+        for (token, roles) in [("agent", &["agent"][..]), ("read", &["read", "metrics"]), ("metrics", &["metrics"])] {
             let status = site.send(request_by(token, &method, &path), "").await.0;
-            assert_eq!(status == 403, role.is_some_and(|role| role != token), "{token}: {method} {path}: {status}");
+            assert_eq!(
+                status == 403,
+                role.is_some_and(|role| !roles.contains(&role)),
+                "{token}: {method} {path}: {status}"
+            );
         }
     }
 }

@@ -61,7 +61,7 @@ async fn bad_requests_name_their_cause_and_repeat_no_secret() {
         let why = answer["error"].as_str().unwrap();
         assert!(status == expected && why.contains(cause) && !why.contains(&secret), "{status}: {why}");
     }
-    assert_eq!(site.get("/api/v1/tokens").await["total"], 4);
+    assert_eq!(site.get("/api/v1/tokens").await["total"], Role::ALL.len() + 1);
 }
 
 #[tokio::test]

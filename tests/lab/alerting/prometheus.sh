@@ -4,12 +4,19 @@
 prometheus_address=127.0.0.1:9090
 deploy=$LAB_ROOT/../../deploy
 
-# start_prometheus TOKEN: also scrapes with no token, as the job "stranger".
+metrics_token() {
+    FABRICWATCH_TOKEN=${admin_token:?} "$LAB_BIN/fabricwatch" token create --role metrics --name prometheus --server "${server_url:?}"
+} 2>>"$LAB_OUT/token.log"
+
+# Also scrapes over plain HTTP: with no token as the job "stranger", and with the read token as "reader".
 start_prometheus() {
     cp -r "$deploy/prometheus" "$TMPDIR/prometheus"
-    echo "$1" >"$TMPDIR/prometheus/fabricwatch.token"
+    metrics_token >"$TMPDIR/prometheus/fabricwatch.token"
+    cp "$TMPDIR/fabricwatch.db.ca.crt" "$TMPDIR/prometheus/fabricwatch-ca.crt"
     cat >>"$TMPDIR/prometheus/prometheus.yml" <<YAML
   - {job_name: stranger, static_configs: [targets: ["127.0.0.1:9470"]]}
+  - {job_name: reader, static_configs: [targets: ["127.0.0.1:9470"]], authorization: {credentials: ${read_token:?}},
+     metric_relabel_configs: [{action: drop, source_labels: [__name__], regex: .+}]}
 global: {scrape_interval: 2s, evaluation_interval: 2s}
 YAML
     prometheus --config.file "$TMPDIR/prometheus/prometheus.yml" --storage.tsdb.path "$TMPDIR/prometheus/data" \
@@ -56,6 +63,6 @@ send_readings() {
 
 # lint_metrics: prints promtool's objections.
 lint_metrics() {
-    curl --silent --show-error --fail --compressed --header "Authorization: Bearer ${read_token:?}" \
+    curl --silent --show-error --fail --compressed --header "Authorization: Bearer $(metrics_token)" \
         "${server_url:?}/metrics" | tee "$LAB_OUT/metrics.txt" | promtool check metrics 2>&1
 }

@@ -32,6 +32,7 @@ start_server_pod() {
     kubectl get service fabricwatch --output json |
         jq --raw-output --arg host "$service_host" '.spec.ports[] | "connect-to = \($host):\(.port):127.0.0.1:\(.targetPort | numbers // "")"' \
             >"$HOME/.curlrc"
+    ! secret fabricwatch-tls ca.crt >"$TMPDIR/ca.crt" 2>/dev/null || echo "cacert = $TMPDIR/ca.crt" >>"$HOME/.curlrc"
     start_pod deployment/fabricwatch
     probes=$(kubectl get deployment fabricwatch --output json | jq --exit-status --raw-output '.spec.template.spec.containers[0]
         | .ports as $ports | to_entries[] | select(.key | endswith("Probe")) | .key as $probe | .value.httpGet | .port as $port

@@ -22,6 +22,8 @@ made=$(tokens)
 expect_object "the agent has no privilege, and no probe" daemonset/fabricwatch-agent '.spec.template.spec
     | (.hostPID | not) and all(.containers[]; (.command | index("--no-probe"))
         and (.securityContext | (.privileged | not) and .capabilities == {drop: ["ALL"]}))'
+expect_object "SELinux lets it write its spool" daemonset/fabricwatch-agent \
+    '.spec.template.spec.containers[0].securityContext.seLinuxOptions == {type: "spc_t"}'
 holds "the probe is turned on" release --set agent.privileged=true
 expect_object "now it has both" daemonset/fabricwatch-agent '.spec.template.spec
     | .hostPID and all(.containers[]; (.command | index("--no-probe") | not) and .securityContext.privileged)'

@@ -17,6 +17,7 @@ refused "no image" 'set image.repository' helm template fabricwatch "$chart"
 refused "a sweep that could not open its device" 'sweep.privileged' render --set sweep.enabled=true
 refused "an Ingress with no URL" 'server.externalUrl' render --set ingress.enabled=true
 refused "a CA with no certificate" 'tls.existingSecret' render --set tls.caSecret=ca
+refused "a certificate with TLS off" 'tls.enabled' render --set tls.enabled=false,tls.existingSecret=ours
 refused "scrapes too rare for the rules" 'serviceMonitor.interval' render --set serviceMonitor.interval=5m
-render --set existingSecret=ours >"$TMPDIR/rendered"
-holds "with the site's own tokens, the chart makes none" test -z "$(grep -E '^kind: Secret|fabricwatch-tokens' "$TMPDIR/rendered")"
+render --set existingSecret=ours,tls.existingSecret=ours,serviceMonitor.enabled=true,serviceMonitor.existingSecret=ours >"$TMPDIR/rendered"
+holds "with the site's own Secrets, the chart makes none" test -z "$(grep -E '^kind: Secret|fabricwatch-tokens' "$TMPDIR/rendered")"

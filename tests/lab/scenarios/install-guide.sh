@@ -8,14 +8,13 @@ add_adapter
 start_head
 
 install_deb fabricwatch
-holds "step 2 makes a certificate" follow 'openssl req'
 block FABRICWATCH_LISTEN= >>/etc/fabricwatch/server.env
-holds "and starts the server" follow 'enable --now fabricwatch'
+holds "step 2 starts the server" follow 'enable --now fabricwatch'
 tokens=/var/lib/fabricwatch/fabricwatch.db.tokens
 holds "which makes tokens" eventually 120 grep -qs READ_TOKEN "$tokens"
 # shellcheck disable=SC2034 # lib/product.sh reads them.
 server_url=https://head:9470 read_token=$(sed -n 's/^FABRICWATCH_READ_TOKEN=//p' "$tokens")
-export CURL_CA_BUNDLE=/etc/fabricwatch/ca.crt
+export CURL_CA_BUNDLE=/var/lib/fabricwatch/fabricwatch.db.ca.crt
 
 install_deb fabricwatch-agent
 block 'FABRICWATCH_TOKEN=fw_agent_' | sed "s/fw_agent_\.\.\./$(sed -n 's/^FABRICWATCH_AGENT_TOKEN=//p' "$tokens")/" >>/etc/fabricwatch/agent.env
@@ -38,6 +37,9 @@ PATIENCE=120 expect_diagnosis "$job" "a crash is read from the user's private fo
 block '[[receivers]]' >>/etc/fabricwatch/config.toml
 holds "step 7 adds a receiver" follow check-config
 expect "which the server takes up" /receivers 'any(.items[]; .name == "on-call")'
+holds "and a token for Prometheus" follow 'token create'
+holds "which opens the metrics" eventually 60 curl --silent --fail --output /dev/null \
+    --oauth2-bearer "$(<"$TMPDIR/fabricwatch.token")" "$server_url/metrics"
 prints "step 8 makes a backup" '^Wrote /srv' follow 'fabricwatch backup'
 
 read -r server agent < <(main_pids fabricwatch fabricwatch-agent)

@@ -7,9 +7,11 @@
 export FABRICWATCH_ADMIN_TOKEN=lab-admin-token-0123456789
 start_server
 server=$!
-start_prometheus "${read_token:?}"
-expect_samples "Prometheus scrapes with the read token" 'up{job="fabricwatch"} == 1 and on () fabricwatch_jobs'
-expect_samples "and is refused without it" 'up{job="stranger"} == 0 and on () fabricwatch_http_requests_total{code="401"}'
+expect "the server answers" /hosts '.total == 0'
+start_prometheus
+expect_samples "Prometheus verifies it, and scrapes with a metrics token" 'up{job="fabricwatch"} == 1 and on () fabricwatch_jobs'
+expect_samples "or with the read token" 'up{job="reader"} == 1'
+expect_samples "and is refused with none" 'up{job="stranger"} == 0 and on () fabricwatch_http_requests_total{code="401"}'
 # A rule that is evaluated before the first scrape finds no target, until its next turn.
 expect_samples "no rule holds on a server with no fault" 'absent(ALERTS) and on () up{job="fabricwatch"} offset 6s == 1'
 

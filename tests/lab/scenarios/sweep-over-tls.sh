@@ -1,25 +1,25 @@
 # shellcheck shell=bash
-# A server that is opened beyond loopback warns until it has a certificate. A sweep then goes on through a change of token.
+# A server that is opened beyond loopback speaks TLS. A sweep verifies it by its token, and goes on through a change of token.
 # lab: fabric
 # variants: minhop
 # deadline: 180
 
 server_url=http://0.0.0.0:9470
-start_server
+start_server --plain-http
 holds "plain HTTP beyond loopback warns" eventually 30 grep -qs 'WARN serving plain HTTP' "$LAB_OUT/server.log"
 kill $!
 wait $!
 
-export FABRICWATCH_CA_FILE=$TMPDIR/cert CURL_CA_BUNDLE=$TMPDIR/cert
-openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=head -addext subjectAltName=IP:127.0.0.1 \
-    -addext basicConstraints=critical,CA:FALSE -keyout "$TMPDIR/key" -out "$TMPDIR/cert" 2>/dev/null
-start_server --tls-cert "$TMPDIR/cert" --tls-key "$TMPDIR/key"
-server_url=https://127.0.0.1:9470
+ip address add 192.0.2.1/32 dev lo
+start_server
+export CURL_CA_BUNDLE=$TMPDIR/fabricwatch.db.ca.crt
+# shellcheck disable=SC2034 # lib/product.sh reads it.
+server_url=https://192.0.2.1:9470
 subnet up 2 2 2
 expect "the server answers over TLS" /links '.total == 0'
 holds "and does not warn" test "$(grep -c WARN "$LAB_OUT/server.log")" = 0
 
-token() { FABRICWATCH_TOKEN=${admin_token:?} "$LAB_BIN/fabricwatch" token "$@" --server "$server_url"; }
+token() { FABRICWATCH_TOKEN=${admin_token:?} "$LAB_BIN/fabricwatch" token "$@" --server http://127.0.0.1:9470; }
 
 token create --role agent >"$TMPDIR/token"
 FABRICWATCH_TOKEN_FILE=$TMPDIR/token start_sweep

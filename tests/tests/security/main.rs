@@ -1,6 +1,8 @@
 //! TLS and tokens, between the real programs.
 
 mod authority;
+mod network;
+mod own_ca;
 mod tls;
 mod tokens;
 

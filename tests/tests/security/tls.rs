@@ -36,7 +36,7 @@ fn each_program_says_why_a_handshake_failed() {
     let (authority, stranger, namesake) = (Authority::new("site"), Authority::new("other"), Authority::new("site"));
     let good = Server::start(&authority.issue("head", LOOPBACK, CURRENT).flags());
     let misnamed = Server::start(&authority.issue("other", "DNS:elsewhere.invalid", CURRENT).flags());
-    let (plain, self_signed) = (Server::start(&[]), Server::start(&authority.pair("ca").flags()));
+    let (plain, self_signed) = (Server::start(&["--plain-http"]), Server::start(&authority.pair("ca").flags()));
     // Our own server would not start with this one.
     let old = authority.issue("old", LOOPBACK, [2020, 2021]);
     let words = ["s_server", "-www", "-accept", "127.0.0.1:0", "-cert", &old.certificate, "-key", &old.key];
@@ -95,6 +95,8 @@ fn bad_files_are_refused_at_the_start() {
     let client = "--server https://127.0.0.1:0 --ca-file head.key";
     for (line, cause) in [
         (format!("{serve} --tls-cert head.crt"), "--tls-key"),
+        (format!("{serve} --tls-cert head.crt --tls-key head.key --plain-http"), "not both"),
+        (format!("{serve} --tls-name head:9470"), "with no port"),
         (format!("{serve} --tls-cert absent.crt --tls-key head.key"), "cannot read absent.crt"),
         (format!("{serve} --tls-cert head.crt --tls-key head.crt"), "holds no private key"),
         (format!("{serve} --tls-cert head.crt --tls-key old.key"), "old.key is not the key"),

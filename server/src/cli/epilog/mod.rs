@@ -40,7 +40,7 @@ const LIMITS: Limits = Limits { jobs: 1000, bytes: 256 << 20 };
 #[derive(clap::Args)]
 #[command(after_help = "The server's agent token is read from FABRICWATCH_TOKEN, and the job from Slurm's variables.")]
 pub struct Args {
-    /// The server, such as http://head:9470
+    /// The server, such as https://head:9470
     #[arg(long, env = "FABRICWATCH_SERVER", value_name = "URL", value_parser = server_url)]
     server: Url,
     #[command(flatten)]

@@ -30,11 +30,10 @@ use super::{HttpError, HttpResult, auth};
 use crate::services::App;
 
 /// The guards and the OpenAPI document are both made from this.
-pub(super) fn routes_by_role() -> [(Option<Role>, OpenApiRouter<Arc<App>>); 4] {
+pub(super) fn routes_by_role() -> [(Option<Role>, OpenApiRouter<Arc<App>>); 5] {
     let open = OpenApiRouter::default().routes(routes!(health)).routes(routes!(ready));
+    let metrics = OpenApiRouter::default().routes(routes!(metrics::scrape)).layer(metrics::compression());
     let read = OpenApiRouter::default()
-        .routes(routes!(metrics::scrape))
-        .layer(metrics::compression())
         .routes(routes!(status::show))
         .routes(routes!(openapi::serve))
         .routes(routes!(hosts::hosts))
@@ -84,7 +83,13 @@ pub(super) fn routes_by_role() -> [(Option<Role>, OpenApiRouter<Arc<App>>); 4] {
         .routes(routes!(tokens::list_tokens, tokens::create_token))
         .routes(routes!(tokens::revoke_token))
         .routes(routes!(topology::import));
-    [(None, open), (Some(Role::Read), read), (Some(Role::Agent), agent), (Some(Role::Admin), admin)]
+    [
+        (None, open),
+        (Some(Role::Metrics), metrics),
+        (Some(Role::Read), read),
+        (Some(Role::Agent), agent),
+        (Some(Role::Admin), admin),
+    ]
 }
 
 /// Answer 200 once the server is running

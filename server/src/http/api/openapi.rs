@@ -49,7 +49,7 @@ pub fn document() -> OpenApi {
     }
     let bearer = HttpBuilder::new()
         .scheme(HttpAuthScheme::Bearer)
-        .description(Some("Each operation names the role that it needs. The admin's token may do everything."));
+        .description(Some("Each operation names the role that it needs. An admin token may do everything, and a read token what a metrics token may."));
     document.components.get_or_insert_default().add_security_scheme(SCHEME, SecurityScheme::Http(bearer.build()));
     document
 }

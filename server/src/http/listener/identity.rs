@@ -67,17 +67,21 @@ impl Files {
         }
         let key = PrivateKeyDer::from_pem_slice(key)
             .map_err(|_| anyhow!("{key_file} holds no private key in PEM, or one with a passphrase"))?;
-        let builder = ServerConfig::builder_with_provider(Arc::new(crypto::aws_lc_rs::default_provider()));
-        let builder = builder.with_safe_default_protocol_versions()?.with_no_client_auth();
-        let mut config = builder.with_single_cert(chain, key).map_err(|error| match error {
+        acceptor(chain, key).map_err(|error| match error {
             Error::InconsistentKeys(_) => {
                 anyhow!("{key_file} is not the key of the first certificate in {certificate_file}")
             }
             error => anyhow!("cannot use the key in {key_file}: {error}"),
-        })?;
-        config.alpn_protocols = vec![b"http/1.1".to_vec()];
-        Ok(Arc::new(config).into())
+        })
     }
+}
+
+pub(super) fn acceptor(chain: Vec<CertificateDer<'static>>, key: PrivateKeyDer<'static>) -> Result<TlsAcceptor, Error> {
+    let builder = ServerConfig::builder_with_provider(Arc::new(crypto::aws_lc_rs::default_provider()));
+    let builder = builder.with_safe_default_protocol_versions()?.with_no_client_auth();
+    let mut config = builder.with_single_cert(chain, key)?;
+    config.alpn_protocols = vec![b"http/1.1".to_vec()];
+    Ok(Arc::new(config).into())
 }
 
 /// rustls looks at the dates before it looks for an issuer, so this needs no CA.

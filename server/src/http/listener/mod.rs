@@ -2,15 +2,21 @@
 
 mod connection;
 mod identity;
+mod own_certificates;
 mod stall;
 
-use std::net::SocketAddr;
+use axum::body::Body;
+use futures_util::TryStreamExt;
+use http_body_util::{BodyExt, Limited};
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
+use tokio_rustls::TlsAcceptor;
 
 use axum::Router;
 use axum::http::StatusCode;
 pub use identity::Identity;
+pub use own_certificates::OwnCertificates;
 use parking_lot::Mutex;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use stall::WriteTimeoutStream;
@@ -28,6 +34,20 @@ const BACKLOG: u32 = 4096;
 const CROWDED_PAUSE: Duration = Duration::from_millis(100);
 const WARNING_INTERVAL: Duration = Duration::from_secs(60);
 const HANDSHAKE_RECORD: u8 = 0x16;
+const USE_TLS: &str = "this port speaks TLS: use https://";
+/// An agent logs the first 300 characters.
+const USE_TLS_AND_PIN: &str = "this port speaks TLS: use https://, with a token that ends in the server's CA pin \
+    (.ca-...), or with its CA in --ca-file. Behind a proxy that speaks plain HTTP, start the server with --plain-http";
+/// The most that is read of a refused request's body.
+const MOST_REFUSED_BYTES: usize = 4 << 20;
+
+pub enum Tls {
+    Off,
+    /// The site's certificate. Plain HTTP is refused.
+    Given(Arc<Identity>),
+    /// Certificates from the server's own CA. Plain HTTP is taken only on loopback.
+    Own(OwnCertificates),
+}
 
 #[derive(Clone, Copy)]
 pub struct Limits {
@@ -65,24 +85,20 @@ pub async fn bind(address: &str) -> std::io::Result<TcpListener> {
 
 struct ConnectionHandler {
     router: Router,
-    identity: Option<Arc<Identity>>,
+    tls: Tls,
     limits: Limits,
     /// Signalled when connections run out, so that those which have been served close.
     crowded: Notify,
     stopping: watch::Sender<bool>,
     failed_handshakes: ThrottledWarning,
+    plain_requests: ThrottledWarning,
 }
 
 /// Ends after `stop`, once the requests under way are answered.
-pub async fn serve(
-    listener: TcpListener,
-    router: Router,
-    identity: Option<Arc<Identity>>,
-    limits: Limits,
-    stop: impl Future<Output = ()>,
-) {
-    let (crowded, stopping, failed_handshakes) = Default::default();
-    let handler = Arc::new(ConnectionHandler { router, identity, limits, crowded, stopping, failed_handshakes });
+pub async fn serve(listener: TcpListener, router: Router, tls: Tls, limits: Limits, stop: impl Future<Output = ()>) {
+    let (crowded, stopping, failed_handshakes, plain_requests) = Default::default();
+    let handler =
+        Arc::new(ConnectionHandler { router, tls, limits, crowded, stopping, failed_handshakes, plain_requests });
     let mut connections = JoinSet::new();
     tokio::select! {
         () = accept(listener, &handler, &mut connections) => {}
@@ -117,28 +133,46 @@ async fn accept(listener: TcpListener, handler: &Arc<ConnectionHandler>, connect
 impl ConnectionHandler {
     async fn handle_connection(self: Arc<ConnectionHandler>, stream: TcpStream, peer: SocketAddr) {
         _ = stream.set_nodelay(true);
-        match &self.identity {
-            None => self.serve_requests(WriteTimeoutStream::new(stream, self.limits.idle), &self.router).await,
-            // Box the future, so that a plain connection does not hold memory for TLS.
-            Some(identity) => Box::pin(self.handle_tls_connection(stream, peer, identity)).await,
+        let (Ok(local), mut first) = (stream.local_addr().map(|local| local.ip().to_canonical()), [0]) else { return };
+        if !matches!(self.tls, Tls::Off) {
+            let Some(Ok(1)) = self.in_time(self.limits.greeting, stream.peek(&mut first)).await else { return };
+        }
+        let (stream, peer) = (WriteTimeoutStream::new(stream, self.limits.idle), peer.ip().to_canonical());
+        // Box the other futures, so that a plain connection does not hold memory for them.
+        let acceptor = match (&self.tls, first == [HANDSHAKE_RECORD]) {
+            (Tls::Given(identity), true) => Ok(identity.acceptor()),
+            (Tls::Own(certificates), true) => certificates.acceptor(local),
+            (Tls::Given(_), false) => return Box::pin(self.refuse_plain(stream, peer, USE_TLS)).await,
+            (Tls::Own(_), false) if !(local.is_loopback() && peer.is_loopback()) => {
+                return Box::pin(self.refuse_plain(stream, peer, USE_TLS_AND_PIN)).await;
+            }
+            (Tls::Own(_), false) | (Tls::Off, _) => return self.serve_requests(stream, &self.router).await,
+        };
+        match acceptor {
+            Ok(acceptor) => Box::pin(self.serve_tls(stream, peer, acceptor)).await,
+            Err(error) => self.failed_handshakes.make(&format!("cannot issue a certificate for {local}: {error:#}")),
         }
     }
 
-    async fn handle_tls_connection(&self, stream: TcpStream, peer: SocketAddr, identity: &Identity) {
-        let Limits { greeting, idle, .. } = self.limits;
-        let mut first = [0];
-        let Some(Ok(1)) = self.in_time(greeting, stream.peek(&mut first)).await else { return };
-        let stream = WriteTimeoutStream::new(stream, idle);
-        if first != [HANDSHAKE_RECORD] {
-            // Not 400, which an agent takes as a fault in its readings.
-            let refusal = HttpError::new(StatusCode::UPGRADE_REQUIRED, "this port speaks TLS: use https://");
-            return self.serve_requests(stream, &Router::new().fallback(refusal)).await;
-        }
-        match self.in_time(greeting, identity.acceptor().accept(stream)).await {
+    async fn serve_tls(&self, stream: WriteTimeoutStream, peer: IpAddr, acceptor: TlsAcceptor) {
+        match self.in_time(self.limits.greeting, acceptor.accept(stream)).await {
             Some(Ok(stream)) => self.serve_requests(stream, &self.router).await,
-            Some(Err(error)) => self.failed_handshakes.make(&format!("TLS with {} failed: {error}", peer.ip())),
+            Some(Err(error)) => self.failed_handshakes.make(&format!("TLS with {peer} failed: {error}")),
             None => {}
         }
+    }
+
+    async fn refuse_plain(&self, stream: WriteTimeoutStream, peer: IpAddr, why: &'static str) {
+        self.plain_requests.make(&format!("refused plain HTTP from {peer}: {why}"));
+        let limit = self.limits.greeting;
+        let refuse = move |body: Body| async move {
+            // A client that is cut off while it sends would report a broken pipe, and not this answer.
+            let unread = Limited::new(body, MOST_REFUSED_BYTES).into_data_stream();
+            _ = timeout(limit, unread.try_for_each(|_| std::future::ready(Ok(())))).await;
+            // Not 400, which an agent takes as a fault in its readings.
+            HttpError::new(StatusCode::UPGRADE_REQUIRED, why)
+        };
+        self.serve_requests(stream, &Router::new().fallback(refuse)).await
     }
 
     async fn in_time<T>(&self, limit: Duration, work: impl Future<Output = T>) -> Option<T> {

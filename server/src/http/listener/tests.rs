@@ -26,7 +26,13 @@ impl Server {
             .route("/", get("hello"))
             .route(fabricwatch_core::wire::PATH, axum::routing::post(async |body: String| body))
             .route("/endless", get(move || async move { axum::body::Body::from_stream(endless()) }));
-        runtime.spawn(serve(listener, router, identity.map(Arc::new), limits, std::future::pending()));
+        runtime.spawn(serve(
+            listener,
+            router,
+            identity.map(Arc::new).map_or(Tls::Off, Tls::Given),
+            limits,
+            std::future::pending(),
+        ));
         Server { address, _runtime: runtime }
     }
 
@@ -71,6 +77,13 @@ fn a_peer_that_never_finishes_its_greeting_is_closed() {
         let server = Server::start(Limits { greeting: SOON, ..PATIENT }, identity);
         assert!([server.send(""), server.send(slow)].into_iter().all(is_closed));
     }
+}
+
+#[test]
+fn a_large_plain_upload_to_a_tls_port_gets_its_answer() {
+    let (server, length) = (Server::start(PATIENT, identity()), MOST_REFUSED_BYTES);
+    let upload = format!("POST / HTTP/1.1\r\nHost: here\r\nContent-Length: {length}\r\n\r\n{}", "x".repeat(length));
+    assert_eq!(status(&mut server.send(&upload)), "426");
 }
 
 #[test]

@@ -87,7 +87,10 @@ pub async fn submit(
     let named = |role: Role| token.strip_prefix(&role.variable())?.strip_prefix('=');
     match Caller::of_token(&app, Role::ALL.into_iter().find_map(named).unwrap_or(token)) {
         Some(caller) if caller.role.may_act_as(Role::Read) => go_on(&views, &entered, caller.log_in(&app).await?).await,
-        Some(_) => form(&app, StatusCode::FORBIDDEN, &entered, Some("that is an agent token, which cannot read pages")),
+        Some(caller) => {
+            let why = format!("that token has the {} role, which cannot read pages", caller.role.as_str());
+            form(&app, StatusCode::FORBIDDEN, &entered, Some(&why))
+        }
         None => form(&app, StatusCode::UNAUTHORIZED, &entered, Some("this server does not know that token")),
     }
 }

@@ -5,8 +5,7 @@ use fabricwatch_store::{Store, Token};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{FIRST_START, Tokens, generate_token};
-use crate::platform::secrets::hash;
+use super::{FIRST_START, Tokens, token_hash};
 use crate::services::{ServiceError, ServiceResult};
 
 const ID_LENGTH: usize = 12;
@@ -37,7 +36,7 @@ pub struct CreatedToken {
     pub id: String,
     pub role: Role,
     pub name: String,
-    /// The secret, which is shown only here.
+    /// The secret, which is shown only here. If the server has its own CA, it ends in `.ca-` and that CA's SHA-256.
     pub token: String,
 }
 
@@ -67,8 +66,8 @@ impl Tokens {
             let why = format!("a token's name is one line of up to {LONGEST_NAME} characters, and not {FIRST_START:?}");
             return Err(ServiceError::Invalid(why));
         }
-        let token = generate_token(role)?;
-        let (hash, mut writing) = (hash(&token), store.write().await?);
+        let token = self.generate(role)?;
+        let (hash, mut writing) = (token_hash(&token), store.write().await?);
         writing.add_token(&hash, role, &name, now).await?;
         writing.commit().await?;
         self.refresh(store).await?;

@@ -1,14 +1,15 @@
 //! Who may do what.
 
+mod authority;
 pub mod files;
+pub mod generated;
 mod manage;
 
-use std::io::Write;
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 use anyhow::{Context, ensure};
-use fabricwatch_core::model::{Role, Time};
+pub use authority::CertificateAuthority;
+use fabricwatch_core::model::{CaPin, Role, Time};
 use fabricwatch_store::{Store, Token};
 pub use manage::{CreatedToken, NewToken, TokenSummary, check_id};
 
@@ -42,37 +43,58 @@ pub struct Tokens {
     refreshing: tokio::sync::Mutex<()>,
     /// The roles whose tokens were generated at this start.
     pub generated: Vec<Role>,
+    /// What new tokens end in, if the server has its own CA.
+    pin: Option<CaPin>,
 }
 
 impl Tokens {
-    /// A role with no token, given or stored, gets a new one.
-    pub async fn establish(store: &Store, given: &[(Role, String)], file: &Path, now: Time) -> anyhow::Result<Tokens> {
-        let (mut tokens, mut writing) = (Tokens::default(), store.write().await?);
+    pub fn with_pin(pin: Option<CaPin>) -> Tokens {
+        Tokens { pin, ..Tokens::default() }
+    }
+
+    /// An essential role with no token, given or stored, gets a new one.
+    pub async fn establish(
+        store: &Store,
+        given: &[(Role, String)],
+        pin: Option<CaPin>,
+        file: &Path,
+        now: Time,
+    ) -> anyhow::Result<Tokens> {
+        let (mut tokens, mut writing) = (Tokens::with_pin(pin), store.write().await?);
         tokens.known.get_mut().stored = writing.tokens().await?;
         tokens.give(given)?;
-        tokens.generated = Role::ALL.into();
+        tokens.generated = Role::ESSENTIAL.into();
         tokens.generated.retain(|role| tokens.known.read().valid().all(|token| token.role != *role));
         let mut lines = String::new();
         for role in &tokens.generated {
-            let token = generate_token(*role)?;
-            writing.add_token(&hash(&token), *role, FIRST_START, now).await?;
+            let token = tokens.generate(*role)?;
+            writing.add_token(&token_hash(&token), *role, FIRST_START, now).await?;
             lines += &format!("{}={token}\n", role.variable());
         }
         // The file comes first: a token that is stored but written nowhere would lock its role out.
         if !lines.is_empty() {
-            save(file, &tokens.generated, &lines)
+            generated::save_tokens(file, &tokens.generated, &lines)
                 .with_context(|| format!("cannot write the tokens to {}", file.display()))?;
         }
         writing.commit().await?;
         tokens.refresh(store).await?;
+        match generated::update_pins(file, pin, |token| tokens.role_of_hash(&token_hash(token)).is_some()) {
+            Ok(false) => {}
+            Ok(true) => tracing::info!("updated the CA pin of the tokens in {}: copy them again", file.display()),
+            Err(error) => tracing::warn!("cannot update the CA pin of the tokens in {}: {error}", file.display()),
+        }
         Ok(tokens)
+    }
+
+    fn generate(&self, role: Role) -> anyhow::Result<String> {
+        Ok(CaPin::set(&format!("fw_{}_{}", role.as_str(), random_secret()?), self.pin))
     }
 
     /// Replaces the given tokens, and says whether they differ.
     pub fn give(&self, secrets: &[(Role, String)]) -> anyhow::Result<bool> {
         let (mut known, mut given) = (self.known.write(), Vec::<Token>::new());
         for (role, secret) in secrets {
-            let token = Token { hash: hash(secret), role: *role, name: role.variable(), created: None };
+            let token = Token { hash: token_hash(secret), role: *role, name: role.variable(), created: None };
             let is_shared = given.iter().chain(&known.stored).any(|it| it.hash == token.hash && it.role != *role);
             ensure!(!is_shared, "{} is also another role's token: each role needs its own", role.variable());
             if !given.contains(&token) {
@@ -95,16 +117,7 @@ impl Tokens {
     }
 }
 
-fn generate_token(role: Role) -> anyhow::Result<String> {
-    Ok(format!("fw_{}_{}", role.as_str(), random_secret()?))
-}
-
-/// Writes new tokens to the file, keeping its lines for other roles.
-fn save(file: &Path, roles: &[Role], lines: &str) -> std::io::Result<()> {
-    let earlier = std::fs::read_to_string(file).unwrap_or_default();
-    let kept = earlier.lines().filter(|line| !roles.iter().any(|role| line.starts_with(&role.variable())));
-    let mut output = std::fs::OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(file)?;
-    output.set_permissions(std::fs::Permissions::from_mode(0o600))?;
-    write!(output, "{}{lines}", kept.map(|line| format!("{line}\n")).collect::<String>())?;
-    output.sync_all()
+/// A token is the same with its CA pin as without.
+pub fn token_hash(token: &str) -> String {
+    hash(CaPin::split(token).0)
 }
