@@ -40,6 +40,7 @@ pub struct Trust {
 
 impl Trust {
     pub fn new(token: &str, ca_file: Option<&Path>, public: PublicCas) -> anyhow::Result<Trust> {
+        ensure!(!CaPin::is_cut_off(token), "the end of the token, after .ca-, is cut off: copy it again");
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let (pin, given) = (CaPin::split(token).1, ca_file.map(read_ca_file).transpose()?);
         let verifier = Verifier::new(pin, given, public, provider.signature_verification_algorithms);
@@ -86,6 +87,13 @@ fn read_ca_file(file: &Path) -> anyhow::Result<RootCertStore> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_token_that_was_not_copied_whole_is_refused_by_name() {
+        let token = CaPin::set("secret", Some(CaPin::of(b"a certificate")));
+        let refusal = Trust::new(&token[..token.len() - 7], None, PublicCas::BuiltIn).err().unwrap();
+        assert!(refusal.to_string().contains("cut off"), "{refusal}");
+    }
 
     #[test]
     fn a_token_with_a_pin_leaves_the_host_only_over_tls() {

@@ -1,5 +1,6 @@
 //! An incident opens with a finding, holds while any lasts, and resolves once each has been quiet for its time.
 
+use super::Scope;
 use std::collections::{HashMap, HashSet};
 
 use super::affected::RecentJobs;
@@ -165,7 +166,10 @@ impl IncidentPlanner<'_> {
         // As findings expire, keep the summary that describes the incident at its worst.
         let weight = |(rule, count): (Rule, usize)| (std::cmp::Reverse(rule), count);
         let present = leaders.first().map(|first| (first.rule, leaders.len()));
-        if let Some((rule, _)) = present.filter(|_| present.map(weight) >= scope.signs.summed_up.map(weight)) {
+        let has_recovered = scope.signs.failed_switch.is_some() && switch.is_none() && group.stored.is_some();
+        if let Some((rule, _)) =
+            present.filter(|_| !has_recovered && present.map(weight) >= scope.signs.summed_up.map(weight))
+        {
             scope.signs.summed_up = present;
             scope.verdict = leaders
                 .iter()
@@ -204,14 +208,24 @@ impl IncidentPlanner<'_> {
     }
 }
 
-/// Takes the faults that have outlasted their silence out of a silenced incident, so that they open one that names them
-/// alone.
+/// Releases the faults of a silenced incident that have outlasted their silence. If they are only a part of it, they open
+/// an incident that names them alone.
 fn release_unsilenced(alert: &mut Alert, findings: &mut [Finding], now: Time) {
-    let signs = &mut alert.scope.signs;
-    for finding in findings.iter_mut().filter(|finding| signs.is_silenced && !finding.is_silenced) {
-        if signs.until.remove(&finding.key()).is_some() {
-            (finding.stage, finding.onset) = (Stage::Confirmed, Span::at(now));
-        }
+    let Scope { signs, hosts, links, .. } = &mut alert.scope;
+    if !signs.is_silenced {
+        return;
+    }
+    let is_released = |it: &&mut Finding| !it.is_silenced && signs.until.contains_key(&it.key());
+    let released: Vec<&mut Finding> = findings.iter_mut().filter(is_released).collect();
+    let has_all = hosts.iter().all(|host| released.iter().any(|it| it.scope.hosts.contains(host)))
+        && links.keys().all(|id| released.iter().any(|it| it.scope.links.contains_key(id)));
+    if has_all && released.len() == signs.until.len() {
+        signs.is_silenced = false;
+        return;
+    }
+    for finding in released {
+        signs.until.remove(&finding.key());
+        (finding.stage, finding.onset) = (Stage::Confirmed, Span::at(now));
     }
 }
 

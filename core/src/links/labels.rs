@@ -1,5 +1,6 @@
 //! Reads a site's list of cable labels and serial numbers, as a spreadsheet saves it.
 
+use crate::topology::wiring::canonical_port;
 use std::collections::HashMap;
 
 use csv::StringRecord;
@@ -49,10 +50,18 @@ impl Columns {
     }
 }
 
-/// One spelling for `Leaf1 port 7` and `leaf1 7`.
+/// One spelling for `Leaf1 port 7`, `leaf1 7` and `leaf1 swp7`.
 fn key(place: &str) -> String {
     let place = place.trim_start_matches("link:").to_lowercase();
-    place.split_whitespace().filter(|word| *word != "port").collect::<Vec<_>>().join(" ")
+    match Vec::from_iter(place.split_whitespace().filter(|word| *word != "port"))[..] {
+        [node, port] => format!("{node} {}", canonical_port(port)),
+        ref words => words.join(" "),
+    }
+}
+
+/// Whether a spreadsheet has rounded a long number, to `1.23457E+14`.
+fn is_rounded(text: &str) -> bool {
+    text.contains("E+") && text.replace(',', ".").parse::<f64>().is_ok()
 }
 
 pub fn read(bytes: &[u8], fabric: &Fabric, records: &CableRecords) -> Result<Labels, String> {
@@ -83,6 +92,11 @@ pub fn read(bytes: &[u8], fabric: &Fabric, records: &CableRecords) -> Result<Lab
         let place = columns.place.iter().filter_map(|column| cell(*column)).collect::<Vec<_>>().join(" ");
         let [label, serial] = [columns.label, columns.serial].map(|column| column.and_then(cell).map(String::from));
         for text in label.iter().chain(&serial) {
+            if is_rounded(text) {
+                return Err(format!(
+                    "{place:.80}: a spreadsheet has rounded a number to {text:.40}: format its column as text"
+                ));
+            }
             crate::wire::check::text("a label or serial number", text)
                 .map_err(|error| format!("{place:.80}: {error}"))?;
         }
@@ -92,7 +106,16 @@ pub fn read(bytes: &[u8], fabric: &Fabric, records: &CableRecords) -> Result<Lab
                     columns.replaced.and_then(|column| cell(column).map_or(Some(Time(0)), |time| time.parse().ok()));
                 let is_outdated = serial.as_ref().is_some_and(|serial| records.is_outdated(link, serial, replaced));
                 labels.outdated_serials += usize::from(is_outdated);
-                labels.found.push((link.id, label, serial.filter(|_| !is_outdated)));
+                // A spreadsheet drops the zeros before a number.
+                let is_news = |new: &String, held: Option<&str>| {
+                    held.is_none_or(|held| held == new || held.trim_start_matches('0') != new)
+                };
+                let label = label.filter(|label| is_news(label, records.label(link)));
+                labels.found.push((
+                    link.id,
+                    label,
+                    serial.filter(|serial| !is_outdated && is_news(serial, records.serial(link))),
+                ));
             }
             _ => labels.unknown.push(format!("{place:.80}")),
         }

@@ -216,6 +216,10 @@ impl Site {
         self.agent(host).silent = true;
     }
 
+    pub fn resume(&mut self, host: &str) {
+        self.agent(host).silent = false;
+    }
+
     /// The agent's next start finds no spool.
     pub fn lose_spool(&mut self, host: &str) {
         self.agent(host).info.spool_id = Some(format!("spool of {}", self.now));

@@ -65,7 +65,11 @@ impl Quotations {
 fn unquoted(line: &[u8]) -> (usize, &[u8]) {
     let (mut depth, mut text) = (0, line.trim_ascii());
     while let Some(rest) = text.strip_prefix(b">").or_else(|| text.strip_prefix(b"&gt;")).filter(|_| depth < DEEPEST) {
-        (depth, text) = (depth + 1, rest.trim_ascii_start());
+        // Mail programs also write no-break spaces after a mark.
+        let blanks = std::iter::successors(Some(rest.trim_ascii_start()), |rest| {
+            Some(rest.strip_prefix("\u{a0}".as_bytes())?.trim_ascii_start())
+        });
+        (depth, text) = (depth + 1, blanks.last().unwrap_or(rest));
     }
     (depth, text)
 }

@@ -25,6 +25,12 @@ impl CaPin {
         pinned.unwrap_or((token, None))
     }
 
+    /// Whether the token ends in only a part of a pin, as when it was not copied whole.
+    pub fn is_cut_off(token: &str) -> bool {
+        let is_hex = |digits: &str| digits.bytes().all(|digit| digit.is_ascii_hexdigit());
+        token.rsplit_once(MARK).is_some_and(|(_, digits)| is_hex(digits)) && CaPin::split(token).1.is_none()
+    }
+
     /// The token with this pin, or with none, in place of any that it has.
     pub fn set(token: &str, pin: Option<CaPin>) -> String {
         let (secret, _) = CaPin::split(token);

@@ -1,10 +1,9 @@
 //! Which known host an agent runs on. Names are not enough: one can gain a domain, and two hosts can share one.
 
 use std::collections::BTreeSet;
-use std::net::IpAddr;
 
 use super::{Observations, Reporter};
-use crate::model::{Guid, HostInfo, PortInfo, Time, short_name};
+use crate::model::{Guid, PortInfo, Time, short_name};
 use crate::wire::Batch;
 
 /// What tells one machine from another.
@@ -12,7 +11,7 @@ use crate::wire::Batch;
 pub struct Machine {
     guids: BTreeSet<Guid>,
     boot_id: Option<String>,
-    addresses: Vec<IpAddr>,
+
     simulated: bool,
 }
 
@@ -22,19 +21,13 @@ impl Machine {
         let info = batch.host.as_ref().filter(|info| !info.sweeps)?;
         let ports: Option<Vec<&PortInfo>> =
             batch.ports.iter().map(|port| Some(&port.snapshot.as_ref()?.info)).collect();
-        Some(Machine {
-            guids: guids_of(ports?),
-            boot_id: info.boot_id.clone(),
-            addresses: info.addresses.clone(),
-            simulated,
-        })
+        Some(Machine { guids: guids_of(ports?), boot_id: info.boot_id.clone(), simulated })
     }
 
     fn of(name: &str, agent: &Reporter, seen: &Observations) -> Machine {
         let ports = seen.ports_of(name).filter_map(|(_, port)| Some(&port.versions.last()?.info));
-        let HostInfo { boot_id, addresses, .. } =
-            agent.versions.last().map(|(_, info)| HostInfo::clone(info)).unwrap_or_default();
-        Machine { guids: guids_of(ports), boot_id, addresses, simulated: agent.simulated }
+        let boot_id = agent.versions.last().and_then(|(_, info)| info.boot_id.clone());
+        Machine { guids: guids_of(ports), boot_id, simulated: agent.simulated }
     }
 
     fn has_adapters(&self) -> bool {
@@ -44,10 +37,7 @@ impl Machine {
     fn is(&self, other: &Machine) -> bool {
         let is_same_boot =
             !self.has_adapters() && !other.has_adapters() && self.boot_id.is_some() && self.boot_id == other.boot_id;
-        // A virtual machine can restart with other adapters.
-        let has_restarted =
-            self.boot_id != other.boot_id && !self.addresses.is_empty() && self.addresses == other.addresses;
-        self.simulated == other.simulated && (is_same_boot || has_restarted || !self.guids.is_disjoint(&other.guids))
+        self.simulated == other.simulated && (is_same_boot || !self.guids.is_disjoint(&other.guids))
     }
 
     /// The name to store this machine's readings under, when its agent gives `name` at `time`. `arriving` has the
@@ -77,6 +67,13 @@ impl Machine {
             _ => name.into(),
         }
     }
+}
+
+/// The name to store readings under until their machine is described: a new name with a domain is most likely the known
+/// host without one.
+pub fn likely_name(name: &str, seen: &Observations) -> String {
+    let bare = || Some(short_name(name)).filter(|bare| seen.reporters.contains_key(&**bare));
+    (!seen.reporters.contains_key(name)).then(bare).flatten().unwrap_or_else(|| name.into())
 }
 
 fn guids_of<'a>(ports: impl IntoIterator<Item = &'a PortInfo>) -> BTreeSet<Guid> {

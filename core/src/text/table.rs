@@ -52,6 +52,6 @@ pub fn is_placeholder(cell: &str) -> bool {
         "notconnected",
     ];
     let letters: String = cell.chars().filter(|it| it.is_alphanumeric()).flat_map(char::to_lowercase).collect();
-    // A spreadsheet's errors are written as `#REF!` or `#NAME?`.
-    WORDS.contains(&&*letters) || cell.starts_with('#') && cell.ends_with(['!', '?'])
+    // A spreadsheet's errors are written as `#REF!` or `#NAME?`, and in German as `#NV`.
+    WORDS.contains(&&*letters) || cell.starts_with('#') && (cell.ends_with(['!', '?']) || letters == "nv")
 }

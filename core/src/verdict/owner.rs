@@ -2,6 +2,7 @@
 
 use super::{CauseKind, Diagnosis};
 use crate::logs::Fault;
+use crate::model::Suspect;
 use crate::model::{Confidence, Outcome, Verdict};
 
 pub fn was_it_the_program(diagnosis: &Diagnosis) -> &'static str {
@@ -26,6 +27,9 @@ pub fn was_it_the_program(diagnosis: &Diagnosis) -> &'static str {
             "Possibly. Weak evidence points to the program or one of its libraries."
         }
         (Verdict::Inconclusive, _) => "That is not known. The evidence does not show whose fault it was.",
+        (Verdict::NoFaultFound, _) if has_network_fault_nearby(diagnosis) => {
+            "No fault was found in the program. The network near the job had a fault, listed below, which is not known to have affected it."
+        }
         (Verdict::NoFaultFound, _) => "No fault was found, in the program or in the cluster.",
     }
 }
@@ -43,6 +47,9 @@ pub fn should_resubmit(diagnosis: &Diagnosis, outcome: Outcome, was_rerun: bool)
         (Outcome::Running, _) if is_stalled => {
             "The job has stalled. Unless it recovers, cancel it and submit it again."
         }
+        (Outcome::Running, _) if has_network_fault_nearby(diagnosis) => {
+            "Only if it has stopped making progress. The job is still running."
+        }
         (Outcome::Running, _) => "Not yet. The job is still running.",
         (_, Verdict::Fabric | Verdict::Node) => "Yes. The program needs no change.",
         (_, Verdict::Configuration) if ran_out_of_time => "Yes, with a longer time limit.",
@@ -52,6 +59,12 @@ pub fn should_resubmit(diagnosis: &Diagnosis, outcome: Outcome, was_rerun: bool)
         (_, Verdict::Inconclusive) => "Yes, once. If it fails again, report both runs.",
         (_, Verdict::NoFaultFound) => "Only if you still need its results.",
     }
+}
+
+fn has_network_fault_nearby(diagnosis: &Diagnosis) -> bool {
+    let mut suspects = diagnosis.nearby.iter().filter_map(|fault| fault.suspect.as_ref());
+    diagnosis.overruled.is_none()
+        && suspects.any(|suspect| matches!(suspect, Suspect::Link { .. } | Suspect::Switch { .. }))
 }
 
 fn lacked_memory(diagnosis: &Diagnosis) -> bool {

@@ -99,7 +99,7 @@ fn in_full(incident: &IncidentReport) -> Vec<Line> {
         ("Verdict   ", incident.verdict.map_or("", Verdict::as_str).into()),
         ("Began     ", output::local_time(incident.started)),
         ("Resolved  ", incident.ended.map(output::local_time).unwrap_or_default()),
-        ("Note      ", incident.acknowledged.as_ref().map(|it| it.note.clone()).unwrap_or_default()),
+        ("Note      ", incident.acknowledged.as_ref().map(|it| it.note.replace('\n', "; ")).unwrap_or_default()),
         ("Hosts     ", incident.hosts.clone()),
         ("Switches  ", joined(incident.switches.iter().map(String::as_str).collect())),
         ("Links     ", joined(incident.links.values().map(String::as_str).collect())),

@@ -57,9 +57,8 @@ pub fn table(jobs: &[JobSummary]) -> Vec<Line> {
         let cluster = if job.cluster.is_empty() { String::new() } else { format!("{}/", job.cluster) };
         let attempt = if job.attempt > 1 { format!("#{}", job.attempt) } else { String::new() };
         let basis = match (&listed.overruled, listed.confidence) {
-            (Some(_), _) => "Overruled: ".into(),
             (None, Some(confidence)) => format!("[{} confidence] ", confidence.as_str()),
-            (None, None) => String::new(),
+            _ => String::new(),
         };
         let finding = listed.summary.as_ref().map(|summary| basis + summary).or(stall.map(Activity::describe));
         let is_fault = |verdict: &Verdict| *verdict != Verdict::NoFaultFound;

@@ -30,7 +30,13 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> HttpResult<Self> {
         let query = axum::extract::Query::try_from_uri(&parts.uri);
-        query.map(|query| Query(query.0)).map_err(|rejection| HttpError::bad_request(rejection.body_text()))
+        let cause = |rejection| {
+            format!(
+                "a parameter is wrong: {}",
+                anyhow::Error::from(rejection).chain().nth(1).map(ToString::to_string).unwrap_or_default()
+            )
+        };
+        query.map(|query| Query(query.0)).map_err(|rejection| HttpError::bad_request(cause(rejection)))
     }
 }
 

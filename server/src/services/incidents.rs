@@ -60,7 +60,11 @@ pub enum IncidentState {
 pub async fn reports(app: &App, incidents: Vec<Incident>) -> anyhow::Result<Vec<IncidentReport>> {
     let (silences, now) = (silences_of(app, &Vec::from_iter(&incidents)).await?, app.clock.now());
     let report = |incident: Incident| {
-        report(&incident, incident.ended.is_none() && incident.is_silenced(&silences, now), &app.settings.external_url)
+        report(
+            &incident,
+            incident.ended.is_none() && silences.covered(&incident.alert.scope, now),
+            &app.settings.external_url,
+        )
     };
     Ok(incidents.into_iter().map(report).collect())
 }

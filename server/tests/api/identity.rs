@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::site::{Agent, INTERVAL, Site};
 
-/// Sends one reading in the stream `run`, from a spool that has delivered all before it.
+/// Sends one reading in the stream `run`.
 async fn send(site: &Site, run: &str, agent: &mut Agent, rises: &[(&str, u64)]) -> Value {
     site.clock.set(site.clock.now() + 1000);
     let batch = agent.read(site.clock.now(), rises);
@@ -14,7 +14,7 @@ async fn send(site: &Site, run: &str, agent: &mut Agent, rises: &[(&str, u64)]) 
 }
 
 async fn send_batch(site: &Site, run: &str, agent: &Agent, batch: wire::Batch) -> Value {
-    let (stream, host, sent, oldest_seq) = (run.into(), agent.host.clone(), site.clock.now(), batch.seq);
+    let (stream, host, sent, oldest_seq) = (run.into(), agent.host.clone(), site.clock.now(), 1);
     let upload =
         Upload { version: wire::VERSION, stream, host, simulated: false, sent, oldest_seq, batches: vec![batch] };
     site.ok("POST", wire::PATH, json!(upload).to_string()).await

@@ -55,6 +55,20 @@ async fn an_old_sheet_restores_no_serial_and_an_unclosed_quote_stores_nothing() 
 }
 
 #[tokio::test]
+async fn a_spreadsheets_changes_to_numbers_spoil_no_label() {
+    let site = Site::new().await;
+    site.report(&mut site.agent("n1").await, &[("symbol_error", 500)]).await;
+    site.ok("POST", "/api/v1/topology", "host,device,switch,port\nn1,mlx5_0,tor1,swp2\n").await;
+    for label in ["0042", "42"] {
+        site.ok("POST", "/api/v1/cable-labels", format!("switch;port;label\ntor1;2;{label}\n")).await;
+    }
+    let (status, answer) =
+        site.send(request_by("admin", "POST", "/api/v1/cable-labels"), "end,serial\ntor1 swp2,1.23457E+14\n").await;
+    assert!(status == 400 && answer["error"].as_str().unwrap().contains("rounded"), "{answer}");
+    assert_eq!(cable(&site).await["label"], "0042");
+}
+
+#[tokio::test]
 async fn a_new_cables_errors_stand_when_it_then_goes_down() {
     let site = Site::new().await;
     let mut agent = site.agent("n1").await;
@@ -106,9 +120,9 @@ async fn neither_an_adapters_model_nor_a_placeholder_becomes_a_node() {
         names.0, names.1
     );
     site.ok("POST", "/api/v1/topology", cabling).await;
-    let sheet = "host,device,switch,port\nn1,eth0,tor1,1\nn2,eth0,N/A,n/a\nn3,eth0,TBD,4\n-,eth0,tor1,5\n";
+    let sheet = "host,device,switch,port\nn1,eth0,tor1,1\nn2,eth0,N/A,n/a\nn3,eth0,TBD,4\n-,eth0,tor1,5\nn4,eth0,#NV,1\nn5,eth0,0,0\n";
     let imported = site.ok("POST", "/api/v1/topology", sheet).await;
-    assert_eq!((&imported["links"], &imported["unknown_lines"]), (&json!(1), &json!(3)));
+    assert_eq!((&imported["links"], &imported["unknown_lines"]), (&json!(1), &json!(5)));
     assert_eq!(site.get("/api/v1/status").await["hosts"]["no_agent"], "n1");
     assert_eq!(site.get("/api/v1/links").await["total"], 2);
 }

@@ -22,12 +22,6 @@ impl Received {
         is_new
     }
 
-    /// Whether a number below `oldest` has not arrived.
-    pub fn lacks_below(&self, oldest: u64) -> bool {
-        // A spool numbers its batches from 1.
-        oldest > 1 && self.0.first().is_none_or(|(from, to)| *from > 1 || to.saturating_add(1) < oldest)
-    }
-
     /// Closes the gaps that dropped batches left below `oldest`.
     pub fn mark_received_below(&mut self, oldest: u64) {
         if let Some(last) = oldest.checked_sub(1) {

@@ -17,6 +17,8 @@ pub struct Stream {
     pub newest: Time,
     /// The name that its readings are stored under. `None` until its host has been described.
     pub stored_as: Option<String>,
+    /// Batches were skipped, as after a restore. The agent sends only changes, so it must describe its host again.
+    pub wants_snapshot: bool,
 }
 
 /// Streams by their id and host.
@@ -27,17 +29,25 @@ impl WriteTransaction {
     pub async fn streams(&mut self, mut streams: Streams) -> Result<Streams> {
         let ids: Vec<String> = streams.keys().map(|(id, _)| id.clone()).collect();
         for ids in ids.chunks(ROWS_PER_STATEMENT) {
-            let held = select("id, host, received, clock_offset, newest, stored_as", "streams")
+            let held = select("id, host, received, clock_offset, newest, stored_as, wants_snapshot", "streams")
                 .and_where(Expr::col("id").is_in(ids))
                 .take();
             for row in fetch(&mut self.0, &held).await? {
-                let (id, host, received, clock_offset, newest, stored_as): (String, String, String, i64, i64, _) =
-                    FromRow::from_row(&row)?;
+                let (id, host, received, clock_offset, newest, stored_as, wants): (
+                    String,
+                    String,
+                    String,
+                    i64,
+                    i64,
+                    _,
+                    i64,
+                ) = FromRow::from_row(&row)?;
                 if let Some(stream) = streams.get_mut(&(id, host)) {
                     *stream = Stream {
                         received: serde_json::from_str(&received)?,
                         clock_offset,
                         newest: Time(newest),
+                        wants_snapshot: wants != 0,
                         stored_as,
                     };
                 }
@@ -48,11 +58,20 @@ impl WriteTransaction {
 
     pub async fn save_streams(&mut self, streams: &Streams, now: Time) -> Result<()> {
         let tail = "ON CONFLICT (id, host) DO UPDATE SET received = excluded.received,
-            clock_offset = excluded.clock_offset, newest = excluded.newest, last_upload = excluded.last_upload, stored_as = excluded.stored_as";
-        let mut rows = Rows::new("streams", "id, host, received, clock_offset, newest, last_upload, stored_as", tail);
+            clock_offset = excluded.clock_offset, newest = excluded.newest, last_upload = excluded.last_upload, stored_as = excluded.stored_as,
+            wants_snapshot = excluded.wants_snapshot";
+        let mut rows = Rows::new(
+            "streams",
+            "id, host, received, clock_offset, newest, last_upload, stored_as, wants_snapshot",
+            tail,
+        );
         for ((id, host), stream) in streams {
             let row = rows.row().add(id).add(host).add(serde_json::to_string(&stream.received)?);
-            row.add(stream.clock_offset).add(stream.newest.0).add(now.0).add(stream.stored_as.clone());
+            row.add(stream.clock_offset)
+                .add(stream.newest.0)
+                .add(now.0)
+                .add(stream.stored_as.clone())
+                .add(i64::from(stream.wants_snapshot));
         }
         self.insert_all(rows).await
     }

@@ -2,6 +2,7 @@
 //!
 //! Each run of an agent has a stream of its own. Runs on one host follow one another, however late they are delivered.
 
+use crate::model::short_name;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{AlertContext, Finding, Rule};
@@ -52,9 +53,17 @@ fn latest_overlap(runs: &BTreeMap<String, Span>) -> Option<Span> {
 
 fn finding(context: &AlertContext, name: &str, overlap: Span) -> Finding {
     let agent = context.seen.reporters.get(name);
-    let addresses = agent.iter().flat_map(|agent| &agent.versions).flat_map(|(_, info)| &info.addresses);
-    let versions = context.seen.ports_of(name).flat_map(|(_, port)| &port.versions);
-    let guids = versions.filter_map(|version| version.info.guid).filter(|_| agent.is_some_and(|it| !it.sweeps()));
+    let apart = format!("{}~", short_name(name));
+    let hosts = || {
+        context
+            .seen
+            .reporters
+            .iter()
+            .filter(|(host, it)| (***host == *name || host.starts_with(&apart)) && !it.sweeps())
+    };
+    let addresses = hosts().flat_map(|(_, agent)| &agent.versions).flat_map(|(_, info)| &info.addresses);
+    let ports = hosts().flat_map(|(host, _)| context.seen.ports_of(host));
+    let guids = ports.flat_map(|(_, port)| &port.versions).filter_map(|version| version.info.guid);
     let clues = [("addresses", listed(addresses)), ("port GUIDs", listed(guids))];
     let clues = clues.iter().filter(|clue| !clue.1.is_empty()).map(|(what, list)| format!(" Its {what}: {list}."));
     let advice = "The readings of a host with other adapters are kept apart, as NAME~ and the end of its GUID, but jobs on \

@@ -81,6 +81,41 @@ fn a_replaced_cable_is_clean_only_after_traffic_with_no_fault() {
     assert_eq!(state(&site, 2 * HOUR), State::ErrorsAgain);
 }
 
+#[test]
+fn errors_that_a_sweep_saw_while_the_agent_was_stopped_keep_their_times() {
+    let (mut site, mut recorder, mut last) = (Site::new(1, 1), Recorder::default(), None);
+    let mut sweep = |site: &mut Site, total: u64| {
+        let (time, port) = (site.now, PortName::new(Guid(0x110).to_string(), 1));
+        let counters = [(Counter::named("symbol_error").unwrap(), total)].into_iter().collect();
+        let (info, since) = (PortInfo { state: PortState::Active, ..PortInfo::default() }, last.replace(time));
+        let ports = recorder.record(&port, &info, &counters, since, time).into_iter().collect();
+        let host = Some(HostInfo { sweeps: true, interval_ms: 10 * SECOND, ..HostInfo::default() });
+        site.seen.add_batch("sweep@n9", &Batch { time, since, ports, host, ..Batch::default() });
+    };
+    let errors_in = |site: &Site, range| {
+        let fabric = site.fabric();
+        LinkAssessment::of(&fabric.links[fabric.links_of_host("n1")[0]], &site.seen, range, &Thresholds::default())
+            .errors
+    };
+    let start = site.now;
+    for step in 0..20 {
+        if step % 2 == 0 {
+            sweep(&mut site, 100 * step);
+        }
+        if step == 5 {
+            site.silence("n1");
+        }
+        site.count("n1", 0, &[("symbol_error", 100)]);
+    }
+    sweep(&mut site, 2000);
+    let fixed = Span::new(start, site.now);
+    assert_eq!(errors_in(&site, fixed), 2000);
+    site.resume("n1");
+    site.count("n1", 0, &[("symbol_error", 7)]);
+    sweep(&mut site, 2007);
+    assert_eq!([fixed, Span::new(start, site.now)].map(|range| errors_in(&site, range)), [2000, 2007]);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 48, rng_seed: RngSeed::Fixed(16), ..ProptestConfig::default() })]
 

@@ -74,7 +74,8 @@ impl Columns {
         let cell = |column: usize| row.get(column).map(value_of).filter(|it| !is_placeholder(it));
         let jack = |(node, interface): (usize, usize)| {
             let interface = whole_number(cell(interface)?).to_owned();
-            Some(WireEnd { node: cell(node)?.to_owned(), interface, kind: None })
+            // A lookup of an empty cell gives 0.
+            Some(WireEnd { node: cell(node).filter(|name| *name != "0")?.to_owned(), interface, kind: None })
         };
         let (mut near, mut far) = (jack(self.ends[0])?, jack(self.ends[1])?);
         if let Some(port) = self.host_port.and_then(cell).and_then(|port| whole_number(port).parse::<u8>().ok()) {

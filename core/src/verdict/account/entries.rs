@@ -248,6 +248,9 @@ impl<'i> Gatherer<'_, 'i> {
             let is_anothers = |pid: u32| own().next().is_some() && own().all(|member| member.process.pid != pid);
             let text = match error.as_ref().map(|error| error.fault) {
                 Some(Fault::OutOfMemory) if error.and_then(|error| error.pid).is_some_and(is_anothers) => continue,
+                Some(Fault::OutOfMemory) if own().next().is_none() => {
+                    "the kernel killed a process for lack of memory, which may be of another job"
+                }
                 Some(Fault::OutOfMemory) => "the kernel killed a process for lack of memory",
                 Some(Fault::Hardware) => "the kernel logged a hardware fault",
                 Some(Fault::LinkDown) => "the kernel logged trouble with a link",

@@ -73,7 +73,7 @@ fn advise(context: &RuleContext, diagnosis: &mut Diagnosis) {
             Scheduler::of(context.case.log).more_time()
         }
         _ if !context.case.has_log => {
-            NextStep::advice("Send the job's output to the server, or run fabricwatch diagnose on it.")
+            NextStep::advice("Run fabricwatch diagnose on the job's output, or have an admin send it to the server.")
         }
         (_, last_line) => {
             if let Some((place, text)) = last_line.as_ref().filter(|_| context.first.is_none()) {

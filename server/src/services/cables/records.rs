@@ -88,7 +88,7 @@ pub async fn import_labels(app: &Arc<App>, bytes: Vec<u8>) -> ServiceResult<Labe
     let labels::Labels { found, outdated_serials, mut unknown } = read.await?.map_err(ServiceError::invalid)?;
     if let Some(first) = unknown.first().filter(|_| found.is_empty()) {
         return Err(ServiceError::invalid(format!(
-            "no row names a known link, such as {first:?}: import the topology first"
+            "no row names a known link, such as {first:?}: name ports as the links' pages do, or import the topology first"
         )));
     }
     app.store.set_labels(&found, app.clock.now()).await?;

@@ -4,6 +4,7 @@ mod admission;
 pub mod sweep;
 
 use fabricwatch_core::telemetry::Machine;
+use fabricwatch_core::telemetry::likely_name;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -135,12 +136,12 @@ async fn commit(
         let sent = upload.batches.len();
         let stream = streams.get_mut(&key(&upload)).context("a stream was not stored")?;
         let (is_new, is_unnamed) = (stream.received.is_empty(), stream.stored_as.is_none());
-        let lacks_batches = admit(stream, &mut upload, arrived);
+        admit(stream, &mut upload, arrived);
         if is_unnamed {
             name_stream(cache, stream, &upload, &mut arriving).await?;
         }
         let Upload { host, simulated, mut batches, .. } = upload;
-        let host = stream.stored_as.clone().unwrap_or(host);
+        let host = stream.stored_as.clone().unwrap_or_else(|| likely_name(&host, &cache.read().seen));
         if is_new || is_unnamed && stream.stored_as.is_some() {
             rows.add_host(&host, simulated);
         }
@@ -162,7 +163,7 @@ async fn commit(
         receipts.push(Receipt {
             stored: batches.len(),
             repeated: sent - batches.len(),
-            wants_snapshot: lacks_batches || is_unknown,
+            wants_snapshot: stream.wants_snapshot || is_unknown,
         });
         if !batches.is_empty() {
             entries.push(Entry::Readings { host, simulated, batches });
@@ -197,14 +198,11 @@ async fn name_stream(
 fn first_of(upload: &Upload, arrived: Time) -> Stream {
     let measured = arrived - upload.sent;
     let clock_offset = if measured.abs() < 2 * SECOND { 0 } else { measured };
-    Stream { received: Received::default(), clock_offset, newest: Time(0), stored_as: None }
+    Stream { received: Received::default(), clock_offset, newest: Time(0), stored_as: None, wants_snapshot: false }
 }
 
-/// Drops the batches that are already stored, and shifts the others' times to the server's clock. Returns whether
-/// batches are missing that the agent no longer has, as after a restore: it sends only changes, so it must describe its
-/// host again.
-fn admit(stream: &mut Stream, upload: &mut Upload, arrived: Time) -> bool {
-    let mut is_described = false;
+/// Drops the batches that are already stored, and shifts the others' times to the server's clock.
+fn admit(stream: &mut Stream, upload: &mut Upload, arrived: Time) {
     stream.clock_offset = revised_offset(stream.clock_offset, arrived - upload.sent);
     upload.batches.retain_mut(|batch| {
         let is_newest = stream.received.highest() < Some(batch.seq);
@@ -218,15 +216,12 @@ fn admit(stream: &mut Stream, upload: &mut Upload, arrived: Time) -> bool {
                 batch.shift(behind + 1);
             }
             stream.newest = batch.time;
-            is_described |= batch.host.is_some();
+            let has_skipped = batch.seq - stream.received.highest().unwrap_or(0) > 1;
+            stream.wants_snapshot = (stream.wants_snapshot || has_skipped) && batch.host.is_none();
         }
         stream.received.insert(batch.seq)
     });
-    if is_described || !stream.received.lacks_below(upload.oldest_seq) {
-        stream.received.mark_received_below(upload.oldest_seq);
-        return false;
-    }
-    true
+    stream.received.mark_received_below(upload.oldest_seq);
 }
 
 /// Updates the clock offset. A slow upload can only increase the measured offset, so an increase needs a wider margin.
@@ -246,8 +241,13 @@ mod tests {
 
     #[test]
     fn a_slow_first_upload_leaves_batches_in_order() {
-        let mut stream =
-            Stream { received: Received::default(), clock_offset: 3 * SECOND, newest: Time(0), stored_as: None };
+        let mut stream = Stream {
+            received: Received::default(),
+            clock_offset: 3 * SECOND,
+            newest: Time(0),
+            stored_as: None,
+            wants_snapshot: false,
+        };
         let mut date = |seq, read, sent, arrived| {
             let batches = vec![Batch { seq, time: Time(read), ..Batch::default() }];
             let (id, host, sent) = ("a".to_owned(), "n1".to_owned(), Time(sent));

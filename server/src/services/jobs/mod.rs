@@ -37,6 +37,11 @@ pub async fn find(store: &Store, id: &str, choice: &Choice) -> anyhow::Result<Op
 }
 
 pub async fn require(store: &Store, id: &str, choice: &Choice) -> ServiceResult<StoredJob> {
-    let job = find(store, id, choice).await?;
-    job.ok_or_else(|| ServiceError::not_found(format!("there is no job {id:?}: PUT /api/v1/jobs/ID makes one")))
+    match find(store, id, choice).await? {
+        Some(job) => Ok(job),
+        None if store.attempts(id).await?.is_empty() => {
+            Err(ServiceError::not_found(format!("there is no job {id:?}: nothing has reported it")))
+        }
+        None => Err(ServiceError::not_found(format!("job {id:?} has no such cluster or attempt"))),
+    }
 }

@@ -91,6 +91,13 @@ async fn a_leaf_that_dies_just_after_another_cable_of_its_spine_is_named() {
         (cluster.sent().len(), cluster.last("switch"), cluster.last("exclude")),
         (2, "leaf2".into(), "--exclude=n[5-8]".into())
     );
+    cluster.sweeper.as_mut().unwrap().ports.values_mut().for_each(|port| port.state = Active);
+    cluster.run(4 * MINUTE).await;
+    let recovered = cluster.site.get("/api/v1/incidents/2").await;
+    assert_eq!(
+        (&recovered["state"], &recovered["summary"]),
+        (&json!("resolved"), &json!("Switch leaf2 has failed or is cut off, with 4 hosts"))
+    );
 }
 
 #[tokio::test]

@@ -57,5 +57,5 @@ pub fn find_peer(case: &Case) -> Option<NextStep> {
         true => format!("kubectl get pods -A -o wide | grep -wF {address}"),
         false => format!("getent hosts {address}"),
     };
-    Some(NextStep::run("Find the peer's name.", command))
+    Some(NextStep::run("Find the peer's name.", command).for_admin())
 }

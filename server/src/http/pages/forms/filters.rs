@@ -38,7 +38,7 @@ pub async fn show_refused_filter(State(views): State<Views>, request: Request, n
     response
 }
 
-/// What to leave out and what to keep: each filter in turn, then all but the time range, and then all.
+/// What to leave out and what to keep: each filter in turn, each with the time range, all but the range, and then all.
 fn attempts(query: &Query) -> Vec<(Query, Query)> {
     let has_job = query.iter().any(|(key, _)| key == "job");
     let filter_of = |(key, _): &(String, String)| match key.as_str() {
@@ -50,9 +50,10 @@ fn attempts(query: &Query) -> Vec<(Query, Query)> {
         query.iter().cloned().partition(|pair| filter_of(pair).is_some_and(|filter| is_meant(&filter)))
     };
     let given = query.iter().filter(|(_, value)| !value.is_empty()).filter_map(filter_of).take(MOST_FILTERS_TRIED);
-    let each = given.map(|one| without(&|filter| filter == one));
+    let each = given.clone().map(|one| without(&|filter| filter == one));
+    let with_range = given.map(|one| without(&|filter| filter == one || filter == "range"));
     let mut attempts = Vec::new();
-    for attempt in each.chain([without(&|filter| filter != "range"), without(&|_| true)]) {
+    for attempt in each.chain(with_range).chain([without(&|filter| filter != "range"), without(&|_| true)]) {
         if !attempt.0.is_empty() && !attempts.contains(&attempt) {
             attempts.push(attempt);
         }
