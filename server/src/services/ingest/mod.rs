@@ -141,11 +141,16 @@ async fn commit(
             name_stream(cache, stream, &upload, &mut arriving).await?;
         }
         let Upload { host, simulated, mut batches, .. } = upload;
-        let host = stream.stored_as.clone().unwrap_or_else(|| likely_name(&host, &cache.read().seen));
+        let is_described = batches.iter().any(|batch| batch.host.is_some());
+        let host = match &stream.stored_as {
+            Some(name) => name.clone(),
+            None if is_described => host,
+            None => likely_name(&host, &cache.read().seen),
+        };
         if is_new || is_unnamed && stream.stored_as.is_some() {
             rows.add_host(&host, simulated);
         }
-        let is_unknown = !cache.read().knows(&host) && batches.iter().all(|batch| batch.host.is_none());
+        let is_unknown = !is_described && !cache.read().knows(&host);
         for batch in &mut batches {
             rows.add_batch(&host, batch)?;
             writing.add_processes(&host, batch).await?;
