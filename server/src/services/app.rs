@@ -47,7 +47,8 @@ impl App {
             ingest: Ingest::start(store.clone(), cache.clone()),
             metrics: Metrics::new(clock.now())?,
             enqueued: Notify::new(),
-            config: Arc::new(Config { thresholds: settings.thresholds, ..Config::default() }).into(),
+            config: Arc::new(Config { loaded: clock.now(), thresholds: settings.thresholds, ..Config::default() })
+                .into(),
             settings,
             clock,
             store,
@@ -66,7 +67,7 @@ impl App {
     }
 
     pub(crate) fn configure(&self, config: Config) {
-        *self.config.write() = Arc::new(config);
+        *self.config.write() = Arc::new(Config { loaded: self.clock.now(), ..config });
     }
 
     /// Loads this settings file. If it is invalid, the current settings stay.

@@ -2,6 +2,7 @@
 
 pub mod metrics;
 
+use fabricwatch_core::model::Time;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
@@ -40,6 +41,9 @@ impl Settings {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
+    /// When this server took up these settings.
+    #[serde(skip)]
+    pub loaded: Time,
     pub thresholds: Thresholds,
     pub metrics: crate::settings::metrics::MetricsSettings,
     pub receivers: crate::receivers::Receivers,

@@ -136,13 +136,15 @@ impl Store {
         writing.commit().await
     }
 
-    /// The stored diagnosis with its account, if it has one and no review is due.
-    pub async fn reviewed_account(&self, job: JobKey, now: Time) -> Result<Option<(Diagnosis, Account)>> {
+    /// The stored diagnosis with its account, if it has one, was made after `since`, and no review is due.
+    pub async fn reviewed_account(&self, job: JobKey, since: Time, now: Time) -> Result<Option<(Diagnosis, Account)>> {
         let stored = sqlx::query_as(
             "SELECT diagnosis, account FROM diagnoses JOIN jobs ON job = key
-             WHERE job = $1 AND account IS NOT NULL AND (review_at IS NULL OR review_at > $2)",
+             WHERE job = $1 AND account IS NOT NULL AND computed > $3 AND review_pending = 0
+                 AND (review_at IS NULL OR review_at > $2)",
         );
-        let stored: Option<(Vec<u8>, Vec<u8>)> = stored.bind(job.0).bind(now.0).fetch_optional(&self.readers).await?;
+        let stored: Option<(Vec<u8>, Vec<u8>)> =
+            stored.bind(job.0).bind(now.0).bind(since.0).fetch_optional(&self.readers).await?;
         stored.map(|(diagnosis, account)| Ok((unpack(&diagnosis)?, unpack(&account)?))).transpose()
     }
 

@@ -32,8 +32,14 @@ pub async fn findings(app: &App, job: &StoredJob, wants_account: bool) -> anyhow
     // Once its readings are thinned out, a stored diagnosis is better than a new one.
     let thinned = app.store.read().await?.horizons().await?.minutes + HOUR;
     let is_settled = job.job.run.ended.is_some_and(|ended| ended < thinned.max(app.clock.now() - SETTLED_AFTER));
-    let reviewed = match wants_account && is_settled {
-        true => app.store.reviewed_account(job.key, app.clock.now()).await?,
+    // A page shows the last review if nothing has changed since, as diagnosing a large job takes longer than a page may.
+    let has_news = app.cache.read().new_evidence.is_some_and(|span| span.overlaps(job.job.run.span(app.clock.now())));
+    let reviewed = match wants_account && (is_settled || !has_news) {
+        true => {
+            app.store
+                .reviewed_account(job.key, if is_settled { Time(0) } else { app.config().loaded }, app.clock.now())
+                .await?
+        }
         false => None,
     };
     let stored = if is_settled && reviewed.is_none() { app.store.diagnosis(job.key).await? } else { None };
