@@ -1,6 +1,7 @@
 //! Which known host an agent runs on. Names are not enough: one can gain a domain, and two hosts can share one.
 
 use std::collections::BTreeSet;
+use std::collections::HashMap;
 
 use super::{Observations, Reporter};
 use crate::model::{Guid, PortInfo, Time, short_name};
@@ -39,33 +40,50 @@ impl Machine {
             !self.has_adapters() && !other.has_adapters() && self.boot_id.is_some() && self.boot_id == other.boot_id;
         self.simulated == other.simulated && (is_same_boot || !self.guids.is_disjoint(&other.guids))
     }
+}
 
-    /// The name to store this machine's readings under, when its agent gives `name` at `time`. `arriving` has the
-    /// machines that `seen` does not show yet.
-    pub fn stored_name(&self, name: &str, seen: &Observations, arriving: &[(String, Machine)], time: Time) -> String {
+/// The known hosts that some arriving agents could be, by short name.
+#[derive(Default)]
+pub struct Namesakes(HashMap<String, Vec<Namesake>>);
+
+struct Namesake {
+    name: String,
+    machine: Machine,
+    is_reporting: bool,
+}
+
+impl Namesakes {
+    pub fn of<'a>(names: impl Iterator<Item = &'a str>, seen: &Observations, now: Time) -> Namesakes {
+        let mut namesakes: HashMap<String, Vec<Namesake>> = names.map(|name| (short_name(name), Vec::new())).collect();
+        for (name, agent) in &seen.reporters {
+            let short = short_name(name.split('~').next().unwrap_or(name));
+            if let Some(found) = namesakes.get_mut(&short).filter(|_| !agent.sweeps()) {
+                found.push(Namesake {
+                    name: name.to_string(),
+                    machine: Machine::of(name, agent, seen),
+                    is_reporting: agent.is_reporting(now),
+                });
+            }
+        }
+        Namesakes(namesakes)
+    }
+
+    /// Chooses the name to store a machine's readings under, when its agent gives `name`.
+    pub fn admit(&mut self, name: &str, machine: Machine) -> String {
         let short = short_name(name);
-        let is_namesake = |known: &str| {
-            known.split_at_checked(short.len()).is_some_and(|(start, rest)| {
-                start.eq_ignore_ascii_case(&short) && (rest.is_empty() || rest.starts_with(['.', '~']))
-            })
-        };
-        let agents = seen.reporters.iter().filter(|(known, agent)| is_namesake(known) && !agent.sweeps());
-        let known = agents.map(|(known, agent)| (&**known, Machine::of(known, agent, seen), agent.is_reporting(time)));
-        let arriving = arriving
+        let known = self.0.entry(short.clone()).or_default();
+        let is_taken = known
             .iter()
-            .filter(|(known, _)| is_namesake(known))
-            .map(|(known, machine)| (&**known, machine.clone(), true));
-        let namesakes: Vec<_> = known.chain(arriving).collect();
-        let is_taken = namesakes.iter().any(|(known, machine, is_reporting)| {
-            *known == name && *is_reporting && machine.has_adapters() && !self.is(machine)
-        });
+            .any(|it| it.name == name && it.is_reporting && it.machine.has_adapters() && !machine.is(&it.machine));
         // A name that was generated for a clash is given up once the other host has stopped using the real one.
-        let own = namesakes.iter().filter(|(known, machine, _)| self.is(machine) && (is_taken || !known.contains('~')));
-        match (own.map(|(known, ..)| *known).min_by_key(|known| (known.len(), *known)), self.guids.first()) {
-            (Some(known), _) => known.into(),
+        let own = known.iter().filter(|it| machine.is(&it.machine) && (is_taken || !it.name.contains('~')));
+        let name = match (own.map(|it| &it.name).min_by_key(|name| (name.len(), *name)), machine.guids.first()) {
+            (Some(own), _) => own.clone(),
             (None, Some(guid)) if is_taken => format!("{short}~{:06x}", guid.0 & 0xff_ffff),
             _ => name.into(),
-        }
+        };
+        known.push(Namesake { name: name.clone(), machine, is_reporting: true });
+        name
     }
 }
 

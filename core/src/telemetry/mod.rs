@@ -12,7 +12,7 @@ mod storm;
 pub use adapter_failure::{AdapterFailure, FailureSign, failed_adapter};
 pub use flow::{Flow, FlowTotal, PortFlows};
 pub use generation::{FLOW_BUCKET, GAUGE_BUCKET, Generation};
-pub use identity::{Machine, likely_name};
+pub use identity::{Machine, Namesakes, likely_name};
 pub use latest::Latest;
 pub use observations::{Observations, PortHistory, PortId, PortVersion, Rise};
 pub use reporter::Reporter;

@@ -16,7 +16,7 @@ use fabricwatch_store::{Commit, Entry, ReadingRows, Store, Streams};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, timeout_at};
 
-use self::streams::{admit, first_of, name_stream};
+use self::streams::{admit, first_of, name_streams};
 use crate::services::job_output::save_followed;
 use crate::state::Cache;
 
@@ -130,15 +130,13 @@ async fn commit(
     let now = uploads.iter().map(|(_, arrived)| *arrived).max().unwrap_or_default();
     let firsts: Streams =
         uploads.iter().rev().map(|(upload, arrived)| (key(upload), first_of(upload, *arrived))).collect();
-    let (mut streams, mut arriving) = (writing.streams(firsts).await?, Vec::new());
+    let mut streams = writing.streams(firsts).await?;
+    name_streams(cache, &mut streams, &uploads, now).await?;
     for (mut upload, arrived) in uploads {
         let sent = upload.batches.len();
         let stream = streams.get_mut(&key(&upload)).context("a stream was not stored")?;
-        let (is_new, is_unnamed) = (stream.received.is_empty(), stream.stored_as.is_none());
+        let is_new = stream.received.is_empty();
         admit(stream, &mut upload, arrived);
-        if is_unnamed {
-            name_stream(cache, stream, &upload, &mut arriving).await?;
-        }
         let Upload { host, simulated, mut batches, .. } = upload;
         let is_described = batches.iter().any(|batch| batch.host.is_some());
         let host = match &stream.stored_as {
@@ -146,7 +144,7 @@ async fn commit(
             None if is_described => host,
             None => likely_name(&host, &cache.read().seen),
         };
-        if is_new || is_unnamed && stream.stored_as.is_some() {
+        if is_new || is_described {
             rows.add_host(&host, simulated);
         }
         let is_unknown = !is_described && !cache.read().knows(&host);

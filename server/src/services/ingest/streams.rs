@@ -2,7 +2,9 @@
 
 use fabricwatch_core::model::{MINUTE, Millis, SECOND, Time};
 use fabricwatch_core::telemetry::Machine;
+use fabricwatch_core::telemetry::Namesakes;
 use fabricwatch_core::wire::Upload;
+use fabricwatch_store::Streams;
 use fabricwatch_store::{Received, Stream};
 
 use crate::state::Cache;
@@ -10,21 +12,30 @@ use crate::state::Cache;
 /// The largest error that a slow upload can cause in a measured clock offset.
 const LONGEST_UPLOAD: Millis = MINUTE;
 
-/// Chooses the name that the stream is stored under, from the first upload that describes its machine.
-pub(super) async fn name_stream(
+/// Chooses the name that each new stream is stored under, from the first upload that describes its machine.
+pub(super) async fn name_streams(
     cache: &Cache,
-    stream: &mut Stream,
-    upload: &Upload,
-    arriving: &mut Vec<(String, Machine)>,
+    streams: &mut Streams,
+    uploads: &[(Upload, Time)],
+    now: Time,
 ) -> anyhow::Result<()> {
-    let described =
-        upload.batches.iter().find_map(|batch| Some((Machine::described_by(batch, upload.simulated)?, batch.time)));
-    let Some((machine, time)) = described else { return Ok(()) };
+    let describing = uploads.iter().filter_map(|(upload, _)| {
+        let machine = upload.batches.iter().find_map(|batch| Machine::described_by(batch, upload.simulated))?;
+        Some(((upload.stream.clone(), upload.host.clone()), machine))
+    });
+    let unnamed: Vec<_> =
+        describing.filter(|(key, _)| streams.get(key).is_some_and(|it| it.stored_as.is_none())).collect();
+    if unnamed.is_empty() {
+        return Ok(());
+    }
     // Writers take turns, so the cache now shows every host that another server has stored.
     cache.catch_up().await?;
-    let name = machine.stored_name(&upload.host, &cache.read().seen, arriving, time);
-    stream.stored_as = Some(name.clone());
-    arriving.push((name, machine));
+    let mut namesakes = Namesakes::of(unnamed.iter().map(|((_, host), _)| &**host), &cache.read().seen, now);
+    for (key, machine) in unnamed {
+        if let Some(stream) = streams.get_mut(&key) {
+            stream.stored_as.get_or_insert_with(|| namesakes.admit(&key.1, machine));
+        }
+    }
     Ok(())
 }
 
