@@ -5,9 +5,9 @@
 
 use std::fs;
 
+use fabricwatch_agent::spool::{Owner, Spool, States};
 use fabricwatch_core::wire::Batch;
 use serde_json::value::RawValue;
-use fabricwatch_agent::spool::{Owner, Spool, States};
 
 const LEAST_LIMIT: u64 = 64 << 10;
 
