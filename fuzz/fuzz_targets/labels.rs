@@ -12,7 +12,7 @@ static FABRIC: LazyLock<Fabric> = LazyLock::new(|| fabricwatch_fuzz::site::small
 fabricwatch_fuzz::target!(check);
 
 fn check(bytes: &[u8]) {
-    let found = |bytes: &[u8]| labels::read(bytes, &FABRIC).map(|labels| labels.found).ok();
+    let found = |bytes: &[u8]| labels::read(bytes, &FABRIC, &Default::default()).map(|labels| labels.found).ok();
     let clean = found(bytes);
     // A line end within quotes is part of a label.
     if let Some(text) = str::from_utf8(bytes).ok().filter(|text| !text.contains(['"', '\r', '\u{feff}'])) {

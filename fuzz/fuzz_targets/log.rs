@@ -24,7 +24,7 @@ fabricwatch_fuzz::target!(check);
 fn check(log: &[u8]) {
     let facts = read(log);
     serde_json::to_vec(&verdict::log::alone(&facts)).expect("it can be written");
-    site::diagnose(&FABRIC, &Observations::default(), &site::failed_job(), &facts);
+    site::diagnose(&FABRIC, &Observations::default(), &Default::default(), &site::failed_job(), &facts);
     let cut = crc32fast::hash(log) as usize % (log.len() + 1);
     assert_eq!(after_padding(BATCH.saturating_sub(cut + BLANK_LINES), log), after_padding(0, log), "cut at {cut}");
     let pieces = logs::excerpts(log).pieces;

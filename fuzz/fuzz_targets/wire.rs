@@ -5,7 +5,7 @@
 use fabricwatch_core::links::Fabric;
 use fabricwatch_core::logs::{Place, Reader};
 use fabricwatch_core::model::{MINUTE, SECOND};
-use fabricwatch_core::telemetry::{Flow, Observations};
+use fabricwatch_core::telemetry::{Flow, Observations, PortFlows, PortId};
 use fabricwatch_core::wire::{Batch, Upload, check};
 use fabricwatch_fuzz::site::{self, NOW};
 
@@ -14,7 +14,7 @@ fabricwatch_fuzz::target!(take);
 fn take(bytes: &[u8]) {
     let uploads = bytes.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice::<Upload>(line).ok());
     let (mut seen, mut reader, mut job) = (Observations::default(), Reader::default(), site::failed_job());
-    let (mut cabling, mut routes) = site::SMALL.clone();
+    let ((mut cabling, mut routes), mut flows) = (site::SMALL.clone(), PortFlows::default());
     for upload in uploads.filter(|upload| check::check(upload).is_ok()) {
         for mut batch in upload.batches {
             batch.shift((NOW - upload.sent).min((NOW + 2 * SECOND) - batch.time));
@@ -25,7 +25,7 @@ fn take(bytes: &[u8]) {
                 let span = batch.span_of(reading);
                 let flow = Flow::from_changes(&reading.changes, span.length());
                 assert!(flow.share(span.to - span.to.floor(MINUTE), span.length()).sent_bytes <= flow.sent_bytes);
-                seen.port_mut(&upload.host, &reading.device, reading.port).flows.push((span, flow));
+                flows.extend([(PortId::of(&upload.host, &reading.device, reading.port), span, flow)]);
             }
             if let Some(found) = &batch.discovery {
                 cabling = cabling.updated(found.cables_after(&cabling, batch.time), false, batch.time);
@@ -43,6 +43,6 @@ fn take(bytes: &[u8]) {
     }
     let fabric = Fabric::build(&cabling, &seen, NOW).with_routes(routes, None);
     site::survey(&fabric, &seen);
-    site::diagnose(&fabric, &seen, &job, &reader.finish());
+    site::diagnose(&fabric, &seen, &flows, &job, &reader.finish());
     seen.forget_before(NOW);
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use fabricwatch_core::links::{self, Baseline, Fabric, Layout, Thresholds};
 use fabricwatch_core::logs::LogFacts;
 use fabricwatch_core::model::{HOUR, JobUpdate, Time};
-use fabricwatch_core::telemetry::Observations;
+use fabricwatch_core::telemetry::{Observations, PortFlows};
 use fabricwatch_core::topology::{Cabling, Routes, formats};
 use fabricwatch_core::verdict::{self, Case};
 
@@ -41,9 +41,10 @@ pub fn survey(fabric: &Fabric, seen: &Observations) {
     }
 }
 
-pub fn diagnose(fabric: &Fabric, seen: &Observations, job: &JobUpdate, facts: &LogFacts) {
+pub fn diagnose(fabric: &Fabric, seen: &Observations, flows: &PortFlows, job: &JobUpdate, facts: &LogFacts) {
     let thresholds = &Thresholds::default();
     let case = Case {
+        flows,
         id: "71",
         job,
         now: NOW,
