@@ -55,10 +55,11 @@ test("the keyboard alone reaches a job and the link that it blames", async (t) =
   await page.keyboard.press("/");
   await page.keyboard.type(site.jobId("climate"));
   await leave(page, () => page.keyboard.press("Enter"));
-  for (let presses = 0; !(await page.locator(".suspects :focus").count()); presses++) {
-    assert.ok(presses < 30, "Tab does not reach the suspects");
+  // The stops before the suspects depend on the route, so the walk fails only if the focus leaves the page.
+  do {
     await page.keyboard.press("Tab");
-  }
+    assert.equal(await focused.count(), 1, "Tab does not reach the suspects");
+  } while (!(await page.locator(".suspects :focus").count()));
   assert.notEqual(await focused.evaluate((it) => getComputedStyle(it).outlineStyle), "none");
   await leave(page, () => page.keyboard.press("Enter"));
   assert.match(page.url(), /\/links\//);
