@@ -197,3 +197,21 @@ tests:
         exp_alerts:
           - exp_labels: {job: fabricwatch, severity: warning}
             exp_annotations: {summary: "Stalled jobs: 1. fabricwatch jobs --state stalled lists them."}
+
+  - name: a pause storm that lasts is a warning, and a hung job wakes nobody
+    interval: 1m
+    input_series:
+      - {series: 'fabricwatch_ports_paused{job="fabricwatch", instance="a"}', values: 0 1 0 3x5}
+      - {series: 'fabricwatch_jobs_hung{job="fabricwatch", instance="a"}', values: 0x2 1x5}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: FabricPauseStorm, exp_alerts: []}
+      - eval_time: 6m
+        alertname: FabricPauseStorm
+        exp_alerts:
+          - exp_labels: {job: fabricwatch, severity: warning}
+            exp_annotations: {summary: "Ports in a pause storm: 3. fabricwatch incidents lists them."}
+      - eval_time: 4m
+        alertname: FabricJobHung
+        exp_alerts:
+          - exp_labels: {job: fabricwatch, severity: info}
+            exp_annotations: {summary: "Hung jobs: 1. fabricwatch jobs --state hung lists them."}

@@ -90,6 +90,13 @@ groups:
         annotations:
           summary: "Links with a saturated error counter, which hides errors until it is cleared: {{ $value }}."
 
+      - alert: FabricPauseStorm
+        expr: max without (instance) (fabricwatch_ports_paused) > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "Ports in a pause storm: {{ $value }}. fabricwatch incidents lists them."
+
       # One alert for all hosts, and late enough for a reboot to pass.
       - alert: FabricAgentsSilent
         expr: max without (instance, state) (fabricwatch_hosts{state="silent"}) > 0
@@ -143,3 +150,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Stalled jobs: {{ $value }}. fabricwatch jobs --state stalled lists them."
+
+      - alert: FabricJobHung
+        expr: max without (instance) (fabricwatch_jobs_hung) > 0
+        labels: {severity: info}
+        annotations:
+          summary: "Hung jobs: {{ $value }}. fabricwatch jobs --state hung lists them."

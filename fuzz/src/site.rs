@@ -44,6 +44,7 @@ pub fn survey(fabric: &Fabric, seen: &Observations) {
 pub fn diagnose(fabric: &Fabric, seen: &Observations, flows: &PortFlows, job: &JobUpdate, facts: &LogFacts) {
     let thresholds = &Thresholds::default();
     let case = Case {
+        last_review: None,
         flows,
         id: "71",
         job,
@@ -58,7 +59,7 @@ pub fn diagnose(fabric: &Fabric, seen: &Observations, flows: &PortFlows, job: &J
     };
     let window = verdict::window(job, NOW, facts);
     assert!(window.from <= window.to);
-    let (diagnosis, account) = verdict::account_for(&case, &|_, _| true);
+    let (diagnosis, account) = verdict::account_for(&case, &|_, _| true, &Default::default());
     assert!(!diagnosis.summary.is_empty());
     serde_json::to_vec(&(diagnosis, account)).expect("it can be written");
 }

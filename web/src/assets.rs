@@ -12,6 +12,7 @@ const STYLE: &str = concat!(
     include_str!("../assets/part.css"),
     include_str!("../assets/receivers.css"),
     include_str!("../assets/account.css"),
+    include_str!("../assets/traffic.css"),
     include_str!("../assets/runbook.css"),
 );
 

@@ -20,6 +20,8 @@ pub struct CableRow {
     pub jobs: usize,
     /// How many of `jobs` have other suspects too.
     pub shared_jobs: usize,
+    /// How many of `jobs` were only slowed.
+    pub slowed_jobs: usize,
     pub flaps: u64,
     pub first_seen: Option<Time>,
     pub trend: &'static str,
@@ -37,7 +39,7 @@ pub struct ReplacedNote {
 
 impl CableRow {
     pub(crate) fn hours(&self) -> String {
-        hours(self.job_hours)
+        if self.is_cost_unknown() { "unknown".into() } else { hours(self.job_hours) }
     }
 
     pub(crate) fn is_unobserved(&self) -> bool {
@@ -45,8 +47,20 @@ impl CableRow {
     }
 
     pub(crate) fn cost(&self) -> String {
-        let shared = if self.shared_jobs > 0 { format!(" ({} shared)", self.shared_jobs) } else { String::new() };
-        format!("{}{shared}, {} node-hours", words::counted(self.jobs, "job"), hours(self.node_hours))
+        let parts = [(self.shared_jobs, "shared"), (self.slowed_jobs, "slowed")].into_iter();
+        let parts =
+            Vec::from_iter(parts.filter(|(count, _)| *count > 0).map(|(count, word)| format!("{count} {word}")));
+        let parts = if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) };
+        let jobs = words::counted(self.jobs, "job");
+        match self.is_cost_unknown() {
+            true => format!("{jobs}{parts}"),
+            false => format!("{jobs}{parts}, {} node-hours", hours(self.node_hours)),
+        }
+    }
+
+    /// Jobs were slowed from their start, by an amount that nothing shows.
+    fn is_cost_unknown(&self) -> bool {
+        self.slowed_jobs > 0 && self.job_hours == 0.0
     }
 
     pub(crate) fn trend_words(&self) -> &'static str {

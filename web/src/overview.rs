@@ -18,9 +18,10 @@ pub struct OverviewPage {
     /// The newest of the `firing` incidents.
     pub incidents: Vec<IncidentRow>,
     pub firing: usize,
-    /// The jobs that are stalled, or have failed in the last day.
+    /// The jobs that are stalled or hung, or have failed or been slowed in the last day.
     pub jobs: Vec<JobRow>,
     pub stalled_jobs: usize,
+    pub hung_jobs: usize,
     /// How many of the last day's jobs have each verdict, or none yet.
     pub verdicts: Vec<(Option<Verdict>, i64)>,
     pub worst_links: Heatmap,

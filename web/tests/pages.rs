@@ -70,6 +70,7 @@ fn overview(text: &str) -> OverviewPage {
         links: [Health::Ok].into_iter().collect(),
         has_topology: true,
         stalled_jobs: 0,
+        hung_jobs: 0,
         verdicts: vec![(Some(Verdict::Fabric), 1)],
         incidents: vec![IncidentRow { name: text.into(), summary: text.into(), ..IncidentRow::default() }],
         firing: 1,

@@ -187,6 +187,11 @@ impl<'a> Group<'a> {
                     || finding.rule != Rule::LinkDamaged && went_down_in(together) && (shares_switch() || shares_host())
                     || self.began_in(&[Rule::AdapterFatal], onset.widened(RESETTING, RESETTING)) && shares_host()
             }
+            // Pauses spread from one port to all that send to it.
+            Rule::PauseStorm => {
+                self.began_in(&[Rule::PauseStorm], onset.widened(LAG, LAG))
+                    || broke_in(onset.widened(LAG, LAG)) && shares_host()
+            }
             Rule::AgentsSilent => self.is_contemporary(finding) || broke_in(onset.widened(LAG, LAG)) && shares_host(),
             Rule::SweepFailing => {
                 let around = onset.widened(LAG, LAG);

@@ -22,12 +22,13 @@ mod process;
 mod role;
 mod ruling;
 mod schemas;
+mod slowdown;
 mod time;
 pub mod tls_advice;
 pub mod token_file;
 mod verbs;
 
-pub use activity::{Activity, ActivityState};
+pub use activity::{Activity, ActivityState, Idle};
 pub use array::ArrayTask;
 pub use ca_pin::CaPin;
 pub use chain::{Chain, ChainTest, NearbyFault, TestName, TestResult};
@@ -49,5 +50,6 @@ pub use port::{BondMembership, Guid, LinkLayer, Pcie, PortInfo, PortName, PortSt
 pub use process::{Exit, ExitKind, KernelLine, Process};
 pub use role::Role;
 pub use ruling::{Overruled, Ruling};
+pub use slowdown::{Slowdown, SlowdownCause};
 pub use time::{CLOCK_SLACK, DAY, HOUR, MINUTE, Millis, SECOND, Span, Spans, Time, describe_duration};
 pub use verbs::{AsyncEvent, WcStatus};

@@ -32,6 +32,7 @@ pub fn join(rows: Vec<(Listed, Option<String>)>) -> Vec<Listed> {
 
 fn add(job: &mut Listed, component: Listed) {
     job.nodes = job.nodes.union(&component.nodes);
+    job.gpus = job.gpus.into_iter().chain(component.gpus).reduce(u32::saturating_add);
     job.ended = job.ended.zip(component.ended).map(|(own, other)| own.max(other));
     if weight(&component) > weight(job) {
         (job.state, job.wait_status) = (component.state, component.wait_status);

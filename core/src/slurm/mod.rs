@@ -83,6 +83,8 @@ pub struct Listed {
     pub ended: Option<Time>,
     pub wait_status: Option<u16>,
     pub nodes: Hostlist,
+    /// Absent where it has none, or the site does not account for GPUs.
+    pub gpus: Option<u32>,
     /// The array's id and the task's index.
     pub array: Option<(String, u32)>,
     /// The ids of a heterogeneous job's other components.

@@ -53,6 +53,17 @@ impl<'a> Row<'a> {
         }
     }
 
+    /// From `cpu=8,gres/gpu=4,gres/gpu:h100=4`. A site may account for the total, for each type, or for both.
+    pub fn gpus(self, field: &str) -> Option<u32> {
+        let counts = || {
+            let pairs = self.text(field).split(',').filter_map(|pair| pair.trim().split_once('='));
+            pairs.filter_map(|(name, count)| Some((name.strip_prefix("gres/gpu")?, count.parse::<u32>().ok()?)))
+        };
+        let of_types = counts().filter(|(kind, _)| kind.starts_with(':')).map(|(_, count)| count);
+        let total = counts().find(|(kind, _)| kind.is_empty()).map(|(_, count)| count);
+        total.or(of_types.reduce(u32::saturating_add)).filter(|count| *count > 0)
+    }
+
     /// From `CODE:SIGNAL`, or from the status itself, which `squeue` printed before 23.02.
     pub fn wait_status(self, field: &str) -> Option<u16> {
         let text = self.text(field);

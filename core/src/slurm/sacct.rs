@@ -3,8 +3,20 @@
 use super::rows::{self, Row};
 use super::{Listed, SlurmError, Version, components};
 
-const FIELDS: [&str; 13] = [
-    "JobIDRaw", "JobID", "Cluster", "State", "Start", "End", "ExitCode", "NodeList", "UID", "GID", "User", "JobName",
+const FIELDS: [&str; 14] = [
+    "JobIDRaw",
+    "JobID",
+    "Cluster",
+    "State",
+    "Start",
+    "End",
+    "ExitCode",
+    "NodeList",
+    "AllocTRES",
+    "UID",
+    "GID",
+    "User",
+    "JobName",
     "WorkDir",
 ];
 /// Optional fields, each with the first release that has it.
@@ -39,6 +51,7 @@ fn job(row: Row, version: Version) -> Option<(Listed, Option<String>)> {
         ended: row.time("End"),
         wait_status: row.wait_status("ExitCode"),
         nodes,
+        gpus: row.gpus("AllocTRES"),
         array: name.split_once('_').and_then(|(array, task)| Some((array.into(), task.parse().ok()?))),
         uid: row.id("UID").ok()?,
         gid: row.id("GID").ok()?,

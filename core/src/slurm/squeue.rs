@@ -4,7 +4,7 @@ use super::rows::{self, Row};
 use super::{Listed, Listing, SlurmError, Version, components};
 use crate::model::{Millis, SECOND, Step, Time};
 
-const JOB_FIELDS: [&str; 20] = [
+const JOB_FIELDS: [&str; 21] = [
     "JobID",
     "Cluster",
     "State",
@@ -12,6 +12,7 @@ const JOB_FIELDS: [&str; 20] = [
     "EndTime",
     "exit_code",
     "NodeList",
+    "tres-alloc",
     "ArrayJobID",
     "ArrayTaskID",
     "HetJobID",
@@ -75,6 +76,7 @@ fn job(row: Row, version: Version, now: Time) -> Result<Listed, SlurmError> {
         ended,
         wait_status: row.wait_status("exit_code"),
         nodes: row.nodes("NodeList")?,
+        gpus: row.gpus("tres-alloc"),
         array: row.text("ArrayTaskID").parse().ok().map(|task| (row.text("ArrayJobID").into(), task)),
         uid: row.id("UserID")?,
         gid: row.id("GroupID")?,

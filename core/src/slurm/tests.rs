@@ -103,6 +103,22 @@ fn exit_codes_are_read_in_both_forms() {
 }
 
 #[test]
+fn gpus_are_counted_once_whether_the_site_accounts_for_their_total_or_their_types() {
+    for (tres, gpus) in [
+        ("cpu=16,mem=64G,node=2,billing=16,gres/gpu=8,gres/gpu:h100=8", Some(8)),
+        ("cpu=16,gres/gpu:a100=4,gres/gpu:h100=2", Some(6)),
+        ("cpu=16,gres/gpumem=8000,gres/gpuutil=90", None),
+        ("N/A", None),
+    ] {
+        let listing = queue(Version(22, 5), &[&format!("JobID=1;tres-alloc={tres}")]);
+        assert_eq!(KnownJobs::default().update_from(&listing, NOW)[0].run.gpus, gpus, "{tres}");
+        assert_eq!(accounted(&[&format!("JobIDRaw=1;AllocTRES={tres}")])[0].gpus, gpus, "{tres}");
+    }
+    let components = ["JobID=7;HetJobID=7;tres-alloc=gres/gpu=8", "JobID=8;HetJobID=7;tres-alloc=gres/gpu=2"];
+    assert_eq!(queue(Version(25, 11), &components).jobs[0].gpus, Some(10));
+}
+
+#[test]
 fn an_unreadable_row_costs_that_row_and_does_not_end_its_job() {
     let mut known_jobs = KnownJobs::default();
     known_jobs.update_from(&queue(Version(22, 5), &["JobID=1;State=RUNNING"]), NOW);

@@ -6,6 +6,7 @@ mod generation;
 mod identity;
 mod latest;
 mod observations;
+mod pauses;
 pub(crate) mod reporter;
 mod storm;
 
@@ -15,4 +16,5 @@ pub use generation::{FLOW_BUCKET, GAUGE_BUCKET, Generation};
 pub use identity::{Machine, Namesakes, likely_name};
 pub use latest::Latest;
 pub use observations::{Observations, PortHistory, PortId, PortVersion, Rise};
+pub use pauses::{MOSTLY_PAUSED, PauseStorms};
 pub use reporter::Reporter;

@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 use crate::logs::{CallSite, LogError};
 use crate::model::{
     Activity, ChainTest, Confidence, Evidence, EvidenceKind, ExaminedLink, ExaminedState, FailureRecord, NearbyFault,
-    NextStep, Overruled, Ruling, Span, Stance, Suspect, Verdict,
+    NextStep, Overruled, Ruling, Slowdown, Span, Stance, Suspect, Time, Verdict,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -56,6 +56,11 @@ pub struct Diagnosis {
     /// Absent once the job has ended.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub activity: Option<Activity>,
+    /// Present if a link or adapter slowed the job, whatever else happened to it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub slowdown: Option<Slowdown>,
+    #[serde(skip)]
+    pub look_back: Option<LookBack>,
     /// Present where an admin has replaced the verdict and the summary.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub overruled: Option<Overruled>,
@@ -85,9 +90,24 @@ pub enum CauseKind {
     SchedulerState,
     /// Other jobs or connections failed in the same way at the same place.
     Pattern,
+    /// The job was slowed, as `slowdown` says.
+    Slowdown,
+}
+
+/// The readings that a diagnosis needs, to tell a hang or a slowdown from the job's habit.
+#[derive(Clone, Debug, PartialEq)]
+pub struct LookBack {
+    pub from: Time,
+    /// Hosts whose traffic is needed by the minute, however large the job.
+    pub hosts: Vec<String>,
 }
 
 impl Diagnosis {
+    /// Whether the verdict is of a slowdown, and not of a failure.
+    pub fn is_of_a_slowdown(&self) -> bool {
+        self.cause_kind == Some(CauseKind::Slowdown)
+    }
+
     /// The error that the failure begins with.
     pub fn first(&self) -> Option<&LogError> {
         self.errors.get(self.first_error?)
@@ -127,6 +147,8 @@ impl Diagnosis {
             cause_span: None,
             failure_record: None,
             activity: None,
+            slowdown: None,
+            look_back: None,
             overruled: None,
             simulated: false,
         }

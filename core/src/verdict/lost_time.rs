@@ -1,9 +1,9 @@
-//! Shares out the time of failed jobs among the links that are suspected of it.
+//! Shares out the time of failed jobs, and the time that slowed jobs lost, among the links that are suspected of it.
 
 use std::collections::HashMap;
 
 use crate::links::{Fabric, LinkIndex};
-use crate::model::{End, ExaminedState, HOUR, Job, Outcome, Suspect, Time};
+use crate::model::{End, ExaminedState, HOUR, Job, Outcome, SECOND, Slowdown, Suspect, Time, Verdict};
 use crate::verdict::Diagnosis;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -17,6 +17,8 @@ pub struct Lost {
     pub jobs: usize,
     /// How many of them have other suspects too.
     pub shared_jobs: usize,
+    /// How many of them were only slowed. Of those, only the time that they lost is counted.
+    pub slowed_jobs: usize,
     #[serde(skip)]
     pub first: Option<Time>,
     #[serde(skip)]
@@ -24,6 +26,16 @@ pub struct Lost {
 }
 
 impl Lost {
+    fn charge_slowdown(&mut self, job: &Job, slowdown: &Slowdown) {
+        let hours = (slowdown.lost_seconds.unwrap_or(0) * SECOND) as f64 / HOUR as f64;
+        self.job_hours += hours;
+        self.node_hours += hours * job.run.nodes.len() as f64;
+        self.jobs += 1;
+        self.slowed_jobs += 1;
+        self.first = Some(self.first.map_or(slowdown.since, |first| first.min(slowdown.since)));
+        self.is_simulated |= job.run.simulated;
+    }
+
     fn charge(&mut self, job: &Job, share: f64) {
         let run = job.run.span(job.run.started);
         let hours = share * run.length() as f64 / HOUR as f64;
@@ -56,7 +68,25 @@ pub fn share_out(fabric: &Fabric, jobs: &[(Job, Option<Diagnosis>)]) -> Blame {
         known.or_else(|| ends.iter().find_map(|end| by_end.get(end))).copied()
     };
     let mut blame = Blame::default();
-    for (job, diagnosis) in jobs.iter().filter(|(job, _)| job.run.outcome() != Outcome::Succeeded) {
+    for (job, diagnosis) in jobs {
+        // A job that the fabric made fail has lost its whole run, its slow part included.
+        let is_only_slowed = |it: &&Diagnosis| {
+            it.verdict != Verdict::Fabric || job.run.ended.is_none() || it.is_of_a_slowdown() && !job.run.failed()
+        };
+        if let Some(diagnosis) = diagnosis.as_ref().filter(is_only_slowed)
+            && let Some(slowdown) = &diagnosis.slowdown
+        {
+            let is_of_a_switch =
+                diagnosis.is_of_a_slowdown() && matches!(diagnosis.suspects.first(), Some(Suspect::Switch { .. }));
+            let by_own_id = u64::from_str_radix(&slowdown.link, 16).ok().and_then(|id| by_id.get(&id).copied());
+            let link = by_own_id.or_else(|| find(diagnosis, &slowdown.ends)).filter(|_| !is_of_a_switch);
+            link.map_or(&mut blame.elsewhere, |link| blame.of_links.entry(link).or_default())
+                .charge_slowdown(job, slowdown);
+            continue;
+        }
+        if job.run.outcome() == Outcome::Succeeded {
+            continue;
+        }
         let of_diagnosis = |diagnosis: &Diagnosis| {
             suspects(diagnosis).into_iter().map(|ends| find(diagnosis, ends?)).collect::<Vec<_>>()
         };

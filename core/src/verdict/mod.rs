@@ -20,6 +20,7 @@ mod report;
 mod rules;
 mod scheduler;
 pub mod shell;
+mod slowdown;
 #[cfg(test)]
 mod tests;
 
@@ -27,13 +28,14 @@ use std::collections::HashSet;
 
 use self::account::{Account, Counts};
 use self::candidate::{Candidate, Kind, Place, When};
-pub use self::diagnosis::{CauseKind, Diagnosis};
+pub use self::diagnosis::{CauseKind, Diagnosis, LookBack};
 use self::facts::RuleContext;
+pub use self::facts::hang::SHORTEST_HANG;
 use self::facts::symptom::{Symptom, is_logged_fault};
-pub use self::facts::timing::window;
+pub use self::facts::timing::{BASELINE, window};
 use crate::links::{Fabric, Thresholds};
 use crate::logs::{Fault, LogError, LogFacts};
-use crate::model::{Confidence, Evidence, EvidenceKind, JobUpdate, PastJob, Time, Verdict};
+use crate::model::{Activity, Confidence, Evidence, EvidenceKind, JobUpdate, PastJob, Time, Verdict};
 use crate::telemetry::{Observations, PortFlows};
 
 /// All that is known of one job. `seen` should cover [`window`].
@@ -55,16 +57,18 @@ pub struct Case<'a> {
     pub thresholds: &'a Thresholds,
     /// Other jobs that ended around that time, ordered by their end.
     pub history: &'a [PastJob],
+    /// When a running job was last diagnosed, and its activity then.
+    pub last_review: Option<&'a (Time, Activity)>,
 }
 
 pub fn diagnose(case: &Case) -> Diagnosis {
     investigate(case).0
 }
 
-/// [`diagnose`], and what it rests on.
-pub fn account_for(case: &Case, counts: Counts) -> (Diagnosis, Account) {
+/// [`diagnose`], and what it rests on. `earlier` is the traffic of any part of the run before `case.flows`.
+pub fn account_for(case: &Case, counts: Counts, earlier: &PortFlows) -> (Diagnosis, Account) {
     let (diagnosis, context) = investigate(case);
-    let account = Account::of(&context, &diagnosis, counts);
+    let account = Account::of(&context, &diagnosis, counts, earlier);
     (diagnosis, account)
 }
 
@@ -125,11 +129,14 @@ fn conclude((from_log, context): (Diagnosis, RuleContext<'_>)) -> (Diagnosis, Ru
     let pattern = pattern.map(|finding| Candidate::new(Kind::Pattern, Place::Job, When::Throughout, finding));
     ranked.passed.splice(0..0, pattern.map(|candidate| chain::test(&context, candidate)));
     let mut diagnosis = report::decide(&context, from_log, ranked);
+    diagnosis.look_back = context.habit_from.map(|from| LookBack { from, hosts: Vec::new() });
+    slowdown::report(&context, &mut diagnosis);
     report::coverage::report(&context, &mut diagnosis);
     report::withhold_drains(&context, &mut diagnosis);
     scheduler::name_job(&mut diagnosis.next_steps, case.id);
     diagnosis.cause_span = failure_record.is_some().then_some(context.timing.cause);
-    diagnosis.failure_record = failure_record;
+    // A hung job may yet go on, so other jobs must not take it for a failure.
+    diagnosis.failure_record = failure_record.filter(|_| !context.activity.is_hung() || context.first.is_some());
     diagnosis.activity = case.job.ended.is_none().then(|| context.activity.clone());
     diagnosis.simulated = case.job.simulated || context.examined.iter().any(|examined| examined.link.simulated);
     (diagnosis, context)

@@ -37,20 +37,30 @@ pub fn was_it_the_program(diagnosis: &Diagnosis) -> &'static str {
 /// `was_rerun` if a later attempt of the job has started.
 pub fn should_resubmit(diagnosis: &Diagnosis, outcome: Outcome, was_rerun: bool) -> &'static str {
     let is_stalled = diagnosis.activity.as_ref().is_some_and(|activity| activity.is_stalled());
+    let is_hung = diagnosis.activity.as_ref().is_some_and(|activity| activity.is_hung());
+    let is_slowed = diagnosis.is_of_a_slowdown();
     let ran_out_of_time = diagnosis.overruled.is_none()
         && diagnosis.first().map_or(outcome == Outcome::TimedOut, |it| it.fault == Fault::TimeLimit);
     match (outcome, diagnosis.verdict) {
         _ if was_rerun => "No need. The job has been started again since this attempt.",
         (Outcome::Requeued, _) => "No need. The scheduler has put the job back in the queue.",
         (Outcome::Succeeded, Verdict::NoFaultFound) => "No need. The job completed.",
+        (Outcome::Succeeded, _) if is_slowed => "No need. The job completed, and only took longer than it should have.",
         (Outcome::Succeeded, _) => "Check its results first. The job reported success in spite of the error below.",
         (Outcome::Running, _) if is_stalled => {
             "The job has stalled. Unless it recovers, cancel it and submit it again."
         }
+        (Outcome::Running, _) if is_hung => {
+            "The job seems to have hung. Unless it is meant to be quiet for this long, cancel it and submit it again."
+        }
+        (Outcome::Running, _) if is_slowed => "Only if it would run out of time. The job is still making progress.",
         (Outcome::Running, _) if has_network_fault_nearby(diagnosis) => {
             "Only if it has stopped making progress. The job is still running."
         }
         (Outcome::Running, _) => "Not yet. The job is still running.",
+        _ if is_slowed && diagnosis.overruled.is_none() => {
+            "Yes, if you still need its results. On the same hosts it may be slow again."
+        }
         (_, Verdict::Fabric | Verdict::Node) => "Yes. The program needs no change.",
         (_, Verdict::Configuration) if ran_out_of_time => "Yes, with a longer time limit.",
         (_, Verdict::Configuration) => "Not until that setting or limit is corrected, or it will probably fail again.",

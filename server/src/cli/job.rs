@@ -52,6 +52,9 @@ struct Start {
     /// The job's name
     #[arg(long, allow_hyphen_values = true)]
     name: Option<String>,
+    /// How many GPUs it holds in all, for the GPU-hours that a hang costs
+    #[arg(long, value_name = "COUNT")]
+    gpus: Option<u32>,
     /// Its owner
     #[arg(long)]
     user: Option<String>,
@@ -147,7 +150,7 @@ impl Start {
             _ => bail!("give the job's hosts with --nodes or --node-file"),
         };
         let (name, user) = (self.name.clone().unwrap_or_default(), self.user.clone().unwrap_or_default());
-        Ok(JobUpdate { name, user, nodes, started, ..JobUpdate::default() })
+        Ok(JobUpdate { name, user, nodes, started, gpus: self.gpus, ..JobUpdate::default() })
     }
 }
 
@@ -158,7 +161,10 @@ impl End {
         let Some(started) = start.started else {
             let describes = start.nodes.is_some() || start.node_file.is_some() || start.name.is_some();
             ensure!(!describes && start.user.is_none(), "a job's nodes, name and user go with --started");
-            let ending = json!({"ended": ended, "exit_code": exit_code, "state": state});
+            let mut ending = json!({"ended": ended, "exit_code": exit_code, "state": state});
+            if let Some(gpus) = start.gpus {
+                ending["gpus"] = gpus.into();
+            }
             return Ok(start.request(client, Method::POST, "/end").json(&ending));
         };
         let ended = ended.or(Some(Clock::System.now().max(started)));

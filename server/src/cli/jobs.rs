@@ -22,7 +22,7 @@ struct Filter {
     #[arg(long, value_parser = PossibleValuesParser::new(Verdict::ALL.map(Verdict::as_str)))]
     verdict: Option<String>,
     /// Only jobs in this state
-    #[arg(long, value_parser = ["running", "stalled", "failed", "completed", "cancelled", "preempted", "requeued", "ended"])]
+    #[arg(long, value_parser = ["running", "stalled", "hung", "slowed", "failed", "completed", "cancelled", "preempted", "requeued", "ended"])]
     state: Option<String>,
     /// Only the tasks of this job array, such as 88123
     #[arg(long, value_name = "ID")]
@@ -52,7 +52,7 @@ pub fn table(jobs: &[JobSummary]) -> Vec<Line> {
     let mut table = Table::new(["JOB", "USER", "NAME", "HOSTS", "STATE", "ENDED", "VERDICT", "SUMMARY"]);
     let or_dash = |text: &str| if text.is_empty() { "-".into() } else { text.to_owned() };
     for listed in jobs {
-        let (job, stall) = (&listed.job, listed.activity.as_ref().filter(|it| it.is_stalled()));
+        let (job, stall) = (&listed.job, listed.activity.as_ref().filter(|it| it.is_stalled_or_hung()));
         let stall = stall.filter(|_| job.run.ended.is_none());
         let cluster = if job.cluster.is_empty() { String::new() } else { format!("{}/", job.cluster) };
         let attempt = if job.attempt > 1 { format!("#{}", job.attempt) } else { String::new() };
@@ -69,7 +69,7 @@ pub fn table(jobs: &[JobSummary]) -> Vec<Line> {
                 or_dash(&job.run.user),
                 or_dash(&job.run.name),
                 or_dash(&job.run.nodes.to_string()),
-                if stall.is_some() { "stalled".into() } else { fabricwatch_web::outcome(job) },
+                stall.map_or_else(|| fabricwatch_web::outcome(job), |it| it.state.as_str().into()),
                 job.run.ended.map_or("-".into(), output::local_time),
                 listed.verdict.map_or("-", Verdict::as_str).into(),
                 marked(job.run.simulated, finding.as_deref().unwrap_or("Not judged yet.")),

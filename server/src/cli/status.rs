@@ -36,12 +36,12 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     let status: Status = serde_json::from_value(answer).with_context(failure)?;
     let Status { links, incidents, jobs, .. } = &status;
     let faulty = count_links(&status, Health::Down) + count_links(&status, Health::Degraded);
-    let failed = jobs.verdicts.values().sum::<usize>().max(jobs.stalled);
+    let failed = jobs.verdicts.values().sum::<usize>().max(jobs.stalled + jobs.hung);
     let mut lines = summary(&status);
     for (title, table, shown, total, command) in [
         ("Firing incidents", incident_table(&incidents.newest), incidents.newest.len(), incidents.firing, "incidents"),
         ("Faulty links", super::links::table(&links.worst), links.worst.len(), faulty, "links"),
-        ("Failed and stalled jobs", super::jobs::table(&jobs.troubled), jobs.troubled.len(), failed, "jobs"),
+        ("Failed, slowed and hung jobs", super::jobs::table(&jobs.troubled), jobs.troubled.len(), failed, "jobs"),
     ] {
         if shown > 0 {
             lines.extend([Line::default(), Line::new(BOLD, title)].into_iter().chain(table));
@@ -78,7 +78,13 @@ fn summary(status: &Status) -> Vec<Line> {
         ("Incidents  ", format!("{} firing{blind}", incidents.firing)),
         (
             "Jobs       ",
-            format!("{} stalled; since {}: {}", jobs.stalled, output::local_time(jobs.from), faults.join(", ")),
+            format!(
+                "{} stalled, {} hung; since {}: {}",
+                jobs.stalled,
+                jobs.hung,
+                output::local_time(jobs.from),
+                faults.join(", ")
+            ),
         ),
     ];
     let screen = Screen::of_stdout();

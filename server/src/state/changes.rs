@@ -7,7 +7,7 @@ use fabricwatch_core::wire::Batch;
 
 #[derive(Default)]
 pub struct Changes {
-    /// Ports whose attributes changed, or that counted link errors or a link down.
+    /// Ports whose attributes changed, that counted link errors or a link down, or that are in a pause storm.
     pub ports: HashSet<PortId>,
     /// Hosts with a changed port, any counted error, or a new kernel log line.
     pub hosts: HashSet<String>,

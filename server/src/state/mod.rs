@@ -7,6 +7,7 @@ mod past;
 pub mod ranking;
 pub mod window;
 
+use fabricwatch_core::telemetry::PauseStorms;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
@@ -42,6 +43,7 @@ pub struct Live {
     /// Readers share it. It is copied only if it must change while one of them holds it.
     pub seen: Arc<Observations>,
     pub past: Past,
+    pub pause_storms: PauseStorms,
     pub latest: HashMap<PortId, Latest>,
     pub cabling: Arc<Cabling>,
     pub cabled_at: Time,
@@ -152,7 +154,11 @@ impl Live {
             self.memories().for_each(|seen| seen.reporter_mut(host).coverage.extend(batch.coverage()));
         }
         self.open.add_batch(host, batch, &self.seen);
-        self.changes.get_mut().iter_mut().for_each(|changes| changes.add_batch(host, batch));
+        let paused = self.pause_storms.add_batch(host, batch);
+        if let Some(changes) = self.changes.get_mut() {
+            changes.add_batch(host, batch);
+            changes.ports.extend(paused);
+        }
         for reading in &batch.ports {
             self.latest.entry(PortId::of(host, &reading.device, reading.port)).or_default().apply(reading, batch.time);
             if reading.snapshot.is_some() || batch.error_changes(reading).next().is_some() {
@@ -188,6 +194,7 @@ impl Live {
         self.horizon = self.horizon.max(now - MEMORY);
         Arc::make_mut(&mut self.seen).forget_before(self.horizon);
         self.past.evict_old(now, self.horizon, past::CACHE_LIMITS);
+        self.pause_storms.forget_before(self.horizon);
         self.logged_errors.retain(|(errors, ..)| now - errors.time < 10 * MINUTE);
         // Rebuild the fabric: which of two ports with one GUID counts as present depends on the time.
         self.fabric.take();

@@ -94,14 +94,14 @@ impl WriteTransaction {
     ) -> Result<StoredJob> {
         let row = query(
             "INSERT INTO jobs (cluster, id, attempt, name, username, nodes, started, ended, exit_code, simulated, review_at,
-                 state, array_task, steps)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
+                 state, array_task, steps, gpus)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
              ON CONFLICT (id, cluster, attempt) DO UPDATE SET name = $4, username = $5, started = $7,
                  nodes = CASE WHEN $12 IS NULL AND jobs.state IS NOT NULL THEN jobs.nodes ELSE $6 END,
                  ended = COALESCE($8, jobs.ended), exit_code = COALESCE($9, jobs.exit_code), simulated = $10,
                  state = COALESCE($12, jobs.state), array_task = COALESCE($13, jobs.array_task),
                  steps = CASE WHEN $14 = '[]' OR ($8 IS NULL AND jobs.ended IS NOT NULL) THEN jobs.steps ELSE $14 END,
-                 review_at = $11, revision = jobs.revision + 1
+                 gpus = COALESCE($15, jobs.gpus), review_at = $11, revision = jobs.revision + 1
              RETURNING *",
         )
         .bind(cluster)
@@ -117,7 +117,7 @@ impl WriteTransaction {
         .bind(now.0)
         .bind(run.state.clone())
         .bind(run.array_task.clone())
-        .bind(serde_json::to_string(&run.steps)?);
+        .bind(serde_json::to_string(&run.steps)?).bind(run.gpus.map(i64::from));
         let stored = stored_job(&row.fetch_one(&mut *self.0).await?)?;
         self.index_hosts(&stored).await?;
         Ok(stored)

@@ -37,6 +37,8 @@ pub struct JobFilter {
 pub enum JobState {
     Running,
     Stalled,
+    Hung,
+    Slowed,
     Failed,
     Completed,
     Cancelled,
@@ -52,6 +54,8 @@ impl JobState {
             // `ended IS NULL` is there so that an index can be used.
             JobState::Running => format!("ended IS NULL AND {}", is(Outcome::Running)),
             JobState::Stalled => r#"ended IS NULL AND activity LIKE '%"state":"stalled"%'"#.into(),
+            JobState::Hung => r#"ended IS NULL AND activity LIKE '%"state":"hung"%'"#.into(),
+            JobState::Slowed => "slowed IS NOT NULL".into(),
             JobState::Failed => has_outcome(Outcome::is_failure),
             JobState::Completed => is(Outcome::Succeeded),
             JobState::Cancelled => is(Outcome::Cancelled),

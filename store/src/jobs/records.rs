@@ -1,5 +1,6 @@
 //! Jobs and their diagnoses.
 
+use fabricwatch_core::model::Activity;
 use fabricwatch_core::model::{Job, JobSummary, JobUpdate, Outcome, Ruling, Span, Time, Verdict};
 use fabricwatch_core::verdict::Diagnosis;
 use fabricwatch_core::verdict::account::Account;
@@ -34,6 +35,7 @@ pub(crate) fn stored_job(row: &AnyRow) -> Result<StoredJob> {
         simulated: row.try_get::<i64, _>("simulated")? != 0,
         state: row.try_get("state")?,
         array_task: row.try_get("array_task")?,
+        gpus: row.try_get::<Option<i64>, _>("gpus")?.map(|gpus| gpus as u32),
         steps: serde_json::from_str(&row.try_get::<String, _>("steps")?)?,
     };
     let attempt = row.try_get::<i64, _>("attempt")? as u32;
@@ -74,12 +76,14 @@ impl WriteTransaction {
         Ok(())
     }
 
-    /// Schedules a new diagnosis for the jobs that ran during `span` and failed, or may have.
+    /// Schedules a new diagnosis for the jobs that ran during `span` and failed, or may have. A running job that is
+    /// only slowed or hung waits for its next review.
     pub async fn review_jobs_during(&mut self, span: Span, now: Time) -> Result<()> {
         query(AssertSqlSafe(format!(
             "UPDATE jobs SET review_at = $3, revision = revision + 1
              WHERE (ended >= $1 OR ended IS NULL) AND started <= $2
-                 AND ({} OR EXISTS (SELECT 1 FROM diagnoses WHERE job = jobs.key AND verdict <> 'no_fault_found'))",
+                 AND ({} OR EXISTS (SELECT 1 FROM diagnoses WHERE job = jobs.key AND verdict <> 'no_fault_found'
+                 AND (jobs.ended IS NOT NULL OR imprint IS NOT NULL)))",
             has_outcome(|outcome| !matches!(outcome, Outcome::Running | Outcome::Succeeded))
         )))
         .bind(span.from.0)
@@ -92,9 +96,11 @@ impl WriteTransaction {
 }
 
 impl Store {
+    /// Leaves out the jobs that were only slowed, since sites page on a rise in these counts.
     pub async fn verdict_counts(&self) -> Result<Vec<(Verdict, i64)>> {
         let counts = sqlx::query_as(
-            "SELECT COALESCE(ruled_verdict, verdict), COUNT(*) FROM diagnoses JOIN jobs ON job = key GROUP BY 1",
+            "SELECT COALESCE(ruled_verdict, verdict), COUNT(*) FROM diagnoses JOIN jobs ON job = key
+             WHERE slowed IS NULL OR slowed <> 'only' GROUP BY 1",
         );
         let counts: Vec<(String, i64)> = counts.fetch_all(&self.readers).await?;
         counts.into_iter().map(|(verdict, count)| Ok((from_name(verdict)?, count))).collect()
@@ -114,12 +120,13 @@ impl Store {
         review_at: Option<Time>,
     ) -> Result<()> {
         let (packed, account) = (pack(diagnosis)?, account.map(pack).transpose()?);
+        let is_only_slowed = diagnosis.is_of_a_slowdown() && !job.job.run.failed();
         let signature = (diagnosis.verdict != Verdict::NoFaultFound).then(|| Signature::of(diagnosis));
         let mut writing = self.write().await?;
         query(
-            "INSERT INTO diagnoses (job, verdict, confidence, summary, computed, diagnosis, activity, imprint, account, signature)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
-             ON CONFLICT (job) DO UPDATE SET verdict = $2, confidence = $3, summary = $4, computed = $5, diagnosis = $6, activity = $7, imprint = $8, account = $9, signature = $10",
+            "INSERT INTO diagnoses (job, verdict, confidence, summary, computed, diagnosis, activity, imprint, account, signature, slowed)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
+             ON CONFLICT (job) DO UPDATE SET verdict = $2, confidence = $3, summary = $4, computed = $5, diagnosis = $6, activity = $7, imprint = $8, account = $9, signature = $10, slowed = $11",
         )
         .bind(job.key.0)
         .bind(diagnosis.verdict.as_str())
@@ -130,6 +137,7 @@ impl Store {
         .bind(diagnosis.activity.as_ref().map(serde_json::to_string).transpose()?)
         .bind(diagnosis.failure_record.as_ref().map(serde_json::to_string).transpose()?)
         .bind(account).bind(signature.as_ref().map(serde_json::to_string).transpose()?)
+        .bind(diagnosis.slowdown.as_ref().map(|_| if is_only_slowed { "only" } else { "also" }))
         .execute(&mut *writing.0)
         .await?;
         writing.review_next(job, review_at).await?;
@@ -146,6 +154,13 @@ impl Store {
         let stored: Option<(Vec<u8>, Vec<u8>)> =
             stored.bind(job.0).bind(now.0).bind(since.0).fetch_optional(&self.readers).await?;
         stored.map(|(diagnosis, account)| Ok((unpack(&diagnosis)?, unpack(&account)?))).transpose()
+    }
+
+    /// When a running job was last diagnosed, and its activity then.
+    pub async fn last_activity(&self, job: JobKey) -> Result<Option<(Time, Activity)>> {
+        let stored = sqlx::query_as("SELECT computed, activity FROM diagnoses WHERE job = $1 AND activity IS NOT NULL");
+        let stored: Option<(i64, String)> = stored.bind(job.0).fetch_optional(&self.readers).await?;
+        stored.map(|(computed, activity)| Ok((Time(computed), serde_json::from_str(&activity)?))).transpose()
     }
 
     pub async fn diagnosed_at(&self, job: JobKey) -> Result<Option<Time>> {

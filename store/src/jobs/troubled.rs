@@ -7,11 +7,11 @@ use super::records::job_summary;
 use crate::{JobKey, Result, Store, from_name};
 
 impl Store {
-    /// The jobs that are stalled, and those that ended since `time` with the verdict `fabric` or `node`.
+    /// The jobs that are stalled or hung, and those that ended since `time` with the verdict `fabric` or `node`.
     pub async fn troubled_jobs(&self, time: Time) -> Result<Vec<(JobKey, JobSummary)>> {
         let troubled = query(
             r#"SELECT jobs.*, verdict, confidence, summary, activity FROM jobs JOIN diagnoses ON job = key
-               WHERE (ended >= $1 OR ended IS NULL) AND (activity LIKE '%"state":"stalled"%'
+               WHERE (ended >= $1 OR ended IS NULL) AND (activity LIKE '%"state":"stalled"%' OR activity LIKE '%"state":"hung"%'
                    OR verdict IN ('fabric', 'node') AND (ended IS NOT NULL OR attempt = 0))"#,
         );
         let rows = troubled.bind(time.0).fetch_all(&self.readers).await?;

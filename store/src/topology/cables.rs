@@ -89,14 +89,20 @@ impl Store {
     pub async fn jobs_blamed_on_the_fabric(&self, window: Span) -> Result<Vec<(Job, Option<Diagnosis>)>> {
         let rows = query(
             "SELECT jobs.*, diagnosis FROM jobs LEFT JOIN diagnoses ON job = key
-             WHERE ended >= $1 AND ended <= $2 AND COALESCE(ruled_verdict, verdict) = 'fabric' ORDER BY ended DESC",
+             WHERE (ended >= $1 AND ended <= $2 OR ended IS NULL AND started <= $2 AND computed >= $1)
+                 AND (ended IS NOT NULL AND COALESCE(ruled_verdict, verdict) = 'fabric'
+                     OR slowed IS NOT NULL AND COALESCE(ruled_verdict, verdict) = verdict)
+             ORDER BY ended DESC",
         );
         let rows = rows.bind(window.from.0).bind(window.to.0).fetch_all(&self.readers).await?;
         let read = |row: &sqlx::any::AnyRow| {
             let packed: Option<Vec<u8>> = row.try_get("diagnosis")?;
             let (stored, diagnosis) = (stored_job(row)?, packed.as_deref().map(unpack::<Diagnosis>).transpose()?);
             // A log alone puts no cable on the worklist.
-            Ok((stored.job, diagnosis.filter(|it| it.is_witnessed() || stored.ruling.is_some())))
+            let diagnosis =
+                diagnosis.filter(|it| it.is_witnessed() || it.slowdown.is_some() || stored.ruling.is_some());
+            let verdict = stored.ruling.map(|ruling| ruling.verdict);
+            Ok((stored.job, diagnosis.map(|it| Diagnosis { verdict: verdict.unwrap_or(it.verdict), ..it })))
         };
         rows.iter().map(read).collect()
     }

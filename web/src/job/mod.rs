@@ -11,10 +11,12 @@ mod reasons;
 mod route;
 mod ticket;
 mod timeline;
+mod traffic;
 
 pub use array::{ArrayPage, CauseRow};
 use askama::Template;
 pub use earlier::EarlierAttempts;
+use fabricwatch_core::model::Idle;
 use fabricwatch_core::model::{ExaminedLink, ExaminedState, Job, Span, Step, Verdict, describe_duration};
 use fabricwatch_core::verdict::Diagnosis;
 use fabricwatch_core::verdict::account::{Account, HopLink};
@@ -69,6 +71,18 @@ impl JobPage {
 
     fn rails(&self) -> rails::Rails<'_> {
         rails::Rails { frame: &self.frame, rails: &self.account.rails }
+    }
+
+    fn traffic(&self) -> traffic::TrafficView<'_> {
+        traffic::TrafficView::new(&self.frame, &self.account.traffic, &self.diagnosis)
+    }
+
+    fn idle(&self) -> Option<Idle> {
+        self.diagnosis.activity.as_ref()?.idle
+    }
+
+    fn link_url(&self, id: &str) -> String {
+        self.frame.url(&format!("/links/{}", encoded(id)), &[])
     }
 
     fn errors(&self) -> errors::Errors<'_> {
@@ -129,7 +143,7 @@ impl JobPage {
     }
 
     fn examined_url(&self, link: &ExaminedLink) -> String {
-        self.frame.url(&format!("/links/{}", encoded(&link.id)), &[])
+        self.link_url(&link.id)
     }
 
     fn crossing(&self, link: &ExaminedLink) -> String {

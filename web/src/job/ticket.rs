@@ -90,6 +90,7 @@ fn facts(job: &Job) -> Vec<String> {
         ("Hosts", run.nodes.to_string()),
         ("Started", words::moment(&run.started)),
         ("Ended", run.ended.as_ref().map(words::moment).unwrap_or_default()),
+        ("GPUs", run.gpus.map(words::grouped).unwrap_or_default()),
         ("State", words::outcome(job)),
     ];
     facts.into_iter().filter(|(_, value)| !value.is_empty()).map(|(name, value)| format!("{name}: {value}")).collect()

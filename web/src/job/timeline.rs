@@ -31,9 +31,9 @@ pub(super) struct TimelineView<'a> {
     pub cause: Option<Span>,
 }
 
-struct Strip {
-    title: &'static str,
-    span: Span,
+pub(super) struct Strip {
+    pub title: &'static str,
+    pub span: Span,
 }
 
 /// A lane's name. In lower case it is also its CSS class.
@@ -115,12 +115,20 @@ impl Strip {
     }
 
     /// Each tick's position and label. Ticks at the very edges are left out, since they would be clipped.
-    fn ticks(&self) -> Vec<(String, String)> {
+    pub fn ticks(&self) -> Vec<(String, String)> {
         let least = self.span.length() / MOST_TICKS;
         let step = TICK_STEPS.into_iter().find(|step| *step >= least).unwrap_or((least / DAY + 1) * DAY);
         let times = (1..=MOST_TICKS + 1).map(|number| self.span.from.floor(step) + number * step);
         let shown = times.filter(|time| (COLUMNS / 20..COLUMNS * 19 / 20).contains(&self.column(*time)));
-        let label = |time: Time| time.timestamp().strftime(if step < MINUTE { "%T" } else { "%H:%M" }).to_string();
+        let label = |time: Time| {
+            time.timestamp()
+                .strftime(match step {
+                    ..MINUTE => "%T",
+                    MINUTE..DAY => "%H:%M",
+                    _ => "%m-%d",
+                })
+                .to_string()
+        };
         shown.map(|time| (percent(self.column(time)), label(time))).collect()
     }
 }

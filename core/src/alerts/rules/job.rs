@@ -21,6 +21,8 @@ pub struct DiagnosisBrief {
     /// As [`Diagnosis::is_witnessed`].
     pub is_witnessed: bool,
     pub cause: Option<Span>,
+    /// As [`Diagnosis::is_of_a_slowdown`].
+    pub is_of_a_slowdown: bool,
     simulated: bool,
 }
 
@@ -37,6 +39,7 @@ impl DiagnosisBrief {
             suspect: diagnosis.suspects.first().map(with_id),
             is_witnessed: diagnosis.is_witnessed(),
             cause: diagnosis.cause_span,
+            is_of_a_slowdown: diagnosis.is_of_a_slowdown(),
             simulated: diagnosis.simulated,
         }
     }

@@ -18,6 +18,9 @@ pub fn find(context: &AlertContext, troubled: &TroubledJob) -> Option<Finding> {
         _ => return None,
     };
     let run = &listed.job.run;
+    if brief.is_of_a_slowdown && !run.failed() {
+        return None;
+    }
     let failed = match listed.job.is_unreported_by_scheduler() {
         true => brief.cause?.to.min(context.now),
         false => run.ended.filter(|_| run.outcome() != Outcome::Succeeded)?,

@@ -32,6 +32,7 @@ mod agents_silent;
 mod burst;
 mod job;
 mod job_failed;
+mod job_hung;
 mod job_stalled;
 mod link;
 mod link_damaged;
@@ -39,6 +40,7 @@ mod link_down;
 mod link_flapping;
 mod link_slow;
 mod name_shared;
+mod pause_storm;
 mod sweep_failing;
 
 use std::collections::{BTreeSet, HashSet};
@@ -51,7 +53,7 @@ use serde::{Deserialize, Serialize};
 use super::finding::{Finding, Severity, Stage};
 use crate::links::{Fabric, HEALTH_WINDOW, Link, Thresholds};
 use crate::model::{Length, MINUTE, Millis, SECOND, Span, Time};
-use crate::telemetry::{Observations, Reporter};
+use crate::telemetry::{Observations, PauseStorms, Reporter};
 
 /// A fault that ended longer ago than this came in a backlog, and opens no incident.
 const MAX_EVENT_AGE: Millis = MINUTE;
@@ -97,12 +99,14 @@ rules! {
     LinkFlapping { link_flapping: link_flapping, Cause, affects_jobs: true, "{count} links are flapping" }
     LinkDown { link_down: link_down, Cause, affects_jobs: true, "{count} links went down together" }
     LinkDamaged { link_damaged: link_damaged, Cause, affects_jobs: true, "{count} links have errors" }
+    PauseStorm { pause_storm: pause_storm, Cause, affects_jobs: true, "{count} links are in a pause storm" }
     LinkSlow { link_slow: link_slow, Standalone, affects_jobs: true, "{count} links are slow" }
     AgentsSilent { agents_silent: agents_silent, Monitoring, affects_jobs: false, "{count} agents are silent" }
     SweepFailing { sweep_failing: sweep_failing, Monitoring, affects_jobs: false, "{count} sweepers are failing" }
     NameShared { name_shared: name_shared, Standalone, affects_jobs: false, "{count} names are each used by several agents" }
     JobFailed { job_failed: job_failed, Job, affects_jobs: true, "{count} jobs failed because of the fabric or a node" }
     JobStalled { job_stalled: job_stalled, Job, affects_jobs: true, "{count} jobs have stalled" }
+    JobHung { job_hung: job_hung, Job, affects_jobs: true, "{count} jobs seem to have hung" }
     QpErrorBurst { qp_error_burst: burst, Job, affects_jobs: true, "Bursts of QP errors on {count} hosts" }
 }
 
@@ -184,6 +188,7 @@ pub struct AlertContext<'a> {
     pub thresholds: &'a Thresholds,
     pub fabric: &'a Fabric,
     pub seen: &'a Observations,
+    pub pause_storms: &'a PauseStorms,
     pub logged_errors: &'a [(LoggedErrors, String, bool)],
     pub runs: &'a Runs,
     pub retired_hosts: &'a HashSet<String>,
@@ -197,7 +202,8 @@ impl AlertContext<'_> {
             return Vec::new();
         }
         let state = link::LinkState::of(self, link);
-        let faults = [link_flapping::find, link_down::find, link_damaged::find].map(|find| find(self, &state));
+        let faults = [link_flapping::find, link_down::find, link_damaged::find, pause_storm::find]
+            .map(|find| find(self, &state));
         let mut findings = self.that_count(faults.into_iter().flatten());
         findings.extend(self.that_count(link_slow::find(self, &state, !findings.is_empty())));
         findings
@@ -218,7 +224,9 @@ impl AlertContext<'_> {
     }
 
     pub fn of_jobs(&self, jobs: &[TroubledJob]) -> Vec<Finding> {
-        self.that_count(jobs.iter().filter_map(|job| job_stalled::find(self, job).or(job_failed::find(self, job))))
+        self.that_count(jobs.iter().filter_map(|job| {
+            job_stalled::find(self, job).or(job_hung::find(self, job)).or(job_failed::find(self, job))
+        }))
     }
 
     fn that_count(&self, findings: impl IntoIterator<Item = Finding>) -> Vec<Finding> {

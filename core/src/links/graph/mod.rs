@@ -140,6 +140,11 @@ impl Fabric {
         self.by_host.get(host).map_or(&[], Vec::as_slice)
     }
 
+    /// The links between switches that run slower than they should.
+    pub fn slow_trunks(&self) -> impl Iterator<Item = &Link> {
+        self.links.iter().filter(|link| link.is_slow() && link.host().is_none())
+    }
+
     pub fn links_of_switch(&self, switch: NodeId) -> &[LinkIndex] {
         self.by_switch.get(&switch).map_or(&[], Vec::as_slice)
     }

@@ -5,16 +5,18 @@ mod pairs;
 mod rails;
 mod route;
 mod timeline;
+mod traffic;
 
 pub use pairs::PairCounts;
 pub use rails::{RailLoad, Worst};
 pub use route::{Hop, HopLink, Route};
 use serde::{Deserialize, Serialize};
 pub use timeline::{Dating, Entry, Lane, Timeline};
+pub use traffic::{Standing, TrafficMap, TrafficRow};
 
 use crate::links::LinkId;
 use crate::model::{End, Signal, Suspect};
-use crate::telemetry::PortId;
+use crate::telemetry::{PortFlows, PortId};
 use crate::verdict::Diagnosis;
 use crate::verdict::facts::RuleContext;
 
@@ -30,18 +32,23 @@ pub struct Account {
     pub routes: Vec<Route>,
     /// The job's Ethernet rails.
     pub rails: Vec<RailLoad>,
+    #[serde(default)]
+    pub traffic: TrafficMap,
     pub suspect_links: Vec<(Vec<End>, LinkId)>,
 }
 
 impl Account {
-    pub(super) fn of(context: &RuleContext, diagnosis: &Diagnosis, counts: Counts) -> Account {
+    pub(super) fn of(context: &RuleContext, diagnosis: &Diagnosis, counts: Counts, earlier: &PortFlows) -> Account {
         let suspects = context.examined.iter().filter(|examined| diagnosis.suspects.contains(&examined.suspect()));
-        let suspect_links: Vec<_> = suspects.map(|examined| (examined.link.public_ends(), examined.link.id)).collect();
+        let mut suspect_links: Vec<_> =
+            suspects.map(|examined| (examined.link.public_ends(), examined.link.id)).collect();
+        suspect_links.extend(diagnosis.slowdown.iter().filter_map(|it| Some((it.ends.clone(), it.link.parse().ok()?))));
         let timeline = entries::timeline(context, diagnosis);
         Account {
             pairs: pairs::of(context),
             routes: route::all(context),
             rails: rails::of(context, timeline.window, counts),
+            traffic: traffic::of(context, diagnosis, earlier),
             timeline,
             suspect_links,
         }

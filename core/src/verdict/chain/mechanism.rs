@@ -4,6 +4,7 @@ use super::{Answer, PLAUSIBLE, PROBABLE, UNLIKELY, fails, holds, unknown};
 use crate::logs::{Fault, Library, LogError};
 use crate::model::{ExitKind, Signal, WcStatus};
 use crate::verdict::candidate::{Candidate, Kind, Place, When};
+use crate::verdict::facts::slowing::SLOWING_ERRORS;
 use crate::verdict::facts::symptom::Symptom;
 use crate::verdict::facts::symptom::Symptom::*;
 use crate::verdict::facts::timing::RETRY_LAG;
@@ -12,8 +13,6 @@ use crate::verdict::log::lacks_memory;
 
 const CERTAIN: f64 = 1.0;
 const NEVER: f64 = 0.0;
-/// Errors at this multiple of a link's threshold cost enough retransmissions to slow a job.
-const SLOWING_ERRORS: f64 = 100.0;
 
 pub fn test(context: &RuleContext, candidate: &Candidate) -> Answer {
     if let (Kind::LinkDown, Place::Link(member)) = (candidate.kind, candidate.place)

@@ -2,11 +2,14 @@
 
 pub mod bonds;
 pub mod exits;
+pub mod hang;
 mod links;
 pub mod members;
+pub mod pace;
 pub mod pairs;
 pub mod retries;
 mod senders;
+pub mod slowing;
 pub mod symptom;
 pub mod timing;
 pub mod traffic;
@@ -16,6 +19,7 @@ use std::collections::BTreeSet;
 
 pub use self::links::PathLink;
 use self::members::Members;
+use self::pace::Pace;
 use self::pairs::{ConnectionSide, Pair, Resolver};
 use self::retries::Retries;
 use self::symptom::{Symptom, is_logged_fault};
@@ -25,7 +29,7 @@ use self::usage::{JobPort, Usage};
 use super::Case;
 use crate::links::{Condition, Link, LinkIndex};
 use crate::logs::{Fault, LogError};
-use crate::model::{Activity, MINUTE, Millis, Outcome, SECOND, Span};
+use crate::model::{Activity, MINUTE, Millis, Outcome, SECOND, Span, Time};
 use crate::telemetry::{PortHistory, Reporter};
 
 /// A job whose traffic stopped this long before the scheduler ended it was probably waiting, and not working.
@@ -41,11 +45,14 @@ pub struct RuleContext<'a> {
     pub members: Members<'a>,
     pub usage: Usage<'a>,
     pub traffic: Traffic,
+    pub pace: Pace,
     pub retries: Retries<'a>,
     /// The job's transport errors all came after the scheduler began to end it, and so are consequences.
     pub was_stopped_first: bool,
     /// The job's activity at its end, or now if it still runs.
     pub activity: Activity,
+    /// To be sure of `activity`, the job's traffic is needed from this time on.
+    pub habit_from: Option<Time>,
     /// The failing pairs, the first error's first. With no error there is one pair, with both sides unknown.
     pub pairs: Vec<Pair>,
     pub timing: Timing,
@@ -61,7 +68,7 @@ pub enum Source {
     Log,
     /// The job's adapters ran out of retries, or keep retrying.
     Retries,
-    /// The job's traffic stopped long before its end.
+    /// The job's traffic stopped long before its end, or it is hung now.
     Traffic,
     /// Only how the job ended, or nothing.
     Outcome,
@@ -76,7 +83,9 @@ impl<'a> RuleContext<'a> {
         let retries = Retries::of(&case, &resolver.members, &resolver.usage, run);
         let was_stopped_first = retries.followed_the_scheduler(&case, &resolver.members, run);
         let retries = if was_stopped_first { Retries(Vec::new()) } else { retries };
-        let activity = retries.activity(&traffic, run);
+        let pace = Pace::of(run, case.job.ended.is_some(), &resolver.usage.ports, case.flows);
+        let (activity, habit_from) =
+            hang::judge(&case, &resolver.members, &traffic, &pace, retries.activity(&traffic, run));
         let stall = activity.since.filter(|_| activity.is_stalled()).map(|since| Span::new(since, run.to));
 
         let errors = first.map_or(&[][..], |index| &case.log.errors[index..]);
@@ -85,7 +94,7 @@ impl<'a> RuleContext<'a> {
         let logged = errors.first().filter(|it| {
             !is_ended_by_scheduler || !matches!(it.fault, Fault::Consequence | Fault::Killed) || it.reason.is_some()
         });
-        let stated = logged.map_or_else(|| of_outcome(&case, &resolver, stall.is_some(), run), Symptom::of);
+        let stated = logged.map_or_else(|| of_outcome(&case, &resolver, &activity, run), Symptom::of);
         let clues = TimingEvidence { symptom: stated, errors, rises: &[], traffic_stopped: traffic.stopped() };
         let timely =
             if stated.is_of_a_connection() { run } else { Timing::of(run, clues).likely.widened(0, RETRY_LAG) };
@@ -105,6 +114,7 @@ impl<'a> RuleContext<'a> {
         let (symptom, source) = match stated {
             _ if could_hide_retries && !senders.is_empty() => (Symptom::Unanswered, Source::Retries),
             Symptom::TimeLimit | Symptom::Interrupted if has_waited => (Symptom::Hung, Source::Traffic),
+            Symptom::Hung if logged.is_none() => (Symptom::Hung, Source::Traffic),
             _ => (stated, if logged.is_some() { Source::Log } else { Source::Outcome }),
         };
 
@@ -140,9 +150,11 @@ impl<'a> RuleContext<'a> {
             members,
             usage,
             traffic,
+            pace,
             retries,
             was_stopped_first,
             activity,
+            habit_from,
             pairs,
             timing,
             examined,
@@ -228,7 +240,7 @@ impl<'a> RuleContext<'a> {
 }
 
 /// The symptom of a job whose log shows no error of its own.
-fn of_outcome(case: &Case, resolver: &Resolver, is_stalled: bool, run: Span) -> Symptom {
+fn of_outcome(case: &Case, resolver: &Resolver, activity: &Activity, run: Span) -> Symptom {
     let mut events = (resolver.hosts.iter().filter_map(|host| case.seen.reporters.get(host.as_str())))
         .flat_map(|reporter| reporter.events_in(run));
     let has_misused_a_queue =
@@ -239,7 +251,8 @@ fn of_outcome(case: &Case, resolver: &Resolver, is_stalled: bool, run: Span) -> 
         Outcome::TimedOut => Symptom::TimeLimit,
         Outcome::Cancelled | Outcome::Preempted => Symptom::Interrupted,
         _ if has_misused_a_queue => Symptom::Unexplained,
-        Outcome::Running | Outcome::Unknown if is_stalled || case.log.errors.iter().any(is_logged_fault) => {
+        _ if activity.is_hung() => Symptom::Hung,
+        Outcome::Running | Outcome::Unknown if activity.is_stalled() || case.log.errors.iter().any(is_logged_fault) => {
             Symptom::Unexplained
         }
         Outcome::Running | Outcome::Unknown | Outcome::Succeeded => Symptom::None,

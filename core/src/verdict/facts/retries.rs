@@ -87,18 +87,19 @@ impl<'a> Retries<'a> {
 
     /// A job has stalled if its traffic has stopped while its requests go unanswered.
     pub fn activity(&self, traffic: &Traffic, run: Span) -> Activity {
-        let plain = |state, since| Activity { state, since, hosts: Vec::new() };
         let since = match traffic.state {
-            State::Unobserved => return plain(ActivityState::Unobserved, None),
-            State::Flowing => return plain(ActivityState::Active, None),
+            State::Unobserved => return Activity::new(ActivityState::Unobserved, None),
+            State::Flowing => return Activity::new(ActivityState::Active, None),
             State::Quiet { since, .. } => since,
         };
         let retrying: Vec<_> =
             self.0.iter().filter_map(|it| Some((it, it.retrying(Span::new(since.from, run.to))?))).collect();
         let hosts: BTreeSet<String> = retrying.iter().map(|(it, _)| it.port.history.reporter.to_string()).collect();
         match retrying.iter().map(|(_, burst)| burst.from.max(since.from)).min() {
-            Some(began) => Activity { state: ActivityState::Stalled, since: Some(began), hosts: Vec::from_iter(hosts) },
-            None => plain(ActivityState::Quiet, Some(since.to)),
+            Some(began) => {
+                Activity { hosts: Vec::from_iter(hosts), ..Activity::new(ActivityState::Stalled, Some(began)) }
+            }
+            None => Activity::new(ActivityState::Quiet, Some(since.to)),
         }
     }
 }

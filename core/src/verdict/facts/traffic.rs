@@ -12,11 +12,12 @@ const BUSY: f64 = 0.05;
 /// Packets per second and port that an idle host exchanges with its subnet manager and its file systems.
 const IDLE_PACKET_RATE: f64 = 5.0;
 /// Packets per second and port, about 4 MB/s. Above this a job still moves data, however fast it was before.
-const MOVING: f64 = 1000.0;
+pub const MOVING: f64 = 1000.0;
 /// The share of a job's ports that are busy while it works. A collective that hangs stops them all.
 const MOST_PORTS: f64 = 0.6;
 /// A shorter observation than this is too little to judge by.
 const LEAST_WATCHED: Millis = 10 * SECOND;
+pub const LARGEST_PACKET: u64 = 4096;
 pub const RECENT: Millis = 2 * MINUTE;
 
 pub struct Traffic {
@@ -74,18 +75,43 @@ impl Traffic {
 
 /// Only received traffic shows progress: sent traffic may be retransmissions.
 pub fn arrivals(flow: &Flow) -> u64 {
-    const LARGEST_PACKET: u64 = 4096;
     flow.received_packets.max(flow.received_bytes / LARGEST_PACKET)
+}
+
+/// The buckets of the run in which the port's traffic was counted.
+pub fn counted<'f>(
+    port: &PortHistory,
+    flows: &'f [(Span, Flow)],
+    run: Span,
+    has_ended: bool,
+) -> impl Iterator<Item = &'f (Span, Flow)> + use<'f> {
+    let is_counted = port.version_at(run.to).is_some_and(|version| version.reads_traffic)
+        || flows.iter().any(|(_, flow)| arrivals(flow) > 0);
+    flows.iter().filter(move |(span, flow)| {
+        is_counted && span.overlaps(run) && (!has_ended || span.to <= run.to) && flow.watched_ms >= LEAST_WATCHED as u64
+    })
+}
+
+pub fn per_second(amount: u64, flow: &Flow) -> f64 {
+    amount as f64 * 1000.0 / flow.watched_ms.max(1) as f64
+}
+
+/// Bytes a second in the port's busier direction. Where a driver counts only packets, they are taken to be full.
+pub fn byte_rate(flow: &Flow) -> f64 {
+    match flow.sent_bytes.max(flow.received_bytes) {
+        0 => per_second(flow.received_packets.saturating_mul(LARGEST_PACKET), flow),
+        bytes => per_second(bytes, flow),
+    }
+}
+
+/// The packet rate at or under which a job with these rates is quiet.
+pub fn quiet_level(rates: impl Iterator<Item = f64>) -> f64 {
+    rates.map(|rate| rate * BUSY).fold(IDLE_PACKET_RATE, f64::max).min(MOVING)
 }
 
 /// Packets a second, for each minute of the run in which the port was watched.
 fn rates(port: &PortHistory, flows: &[(Span, Flow)], run: Span, has_ended: bool) -> Vec<(Span, f64)> {
-    let is_counted = port.version_at(run.to).is_some_and(|version| version.reads_traffic)
-        || flows.iter().any(|(_, flow)| arrivals(flow) > 0);
-    let flows = flows.iter().filter(|(span, flow)| {
-        is_counted && span.overlaps(run) && (!has_ended || span.to <= run.to) && flow.watched_ms >= LEAST_WATCHED as u64
-    });
-    flows.map(|(span, flow)| (*span, arrivals(flow) as f64 * 1000.0 / flow.watched_ms as f64)).collect()
+    counted(port, flows, run, has_ended).map(|(span, flow)| (*span, per_second(arrivals(flow), flow))).collect()
 }
 
 fn state(run: Span, ports: &[Vec<(Span, f64)>]) -> State {
@@ -94,11 +120,13 @@ fn state(run: Span, ports: &[Vec<(Span, f64)>]) -> State {
         let (sum, count) = minutes.entry(*span).or_default();
         (*sum, *count) = (*sum + rate, *count + 1.0);
     }
-    let means: Vec<(Span, f64)> = minutes.into_iter().map(|(span, (sum, count))| (span, sum / count)).collect();
+    let mut means: Vec<(Span, f64)> = minutes.into_iter().map(|(span, (sum, count))| (span, sum / count)).collect();
+    // Of a large job, a few hosts may be read by the minute and the others by the hour. The minute sorts first.
+    means.dedup_by_key(|(span, _)| span.from);
     let Some(&(_, latest)) = means.last().filter(|(span, _)| run.to - span.to < RECENT) else {
         return State::Unobserved;
     };
-    let level = means.iter().map(|(_, rate)| rate * BUSY).fold(IDLE_PACKET_RATE, f64::max).min(MOVING);
+    let level = quiet_level(means.iter().map(|(_, rate)| *rate));
     match means.iter().rev().find(|(_, rate)| *rate > level) {
         _ if latest > level => State::Flowing,
         // The job's first minute may hold the traffic of the job before it.

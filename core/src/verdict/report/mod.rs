@@ -115,6 +115,7 @@ fn effect(context: &RuleContext) -> Option<String> {
     match (context.source, context.first) {
         (Source::Log, Some(error)) => Some(with_peer_named(context, error)),
         _ if context.activity.is_stalled() => Some("the job stalled".to_owned()),
+        _ if context.activity.is_hung() => Some(format!("the job hung: {}", context.activity.describe())),
         (Source::Traffic, _) => Some(format!("the job waited until it {}", symptom::ending(context.case.job))),
         _ => {
             context.case.job.outcome().is_cut_short().then(|| format!("the job {}", symptom::ending(context.case.job)))

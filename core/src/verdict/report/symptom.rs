@@ -1,9 +1,11 @@
 //! What a diagnosis says while no cause is known: the log's own verdict, or else the symptom in words.
 
+use crate::model::describe_duration;
 use crate::model::{
     ActivityState, Confidence, Evidence, EvidenceKind, JobUpdate, NextStep, Outcome, Stance, Suspect, Verdict,
 };
 use crate::verdict::Diagnosis;
+use crate::verdict::facts::hang;
 use crate::verdict::facts::symptom::Symptom;
 use crate::verdict::facts::{RuleContext, Source};
 use crate::verdict::log::shorten;
@@ -22,6 +24,9 @@ pub fn without_a_cause(context: &RuleContext, mut diagnosis: Diagnosis, has_lead
         (Source::Retries, ..) => {
             let host = context.pairs[0].own.host.as_deref().unwrap_or("a host");
             open(format!("The adapter of {host} counted traffic that went unanswered, and nothing shows why."))
+        }
+        (Source::Traffic, ..) if context.activity.is_hung() => {
+            open(format!("The job seems to have hung: {}. Nothing shows why.", context.activity.describe()))
         }
         (Source::Traffic, ..) => {
             let since = context.activity.since.map(|time| time.time_of_day()).unwrap_or_default();
@@ -72,6 +77,9 @@ fn advise(context: &RuleContext, diagnosis: &mut Diagnosis) {
             diagnosis.suspects.push(Suspect::Setting { name: "time limit".into() });
             Scheduler::of(context.case.log).more_time()
         }
+        _ if context.activity.is_hung() => NextStep::advice(
+            "Take stack traces of its ranks, as with py-spy dump or gdb, and look for the one that waits elsewhere.",
+        ),
         _ if !context.case.has_log => {
             NextStep::advice("Run fabricwatch diagnose on the job's output, or have an admin send it to the server.")
         }
@@ -89,6 +97,15 @@ fn advise(context: &RuleContext, diagnosis: &mut Diagnosis) {
 fn with_stall(context: &RuleContext, mut diagnosis: Diagnosis) -> Diagnosis {
     if context.symptom == Symptom::Unanswered && context.activity.is_stalled() {
         let text = format!("The job stalled: {}.", context.activity.describe());
+        diagnosis.evidence.push(Evidence::context(EvidenceKind::Counters, text));
+    }
+    if context.activity.is_hung() {
+        let habit = match hang::longest_quiet(&context.pace.minutes) {
+            0 => "It had not been quiet for a minute before".to_owned(),
+            longest => format!("Its longest quiet phase before was {}", describe_duration(longest)),
+        };
+        let text =
+            format!("The job still runs, but {}. {habit}, and no host is retrying.", context.activity.describe());
         diagnosis.evidence.push(Evidence::context(EvidenceKind::Counters, text));
     }
     diagnosis

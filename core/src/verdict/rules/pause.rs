@@ -53,12 +53,7 @@ fn storm(context: &RuleContext, examined: &PathLink, share: f64, others: usize) 
     let mut finding = Finding::new(Verdict::Fabric, Medium, format!("a pause storm held up link {}", link.name()))
         .suspect(examined.suspect())
         .because(Counters, format!("Its port was paused for {:.0}% of a minute at that time.", 100.0 * share.min(1.0)))
-        .then(
-            NextStep::advice(
-                "Find the port that sends the pause frames, and check that the switches' PFC watchdog is on.",
-            )
-            .for_admin(),
-        );
+        .then(steps::find_pauses());
     if others > 0 {
         finding = finding.because(Counters, format!("So were {others} more of the links examined."));
     }

@@ -6,11 +6,11 @@ use crate::model::EvidenceKind::Counters;
 use crate::model::{Evidence, Verdict};
 use crate::telemetry::Flow;
 use crate::verdict::candidate::{Candidate, Kind, Place, When};
+use crate::verdict::facts::slowing::FULL;
 use crate::verdict::facts::{PathLink, RuleContext};
 use crate::verdict::finding::Finding;
 
 /// A link is a bottleneck if it carries `FULL` of its rate in at least `OFTEN` of the job's minutes.
-const FULL: f64 = 0.7;
 const OFTEN: f64 = 0.25;
 
 pub fn find<'c>(context: &'c RuleContext<'c>) -> Vec<Candidate<'c>> {

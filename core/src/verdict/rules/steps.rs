@@ -47,3 +47,8 @@ pub fn repair(context: &RuleContext, link: &Link) -> Vec<NextStep> {
     steps.extend(link.host().into_iter().flat_map(|host| avoid(context, host)));
     steps
 }
+
+pub fn find_pauses() -> NextStep {
+    NextStep::advice("Find the port that sends the pause frames, and check that the switches' PFC watchdog is on.")
+        .for_admin()
+}

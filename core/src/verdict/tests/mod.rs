@@ -4,6 +4,7 @@ mod bonds;
 mod busy;
 mod history;
 mod links;
+mod pace;
 mod processes;
 
 use super::{Case, Diagnosis, diagnose};
@@ -56,6 +57,7 @@ fn judge_with(site: &Site, job: &JobUpdate, log: &str, history: &[PastJob]) -> D
     diagnose(&Case {
         id: "7",
         history,
+        last_review: None,
         job,
         now: site.now,
         has_log: !log.is_empty(),

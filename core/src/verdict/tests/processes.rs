@@ -121,14 +121,14 @@ fn traffic_that_stops_is_a_stall_only_while_retries_climb() {
     site.carry(2, 100);
     let quiet = so_far(&site);
     assert_eq!((quiet.verdict, quiet.suspects.len()), (NoFaultFound, 0));
-    assert_eq!(quiet.activity, Some(Activity { state: ActivityState::Quiet, since: Some(stopped), hosts: vec![] }));
+    assert_eq!(quiet.activity, Some(Activity::new(ActivityState::Quiet, Some(stopped))));
     let began = site.now;
     (0..3).for_each(|_| site.count("n3", 0, &[("local_ack_timeout_err", 9)]));
     let stalled = so_far(&site);
     assert_eq!((stalled.verdict, stalled.confidence), (Fabric, Medium), "{stalled:#?}");
     assert_eq!(
         stalled.activity,
-        Some(Activity { state: ActivityState::Stalled, since: Some(began), hosts: vec!["n3".into()] })
+        Some(Activity { hosts: vec!["n3".into()], ..Activity::new(ActivityState::Stalled, Some(began)) })
     );
     let timed_out = "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2027-01-15T08:00:00 DUE TO TIME LIMIT ***\n";
     assert_eq!(fail(&site, timed_out).verdict, Fabric);

@@ -38,6 +38,11 @@ pub(super) fn links(ranked: &RankedLinks, ports: Ports) -> [Family; 4] {
     ]
 }
 
+pub(super) fn paused_ports(app: &App) -> Family {
+    let count = app.cache.read().pause_storms.count_at(app.clock.now());
+    Family::single("ports_paused", "Ethernet ports that are paused for half of the time or more.", count as f64)
+}
+
 pub(super) fn hosts(app: &App, ranked: &RankedLinks) -> [Family; 6] {
     let (live, now) = (app.cache.read(), app.clock.now());
     let retired = live.retired_hosts(now);

@@ -18,6 +18,7 @@ pub fn scrape(app: &App) -> prometheus::Result<impl Iterator<Item = String> + us
     let mut families = Vec::from(server(app, now));
     families.extend(app.metrics.stored.lock().iter().flat_map(|stored| stored.families(now)));
     families.extend(fabric::links(&ranked, settings.ports));
+    families.push(fabric::paused_ports(app));
     families.extend(fabric::hosts(app, &ranked));
     families.extend(ports::families(app, &ranked, settings));
     let counted = TextEncoder.encode_to_string(&app.metrics.registry.gather())?;

@@ -6,7 +6,7 @@ use super::text::{Family, Labels};
 use crate::services::counters::Stored;
 
 impl Stored {
-    pub(super) fn families(&self, now: Time) -> [Family; 8] {
+    pub(super) fn families(&self, now: Time) -> [Family; 10] {
         let count = |verdict| self.verdicts.iter().find(|it| it.0 == verdict).map_or(0, |it| it.1) as f64;
         let verdicts = Verdict::ALL.map(|verdict| (Labels::new(&[("verdict", verdict.as_str())]), count(verdict)));
         let incidents = self.incidents.iter();
@@ -15,8 +15,14 @@ impl Stored {
         let backlog = &self.backlog;
         let waited = backlog.oldest_delivery.map_or(0, |since| (now - since).max(0)) as f64 / 1000.0;
         [
-            Family::new("jobs", "Stored jobs by their present verdict.", verdicts),
+            Family::new("jobs", "Stored jobs by their present verdict, without those that were only slowed.", verdicts),
             Family::single("jobs_stalled", "Running jobs that are stalled.", backlog.stalled_jobs as f64),
+            Family::single("jobs_hung", "Running jobs that are hung.", backlog.hung_jobs as f64),
+            Family::single(
+                "jobs_slowed",
+                "Stored jobs that were slowed, and did not fail.",
+                backlog.slowed_jobs as f64,
+            ),
             Family::new("incidents_firing", "Firing incidents, by rule and severity.", incidents),
             Family::single("reviews_due", "Jobs that wait to be diagnosed.", backlog.reviews_due as f64),
             Family::single(

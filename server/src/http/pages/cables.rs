@@ -85,6 +85,7 @@ pub fn row(frame: &Frame, fabric: &Fabric, link: &Link, cable: Cable) -> CableRo
         node_hours: cable.lost.node_hours,
         jobs: cable.lost.jobs,
         shared_jobs: cable.lost.shared_jobs,
+        slowed_jobs: cable.lost.slowed_jobs,
         flaps: cable.flaps,
         first_seen: cable.first_seen,
         trend: cable.trend.as_str(),

@@ -21,7 +21,8 @@ const MOST_INCIDENTS: u32 = 8;
 pub async fn show(State(app): State<Arc<App>>, PageRequest(frame): PageRequest) -> HttpResult<Html<String>> {
     let now = frame.now;
     let troubled = TroubledJobs::of(&app, Span::new(now - DAY, now), None).await?;
-    let (stalled_jobs, jobs) = (troubled.stalled, Vec::from_iter(troubled.first.into_iter().map(JobRow::from)));
+    let (stalled_jobs, hung_jobs) = (troubled.stalled, troubled.hung);
+    let jobs = Vec::from_iter(troubled.first.into_iter().map(JobRow::from));
     let verdicts = app.store.verdicts_since(now - DAY).await?;
     let firing = IncidentFilter { is_firing: Some(true), during: None };
     let firing = app.store.incidents(firing, Page::first(MOST_INCIDENTS)).await?;
@@ -45,6 +46,7 @@ pub async fn show(State(app): State<Arc<App>>, PageRequest(frame): PageRequest) 
 
             jobs,
             stalled_jobs,
+            hung_jobs,
             verdicts,
             worst_links: shown_links.faulty_first(MOST_LINKS)?,
             losses: losses.into_iter().map(|stored| LossRow { host: stored.host, loss: stored.loss }).collect(),

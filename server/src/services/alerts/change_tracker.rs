@@ -60,6 +60,7 @@ impl ChangeTracker {
             thresholds: &config.thresholds,
             fabric: &self.fabric,
             seen: &live.seen,
+            pause_storms: &live.pause_storms,
             logged_errors: &live.logged_errors,
             runs: &self.runs,
             retired_hosts: &self.retired_hosts,

@@ -1,6 +1,10 @@
 //! Diagnoses a job from its log and what was seen while it ran.
 
+use crate::state::window::flows_by;
 use crate::state::window::flows_of_job;
+use fabricwatch_core::model::{Activity, MINUTE};
+use fabricwatch_core::telemetry::PortFlows;
+use fabricwatch_core::verdict::LookBack;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
@@ -17,6 +21,18 @@ use crate::state::window::FabricWindow;
 
 /// A job that ended longer ago than this uses its stored diagnosis: the jobs that followed it are all known.
 const SETTLED_AFTER: Millis = 30 * DAY;
+
+const MOST_LOOKS_BACK: usize = 3;
+/// Of a job that is too large to read by the minute, so many hosts stand for its habit.
+const SAMPLED_HOSTS: usize = 4;
+const MOST_SLOW_TRUNKS: usize = 32;
+
+/// The readings that a diagnosis loads.
+struct Scope {
+    window: Span,
+    /// If present, these hosts and a few others are read by the minute throughout.
+    sample: Option<Vec<String>>,
+}
 
 /// A diagnosis, and what it rests on if that was asked for.
 pub struct Findings {
@@ -65,7 +81,16 @@ pub(super) async fn compute(app: &App, stored: &StoredJob, wants_account: bool) 
         let (started, ended) = (around.from, Some(around.to.min(app.clock.now()).max(run.started)));
         run = JobUpdate { nodes: loose_log::hosts_named(&facts), started, ended, ..JobUpdate::default() };
     }
-    let subject = Subject { id: stored.job.id.clone(), run, facts, has_log, has_all_hosts: is_reported, wants_account };
+    let last_review = if run.ended.is_none() { app.store.last_activity(stored.key).await? } else { None };
+    let subject = Subject {
+        id: stored.job.id.clone(),
+        run,
+        facts,
+        has_log,
+        has_all_hosts: is_reported,
+        wants_account,
+        last_review,
+    };
     let Findings { mut diagnosis, account } = diagnose_run(app, subject).await?;
     if !is_reported {
         diagnosis.missing.push("The job's hosts, start and end: the scheduler has not reported this job.".to_owned());
@@ -94,6 +119,8 @@ pub struct Subject {
     pub has_log: bool,
     pub has_all_hosts: bool,
     pub wants_account: bool,
+    /// As [`Case::last_review`].
+    pub last_review: Option<(Time, Activity)>,
 }
 
 /// Diagnoses a run from its log's facts and its hosts' observations. It writes nothing.
@@ -102,7 +129,20 @@ pub async fn diagnose_run(app: &App, subject: Subject) -> anyhow::Result<Finding
     let window = verdict::window(run, now, &subject.facts);
     let has_trouble = run.failed() || !subject.facts.errors.is_empty();
     let history = if has_trouble { app.store.history(&subject.id, run, now).await? } else { Vec::new() };
-    let mut findings = diagnose_on_likely_routes(app, Arc::new((subject, history)), window).await?;
+    let (started, known) = (run.started, Arc::new((subject, history)));
+    let mut scope = Scope { window, sample: None };
+    let (mut findings, mut is_coarse) = diagnose_on_likely_routes(app, known.clone(), &scope).await?;
+    // Few jobs are quiet for long or have a bad link, so only those are read further back.
+    for _ in 0..MOST_LOOKS_BACK {
+        let Some(LookBack { from, hosts }) = findings.diagnosis.look_back.take() else { break };
+        let from = from.max(started);
+        if from >= scope.window.from && (!is_coarse || scope.sample.is_some()) {
+            break;
+        }
+        let window = Span::new(scope.window.from.min(from - verdict::BASELINE), window.to);
+        scope = Scope { window, sample: Some(hosts) };
+        (findings, is_coarse) = diagnose_on_likely_routes(app, known.clone(), &scope).await?;
+    }
     let Horizons { minutes, readings, .. } = app.store.read().await?.horizons().await?;
     let gone = [("Counters and events", readings), ("Traffic and congestion by the minute", minutes)];
     if let Some((what, since)) = gone.into_iter().find(|(_, since)| window.from < *since) {
@@ -112,46 +152,73 @@ pub async fn diagnose_run(app: &App, subject: Subject) -> anyhow::Result<Finding
     Ok(findings)
 }
 
+/// Also returns whether some of the traffic was read by the hour.
 async fn diagnose_on_likely_routes(
     app: &App,
     known: Arc<(Subject, Vec<PastJob>)>,
-    window: Span,
-) -> anyhow::Result<Findings> {
-    let latest = diagnose_as_of(app, known.clone(), window, window.to).await?;
+    scope: &Scope,
+) -> anyhow::Result<(Findings, bool)> {
+    let latest = diagnose_as_of(app, known.clone(), scope, scope.window.to).await?;
     // A subnet manager routes round a link that fails, so the routes that follow a failure may hide its cause.
-    let Some(cause) = latest.diagnosis.cause_span else { return Ok(latest) };
-    if !app.store.has_topology_changed(Span::new(cause.from, window.to)).await? {
+    let Some(cause) = latest.0.diagnosis.cause_span else { return Ok(latest) };
+    if !app.store.has_topology_changed(Span::new(cause.from, scope.window.to)).await? {
         return Ok(latest);
     }
-    let earlier = diagnose_as_of(app, known, window, cause.from).await?;
+    let earlier = diagnose_as_of(app, known, scope, cause.from).await?;
     let strength = |Findings { diagnosis, .. }: &Findings| {
         (diagnosis.failure_record.as_ref().map(|own| own.is_explained), diagnosis.confidence)
     };
-    Ok(if strength(&earlier) >= strength(&latest) { earlier } else { latest })
+    Ok(if strength(&earlier.0) >= strength(&latest.0) { earlier } else { latest })
 }
 
 /// Diagnoses the run on the cabling and routes of `time`.
 async fn diagnose_as_of(
     app: &App,
     known: Arc<(Subject, Vec<PastJob>)>,
-    window: Span,
+    scope: &Scope,
     time: Time,
-) -> anyhow::Result<Findings> {
-    let (now, thresholds) = (app.clock.now(), app.config().thresholds);
+) -> anyhow::Result<(Findings, bool)> {
+    let (now, thresholds, window) = (app.clock.now(), app.config().thresholds, scope.window);
     let fabric_window = FabricWindow::load_as_of(&app.cache, window, time).await?;
-    let hosts = known.0.run.nodes.iter().filter_map(|host| fabric_window.fabric.hosts.resolve(&host));
-    let ports = hosts.flat_map(|host| fabric_window.seen.ports_of(host)).map(|(id, _)| id).collect();
-    let (flows, by_the_minute) = flows_of_job(&app.cache, &ports, window).await?;
+    let (FabricWindow { fabric, seen }, run) = (&fabric_window, &known.0.run);
+    let hosts = Vec::from_iter(run.nodes.iter().filter_map(|host| fabric.hosts.resolve(&host)));
+    let ports_of =
+        |hosts: &[&str]| BTreeSet::from_iter(hosts.iter().flat_map(|it| seen.ports_of(it)).map(|(id, _)| id));
+    let ports = ports_of(&hosts);
+    let sample = scope.sample.as_ref().map_or_else(BTreeSet::new, |wanted| {
+        let spread = hosts.iter().copied().step_by(hosts.len().div_ceil(SAMPLED_HOSTS).max(1));
+        ports_of(&Vec::from_iter(spread.chain(wanted.iter().map(String::as_str))))
+    });
+    // Whether a slow link between switches holds jobs up shows in how full it is.
+    let trunks = fabric.slow_trunks().take(if hosts.len() > 1 { MOST_SLOW_TRUNKS } else { 0 });
+    let loaded = &ports | &BTreeSet::from_iter(trunks.filter_map(|link| link.port_ids().next()));
+    let (flows, by_the_minute) = flows_of_job(&app.cache, &loaded, &sample, window).await?;
+    let earlier = match known.0.wants_account && run.started < window.from {
+        true => earlier_traffic(app, &ports, run.span(now), window.from).await?,
+        false => PortFlows::default(),
+    };
     let counted = known.0.wants_account.then(|| latest_readings(app, &ports));
     let diagnose = move || {
-        let (Subject { id, run: job, facts, has_log, has_all_hosts, .. }, history) = &*known;
+        let (Subject { id, run: job, facts, has_log, has_all_hosts, last_review, .. }, history) = &*known;
         let (fabric, seen, thresholds) = (&fabric_window.fabric, &fabric_window.seen, &thresholds);
         let (has_log, has_all_hosts) = (*has_log, *has_all_hosts);
-        let case =
-            Case { id, job, now, has_log, has_all_hosts, log: facts, fabric, seen, flows: &flows, thresholds, history };
+        let case = Case {
+            id,
+            job,
+            now,
+            has_log,
+            has_all_hosts,
+            log: facts,
+            fabric,
+            seen,
+            flows: &flows,
+            thresholds,
+            history,
+            last_review: last_review.as_ref(),
+        };
         let Some(counted) = counted else { return Findings { diagnosis: verdict::diagnose(&case), account: None } };
         let counts = |port, signal| counted.get(&port).is_some_and(|latest| latest.counts(signal));
-        let (diagnosis, account) = verdict::account_for(&case, &counts);
+        let (diagnosis, account) = verdict::account_for(&case, &counts, &earlier);
         Findings { diagnosis, account: Some(account) }
     };
     let mut findings = tokio::task::spawn_blocking(diagnose).await?;
@@ -159,7 +226,16 @@ async fn diagnose_as_of(
         let coarse = "Congestion by the minute at the time of the error: a job this large is read by the hour.";
         findings.diagnosis.missing.push(coarse.to_owned());
     }
-    Ok(findings)
+    Ok((findings, by_the_minute.is_some()))
+}
+
+/// The traffic of the run before `until`, just finely enough to draw it.
+async fn earlier_traffic(app: &App, ports: &BTreeSet<PortId>, run: Span, until: Time) -> anyhow::Result<PortFlows> {
+    const LEAST_BUCKETS: Millis = 12;
+    let step = [DAY, 6 * HOUR, HOUR].into_iter().find(|step| step * LEAST_BUCKETS <= run.length());
+    let mut flows = PortFlows::default();
+    flows.extend(flows_by(&app.cache, ports, Span::new(run.from, until), step.unwrap_or(10 * MINUTE)).await?);
+    Ok(flows)
 }
 
 /// Copies these ports' latest readings, so that the cache is not locked during a diagnosis.

@@ -49,7 +49,15 @@ pub async fn diagnose(app: &App, LooseLog { excerpts, circumstances }: LooseLog)
     let nodes = circumstances.nodes.unwrap_or_else(|| hosts_named(&facts));
     let has_hosts = !nodes.is_empty();
     let run = JobUpdate { nodes, started: timing.run.from, ended: Some(timing.run.to), ..JobUpdate::default() };
-    let subject = Subject { id: String::new(), run, facts, has_log: true, has_all_hosts, wants_account: false };
+    let subject = Subject {
+        id: String::new(),
+        run,
+        facts,
+        has_log: true,
+        has_all_hosts,
+        wants_account: false,
+        last_review: None,
+    };
     let mut diagnosis = diagnose_run(app, subject).await?.diagnosis;
 
     // A copied file has a new modification time, so what the server saw at a guessed time may belong to another job.

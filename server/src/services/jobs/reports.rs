@@ -15,6 +15,7 @@ pub struct Ending {
     ended: Option<Time>,
     exit_code: Option<i32>,
     state: Option<String>,
+    gpus: Option<u32>,
 }
 
 pub async fn put(app: &App, cluster: &str, id: &str, run: &JobUpdate) -> ServiceResult<Job> {
@@ -33,7 +34,7 @@ pub async fn end(
     app: &App,
     id: &str,
     choice: &Choice,
-    Ending { ended, exit_code, state }: Ending,
+    Ending { ended, exit_code, state, gpus }: Ending,
 ) -> ServiceResult<Job> {
     let job = require(&app.store, id, choice).await?.job;
     if job.is_unreported_by_scheduler() {
@@ -49,5 +50,5 @@ pub async fn end(
         )));
     }
     let ended = ended.or(job.run.ended).or(Some(app.clock.now().max(job.run.started)));
-    put(app, &job.cluster, &job.id, &JobUpdate { ended, exit_code, state, ..job.run }).await
+    put(app, &job.cluster, &job.id, &JobUpdate { ended, exit_code, state, gpus, ..job.run }).await
 }

@@ -1,5 +1,6 @@
 //! Keeps the stored diagnoses current.
 
+use fabricwatch_core::verdict::SHORTEST_HANG;
 use std::collections::HashMap;
 
 use fabricwatch_core::model::{HOUR, MINUTE, Millis, SECOND, Signal, Span, Time, Verdict};
@@ -12,12 +13,13 @@ use crate::services::App;
 /// When to review a troubled job after its end: first when its last readings are in, last when later jobs are known.
 const REVIEWS: [Millis; 5] = [MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, LAST_REVIEW];
 const WHILE_RUNNING: Millis = 30 * SECOND;
-const MAX_REVIEW_DELAY: Millis = 15 * MINUTE;
+/// A job whose traffic stops is seen to be quiet before it can count as hung.
+const MAX_REVIEW_DELAY: Millis = SHORTEST_HANG;
 /// A review's cost grows with the job's hosts. This pace bounds what healthy running jobs take together.
 const TIME_PER_HOST: Millis = 50;
 const REVIEWS_PER_TURN: i64 = 20;
 
-/// Running jobs whose last review found nothing.
+/// Running jobs whose last review found nothing, or only a slowdown.
 #[derive(Default)]
 pub struct HealthyJobs(parking_lot::Mutex<HashMap<JobKey, LastReview>>);
 
@@ -26,6 +28,8 @@ struct LastReview {
     revision: i64,
     time: Time,
     hosts: usize,
+    /// When the job will count as hung, if it stays quiet.
+    hung_at: Option<Time>,
 }
 
 /// Stores a fresh diagnosis for the jobs that changed or have new evidence. Returns how many were due.
@@ -84,17 +88,22 @@ async fn review_one(app: &App, healthy: &HealthyJobs, job: &StoredJob, now: Time
         app.store.review_related(job, failure_record, now).await?;
     }
     let mut healthy = healthy.0.lock();
-    if is_troubled || job.job.run.ended.is_some() {
+    if is_troubled && !diagnosis.is_of_a_slowdown() || job.job.run.ended.is_some() {
         healthy.remove(&job.key);
     } else {
-        healthy.insert(job.key, LastReview { revision: job.revision, time: now, hosts: job.job.run.nodes.len() });
+        let (hosts, hung_at) = (job.job.run.nodes.len(), diagnosis.activity.and_then(|activity| activity.hung_at));
+        healthy.insert(job.key, LastReview { revision: job.revision, time: now, hosts, hung_at });
     }
     Ok(())
 }
 
-/// Whether a healthy running job was reviewed within `pause`, and has no transport errors: it cannot stall without them.
+/// Whether a healthy running job was reviewed within `pause`, cannot have hung yet, and has no transport errors: it
+/// cannot stall without them.
 fn can_skip_review(app: &App, healthy: &HealthyJobs, job: &StoredJob, pause: Millis, now: Time) -> bool {
-    if healthy.0.lock().get(&job.key).is_none_or(|last| last.revision != job.revision || now - last.time >= pause) {
+    let is_due = |last: &LastReview| {
+        last.revision != job.revision || now - last.time >= pause || last.hung_at.is_some_and(|time| time <= now)
+    };
+    if healthy.0.lock().get(&job.key).is_none_or(is_due) {
         return false;
     }
     let live = app.cache.read();

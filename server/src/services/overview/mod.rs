@@ -48,9 +48,10 @@ impl Hosts {
 
 pub struct TroubledJobs {
     pub stalled: usize,
+    pub hung: usize,
     /// How many have each verdict that is a fault.
     pub verdicts: BTreeMap<&'static str, usize>,
-    /// Stalled jobs come first, since they still hold their nodes, and then the faults, newest first.
+    /// Stalled and hung jobs come first, since they still hold their nodes, and then the faults, newest first.
     pub first: Vec<JobSummary>,
 }
 
@@ -59,6 +60,8 @@ impl TroubledJobs {
         let (page, on_hosts) = (Page::first(MOST_JOBS), JobFilter { hosts, ..JobFilter::default() });
         let stalled = JobFilter { state: Some(JobState::Stalled), ..on_hosts.clone() };
         let stalled = app.store.jobs_where(&stalled, page).await?;
+        let hung = JobFilter { state: Some(JobState::Hung), ..on_hosts.clone() };
+        let hung = app.store.jobs_where(&hung, page).await?;
         let (mut failed, mut verdicts) = (Vec::new(), BTreeMap::new());
         for verdict in OverviewPage::FAULTS {
             let filter = JobFilter { verdict: Some(verdict), during: Some(during), ..on_hosts.clone() };
@@ -66,9 +69,9 @@ impl TroubledJobs {
             verdicts.insert(verdict.as_str(), listing.total);
             failed.extend(listing.items);
         }
-        failed.retain(|listed| !listed.activity.as_ref().is_some_and(Activity::is_stalled));
+        failed.retain(|listed| !listed.activity.as_ref().is_some_and(Activity::is_stalled_or_hung));
         failed.sort_by_key(|listed| Reverse(listed.job.run.ended.unwrap_or(during.to)));
-        let first = stalled.items.into_iter().chain(failed).take(MOST_JOBS as usize).collect();
-        Ok(TroubledJobs { stalled: stalled.total, verdicts, first })
+        let first = stalled.items.into_iter().chain(hung.items).chain(failed).take(MOST_JOBS as usize).collect();
+        Ok(TroubledJobs { stalled: stalled.total, hung: hung.total, verdicts, first })
     }
 }

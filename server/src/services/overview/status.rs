@@ -73,9 +73,11 @@ pub struct BriefIncident {
 pub struct JobStatus {
     pub from: Time,
     pub stalled: usize,
+    #[serde(default)]
+    pub hung: usize,
     /// How many have each verdict that is a fault.
     pub verdicts: BTreeMap<String, usize>,
-    /// Stalled jobs, and then the newest faults.
+    /// Stalled and hung jobs, and then the newest faults.
     pub troubled: Vec<JobSummary>,
 }
 
@@ -110,7 +112,7 @@ pub async fn of(app: Arc<App>, hosts: Option<Hostlist>, from: Option<Time>) -> S
     app.cache.catch_up().await?;
     let troubled = TroubledJobs::of(&app, Span::new(from, now), hosts.clone()).await?;
     let verdicts = troubled.verdicts.into_iter().map(|(verdict, count)| (verdict.into(), count)).collect();
-    let jobs = JobStatus { from, stalled: troubled.stalled, verdicts, troubled: troubled.first };
+    let jobs = JobStatus { from, stalled: troubled.stalled, hung: troubled.hung, verdicts, troubled: troubled.first };
     let incidents = app.store.firing_alerts().await?;
     let status = move || gather(&app, &HostChoice::of(hosts.as_ref()), incidents, jobs);
     Ok(tokio::task::spawn_blocking(status).await?)

@@ -53,10 +53,11 @@ pub async fn totals_by(
 }
 
 /// A job's ports by the minute, without the minutes that have expired. If there are too many, the earlier part is by
-/// the hour, and the end of that part is returned too.
+/// the hour, but for the ports of `sample`, and the end of that part is returned too.
 pub async fn flows_of_job(
     cache: &Arc<Cache>,
     ports: &BTreeSet<PortId>,
+    sample: &BTreeSet<PortId>,
     window: Span,
 ) -> anyhow::Result<(PortFlows, Option<Time>)> {
     let (kept, mut flows) =
@@ -65,7 +66,9 @@ pub async fn flows_of_job(
     let fitting = (MOST_MINUTES / ports.len().max(1)) as Millis * FLOW_BUCKET;
     let split = Some((window.to - fitting.max(HOUR / 2)).floor(HOUR)).filter(|split| *split > window.from);
     if let Some(split) = split {
-        flows.extend(flows_by(cache, ports, Span::new(window.from, split - 1), HOUR).await?);
+        let (earlier, others) = (Span::new(window.from, split - 1), ports - sample);
+        flows.extend(flows_by(cache, &others, earlier, HOUR).await?);
+        flows.extend(flows_by(cache, sample, earlier, FLOW_BUCKET).await?);
     }
     flows.extend(flows_by(cache, ports, Span::new(split.unwrap_or(window.from), window.to), FLOW_BUCKET).await?);
     Ok((flows, split))

@@ -3,6 +3,7 @@
 mod jobs;
 mod links;
 mod notifications;
+mod pace;
 mod silences;
 mod views;
 mod watchers;

@@ -23,7 +23,7 @@ async fn a_diagnosis_of_many_ports_reads_its_earlier_hours_whole_and_loses_no_tr
     site.upload("n1", &Vec::from_iter((0..=5).map(batch))).await;
     let (port, window) = (PortId::of("n1", "mlx5_0", 1), Span::new(start, start + 5 * HOUR));
     let ports = (0..2499).map(PortId).chain([port]).collect();
-    let (flows, by_the_minute) = flows_of_job(&site.app.cache, &ports, window).await.unwrap();
+    let (flows, by_the_minute) = flows_of_job(&site.app.cache, &ports, &Default::default(), window).await.unwrap();
     assert_eq!(by_the_minute, Some(start + 3 * HOUR));
     assert_eq!((flows.of(port).len(), flows.total(port, window).wait_ticks), (3 + 120, 300));
 }

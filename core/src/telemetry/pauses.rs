@@ -1,0 +1,79 @@
+//! The ports that are paused for most of the time, reading by reading. The alert rules cannot wait for minutes' totals.
+
+use std::collections::HashMap;
+
+use super::{Flow, PortId};
+use crate::model::{MINUTE, Millis, SECOND, Signal, Span, Time};
+use crate::wire::Batch;
+
+/// The share of the time paused that slows every job on a link. Ordinary flow control takes a few percent.
+pub const MOSTLY_PAUSED: f64 = 0.5;
+/// A storm that comes back within this has not ended.
+const LULL: Millis = 15 * SECOND;
+
+/// A port's latest run of readings in which it was mostly paused.
+#[derive(Clone, Copy, Debug)]
+pub struct PauseStorm {
+    pub span: Span,
+    /// The sum of those readings.
+    flow: Flow,
+}
+
+#[derive(Debug, Default)]
+pub struct PauseStorms(HashMap<PortId, PauseStorm>);
+
+impl PauseStorm {
+    pub fn paused_share(&self) -> f64 {
+        share(self.flow.paused_us, &self.flow)
+    }
+
+    /// Whether this port sends the pauses.
+    pub fn is_source(&self) -> bool {
+        share(self.flow.pausing_us, &self.flow) >= MOSTLY_PAUSED
+    }
+}
+
+fn share(micros: u64, flow: &Flow) -> f64 {
+    (micros as f64 / 1000.0 / flow.watched_ms.max(1) as f64).min(1.0)
+}
+
+impl PauseStorms {
+    /// Returns the ports that the batch shows in a storm.
+    pub fn add_batch(&mut self, host: &str, batch: &Batch) -> Vec<PortId> {
+        let mut paused = Vec::new();
+        for reading in &batch.ports {
+            let mut signals = reading.changes.iter().map(|(counter, _)| counter.signal());
+            if !signals.any(|signal| matches!(signal, Signal::PauseTime | Signal::PausingTime)) {
+                continue;
+            }
+            let span = batch.span_of(reading);
+            let flow = Flow::from_changes(&reading.changes, span.length());
+            if share(flow.paused_us, &flow) < MOSTLY_PAUSED {
+                continue;
+            }
+            let port = PortId::of(host, &reading.device, reading.port);
+            let storm = self.0.entry(port).or_insert(PauseStorm { span, flow: Flow::default() });
+            if span.overlaps(storm.span.widened(LULL, LULL)) {
+                storm.span = storm.span.hull(span);
+                storm.flow += flow;
+            } else if span.from > storm.span.to {
+                *storm = PauseStorm { span, flow };
+            }
+            paused.push(port);
+        }
+        paused
+    }
+
+    pub fn of(&self, port: PortId) -> Option<&PauseStorm> {
+        self.0.get(&port)
+    }
+
+    /// How many ports were in a storm in the last minute.
+    pub fn count_at(&self, now: Time) -> usize {
+        self.0.values().filter(|storm| now - storm.span.to <= MINUTE).count()
+    }
+
+    pub fn forget_before(&mut self, horizon: Time) {
+        self.0.retain(|_, storm| storm.span.to >= horizon);
+    }
+}
