@@ -196,17 +196,25 @@ fn small_mtu<'a>(context: &RuleContext<'a>, link: &'a Link, span: Span) -> Optio
 }
 
 fn errors<'a>(context: &RuleContext<'a>, link: &'a Link, span: Span) -> Option<SlowingCause<'a>> {
-    let heavy = ports(context, link).flat_map(|port| port.rises_in(span)).filter(|rise| {
-        let limit = context.case.thresholds.of(rise.counter.signal(), link.rate.as_ref());
-        let per_hour = rise.amount as f64 * HOUR as f64 / rise.span.length().max(1) as f64;
+    let rises = || ports(context, link).flat_map(|port| port.rises_in(span));
+    let is_heavy = |signal: Signal, amount: u64, during: Span| {
+        let limit = context.case.thresholds.of(signal, link.rate.as_ref());
+        let per_hour = amount as f64 * HOUR as f64 / during.length().max(1) as f64;
         limit.is_some_and(|limit| per_hour >= SLOWING_ERRORS * limit.per_hour as f64)
+    };
+    let heavy = Vec::from_iter(rises().filter(|rise| is_heavy(rise.counter.signal(), rise.amount, rise.span)));
+    // Errors come in bursts, so those within a minute of each other are joined. The rate must hold over the whole.
+    let joined: Spans = heavy.iter().map(|rise| rise.span.widened(0, MINUTE)).collect();
+    let lasting = joined.iter().map(|span| span.widened(0, -MINUTE)).filter(|during| {
+        let mut totals = BTreeMap::new();
+        for rise in heavy.iter().filter(|rise| rise.span.overlaps(*during)) {
+            let total = totals.entry(rise.counter).or_insert(0u64);
+            *total = total.saturating_add(rise.amount);
+        }
+        totals.into_iter().any(|(counter, total)| is_heavy(counter.signal(), total, *during))
     });
-    let during: Spans = heavy.filter_map(|rise| rise.span.intersection(span)).collect();
+    let during: Spans = lasting.filter_map(|during| during.intersection(span)).collect();
     let whole = during.iter().reduce(Span::hull)?;
-    // One reading can be short, so the rate must hold over the whole time too.
-    if context.condition(link, whole).error_level < 1.0 {
-        return None;
-    }
     let mut totals = BTreeMap::new();
     for rise in context.usage.ports.iter().flat_map(|port| port.history.rises_in(whole)) {
         *totals.entry(rise.counter).or_insert(0.0) += rise.amount as f64;
@@ -217,11 +225,11 @@ fn errors<'a>(context: &RuleContext<'a>, link: &'a Link, span: Span) -> Option<S
         totals.map(|(_, total)| total * MINUTE as f64 / whole.length().max(MINUTE) as f64).fold(0.0, f64::max)
     };
     let (losses, timeouts) = (per_minute(Signal::Loss), per_minute(Signal::Timeouts));
-    let is_heavy = losses >= HEAVY_LOSS || timeouts >= HEAVY_TIMEOUTS;
+    let is_limiting = losses >= HEAVY_LOSS || timeouts >= HEAVY_TIMEOUTS;
     (losses + timeouts >= 1.0).then(|| SlowingCause {
         link,
         kind: SlowdownCause::LinkErrors,
-        limiting: if is_heavy { during.clone() } else { Spans::default() },
+        limiting: if is_limiting { during.clone() } else { Spans::default() },
         during,
         loss: None,
         what: format!(

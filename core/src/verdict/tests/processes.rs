@@ -121,7 +121,10 @@ fn traffic_that_stops_is_a_stall_only_while_retries_climb() {
     site.carry(2, 100);
     let quiet = so_far(&site);
     assert_eq!((quiet.verdict, quiet.suspects.len()), (NoFaultFound, 0));
-    assert_eq!(quiet.activity, Some(Activity::new(ActivityState::Quiet, Some(stopped))));
+    assert_eq!(
+        quiet.activity,
+        Some(Activity { hung_at: Some(stopped + 10 * MINUTE), ..Activity::new(ActivityState::Quiet, Some(stopped)) })
+    );
     let began = site.now;
     (0..3).for_each(|_| site.count("n3", 0, &[("local_ack_timeout_err", 9)]));
     let stalled = so_far(&site);
