@@ -283,7 +283,7 @@ impl Found<'_> {
     fn slowdown(&self, context: &RuleContext, last_working: &Minute) -> Slowdown {
         let (link, run) = (self.cause.link, context.timing.run);
         let span = self.slowed.iter().map(|minute| minute.span).reduce(Span::hull).unwrap_or_default();
-        let lasts = context.case.job.ended.is_none() && last_working.span.to - span.to <= MINUTE;
+        let lasts = context.case.job.ended.is_none() && last_working.span.to - span.to <= PAUSE;
         let traffic_share = self.earlier.map(|earlier| (1000.0 * usual(&self.slowed) / earlier).round() / 1000.0);
         let lost_share = traffic_share.map(|share| 1.0 - share).or(self.cause.loss.map(|loss| loss * self.limiting));
         let slowed_seconds = self.slowed.len() as i64 * MINUTE / SECOND;
