@@ -13,6 +13,7 @@ mod schedule;
 mod script;
 mod sweep;
 
+use fabricwatch_core::model::Pcie;
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
@@ -23,7 +24,7 @@ pub use fat_tree::{FatTree, Pods, Technology};
 pub use job::{EndedJob, Placement, Program, Rank, Run};
 pub use monitoring::{AgentSetup, Monitoring, ProcessSight};
 pub use network::{LinkIndex, Network, Owner, PortIndex, facing, link_of, ports_of};
-pub use output::{Cut, Library};
+pub use output::{Cut, Library, Wait};
 use port::MANAGED;
 pub use port::PKEYS;
 pub(crate) use port::{Port, counter};
@@ -151,6 +152,11 @@ impl Cluster {
             PortEffect::Carry(share) => port.share = share,
             PortEffect::Load(share) => port.share = (port.share + share).max(0.0),
             PortEffect::Lanes(lanes) => port.set_lanes(lanes, self.network.tree.technology),
+            PortEffect::PcieLanes(width) => {
+                let megatransfers = if self.network.tree.technology == Technology::Hdr { 16_000 } else { 32_000 };
+                port.info.pcie = Some(Pcie { width, megatransfers });
+            }
+            PortEffect::Mtu(mtu) => port.info.mtu = Some(mtu),
             PortEffect::LinkDown if port.add_outages(1) => {
                 port.count(counter("link_downed"), 1);
                 port.count(counter("port_xmit_discards"), (port.share * 200.0 * self.rng.f64()) as u64);

@@ -50,6 +50,7 @@ fn shows_in_sweeps(effect: &PortEffect) -> bool {
         }
         PortEffect::LinkDown | PortEffect::LinkUp | PortEffect::ClearErrors | PortEffect::ClearAll => true,
         PortEffect::Lanes(_) => true,
+        PortEffect::PcieLanes(_) | PortEffect::Mtu(_) => false,
         PortEffect::Carry(_) | PortEffect::Load(_) | PortEffect::Partitions(_) | PortEffect::Event(_) => false,
     }
 }

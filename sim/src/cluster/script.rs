@@ -27,6 +27,9 @@ pub enum PortEffect {
     Load(f64),
     /// The link runs on so many of its four lanes.
     Lanes(u8),
+    /// The adapter's PCIe link runs on so many lanes.
+    PcieLanes(u32),
+    Mtu(u32),
     LinkDown,
     LinkUp,
     /// As `ibclearerrors` does.

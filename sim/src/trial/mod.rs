@@ -3,6 +3,7 @@
 mod decoys;
 mod faults;
 mod noise;
+mod pace;
 mod site;
 mod stage;
 #[cfg(test)]
@@ -13,6 +14,7 @@ mod workload;
 
 use fabricwatch_core::model::{HOUR, MINUTE, Millis, Span, Time};
 use fastrand::Rng;
+pub use pace::{PACE_ROUNDS, PaceSite, PaceTruth, Trouble};
 pub use site::{Routing, Site};
 use stage::Stage;
 pub use truth::{Cause, Truth};

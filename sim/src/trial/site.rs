@@ -43,7 +43,7 @@ pub struct Site {
     pub shares_hosts: bool,
     /// How far local time is ahead of UTC.
     pub zone: Millis,
-    processes: ProcessSight,
+    pub(super) processes: ProcessSight,
 }
 
 const FAT_TREE: FatTree = FatTree::plain("n", 3, 24, 6, 3);

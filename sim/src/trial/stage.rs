@@ -123,10 +123,10 @@ impl<'a> Stage<'a> {
         truths
     }
 
-    fn read_each_minute(&mut self, run: &Run, during: Span) {
+    pub fn read_each_minute(&mut self, hosts: &[usize], during: Span) {
         let first = during.from.floor(MINUTE);
         for minute in 0..=(during.to - first) / MINUTE {
-            for host in &run.placement.hosts {
+            for host in hosts {
                 self.script.at_host(first + minute * MINUTE, *host, HostEffect::Look);
             }
         }
@@ -140,7 +140,7 @@ impl<'a> Stage<'a> {
         };
         if let Some(broke) = run.broke {
             run.output.disown_causes_before(broke - 30 * SECOND);
-            self.read_each_minute(&run, Span::new(broke - 3 * MINUTE, run.span.to));
+            self.read_each_minute(&run.placement.hosts, Span::new(broke - 3 * MINUTE, run.span.to));
         }
         let ends = |(sender, peer): &(Rank, Rank)| [sender.port, peer.port].map(|port| self.network.end(port));
         let nearby = self.bystanders.iter().filter(|(during, _)| during.overlaps(run.span.widened(0, 5 * MINUTE)));

@@ -3,10 +3,12 @@
 mod launcher;
 mod library;
 mod python;
+mod watchdog;
 
 use fabricwatch_core::model::{Millis, Time};
 use fastrand::Rng;
 pub use library::Library;
+pub use watchdog::Wait;
 
 use super::{Program, Rank};
 

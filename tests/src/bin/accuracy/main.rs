@@ -2,6 +2,7 @@
 
 mod baselines;
 mod outcome;
+mod pace;
 mod pages;
 mod report;
 mod server;
@@ -18,6 +19,9 @@ use tokio::task::JoinSet;
 /// Single jobs of the seeds from here on are never shown, so that no rule is written from one.
 const FIRST_MEASURING_SEED: u64 = 100;
 
+/// For so many failed jobs, one job hangs or is slowed.
+const JOBS_PER_TROUBLED_JOB: usize = 4;
+
 /// Runs simulated jobs with known faults through the server, and scores its verdicts.
 ///
 /// Exits 0 if every target is met, 1 if one is missed, and 2 on an error.
@@ -33,8 +37,8 @@ struct Cli {
     /// List each job whose verdict is wrong, whose trace was missed, or whose culprit is not the first suspect
     #[arg(long)]
     misses: bool,
-    /// Print only this job's truth, output and diagnosis
-    #[arg(long, value_name = "JOB", conflicts_with_all = ["jobs", "misses", "only"])]
+    /// Print only this job's truth, output and diagnosis. With --only pace, it is a job of that part
+    #[arg(long, value_name = "JOB", conflicts_with_all = ["jobs", "misses"])]
     show: Option<u64>,
     /// Run only this part
     #[arg(long)]
@@ -44,6 +48,8 @@ struct Cli {
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Part {
     Jobs,
+    /// Hangs and slowdowns
+    Pace,
     Week,
 }
 
@@ -72,6 +78,9 @@ async fn run(cli: Cli) -> Result<bool> {
 }
 
 async fn run_seed(seed: u64, &Cli { jobs, misses, show, only, .. }: &Cli) -> Result<bool> {
+    if let Some(id) = show.filter(|_| only == Some(Part::Pace)) {
+        return pace::show(seed, id).await.map(|()| true);
+    }
     if let Some(id) = show {
         let (trial, name) = (Trial::new(seed, id / IDS_PER_SITE), id.to_string());
         ensure!(trial.truths.iter().any(|truth| truth.id == name), "seed {seed} has no job {id}");
@@ -79,7 +88,7 @@ async fn run_seed(seed: u64, &Cli { jobs, misses, show, only, .. }: &Cli) -> Res
         return Ok(true);
     }
     let mut targets = Vec::new();
-    if only != Some(Part::Week) {
+    if only.is_none_or(|part| part == Part::Jobs) {
         let outcomes = play_sites(seed, jobs as usize).await?;
         report::describe(seed, &outcomes);
         if seed < FIRST_MEASURING_SEED {
@@ -90,7 +99,14 @@ async fn run_seed(seed: u64, &Cli { jobs, misses, show, only, .. }: &Cli) -> Res
         }
         targets.extend(report::targets(&outcomes));
     }
-    if only != Some(Part::Jobs) {
+    if only.is_none_or(|part| part == Part::Pace) {
+        targets.extend(pace::report(
+            seed,
+            &pace::play_sites(seed, jobs as usize / JOBS_PER_TROUBLED_JOB).await?,
+            misses,
+        ));
+    }
+    if only.is_none_or(|part| part == Part::Week) {
         targets.extend(week::play(seed).await?);
     }
     println!("\nTargets, seed {seed}");

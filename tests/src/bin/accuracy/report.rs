@@ -66,7 +66,7 @@ fn findable_link(job: &Outcome) -> Option<&[End]> {
 }
 
 #[rustfmt::skip]
-const FIGURES: [Figure; 15] = [
+const FIGURES: [Figure; 16] = [
     Figure { what: "fabric: precision", goal: Goal::AtLeast(0.98), among: |job, judge| says(job, judge, Verdict::Fabric), counts: Outcome::is_right },
     Figure { what: "fabric: recall of faults that left a trace", goal: Goal::AtLeast(0.90), among: |job, _| is_traceable(job, Verdict::Fabric), counts: Outcome::is_right },
     Figure { what: "node: precision", goal: Goal::AtLeast(0.95), among: |job, judge| says(job, judge, Verdict::Node), counts: Outcome::is_right },
@@ -82,6 +82,7 @@ const FIGURES: [Figure; 15] = [
     Figure { what: "configuration: precision", goal: Goal::None, among: |job, judge| says(job, judge, Verdict::Configuration), counts: Outcome::is_right },
     Figure { what: "configuration: recall of faults that left a trace", goal: Goal::None, among: |job, _| is_traceable(job, Verdict::Configuration), counts: Outcome::is_right },
     Figure { what: "passing jobs that are blamed on something", goal: Goal::None, among: |job, _| !job.has_failed(), counts: Outcome::is_misblamed },
+    Figure { what: "passing jobs that are called slowed", goal: Goal::Under(0.01), among: |job, judge| judge == OURS && !job.has_failed(), counts: |job, _| job.diagnosis.slowdown.is_some() },
 ];
 
 impl Figure {

@@ -22,6 +22,8 @@ const UPLOADS_AT_ONCE: usize = 32;
 
 pub struct Server {
     pub cluster: Cluster,
+    /// Every running job is reported, and not only the neighbours of those that end.
+    pub reports_all_jobs: bool,
     routing: Routing,
     app: Arc<Instance>,
     router: Router,
@@ -47,7 +49,15 @@ impl Server {
         let settings = Settings { database, tokens: vec![(Role::Admin, TOKEN.into())], ..Settings::default() };
         let clock = Clock::starting_at(START);
         let app = Instance::open(settings, clock.clone()).await?;
-        let mut server = Server { cluster, routing, router: fabricwatch::router(&app), app, clock, _folder: folder };
+        let mut server = Server {
+            cluster,
+            reports_all_jobs: false,
+            routing,
+            router: fabricwatch::router(&app),
+            app,
+            clock,
+            _folder: folder,
+        };
         server.import(BTreeSet::new()).await?;
         server.live_until(START).await?;
         Ok(server)
@@ -106,8 +116,10 @@ impl Server {
         }
         // Only a job's neighbours matter to its diagnosis before they end.
         let hosts: BTreeSet<String> = step.ended.iter().flat_map(|job| job.record.nodes.iter()).collect();
-        for (id, record) in
-            self.cluster.running_jobs().filter(|(_, job)| job.nodes.iter().any(|host| hosts.contains(&host)))
+        for (id, record) in self
+            .cluster
+            .running_jobs()
+            .filter(|(_, job)| self.reports_all_jobs || job.nodes.iter().any(|host| hosts.contains(&host)))
         {
             send(self.router.clone(), "PUT", &format!("/api/v1/jobs/{id}"), serde_json::to_vec(&record)?).await?;
         }
