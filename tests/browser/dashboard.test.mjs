@@ -2,6 +2,7 @@
 
 import "./walks/load-my-fabric.mjs";
 import "./walks/blamed-job.mjs";
+import "./walks/slow-and-hung.mjs";
 import "./walks/job-array.mjs";
 import "./walks/cable-walk.mjs";
 import "./walks/paste-a-log.mjs";
