@@ -58,6 +58,9 @@ pub struct Flags {
     /// Never load the kernel probe that sees other processes' QP, CQ and SRQ events
     #[arg(long)]
     no_probe: bool,
+    /// Never ask the RAS port of an NCCL job on this host, whose traffic has stopped, which ranks it waits for
+    #[arg(long)]
+    no_ras: bool,
     /// Follow the job output that matches, such as '/scratch/*/slurm-*.out'; %j may mark the job's id. Repeatable
     #[arg(long, value_name = "GLOB")]
     watch: Vec<Glob>,
@@ -84,6 +87,7 @@ pub struct Settings {
     pub spool_limit: u64,
     pub interval: Duration,
     pub probe: bool,
+    pub asks_ras: bool,
     pub watch: Vec<Glob>,
     /// Set if Slurm is to be asked.
     pub slurm_interval: Option<Duration>,
@@ -125,6 +129,7 @@ impl Flags {
             procfs: self.procfs,
             dev: self.dev,
             probe: !self.no_probe,
+            asks_ras: !self.no_ras,
             watch: self.watch,
             slurm_interval: self.slurm.then_some(self.slurm_interval),
             ..self.reporting.settings(self.interval)?

@@ -3,7 +3,9 @@
 #![forbid(unsafe_code)]
 
 pub mod alerts;
+pub mod collectives;
 pub mod explain;
+pub mod flight_recorder;
 pub mod links;
 pub mod logs;
 pub mod model;

@@ -33,6 +33,10 @@ impl Opened {
         self.metadata.uid()
     }
 
+    pub fn group(&self) -> u32 {
+        self.metadata.gid()
+    }
+
     pub fn length(&self) -> u64 {
         self.metadata.len()
     }

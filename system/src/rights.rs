@@ -1,6 +1,7 @@
 //! Lends one thread a user's rights. On Linux each thread has credentials of its own.
 
 use std::io;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use rustix::process::{Gid, Uid, getegid, geteuid, getgroups};
@@ -23,6 +24,12 @@ impl User {
     pub fn groups_of(uid: u32) -> Arc<[u32]> {
         let listed = run(command("id").args(["-G", "--", &uid.to_string()])).unwrap_or_default();
         listed.split_whitespace().filter_map(|gid| gid.parse().ok()).collect()
+    }
+
+    /// `getent` asks the site's directory.
+    pub fn home_of(uid: u32) -> Option<PathBuf> {
+        let entry = run(command("getent").args(["passwd", &uid.to_string()])).ok()?;
+        entry.split(':').nth(5).map(PathBuf::from).filter(|home| home.is_absolute())
     }
 
     /// Does `work` with this user's rights and no others, or not at all.

@@ -5,6 +5,7 @@
 mod agent;
 mod client;
 mod disk;
+mod dumps;
 mod embedded;
 mod listener;
 mod postgres;
@@ -19,6 +20,7 @@ mod webhook;
 pub use agent::Agent;
 pub use client::Client;
 pub use disk::SmallDisk;
+pub use dumps::write_dumps;
 pub use embedded::Embedded;
 pub use listener::{listen, listen_on};
 pub use postgres::Postgres;

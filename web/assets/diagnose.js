@@ -1,4 +1,4 @@
-// Sends a log as a raw body, since a form would have to hold a large file whole.
+// Sends a log as a raw body, and several files as parts, since a plain form would have to hold them whole.
 const form = document.getElementById("paste");
 const [chooser, status] = ["input[type=file]", "[role=status]"].map((selector) => form.querySelector(selector));
 const advice = status.textContent;
@@ -17,7 +17,8 @@ function loginEnded() {
 }
 
 async function send(query, body, signal) {
-  const headers = { "X-CSRF-Token": form.elements.csrf.value, "Content-Type": "application/octet-stream" };
+  const headers = { "X-CSRF-Token": form.elements.csrf.value };
+  if (!(body instanceof FormData)) headers["Content-Type"] = "application/octet-stream";
   const reply = await fetch(`${form.action}?${query}`, { method: "POST", headers, body, signal });
   return [reply.status, new DOMParser().parseFromString(await reply.text(), "text/html")];
 }
@@ -40,7 +41,7 @@ async function diagnose(body, name = "") {
     else shown = [problem(page.querySelector(".returned")?.textContent ?? `The server answered ${code}.`)];
   } catch (error) {
     if (signal.aborted) return;
-    shown = [problem(`The log could not be sent: ${error.message}. A folder cannot be dropped.`)];
+    shown = [problem(`The log could not be sent: ${error.message}.`)];
   }
   status.textContent = advice;
   form.querySelector(".returned")?.remove();
@@ -50,17 +51,34 @@ async function diagnose(body, name = "") {
   scrollTo(0, 0);
 }
 
+/** Takes pairs of a path and a file. */
 function take(files) {
-  if (files.length === 1) diagnose(files[0], files[0].name);
-  else if (files.length > 1) {
-    const text = "Drop one file at a time. For a job's many files, run: fabricwatch diagnose FOLDER";
-    document.getElementById("outcome").replaceChildren(problem(text));
+  if (files.length === 1) return diagnose(files[0][1], files[0][0]);
+  const parts = new FormData();
+  files.sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true }));
+  for (const [path, file] of files) parts.append("file", file, path);
+  if (files.length > 1) diagnose(parts, `${files.length} files`);
+}
+
+/** The files in a dropped file or folder, without the hidden ones. */
+async function filesIn(entry) {
+  if (entry.isFile) return [[entry.fullPath.slice(1), await new Promise((...done) => entry.file(...done))]];
+  const [reader, files] = [entry.createReader(), []];
+  for (let batch; (batch = await new Promise((...done) => reader.readEntries(...done))).length; ) {
+    for (const inner of batch.filter(({ name }) => !name.startsWith("."))) files.push(...(await filesIn(inner)));
   }
+  return files;
+}
+
+async function takeDropped({ items, files }) {
+  const entries = [...items].map((item) => item.webkitGetAsEntry());
+  if (entries.some((entry) => entry?.isDirectory)) take((await Promise.all(entries.filter(Boolean).map(filesIn))).flat());
+  else take([...files].map((file) => [file.name, file]));
 }
 
 chooser.closest("label").hidden = false;
 chooser.addEventListener("change", () => {
-  take([...chooser.files]);
+  take([...chooser.files].map((file) => [file.name, file]));
   chooser.value = "";
 });
 form.addEventListener("submit", (event) => {
@@ -72,6 +90,6 @@ for (const kind of ["dragover", "dragleave", "drop"]) {
     if (!event.dataTransfer.types.includes("Files")) return;
     event.preventDefault();
     form.classList.toggle("dropping", kind === "dragover");
-    if (kind === "drop") take([...event.dataTransfer.files]);
+    if (kind === "drop") takeDropped(event.dataTransfer);
   });
 }

@@ -13,6 +13,7 @@ const STYLE: &str = concat!(
     include_str!("../assets/receivers.css"),
     include_str!("../assets/account.css"),
     include_str!("../assets/traffic.css"),
+    include_str!("../assets/ranks.css"),
     include_str!("../assets/runbook.css"),
 );
 

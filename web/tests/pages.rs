@@ -47,7 +47,7 @@ fn job_page(text: &str) -> JobPage {
     diagnosis.missing.push(text.into());
     diagnosis.next_steps.push(NextStep::run(text, text));
     let named = Some(text.to_owned());
-    let own = fabricwatch_core::logs::Frame { function: named.clone(), source: named.clone(), ..Default::default() };
+    let own = StackFrame { function: named.clone(), source: named.clone(), ..Default::default() };
     diagnosis.call_site = Some(CallSite { call: named.clone(), frame: Some(own), ..CallSite::default() });
     diagnosis.errors.push(LogError { host: named.clone(), peer_host: named, text: text.into(), ..LogError::default() });
     JobPage {

@@ -9,6 +9,7 @@ pub mod kernel_log;
 mod output;
 mod probe;
 mod processes;
+mod ras;
 mod slurm;
 mod verbs;
 
@@ -34,6 +35,7 @@ pub fn of_a_node(settings: &Settings) -> Vec<Box<dyn Source>> {
         Box::new(processes::Processes::new(registry.clone(), settings.dev.join("infiniband"))),
         Box::new(probe::Probe::new(settings, registry.clone())),
         Box::new(kernel_log::KernelLog::new(settings.dev.join("kmsg"), settings.devices.clone(), registry.clone())),
+        Box::new(ras::Ras::new(settings.asks_ras.then(|| settings.procfs.clone()), registry.clone())),
         Box::new(output::watch(&settings.watch)),
         Box::new(slurm::Slurm::new(settings.slurm_interval)),
     ]

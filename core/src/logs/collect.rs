@@ -6,9 +6,11 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use super::ending::Ending;
 use super::links::Links;
 use super::mail::Copies;
-use super::row::Role;
+use super::positions::Positions;
+use super::row::{Role, Subject};
 use super::settle::Processes;
-use super::{Fatality, Fault, LogError, LogFacts, Place, settle};
+use super::view::Entry;
+use super::{Fatality, Fault, Library, LogError, LogFacts, Place, settle};
 
 /// The first errors, up to this many, are always kept.
 const KEPT_IN_ANY_CASE: usize = 1000;
@@ -38,6 +40,9 @@ pub struct Collector {
     last_survivable: Option<LogError>,
     /// How each file ends, by its name.
     endings: BTreeMap<String, Ending>,
+    /// The ranks whose host only a scheduler gave, which numbers tasks and not ranks.
+    tasks: HashSet<u32>,
+    pub positions: Positions,
     facts: LogFacts,
 }
 
@@ -63,6 +68,10 @@ impl Collector {
         if let Some((_, error)) = self.waiting.back_mut().filter(|(_, error)| line <= error.place.line + 1) {
             super::exception::take_advice(error, text);
         }
+    }
+
+    pub fn note_position(&mut self, entry: &Entry, subject: Option<Subject>) {
+        self.positions.read(&self.file, entry, subject);
     }
 
     pub fn add(&mut self, role: Role, mut error: LogError) {
@@ -95,7 +104,7 @@ impl Collector {
         }
     }
 
-    pub fn finish(mut self) -> LogFacts {
+    pub fn finish(mut self) -> (LogFacts, Positions) {
         let (last_file, mut endings) = (self.file.clone(), std::mem::take(&mut self.endings));
         let complaints: Vec<_> =
             endings.iter_mut().filter_map(|(file, end)| Some((file.clone(), end.finish()?))).collect();
@@ -121,7 +130,8 @@ impl Collector {
         let last = endings.get(&last_file).and_then(Ending::last_line);
         self.facts.last_line = last.map(|(line, text)| (Place { file: last_file, line }, text));
         settle::settle(&mut self.facts.errors, &self.processes);
-        self.facts
+        self.facts.rank_hosts.retain(|rank, _| !self.positions.has_torchrun || !self.tasks.contains(rank));
+        (self.facts, self.positions)
     }
 
     /// A part that names its process continues that process's latest message; nameless parts come in turn.
@@ -173,7 +183,13 @@ impl Collector {
         }
         for (rank, host) in [(error.rank, &error.host), (error.peer_rank, &error.peer_host)] {
             if let (Some(rank), Some(host), true) = (rank, host, self.facts.rank_hosts.len() < MAX_RANKS) {
-                self.facts.rank_hosts.entry(rank).or_insert_with(|| host.clone());
+                if error.library == Library::PyTorch && self.tasks.remove(&rank) {
+                    self.facts.rank_hosts.remove(&rank);
+                }
+                self.facts.rank_hosts.entry(rank).or_insert_with(|| {
+                    self.tasks.extend((error.library == Library::Scheduler).then_some(rank));
+                    host.clone()
+                });
             }
         }
     }

@@ -263,4 +263,6 @@ pub struct LogFacts {
     pub software: super::Software,
     /// Where each rank ran, as far as the log tells.
     pub rank_hosts: std::collections::BTreeMap<u32, String>,
+    /// Who waited for whom, by each source that says: the log itself, RAS reports, and flight recorder dumps.
+    pub line_ups: Vec<crate::collectives::LineUp>,
 }

@@ -24,6 +24,7 @@ mod mail;
 mod output;
 mod passage;
 mod pattern;
+mod positions;
 mod progress;
 mod quota;
 mod reader;
@@ -43,7 +44,7 @@ pub(crate) mod words;
 
 pub use self::output::{Attempt, LogExcerpts, LogPiece, Output, Pass};
 pub use advice::{Action, Advice, Step, Tool, Topic};
-pub use backtrace::{Backtrace, CallSite, Frame};
+pub use backtrace::{Backtrace, CallSite, call_and_caller};
 pub use collect::MAX_ERRORS;
 pub use error::{Fatality, Fault, Library, LogError, LogFacts, Place};
 pub use exception::is_always_a_bug;

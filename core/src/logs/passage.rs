@@ -9,7 +9,7 @@ use super::clean::Level;
 use super::collect::Collector;
 use super::ending::complaint;
 use super::reading::{Reading, best_reading};
-use super::row::{LONG_REACH, RULES, Role, RuleId, SHORT_REACH};
+use super::row::{LONG_REACH, RULES, Role, RuleId, SHORT_REACH, subject_of};
 use super::select::LEAD;
 use super::traceback::Tracebacks;
 use super::view::{Entry, Position, View, Wrap, ends_doubled, ends_marked, entries, is_doubled};
@@ -80,7 +80,7 @@ impl Passage {
     /// Passes a line's errors to the collector, with details from the neighbouring lines.
     fn collect_line(&mut self, found: Vec<Found>, collector: &mut Collector) {
         let entries = &self.lines[self.next].entries;
-        let mut found = found.into_iter().peekable();
+        let (mut found, subject) = (found.into_iter().peekable(), subject_of(&self.lines[self.next].rules));
         for (at, entry) in entries.iter().enumerate() {
             let is_own = |(piece, ..): &Found| *piece <= entry.number || at + 1 == entries.len();
             let mut errors = Vec::new();
@@ -97,6 +97,7 @@ impl Passage {
                 }
             }
             self.tracebacks.read(entry, &mut errors);
+            collector.note_position(entry, subject);
             if !errors.is_empty() || is_claimed(&self.claimed, entry.number) {
                 collector.ending().last_explained = entry.line;
             } else if let Some(new) = complaint(entry) {

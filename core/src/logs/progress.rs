@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ending::TAIL_LINES;
 use super::excerpt_lines::{first_lines, lines_on, merge, messages, telling};
-use super::row::LONG_REACH;
+use super::row::{LONG_REACH, Subject, subject_of};
 use super::select::{LEAD, MAX_LINE, Selector, count_newlines, line_end, lines_back};
 use crate::logs::LogPiece;
 
@@ -60,6 +60,9 @@ pub struct Progress {
     pub total: u64,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub late: Vec<LateMessage>,
+    /// The length of the lines on ranks' positions that were taken past the limit.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub late_positions: u64,
 }
 
 impl Progress {
@@ -67,6 +70,10 @@ impl Progress {
     /// Past this only known messages are taken, so that a job which prints "error = 0.01" for a week leaves room for
     /// the line that ends it.
     pub const MAX_VAGUE_BYTES: u64 = 16 << 10;
+
+    /// A timeout of thousands of ranks fills the limit with backtraces, and the rank to blame shows only among all of
+    /// their lines. So those are taken up to this limit of their own.
+    pub const MAX_POSITION_BYTES: u64 = 6 << 20;
 
     /// Whether `text`, which begins at `context`, is from the file that was read before.
     pub fn is_continued_by(&self, text: &[u8]) -> bool {
@@ -125,7 +132,7 @@ impl Progress {
 
     /// Resets the limits, because what follows is another job's output.
     pub fn restart(&mut self) {
-        (self.total, self.taken, self.late) = (0, self.read, Vec::new());
+        (self.total, self.taken, self.late, self.late_positions) = (0, self.read, Vec::new(), 0);
         self.gaps.clear();
     }
 
@@ -161,6 +168,11 @@ impl Progress {
                 if of_row.clone().count() < MAX_LATE_PER_ROW && of_row.clone().all(|it| it.kind != kind) {
                     self.late.push(LateMessage { row, kind, offset });
                 }
+            }
+            let is_position = matches!(subject_of(&rows), Some(Subject::Position | Subject::Wait));
+            if is_position && line.start >= floor && self.late_positions < Progress::MAX_POSITION_BYTES {
+                self.late_positions += line.len() as u64;
+                ranges.push(line.clone());
             }
             // A message that the last call found may continue in this text.
             if self.late.binary_search_by_key(&offset, |it| it.offset).is_ok() {
@@ -199,6 +211,10 @@ impl Progress {
         self.lines += count_newlines(&text[..kept]);
         self.checksum = checksum(&text[kept..]);
     }
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 /// Tells messages apart by their words and status codes, and not by their hosts, ranks, times or addresses.

@@ -52,14 +52,16 @@ impl Reader {
 
     pub fn finish(mut self) -> LogFacts {
         self.end_text();
-        let mut facts = self.collector.finish();
+        let (mut facts, positions) = self.collector.finish();
         self.backtraces.finish(&mut facts);
+        facts.line_ups = positions.finish(&facts);
         facts
     }
 
     fn end_text(&mut self) {
         self.read(self.held.len());
         self.passage.close(&mut self.collector);
+        self.collector.positions.ras.end_file();
         if !self.tail.is_empty() {
             let first = self.lines_before + count_newlines(&self.held) + 1 - count_newlines(&self.tail);
             self.collector.ending().tail = (std::mem::take(&mut self.tail), first);
@@ -72,6 +74,7 @@ impl Reader {
     fn read(&mut self, length: usize) {
         let text = &self.held[..length];
         self.backtraces.read(text, self.seen, self.lines_before);
+        self.collector.positions.ras.read_text(&text[self.seen..], self.lines_before == 0 && self.seen == 0);
         self.tail.extend_from_slice(&text[lines_back(text, self.seen, length, TAIL_LINES)..]);
         self.tail.drain(..lines_back(&self.tail, 0, self.tail.len(), TAIL_LINES));
         let mut done = 0;

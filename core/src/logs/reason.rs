@@ -12,6 +12,8 @@ pub enum Reason {
     LowMemlock,
     /// The message says that the host has no active port.
     NoActivePort,
+    /// The ranks gave one collective tensors of different sizes.
+    SizesDiffer,
     /// The log's own words, such as an errno's text or an exception's class.
     Printed(String),
 }
@@ -23,6 +25,7 @@ impl Deref for Reason {
         match self {
             Reason::LowMemlock => "the memlock limit is too low",
             Reason::NoActivePort => "no port is active",
+            Reason::SizesDiffer => "the ranks' sizes differ",
             Reason::Printed(text) => text,
         }
     }

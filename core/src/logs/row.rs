@@ -57,6 +57,19 @@ impl Role {
 /// Word parts that mark a line as a failure. The first letter is left off, so that either case matches.
 pub const FAILURE_WORDS: &[&str] = &["rror", "ERR", "ail", "FAIL", "atal", "FATAL", "imeout", "imed out", "exceeded"];
 
+/// What a line tells of the ranks' places in their collectives. `positions` reads such lines.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Subject {
+    /// How far some ranks got.
+    Position,
+    /// That the rank which prints it was waiting for others.
+    Wait,
+    /// It is part of a report of NCCL's RAS.
+    Ras,
+    /// That torchrun saw a rank fail.
+    Launcher,
+}
+
 pub struct Row {
     pub fault: Fault,
     pub meaning: &'static str,
@@ -79,6 +92,7 @@ pub struct Row {
     pub advice: Advice,
     /// Overrides the family's library.
     pub library: Option<Library>,
+    pub subject: Option<Subject>,
     /// A real message, and the facts that it states as `key=value` words.
     #[cfg(test)]
     pub sample: (&'static str, &'static str),
@@ -100,6 +114,7 @@ pub const fn row(fault: Fault, meaning: &'static str) -> Row {
         setting: None,
         advice: Advice { why: None, steps: &[], topic: None },
         library: None,
+        subject: None,
         #[cfg(test)]
         sample: ("", ""),
     }
@@ -120,6 +135,16 @@ pub const fn layout() -> Row {
 
 pub const fn harmless() -> Row {
     row(Fault::Notice, "").role(Role::Harmless)
+}
+
+/// A line that is no error, and that `positions` reads.
+pub const fn telling(subject: Subject) -> Row {
+    row(Fault::Notice, "").role(Role::Context).tells(subject)
+}
+
+/// The subject of the rows that are anchored in one line.
+pub fn subject_of(rules: &[RuleId]) -> Option<Subject> {
+    rules.iter().filter_map(|rule| RULES[*rule].row.subject).max()
 }
 
 impl Row {
@@ -173,6 +198,10 @@ impl Row {
 
     pub const fn library(self, library: Library) -> Row {
         Row { library: Some(library), ..self }
+    }
+
+    pub const fn tells(self, subject: Subject) -> Row {
+        Row { subject: Some(subject), ..self }
     }
 
     pub const fn sample(self, _text: &'static str, _facts: &'static str) -> Row {

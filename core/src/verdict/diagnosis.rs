@@ -1,5 +1,6 @@
 //! The result of diagnosing one job.
 
+use crate::collectives::LineUp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -41,6 +42,9 @@ pub struct Diagnosis {
     /// Where the program was at the first error, if the log has a backtrace.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub call_site: Option<CallSite>,
+    /// Who waited for whom, where the log, flight recorder dumps or NCCL's RAS show that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line_up: Option<LineUp>,
     /// Recognised errors past the limit on those kept.
     #[serde(default)]
     pub errors_omitted: u64,
@@ -142,6 +146,7 @@ impl Diagnosis {
             errors: Vec::new(),
             first_error: None,
             call_site: None,
+            line_up: None,
             errors_omitted: 0,
             links_examined: Vec::new(),
             cause_span: None,

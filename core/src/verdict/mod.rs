@@ -16,11 +16,13 @@ mod history;
 pub mod log;
 pub mod lost_time;
 pub mod owner;
+pub mod ranks;
 mod report;
 mod rules;
 mod scheduler;
 pub mod shell;
 mod slowdown;
+mod straggler;
 #[cfg(test)]
 mod tests;
 
@@ -33,6 +35,7 @@ use self::facts::RuleContext;
 pub use self::facts::hang::SHORTEST_HANG;
 use self::facts::symptom::{Symptom, is_logged_fault};
 pub use self::facts::timing::{BASELINE, window};
+pub use self::facts::traffic::is_moving_data;
 use crate::links::{Fabric, Thresholds};
 use crate::logs::{Fault, LogError, LogFacts};
 use crate::model::{Activity, Confidence, Evidence, EvidenceKind, JobUpdate, PastJob, Time, Verdict};
@@ -109,11 +112,20 @@ fn survived_error<'a>(context: &RuleContext<'a>) -> Option<&'a LogError> {
 
 /// The log's own verdict without the errors that `is_set_aside`, and the failure as the rules then see it.
 fn read<'a>(case: &Case<'a>, is_set_aside: impl Fn(&LogError) -> bool) -> (Diagnosis, RuleContext<'a>) {
-    let from_log = log::judge_without(case.log, case.job.outcome(), |error| {
-        is_logged_fault(error) || error.predates(case.job.started) || is_set_aside(error)
-    });
-    let context = RuleContext::new(*case, from_log.first_error);
-    (from_log, context)
+    let with_ras_since = |silence: Option<Time>| {
+        let from_log =
+            log::judge_without(case.log, case.job.outcome(), facts::ranks::line_up(case, silence), |error| {
+                is_logged_fault(error) || error.predates(case.job.started) || is_set_aside(error)
+            });
+        let context = RuleContext::new(*case, &from_log);
+        (from_log, context)
+    };
+    // Ranks also wait while one writes a checkpoint, so RAS counts only if it was asked in a silence that did not end.
+    let without_ras = with_ras_since(None);
+    match without_ras.1.hung_since() {
+        Some(since) if case.log.line_ups.iter().any(|it| it.asked() >= Some(since)) => with_ras_since(Some(since)),
+        _ => without_ras,
+    }
 }
 
 /// Runs the rules, and chooses among what they find.
@@ -131,6 +143,7 @@ fn conclude((from_log, context): (Diagnosis, RuleContext<'_>)) -> (Diagnosis, Ru
     let mut diagnosis = report::decide(&context, from_log, ranked);
     diagnosis.look_back = context.habit_from.map(|from| LookBack { from, hosts: Vec::new() });
     slowdown::report(&context, &mut diagnosis);
+    straggler::report(&context, &mut diagnosis);
     report::coverage::report(&context, &mut diagnosis);
     report::withhold_drains(&context, &mut diagnosis);
     scheduler::name_job(&mut diagnosis.next_steps, case.id);

@@ -185,7 +185,7 @@ fn is_slowed(context: &RuleContext, before: &[Minute], phase: &[Minute], is_limi
     usual(phase) <= SLOWED * habit && median(ratios).is_some_and(|ratio| ratio <= SLOWED)
 }
 
-fn reach(context: &RuleContext, link: &Link) -> ChainTest {
+pub(super) fn reach(context: &RuleContext, link: &Link) -> ChainTest {
     let end = &link.ends[0].end;
     let is_held = end.device.as_deref().and_then(|device| context.usage.holds(&end.node, device));
     let is_shared = |port: &JobPort| {
@@ -281,23 +281,13 @@ fn sentence(context: &RuleContext, slowdown: &Slowdown, cause: &str) -> String {
 
 impl Found<'_> {
     fn slowdown(&self, context: &RuleContext, last_working: &Minute) -> Slowdown {
-        let (link, run) = (self.cause.link, context.timing.run);
         let span = self.slowed.iter().map(|minute| minute.span).reduce(Span::hull).unwrap_or_default();
         let lasts = context.case.job.ended.is_none() && last_working.span.to - span.to <= PAUSE;
         let traffic_share = self.earlier.map(|earlier| (1000.0 * usual(&self.slowed) / earlier).round() / 1000.0);
         let lost_share = traffic_share.map(|share| 1.0 - share).or(self.cause.loss.map(|loss| loss * self.limiting));
         let slowed_seconds = self.slowed.len() as i64 * MINUTE / SECOND;
-        Slowdown {
-            cause: self.cause.kind,
-            link: link.id.to_string(),
-            ends: link.public_ends(),
-            host: link.host().map(String::from),
-            since: span.from,
-            until: (!lasts).then_some((span.to + 1).floor(SECOND).min(run.to)),
-            traffic_share,
-            slowed_seconds,
-            lost_seconds: lost_share.map(|share| (share.max(0.0) * slowed_seconds as f64).round() as i64),
-        }
+        let span = Span::new(span.from, (span.to + 1).floor(SECOND).min(context.timing.run.to));
+        Slowdown { traffic_share, ..self.cause.slowdown(span, lasts, slowed_seconds, lost_share) }
     }
 
     fn chain(&self) -> Vec<ChainTest> {

@@ -1,12 +1,16 @@
 //! Refuses an upload that no agent of ours would send.
 
+use super::JobLineUp;
+use super::KnownBy;
 use super::Upload;
+use crate::collectives::LineUp;
 use crate::logs::{LogPiece, Output};
 use crate::model::JobUpdate;
 use crate::wire;
 
 const MAX_NAME_BYTES: usize = 255;
 const MAX_TEXT_BYTES: usize = 4096;
+pub const MAX_LINE_UP_BYTES: usize = 4 << 20;
 
 /// Checks only the wire version, so that a newer agent gets a clear error even if the rest cannot be parsed.
 pub fn version_of(body: &[u8]) -> Result<(), String> {
@@ -36,6 +40,7 @@ pub fn check(upload: &Upload) -> Result<(), String> {
         devices.into_iter().try_for_each(|device| name("device", device))?;
         batch.jobs.iter().try_for_each(|report| job(&report.cluster, &report.id, &report.run))?;
         batch.output.iter().try_for_each(output)?;
+        batch.line_ups.iter().try_for_each(job_line_up)?;
         batch.processes.iter().filter_map(|process| process.job.as_ref()).try_for_each(|job| name("job", job))?;
     }
     Ok(())
@@ -84,6 +89,42 @@ pub fn pieces(pieces: &[LogPiece], dropped: u64) -> Result<(), String> {
         return Err("a file's excerpts overlap or are out of order".into());
     }
     Ok(())
+}
+
+/// Checks one job's line-ups against the limits of what this release makes, with room for a later one.
+pub fn line_ups(line_ups: &[LineUp]) -> Result<(), String> {
+    const MOST_ITEMS: usize = 64;
+
+    let is_too_large = |it: &LineUp| {
+        let (rows, hosts) =
+            (it.lateness.as_ref().map_or(0, |it| it.rows.len()), it.culprits.iter().map(|it| it.hosts.len()));
+        let lengths = [it.culprits.len(), it.waits.len(), it.stragglers.len(), it.missing.len(), rows];
+        let has_long_row = it.lateness.iter().flat_map(|it| &it.rows).any(|row| row.cells.len() > 4 * MOST_ITEMS);
+        lengths.into_iter().chain(hosts).any(|length| length > MOST_ITEMS)
+            || has_long_row
+            || wire::json_bytes(it) > MAX_LINE_UP_BYTES
+    };
+    match line_ups.len() > 3 || line_ups.iter().any(is_too_large) {
+        true => Err(format!(
+            "there are at most 3 line-ups, each of {} MiB with {MOST_ITEMS} items in a list",
+            MAX_LINE_UP_BYTES >> 20
+        )),
+        false => Ok(()),
+    }
+}
+
+fn job_line_up(sent: &JobLineUp) -> Result<(), String> {
+    name("job", &sent.job)?;
+    if let KnownBy::File { path, .. } = &sent.known_by {
+        text("path", path)?;
+    }
+    stored_line_up(&sent.line_up)
+}
+
+/// Checks a line-up that will be kept with a job.
+pub fn stored_line_up(line_up: &LineUp) -> Result<(), String> {
+    text("the origin's place", &line_up.origin.as_ref().ok_or("the line-up has no origin")?.place)?;
+    line_ups(std::slice::from_ref(line_up))
 }
 
 /// Checks free text that will be stored.

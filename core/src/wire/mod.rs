@@ -7,6 +7,8 @@ pub mod check;
 mod recorder;
 mod split;
 
+use crate::collectives::LineUp;
+use crate::logs::Attempt;
 pub use recorder::Recorder;
 use serde::{Deserialize, Serialize};
 pub use split::{PartLimits, PortRange, json_bytes};
@@ -80,6 +82,8 @@ pub struct Batch {
     pub jobs: Vec<JobReport>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub output: Vec<Output>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub line_ups: Vec<JobLineUp>,
     /// From a sweeper: sent at the start, on a change and on request. Such batches are delivered in order.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub discovery: Option<Box<Discovery>>,
@@ -88,6 +92,28 @@ pub struct Batch {
     pub thinned: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub losses: Vec<Loss>,
+}
+
+/// A job's ranks, lined up from its dumps or by NCCL's RAS. `line_up` has its origin.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct JobLineUp {
+    pub job: String,
+    pub known_by: KnownBy,
+    pub line_up: LineUp,
+}
+
+/// What tells a job from others with its id.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum KnownBy {
+    Scheduler(Attempt),
+    /// The dumps lie beside this followed file.
+    File {
+        path: String,
+        inode: u64,
+    },
+    /// It was running on the agent's host.
+    Processes,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -229,6 +255,8 @@ impl Batch {
         let events = self.events.iter_mut().map(|event| &mut event.time);
         let losses = self.losses.iter_mut().flat_map(|loss| [&mut loss.span.from, &mut loss.span.to]);
         let lines = self.kernel_lines.iter_mut().map(|line| &mut line.time);
+        // A dump's time is its file server's.
+        let asked = self.line_ups.iter_mut().filter(|it| it.line_up.asked().is_some());
         let lives = self.processes.iter_mut().flat_map(|process| {
             let exit = process.exit.iter_mut().flat_map(|exit| [&mut exit.span.from, &mut exit.span.to]);
             exit.chain([&mut process.started])
@@ -239,6 +267,7 @@ impl Batch {
             .chain(lines)
             .chain(lives)
             .chain(self.output.iter_mut().map(|output| &mut output.written))
+            .chain(asked.filter_map(|it| Some(&mut it.line_up.origin.as_mut()?.time)))
             .chain([&mut self.time])
             .for_each(|time| *time = *time + by);
     }

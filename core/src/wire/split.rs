@@ -42,6 +42,7 @@ impl Batch {
     /// The parts, in the order to deliver them, and without their numbers. The first has all that is not split.
     pub fn split(mut self, limits: PartLimits) -> Vec<Batch> {
         let (discovery, jobs, output) = (self.discovery.take(), take(&mut self.jobs), take(&mut self.output));
+        let line_ups = take(&mut self.line_ups);
         let empty = Batch { time: self.time, ..Batch::default() };
         let mut parts = Batch { seq: 0, ..self }.split_ports(limits.readings);
         parts.retain(|part| *part != empty);
@@ -49,6 +50,7 @@ impl Batch {
         parts.extend(found.map(|found| Batch { discovery: Some(Box::new(found)), ..empty.clone() }));
         parts.extend(chunks(jobs, limits.readings).into_iter().map(|jobs| Batch { jobs, ..empty.clone() }));
         parts.extend(chunks(output, limits.readings).into_iter().map(|output| Batch { output, ..empty.clone() }));
+        parts.extend(chunks(line_ups, limits.readings).into_iter().map(|line_ups| Batch { line_ups, ..empty.clone() }));
         parts
     }
 

@@ -1,5 +1,6 @@
 //! `fabricwatch job`: tells a server of a job, from any scheduler's prologue or epilogue.
 
+use fabricwatch_system::dumps::Search;
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::{self, Path, PathBuf};
@@ -88,6 +89,9 @@ struct End {
     /// Its output, read with this command's rights; "-" is standard input. Repeat it for several files
     #[arg(long, value_name = "FILE")]
     log: Vec<PathBuf>,
+    /// A folder with its flight recorder dumps. Those beside a --log file, or in ~/.cache/torch, are found anyway
+    #[arg(long, value_name = "DIR")]
+    dumps: Option<PathBuf>,
     /// The name under which standard input is kept; the same text under the same name counts once
     #[arg(long, value_name = "NAME", default_value = "output")]
     source: String,
@@ -106,7 +110,7 @@ pub fn run(Args { command }: Args) -> anyhow::Result<()> {
     let job: Job = client.send(request).with_context(|| format!("{} did not take the job", client.origin()))?;
     match &command {
         Command::Start(starting) => starting.note_earlier_output(&client, &job),
-        Command::End(end) => end.upload_logs(&client, &job),
+        Command::End(end) => end.upload_logs(&client, &job).and(end.upload_dumps(&client, &job)),
     }
 }
 
@@ -188,6 +192,26 @@ impl End {
         }
         ensure!(failures == 0, "the job's end was stored, but not all of its output");
         Ok(())
+    }
+
+    fn upload_dumps(&self, client: &Client, job: &Job) -> anyhow::Result<()> {
+        let logs = self.log.iter().filter(|path| *path != "-").map(path::absolute).collect::<io::Result<Vec<_>>>()?;
+        let mut search = Search::beside(&job.id, job.run.span(Clock::System.now()), logs.iter().map(PathBuf::as_path));
+        search.folders.extend(self.dumps.as_ref().map(path::absolute).transpose()?);
+        let home = std::env::home_dir().filter(|_| !logs.is_empty());
+        match (search.read(&search.find(home.as_deref())), &self.dumps) {
+            (Some(line_up), _) => {
+                log_upload::send_line_up(client, job, &line_up).context("the job's end was stored, but not its dumps")
+            }
+            (None, Some(folder)) => {
+                output::complain(&format!(
+                    "{} has no flight recorder dump that was written as this job ended",
+                    folder.display()
+                ));
+                Ok(())
+            }
+            (None, None) => Ok(()),
+        }
     }
 
     fn upload(&self, client: &Client, job: &Job, path: &Path, earlier: &[EarlierOutput]) -> anyhow::Result<()> {

@@ -1,7 +1,9 @@
 //! Reduces a job's output to excerpts on the local host, and sends only those.
 
-use std::io::{self, Read};
+use std::io;
+use std::io::Read;
 
+use fabricwatch_core::collectives::LineUp;
 use fabricwatch_core::logs::{Excerpter, LogExcerpts};
 use fabricwatch_core::model::{Job, Time};
 use fabricwatch_core::text::{Chunks, Content, IS_BINARY};
@@ -16,7 +18,7 @@ use super::client::Client;
 /// A small packed file must not keep an epilog busy for hours.
 const MAX_UNPACKED_BYTES: u64 = 16 << 30;
 
-/// Reads `input` to its end, packed or UTF-16 too. The result is at most about 6 MiB, and can be saved as JSON. If the
+/// Reads `input` to its end, packed or UTF-16 too. The result is at most about 12 MiB, and can be saved as JSON. If the
 /// input fails or is no text, `unread` says why, and the excerpts of what came before are kept.
 pub fn excerpts(input: impl Read + Send) -> LogExcerpts {
     excerpts_after(None, None, input)
@@ -65,6 +67,10 @@ pub fn measure(source: String, modified: Option<Time>, input: impl Read + Send) 
 pub fn send(client: &Client, job: &Job, source: &str, excerpts: &LogExcerpts) -> anyhow::Result<()> {
     let request = request(client, Method::POST, job, "excerpts").query(&[("source", source)]);
     client.send::<Value>(request.json(excerpts)).map(drop)
+}
+
+pub fn send_line_up(client: &Client, job: &Job, line_up: &LineUp) -> anyhow::Result<()> {
+    client.send::<Value>(request(client, Method::PUT, job, "line-up").json(line_up)).map(drop)
 }
 
 /// Builds a request for a route under this attempt of the job.

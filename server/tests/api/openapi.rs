@@ -109,6 +109,10 @@ async fn every_operation_succeeds_as_documented() {
         ("POST /jobs/1/log?source=out&offset=0", json!(log)),
         ("POST /jobs/1/excerpts?source=err", json!({"pieces": [{"start": 9, "lines_before": 1, "text": log}]})),
         ("PUT /jobs/1/earlier-output", json!([{"source": "err", "length": 9, "sha256": "00"}])),
+        (
+            "PUT /jobs/1/line-up",
+            json!({"source": "dumps", "ranks": "0-3", "origin": {"place": "/work", "time": START}}),
+        ),
         ("POST /jobs/1/end", json!({"exit_code": 1})),
         ("PUT /jobs/1/ruling", json!({"verdict": "node", "note": "seen"})),
         ("POST /diagnose", json!({"excerpts": [{"file": "out", "line": 1, "text": log}], "nodes": "n[1-2]"})),

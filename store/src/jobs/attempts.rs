@@ -160,6 +160,7 @@ impl WriteTransaction {
         for delete in [
             "DELETE FROM log_excerpts WHERE job = $1",
             "DELETE FROM earlier_output WHERE job = $1",
+            "DELETE FROM line_ups WHERE job = $1",
             "DELETE FROM log_files WHERE job = $1",
             "DELETE FROM unread_logs WHERE job = $1",
             "DELETE FROM job_hosts WHERE job = $1",

@@ -3,6 +3,7 @@
 pub(crate) mod arrays;
 pub(crate) mod attempts;
 pub(crate) mod history;
+mod line_ups;
 pub(crate) mod lists;
 pub(crate) mod outcomes;
 pub(crate) mod records;

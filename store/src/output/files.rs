@@ -130,6 +130,12 @@ impl WriteTransaction {
              ON CONFLICT DO NOTHING",
         );
         files.bind(from.0).bind(to.0).bind(is_all).execute(&mut *self.0).await?;
+        let line_ups = query(
+            "UPDATE line_ups SET job = $2 WHERE job = $1 AND ($3 = 1 OR (time >= $4 AND time < $5))
+             AND NOT EXISTS (SELECT 1 FROM line_ups held WHERE held.job = $2 AND held.source = line_ups.source)",
+        );
+        let line_ups = line_ups.bind(from.0).bind(to.0).bind(is_all).bind(written.start.0).bind(written.end.0);
+        line_ups.execute(&mut *self.0).await?;
         let totals = query(
             "UPDATE jobs SET review_at = $4, revision = revision + 1,
                  log_bytes_kept = (SELECT COALESCE(SUM(LENGTH(text)), 0) FROM log_excerpts WHERE job = jobs.key),

@@ -52,3 +52,28 @@ test("a log that a mail quotes four times counts once", async (t) => {
   assert.equal(await errorsIn(thread), once);
   assert.ok((await errorsIn(LOG.repeat(4))) > once);
 });
+
+test("dumps that are dropped together give the rank that never arrived, and a picture of who waited", async (t) => {
+  const page = await visit(t, await serve(), { role: "read" });
+  await follow(link(page, "Read a log"));
+  const dataTransfer = await page.evaluateHandle(() => {
+    const dragged = new DataTransfer();
+    for (let rank = 0; rank < 200; rank++) {
+      const entries = Array.from({ length: rank === 41 ? 11 : 12 }, (_, step) => ({
+        process_group: ["0", "default_pg"],
+        collective_seq_id: step + 1,
+        profiling_name: "nccl:<b>reduce</b>",
+        state: step < 11 ? "completed" : "scheduled",
+        time_created_ns: 1e15 + step * 1e9 + (rank === 150 && step > 3 ? 8e8 : 0),
+      }));
+      dragged.items.add(new File([JSON.stringify({ pg_config: {}, entries })], `trace_rank_${rank}`));
+    }
+    return dragged;
+  });
+  await page.dispatchEvent("main", "drop", { dataTransfer });
+  await shows(page.locator(".verdict"), "Rank 41 never arrived at <b>reduce</b> #12");
+  const picture = panel(page, "Who waited for whom");
+  await shows(picture, "200 ranks", "rank 150 came last");
+  assert.deepEqual(await picture.locator(".singled-out").allInnerTexts(), ["rank 41", "rank 150"]);
+  await audit(page);
+});

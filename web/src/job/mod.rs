@@ -7,6 +7,7 @@ mod list;
 mod matrix;
 mod paste;
 mod rails;
+mod ranks;
 mod reasons;
 mod route;
 mod ticket;
@@ -63,6 +64,10 @@ impl JobPage {
 
     fn matrix(&self) -> Option<matrix::Matrix> {
         matrix::Matrix::of(&self.account.pairs, self.diagnosis.errors_omitted)
+    }
+
+    fn ranks(&self) -> Option<ranks::RanksView<'_>> {
+        ranks::RanksView::of(&self.diagnosis)
     }
 
     fn routes(&self) -> route::Routes<'_> {

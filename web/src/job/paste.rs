@@ -1,5 +1,6 @@
 //! A log that is pasted or dropped, and its diagnosis.
 
+use super::ranks::RanksView;
 use askama::Template;
 use fabricwatch_core::verdict::Diagnosis;
 use fabricwatch_core::verdict::account::{PairCounts, Timeline};
@@ -19,6 +20,10 @@ pub struct PastePage {
 impl PastePage {
     fn reasons<'a>(&'a self, diagnosis: &'a Diagnosis) -> Reasons<'a> {
         Reasons { frame: &self.frame, diagnosis, of_job: None }
+    }
+
+    fn ranks<'a>(&self, diagnosis: &'a Diagnosis) -> Option<RanksView<'a>> {
+        RanksView::of(diagnosis)
     }
 
     fn matrix(&self, diagnosis: &Diagnosis) -> Option<Matrix> {

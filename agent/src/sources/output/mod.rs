@@ -2,17 +2,21 @@
 //!
 //! `watch` or a scheduler names the files. `follower` gives each its turn, `followed_path` keeps up with one name through
 //! rotation and truncation, and `cursor` reads one file, through `decoded` if it is packed or UTF-16.
-//! `open` and `rights` decide what may be read.
+//! `open` and `rights` decide what may be read. `dumps` finds the flight recorder's dumps beside the output.
 
 mod cursor;
 mod decoded;
+pub mod dumps;
 mod followed_path;
 mod follower;
 #[cfg(test)]
 mod tests;
 mod watch;
 
+use self::dumps::Request;
+use fabricwatch_core::wire::JobLineUp;
 use std::collections::BTreeMap;
+use std::sync::mpsc::SyncSender;
 use std::sync::{Arc, Mutex, MutexGuard, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -77,11 +81,14 @@ pub struct Files {
     /// The read positions as of the last batch.
     positions: Positions,
     inbox: Arc<Mutex<Inbox>>,
+    /// Present once the threads have started.
+    dumps: Option<SyncSender<Request>>,
 }
 
 #[derive(Default)]
 struct Inbox {
     output: Vec<Output>,
+    line_ups: Vec<JobLineUp>,
     moved: Positions,
     files: usize,
     problems: Vec<String>,
@@ -95,7 +102,15 @@ fn lock(inbox: &Mutex<Inbox>) -> MutexGuard<'_, Inbox> {
 impl Files {
     pub fn new(name: &'static str, lister: Result<Lister, &'static str>) -> Files {
         let off = lister.as_ref().err().copied();
-        Files { name, lister: lister.ok(), off, clock: None, positions: Positions::new(), inbox: Arc::default() }
+        Files {
+            name,
+            lister: lister.ok(),
+            off,
+            clock: None,
+            positions: Positions::new(),
+            inbox: Arc::default(),
+            dumps: None,
+        }
     }
 
     /// Goes on from saved `positions` and the batches since. `is_ours` picks this source's output from those.
@@ -108,6 +123,11 @@ impl Files {
             known.push(Output { excerpts: Vec::new(), dropped: 0, ..output.clone() });
             known.sort_by_key(|known| known.pass);
         }
+    }
+
+    /// Has a job's dumps sought. Its line-up comes with later news.
+    pub fn find_dumps(&self, request: Request) {
+        self.dumps.iter().zip([request]).for_each(|(dumps, request)| _ = dumps.try_send(request));
     }
 
     pub fn positions(&self) -> &Positions {
@@ -132,8 +152,16 @@ impl Source for Files {
         let Some(lister) = self.lister.take() else { return };
         self.clock = Some(turn.clock);
         let (follower, inbox) = (Follower::resume(self.positions.clone(), clock::wall()), Arc::clone(&self.inbox));
-        if let Err(error) = spawn_and_await_first_round(self.name, move |round| follow(follower, lister, &inbox, round))
-        {
+        let (found, runner) = (Arc::clone(&self.inbox), thread::current());
+        let dumps = dumps::start(move |line_up| {
+            lock(&found).line_ups.push(line_up);
+            runner.unpark();
+        });
+        let started = dumps.and_then(|dumps| {
+            self.dumps = Some(dumps.clone());
+            spawn_and_await_first_round(self.name, move |round| follow(follower, lister, &inbox, &dumps, round))
+        });
+        if let Err(error) = started {
             lock(&self.inbox).problems = vec![error.to_string()];
         }
     }
@@ -143,6 +171,7 @@ impl Source for Files {
         // Files and schedulers go by the wall clock.
         let lead = self.clock.map_or(0, |clock| clock.now() - clock::wall());
         batch.output.extend(inbox.output.drain(..).map(|output| Output { written: output.written + lead, ..output }));
+        batch.line_ups.append(&mut inbox.line_ups);
         for (path, positions) in std::mem::take(&mut inbox.moved) {
             if positions.is_empty() {
                 self.positions.remove(&path);
@@ -180,7 +209,13 @@ pub fn spawn_and_await_first_round(
     Ok(())
 }
 
-fn follow(mut follower: Follower, mut lister: Lister, inbox: &Mutex<Inbox>, round_done: &dyn Fn(bool)) {
+fn follow(
+    mut follower: Follower,
+    mut lister: Lister,
+    inbox: &Mutex<Inbox>,
+    dumps: &SyncSender<Request>,
+    round_done: &dyn Fn(bool),
+) {
     let (mut listing, mut next_listing) = (None, Instant::now());
     loop {
         let began = Instant::now();
@@ -199,6 +234,11 @@ fn follow(mut follower: Follower, mut lister: Lister, inbox: &Mutex<Inbox>, roun
                     round_done(true);
                     thread::sleep(CATCH_UP_PAUSE);
                 }
+                output
+                    .iter()
+                    .filter(|output| output.live)
+                    .filter_map(Request::after)
+                    .for_each(|request| _ = dumps.try_send(request));
                 let mut inbox = lock(inbox);
                 inbox.output.extend(output);
                 inbox.moved.insert(path.into(), positions);

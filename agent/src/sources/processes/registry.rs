@@ -53,6 +53,11 @@ impl Registry {
         })
     }
 
+    pub fn living(&self) -> Vec<Process> {
+        let mut table = self.table();
+        table.living().into_iter().filter_map(|key| Some(table.get_mut(key)?.current())).collect()
+    }
+
     /// Records an OOM kill from the kernel's log.
     pub fn killed_for_memory(&self, pid: u32, time: Time) {
         if let Some((_, entry)) = self.table().with_pid(pid, time).filter(|(_, entry)| entry.tracker.reaches(time)) {

@@ -5,6 +5,7 @@ mod targets;
 #[cfg(test)]
 mod tests;
 
+use super::output::dumps::Request;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -47,6 +48,8 @@ struct Saved(KnownJobs, Positions, #[serde(default)] Option<Time>);
 struct Inbox {
     jobs: Vec<JobReport>,
     refusals: Vec<Output>,
+    /// For the jobs of `jobs` that have ended.
+    dumps: Vec<Request>,
     known_jobs: Option<(KnownJobs, Time)>,
     targets: Option<Vec<Target>>,
     error: Option<String>,
@@ -104,6 +107,7 @@ impl Source for Slurm {
         let mut inbox = lock(&self.inbox);
         batch.jobs.append(&mut inbox.jobs);
         batch.output.append(&mut inbox.refusals);
+        inbox.dumps.drain(..).for_each(|request| self.files.find_dumps(request));
         if let Some(latest) = inbox.known_jobs.take() {
             (self.known_jobs, self.complete_until) = latest;
         }
@@ -133,7 +137,9 @@ fn poll(mut poller: Poller, interval: Duration, inbox: &Mutex<Inbox>, round_done
             Ok(Round { jobs, news, problems }) => {
                 let (files, refusals) = targets.update(&jobs, &poller.known_jobs, as_of);
                 has_news = !news.is_empty() || !refusals.is_empty();
+                let dumps = targets::dumps(&jobs, &news);
                 let mut inbox = lock(inbox);
+                inbox.dumps.extend(dumps);
                 inbox.jobs.extend(news);
                 inbox.refusals.extend(refusals);
                 inbox.known_jobs = Some((poller.known_jobs.clone(), poller.complete_until()));

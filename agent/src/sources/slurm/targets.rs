@@ -1,5 +1,8 @@
 //! Decides which job each file of output belongs to, and whose rights it is read with.
 
+use crate::sources::output::dumps::Request;
+use fabricwatch_core::wire::KnownBy;
+use fabricwatch_system::dumps::Search;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
@@ -66,4 +69,16 @@ impl Targets {
     fn groups_of(&mut self, uid: u32, now: Time) -> Arc<[u32]> {
         self.groups.entry(uid).or_insert_with(|| (now, User::groups_of(uid))).1.clone()
     }
+}
+
+/// A search for the dumps of each job whose end is among the `news`.
+pub fn dumps(listing: &[Listed], news: &[JobReport]) -> Vec<Request> {
+    let ended: HashMap<&str, &JobReport> =
+        news.iter().filter(|it| it.run.ended.is_some()).map(|it| (&*it.id, it)).collect();
+    let request = |job: &Listed| {
+        let JobReport { cluster, run, .. } = ended.get(&*job.id)?;
+        let known_by = KnownBy::Scheduler(Attempt { cluster: cluster.clone(), started: run.started });
+        Some(Request { search: Search::of_slurm(job, run, run.ended?)?, known_by, uid: job.uid, gid: job.gid })
+    };
+    listing.iter().filter_map(request).collect()
 }

@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use regex::bytes::{Captures, Regex};
 
-use super::Frame;
 use crate::logs::clean::compile;
+use crate::model::StackFrame;
 
 const MAX_NAME: usize = 240;
 
@@ -20,13 +20,13 @@ pub enum Line {
         function: String,
         rank: Option<u32>,
     },
-    Frame {
-        frame: Frame,
+    StackFrame {
+        frame: StackFrame,
         number: Option<u32>,
         is_outermost_first: bool,
     },
     /// gfortran gives a frame's source on a line of its own.
-    Source(Frame),
+    Source(StackFrame),
 }
 
 const FRAME_FORMATS: &[&str] = &[
@@ -87,7 +87,7 @@ pub fn process(line: &[u8]) -> Option<(Process, &[u8])> {
 pub fn read(line: &[u8]) -> Option<Line> {
     if let Some(found) = FRAMES.iter().find_map(|format| matched(format, line)) {
         let is_outermost_first = found.name("outermost_first").is_some();
-        return Some(Line::Frame { frame: frame(&found), number: number(&found, "number"), is_outermost_first });
+        return Some(Line::StackFrame { frame: frame(&found), number: number(&found, "number"), is_outermost_first });
     }
     if let Some(found) = matched(&FAILED_CALL, line) {
         let function = format!("MPI_{}", name(&found, "function")?);
@@ -104,8 +104,8 @@ fn matched<'a>(format: &Regex, line: &'a [u8]) -> Option<Captures<'a>> {
     format.is_match(line).then(|| format.captures(line))?
 }
 
-fn frame(found: &Captures) -> Frame {
-    Frame {
+fn frame(found: &Captures) -> StackFrame {
+    StackFrame {
         function: name(found, "function"),
         source: name(found, "source"),
         line: number(found, "line").filter(|line| *line > 0),

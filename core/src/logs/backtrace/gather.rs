@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::formats::{self, Line, Process};
 use super::select::Selector;
-use super::{Backtrace, CallSite, Frame, owner};
+use super::{Backtrace, CallSite, owner};
 use crate::logs::select::{MAX_LINE, count_newlines};
 use crate::logs::{LogFacts, Place, Software, clean};
+use crate::model::StackFrame;
 
 /// The limit on backtrace lines that are read. The backtrace that matters is near the first error.
 const MAX_LINES: usize = 20_000;
@@ -31,7 +32,7 @@ pub struct Gatherer {
 struct Stack {
     process: Process,
     trace: Backtrace,
-    innermost_first: VecDeque<Frame>,
+    innermost_first: VecDeque<StackFrame>,
     last_number: Option<u32>,
 }
 
@@ -103,7 +104,7 @@ impl Gatherer {
         let own = self.open.iter().position(is_own).and_then(|at| self.open.remove(at));
         let goes_on = |stack: &Stack| match &read {
             Line::Opening { .. } | Line::FailedCall { .. } => false,
-            Line::Frame { number, .. } => number.is_none() || *number > stack.last_number,
+            Line::StackFrame { number, .. } => number.is_none() || *number > stack.last_number,
             Line::Source(_) => true,
         };
         let mut stack = match own {
@@ -155,9 +156,9 @@ impl Stack {
             }
             Line::FailedCall { function, rank } => {
                 trace.site.rank = trace.site.rank.or(rank);
-                frames.push_back(Frame { function: Some(function), ..Frame::default() });
+                frames.push_back(StackFrame { function: Some(function), ..StackFrame::default() });
             }
-            Line::Frame { frame, number, is_outermost_first } => {
+            Line::StackFrame { frame, number, is_outermost_first } => {
                 self.last_number = number;
                 if is_outermost_first {
                     frames.push_front(frame)

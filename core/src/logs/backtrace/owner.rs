@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 use cpp_demangle::{DemangleOptions, Symbol};
 use regex::bytes::Regex;
 
-use super::Frame;
 use super::formats::shorten;
 use crate::logs::clean::compile;
+use crate::model::StackFrame;
 
 static LIBRARY_OBJECT: LazyLock<Regex> = LazyLock::new(|| {
     compile(
@@ -57,15 +57,15 @@ static NCCL_CALL: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// The outermost communication call, since collectives make others, and the user's first frame outside it.
-pub fn call_and_caller(innermost_first: &[Frame]) -> (Option<String>, Option<Frame>) {
+pub fn call_and_caller(innermost_first: &[StackFrame]) -> (Option<String>, Option<StackFrame>) {
     let call = innermost_first.iter().enumerate().rev().find_map(|(at, frame)| Some((at + 1, call(frame)?)));
     let outside = &innermost_first[call.as_ref().map_or(0, |(after, _)| *after)..];
     // With no call to go by, a bare address may be a signal handler that was linked into the program.
-    let tells = |frame: &Frame| {
+    let tells = |frame: &StackFrame| {
         frame.function.is_some() || frame.offset.is_some() || (call.is_some() && frame.object.is_some())
     };
     let named =
-        outside.iter().map(|frame| Frame { function: frame.function.as_deref().map(demangle), ..frame.clone() });
+        outside.iter().map(|frame| StackFrame { function: frame.function.as_deref().map(demangle), ..frame.clone() });
     let caller = named.filter(tells).find(|frame| !is_library(frame));
     (call.map(|(_, name)| name), caller)
 }
@@ -74,13 +74,13 @@ fn holds(pattern: &Regex, text: &Option<String>) -> bool {
     text.as_ref().is_some_and(|text| pattern.is_match(text.as_bytes()))
 }
 
-fn is_library(frame: &Frame) -> bool {
+fn is_library(frame: &StackFrame) -> bool {
     holds(&LIBRARY_OBJECT, &frame.object)
         || holds(&LIBRARY_SOURCE, &frame.source)
         || holds(&LIBRARY_FUNCTION, &frame.function)
 }
 
-fn call(frame: &Frame) -> Option<String> {
+fn call(frame: &StackFrame) -> Option<String> {
     let function = frame.function.as_deref()?;
     if frame.source.as_ref().is_some_and(|source| source.ends_with("torch/distributed/distributed_c10d.py")) {
         return (!function.starts_with(['_', '<']) && function != "wrapper")

@@ -82,7 +82,7 @@ fn read(text: &str) -> LogFacts {
 }
 
 fn sites(facts: &LogFacts) -> Vec<(String, String)> {
-    let frame = |frame: &Option<super::Frame>| frame.as_ref().map(ToString::to_string).unwrap_or_default();
+    let frame = |frame: &Option<crate::model::StackFrame>| frame.as_ref().map(ToString::to_string).unwrap_or_default();
     facts
         .backtraces
         .iter()

@@ -1,9 +1,9 @@
 //! Gloo, and PyTorch's TCP store and rendezvous. All use TCP, so none of these says anything of RDMA.
 
 use super::nccl_setup::INTERFACES;
-use crate::logs::Fault::{ConnectionSetup, Consequence, Misconfigured, NoAnswer, Notice};
-use crate::logs::row::{Family, row};
-use crate::logs::{Library, Step};
+use crate::logs::Fault::{Abort, ConnectionSetup, Consequence, Misconfigured, NoAnswer, Notice};
+use crate::logs::row::{Family, Subject, row};
+use crate::logs::{Library, Reason, Step};
 
 const CHOOSE_INTERFACE: Step = Step::say("Set GLOO_SOCKET_IFNAME to an interface on which the hosts reach each other.")
     .naming(&["GLOO_SOCKET_IFNAME"]);
@@ -58,6 +58,19 @@ pub static FAMILY: Family = Family {
             .why("the usual cause is that Gloo chose an address that the other hosts cannot reach, such as 127.0.1.1")
             .then(&[Step::on_host("See which address the host's name gives", "getent hosts \"$(hostname)\"")])
             .sample("RuntimeError: Gloo connectFullMesh failed", "setting=GLOO_SOCKET_IFNAME"),
+        // The rank with the smaller tensor gets this, whichever rank is wrong.
+        row(Abort, "was sent a larger tensor than it expected")
+            .on(
+                &["op.preamble.length", "EnforceNotMet"],
+                concat!(
+                    r"(terminate called after throwing an instance of 'gloo::EnforceNotMet' what\(\): )?",
+                    r"(\[enforce fail at \S+\] )?op\.preamble\.length <= op\.nbytes"
+                ),
+            )
+            .reason(&Reason::SizesDiffer)
+            .then(&[Step::run("Run again, and have PyTorch compare the ranks' calls.", "export TORCH_DISTRIBUTED_DEBUG=DETAIL")
+                .naming(&["TORCH_DISTRIBUTED_DEBUG"])])
+            .sample("[enforce fail at gloo/transport/tcp/pair.cc:464] op.preamble.length <= op.nbytes. 512 vs 256", "reason=the_ranks'_sizes_differ"),
         row(Consequence, "lost its TCP connection")
             .on(
                 &["gloo/transport"],
@@ -69,10 +82,15 @@ pub static FAMILY: Family = Family {
             .sample("RuntimeError: [../gloo/transport/tcp/pair.cc:534] Connection closed by peer [192.0.2.7]:4410", "peer_addr=192.0.2.7"),
         row(NoAnswer, "got no answer from another rank over TCP")
             .on(&["gloo/transport"], concat!(gloo_file!(), r" (Timed out|(Read|Write|Connect) timeout|connect)( \[{peer_addr}\])?"))
+            .tells(Subject::Wait)
             .sample("RuntimeError: [../gloo/transport/tcp/unbound_buffer.cc:81] Timed out waiting 1800000ms for recv operation to complete", ""),
         row(NoAnswer, "waited at a barrier for a rank that did not come")
             .on(&["monitoredBarrier"], r"Ranks? {peer_rank}(, \d+)* failed to pass monitoredBarrier")
+            .tells(Subject::Wait)
             .sample("Rank 3 failed to pass monitoredBarrier in 2000 ms", "peer_rank=3"),
+        row(NoAnswer, "waited at a barrier for a rank that did not come")
+            .on(&["successfully reached monitored"], r"Rank {group_rank} successfully reached monitoredBarrier")
+            .sample("RuntimeError: Rank 1 successfully reached monitoredBarrier, but received errors", "rank=1"),
         row(NoAnswer, "could not reach the TCP store")
             .on(
                 &["client socket has timed out", "connect to any network", "the C10d store"],

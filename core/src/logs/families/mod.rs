@@ -28,6 +28,7 @@ mod libfabric;
 mod mpich;
 mod mvapich;
 mod nccl;
+mod nccl_ras;
 mod nccl_setup;
 mod nvshmem;
 mod oneccl;
@@ -65,6 +66,7 @@ pub fn all() -> impl Iterator<Item = &'static Family> {
         &nvshmem::FAMILY,
         &nccl_setup::FAMILY,
         &nccl::FAMILY,
+        &nccl_ras::FAMILY,
         &transfer::MOONCAKE,
         &storage::GPFS,
         &storage::LUSTRE,

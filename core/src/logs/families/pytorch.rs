@@ -1,8 +1,8 @@
 //! PyTorch, torchrun and Ray. `[Rank R]` counts within one process group, so `[rankG]:` beats it.
 
 use super::nccl_setup::{MORE_SHARED_MEMORY, SHARED_MEMORY};
-use crate::logs::Fault::{Consequence, Failure, Killed, Misconfigured, OutOfMemory, TransportTimeout, Watchdog};
-use crate::logs::row::{Family, row};
+use crate::logs::Fault::{Abort, Consequence, Failure, Killed, Misconfigured, OutOfMemory, TransportTimeout, Watchdog};
+use crate::logs::row::{Family, Subject, row, telling};
 use crate::logs::{Library, Step};
 
 macro_rules! rank {
@@ -21,20 +21,52 @@ pub static FAMILY: Family = Family {
                 &["Watchdog caught collective", "Timeout at NCCL work", "Caught collective operation"],
                 r"(Watchdog c|C)aught collective operation timeout|Timeout at NCCL work",
             )
+            .tells(Subject::Position)
             .sample(
                 "[E1203 08:16:57.2 ProcessGroupNCCL.cpp:616] [Rank 5] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=2",
                 "rank=5",
             ),
+        row(Watchdog, "timed out in a collective")
+            .on(
+                &["detected operation timeout", "NCCL operation timed out"],
+                concat!(
+                    r"(due to timeout on rank {group_rank} - )?timeout watchdog detected operation timeout",
+                    "|(", exception!(), ")?NCCL operation timed out"
+                ),
+            )
+            .tells(Subject::Wait)
+            .sample("[E ProcessGroupNCCLUtils.cpp:290] Aborting process due to timeout on rank 3 - timeout watchdog detected operation timeout", "rank=3"),
         row(Watchdog, "had a collective fail or time out")
             .on(
-                &["an error or timeout", "watchdog got stuck", "Heartbeat monitor timed"],
-                r"Exception \(either an error or timeout\)|ProcessGroupNCCL's watchdog got stuck|Heartbeat monitor timed out",
+                &["an error or timeout", "failure detected by watchdog"],
+                r"Exception \(either an error or timeout\)|failure detected by watchdog",
             )
+            .tells(Subject::Position)
             .sample(
                 "[rank4]:[E1203 08:16:57.2 ProcessGroupNCCL.cpp:1785] [PG ID 2 PG GUID 7 Rank 0] Exception (either an error or \
                  timeout) detected by watchdog at work: 28956",
                 "rank=4",
             ),
+        // This rank was not waiting for others: its own watchdog hung, as it does when a call to the GPU never returns.
+        row(Watchdog, "had its watchdog get stuck")
+            .on(
+                &["watchdog got stuck", "Heartbeat monitor timed"],
+                r"ProcessGroupNCCL's watchdog got stuck|Heartbeat monitor timed out",
+            )
+            .sample("[PG ID 0 PG GUID 0(default_pg) Rank 2] ProcessGroupNCCL's watchdog got stuck for 480 seconds", "rank=2"),
+        telling(Subject::Position)
+            .on(
+                &["Timeout at collective", "finished collective #", "finish collective #", "are the lagging ranks"],
+                "Timeout at collective|finish(ed)? collective #|are the lagging ranks",
+            )
+            .sample("\t   - [9] finished collective #6, but didn't join collective #7 (count from 1)", ""),
+        row(Abort, "found that the ranks' collectives differ")
+            .on(
+                &["Detected mismatch between", "CollectiveFingerPrint"],
+                concat!("(", exception!(), ")?Detected (?<reason>mismatch) between collectives"),
+            )
+            .tells(Subject::Position)
+            .sample("[rank1]: RuntimeError: Detected mismatch between collectives on ranks.", "rank=1 reason=mismatch"),
         // These results of NCCL's are no network errors. What follows "Last error:" says what they are.
         row(Failure, "had an NCCL call fail")
             .on(
@@ -77,6 +109,9 @@ pub static FAMILY: Family = Family {
             .why("/dev/shm is full or too small")
             .then(&[SHARED_MEMORY, MORE_SHARED_MEMORY])
             .sample("This might be caused by insufficient shared memory (shm).", "setting=/dev/shm"),
+        telling(Subject::Position)
+            .on(&["Last enqueued NCCL"], "Last enqueued NCCL work")
+            .sample("Last enqueued NCCL work: 6, last completed NCCL work: 6.", ""),
         row(Consequence, "stopped after a failed collective")
             .on(
                 &["NCCL operations have failed", "avoid data inconsistency", "watchdog thread terminated", "dump signal"],
@@ -88,12 +123,14 @@ pub static FAMILY: Family = Family {
                 &["(local_rank:"],
                 r"(\bhost : {host} )?\brank : {rank} \(local_rank: \d+\)( exitcode : (-{signal}|\d+)( \(pid: {pid}\))?)?",
             )
+            .tells(Subject::Launcher)
             .sample(
                 "  host      : n1.example.org\n  rank      : 2 (local_rank: 2)\n  exitcode  : -9 (pid: 77316)",
                 "host=n1.example.org rank=2 pid=77316 signal=9",
             ),
         row(Consequence, "exited with an error")
             .on(&["(exitcode:"], r"failed \(exitcode: (-{signal}|\d+)\) local_rank: \d+ \(pid: {pid}\)")
+            .tells(Subject::Launcher)
             .sample("E0519 12:30:45.3 77310 api.py:869] failed (exitcode: 1) local_rank: 0 (pid: 77314) of binary: python", "pid=77314"),
         row(Consequence, "was notified that a worker had ended")
             .on(

@@ -4,6 +4,7 @@
 mod mechanism;
 mod reach;
 mod time;
+mod waiting;
 
 use super::candidate::Candidate;
 use super::facts::RuleContext;
@@ -49,6 +50,7 @@ pub fn test<'c>(context: &RuleContext, mut candidate: Candidate<'c>) -> Tested<'
         _ => mechanism::test(context, &candidate),
     };
     let reach = reach::test(context, &candidate);
+    let reach = waiting::limit(context, &candidate).filter(|limit| limit.0 < reach.0).unwrap_or(reach);
     let time = time::test(context, &candidate, reach.0 >= 1.0);
     let strength = match candidate.finding.confidence {
         Confidence::High => 1.0,

@@ -7,6 +7,7 @@ mod links;
 pub mod members;
 pub mod pace;
 pub mod pairs;
+pub mod ranks;
 pub mod retries;
 mod senders;
 pub mod slowing;
@@ -26,7 +27,8 @@ use self::symptom::{Symptom, is_logged_fault};
 use self::timing::{RETRY_LAG, Timing, TimingEvidence};
 use self::traffic::Traffic;
 use self::usage::{JobPort, Usage};
-use super::Case;
+use super::{Case, Diagnosis};
+use crate::collectives::LineUp;
 use crate::links::{Condition, Link, LinkIndex};
 use crate::logs::{Fault, LogError};
 use crate::model::{Activity, MINUTE, Millis, Outcome, SECOND, Span, Time};
@@ -39,6 +41,8 @@ pub struct RuleContext<'a> {
     pub case: Case<'a>,
     /// The error that ended the job, if its log shows one.
     pub first: Option<&'a LogError>,
+    /// The line-up of its ranks, if their waiting is how it failed.
+    pub stuck: Option<LineUp>,
     pub symptom: Symptom,
     pub source: Source,
     pub hosts: BTreeSet<String>,
@@ -75,8 +79,9 @@ pub enum Source {
 }
 
 impl<'a> RuleContext<'a> {
-    /// `first` is where the error that ended the job is in the log's errors.
-    pub fn new(case: Case<'a>, first: Option<usize>) -> RuleContext<'a> {
+    /// `from_log` has the error that ended the job, and the line-up of its ranks.
+    pub fn new(case: Case<'a>, from_log: &Diagnosis) -> RuleContext<'a> {
+        let (first, stuck) = (from_log.first_error, from_log.line_up.clone().filter(|line_up| line_up.is_stuck));
         let run = run_of(&case);
         let resolver = Resolver::new(case, run);
         let traffic = Traffic::of(run, case.job.ended.is_some(), &resolver.usage.ports, case.flows);
@@ -95,6 +100,7 @@ impl<'a> RuleContext<'a> {
             !is_ended_by_scheduler || !matches!(it.fault, Fault::Consequence | Fault::Killed) || it.reason.is_some()
         });
         let stated = logged.map_or_else(|| of_outcome(&case, &resolver, &activity, run), Symptom::of);
+        let stated = if stuck.is_some() && stated != Symptom::Explained { Symptom::Hung } else { stated };
         let clues = TimingEvidence { symptom: stated, errors, rises: &[], traffic_stopped: traffic.stopped() };
         let timely =
             if stated.is_of_a_connection() { run } else { Timing::of(run, clues).likely.widened(0, RETRY_LAG) };
@@ -144,6 +150,7 @@ impl<'a> RuleContext<'a> {
         let mut context = RuleContext {
             case,
             first,
+            stuck,
             symptom,
             source,
             hosts,
@@ -162,6 +169,12 @@ impl<'a> RuleContext<'a> {
         };
         (context.examined, context.unused) = links::examine(&context);
         context
+    }
+
+    /// When the job's traffic stopped, if it then hung or stalled.
+    pub fn hung_since(&self) -> Option<Time> {
+        let since = self.traffic.stopped().map(|stopped| stopped.from).or(self.activity.since);
+        since.filter(|_| self.symptom == Symptom::Hung || self.activity.is_stalled())
     }
 
     /// The links that rules look at: those that the failing traffic may have crossed, then the hosts' others.

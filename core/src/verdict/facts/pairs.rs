@@ -78,7 +78,7 @@ impl<'a> Resolver<'a> {
         self.aligned(own, peer)
     }
 
-    fn host(&self, name: Option<&str>, rank: Option<u32>) -> Option<String> {
+    pub fn host(&self, name: Option<&str>, rank: Option<u32>) -> Option<String> {
         let by_rank = |rank| {
             self.case.log.rank_hosts.get(&rank).map(String::as_str).or_else(|| Some(self.members.of_rank(rank)?.host))
         };
@@ -151,7 +151,7 @@ impl<'a> Resolver<'a> {
         Some(ConnectionSide { host: Some(self.hosts.iter().find(had_it)?.clone()), links: Vec::new() })
     }
 
-    fn by_address(&self, text: &str) -> Option<ConnectionSide> {
+    pub fn by_address(&self, text: &str) -> Option<ConnectionSide> {
         let address = text.parse::<IpAddr>().ok()?.to_canonical();
         let seen = self.case.seen;
         let has_gid = |version: &PortVersion| version.info.gids.iter().any(|gid| gid.to_canonical() == address);

@@ -1,5 +1,6 @@
 //! What can slow a job on one link or adapter, whether or not the job's traffic shows that it did.
 
+use crate::model::Slowdown;
 use std::collections::BTreeMap;
 
 use super::RuleContext;
@@ -41,16 +42,7 @@ pub struct SlowingCause<'a> {
     what: String,
 }
 
-/// The causes on the links and adapters that the job used on `host`, the likeliest root first.
-#[allow(dead_code)]
-pub fn findings_on_host(context: &RuleContext, host: &str, span: Span) -> Vec<Finding> {
-    let mut causes = on_host(context, host, span);
-    causes.sort_by_key(|cause| cause.kind);
-    causes.iter().map(|cause| cause.finding(context)).collect()
-}
-
 /// Whether each link that the job may have used on `host` was watched throughout, and had no such cause.
-#[allow(dead_code)]
 pub fn is_host_clear(context: &RuleContext, host: &str, span: Span) -> bool {
     let Some(agent) = context.reporter(host) else { return false };
     let links = context.usage.links_of(&context.case, host);
@@ -297,6 +289,21 @@ impl SlowingCause<'_> {
         let seen = self.during.iter().reduce(Span::hull).unwrap_or_default();
         let text = format!("From {} to {}, {}.", seen.from.time_of_day(), seen.to.time_of_day(), self.what);
         Finding { suspects, next_steps, ..Finding::new(verdict, Medium, self.what.clone()) }.because(Counters, text)
+    }
+
+    /// The record of a slowdown by this cause over `span`. `lasts` if a running job is still slowed.
+    pub fn slowdown(&self, span: Span, lasts: bool, slowed_seconds: i64, lost_share: Option<f64>) -> Slowdown {
+        Slowdown {
+            cause: self.kind,
+            link: self.link.id.to_string(),
+            ends: self.link.public_ends(),
+            host: self.link.host().map(String::from),
+            since: span.from,
+            until: (!lasts).then_some(span.to),
+            traffic_share: None,
+            slowed_seconds,
+            lost_seconds: lost_share.map(|share| (share.max(0.0) * slowed_seconds as f64).round() as i64),
+        }
     }
 
     /// What the minutes in `limiting` show, as a clause.

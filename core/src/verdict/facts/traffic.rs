@@ -78,6 +78,11 @@ pub fn arrivals(flow: &Flow) -> u64 {
     flow.received_packets.max(flow.received_bytes / LARGEST_PACKET)
 }
 
+/// Whether a port carried a job's data, and not only a file system's pings.
+pub fn is_moving_data(flow: &Flow) -> bool {
+    per_second(arrivals(flow), flow) > MOVING
+}
+
 /// The buckets of the run in which the port's traffic was counted.
 pub fn counted<'f>(
     port: &PortHistory,

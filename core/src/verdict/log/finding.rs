@@ -2,6 +2,7 @@
 
 use super::Case;
 use super::cause::Cause;
+use super::launched;
 use super::phrases::{describe, quote, sentence};
 use crate::logs::{Fatality, Fault, Library, LogError, Reason};
 use crate::model::Confidence::{High, Low, Medium};
@@ -28,7 +29,7 @@ fn what_happened(case: &Case) -> String {
         return quote(case.first);
     }
     if case.cause != Cause::OutOfMemory {
-        return describe(case.first);
+        return describe(&launched::identified(case));
     }
     // Slurm first says that some task was killed, and then which.
     let later = &case.facts.errors[case.index..];
@@ -213,7 +214,9 @@ fn suspects(case: &Case, verdict: Verdict) -> Vec<Suspect> {
         Cause::RemoteRefusal if first.peer_rank.is_none() => Vec::new(),
         Cause::RemoteRefusal => vec![rank(first.peer_rank), rank(first.rank)],
         Cause::RetryExceeded => vec![host(case.peer())],
-        _ if verdict == Application || case.cause == Cause::Killed => vec![rank(first.rank)],
+        _ if verdict == Application || case.cause == Cause::Killed => {
+            vec![rank(case.rank())]
+        }
         _ if verdict == Configuration => vec![host(case.host())],
         _ => Vec::new(),
     };

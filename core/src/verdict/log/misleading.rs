@@ -64,7 +64,10 @@ const MISLEADING_MESSAGES: &[MisleadingMessage] = &[
         "UCX says \"Endpoint timeout\" for a failed endpoint, whatever failed; this status is not a timeout.",
     ),
     message(
-        |case, error| error.fault == Fault::Watchdog && case.cause == Cause::Watchdog,
+        |case, error| {
+            let is_lined_up = case.facts.line_ups.iter().any(|it| it.waiting.len() > 1 || !it.culprits.is_empty());
+            error.fault == Fault::Watchdog && case.cause == Cause::Watchdog && !is_lined_up
+        },
         "The ranks that report a timeout are those left waiting. Suspect one that printed nothing.",
     ),
     message(

@@ -13,6 +13,7 @@ use super::facts::symptom::Symptom;
 use super::facts::{RuleContext, Source};
 use super::finding::Finding;
 use super::log::{capitalised, describe};
+use super::ranks;
 use super::rules::switch;
 use crate::logs::{Fault, LogError};
 use crate::model::{Confidence, Evidence, EvidenceKind, NearbyFault, Stance, Suspect, TestResult, Verdict};
@@ -24,6 +25,7 @@ const MAX_NEARBY: usize = 8;
 pub fn decide(context: &RuleContext, from_log: Diagnosis, ranked: Ranked) -> Diagnosis {
     let Ranked { mut passed, consequences, failed } = ranked;
     let mut diagnosis = symptom::without_a_cause(context, from_log, !passed.is_empty());
+    ranks::explain(&mut diagnosis);
     let is_log_decisive = !matches!(diagnosis.verdict, Verdict::Inconclusive | Verdict::NoFaultFound);
     let wins = |tested: &Tested| {
         let finding = &tested.candidate.finding;
@@ -37,7 +39,10 @@ pub fn decide(context: &RuleContext, from_log: Diagnosis, ranked: Ranked) -> Dia
     }
     let (leads, rivals) = (diagnosis.verdict == Verdict::Inconclusive, passed.into_iter().take(MAX_RIVALS));
     let known = std::mem::take(&mut diagnosis.suspects);
-    let (before, after) = if leads && diagnosis.chain.is_none() { (Vec::new(), known) } else { (known, Vec::new()) };
+    // A rank that held up the others is known to be involved, and a weak lead is not.
+    let has_culprit = diagnosis.line_up.as_ref().is_some_and(|it| !it.culprits.is_empty() || !it.stragglers.is_empty());
+    let (before, after) =
+        if leads && diagnosis.chain.is_none() && !has_culprit { (Vec::new(), known) } else { (known, Vec::new()) };
     diagnosis.suspects = before;
     rivals.for_each(|rival| add_rival(&mut diagnosis, rival));
     add_suspects(&mut diagnosis, after);
@@ -53,6 +58,11 @@ pub fn decide(context: &RuleContext, from_log: Diagnosis, ranked: Ranked) -> Dia
     };
     diagnosis.nearby = failed.iter().filter(was_seen).filter_map(nearby).take(MAX_NEARBY).collect();
     name_the_program(context, &mut diagnosis);
+    if let Some(line_up) = diagnosis.line_up.take() {
+        add_suspects(&mut diagnosis, ranks::suspects(&line_up.culprits));
+        diagnosis.missing.extend(ranks::missing(&line_up));
+        diagnosis.line_up = Some(line_up);
+    }
     diagnosis
 }
 
@@ -112,6 +122,9 @@ fn adopt(context: &RuleContext, diagnosis: &mut Diagnosis, Tested { candidate, c
 
 /// What the cause did to the job, as a clause.
 fn effect(context: &RuleContext) -> Option<String> {
+    if let Some(culprit) = context.stuck.as_ref().and_then(|line_up| line_up.culprits.first()) {
+        return Some(format!("the other ranks waited for {}", ranks::words::who(culprit)));
+    }
     match (context.source, context.first) {
         (Source::Log, Some(error)) => Some(with_peer_named(context, error)),
         _ if context.activity.is_stalled() => Some("the job stalled".to_owned()),
@@ -172,6 +185,7 @@ fn name_the_program(context: &RuleContext, diagnosis: &mut Diagnosis) {
         let was_seen_dying =
             diagnosis.evidence.first().is_some_and(|evidence| evidence.kind == EvidenceKind::Processes);
         let has_died = was_seen_dying
+            || diagnosis.line_up.as_ref().is_some_and(|it| !it.culprits.is_empty())
             || context.first.is_some_and(|error| matches!(error.fault, Fault::Crash | Fault::OutOfMemory));
         let place = if has_died { diagnosis.suspects.len() } else { 0 };
         diagnosis.suspects.insert(place, Suspect::Program { name: name.to_owned() });

@@ -6,6 +6,7 @@ mod history;
 mod links;
 mod pace;
 mod processes;
+mod ranks;
 
 use super::{Case, Diagnosis, diagnose};
 use crate::links::Thresholds;

@@ -4,10 +4,9 @@ use super::*;
 use crate::logs::LogFacts;
 use crate::telemetry::{Flow, PortFlows, PortId};
 use crate::verdict::account::{Standing, TrafficMap};
-use crate::verdict::facts::{RuleContext, slowing};
 use crate::verdict::{account_for, lost_time, owner};
 
-const LINK: &str = "link n2 mlx5_0:1 ↔ leaf1 port 2";
+pub(super) const LINK: &str = "link n2 mlx5_0:1 ↔ leaf1 port 2";
 
 fn gigabits(rate: f64) -> Flow {
     let bytes = (rate * 1e9 / 8.0 * 60.0) as u64;
@@ -27,7 +26,7 @@ fn carry(site: &mut Site, minutes: usize, flow: impl Fn(usize, usize) -> Flow) {
     }
 }
 
-fn steady(site: &mut Site, minutes: usize, rate: f64) {
+pub(super) fn steady(site: &mut Site, minutes: usize, rate: f64) {
     carry(site, minutes, |_, _| gigabits(rate));
 }
 
@@ -37,12 +36,12 @@ fn paused(site: &mut Site, minutes: usize, rate: f64, paused_us: u64, pausing_us
     carry(site, minutes, |host, rail| if (host, rail) == (2, 0) { storm } else { gigabits(rate) });
 }
 
-fn running(site: &Site) -> JobUpdate {
+pub(super) fn running(site: &Site) -> JobUpdate {
     let nodes = format!("n[1-{}]", site.seen.reporters.len());
     JobUpdate { ended: None, exit_code: None, ..job(site, &nodes, START) }
 }
 
-fn succeeded(site: &Site) -> JobUpdate {
+pub(super) fn succeeded(site: &Site) -> JobUpdate {
     JobUpdate { ended: Some(site.now), exit_code: Some(0), ..running(site) }
 }
 
@@ -50,11 +49,11 @@ fn state(site: &Site) -> ActivityState {
     judge(site, &running(site), "").activity.unwrap().state
 }
 
-fn narrow(site: &mut Site, rail: usize, lanes: u8) {
+pub(super) fn narrow(site: &mut Site, rail: usize, lanes: u8) {
     site.change("n2", rail, |info| info.rate = Rate::from_lanes(lanes, "HDR"));
 }
 
-fn with_case<T>(site: &Site, job: &JobUpdate, look: impl FnOnce(Case) -> T) -> T {
+pub(super) fn with_case<T>(site: &Site, job: &JobUpdate, look: impl FnOnce(Case) -> T) -> T {
     look(Case {
         id: "7",
         history: &[],
@@ -281,23 +280,6 @@ fn a_slowed_job_costs_its_cable_the_time_lost_and_keeps_the_verdict_of_its_own_b
         let blame = lost_time::share_out(&fabric, &[(job, Some(diagnosis))]);
         assert_eq!((blame.of_links[&link].job_hours * 60.0).round(), minutes);
     }
-}
-
-#[test]
-fn a_hosts_causes_are_found_with_no_fall_in_traffic_and_a_host_is_clear_only_if_it_was_watched() {
-    let mut site = Site::new(6, 1);
-    narrow(&mut site, 0, 2);
-    site.silence("n3");
-    steady(&mut site, 10, 20.0);
-    with_case(&site, &running(&site), |case| {
-        let (context, span) = (RuleContext::new(case, None), Span::new(START, site.now));
-        let suspects = slowing::findings_on_host(&context, "n2", span).into_iter().flat_map(|it| it.suspects);
-        assert_eq!(Vec::from_iter(suspects.map(|it| it.to_string())), [LINK]);
-        assert_eq!(
-            ["n1", "n2", "n3", "n9"].map(|host| slowing::is_host_clear(&context, host, span)),
-            [true, false, false, false]
-        );
-    });
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! Feeds files, folders and standard input to the log reader.
 
+use super::dumps;
+use fabricwatch_core::collectives::LineUp;
 use std::fs::{File, Metadata};
 use std::io::{self, IsTerminal};
 use std::os::fd::AsFd;
@@ -29,6 +31,8 @@ pub struct Reading {
     pub unread: Vec<String>,
     /// The known messages, if they were asked for.
     pub excerpts: Excerpts,
+    /// From the flight recorder's dumps, if there were any.
+    pub line_up: Option<LineUp>,
 }
 
 struct Source {
@@ -46,7 +50,12 @@ pub fn read(paths: &[PathBuf], reader: &mut Reader, wants_excerpts: bool) -> any
     let sources = list(paths, &mut problems)?;
     let progress = progress_bar(sources.iter().map(|source| Some(source.metadata.as_ref()?.len())).sum());
     let (mut reading, mut has_text) = (Reading::default(), false);
-    for source in &sources {
+    let (recorded, logs): (Vec<&Source>, Vec<&Source>) = sources.iter().partition(|source| source.is_dump());
+    let files = Vec::from_iter(recorded.iter().filter_map(|source| Some((source.path.as_deref()?, source.written()))));
+    let dumps = dumps::read(&files, &progress, || show_if_slow(&progress));
+    let refusal = dumps.refusal();
+    reading.line_up = dumps.line_up();
+    for source in logs {
         let (name, mut content) = (source.name(), Content::Blank);
         let file = source.path.as_ref().map(|_| name.clone()).unwrap_or_default();
         reader.start(Place { file: file.clone(), line: 1 });
@@ -74,8 +83,14 @@ pub fn read(paths: &[PathBuf], reader: &mut Reader, wants_excerpts: bool) -> any
         let others = problems.drain(MAX_NOTES..).count();
         problems.push(format!("{others} more files could not be read"));
     }
+    if !has_text {
+        refusal.map_or(Ok(()), |refusal| Err(anyhow::Error::msg(refusal)))?;
+        reading.written = recorded.iter().filter_map(|source| source.written()).max();
+    }
     match &sources[..] {
-        _ if has_text => reading.unread = problems.into_iter().map(|problem| problem + ".").collect(),
+        _ if has_text || reading.line_up.is_some() => {
+            reading.unread = problems.into_iter().map(|problem| problem + ".").collect()
+        }
         _ if !problems.is_empty() => bail!("{}", problems.join("; ")),
         [] => bail!("there are no files in {}", paths[0].display()),
         [only] => bail!("{} is empty", only.name()),
@@ -131,7 +146,18 @@ fn progress_bar(total: Option<u64>) -> ProgressBar {
         .with_finish(ProgressFinish::AndClear)
 }
 
+fn show_if_slow(progress: &ProgressBar) {
+    if progress.is_hidden() && progress.elapsed() > PATIENCE && io::stderr().is_terminal() {
+        progress.set_draw_target(ProgressDrawTarget::stderr());
+    }
+}
+
 impl Source {
+    /// Only a file can be one, since its name gives its rank.
+    fn is_dump(&self) -> bool {
+        self.metadata.is_some() && self.path.as_deref().is_some_and(dumps::is_dump)
+    }
+
     fn name(&self) -> String {
         self.path.as_ref().map_or_else(|| "standard input".to_owned(), |path| path.display().to_string())
     }
@@ -157,8 +183,8 @@ impl Source {
         });
         for chunk in received {
             take(&chunk);
-            if !is_typed && progress.is_hidden() && progress.elapsed() > PATIENCE && io::stderr().is_terminal() {
-                progress.set_draw_target(ProgressDrawTarget::stderr());
+            if !is_typed {
+                show_if_slow(progress);
             }
         }
         let error;

@@ -1,5 +1,6 @@
 //! `fabricwatch diagnose`: the verdict from a job's output, and from what a server saw at that time.
 
+mod dumps;
 mod fit;
 mod input;
 mod remote;
@@ -7,15 +8,19 @@ mod report;
 
 use std::path::PathBuf;
 
+use fabricwatch_core::collectives::LineUp;
 use fabricwatch_core::logs::Reader;
-use fabricwatch_core::model::{Confidence, Verdict};
-use fabricwatch_core::verdict::{self, Diagnosis};
+use fabricwatch_core::model::{Confidence, Evidence, EvidenceKind, Verdict};
+use fabricwatch_core::verdict;
+use fabricwatch_core::verdict::Diagnosis;
 
-use super::output::{self, Screen};
+use super::output;
+use super::output::Screen;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The output of one job: files, also gzip or zstd, or folders of them; "-" is standard input
+    /// The output of one job: files, also gzip or zstd, or folders of them, with any flight recorder dumps and NCCL RAS
+    /// reports; "-" is standard input
     #[arg(value_name = "FILE", default_value = "-")]
     files: Vec<PathBuf>,
     #[command(flatten)]
@@ -42,11 +47,18 @@ pub fn diagnose(paths: &[PathBuf], options: &Options) -> anyhow::Result<()> {
     let server = options.remote.server()?;
     let mut reader = Reader::default();
     let reading = input::read(paths, &mut reader, server.is_some())?;
-    let mut diagnosis = verdict::log::alone(&reader.finish());
-    match server.map(|server| server.ask(reading.excerpts, reading.written)) {
+    let mut facts = reader.finish();
+    facts.line_ups.extend(reading.line_up);
+    let mut diagnosis = verdict::log::alone(&facts);
+    facts.line_ups.iter_mut().for_each(LineUp::forget_sites);
+    match server.map(|server| server.ask(reading.excerpts, facts.line_ups, reading.written)) {
         // Keep the local call site: backtraces name the user's files and functions, so they are not sent to the
         // server.
-        Some(Ok(answer)) => diagnosis = Diagnosis { call_site: diagnosis.call_site, ..answer },
+        Some(Ok(mut answer)) => {
+            let sites = diagnosis.line_up.iter().flat_map(verdict::ranks::words::sites);
+            answer.evidence.extend(sites.map(|text| Evidence::context(EvidenceKind::Log, text)));
+            diagnosis = Diagnosis { call_site: diagnosis.call_site, ..answer };
+        }
         Some(Err(error)) => {
             output::complain(&format!("{error:#}"));
             diagnosis.missing.insert(0, format!("What the server knows: {error:#}."));

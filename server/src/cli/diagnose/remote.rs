@@ -1,13 +1,15 @@
 //! Asks a server what it saw of a log's hosts.
 
 use anyhow::{Context, ensure};
+use fabricwatch_core::collectives::LineUp;
 use fabricwatch_core::logs::Excerpts;
 use fabricwatch_core::model::{Hostlist, Time};
 use fabricwatch_core::verdict::Diagnosis;
 use reqwest::{Method, Url};
 
 use crate::cli::client::{Access, Client, server_url, time};
-use crate::services::jobs::loose_log::{self, Circumstances, LooseLog};
+use crate::services::jobs::loose_log;
+use crate::services::jobs::loose_log::{Circumstances, LooseLog};
 
 #[derive(clap::Args)]
 #[group(id = "remote")]
@@ -47,10 +49,10 @@ impl Args {
 }
 
 impl Server<'_> {
-    pub fn ask(&self, excerpts: Excerpts, written: Option<Time>) -> anyhow::Result<Diagnosis> {
+    pub fn ask(&self, excerpts: Excerpts, line_ups: Vec<LineUp>, written: Option<Time>) -> anyhow::Result<Diagnosis> {
         let Args { at, since, ref nodes, .. } = *self.args;
         let loose_log =
-            LooseLog { excerpts, circumstances: Circumstances { at, since, written, nodes: nodes.clone() } };
+            LooseLog { excerpts, line_ups, circumstances: Circumstances { at, since, written, nodes: nodes.clone() } };
         let request = self.client.request(Method::POST, loose_log::PATH).json(&loose_log);
         self.client.send(request).with_context(|| format!("{} gave no diagnosis", self.client.origin()))
     }

@@ -1,5 +1,6 @@
 //! Advances a job's delivery as far as possible now: queries Slurm, reads the output, and uploads to the server.
 
+use super::job::DumpSearch;
 use std::path::Path;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
@@ -53,7 +54,7 @@ impl Delivery {
 
     pub fn advance(&mut self, mut job: EndedJob) -> anyhow::Result<()> {
         let id = job.id.clone();
-        let progress = |job: &EndedJob| (job.report.clone(), job.is_sent, job.to_read.len(), job.to_send.len());
+        let progress = |job: &EndedJob| (job.report.clone(), job.is_sent, job.backlog());
         let mut kept = progress(&job);
         let asked = if job.has_final_state() { Ok(()) } else { self.ask_slurm(&mut job) };
         if asked.is_ok() && job.report.is_none() {
@@ -61,12 +62,13 @@ impl Delivery {
             bail!("job {id} is not reported: Slurm no longer knows it");
         }
         self.read_output(&mut job);
+        self.read_dumps(&mut job);
         if progress(&job) != kept {
             self.keep(&job);
             kept = progress(&job);
         }
         let sent = self.send(&mut job);
-        let is_done = job.has_final_state() && job.is_sent && job.to_read.is_empty() && job.to_send.is_empty();
+        let is_done = job.has_final_state() && job.is_sent && job.backlog() == (0, 0);
         if is_done || sent.as_ref().is_err_and(is_lasting) {
             self.folder.iter().for_each(|folder| folder.remove(&job));
             return sent.with_context(|| format!("job {id} is given up"));
@@ -97,18 +99,41 @@ impl Delivery {
         // A job prints while it is being killed, and the file server has a clock of its own.
         let written = Span::new(report.run.started, job.noticed.max(report.run.started)).widened(MINUTE, MINUTE);
         job.to_read.retain(|file| {
-            // A file system may never answer, and the thread ends with the process.
-            let (own, (done, excerpts)) = (file.clone(), mpsc::channel());
-            thread::spawn(move || done.send(read(&own, written).unwrap_or_else(|error| unread(&error.to_string()))));
+            let own = file.clone();
+            let excerpts = self.in_time(move || read(&own, written).unwrap_or_else(|error| unread(&error.to_string())));
             let given_up = || self.gives_up_on_slow_files.then(|| unread("reading it took too long"));
-            let Some(excerpts) = excerpts.recv_timeout(self.read_limit).ok().or_else(given_up) else { return true };
+            let Some(excerpts) = excerpts.or_else(given_up) else { return true };
             job.to_send.push((file.path.clone(), excerpts));
             false
         });
     }
 
+    fn read_dumps(&self, job: &mut EndedJob) {
+        // Output that is slow to read has used up the time.
+        let Some(DumpSearch { search, uid, gid }) = job.dumps_to_find.clone().filter(|_| job.to_read.is_empty()) else {
+            return;
+        };
+        let line_up = self.in_time(move || {
+            let (user, home) = (User { uid, gid, groups: User::groups_of(uid) }, User::home_of(uid));
+            user.act(|| search.read(&search.find(home.as_deref()))).ok().flatten()
+        });
+        if line_up.is_none() && self.gives_up_on_slow_files {
+            complain(&format!("the dumps of job {} are given up: reading them took too long", job.id));
+        }
+        if line_up.is_some() || self.gives_up_on_slow_files {
+            (job.dumps_to_find, job.line_up_to_send) = (None, line_up.flatten());
+        }
+    }
+
+    /// A file system may never answer, and the thread ends with the process.
+    fn in_time<T: Send + 'static>(&self, read: impl FnOnce() -> T + Send + 'static) -> Option<T> {
+        let (done, result) = mpsc::channel();
+        thread::spawn(move || _ = done.send(read()));
+        result.recv_timeout(self.read_limit).ok()
+    }
+
     fn send(&mut self, job: &mut EndedJob) -> anyhow::Result<()> {
-        let has_news = !job.is_sent || !job.to_send.is_empty();
+        let has_news = !job.is_sent || job.backlog().1 > 0;
         let Some(report) = job.report.as_ref().filter(|_| has_news && Instant::now() >= self.server_due) else {
             return Ok(());
         };
@@ -124,6 +149,11 @@ impl Delivery {
                 }
                 job.to_send.remove(0);
             }
+            match job.line_up_to_send.as_ref().map(|line_up| log_upload::send_line_up(&self.client, &stored, line_up)) {
+                Some(Err(error)) if is_lasting(&error) => complain(&format!("the job's dumps are given up: {error:#}")),
+                sent => _ = sent.transpose()?,
+            }
+            job.line_up_to_send = None;
             anyhow::Ok(())
         };
         let sent = send().with_context(|| self.client.origin());

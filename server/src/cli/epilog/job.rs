@@ -1,9 +1,11 @@
 //! A job whose epilog ran on this node, and how much is known of it so far.
 
 use anyhow::Context;
+use fabricwatch_core::collectives::LineUp;
 use fabricwatch_core::logs::LogExcerpts;
 use fabricwatch_core::model::{Hostlist, JobReport, MINUTE, Time};
 use fabricwatch_core::slurm::{KnownJobs, Listed, amend, lacks_final_state, paths};
+use fabricwatch_system::dumps::Search;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -18,6 +20,15 @@ pub struct EndedJob {
     pub is_sent: bool,
     pub to_read: Vec<OutputFile>,
     pub to_send: Vec<(String, LogExcerpts)>,
+    pub dumps_to_find: Option<DumpSearch>,
+    pub line_up_to_send: Option<LineUp>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct DumpSearch {
+    pub search: Search,
+    pub uid: u32,
+    pub gid: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -36,6 +47,12 @@ impl EndedJob {
         let is_first = nodes.iter().next() == Some(needed("SLURMD_NODENAME")?);
         let is_leader = variable("SLURM_HET_JOB_ID").is_none_or(|leader| leader == id);
         Ok((is_first && is_leader).then(|| EndedJob { id, nodes, noticed: now, ..EndedJob::default() }))
+    }
+
+    /// How many files and folders are still to be read, and how many results to be sent.
+    pub fn backlog(&self) -> (usize, usize) {
+        let (dumps, line_up) = (usize::from(self.dumps_to_find.is_some()), usize::from(self.line_up_to_send.is_some()));
+        (self.to_read.len() + dumps, self.to_send.len() + line_up)
     }
 
     pub fn has_final_state(&self) -> bool {
@@ -70,7 +87,9 @@ impl EndedJob {
         job.nodes = job.nodes.union(&self.nodes);
         let report = KnownJobs::default().update(std::slice::from_ref(&job), now).pop();
         self.report = report.filter(|report| report.run.started <= self.noticed + MINUTE);
-        if self.report.is_some() {
+        if let Some(report) = &self.report {
+            let search = Search::of_slurm(&job, &report.run, self.noticed);
+            self.dumps_to_find = search.map(|search| DumpSearch { search, uid: job.uid, gid: job.gid });
             self.to_read =
                 paths::of(&job).into_iter().map(|path| OutputFile { path, uid: job.uid, gid: job.gid }).collect();
         }

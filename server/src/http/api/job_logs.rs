@@ -1,6 +1,7 @@
 //! The routes that add output to a job.
 
 use crate::services::jobs::require;
+use fabricwatch_core::collectives::LineUp;
 use std::io::ErrorKind;
 use std::sync::Arc;
 
@@ -24,7 +25,7 @@ use crate::services::jobs::Choice;
 
 /// The limit on a log's body, both before and after decompression.
 pub const MAX_LOG_BYTES: usize = 512 << 20;
-/// A file's excerpts are at most about 6 MiB, and JSON can take six bytes for one.
+/// JSON can take six bytes for one. A file's excerpts are at most about 12 MiB, of which half is plain text.
 const MAX_EXCERPTS_BYTES: usize = 48 << 20;
 const MAX_EARLIER_OUTPUT_BYTES: usize = 4 << 20;
 /// Limits concurrent log uploads: each holds a thread, and perhaps a decompression window, until it ends.
@@ -167,4 +168,28 @@ pub async fn earlier_output(
     Query(choice): Query<Choice>,
 ) -> HttpResult<Json<Vec<EarlierOutput>>> {
     Ok(Json(app.store.earlier_output(require(&app.store, &id, &choice).await?.key).await?))
+}
+
+/// Add the line-up of a job's ranks
+///
+/// `fabricwatch job end` and the epilog send this, from the flight recorder dumps that they find. The dumps stay on
+/// their host. It replaces an earlier one.
+#[utoipa::path(
+    put,
+    path = "/api/v1/jobs/{id}/line-up",
+    params(("id" = String, Path, description = "The job's id"), Choice),
+    request_body = LineUp,
+    responses((status = OK, body = LineUp))
+)]
+pub async fn put_line_up(
+    State(app): State<Arc<App>>,
+    Id(id): Id,
+    Query(choice): Query<Choice>,
+    request: Request,
+) -> HttpResult<Json<LineUp>> {
+    let line_up: LineUp = Limited::new(request, check::MAX_LINE_UP_BYTES)?.json().await?;
+    check::stored_line_up(&line_up).map_err(HttpError::bad_request)?;
+    let job = require(&app.store, &id, &choice).await?;
+    job_output::line_ups::save(&app.store, job.key, &line_up, app.clock.now()).await?;
+    Ok(Json(line_up))
 }

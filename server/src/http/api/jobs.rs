@@ -92,6 +92,7 @@ pub async fn try_log(State(app): State<Arc<App>>, request: Request) -> HttpResul
     // JSON escaping can turn one byte into six.
     let loose_log: loose_log::LooseLog = Limited::new(request, 6 * loose_log::MAX_EXCERPT_BYTES)?.json().await?;
     loose_log.excerpts.excerpts.iter().try_for_each(|lines| check_text("file", &lines.place.file))?;
+    fabricwatch_core::wire::check::line_ups(&loose_log.line_ups).map_err(HttpError::bad_request)?;
     if loose_log.excerpts.excerpts.iter().any(|lines| lines.place.line > 1 << 60) {
         return Err(HttpError::bad_request("line is larger than any file"));
     }

@@ -67,6 +67,7 @@ pub(super) fn routes_by_role() -> [(Option<Role>, OpenApiRouter<Arc<App>>); 5] {
         .routes(routes!(jobs::end))
         .routes(routes!(job_logs::log))
         .routes(routes!(job_logs::earlier_output, job_logs::put_earlier_output))
+        .routes(routes!(job_logs::put_line_up))
         .routes(routes!(job_logs::excerpts));
     let admin = OpenApiRouter::default()
         .routes(routes!(retired::retire_host, retired::restore_host))

@@ -4,6 +4,7 @@ mod admission;
 mod streams;
 pub mod sweep;
 
+use crate::services::job_output::line_ups;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -160,6 +161,9 @@ async fn commit(
             }
             for output in std::mem::take(&mut batch.output) {
                 entries.extend(save_followed(&mut writing, output, simulated, arrived).await?);
+            }
+            for sent in std::mem::take(&mut batch.line_ups) {
+                line_ups::save_sent(&mut writing, &host, sent, arrived).await?;
             }
         }
         receipts.push(Receipt {

@@ -2,6 +2,7 @@
 
 mod attribution;
 mod followed;
+pub mod line_ups;
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;

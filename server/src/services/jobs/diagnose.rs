@@ -72,7 +72,9 @@ pub async fn findings(app: &App, job: &StoredJob, wants_account: bool) -> anyhow
 pub(super) async fn compute(app: &App, stored: &StoredJob, wants_account: bool) -> anyhow::Result<Findings> {
     let log = app.store.log(stored.key).await?;
     let has_log = !log.is_empty() || app.store.is_followed(stored.key).await?;
-    let facts = tokio::task::spawn_blocking(|| job_output::read(log)).await?;
+    let mut facts = tokio::task::spawn_blocking(|| job_output::read(log)).await?;
+    let (line_ups, left_out) = job_output::line_ups::of(&app.store, stored).await?;
+    facts.line_ups.extend(line_ups);
     let (mut run, is_reported) = (stored.job.run.clone(), !stored.job.is_unreported_by_scheduler());
     if !is_reported {
         // The first excerpt may be the job's final error, whose cause came earlier and is counted later, so widen the
@@ -98,6 +100,7 @@ pub(super) async fn compute(app: &App, stored: &StoredJob, wants_account: bool) 
             diagnosis.summary = "The job's output so far shows no fault that fabricwatch recognises.".to_owned();
         }
     }
+    diagnosis.missing.extend(left_out);
     for (path, reason) in app.store.unread_logs(stored.key).await? {
         let path = if path.is_empty() { "an upload" } else { &path };
         diagnosis.missing.push(format!("The output in {path} was not read: {reason}."));

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use fabricwatch_core::collectives::LineUp;
 use fabricwatch_core::logs::{Excerpts, LogFacts};
 use fabricwatch_core::model::{
     Confidence, Evidence, EvidenceKind, HOUR, Hostlist, JobUpdate, MINUTE, Millis, SECOND, Span, Time,
 };
-use fabricwatch_core::verdict::{self, Diagnosis};
+use fabricwatch_core::verdict;
+use fabricwatch_core::verdict::Diagnosis;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -23,6 +25,9 @@ pub(super) const ASSUMED_RUN: Millis = HOUR;
 pub struct LooseLog {
     #[serde(flatten)]
     pub excerpts: Excerpts,
+    /// From the whole log, and from any dumps and RAS reports. If absent, the ranks are lined up from the excerpts.
+    #[serde(default)]
+    pub line_ups: Vec<LineUp>,
     #[serde(flatten)]
     pub circumstances: Circumstances,
 }
@@ -40,9 +45,15 @@ pub struct Circumstances {
     pub nodes: Option<Hostlist>,
 }
 
-pub async fn diagnose(app: &App, LooseLog { excerpts, circumstances }: LooseLog) -> anyhow::Result<Diagnosis> {
+pub async fn diagnose(
+    app: &App,
+    LooseLog { excerpts, line_ups, circumstances }: LooseLog,
+) -> anyhow::Result<Diagnosis> {
     let is_cut = excerpts.is_cut;
-    let facts = tokio::task::spawn_blocking(move || excerpts.read()).await?;
+    let mut facts = tokio::task::spawn_blocking(move || excerpts.read()).await?;
+    if !line_ups.is_empty() {
+        facts.line_ups = line_ups;
+    }
     let from_log = verdict::log::judge(&facts, fabricwatch_core::model::Outcome::Unknown);
     let timing = Timing::of(&from_log, &circumstances, app.clock.now());
     let has_all_hosts = circumstances.nodes.is_some();

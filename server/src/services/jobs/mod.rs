@@ -3,6 +3,7 @@
 pub mod arrays;
 mod attempts;
 mod diagnose;
+pub mod dropped_files;
 pub mod loose_log;
 pub mod reports;
 mod review;

@@ -132,3 +132,23 @@ async fn a_storm_over_many_ports_is_one_incident_and_a_short_one_is_none() {
     }
     assert_eq!(cluster.last("summary"), "8 links are in a pause storm");
 }
+
+#[tokio::test]
+async fn what_an_agent_learns_from_ras_names_the_rank_once_the_job_is_hung() {
+    let mut cluster = Cluster::of(2).await;
+    cluster.start_job("7", "n[1-2]").await;
+    cluster.carry(12, 1, BUSY, &[]).await;
+    cluster.carry(3, 1, PINGS, &[]).await;
+    let (culprits, origin) =
+        (json!([{"lapse": "unresponsive", "ranks": "9"}]), json!({"place": "", "time": cluster.now()}));
+    let line_up = json!({"source": "ras", "is_stuck": true, "culprits": culprits, "origin": origin});
+    let sent = ["7", "8"]
+        .map(|job| serde_json::from_value(json!({"job": job, "known_by": "processes", "line_up": line_up})).unwrap());
+    cluster.report_with(1, &[], |batch| batch.line_ups = sent.into()).await;
+    assert_eq!(cluster.site.get("/api/v1/jobs/7/diagnosis").await["verdict"], "no_fault_found");
+
+    cluster.carry(9, 1, PINGS, &[]).await;
+    let hung = cluster.site.get("/api/v1/jobs/7/diagnosis").await;
+    assert_eq!([&hung["suspects"][0]["name"], &hung["line_up"]["origin"]["place"]], ["9", "n1"], "{hung:#}");
+    assert!(cluster.last("summary").contains("hung") && cluster.site.get("/api/v1/jobs").await["total"] == 1);
+}
