@@ -9,6 +9,7 @@ pub mod flight_recorder;
 pub mod links;
 pub mod logs;
 pub mod model;
+pub mod physical;
 pub mod slurm;
 pub mod telemetry;
 pub mod text;

@@ -47,7 +47,8 @@ fn response(signal: Signal) -> (Verdict, String) {
         NotReady | Failures(_, None) => (Verdict::Application, "diagnose the output of the job that was running"),
         Timeouts => (Verdict::Inconclusive, "ask first whether the peer died, then read the path's counters"),
         AllFailures(_) | Flushes(_) => (Verdict::Inconclusive, "find the more specific counter that rose with it"),
-        ManagementDrops | SendWait | CongestionNotices | PauseTime | PausingTime | PauseFrames | CorrectedErrors => {
+        ManagementDrops | SendWait | CongestionNotices | PauseTime | PausingTime | PauseFrames | CorrectedErrors
+        | LaneErrors(_) | UncorrectedErrors | ReceivedBits => {
             (Verdict::Inconclusive, "compare it with other ports, and act only if jobs are slow or fail")
         }
     };

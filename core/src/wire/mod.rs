@@ -9,6 +9,7 @@ mod split;
 
 use crate::collectives::LineUp;
 use crate::logs::Attempt;
+use crate::physical::Measurement;
 pub use recorder::Recorder;
 use serde::{Deserialize, Serialize};
 pub use split::{PartLimits, PortRange, json_bytes};
@@ -69,6 +70,8 @@ pub struct Batch {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub gauges: Vec<GaugeReading>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub measurements: Vec<PortMeasurement>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub events: Vec<Event>,
     /// Each is sent when it is first seen, when it changes or exits, and on request.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -92,6 +95,15 @@ pub struct Batch {
     pub thinned: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub losses: Vec<Loss>,
+}
+
+/// A port's module, and any error rates that its counters do not give. These are read seldom.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PortMeasurement {
+    #[serde(flatten)]
+    pub name: PortName,
+    #[serde(flatten)]
+    pub measurement: Measurement,
 }
 
 /// A job's ranks, lined up from its dumps or by NCCL's RAS. `line_up` has its origin.

@@ -102,6 +102,12 @@ pub enum Signal {
     PauseFrames,
     /// Bit errors that FEC corrected. A healthy fast link has them all the time.
     CorrectedErrors,
+    /// The same on one lane, numbered from 0.
+    LaneErrors(u8),
+    /// Errors that FEC left, which the link may still send again before anything is lost.
+    UncorrectedErrors,
+    /// Bits on the wire, with or without traffic.
+    ReceivedBits,
     SentData,
     ReceivedData,
     ReceivedPackets,
@@ -119,7 +125,15 @@ impl Signal {
     /// change.
     pub fn is_flow(self) -> bool {
         use Signal::*;
-        self.is_congestion() || matches!(self, CorrectedErrors | SentData | ReceivedData | ReceivedPackets | Activity)
+        self.is_congestion() || self.is_of_fec() || matches!(self, SentData | ReceivedData | ReceivedPackets | Activity)
+    }
+
+    /// Whether bit error rates are worked out from it.
+    pub fn is_of_fec(self) -> bool {
+        matches!(
+            self,
+            Signal::CorrectedErrors | Signal::LaneErrors(_) | Signal::UncorrectedErrors | Signal::ReceivedBits
+        )
     }
 
     fn is_congestion(self) -> bool {
@@ -157,7 +171,8 @@ impl Signal {
             SendWait | CongestionNotices | PauseTime | PausingTime | PauseFrames => {
                 "congestion, which is common and is not a link fault"
             }
-            CorrectedErrors => "this link's margin: no data was lost",
+            CorrectedErrors | LaneErrors(_) | UncorrectedErrors => "this link's margin: no data was lost",
+            ReceivedBits => "nothing: it is the divisor of bit error rates",
             SentData | ReceivedData | ReceivedPackets | Activity => "nothing: it is traffic",
         }
     }
