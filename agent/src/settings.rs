@@ -138,6 +138,16 @@ impl Flags {
 }
 
 impl Settings {
+    /// Reports as `KIND@HOST` and `suffix`, with a spool of its own in the state folder.
+    pub fn report_a_subnet(&mut self, kind: &str, suffix: &str) {
+        self.host = format!("{kind}@{}{suffix}", self.host);
+        for dir in self.old_state_dir.iter_mut().chain([&mut self.state_dir]) {
+            dir.push(format!("{kind}{suffix}"));
+        }
+        self.sweeps = true;
+    }
+
+
     pub fn client(&self) -> anyhow::Result<Client> {
         let server = self.server.as_ref().context("give --server URL, or set FABRICWATCH_SERVER")?;
         Client::new(server, self.credentials.clone())

@@ -8,12 +8,23 @@ use serde::{Deserialize, Serialize};
 
 use super::counters::{Samples, error_counters};
 use super::subnet::Subnet;
+use super::widths::Widths;
 
 #[derive(Default)]
 pub struct ChangeRecorder {
     pub recorder: Recorder,
+    widths: Widths,
     last_began: Option<Time>,
     last_ended: Option<Time>,
+}
+
+/// One port as it was just read.
+pub struct PortValues<'a> {
+    pub name: PortName,
+    pub info: &'a PortInfo,
+    pub counters: &'a CounterMap<u64>,
+    /// The 64-bit registers of the counters that have two.
+    pub wide: &'a CounterMap<u64>,
 }
 
 /// A port's non-zero error counters. The whole recorder would be megabytes to write at every sweep.
@@ -23,14 +34,24 @@ pub struct Baseline(PortName, Time, CounterMap<u64>);
 impl ChangeRecorder {
     /// Fills in a batch that ends at its `time`. A port that is not in `subnet` has no state and no counters.
     pub fn record(&mut self, subnet: &Subnet, samples: &Samples, began: Time, batch: &mut Batch) {
+        let (unknown, nothing) = (PortInfo::default(), CounterMap::default());
+        let ports = subnet.ports().map(|((_, number), node, port)| {
+            let sample = samples.get(&(node.info.id, number));
+            let (counters, wide) = sample.map_or((&nothing, &nothing), |sample| (&sample.counters, &sample.wide));
+            let name = PortName::new(node.info.id.to_string(), number.into());
+            PortValues { name, info: port.info.as_ref().unwrap_or(&unknown), counters, wide }
+        });
+        self.record_ports(ports, began, batch);
+    }
+
+    /// As [`ChangeRecorder::record`], for ports from any source.
+    pub fn record_ports<'a>(&mut self, ports: impl Iterator<Item = PortValues<'a>>, began: Time, batch: &mut Batch) {
         batch.since = self.last_ended.replace(batch.time);
         let (last_began, recorder) = (self.last_began.replace(began), &mut self.recorder);
         let (unknown, nothing, mut present) = (PortInfo::default(), CounterMap::default(), Vec::new());
-        for ((_, number), node, port) in subnet.ports() {
-            let name = PortName::new(node.info.id.to_string(), number.into());
-            let counters = samples.get(&(node.info.id, number)).map_or(&nothing, |sample| &sample.counters);
-            let info = port.info.as_ref().unwrap_or(&unknown);
-            batch.ports.extend(recorder.record(&name, info, counters, last_began, began));
+        for PortValues { name, info, counters, wide } in ports {
+            let counters = self.widths.merge(&name, counters, wide, recorder);
+            batch.ports.extend(recorder.record(&name, info, &counters, last_began, began));
             present.push(name);
         }
         if recorder.ports().count() > present.len() {

@@ -1,5 +1,7 @@
 //! Management datagrams as bytes. Only `Get` can be encoded, so the sweep cannot change or reset anything.
 
+use fabricwatch_core::model::Guid;
+
 pub const SIZE: usize = 256;
 pub type Datagram = [u8; SIZE];
 /// Where the attribute starts, in both classes.
@@ -13,11 +15,19 @@ const BUSY: u16 = 1;
 
 /// The port by which to leave each node, from our own on. It works with no LIDs and no routes.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Hops(Vec<u8>);
+pub struct Hops {
+    ports: Vec<u8>,
+    /// The GUID of the port that they lead to, if that is known. It chooses the M_Key.
+    pub end: Option<Guid>,
+}
 
 impl Hops {
     pub fn then(&self, port: u8) -> Option<Hops> {
-        (self.0.len() < MOST_HOPS).then(|| Hops([&self.0[..], &[port]].concat()))
+        (self.ports.len() < MOST_HOPS).then(|| Hops { ports: [&self.ports[..], &[port]].concat(), end: None })
+    }
+
+    pub fn ending_at(self, end: Option<Guid>) -> Hops {
+        Hops { end, ..self }
     }
 }
 
@@ -42,6 +52,7 @@ pub enum PerformanceAttribute {
     ClassPortInfo,
     Counters(u8),
     ExtendedCounters(u8),
+    FecCounters(u8),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -66,11 +77,19 @@ impl Request {
         }
     }
 
+    /// Equal for the requests that go to one node by the same way.
+    pub fn address(&self) -> (u16, &[u8]) {
+        match self {
+            Request::Subnet(hops, _) => (PERMISSIVE_LID, &hops.ports),
+            Request::Performance(lid, _) => (*lid, &[]),
+        }
+    }
+
     pub fn encode(&self, transaction: u32, m_key: u64) -> Datagram {
         let mut bytes = [0; SIZE];
         let mut put = |at: usize, field: &[u8]| bytes[at..at + field.len()].copy_from_slice(field);
         let (attribute, modifier): (u16, u32) = match self {
-            Request::Subnet(Hops(hops), attribute) => {
+            Request::Subnet(Hops { ports: hops, .. }, attribute) => {
                 put(7, &[hops.len() as u8]);
                 put(24, &m_key.to_be_bytes());
                 put(32, [PERMISSIVE_LID.to_be_bytes(); 2].as_flattened());
@@ -88,6 +107,7 @@ impl Request {
                     PerformanceAttribute::ClassPortInfo => (0x01, 0),
                     PerformanceAttribute::Counters(port) => (0x12, port),
                     PerformanceAttribute::ExtendedCounters(port) => (0x1d, port),
+PerformanceAttribute::FecCounters(port) => (0x1f, port),
                 };
                 put(DATA + 1, &[port]);
                 (attribute, 0)

@@ -12,9 +12,10 @@ use super::exchange::{Exchange, Transport};
 use super::subnet::{Gap, Node, Socket, Subnet};
 
 pub fn discover(exchange: &mut Exchange<impl Transport>) -> io::Result<Subnet> {
-    let own = exchange.ask(&[Request::Subnet(Hops::default(), SubnetAttribute::NodeInfo)])?.remove(0);
+    let here = Hops::default().ending_at(Some(exchange.transport.port_guid()));
+let own = exchange.ask(&[Request::Subnet(here.clone(), SubnetAttribute::NodeInfo)])?.remove(0);
     let own = NodeInfo::decode(&own.map_err(|_| io::Error::other("the adapter itself does not answer"))?);
-    let subnet = Subnet { nodes: vec![Node::new(own, Hops::default())], ..Subnet::default() };
+    let subnet = Subnet { nodes: vec![Node::new(own, here)], ..Subnet::default() };
     let mut walk = Walk { exchange, subnet, known: HashMap::from([(own.id, 0)]) };
     let mut first = 0;
     while first < walk.subnet.nodes.len() {
@@ -89,7 +90,9 @@ impl<T: Transport> Walk<'_, T> {
         for (index, node) in ring.iter().map(|index| (*index, &self.subnet.nodes[*index])) {
             for (number, port) in node.outer_ports().filter(|(_, port)| port.peer.is_none()) {
                 let has_link = port.info.as_ref().is_some_and(|info| info.state != PortState::Down);
-                exits.extend(node.hops.then(number).filter(|_| has_link).map(|hops| ((index, number), hops)));
+                let expected = self.exchange.keys.beyond(node.info.port_guid, number);
+                let hops = node.hops.then(number).filter(|_| has_link);
+                exits.extend(hops.map(|hops| ((index, number), hops.ending_at(expected))));
             }
         }
         let request = |(_, hops): &(Socket, Hops)| Request::Subnet(hops.clone(), SubnetAttribute::NodeInfo);
@@ -105,8 +108,8 @@ impl<T: Transport> Walk<'_, T> {
     }
 
     fn join(&mut self, near: Socket, hops: Hops, info: NodeInfo) {
-        let nodes = &mut self.subnet.nodes;
-        let index = *self.known.entry(info.id).or_insert_with(|| {
+        let (nodes, hops) = (&mut self.subnet.nodes, hops.ending_at(Some(info.port_guid)));
+let index = *self.known.entry(info.id).or_insert_with(|| {
             nodes.push(Node::new(info, hops.clone()));
             nodes.len() - 1
         });

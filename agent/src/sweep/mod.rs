@@ -1,11 +1,14 @@
 //! `fabricwatch-agent sweep`: reads a whole InfiniBand subnet's cabling, routes and counters from one of its ports.
 
 mod attributes;
-mod changes;
+pub(crate) mod changes;
 mod counters;
 mod datagram;
+mod devices;
 mod discover;
 mod exchange;
+mod fec;
+mod keys;
 mod source;
 mod subnet;
 mod sweeper;
@@ -15,8 +18,10 @@ mod testing;
 #[cfg(test)]
 mod tests;
 mod umad;
+mod widths;
 
 use std::io::Write;
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -27,7 +32,9 @@ use fabricwatch_core::model::{Millis, SourceState};
 use fabricwatch_core::wire::Batch;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
+use self::devices::LocalPort;
 use self::exchange::{Exchange, Limits};
+use self::keys::Keys;
 use self::source::SweepSource;
 use self::sweeper::Sweeper;
 use self::umad::Port;
@@ -57,6 +64,9 @@ pub struct Options {
     /// The longest between two full discoveries; a change causes one at once
     #[arg(long, default_value = "10m", value_name = "TIME", value_parser = settings::duration)]
     rediscover: Duration,
+    /// OpenSM's guid2mkey, where each port has its own M_Key; the file `neighbors` beside it is read too
+    #[arg(long, value_name = "FILE")]
+    m_key_file: Option<PathBuf>,
     #[command(flatten)]
     limits: Limits,
     /// Sweep this many times without a pause, print what each found and took, and send nothing
@@ -76,29 +86,25 @@ pub fn run(options: Options) -> anyhow::Result<ExitCode> {
     let mut settings = options.reporting.clone().settings(options.interval)?;
     let mut client = settings.client()?;
     let source = options.open(&stopping)?;
-    let Port { adapter, number, .. } = &source.exchange.transport;
+    let LocalPort { adapter, number, .. } = &source.exchange.transport.chosen;
     tracing::info!("sweeping from {adapter} port {number}");
     client.is_simulated = adapter == SIMULATED_ADAPTER;
     // A host can run its agent and a sweeper for each of its subnets, with one state folder for all.
     let chosen = options.device.iter().cloned().chain(options.port.map(|number| number.to_string()));
     let suffix: String = chosen.map(|part| format!(":{part}")).collect();
-    settings.host = format!("sweep@{}{suffix}", settings.host);
-    for dir in settings.old_state_dir.iter_mut().chain([&mut settings.state_dir]) {
-        dir.push(format!("sweep{suffix}"));
-    }
-    settings.sweeps = true;
-    Runner::start(&settings, client, vec![Box::new(source)])?.run();
+    settings.report_a_subnet("sweep", &suffix);
+Runner::start(&settings, client, vec![Box::new(source)])?.run();
     Ok(ExitCode::SUCCESS)
 }
 
 impl Options {
     fn open(&self, stopping: &Arc<AtomicBool>) -> anyhow::Result<SweepSource<Port>> {
-        let m_key = m_key()?;
+        let keys = Keys::new(m_key()?, self.m_key_file.clone())?;
         let port = Port::open(self.device.as_deref(), self.port)?;
         // Reopen the same port. The first active port may be another by then, in another subnet.
-        let (adapter, number) = (port.adapter.clone(), port.number);
+        let (adapter, number) = (port.chosen.adapter.clone(), port.chosen.number);
         let reopen = Box::new(move || Port::open(Some(&adapter), Some(number)));
-        let exchange = Exchange::new(port, self.limits, m_key, Arc::clone(stopping));
+        let exchange = Exchange::new(port, self.limits, keys, Arc::clone(stopping));
         Ok(SweepSource::new(exchange, reopen, Sweeper::new(self.rediscover.as_millis() as Millis)))
     }
 }
@@ -124,14 +130,10 @@ fn trial(mut source: SweepSource<Port>, sweeps: u32, stopping: &AtomicBool) -> a
     Ok(if source.status().state == SourceState::Working { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn m_key() -> anyhow::Result<u64> {
-    let text = std::env::var("FABRICWATCH_M_KEY").unwrap_or_default().trim().to_ascii_lowercase();
-    let key = match text.strip_prefix("0x") {
-        _ if text.is_empty() => Ok(0),
-        Some(digits) => u64::from_str_radix(digits, 16),
-        None => text.parse(),
-    };
-    key.context("FABRICWATCH_M_KEY must be a 64-bit number as in opensm.conf, such as 0x1f")
+fn m_key() -> anyhow::Result<Option<u64>> {
+    let text = std::env::var("FABRICWATCH_M_KEY").unwrap_or_default();
+    let key = |text| keys::number(text).context("FABRICWATCH_M_KEY must be a 64-bit number as in opensm.conf, such as 0x1f");
+    Some(text.trim()).filter(|text| !text.is_empty()).map(key).transpose()
 }
 
 fn adapter(text: &str) -> anyhow::Result<String> {

@@ -101,6 +101,11 @@ impl Node {
     }
 }
 
+/// A port with a bad cable, or whose far end is off, goes between these two states for ever.
+fn is_seeking_a_link(info: &PortInfo) -> bool {
+    info.state == PortState::Down && matches!(info.physical_state.as_deref(), Some("Polling" | "PortConfigurationTraining"))
+}
+
 impl Subnet {
     /// Every port that can take a cable.
     pub fn ports(&self) -> impl Iterator<Item = (Socket, &Node, &Port)> {
@@ -167,7 +172,10 @@ impl Subnet {
         let requests: Vec<Request> = requests.chain(self.gaps.iter().map(|gap| gap.request.clone())).collect();
         exchange.ask_until(&requests, |index, answer| {
             let is_same = match watched.get(index) {
-                Some((node, number, info)) => answer.is_ok_and(|data| node.decode_port(*number, &data) == **info),
+                Some((node, number, info)) => answer.is_ok_and(|data| {
+                    let now = node.decode_port(*number, &data);
+                    now == **info || is_seeking_a_link(&now) && is_seeking_a_link(info) && now.lid == info.lid
+                }),
                 None => answer.is_err(),
             };
             if is_same { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }

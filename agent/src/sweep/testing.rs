@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, VecDeque};
 use std::io;
 use std::time::Duration;
 
+use fabricwatch_core::model::Guid;
+
 use super::datagram::{Class, Data, Datagram};
 use super::exchange::Transport;
 
@@ -25,6 +27,14 @@ pub struct FakeNode {
     pub peers: BTreeMap<u8, (usize, u8)>,
     pub symbol_errors: u16,
     pub link_downs: u8,
+    /// Set if it claims 64-bit error counters.
+    pub wide_symbol_errors: Option<u64>,
+    /// Set if it claims FEC counters, and its links are HDR. They are all on lane 1.
+    pub corrected_symbols: Option<u32>,
+    /// Its empty ports are training, and not polling.
+    pub is_training: bool,
+    /// It ignores subnet requests with any other key.
+    pub m_key: u64,
     /// Class and attribute of the requests that it ignores.
     pub ignores: Vec<(u8, u8)>,
     /// A port through which the node answers only `NodeInfo` requests.
@@ -41,11 +51,17 @@ pub struct FakeSubnet {
     /// The answer to every Nth request is dropped, without even a timeout notice.
     pub loses_every: Option<usize>,
     pub is_broken: bool,
-    answers: VecDeque<Datagram>,
+    /// The most requests for counters that awaited an answer from one node.
+    pub most_at_one_node: usize,
+    /// Class and attribute of each request.
+    pub asked: Vec<(u8, u8)>,
+    /// Each with the LID that was asked.
+answers: VecDeque<(u16, Datagram)>,
 }
 
 pub const NODE_INFO: (u8, u8) = (0x81, 0x11);
 pub const TABLE: (u8, u8) = (0x81, 0x19);
+pub const FEC: (u8, u8) = (4, 0x1f);
 pub const COUNTERS: (u8, u8) = (4, 0x12);
 
 impl FakeSubnet {
@@ -97,6 +113,10 @@ impl FakeSubnet {
         if node.ignores.contains(&kind) || node.lossy_port == Some(entry) && kind != NODE_INFO {
             return None;
         }
+        if request[1] != 4 && request[24..32] != node.m_key.to_be_bytes() {
+            return None;
+        }
+        let has_fec = u8::from(node.corrected_symbols.is_some());
         let (guid, modifier) = (node.guid.to_be_bytes(), request[23]);
         Some(match kind {
             (0x81, 0x10) => data(&[(0, node.name.as_bytes())]),
@@ -105,13 +125,17 @@ impl FakeSubnet {
             }
             (0x81, 0x12) => data(&[(0, &[0xc0, 0]), (6, &(node.table.len() as u16 - 1).to_be_bytes())]),
             (0x81, 0x15) => {
-                let states = if modifier == 0 || node.peers.contains_key(&modifier) { [4, 0x50] } else { [1, 0x20] };
-                data(&[(16, &node.lid.to_be_bytes()), (31, &[2]), (32, &states), (35, &[0x40])])
+                let states = if modifier == 0 || node.peers.contains_key(&modifier) { [4, 0x50] } else { [1, if node.is_training { 0x40 } else { 0x20 }] };
+                data(&[(16, &node.lid.to_be_bytes()), (31, &[2]), (32, &states), (35, &[0x40]), (22, &[has_fec << 6]), (62, &[0x40])])
             }
             TABLE => data(&[(0, node.table.chunks(64).nth(modifier.into())?)]),
-            (4, 0x01) => data(&[(2, &[0x12, 0])]),
+            (4, 0x01) => data(&[(2, &[0x12 | has_fec << 6, 0]), (7, &[u8::from(node.wide_symbol_errors.is_some()) << 6])]),
             COUNTERS => data(&[(4, &node.symbol_errors.to_be_bytes()), (7, &[node.link_downs])]),
-            (4, 0x1d) => data(&[(8, &guid)]),
+            (4, 0x1d) => data(&[(8, &guid), (72, &node.wide_symbol_errors.unwrap_or(0).to_be_bytes())]),
+            FEC => {
+                let count = node.corrected_symbols.expect("it claims FEC counters").to_be_bytes();
+                data(&[(48, &count), (148, &count)])
+            }
             _ => panic!("an unknown request: {kind:x?}"),
         })
     }
@@ -124,21 +148,30 @@ impl Transport for FakeSubnet {
             return Err(io::Error::other("the device has gone"));
         }
         self.log.push((self.now, class, self.answers.len() + 1));
+        self.asked.push((request[1], request[17]));
+        if class == Class::Performance {
+            let awaited = self.answers.iter().filter(|(asked, _)| *asked == lid).count();
+            self.most_at_one_node = self.most_at_one_node.max(awaited + 1);
+        }
         let mut reply = *request;
         if let Some(Data(data)) = self.answer(lid, request) {
             reply[3] = 0x81;
             reply[64..].copy_from_slice(&data);
         }
         if !self.loses_every.is_some_and(|period| self.log.len().is_multiple_of(period)) {
-            self.answers.push_back(reply);
+            self.answers.push_back((lid, reply));
         }
         Ok(())
     }
 
     /// The newest first, so that answers come out of order.
     fn receive(&mut self, _: Duration) -> io::Result<Option<Datagram>> {
-        Ok(self.answers.pop_back())
-    }
+        Ok(self.answers.pop_back().map(|(_, answer)| answer))
+}
+
+fn port_guid(&self) -> Guid {
+Guid(self.nodes[0].guid)
+}
 
     fn elapsed(&self) -> Duration {
         self.now

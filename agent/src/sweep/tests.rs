@@ -11,12 +11,13 @@ use fabricwatch_core::wire::Batch;
 use super::changes::ChangeRecorder;
 use super::datagram::Class;
 use super::exchange::{Exchange, Limits};
+use super::keys::Keys;
 use super::source::SweepSource;
 use super::sweeper::Sweeper;
-use super::testing::{COUNTERS, FakeSubnet, NODE_INFO, TABLE};
+use super::testing::{COUNTERS, FEC, FakeSubnet, NODE_INFO, TABLE};
 use crate::sources::Source;
 
-const LIMITS: Limits = Limits { rate: 100, in_flight: 5, smps_in_flight: 2, timeout: Duration::from_millis(200) };
+const LIMITS: Limits = Limits { rate: 100, in_flight: 5, smps_in_flight: 2, in_flight_per_switch: 2, timeout: Duration::from_millis(200) };
 
 /// A sweeper, and what a server makes of its batches.
 struct Site {
@@ -31,7 +32,7 @@ impl Site {
     fn with(adjust: impl FnOnce(&mut FakeSubnet)) -> Site {
         let (mut subnet, stopping) = (FakeSubnet::new(), Arc::default());
         adjust(&mut subnet);
-        let exchange = Exchange::new(subnet, LIMITS, 0, Arc::clone(&stopping));
+        let exchange = Exchange::new(subnet, LIMITS, Keys::default(), Arc::clone(&stopping));
         let source = SweepSource::new(exchange, Box::new(|| Ok(FakeSubnet::new())), Sweeper::new(10 * MINUTE));
         let (cabling, seen) = Default::default();
         Site { source, stopping, now: Time(1_800_000_000_000), cabling, seen }
@@ -66,6 +67,19 @@ impl Site {
         let fitting =
             links.iter().filter(|link| health(link, &self.seen, self.now, &Thresholds::default()).health == wanted);
         fitting.map(|link| link.name()).collect()
+    }
+
+    /// How many requests of this kind the next sweep sends.
+    fn asks(&mut self, kind: (u8, u8)) -> usize {
+        self.subnet().asked.clear();
+        self.sweep();
+        self.subnet().asked.iter().filter(|asked| **asked == kind).count()
+    }
+
+    fn rises(&mut self) -> Vec<(&'static str, u64)> {
+        let batch = self.sweep();
+        let changes = batch.ports.iter().flat_map(|port| port.changes.iter());
+        changes.map(|(counter, change)| (counter.name(), counter.rise(*change))).collect()
     }
 
     fn missing(&self) -> usize {
@@ -253,4 +267,95 @@ fn a_new_run_reports_what_was_counted_since_the_last() {
     change_recorder.record(&site.source.sweeper.subnet, &sweep.samples, site.now + MINUTE, &mut batch);
     let changes = batch.ports.iter().flat_map(|port| port.changes.iter().map(|(_, change)| (change.0, change.1)));
     assert_eq!(changes.collect::<Vec<_>>(), [(0, 9)]);
+}
+
+#[test]
+fn errors_in_only_the_narrow_register_degrade_a_link_and_an_absurd_wide_one_does_not() {
+    let mut site = Site::with(|subnet| subnet.nodes.iter_mut().for_each(|node| node.wide_symbol_errors = Some(0)));
+    site.sweep();
+    site.subnet().node("n2").wide_symbol_errors = Some(u64::MAX - 39);
+    assert_eq!(site.rises(), []);
+    site.subnet().node("n3").symbol_errors = 500;
+    site.subnet().node("n3").ignores = vec![COUNTERS];
+    assert_eq!((site.rises(), site.shortfall()), (vec![], "no counters from n3 port 1".into()));
+    site.subnet().node("n3").ignores.clear();
+    assert_eq!(site.rises(), [("symbol_error", 500)]);
+    assert_eq!(site.links(Health::Degraded), ["n3 port 1 ↔ leaf2 port 1"]);
+}
+
+#[test]
+fn no_switch_has_more_than_its_share_of_requests_in_flight() {
+    let mut site = Site::with(|subnet| (3..=4).for_each(|port| subnet.unplug("leaf1", port)));
+    site.sweep();
+    assert_eq!((site.subnet().most_at_one_node, site.source.ports_read), (2, 8));
+}
+
+#[test]
+fn a_port_that_cycles_between_polling_and_training_causes_no_discovery() {
+    let mut site = Site::swept();
+    for is_training in [true, false, true] {
+        site.subnet().node("spine1").is_training = is_training;
+        assert_eq!(site.asks(NODE_INFO), 0);
+    }
+    site.subnet().plug((6, 5), (5, 5));
+    assert!(site.asks(NODE_INFO) > 0);
+}
+
+#[test]
+fn fec_counts_come_from_the_linked_ports_of_the_nodes_that_claim_them() {
+    let mut site = Site::with(|subnet| {
+        (subnet.node("n2").corrected_symbols, subnet.node("spine1").corrected_symbols) = (Some(1000), Some(0));
+    });
+    let batch = site.sweep();
+    let snapshots = batch.ports.iter().flat_map(|port| port.snapshot.as_ref().unwrap().counters.iter());
+    assert_eq!(snapshots.filter(|(counter, _)| counter.signal().is_of_fec()).count(), 2 + 4, "zeros show no layout");
+    assert_eq!(site.asks(FEC), 3);
+    site.subnet().node("n2").corrected_symbols = Some(1700);
+    assert_eq!(site.rises(), [("fec_corrected_symbols", 700), ("fec_corrected_symbols_lane1", 700)]);
+    site.subnet().node("n2").corrected_symbols = Some(u32::MAX);
+    assert!(site.sweep().ports[0].snapshot.is_some(), "saturation is reported");
+    assert_eq!(site.source.status().state, SourceState::Working);
+}
+
+#[test]
+fn a_node_that_drops_requests_for_fec_counts_is_asked_once_and_then_left_alone() {
+    let mut site = Site::with(|subnet| {
+        subnet.nodes.iter_mut().for_each(|node| (node.corrected_symbols, node.ignores) = (Some(5), vec![FEC]));
+    });
+    assert_eq!([site.asks(FEC), site.asks(FEC)], [8, 0]);
+    assert_eq!((site.links(Health::Ok).len(), site.source.status().state), (8, SourceState::Working));
+    site.subnet().node("leaf1").ignores.clear();
+    assert!((0..120).any(|_| site.asks(FEC) > 8), "it is tried again");
+    assert_eq!(site.asks(FEC), 4);
+}
+
+#[test]
+fn each_port_gets_its_own_key_from_opensms_files_and_no_key_is_reported() {
+    let mut site = Site::with(|subnet| subnet.nodes.iter_mut().for_each(|node| node.m_key = 0x5ec2_e700 + node.guid));
+    let folder = tempfile::tempdir().unwrap();
+    let write = |subnet: &FakeSubnet, modified: u64| {
+        let (mut keys, mut neighbours) = (String::new(), String::new());
+        for node in &subnet.nodes {
+            keys += &format!("{:#018x} {:#018x}\n\n", node.guid, node.m_key);
+            for (port, (far, far_port)) in &node.peers {
+                neighbours += &format!("{:#018x}:{port} {:#018x}:{far_port}\n\n", node.guid, subnet.nodes[*far].guid);
+            }
+        }
+        for (name, text) in [("guid2mkey", keys), ("neighbors", neighbours)] {
+            std::fs::write(folder.path().join(name), text).unwrap();
+            let file = std::fs::File::open(folder.path().join(name)).unwrap();
+            file.set_modified(std::time::UNIX_EPOCH + Duration::from_secs(modified)).unwrap();
+        }
+    };
+    write(site.subnet(), 1);
+    site.source.exchange.keys = Keys::new(None, Some(folder.path().join("guid2mkey"))).unwrap();
+    let reported = serde_json::to_string(&site.sweep()).unwrap() + site.source.save().unwrap().get();
+    assert_eq!(site.links(Health::Ok).len(), 8);
+    assert!(!reported.contains("5ec2e") && !reported.contains(&(0x5ec2_e801_u64 / 100).to_string()));
+    site.subnet().node("spine2").m_key = 9;
+    site.sweep();
+    assert!(site.shortfall().contains("no way to spine2"));
+    write(site.subnet(), 2);
+    site.sweep();
+    assert_eq!(site.source.status().state, SourceState::Working);
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Batch, PortReading, Snapshot};
-use crate::model::{Change, CounterMap, Dips, PortInfo, PortName, Span, Time};
+use crate::model::{Change, Counter, CounterMap, Dips, PortInfo, PortName, Span, Time};
 
 /// A saved recorder, with the batches made since then replayed, goes on where the original stopped.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -128,6 +128,19 @@ impl Recorder {
         self.ports.iter().map(|(name, known)| (name, &known.last_values))
     }
 
+    pub fn last_value(&self, name: &PortName, counter: Counter) -> Option<u64> {
+        Some(self.ports.get(name)?.last_values.get(counter)?.0)
+    }
+
+    /// Makes a counter's next change start from `value`, as when it is read from another register from now on.
+    pub fn rebase(&mut self, name: &PortName, counter: Counter, value: u64) {
+        if let Some(known) = self.ports.get_mut(name)
+            && let Some(&(_, read_at)) = known.last_values.get(counter)
+        {
+            known.last_values.insert(counter, (value, read_at));
+        }
+    }
+
     /// Makes each port's next reading a baseline, as after a restart of the host.
     pub fn forget_values(&mut self) {
         self.ports.values_mut().for_each(Known::drop_values);
@@ -141,7 +154,7 @@ impl Recorder {
 
 /// Whether the same counters are readable, and the same of them saturated.
 fn same_counters_usable(before: &CounterMap<u64>, now: &CounterMap<u64>) -> bool {
-    let sight = |(counter, value): (crate::model::Counter, &u64)| (counter, counter.is_saturated(*value));
+    let sight = |(counter, value): (Counter, &u64)| (counter, counter.is_saturated(*value));
     before.iter().map(sight).eq(now.iter().map(sight))
 }
 
@@ -163,7 +176,6 @@ mod as_pairs {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::Counter;
 
     fn record(recorder: &mut Recorder, second: i64, values: &[(&str, u64)]) -> Option<PortReading> {
         let counters = values.iter().map(|(name, value)| (Counter::named(name).unwrap(), *value)).collect();
