@@ -33,6 +33,8 @@ enum Command {
     Check(check::Options),
     /// Read a whole InfiniBand subnet from this host: cabling, routes, and every switch's and adapter's counters
     Sweep(crate::sweep::Options),
+    /// Read a whole InfiniBand subnet's counters and link quality from UFM's telemetry, in place of a sweep
+    Ufm(crate::ufm::Options),
     /// Print the script that completes this command in a shell
     Completions { shell: Shell },
     /// Write a man page for each command
@@ -55,6 +57,7 @@ pub fn main() -> ExitCode {
         Some(Command::Doctor(options)) => doctor::run(options),
         Some(Command::Check(options)) => Ok(check::run(options)),
         Some(Command::Sweep(options)) => crate::sweep::run(options),
+        Some(Command::Ufm(options)) => crate::ufm::run(options).map(|()| ExitCode::SUCCESS),
         Some(Command::Completions { shell }) => print_completions(shell).map(|()| ExitCode::SUCCESS),
         Some(Command::Man { dir }) => write_man_pages(&dir).map(|()| ExitCode::SUCCESS),
     };

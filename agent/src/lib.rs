@@ -10,6 +10,7 @@ mod settings;
 mod sources;
 pub mod spool;
 mod sweep;
+mod ufm;
 mod uplink;
 
 pub use cli::main;

@@ -147,7 +147,6 @@ impl Settings {
         self.sweeps = true;
     }
 
-
     pub fn client(&self) -> anyhow::Result<Client> {
         let server = self.server.as_ref().context("give --server URL, or set FABRICWATCH_SERVER")?;
         Client::new(server, self.credentials.clone())

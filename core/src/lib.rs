@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 pub mod alerts;
+pub mod backfill;
 pub mod collectives;
 pub mod explain;
 pub mod flight_recorder;
@@ -14,5 +15,6 @@ pub mod slurm;
 pub mod telemetry;
 pub mod text;
 pub mod topology;
+pub mod ufm;
 pub mod verdict;
 pub mod wire;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::anyhow;
-use fabricwatch_core::model::{Hostlist, SECOND, Step, Time};
+use fabricwatch_core::model::{Hostlist, MINUTE, SECOND, Span, Step, Time};
 use fabricwatch_core::slurm::{Listed, Listing, Site, Version, paths, sacct, squeue};
 
 use crate::command::{command, run};
@@ -51,6 +51,14 @@ impl Commands {
     /// Every attempt that accounting knows to have run since then and to have ended.
     pub fn accounted_since(&mut self, since: Time, now: Time) -> anyhow::Result<Vec<Listed>> {
         self.accounted(&[format!("--starttime=now-{}", (now - since).max(0) / SECOND + 1), "--endtime=now".into()])
+    }
+
+    /// Every attempt that accounting knows to have ended in `span`. `sacct` reads dates as local time, so it is given ages.
+    pub fn ended_in(&mut self, span: Span, now: Time) -> anyhow::Result<Vec<Listed>> {
+        let [from, to] = [span.from - MINUTE, span.to + MINUTE].map(|time| (now - time).max(0) / SECOND);
+        let mut jobs = self.accounted(&[format!("--starttime=now-{from}"), format!("--endtime=now-{to}")])?;
+        jobs.retain(|job| job.ended.is_some_and(|ended| span.contains(ended)));
+        Ok(jobs)
     }
 
     /// Every ended attempt of these jobs that accounting knows.

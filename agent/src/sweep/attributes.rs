@@ -30,7 +30,7 @@ impl NodeInfo {
         NodeInfo {
             kind,
             id: Guid(data.field(guid_at, 64)),
-port_guid: Guid(data.field(160, 64)),
+            port_guid: Guid(data.field(160, 64)),
             system: Some(Guid(data.field(32, 64))).filter(|guid| guid.0 != 0),
             model: data.field(240, 16) as u32,
             // To a request for counters, port 255 means all of them summed.

@@ -180,7 +180,8 @@ impl Reader {
         ports.retain(|(_, sample)| has_errors(&sample.counters) || has_errors(&sample.wide));
         let mut samples: Samples = ports.into_iter().collect();
         half_read.iter().for_each(|port| _ = samples.remove(port));
-        let claims_fec = |(node, lid): &(&Node, u16)| self.abilities.get(&(node.info.id, *lid)).is_some_and(|it| it.fec);
+        let claims_fec =
+            |(node, lid): &(&Node, u16)| self.abilities.get(&(node.info.id, *lid)).is_some_and(|it| it.fec);
         let claiming: Vec<_> = nodes.into_iter().filter(claims_fec).collect();
         self.fec.read(exchange, &claiming, &mut samples)?;
         Ok(samples)

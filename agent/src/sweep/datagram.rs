@@ -107,7 +107,7 @@ impl Request {
                     PerformanceAttribute::ClassPortInfo => (0x01, 0),
                     PerformanceAttribute::Counters(port) => (0x12, port),
                     PerformanceAttribute::ExtendedCounters(port) => (0x1d, port),
-PerformanceAttribute::FecCounters(port) => (0x1f, port),
+                    PerformanceAttribute::FecCounters(port) => (0x1f, port),
                 };
                 put(DATA + 1, &[port]);
                 (attribute, 0)

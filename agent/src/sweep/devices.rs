@@ -17,7 +17,10 @@ pub struct LocalPort {
 /// The ports for subnet management and for counters, of which `chosen` is one or both.
 pub fn pair<'a>(chosen: &'a LocalPort, all: &'a [LocalPort]) -> [&'a LocalPort; 2] {
     let is_partner = |port: &&LocalPort| {
-        port.guid == chosen.guid && port.guid.0 != 0 && port.adapter != chosen.adapter && port.sends_smps != chosen.sends_smps
+        port.guid == chosen.guid
+            && port.guid.0 != 0
+            && port.adapter != chosen.adapter
+            && port.sends_smps != chosen.sends_smps
     };
     let partner = all.iter().filter(is_partner).min_by_key(|port| !port.has_link).unwrap_or(chosen);
     if chosen.sends_smps { [chosen, partner] } else { [partner, chosen] }
@@ -29,7 +32,13 @@ mod tests {
 
     #[test]
     fn either_device_of_a_split_port_finds_the_other_and_any_other_port_does_both_jobs() {
-        let port = |adapter: &str, number, guid, has_link, sends_smps| LocalPort { adapter: adapter.into(), number, guid: Guid(guid), has_link, sends_smps };
+        let port = |adapter: &str, number, guid, has_link, sends_smps| LocalPort {
+            adapter: adapter.into(),
+            number,
+            guid: Guid(guid),
+            has_link,
+            sends_smps,
+        };
         let all = [
             port("mlx5_0", 1, 0xa, true, false),
             port("mlx5_1", 1, 0xb, true, true),

@@ -13,7 +13,7 @@ use super::subnet::{Gap, Node, Socket, Subnet};
 
 pub fn discover(exchange: &mut Exchange<impl Transport>) -> io::Result<Subnet> {
     let here = Hops::default().ending_at(Some(exchange.transport.port_guid()));
-let own = exchange.ask(&[Request::Subnet(here.clone(), SubnetAttribute::NodeInfo)])?.remove(0);
+    let own = exchange.ask(&[Request::Subnet(here.clone(), SubnetAttribute::NodeInfo)])?.remove(0);
     let own = NodeInfo::decode(&own.map_err(|_| io::Error::other("the adapter itself does not answer"))?);
     let subnet = Subnet { nodes: vec![Node::new(own, here)], ..Subnet::default() };
     let mut walk = Walk { exchange, subnet, known: HashMap::from([(own.id, 0)]) };
@@ -109,7 +109,7 @@ impl<T: Transport> Walk<'_, T> {
 
     fn join(&mut self, near: Socket, hops: Hops, info: NodeInfo) {
         let (nodes, hops) = (&mut self.subnet.nodes, hops.ending_at(Some(info.port_guid)));
-let index = *self.known.entry(info.id).or_insert_with(|| {
+        let index = *self.known.entry(info.id).or_insert_with(|| {
             nodes.push(Node::new(info, hops.clone()));
             nodes.len() - 1
         });

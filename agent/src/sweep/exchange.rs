@@ -140,7 +140,10 @@ impl<T: Transport> Exchange<T> {
         loop {
             let is_stopping = self.stopping.load(Ordering::Relaxed);
             is_over |= is_stopping;
-            if !is_over && pending.len() < window && let Some(index) = queue.take() {
+            if !is_over
+                && pending.len() < window
+                && let Some(index) = queue.take()
+            {
                 pending.push(Pending { transaction: self.send(&requests[index])?, index, tries: 1 });
                 continue;
             }

@@ -52,7 +52,9 @@ impl Keys {
         }
         let by_port = pairs(file, "a port's GUID and its key", |guid, key| Some((Guid(number(guid)?), number(key)?)))?;
         ensure!(!by_port.is_empty(), "{} holds no key", file.display());
-        let socket = |text: &str| text.split_once(':').and_then(|(guid, port)| Some((Guid(number(guid)?), port.parse::<u8>().ok()?)));
+        let socket = |text: &str| {
+            text.split_once(':').and_then(|(guid, port)| Some((Guid(number(guid)?), port.parse::<u8>().ok()?)))
+        };
         let neighbours = match modified[1] {
             Some(_) => pairs(&beside, "two ports as GUID:NUMBER", |near, far| Some((socket(near)?, socket(far)?.0)))?,
             None => HashMap::new(),

@@ -93,7 +93,7 @@ pub fn run(options: Options) -> anyhow::Result<ExitCode> {
     let chosen = options.device.iter().cloned().chain(options.port.map(|number| number.to_string()));
     let suffix: String = chosen.map(|part| format!(":{part}")).collect();
     settings.report_a_subnet("sweep", &suffix);
-Runner::start(&settings, client, vec![Box::new(source)])?.run();
+    Runner::start(&settings, client, vec![Box::new(source)])?.run();
     Ok(ExitCode::SUCCESS)
 }
 
@@ -132,7 +132,8 @@ fn trial(mut source: SweepSource<Port>, sweeps: u32, stopping: &AtomicBool) -> a
 
 fn m_key() -> anyhow::Result<Option<u64>> {
     let text = std::env::var("FABRICWATCH_M_KEY").unwrap_or_default();
-    let key = |text| keys::number(text).context("FABRICWATCH_M_KEY must be a 64-bit number as in opensm.conf, such as 0x1f");
+    let key =
+        |text| keys::number(text).context("FABRICWATCH_M_KEY must be a 64-bit number as in opensm.conf, such as 0x1f");
     Some(text.trim()).filter(|text| !text.is_empty()).map(key).transpose()
 }
 

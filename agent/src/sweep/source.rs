@@ -67,11 +67,13 @@ impl<T: Transport> SweepSource<T> {
         };
         (batch.time, self.ports_read) = (now(), samples.len());
         self.change_recorder.record(&self.sweeper.subnet, &samples, began, batch);
-        let went_down = |reading: &&PortReading| reading.changes.iter().any(|(counter, _)| counter.signal() == Signal::LinkDowns);
+        let went_down =
+            |reading: &&PortReading| reading.changes.iter().any(|(counter, _)| counter.signal() == Signal::LinkDowns);
         let mut went_down = batch.ports.iter().filter(went_down).peekable();
         // A port that has no link now leads nowhere new, and one that fails to train may count a link down each time.
         let unplugged = went_down.peek().map(|_| self.sweeper.subnet.unplugged()).unwrap_or_default();
-        let is_unplugged = |it: &PortReading| it.device.parse().is_ok_and(|node| unplugged.binary_search(&(node, it.port)).is_ok());
+        let is_unplugged =
+            |it: &PortReading| it.device.parse().is_ok_and(|node| unplugged.binary_search(&(node, it.port)).is_ok());
         if !went_down.all(is_unplugged) {
             self.sweeper.discover_soon();
         }

@@ -103,7 +103,8 @@ impl Node {
 
 /// A port with a bad cable, or whose far end is off, goes between these two states for ever.
 fn is_seeking_a_link(info: &PortInfo) -> bool {
-    info.state == PortState::Down && matches!(info.physical_state.as_deref(), Some("Polling" | "PortConfigurationTraining"))
+    info.state == PortState::Down
+        && matches!(info.physical_state.as_deref(), Some("Polling" | "PortConfigurationTraining"))
 }
 
 impl Subnet {

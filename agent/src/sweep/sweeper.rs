@@ -66,7 +66,8 @@ impl Sweeper {
     }
 
     pub fn sweep(&mut self, exchange: &mut Exchange<impl Transport>, now: Time) -> io::Result<Sweep> {
-        let has_new_keys = exchange.keys.reload().inspect_err(|error| tracing::warn!("the M_Keys stay as they were: {error:#}"));
+        let has_new_keys =
+            exchange.keys.reload().inspect_err(|error| tracing::warn!("the M_Keys stay as they were: {error:#}"));
         let is_due = has_new_keys.unwrap_or(false) || self.discovered.is_none_or(|last| now - last >= self.rediscover);
         if is_due {
             self.discover(exchange, now)?;

@@ -56,7 +56,7 @@ pub struct FakeSubnet {
     /// Class and attribute of each request.
     pub asked: Vec<(u8, u8)>,
     /// Each with the LID that was asked.
-answers: VecDeque<(u16, Datagram)>,
+    answers: VecDeque<(u16, Datagram)>,
 }
 
 pub const NODE_INFO: (u8, u8) = (0x81, 0x11);
@@ -125,11 +125,24 @@ impl FakeSubnet {
             }
             (0x81, 0x12) => data(&[(0, &[0xc0, 0]), (6, &(node.table.len() as u16 - 1).to_be_bytes())]),
             (0x81, 0x15) => {
-                let states = if modifier == 0 || node.peers.contains_key(&modifier) { [4, 0x50] } else { [1, if node.is_training { 0x40 } else { 0x20 }] };
-                data(&[(16, &node.lid.to_be_bytes()), (31, &[2]), (32, &states), (35, &[0x40]), (22, &[has_fec << 6]), (62, &[0x40])])
+                let states = if modifier == 0 || node.peers.contains_key(&modifier) {
+                    [4, 0x50]
+                } else {
+                    [1, if node.is_training { 0x40 } else { 0x20 }]
+                };
+                data(&[
+                    (16, &node.lid.to_be_bytes()),
+                    (31, &[2]),
+                    (32, &states),
+                    (35, &[0x40]),
+                    (22, &[has_fec << 6]),
+                    (62, &[0x40]),
+                ])
             }
             TABLE => data(&[(0, node.table.chunks(64).nth(modifier.into())?)]),
-            (4, 0x01) => data(&[(2, &[0x12 | has_fec << 6, 0]), (7, &[u8::from(node.wide_symbol_errors.is_some()) << 6])]),
+            (4, 0x01) => {
+                data(&[(2, &[0x12 | has_fec << 6, 0]), (7, &[u8::from(node.wide_symbol_errors.is_some()) << 6])])
+            }
             COUNTERS => data(&[(4, &node.symbol_errors.to_be_bytes()), (7, &[node.link_downs])]),
             (4, 0x1d) => data(&[(8, &guid), (72, &node.wide_symbol_errors.unwrap_or(0).to_be_bytes())]),
             FEC => {
@@ -167,11 +180,11 @@ impl Transport for FakeSubnet {
     /// The newest first, so that answers come out of order.
     fn receive(&mut self, _: Duration) -> io::Result<Option<Datagram>> {
         Ok(self.answers.pop_back().map(|(_, answer)| answer))
-}
+    }
 
-fn port_guid(&self) -> Guid {
-Guid(self.nodes[0].guid)
-}
+    fn port_guid(&self) -> Guid {
+        Guid(self.nodes[0].guid)
+    }
 
     fn elapsed(&self) -> Duration {
         self.now

@@ -17,7 +17,8 @@ use super::sweeper::Sweeper;
 use super::testing::{COUNTERS, FEC, FakeSubnet, NODE_INFO, TABLE};
 use crate::sources::Source;
 
-const LIMITS: Limits = Limits { rate: 100, in_flight: 5, smps_in_flight: 2, in_flight_per_switch: 2, timeout: Duration::from_millis(200) };
+const LIMITS: Limits =
+    Limits { rate: 100, in_flight: 5, smps_in_flight: 2, in_flight_per_switch: 2, timeout: Duration::from_millis(200) };
 
 /// A sweeper, and what a server makes of its batches.
 struct Site {

@@ -67,7 +67,7 @@ impl Functions {
             let library = Library::new(LIBRARY)?;
             library.get::<unsafe extern "C" fn() -> c_int>(b"umad_init")?();
             Ok(Functions {
-get_cas_names: *library.get(b"umad_get_cas_names")?,
+                get_cas_names: *library.get(b"umad_get_cas_names")?,
                 get_port: *library.get(b"umad_get_port")?,
                 release_port: *library.get(b"umad_release_port")?,
                 open_port: *library.get(b"umad_open_port")?,
@@ -105,7 +105,8 @@ get_cas_names: *library.get(b"umad_get_cas_names")?,
         let mut names = [[0; 20]; MOST_ADAPTERS];
         // SAFETY: there is room for as many names as the library is told.
         let count = unsafe { (self.get_cas_names)(names.as_mut_ptr(), MOST_ADAPTERS as c_int) };
-        let others = names.iter().take(count.max(0) as usize).filter_map(|name| text(name)).filter(|name| *name != adapter);
+        let others =
+            names.iter().take(count.max(0) as usize).filter_map(|name| text(name)).filter(|name| *name != adapter);
         others.flat_map(|name| (1..=MOST_PORTS).map_while(move |number| self.port(Some(name), Some(number)))).collect()
     }
 }
@@ -143,7 +144,8 @@ impl Port {
         let others = umad.ports_beside(&chosen.adapter);
         let [smi, gsi] = devices::pair(&chosen, &others).map(LocalPort::clone);
         let (descriptors, subnet, performance, last_used) = Default::default();
-        let mut port = Port { umad, chosen, descriptors, subnet, performance, last_used, header: 0, opened: Instant::now() };
+        let mut port =
+            Port { umad, chosen, descriptors, subnet, performance, last_used, header: 0, opened: Instant::now() };
         let descriptor = port.open_device(&smi)?;
         port.subnet = port.register(descriptor, &smi, Class::DirectedSubnet)?;
         let descriptor = if gsi == smi { descriptor } else { port.open_device(&gsi)? };
@@ -154,7 +156,8 @@ impl Port {
     fn open_device(&mut self, LocalPort { adapter, number, .. }: &LocalPort) -> anyhow::Result<c_int> {
         let name = CString::new(adapter.as_str())?;
         // SAFETY: `name` is a C string. The header's size is settled by opening a port.
-        let (descriptor, header) = unsafe { ((self.umad.open_port)(name.as_ptr(), (*number).into()), (self.umad.size)()) };
+        let (descriptor, header) =
+            unsafe { ((self.umad.open_port)(name.as_ptr(), (*number).into()), (self.umad.size)()) };
         ensure!(
             descriptor >= 0,
             "cannot open {adapter} port {number}: it takes the module ib_umad and access to /dev/infiniband/umad*, \
@@ -186,8 +189,8 @@ impl Transport for Port {
         let (channel, queue_pair, q_key) = match class {
             Class::DirectedSubnet => (self.subnet, 0, 0),
             Class::Performance => (self.performance, 1, GENERAL_SERVICES_Q_KEY.cast_signed()),
-};
-self.last_used = channel;
+        };
+        self.last_used = channel;
         let mut buffer = Buffer([0; _]);
         buffer.0[self.header..][..SIZE].copy_from_slice(datagram);
         let buffer = (&raw mut buffer).cast();
@@ -204,7 +207,8 @@ self.last_used = channel;
             let (mut buffer, mut length) = (Buffer([0; _]), SIZE as c_int);
             let wait = wait.as_millis() as c_int;
             // SAFETY: the buffer has room for a header and `length` bytes.
-            let outcome = unsafe { (self.umad.recv)(self.last_used.descriptor, (&raw mut buffer).cast(), &raw mut length, wait) };
+            let outcome =
+                unsafe { (self.umad.recv)(self.last_used.descriptor, (&raw mut buffer).cast(), &raw mut length, wait) };
             if outcome < 0 {
                 match io::Error::last_os_error() {
                     _ if outcome == -libc::ETIMEDOUT => return Ok(None),
@@ -221,10 +225,10 @@ self.last_used = channel;
     }
 
     fn port_guid(&self) -> Guid {
-self.chosen.guid
-}
+        self.chosen.guid
+    }
 
-fn elapsed(&self) -> Duration {
+    fn elapsed(&self) -> Duration {
         self.opened.elapsed()
     }
 

@@ -28,6 +28,9 @@ pub struct HostInfo {
     /// It is no host but a subnet's sweeper, whose ports have their node's GUID as their device.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub sweeps: bool,
+    /// It is no running program but one node's history from `fabricwatch backfill`. As it is no host, `sweeps` is set too.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub backfilled: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

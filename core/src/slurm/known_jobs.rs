@@ -94,6 +94,12 @@ impl KnownJobs {
     }
 }
 
+/// The report of an attempt that accounting lists as ended.
+pub fn report_of_ended(job: &Listed) -> Option<JobReport> {
+    let run = run_of(job, job.started?, true, None, job.ended?);
+    Some(JobReport { cluster: job.cluster.clone(), id: job.id.clone(), run })
+}
+
 pub(super) fn is_final(state: &str) -> bool {
     FINAL_STATES.contains(&state)
 }

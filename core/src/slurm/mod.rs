@@ -11,7 +11,7 @@ mod tests;
 
 use std::str::FromStr;
 
-pub use self::known_jobs::{KnownJobs, amend, lacks_final_state};
+pub use self::known_jobs::{KnownJobs, amend, lacks_final_state, report_of_ended};
 use crate::model::{Hostlist, Step, Time};
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]

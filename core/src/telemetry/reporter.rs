@@ -37,6 +37,11 @@ impl Reporter {
         self.versions.last().is_some_and(|version| version.1.sweeps)
     }
 
+    /// Whether this is history that was backfilled. Its silence since means nothing.
+    pub fn is_backfilled(&self) -> bool {
+        self.versions.last().is_some_and(|version| version.1.backfilled)
+    }
+
     pub fn last_heard(&self) -> Option<Time> {
         self.coverage.iter().next_back().map(|span| span.to)
     }

@@ -1,6 +1,7 @@
 //! The `fabricwatch` command.
 
 mod admin;
+mod backfill;
 mod backup;
 mod check_config;
 mod client;
@@ -23,6 +24,7 @@ mod silence;
 mod status;
 mod token;
 mod trace;
+mod user_files;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -67,6 +69,8 @@ enum Command {
     Overrule(admin::Overrule),
     /// Send cabling, routes and node names to a server
     Import(import::Args),
+    /// Add history from before there were agents: counters from Prometheus, or jobs from Slurm's accounting
+    Backfill(backfill::Args),
     /// Show the route between two hosts, with each link's health
     Trace(trace::Args),
     /// Run the server: dashboard, API, metrics and alerts
@@ -117,6 +121,7 @@ fn run(command: Command) -> anyhow::Result<()> {
         Command::Baseline(baseline) => baseline.run(),
         Command::Overrule(overrule) => overrule.run(),
         Command::Import(args) => import::run(&args),
+        Command::Backfill(args) => backfill::run(args),
         Command::Trace(args) => trace::run(&args),
         Command::Serve(serve) => serve.run(),
         Command::Token(args) => token::run(args),

@@ -3,6 +3,7 @@
 pub mod access;
 pub mod alerts;
 mod app;
+pub mod backfill;
 pub mod baseline;
 pub mod cables;
 pub mod counters;

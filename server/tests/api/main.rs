@@ -3,6 +3,7 @@
 mod access;
 mod admin;
 mod alerts;
+mod backfill;
 mod bad_input;
 mod cables;
 mod followed;

@@ -118,6 +118,8 @@ async fn every_operation_succeeds_as_documented() {
         ("POST /diagnose", json!({"excerpts": [{"file": "out", "line": 1, "text": log}], "nodes": "n[1-2]"})),
         ("POST /cable-labels", json!("end,label\nn1 mlx5_0:1,A7\n")),
         ("POST /cables/n1%20mlx5_0:1/replacement", note.clone()),
+        ("POST /backfill/readings", json!({})),
+        ("POST /backfill/jobs", json!([])),
         ("PUT /baseline", Value::Null),
         ("PUT /incidents/1/acknowledgement", note.clone()),
         ("POST /silences", json!({"hosts": "n1", "for": "1h"})),

@@ -31,6 +31,14 @@ impl HostValues {
 }
 
 impl Store {
+    /// When a reporter was watching in `window`, as far as that has reached a checkpoint.
+    pub async fn coverage_of(&self, host: &str, window: Span) -> Result<Vec<Span>> {
+        let rows = query_as("SELECT since, until FROM coverage WHERE host = $1 AND until >= $2 AND since <= $3");
+        let rows: Vec<(i64, i64)> =
+            rows.bind(host).bind(window.from.0).bind(window.to.0).fetch_all(&self.readers).await?;
+        Ok(rows.into_iter().map(|(since, until)| Span::new(Time(since), Time(until))).collect())
+    }
+
     /// Does nothing if another server has written one meanwhile.
     pub async fn save_checkpoint(&self, checkpoint: Checkpoint) -> Result<()> {
         // Ingest has already inserted each host, so the `simulated` value here is never used.

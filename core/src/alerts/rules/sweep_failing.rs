@@ -9,7 +9,10 @@ settings! { Warning, quiet: 2 * MINUTE, after: Length = Length(2 * MINUTE) }
 pub fn find(context: &AlertContext) -> Vec<Finding> {
     let sweepers =
         context.seen.reporters.iter().filter(|(name, it)| it.sweeps() && !context.retired_hosts.contains(&***name));
-    sweepers.filter_map(|(name, sweeper)| of_sweeper(context, name, sweeper)).collect()
+    sweepers
+        .filter(|(_, sweeper)| !sweeper.is_backfilled())
+        .filter_map(|(name, sweeper)| of_sweeper(context, name, sweeper))
+        .collect()
 }
 
 fn of_sweeper(context: &AlertContext, name: &str, sweeper: &Reporter) -> Option<Finding> {
@@ -38,5 +41,5 @@ fn of_sweeper(context: &AlertContext, name: &str, sweeper: &Reporter) -> Option<
 }
 
 fn failure(info: &HostInfo) -> Option<&SourceStatus> {
-    info.sources.iter().find(|source| source.name == "sweep" && source.state == SourceState::Failing)
+    info.sources.iter().find(|source| matches!(&*source.name, "sweep" | "ufm") && source.state == SourceState::Failing)
 }

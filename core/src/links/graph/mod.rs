@@ -1,5 +1,6 @@
 //! The links of a site at one time: the cabling, joined with the ports that agents watch.
 
+mod backfilled;
 mod bonds;
 mod joiner;
 pub mod link;
@@ -65,7 +66,8 @@ impl Fabric {
         let mut reporters: Vec<_> = seen.reporters.iter().collect();
         reporters.sort_unstable_by_key(|(name, _)| *name);
         let (mut sweepers, agents): (Vec<_>, Vec<_>) = reporters.into_iter().partition(|(_, it)| it.sweeps());
-        sweepers.sort_by_key(|(_, sweeper)| !sweeper.is_reporting(time));
+        sweepers.sort_by_key(|(_, sweeper)| (!sweeper.is_reporting(time), sweeper.is_backfilled()));
+        let histories: Vec<_> = sweepers.extract_if(.., |(name, _)| crate::backfill::host_of(name).is_some()).collect();
         let mut watched = Vec::new();
         for (_, agent) in agents {
             let first = watched.len();
@@ -98,6 +100,9 @@ impl Fabric {
         }
         for host in fabric.by_host.keys() {
             fabric.hosts.insert(host);
+        }
+        for (name, history) in histories {
+            fabric.add_history(name, history, seen, time);
         }
         super::expected::peers::mark_slow_links(&mut fabric.links);
         fabric

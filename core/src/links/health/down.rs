@@ -26,6 +26,7 @@ impl Link {
     ) -> Option<Down> {
         let reports = || {
             let asked = self.watchers(seen).filter(|(.., watcher)| is_asked(watcher));
+            let asked = asked.filter(|(.., watcher)| !watcher.is_backfilled() || watcher.is_reporting(time));
             let reports = asked.filter_map(|(_, port, watcher)| Some((port.version_at(time)?, watcher.last_heard())));
             reports.filter(|(version, _)| !version.info.gone && version.time <= time)
         };

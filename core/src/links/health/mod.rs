@@ -63,8 +63,8 @@ fn health_until(link: &Link, seen: &Observations, now: Time, until: Time, thresh
         reasons.extend(unusual(link));
     }
     let saturated_counters: Vec<String> = ends.saturated_counters(link);
-    let unseen =
-        outage.or_else(|| Some((Health::Unobserved, ends.why_unseen(link, !saturated_counters.is_empty())?.into())));
+    let unseen = outage
+        .or_else(|| Some((Health::Unobserved, ends.why_unseen(link, seen, !saturated_counters.is_empty())?.into())));
     let health = match unseen {
         Some((Health::Down, why)) => {
             reasons.insert(0, why);
@@ -106,8 +106,8 @@ impl<'a> Ends<'a> {
         saturated.into_iter().map(|(end, name)| format!("{name} at {} is saturated", link.ends[end].end)).collect()
     }
 
-    fn why_unseen(&self, link: &Link, has_saturated_counter: bool) -> Option<&'static str> {
-        if link.ends.iter().all(|end| end.watchers.is_empty()) {
+    fn why_unseen(&self, link: &Link, seen: &Observations, has_saturated_counter: bool) -> Option<&'static str> {
+        if self.0.is_empty() && link.watchers(seen).all(|(.., watcher)| watcher.is_backfilled()) {
             Some("nothing reads counters at either end")
         } else if self.0.is_empty() {
             Some("its agent is silent, or its device has left the host")

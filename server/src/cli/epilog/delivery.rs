@@ -1,25 +1,19 @@
 //! Advances a job's delivery as far as possible now: queries Slurm, reads the output, and uploads to the server.
 
-use super::job::DumpSearch;
-use std::path::Path;
-use std::sync::mpsc;
 use std::time::{Duration, Instant};
-use std::{io, thread};
 
 use anyhow::{Context, bail};
-use fabricwatch_core::logs::LogExcerpts;
-use fabricwatch_core::model::{Job, MINUTE, Span};
-use fabricwatch_system::open::open;
-use fabricwatch_system::rights::User;
+use fabricwatch_core::model::{Job, Span};
 use fabricwatch_system::slurm::Commands;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{Method, StatusCode};
 
 use super::folder::Folder;
-use super::job::{EndedJob, OutputFile};
+use super::job::{DumpSearch, EndedJob};
 use crate::cli::client::{Client, Refusal};
 use crate::cli::log_upload;
 use crate::cli::output::complain;
+use crate::cli::user_files::{in_time, read_dumps, read_output, unread, user};
 use crate::platform::Clock;
 
 /// After a failure, the server is not called for each of the other jobs that wait.
@@ -96,11 +90,10 @@ impl Delivery {
 
     fn read_output(&self, job: &mut EndedJob) {
         let Some(report) = &job.report else { return };
-        // A job prints while it is being killed, and the file server has a clock of its own.
-        let written = Span::new(report.run.started, job.noticed.max(report.run.started)).widened(MINUTE, MINUTE);
+        let written = Span::new(report.run.started, job.noticed.max(report.run.started));
         job.to_read.retain(|file| {
             let own = file.clone();
-            let excerpts = self.in_time(move || read(&own, written).unwrap_or_else(|error| unread(&error.to_string())));
+            let excerpts = in_time(self.read_limit, move || read_output(&user(own.uid, own.gid), &own.path, written));
             let given_up = || self.gives_up_on_slow_files.then(|| unread("reading it took too long"));
             let Some(excerpts) = excerpts.or_else(given_up) else { return true };
             job.to_send.push((file.path.clone(), excerpts));
@@ -113,23 +106,13 @@ impl Delivery {
         let Some(DumpSearch { search, uid, gid }) = job.dumps_to_find.clone().filter(|_| job.to_read.is_empty()) else {
             return;
         };
-        let line_up = self.in_time(move || {
-            let (user, home) = (User { uid, gid, groups: User::groups_of(uid) }, User::home_of(uid));
-            user.act(|| search.read(&search.find(home.as_deref()))).ok().flatten()
-        });
+        let line_up = in_time(self.read_limit, move || read_dumps(&user(uid, gid), &search));
         if line_up.is_none() && self.gives_up_on_slow_files {
             complain(&format!("the dumps of job {} are given up: reading them took too long", job.id));
         }
         if line_up.is_some() || self.gives_up_on_slow_files {
             (job.dumps_to_find, job.line_up_to_send) = (None, line_up.flatten());
         }
-    }
-
-    /// A file system may never answer, and the thread ends with the process.
-    fn in_time<T: Send + 'static>(&self, read: impl FnOnce() -> T + Send + 'static) -> Option<T> {
-        let (done, result) = mpsc::channel();
-        thread::spawn(move || _ = done.send(read()));
-        result.recv_timeout(self.read_limit).ok()
     }
 
     fn send(&mut self, job: &mut EndedJob) -> anyhow::Result<()> {
@@ -168,20 +151,4 @@ impl Delivery {
 fn is_lasting(error: &anyhow::Error) -> bool {
     let lasting = [StatusCode::BAD_REQUEST, StatusCode::PAYLOAD_TOO_LARGE, StatusCode::UNPROCESSABLE_ENTITY];
     error.downcast_ref::<Refusal>().is_some_and(|refusal| lasting.contains(&refusal.status))
-}
-
-/// The path is the user's choice, so it is opened with that user's rights.
-fn read(file: &OutputFile, written: Span) -> io::Result<LogExcerpts> {
-    let user = User { uid: file.uid, gid: file.gid, groups: User::groups_of(file.uid) };
-    user.act(|| {
-        let opened = open(Path::new(&file.path), true)?;
-        if !written.contains(opened.modified()) {
-            return Err(io::Error::other("it was last written before or after this job"));
-        }
-        Ok(log_upload::excerpts(opened.file))
-    })?
-}
-
-fn unread(reason: &str) -> LogExcerpts {
-    LogExcerpts { unread: Some(reason.into()), ..LogExcerpts::default() }
 }

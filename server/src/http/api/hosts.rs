@@ -98,7 +98,9 @@ pub async fn hosts(
         .seen
         .reporters
         .iter()
-        .filter(|(host, _)| wanted.as_deref().map_or(!retired.contains(&***host), |wanted| wanted == &***host))
+        .filter(|(host, agent)| {
+            wanted.as_deref().map_or(!agent.is_backfilled() && !retired.contains(&***host), |wanted| wanted == &***host)
+        })
         .collect();
     agents.sort_by_key(|(host, _)| *host);
     Ok(Json(page.of(agents, |(host, agent)| Host {

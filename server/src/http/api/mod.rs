@@ -1,6 +1,7 @@
 //! The routes of the API, and the role that each needs.
 
 pub mod arrays;
+pub mod backfill;
 pub mod baseline;
 pub mod cables;
 pub mod hosts;
@@ -83,6 +84,8 @@ pub(super) fn routes_by_role() -> [(Option<Role>, OpenApiRouter<Arc<App>>); 5] {
         .routes(routes!(incidents::end_silence))
         .routes(routes!(tokens::list_tokens, tokens::create_token))
         .routes(routes!(tokens::revoke_token))
+        .routes(routes!(backfill::readings))
+        .routes(routes!(backfill::jobs))
         .routes(routes!(topology::import));
     [
         (None, open),

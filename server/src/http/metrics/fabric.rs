@@ -48,7 +48,7 @@ pub(super) fn hosts(app: &App, ranked: &RankedLinks) -> [Family; 6] {
     let retired = live.retired_hosts(now);
     let links = ranked.links.iter().map(|(index, _)| &ranked.fabric.links[*index]);
     let hosts = Hosts::of(links, &live.seen, now, |host| !retired.contains(host));
-    let agents = || live.seen.reporters.iter().filter(|(host, _)| !retired.contains(&***host));
+    let agents = || live.seen.reporters.iter().filter(|(host, it)| !it.is_backfilled() && !retired.contains(&***host));
     let of_host = |host: &str| {
         Labels::new(&[("host", host), simulated(live.seen.reporters.get(host).is_some_and(|agent| agent.simulated))])
     };

@@ -104,6 +104,7 @@ fn saturated_at(live: &Live, selection: &LinkSelection, id: PortId) -> Option<Sa
 pub(super) fn sources(seen: &Observations, selection: &LinkSelection, subject: &Subject, now: Time) -> Vec<Watcher> {
     let ends = || selection.links().flat_map(|link| &link.ends).filter(|end| subject.has(end));
     let mut names: BTreeSet<&str> = ends().flat_map(|end| end.ports(seen)).map(|port| &*port.reporter).collect();
+    names.retain(|name| !seen.reporters.get(*name).is_some_and(|it| it.is_backfilled()));
     names.extend(ends().filter(|end| end.kind == NodeKind::Adapter).map(|end| &*end.end.node));
     if let Subject::Host(host) = subject {
         names.insert(host);
