@@ -20,7 +20,7 @@ use crate::topology::Cable;
 pub const READINGS_PATH: &str = "/api/v1/backfill/readings";
 pub const JOBS_PATH: &str = "/api/v1/backfill/jobs";
 /// Links' health and the alert rules look back an hour, so newer readings would change the present.
-pub const LEAST_AGE_OF_READINGS: Millis = HOUR;
+pub const LEAST_AGE_OF_READINGS: Millis = HOUR + MINUTE;
 /// A job that ended longer ago than this raises no alert.
 pub const LEAST_AGE_OF_JOBS: Millis = 10 * MINUTE;
 const REPORTER_PREFIX: &str = "backfill@";

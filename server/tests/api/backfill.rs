@@ -67,7 +67,7 @@ async fn history_pages_nobody_and_says_nothing_of_the_present() {
         let old = recent.iter().map(|it| Series { values: it.values[..100].to_vec(), ..it.clone() });
         backfill(&site, Exporter::Node, &old.collect::<Vec<_>>(), is_cut_off).await;
         if !is_cut_off {
-            assert_eq!(backfill(&site, Exporter::Node, &recent, false).await, 5 * 21, "the last hour is left out");
+            assert_eq!(backfill(&site, Exporter::Node, &recent, false).await, 5 * 20, "the last hour is left out");
         }
         for passed in [0, 2, 20, 20] {
             site.pass(passed * MINUTE).await;
