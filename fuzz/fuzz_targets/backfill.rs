@@ -2,8 +2,8 @@
 
 #![no_main]
 
-use fabricwatch_core::backfill::prometheus::{self, Exporter, Histories, Series};
 use fabricwatch_core::backfill::Covered;
+use fabricwatch_core::backfill::prometheus::{self, Exporter, Histories, Series};
 use fabricwatch_core::model::{Span, Spans, Time};
 
 fabricwatch_fuzz::target!(check);

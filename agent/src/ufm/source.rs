@@ -121,7 +121,9 @@ impl UfmSource {
                 .filter(is_owned)
                 .for_each(|(counter, value)| _ = port.counters.insert(counter, *value));
             sample.wide.iter().filter(is_owned).for_each(|(counter, value)| _ = port.wide.insert(counter, *value));
-            if let Some((counter, bits)) = received_bits(&mut self.received_bits, sample) {
+            let has_fec =
+                sample.counters.iter().filter(is_owned).any(|(counter, _)| counter.signal() == Signal::CorrectedErrors);
+            if has_fec && let Some((counter, bits)) = received_bits(&mut self.received_bits, sample) {
                 port.counters.insert(counter, bits);
             }
             self.measurements.add_if_due(&name(&sample.socket), sample, batch);
@@ -144,8 +146,8 @@ impl UfmSource {
 /// Counts bits from the line rate and UFM's own times. FEC counts rise only with each slow sample, so the time between
 /// two of our readings would be the wrong divisor.
 fn received_bits(counted: &mut HashMap<Socket, (Time, u64)>, sample: &PortSample) -> Option<(Counter, u64)> {
-    let has = |signal| sample.counters.iter().any(|(counter, _)| counter.signal() == signal);
-    let time = sample.time.filter(|_| has(Signal::CorrectedErrors) && !has(Signal::ReceivedBits))?;
+    let time =
+        sample.time.filter(|_| sample.counters.iter().all(|(counter, _)| counter.signal() != Signal::ReceivedBits))?;
     let per_milli = line_rate(sample.info.rate.as_ref()?) / 1000.0;
     let (last, bits) = counted.entry(sample.socket).or_insert((time, 0));
     *bits = bits.wrapping_add(((time - std::mem::replace(last, time)) as f64 * per_milli) as u64);
