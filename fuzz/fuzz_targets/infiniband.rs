@@ -1,4 +1,4 @@
-//! `ibnetdiscover` in each layout, and node-name maps.
+//! `ibnetdiscover` and `iblinkinfo` in each layout, the topologies of ibdiagnet and OpenSM, and node-name maps.
 
 #![no_main]
 

@@ -14,7 +14,7 @@ fn frame() -> Frame {
 
 fn heatmap(node: &str, cell: Cell) -> Heatmap {
     let grid = Grid::covering(Span::new(NOW - HOUR, NOW), MINUTE);
-    let ends = vec![End { node: node.into(), device: Some(node.into()), port: 1, port_name: None }];
+    let ends = vec![End { node: node.into(), device: Some(node.into()), port: 1, ..End::default() }];
     let cells = grid.columns().map(|_| cell).collect();
     let rows = vec![LinkRow {
         url: frame().link_url(fabricwatch_core::links::LinkId(1)),

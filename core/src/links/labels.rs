@@ -80,7 +80,11 @@ pub fn read(bytes: &[u8], fabric: &Fabric, records: &CableRecords) -> Result<Lab
     for link in &fabric.links {
         let own = &link.ends[0].end;
         let member = link.bond().and(own.port_name.as_ref()).map(|member| format!("{} {member}", own.node));
-        let ends = link.ends.iter().map(|end| end.end.to_string()).chain(member);
+        let labelled = link.ends.iter().filter_map(|end| Some((&end.end, end.end.port_label.as_ref()?)));
+        let by_label = labelled.flat_map(|(end, label)| {
+            [Some(end.unlabelled().to_string()), label.contains('/').then(|| format!("{} {label}", end.node))]
+        });
+        let ends = link.ends.iter().map(|end| end.end.to_string()).chain(member).chain(by_label.flatten());
         for name in ends.chain(link.ids().map(|id| id.to_string())) {
             links.entry(key(&name)).and_modify(|ambiguous| *ambiguous = None).or_insert(Some(link));
         }

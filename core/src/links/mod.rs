@@ -15,6 +15,7 @@ mod trace;
 
 pub use expected::baseline::{Baseline, Difference, DifferenceKind, differences};
 pub use expected::mismatch::Mismatch;
+pub(crate) use expected::peers::is_usual;
 pub use expected::{Expectations, LinkAnnotations, Retirable, Retirement, RetirementChange};
 pub use graph::Fabric;
 pub use graph::link::{Link, LinkEnd, LinkId, LinkIndex};

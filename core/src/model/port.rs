@@ -91,6 +91,17 @@ impl PortState {
         }
     }
 
+    /// From a name as tools print it: `Active` or `ACT`, `Initializing` or `INI`.
+    pub fn named(name: &str) -> PortState {
+        match name.trim().to_ascii_lowercase().get(..3) {
+            Some("dow" | "dwn") => PortState::Down,
+            Some("ini") => PortState::Init,
+            Some("arm") => PortState::Armed,
+            Some("act") => PortState::Active,
+            _ => PortState::Unknown,
+        }
+    }
+
     pub fn as_str(self) -> &'static str {
         self.into()
     }

@@ -3,11 +3,13 @@
 mod chunks;
 mod content;
 mod decode;
+mod plain;
 mod table;
 
 pub use chunks::Chunks;
 pub use content::Content;
 pub use decode::{MAGIC_BYTES, decode, decoded, is_plain};
+pub use plain::{letters, plain};
 pub use table::{csv_reader, is_placeholder, line_of, unclosed_quote};
 
 /// The error text that follows a file's name, or "this".

@@ -56,6 +56,12 @@ pub struct CableEnd {
     /// On Ethernet, the port's name. `node`, and a switch's `port`, are then generated from the names.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub interface: Option<Arc<str>>,
+    /// The cable is known by names as on Ethernet, since it comes from a list, but it is InfiniBand.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_listed_as_infiniband: bool,
+    /// What is printed beside an InfiniBand switch's port, such as `1/2/1`, unless that is its number.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label: Option<Arc<str>>,
 }
 
 impl CableEnd {
@@ -76,12 +82,24 @@ impl CableEnd {
             system: None,
             node_guid: None,
             interface: None,
+            is_listed_as_infiniband: false,
+            label: None,
         }
     }
 
-    /// `ibnetdiscover -p` prints fewer details of a node than the default layout, so keep those already known.
+    /// An adapter's label is its PCI address, which is printed nowhere, so only a switch's is kept.
+    pub(crate) fn labelled(self, label: &str) -> CableEnd {
+        const LONGEST: usize = 32;
+        let is_plain =
+            label.len() <= LONGEST && label.bytes().all(|it| it.is_ascii_alphanumeric() || b"/-_.".contains(&it));
+        let says_more = label.contains(|it: char| it.is_ascii_digit()) && label.parse() != Ok(self.port);
+        CableEnd { label: (self.kind == NodeKind::Switch && is_plain && says_more).then(|| label.into()), ..self }
+    }
+
+    /// Sweeps and most layouts give fewer details of a port than ibdiagnet does, so keep those already known.
     fn keep_details_of(&mut self, known: &CableEnd) {
         self.node_guid = self.node_guid.or(known.node_guid);
+        self.label = self.label.take().or_else(|| known.label.clone());
         if self.model.is_none() && known.model.is_some() {
             (self.model, self.system) = (known.model, known.system);
             self.lmc = if self.lid == known.lid { known.lmc } else { self.lmc };

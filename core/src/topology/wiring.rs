@@ -10,12 +10,14 @@ use super::{Cable, CableEnd, Cabling, NodeKind};
 use crate::model::{Guid, PortInfo, PortName, short_name};
 
 /// One end of a cable, as a cabling list or LLDP names it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct WireEnd {
     pub node: String,
     pub interface: String,
     /// Host or switch, if the file says which.
     pub kind: Option<NodeKind>,
+    /// The file says so. Otherwise the cable is taken for Ethernet.
+    pub is_infiniband: bool,
 }
 
 pub type Wire = [WireEnd; 2];
@@ -132,7 +134,8 @@ impl Cabling {
                     (Some(NodeKind::Adapter), _) | (None, 1) => NodeKind::Switch,
                     _ => NodeKind::Adapter,
                 };
-                plug(nodes.kind(ends[side].1).unwrap_or(otherwise), &ends[side].0, &wire[side].interface)
+                let plug = plug(nodes.kind(ends[side].1).unwrap_or(otherwise), &ends[side].0, &wire[side].interface);
+                CableEnd { is_listed_as_infiniband: wire[side].is_infiniband, ..plug }
             });
             let is_management = |side: usize| {
                 plugs[side].kind == NodeKind::Switch && MANAGEMENT_INTERFACE.is_match(&wire[side].interface)
@@ -170,7 +173,11 @@ mod tests {
     use crate::model::{LinkLayer, Time};
 
     fn wired(cabling: &Cabling, rows: &[[&str; 4]]) -> Cabling {
-        let jack = |node: &str, interface: &str| WireEnd { node: node.into(), interface: interface.into(), kind: None };
+        let jack = |node: &str, interface: &str| WireEnd {
+            node: node.into(),
+            interface: interface.into(),
+            ..WireEnd::default()
+        };
         let wires: Vec<Wire> = rows.iter().map(|[a, a_port, b, b_port]| [jack(a, a_port), jack(b, b_port)]).collect();
         cabling.updated(cabling.cables_of(&wires), false, Time(0))
     }

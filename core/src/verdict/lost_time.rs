@@ -188,7 +188,7 @@ mod tests {
     fn time_lost_to_a_switch_a_removed_link_or_an_unknown_cause_is_charged_to_no_link() {
         let fabric = &Site::new(6, 1).fabric();
         let switch = vec![Suspect::Switch { name: "leaf1".into() }, suspect(fabric, 0)];
-        let removed = End { node: "gone".into(), device: None, port: 1, port_name: None };
+        let removed = End { node: "gone".into(), device: None, port: 1, ..End::default() };
         let jobs = [
             failure(switch, vec![examined(fabric, 0, ExaminedState::Down)]),
             failure(vec![Suspect::Link { ends: vec![removed] }], vec![]),
@@ -200,7 +200,7 @@ mod tests {
     #[test]
     fn a_renamed_link_keeps_its_time_and_a_job_that_succeeded_lost_none() {
         let fabric = &Site::new(6, 1).fabric();
-        let ends = vec![End { node: "old-name".into(), device: None, port: 1, port_name: None }];
+        let ends = vec![End { node: "old-name".into(), device: None, port: 1, ..End::default() }];
         let renamed = ExaminedLink { ends: ends.clone(), ..examined(fabric, 3, ExaminedState::Down) };
         let mut jobs = [failure(vec![Suspect::Link { ends }], vec![renamed])];
         assert_eq!(node_hours(fabric, &jobs), (vec![(3, 8.0)], 0.0));

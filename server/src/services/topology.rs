@@ -22,7 +22,7 @@ pub const PATH: &str = "/api/v1/topology";
 pub struct Options {
     /// Marks what is imported as simulated.
     pub simulated: bool,
-    /// Whether the switches of this import route adaptively. If absent, what was last said holds.
+    /// Whether the switches of this import route adaptively. If absent, what the file says holds, or else what was last said.
     pub adaptive: Option<bool>,
     /// The node that `lldpctl` ran on.
     pub host: Option<String>,
@@ -36,6 +36,12 @@ pub struct Imported {
     pub adapter_ports: usize,
     pub forwarding_tables: usize,
     pub names: usize,
+    /// The switches of which the file says that they route adaptively.
+    #[serde(default)]
+    pub adaptive_switches: usize,
+    /// The switches of which it says that they do not.
+    #[serde(default)]
+    pub static_switches: usize,
     /// Only a complete file marks the links that it lacks as missing.
     pub complete: bool,
     /// In the whole site.
@@ -63,8 +69,17 @@ impl Topology {
         import.cables.iter_mut().for_each(|cable| cable.simulated = options.simulated);
         let switches = nodes(&import.cables, NodeKind::Switch);
         let mut routes = self.routes.updated(&import.routes, now);
+        if let Some((node, is_adaptive)) = import.subnet_is_adaptive {
+            let subnets = self.cabling.subnets();
+            let known = nodes(&self.cabling.cables, NodeKind::Switch).into_iter();
+            let in_subnet = known.filter(|switch| subnets.get(switch) == subnets.get(&node));
+            import.adaptive.extend(in_subnet.map(|switch| (switch, is_adaptive)));
+        }
+        import.adaptive.iter().for_each(|(switch, is_adaptive)| routes.set_adaptive(*switch, *is_adaptive));
+        let adaptive_switches = import.adaptive.iter().filter(|(_, is_adaptive)| *is_adaptive).count();
         if let Some(is_adaptive) = options.adaptive {
-            let named = switches.iter().copied().chain(import.routes.switches());
+            let stated = import.adaptive.iter().map(|(switch, _)| *switch);
+            let named = switches.iter().copied().chain(import.routes.switches()).chain(stated);
             named.for_each(|switch| routes.set_adaptive(switch, is_adaptive));
         }
         let examples = import.unknown.examples.iter().map(|(number, line)| format!("line {number}: {line}"));
@@ -74,6 +89,8 @@ impl Topology {
             adapter_ports: nodes(&import.cables, NodeKind::Adapter).len(),
             forwarding_tables: import.routes.len(),
             names: import.names.len(),
+            adaptive_switches,
+            static_switches: import.adaptive.len() - adaptive_switches,
             complete: import.complete,
             missing_links: 0,
             unknown_lines: import.unknown.count,

@@ -112,7 +112,7 @@ impl Network {
             Owner::Host { host, rail } => (self.tree.host_name(host), Some(FatTree::device(rail))),
             Owner::Switch(switch) => (self.tree.switch_name(switch), None),
         };
-        End { node, device, port: self.number(port), port_name: None }
+        End { node, device, port: self.number(port), ..End::default() }
     }
 
     pub fn ends(&self, link: LinkIndex) -> Vec<End> {

@@ -96,7 +96,7 @@ impl Routes<'_> {
         let port = match (&end.device, end.switch_port_name()) {
             (Some(device), _) => format!("{device}:{}", end.port),
             (None, Some(name)) => name.to_owned(),
-            (None, None) => format!("p{}", end.port),
+            (None, None) => format!("p{}{}", end.port, end.label_in_brackets()),
         };
         if is_shared { port } else { format!("{} {port}", end.node) }
     }

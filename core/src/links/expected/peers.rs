@@ -35,7 +35,7 @@ pub(in crate::links) fn mark_slow_links(links: &mut [Link]) {
 }
 
 /// Whether `count` is at least two, and at least three quarters of the others (`total` less the one compared).
-pub(in crate::links) fn is_usual(count: usize, total: usize) -> bool {
+pub(crate) fn is_usual(count: usize, total: usize) -> bool {
     count >= 2 && count * 4 >= (total - 1) * 3
 }
 

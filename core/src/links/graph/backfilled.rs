@@ -44,7 +44,7 @@ impl Fabric {
 /// It has the id that it will have once the host's agent reports the port.
 fn link_of(host: &str, name: &PortName, watcher: PortId) -> Link {
     let end = LinkEnd {
-        end: End { node: host.into(), device: Some(name.device.clone()), port: name.port, port_name: None },
+        end: End { node: host.into(), device: Some(name.device.clone()), port: name.port, ..End::default() },
         bond: None,
         kind: NodeKind::Adapter,
         node: None,
@@ -53,6 +53,7 @@ fn link_of(host: &str, name: &PortName, watcher: PortId) -> Link {
         watchers: vec![watcher],
         model: None,
         can_adapt: false,
+        is_on_ethernet_switch: false,
         system: None,
     };
     Link {

@@ -133,6 +133,7 @@ impl<'a> Joiner<'a> {
             watchers: vec![port.id],
             model: Some(model.into()),
             can_adapt: false,
+            is_on_ethernet_switch: false,
             system: None,
         };
         Link {
@@ -156,7 +157,20 @@ impl<'a> Joiner<'a> {
 fn agents_end(port: &Watched<'_>) -> End {
     let (own, bond) = (&*port.history.name, port.version.info.bond.as_ref());
     let (name, port_name) = bond.map_or((own, None), |bond| (&bond.rdma_port, Some(own.device.clone())));
-    End { node: port.history.reporter.to_string(), device: Some(name.device.clone()), port: name.port, port_name }
+    End {
+        node: port.history.reporter.to_string(),
+        device: Some(name.device.clone()),
+        port: name.port,
+        port_name,
+        port_label: None,
+    }
+}
+
+impl CableEnd {
+    /// This end as users see it where no agent names its host.
+    pub(crate) fn described(&self) -> End {
+        described_end(self, &HostNames::default()).end
+    }
 }
 
 fn described_end(plug: &CableEnd, hosts: &HostNames) -> LinkEnd {
@@ -177,8 +191,11 @@ fn described_end(plug: &CableEnd, hosts: &HostNames) -> LinkEnd {
         _ => (plug.description.to_string(), None),
     };
     let port_name = interface.filter(|_| plug.kind == NodeKind::Switch);
+    let is_on_ethernet_switch = port_name.is_some() && !plug.is_listed_as_infiniband;
+    let port_label = plug.label.as_deref().map(String::from);
     LinkEnd {
-        end: End { node, device, port: port_name.as_deref().map_or(plug.port, port_number), port_name },
+        end: End { node, device, port: port_name.as_deref().map_or(plug.port, port_number), port_name, port_label },
+        is_on_ethernet_switch,
         system: plug.system,
         kind: plug.kind,
         node: Some(plug.node),

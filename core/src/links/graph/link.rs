@@ -44,6 +44,7 @@ pub struct LinkEnd {
     pub(in crate::links) model: Option<Arc<str>>,
     /// Whether this end is on a switch model that can route adaptively.
     pub(in crate::links) can_adapt: bool,
+    pub(in crate::links) is_on_ethernet_switch: bool,
     /// The system image GUID, which the chips of one chassis share.
     pub(in crate::links) system: Option<Guid>,
 }

@@ -82,7 +82,12 @@ impl<'a> TypedEnd<'a> {
             (None, Some(device)) => {
                 [device, &format!("{device} {number}"), &number].iter().any(|it| self.port == port_words(it))
             }
-            (None, None) => self.port == [number],
+            (None, None) => {
+                // A label that is a number would be taken for another port's.
+                let label = end.port_label.iter().filter(|label| label.parse::<u32>().is_err()).cloned();
+                let spellings = [format!("{number}{}", end.label_in_brackets()), number];
+                label.chain(spellings).any(|it| self.port == port_words(&it))
+            }
         }
     }
 }

@@ -5,14 +5,17 @@ mod bonds;
 mod joiner;
 pub mod link;
 mod link_names;
+mod listed;
 pub mod lookup;
 mod swept;
 pub mod switch_names;
 
+use crate::topology::Cable;
 use std::collections::HashMap;
 use std::sync::OnceLock;
 
 use joiner::Joiner;
+use listed::DiscoveredNames;
 use swept::SweptPorts;
 
 use super::paths::Routing;
@@ -90,8 +93,14 @@ impl Fabric {
         for link in swept.links_to_unknown_nodes(&fabric) {
             fabric.add(link);
         }
+        let is_infiniband = |cable: &Cable| cable.ends[0].is_listed_as_infiniband;
+        let names = wired.iter().any(|it| is_infiniband(it)).then(|| DiscoveredNames::of(&fabric.links));
         for cable in wired {
-            fabric.add_wired(Link { subnet: None, ..joiner.cabled_link(cable, &fabric.hosts, 0) }, seen);
+            let link = Link { subnet: None, ..joiner.cabled_link(cable, &fabric.hosts, 0) };
+            match names.as_ref().filter(|_| is_infiniband(cable)).and_then(|names| names.find(&link)) {
+                Some(known) => fabric.links[known].former_ids.push(link.id),
+                None => fabric.add_wired(link, seen),
+            }
         }
         for port in &watched {
             if joiner.is_in_use(port) && !fabric.by_watcher.contains_key(&port.id) {

@@ -48,8 +48,11 @@ impl<'a> SweptPorts<'a> {
         let link = |((node, number), port): (&(NodeId, u32), &Watched<'_>)| {
             let sibling = &fabric.links[*fabric.links_of_switch(*node).first()?];
             let (_, switch) = sibling.switches().find(|(id, _)| id == node)?;
-            let end =
-                LinkEnd { end: End { port: *number, ..switch.end.clone() }, watchers: Vec::new(), ..switch.clone() };
+            let end = LinkEnd {
+                end: End { port: *number, ..switch.end.unlabelled() },
+                watchers: Vec::new(),
+                ..switch.clone()
+            };
             Some(self.added_to(Link {
                 id: LinkId(port.id.0),
                 former_ids: Vec::new(),

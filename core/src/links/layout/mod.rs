@@ -127,7 +127,7 @@ impl Subnet {
             subnet.forwarding_tables += usize::from(fabric.routes().has_table(node.id));
             subnet.adaptive |= fabric.is_adaptive(node.id) || fabric.may_be_adaptive(node.id);
             subnet.link_layer =
-                if node.end.end.port_name.is_some() { LinkLayer::Ethernet } else { LinkLayer::InfiniBand };
+                if node.end.is_on_ethernet_switch { LinkLayer::Ethernet } else { LinkLayer::InfiniBand };
             links.extend(fabric.links_of_switch(node.id));
         }
         for end in links.iter().flat_map(|link| &fabric.links[*link].ends) {

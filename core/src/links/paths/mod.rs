@@ -146,7 +146,7 @@ impl Fabric {
         let target = self.links[to].ends.iter().find(|end| end.kind != NodeKind::Switch)?;
         let routed = self.follow_tables(mesh, first, (last, exit.end.port), target);
         let doubt = match &routed {
-            _ if exit.end.port_name.is_some() => Some(Doubt::Ethernet),
+            _ if exit.is_on_ethernet_switch => Some(Doubt::Ethernet),
             _ if self.is_adaptive(mesh.switches[first]) => Some(Doubt::Adaptive),
             Err(doubt) => Some(*doubt),
             Ok(_) if mesh.stale_subnets.contains(&self.links[to].subnet) => Some(Doubt::Stale),

@@ -1,5 +1,7 @@
 //! A cabling list, as a spreadsheet saves it: a heading row, then a row for each cable.
 
+use super::ufm_sheet::{self, Sheet};
+use crate::text::letters;
 use std::sync::LazyLock;
 
 use csv::StringRecord;
@@ -28,17 +30,28 @@ static DATE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!(r"(?i)^(?:\d+[-. ]+{month}|{month}[-. ]+\d|\d{{4}}-\d\d-\d\d|\d+[/.]\d+[/.]\d{{4}})"))
 });
 
+pub(super) fn is_date(cell: &str) -> bool {
+    DATE.is_match(cell)
+}
+
 /// Where each end's node and interface are.
+#[derive(Default)]
 struct Columns {
     ends: [(usize, usize); 2],
     /// The column of a host's port number, where that is apart from its device.
     host_port: Option<usize>,
     /// The heading says that the second end is a switch.
     is_to_switches: bool,
+    sheet: Option<Sheet>,
+    /// The column that says `ib`, `ethernet` or `nvlink`.
+    protocol: Option<usize>,
 }
 
 impl Columns {
     fn of(heading: &StringRecord) -> Option<Columns> {
+        if let Some((sheet, ends)) = Sheet::of(heading) {
+            return Some(Columns { ends, sheet: Some(sheet), ..Columns::default() });
+        }
         let titles: Vec<String> = heading.iter().map(plain_title).collect();
         let find = |sides: &[&str], roles: &[&str]| {
             roles.iter().find_map(|role| {
@@ -56,7 +69,7 @@ impl Columns {
             Some((node, find(sides, PORT).or_else(|| find(sides, &[""]).filter(|port| *port != node))?))
         };
         if let Some((near, far)) = end(NEAR).zip(end(FAR)) {
-            return Some(Columns { ends: [near, far], host_port: None, is_to_switches: false });
+            return Some(Columns { ends: [near, far], protocol: find(&[""], &["protocol"]), ..Columns::default() });
         }
         let (host, switch) = (find(HOST, &[""])?, find(SWITCH, &[""])?);
         let bare_port = titles.iter().rposition(|title| title == "port");
@@ -67,7 +80,12 @@ impl Columns {
         };
         let interface = INTERFACE.iter().find_map(of_host)?;
         let host_port = of_host(&"port").filter(|column| *column != interface);
-        Some(Columns { ends: [(host, interface), (switch, port)], host_port, is_to_switches: true })
+        Some(Columns {
+            ends: [(host, interface), (switch, port)],
+            host_port,
+            is_to_switches: true,
+            ..Columns::default()
+        })
     }
 
     fn wire(&self, row: &StringRecord) -> Option<Wire> {
@@ -75,7 +93,7 @@ impl Columns {
         let jack = |(node, interface): (usize, usize)| {
             let interface = whole_number(cell(interface)?).to_owned();
             // A lookup of an empty cell gives 0.
-            Some(WireEnd { node: cell(node).filter(|name| *name != "0")?.to_owned(), interface, kind: None })
+            Some(WireEnd { node: cell(node).filter(|name| *name != "0")?.to_owned(), interface, ..WireEnd::default() })
         };
         let (mut near, mut far) = (jack(self.ends[0])?, jack(self.ends[1])?);
         if let Some(port) = self.host_port.and_then(cell).and_then(|port| whole_number(port).parse::<u8>().ok()) {
@@ -87,6 +105,23 @@ impl Columns {
             far.kind = Some(NodeKind::Switch);
         }
         Some([near, far])
+    }
+
+    /// `None` for a row that is no cable of an RDMA network.
+    fn adjust(&self, mut wire: Wire, row: &StringRecord) -> Option<Wire> {
+        let protocol = letters(self.protocol.and_then(|column| row.get(column)).unwrap_or_default());
+        wire.iter_mut().for_each(|end| end.is_infiniband = matches!(&*protocol, "ib" | "infiniband"));
+        match self.sheet {
+            Some(sheet) => sheet.adjust(wire),
+            None => Some(wire).filter(|_| protocol != "nvlink"),
+        }
+    }
+
+    /// Whether a row that gives no cable was meant to. That of a spare port has nothing at one end.
+    fn lists_a_link(&self, row: &StringRecord) -> bool {
+        let is_filled = |column: usize| row.get(column).is_some_and(|cell| !is_placeholder(cell) && cell != "0");
+        let has_other_separators = row[0].matches([',', ';', '\t', '|']).count() >= 3;
+        has_other_separators || self.ends.iter().all(|(node, _)| is_filled(*node))
     }
 }
 
@@ -130,17 +165,21 @@ pub(super) fn read(text: &str, unknown: &mut Unknown) -> Result<Option<Vec<(usiz
         if let Some(next) = Columns::of(&row) {
             columns = next;
         } else if let Some(wire) = columns.wire(&row) {
-            if let Some(jack) = wire.iter().find(|jack| DATE.is_match(&jack.interface)) {
+            if let Some(jack) = wire.iter().find(|jack| is_date(&jack.interface)) {
                 return Err(ImportError::PortIsDate(line, jack.interface.clone()));
             }
             if wires.len() == MOST_CABLES {
                 return Err(ImportError::TooManyCables);
             }
-            wires.push((line, wire));
+            wires.extend(columns.adjust(wire, &row).map(|wire| (line, wire)));
         } else {
             let cells: Vec<&str> = row.iter().collect();
-            unknown.add(line, &format!("a node or a port is missing: {}", cells.join(",")));
+            let add = if columns.lists_a_link(&row) { Unknown::add_link } else { Unknown::add };
+            add(unknown, line, &format!("a node or a port is missing: {}", cells.join(",")));
         }
+    }
+    if columns.sheet == Some(Sheet::PointToPoint) {
+        ufm_sheet::name_adapters(&mut wires);
     }
     Ok(Some(wires))
 }

@@ -5,9 +5,12 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Listing, assigned_lid, pattern};
+use super::{Listing, Unknown, assigned_lid, pattern};
 use crate::model::{Guid, Rate};
 use crate::topology::{CableEnd, NodeKind};
+
+/// A label that is a number has no more digits than this.
+const LONGEST_NUMBER: usize = 3;
 
 static ATTRIBUTE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^(?i)(vendid|devid|sysimgguid|switchguid|caguid|rtguid)=(0x[0-9a-f]+)"));
@@ -15,8 +18,9 @@ static NODE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r#"^(?i:(Switch|H?Ca|Rt)) *\t*[0-9]+[ \t]*"([^"]+)"(?:[ \t]*#[ \t]*"(.*)"(?:.* lid ([0-9]+))?)?"#)
 });
 static PORT: LazyLock<Regex> = LazyLock::new(|| {
-    let socket = r"\[([0-9]+)\](?:\[ext [0-9]+\])?(?:\(([0-9a-fA-F]+)\))?";
-    pattern(&format!(r#"^{socket}[ \t]*"([^"]+)"{socket}"#))
+    // ibdiagnet puts a label before the GUID. A label can be a number, and is then told from a GUID by its place.
+    let socket = r#"\[([0-9]+)\](?:\[ext [0-9]+\])?(?:\(([^()"]*)\))??(?:\(([0-9a-fA-F]+)\))?"#;
+    pattern(&format!(r#"^{socket}[ \t]*"([^"]+)"{socket}(?:[ \t#]|$)"#))
 });
 static HEADING: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(Non-Chassis Nodes|Chassis [0-9]+|Hostname:)"));
 
@@ -32,6 +36,7 @@ pub(super) struct Blocks {
 }
 
 struct Row {
+    line: usize,
     near: CableEnd,
     far_name: String,
     far_port: u32,
@@ -43,9 +48,9 @@ struct Row {
 
 impl Blocks {
     /// Whether the line belongs to this layout.
-    pub(super) fn read(&mut self, line: &str) -> bool {
+    pub(super) fn read(&mut self, number: usize, line: &str) -> bool {
         if line.starts_with('[') {
-            return self.read_port(line).is_some();
+            return self.read_port(number, line).is_some();
         }
         if let Some(found) = ATTRIBUTE.captures(line) {
             let value = found[2].parse::<Guid>().ok();
@@ -85,7 +90,7 @@ impl Blocks {
         Some(())
     }
 
-    fn read_port(&mut self, line: &str) -> Option<()> {
+    fn read_port(&mut self, number: usize, line: &str) -> Option<()> {
         let found = PORT.captures(line)?;
         let guid = |group: usize| found.get(group).and_then(|digits| digits.as_str().parse::<Guid>().ok());
         let mut near = CableEnd { port: found[1].parse().ok()?, ..self.current.clone()? };
@@ -93,8 +98,11 @@ impl Blocks {
         let comment = &line[found.get(0)?.end()..];
         let (before, rest) = comment.split_once('"').unwrap_or((comment, ""));
         let (far_description, after) = rest.rsplit_once('"').unwrap_or(("", ""));
-        if near.kind != NodeKind::Switch {
-            near.node = guid(2).unwrap_or(near.node);
+        if near.kind == NodeKind::Switch {
+            let label = found.get(2).or(found.get(3).filter(|digits| digits.len() <= LONGEST_NUMBER));
+            near = near.labelled(label.map_or("", |label| label.as_str()));
+        } else {
+            near.node = guid(3).unwrap_or(near.node);
             near.lid = word_after(before, "lid").and_then(assigned_lid);
             near.lmc = word_after(before, "lmc").and_then(|lmc| lmc.parse().ok()).unwrap_or(0);
         }
@@ -103,10 +111,11 @@ impl Blocks {
             Rate::from_lanes(lanes.parse().ok()?, generation)
         });
         self.rows.push(Row {
+            line: number,
             near,
-            far_name: found[3].to_owned(),
-            far_port: found[4].parse().ok()?,
-            far_guid: guid(5),
+            far_name: found[4].to_owned(),
+            far_port: found[5].parse().ok()?,
+            far_guid: guid(7),
             far_description: far_description.to_owned(),
             far_lid: word_after(after, "lid").and_then(assigned_lid),
             rate,
@@ -114,9 +123,12 @@ impl Blocks {
         Some(())
     }
 
-    pub(super) fn into_listings(self) -> impl Iterator<Item = Listing> {
+    pub(super) fn into_listings(self, unknown: &mut Unknown) -> impl Iterator<Item = Listing> {
         self.rows.into_iter().filter_map(move |row| {
-            let mut far = self.nodes.get(&row.far_name).cloned().or_else(|| row.undescribed_far_node())?;
+            let Some(mut far) = self.nodes.get(&row.far_name).cloned().or_else(|| row.undescribed_far_node()) else {
+                unknown.add_link(row.line, &format!("the node {} is not described", row.far_name));
+                return None;
+            };
             far.port = row.far_port;
             if far.kind != NodeKind::Switch {
                 (far.node, far.lid) = (row.far_guid.unwrap_or(far.node), row.far_lid);

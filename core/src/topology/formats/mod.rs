@@ -1,16 +1,32 @@
 //! The text that fabric tools print, as people save it: with banners, prompts and any line ends.
 
 mod cabling_csv;
+pub(crate) mod db_csv;
 mod forwarding;
+pub(crate) mod ibdiagnet;
+pub(crate) mod iblinkinfo;
 mod ibnetdiscover;
 mod ibnetdiscover_ports;
+pub(crate) mod infiniband;
 mod lldp;
 mod name_map;
+pub(crate) mod net_dump;
+pub(crate) mod port_rows;
 #[cfg(test)]
 mod refusal_tests;
+pub(crate) mod sections;
+mod subnet_list;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod tool_tests;
+mod ufm_sheet;
+mod unknown;
 
+pub use self::ibdiagnet::run_time;
+use self::port_rows::Unidentified;
+use self::sections::Sections;
+pub use self::unknown::Unknown;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::LazyLock;
@@ -21,7 +37,6 @@ use super::wiring::canonical_port;
 use super::{Cable, CableEnd, NodeId, NodeKind, NodeNames, Routes, Wire, WireEnd};
 use crate::model::Rate;
 
-const UNKNOWN_LINES_SHOWN: usize = 10;
 /// Enough for over 4,000 switches in a subnet that uses every LID.
 const MOST_TABLE_ENTRIES: usize = 200_000_000;
 /// Enough for a million ports.
@@ -30,7 +45,8 @@ const MOST_NAMES: usize = 1_000_000;
 /// The limit for one node. A switch with 512 neighbours prints 45,000 lines in the longest format.
 const MOST_LLDP_LINES: usize = 100_000;
 
-static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;?]*[A-Za-z]"));
+static DB_CSV: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("(?m)^{}", Sections::SIGN)));
+static IBDIAGNET_LOG: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("(?m)^{}", ibdiagnet::LOG_SIGN)));
 
 /// What one file, or one sweep, says.
 #[derive(Debug, Default)]
@@ -42,27 +58,11 @@ pub struct Import {
     pub wires: Vec<Wire>,
     pub routes: Routes,
     pub names: NodeNames,
+    /// Whether each of these switches routes adaptively.
+    pub adaptive: Vec<(NodeId, bool)>,
+    /// The same for all switches in the subnet of this node.
+    pub subnet_is_adaptive: Option<(NodeId, bool)>,
     pub unknown: Unknown,
-}
-
-/// The lines that could not be used.
-#[derive(Debug, Default)]
-pub struct Unknown {
-    pub count: usize,
-    /// The first few, with their numbers.
-    pub examples: Vec<(usize, String)>,
-}
-
-impl Unknown {
-    fn add(&mut self, number: usize, line: &str) {
-        if line.trim().is_empty() {
-            return;
-        }
-        self.count += 1;
-        if self.examples.len() < UNKNOWN_LINES_SHOWN {
-            self.examples.push((number, line.trim().chars().take(160).collect()));
-        }
-    }
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -70,12 +70,19 @@ pub enum ImportError {
     #[error("the topology is empty")]
     Empty,
     #[error(
-        "this is not a topology: line {0} is {1:?}. Expected what ibnetdiscover, ibroute, dump_fts or lldpctl prints, \
-         a node-name map, or a CSV with the columns host, device, switch and port"
+        "this is not a topology: line {0} is {1:?}. Expected what ibnetdiscover, iblinkinfo, ibroute, dump_fts or lldpctl \
+         prints, ibdiagnet's db_csv, lst or net_dump, opensm-subnet.lst, a node-name map, one of UFM's cabling sheets, \
+         or a CSV with the columns host, device, switch and port"
     )]
     NoTopology(usize, String),
     #[error("the topology lists no cable and no route")]
     NoCables,
+    #[error(
+        "only {read} of the {listed} lines that list a link could be read. The first of the others is line {line}: {text}"
+    )]
+    MostlyUnread { read: usize, listed: usize, line: usize, text: String },
+    #[error("this log of ibdiagnet does not say whether routing is adaptive, and its cables are in ibdiagnet2.db_csv")]
+    LogWithoutRouting,
     #[error("no cable could be read: line {0}: {1}")]
     NoneUsable(usize, String),
     #[error("lldpctl does not say whose neighbours these are: name the node with --host, or ?host= in the API")]
@@ -102,17 +109,20 @@ pub enum ImportError {
 
 /// Detects the format from the content. `host` is the node that `lldpctl` ran on.
 pub fn parse(bytes: &[u8], host: Option<&str>) -> Result<Import, ImportError> {
-    let (mut text, ..) = encoding_rs::UTF_8.decode(bytes);
+    let text = crate::text::plain(bytes);
     // UTF-16 with no byte order mark would be read as a cabling list with a NUL after each letter.
     let top = &text.as_bytes()[..text.len().min(1024)];
     if top.windows(2).filter(|pair| pair[0] != 0 && pair[1] == 0).count() * 4 > top.len() {
         return Err(ImportError::NotText);
     }
-    if text.contains('\r') {
-        text = text.replace("\r\n", "\n").replace('\r', "\n").into();
+    let head = &text[..text.floor_char_boundary(1 << 20)];
+    if DB_CSV.is_match(head) {
+        let sections = Sections::of(&text);
+        let import = db_csv::read(&sections, &db_csv::Ports::of(&sections))?;
+        return if import.cables.is_empty() { Err(ImportError::NoCables) } else { Ok(import) };
     }
-    if text.contains('\x1b') {
-        text = COLOUR.replace_all(&text, "").into_owned().into();
+    if IBDIAGNET_LOG.is_match(head) {
+        return Ok(Import { subnet_is_adaptive: Some(ibdiagnet::read_log(&text)?), ..Import::default() });
     }
     let mut import = Import::default();
     let wires = match lldp::read(&text, host, &mut import.unknown)? {
@@ -124,54 +134,25 @@ pub fn parse(bytes: &[u8], host: Option<&str>) -> Result<Import, ImportError> {
             let first = import.unknown.examples.into_iter().next();
             return Err(first.map_or(ImportError::NoCables, |(number, line)| ImportError::NoneUsable(number, line)));
         }
-        Some(wires) => import.wires = one_cable_a_port(wires)?,
-        None => read_infiniband(&text, &mut import).map_err(|error| match error {
-            ImportError::NoTopology(..) if text.bytes().take(1024).any(|byte| byte == 0) => ImportError::NotText,
-            error => error,
-        })?,
+        Some(wires) => {
+            import.unknown.check_against(wires.len())?;
+            import.wires = one_cable_a_port(wires)?;
+        }
+        None => match infiniband::read(&text, Unidentified::Skip) {
+            Err(ImportError::NoTopology(..)) if text.bytes().take(1024).any(|byte| byte == 0) => {
+                return Err(ImportError::NotText);
+            }
+            read => (import, _) = read?,
+        },
     }
     if import.cables.len() > MOST_CABLES { Err(ImportError::TooManyCables) } else { Ok(import) }
-}
-
-/// These layouts can follow each other in one file.
-fn read_infiniband(text: &str, import: &mut Import) -> Result<(), ImportError> {
-    let (mut blocks, mut ports) = (ibnetdiscover::Blocks::default(), ibnetdiscover_ports::Ports::default());
-    let (mut tables, mut known_lines) = (forwarding::Tables::default(), 0);
-    let trimmed = lines(text).map(|(number, line)| (number, line.trim_start_matches('\u{feff}').trim()));
-    for (number, line) in trimmed.filter(|(_, line)| !line.is_empty() && !line.starts_with('#')) {
-        if tables.read(line)? || blocks.read(line) || ports.read(line) {
-            known_lines += 1;
-        } else if !name_map::read(line, &mut import.names) {
-            import.unknown.add(number, line);
-        }
-        // Each layout lists a cable from both its ends, and lists a node only with a cable.
-        if blocks.len().max(ports.listings.len()) > 2 * MOST_CABLES {
-            return Err(ImportError::TooManyCables);
-        } else if import.names.len() > MOST_NAMES {
-            return Err(ImportError::TooManyNames);
-        }
-    }
-    (import.cables, import.complete) = pair_up(ports.listings.into_iter().chain(blocks.into_listings()).collect());
-    import.routes = tables.into_routes();
-    // Some lines of a backtrace look like those of a name map.
-    if import.names.len() * 2 < import.unknown.count {
-        import.unknown.count += std::mem::take(&mut import.names).len();
-    }
-    if import.cables.is_empty() && ports.empty == 0 && import.routes.is_empty() && import.names.is_empty() {
-        return Err(match import.unknown.examples.first().cloned() {
-            _ if known_lines > import.unknown.count => ImportError::NoCables,
-            Some((number, line)) => ImportError::NoTopology(number, line),
-            None => ImportError::Empty,
-        });
-    }
-    Ok(())
 }
 
 fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     (1..).zip(text.lines())
 }
 
-pub(super) fn pattern(text: &str) -> Regex {
+pub(crate) fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("a fixed pattern")
 }
 
@@ -224,6 +205,27 @@ fn pair_up(listings: Vec<Listing>) -> (Vec<Cable>, bool) {
 }
 
 /// 0 and 65535 stand for a LID that the subnet manager has not assigned.
-fn assigned_lid(text: &str) -> Option<u32> {
-    text.parse().ok().filter(|lid| (1..0xc000).contains(lid))
+fn is_assigned(lid: &u32) -> bool {
+    (1..0xc000).contains(lid)
+}
+
+pub(crate) fn assigned_lid(text: &str) -> Option<u32> {
+    text.parse().ok().filter(is_assigned)
+}
+
+/// From a width such as `4X`, and a lane's speed in Gb/s or its generation.
+fn rate_of(width: &str, speed: &str) -> Option<Rate> {
+    let generation = match speed.parse::<f32>().map(|gigabits| gigabits as u32) {
+        Err(_) => speed,
+        Ok(2) => "SDR",
+        Ok(5) => "DDR",
+        Ok(10) => "QDR",
+        Ok(14) => "FDR",
+        Ok(25) => "EDR",
+        Ok(50 | 53) => "HDR",
+        Ok(100 | 106) => "NDR",
+        Ok(200 | 212) => "XDR",
+        Ok(_) => return None,
+    };
+    Rate::from_lanes(width.strip_suffix(['x', 'X'])?.parse().ok()?, generation)
 }

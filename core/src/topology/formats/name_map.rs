@@ -17,7 +17,8 @@ static LINE: LazyLock<Regex> = LazyLock::new(|| {
 pub(super) fn read(line: &str, names: &mut NodeNames) -> bool {
     let entry = LINE.captures(line).and_then(|found| {
         let name = (2..=4).find_map(|group| found.get(group))?.as_str().trim();
-        Some((found[1].parse().ok()?, name)).filter(|_| !name.is_empty())
+        // OpenSM's `guid2mkey` has a key where a map has a name.
+        Some((found[1].parse().ok()?, name)).filter(|_| !name.is_empty() && !name.to_lowercase().starts_with("0x"))
     });
     entry.map(|(guid, name)| _ = names.entry(guid).or_insert_with(|| name.into())).is_some()
 }

@@ -136,9 +136,8 @@ fn a_name_map_renames_switches_and_adapters_by_their_node_guids() {
 fn other_tools_rows_are_no_name_map() {
     let link_info = "CA: n01 mlx5_0:\n 0x0000000000000011 5 1[  ] ==( 4X Active/ LinkUp)==> 9 8[  ] \"leaf\" ( )\n";
     let backtrace = "Segmentation fault\nBacktrace:\nthread 1\n0x00007f0000001000 main\n";
-    for text in [link_info, backtrace] {
-        assert!(matches!(parse(text.as_bytes()), Err(ImportError::NoTopology(1, _))), "{text}");
-    }
+    assert!(matches!(parse(link_info.as_bytes()), Err(ImportError::MostlyUnread { read: 0, line: 2, .. })));
+    assert!(matches!(parse(backtrace.as_bytes()), Err(ImportError::NoTopology(1, _))));
 }
 
 fn cables(text: &str, host: Option<&str>) -> Vec<String> {

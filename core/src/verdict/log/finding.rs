@@ -197,7 +197,7 @@ fn suspects(case: &Case, verdict: Verdict) -> Vec<Suspect> {
         Cause::LinkDown | Cause::NoActivePort => match (case.host(), &first.device, first.port) {
             (Some(node), Some(device), Some(port)) => {
                 vec![Some(Suspect::Link {
-                    ends: vec![End { node: node.to_owned(), device: Some(device.clone()), port, port_name: None }],
+                    ends: vec![End { node: node.to_owned(), device: Some(device.clone()), port, ..End::default() }],
                 })]
             }
             (node, ..) => vec![host(node)],

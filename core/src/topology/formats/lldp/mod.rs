@@ -40,7 +40,7 @@ impl Neighbour {
 
     fn far_end(&self) -> Option<WireEnd> {
         let node = self.name.as_ref().filter(|name| !name.is_empty()).or(self.chassis_id.as_ref())?;
-        Some(WireEnd { node: node.clone(), interface: self.port()?.to_owned(), kind: None })
+        Some(WireEnd { node: node.clone(), interface: self.port()?.to_owned(), ..WireEnd::default() })
     }
 }
 
@@ -98,10 +98,10 @@ fn wires_of(node: &str, mut neighbours: Vec<Neighbour>, unknown: &mut Unknown) -
         let Neighbour { line, interface, .. } = &heard[0];
         match &ends[..] {
             [far] => {
-                let near = WireEnd { node: node.into(), interface: interface.clone(), kind: None };
+                let near = WireEnd { node: node.into(), interface: interface.clone(), ..WireEnd::default() };
                 wires.push((*line, [near, far.clone()]));
             }
-            [] => unknown.add(*line, &format!("the neighbour of {node} {interface} names no chassis or no port")),
+            [] => unknown.add_link(*line, &format!("the neighbour of {node} {interface} names no chassis or no port")),
             _ => unknown.add(*line, &format!("{node} {interface} has several neighbours, so its far end is unknown")),
         }
     }

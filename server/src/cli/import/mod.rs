@@ -1,5 +1,7 @@
 //! `fabricwatch import`: sends cabling, routes and names to a server, or shows what they hold.
 
+mod folder;
+
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -22,8 +24,8 @@ const NAMES_SHOWN: usize = 8;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// What ibnetdiscover, ibroute, dump_fts or lldpctl printed, a node-name map or a cabling CSV; also gzip or zstd;
-    /// "-" is standard input
+    /// What ibnetdiscover, iblinkinfo, ibroute, dump_fts or lldpctl printed, ibdiagnet's folder or one of its
+    /// topologies, opensm-subnet.lst, a node-name map or a cabling CSV; also gzip or zstd; "-" is standard input
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
     /// The host or switch that lldpctl ran on
@@ -71,8 +73,19 @@ struct FileReport {
 pub fn run(args: &Args) -> anyhow::Result<()> {
     let client = (!args.dry_run).then(|| args.server.client("admin")).transpose()?;
     // All are read first, so that one bad file changes nothing.
-    let read = |path: &PathBuf| args.read(path).with_context(|| path.display().to_string());
-    let inputs = args.files.iter().map(read).collect::<anyhow::Result<Vec<Input>>>()?;
+    let mut inputs = Vec::new();
+    for path in &args.files {
+        let read = |path: &Path| args.read(path).with_context(|| path.display().to_string());
+        if !path.is_dir() {
+            inputs.push(read(path)?);
+            continue;
+        }
+        let chosen = folder::choose(path).with_context(|| path.display().to_string())?;
+        let cabling = read(&chosen.cabling)?;
+        // An older log does not say whether routing is adaptive, and that is no reason to refuse the folder.
+        let log = chosen.log.filter(|_| cabling.import.adaptive.is_empty()).and_then(|log| read(&log).ok());
+        inputs.extend([cabling].into_iter().chain(log));
+    }
     let report = match client {
         Some(client) => send(&client, inputs)?,
         None => try_out(inputs),
@@ -139,6 +152,8 @@ pub fn describe(file: &str, imported: &Imported) -> Vec<Line> {
         (imported.adapter_ports, "adapter port"),
         (imported.forwarding_tables, "forwarding table"),
         (imported.names, "name"),
+        (imported.adaptive_switches, "adaptively routing switch"),
+        (imported.static_switches, "statically routing switch"),
     ]);
     let mut lines = vec![Line::new(PLAIN, &format!("{file}: {}", if held.is_empty() { "no cable" } else { &held }))];
     if imported.unknown_lines > 0 {
