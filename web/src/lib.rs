@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 mod assets;
+mod audit;
 mod cables;
 mod chart;
 mod fabric;
@@ -28,6 +29,7 @@ mod words;
 
 pub use askama::Template as Page;
 pub use assets::asset;
+pub use audit::AuditPage;
 pub use cables::{CableRow, CablesPage, ReplacedNote};
 pub use chart::{Chart, Series, Unit};
 pub use fabric::{

@@ -42,10 +42,13 @@ pub fn read(fetch: &mut Fetch) -> Result<Module, String> {
     let at = |offset: u8| page[usize::from(offset - 128)];
     // From 10 on, the transmitter's technology is a kind of copper. Connector 0x23 is one that cannot be separated.
     let (layout, is_flat, is_copper, is_one_piece, length) = match head[0] {
-        0x0d | 0x11 => (SFF_8636, head[2] & 0x04 != 0, at(147) >> 4 >= 10, at(130) == 0x23, f32::from(at(146))),
+        0x0c | 0x0d | 0x11 => (SFF_8636, head[2] & 0x04 != 0, at(147) >> 4 >= 10, at(130) == 0x23, f32::from(at(146))),
         0x18 | 0x19 | 0x1e => {
             let length = f32::from(at(202) & 0x3f) * [0.1, 1.0, 10.0, 100.0][usize::from(at(202) >> 6)];
-            (CMIS, head[2] & 0x80 != 0, (10..=15).contains(&at(212)), at(203) == 0x23, length)
+            // Not every cable fills in its technology, but its type of media says passive copper (3) or active (4).
+            let media = bytes(0, 85, 1).map(|it| it[0]);
+            let is_copper = (10..=15).contains(&at(212)) || media == Some(3);
+            (CMIS, head[2] & 0x80 != 0, is_copper, at(203) == 0x23 || media == Some(4), length)
         }
         other => return Err(format!("its identifier {other:#04x} is not that of a QSFP or OSFP module")),
     };
@@ -54,8 +57,11 @@ pub fn read(fetch: &mut Fetch) -> Result<Module, String> {
         _ if is_one_piece => Medium::ActiveOptical,
         _ => Medium::Optical,
     };
-    let scale: Option<u8> =
-        if layout.lanes == CMIS.lanes && !is_flat { bytes(1, 160, 1).map(|it| 1 << (it[0] >> 3 & 3)) } else { Some(1) };
+    let scale: Option<u8> = if layout.lanes == CMIS.lanes && !is_flat {
+        bytes(1, 160, 1).and_then(|it| [1, 2, 4].get(usize::from(it[0] >> 3 & 3)).copied())
+    } else {
+        Some(1)
+    };
     let mut words = |(page, offset): (u8, u8), count: u8| -> Vec<u16> {
         let read = (page == 0 || !is_flat).then(|| bytes(page, offset, 2 * count)).flatten().unwrap_or_default();
         read.as_chunks().0.iter().map(|word| u16::from_be_bytes(*word)).collect()
@@ -72,8 +78,14 @@ pub fn read(fetch: &mut Fetch) -> Result<Module, String> {
     let dbm = |word: u16| (word != 0 && word != u16::MAX).then(|| 10.0 * (f32::from(word) / 10_000.0).log10());
     let milliamps = |word: u16| Some(f32::from(word) * 0.002 * f32::from(scale?)).filter(|_| word != u16::MAX);
     let celsius = |word: u16| (word != u16::MAX).then(|| f32::from(word.cast_signed()) / 256.0);
-    let [vendor, part, serial] =
-        layout.texts.map(|from| String::from_utf8_lossy(&page[usize::from(from - 128)..][..16]).into_owned());
+    let [vendor, part, serial] = layout.texts.map(|from| {
+        // These fields are ASCII, and a byte that was never written reads as 0xff.
+        page[usize::from(from - 128)..][..16]
+            .iter()
+            .filter(|byte| byte.is_ascii())
+            .map(|byte| char::from(*byte))
+            .collect()
+    });
     let module = Module {
         vendor,
         part,

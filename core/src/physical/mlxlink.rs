@@ -69,8 +69,8 @@ impl Report {
         // A bin may stand for a range of counts, and such a histogram predicts nothing.
         let bin = |bin| {
             field("Histogram of FEC Errors", &format!("Bin {bin}"))
-                .strip_prefix(&format!("[{bin}],"))?
-                .trim()
+                .strip_prefix(&format!("[{bin}]"))?
+                .trim_matches([',', ' ', '\t'])
                 .parse()
                 .ok()
         };
@@ -135,7 +135,9 @@ fn module<'a>(field: &dyn Fn(&str) -> &'a str) -> Option<Module> {
         let (values, limits) = field(key).split_once('[').unwrap_or((field(key), ""));
         let (low, high) = limits.trim_end_matches(']').split_once("..").unwrap_or_default();
         let number = |text: &str| text.trim().parse().ok();
-        Levels::new(values.split(',').map(number), number(low), number(high))
+        // A module with no such sensor shows a bare 0 on every lane.
+        let is_read = values.split(',').any(|value| value.trim() != "0");
+        Levels::new(values.split(',').filter(|_| is_read).map(number), number(low), number(high))
     };
     let kind = field("Cable Type").to_lowercase();
     let medium = match () {

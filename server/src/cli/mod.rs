@@ -1,6 +1,7 @@
 //! The `fabricwatch` command.
 
 mod admin;
+mod audit;
 mod backfill;
 mod backup;
 mod check_config;
@@ -45,6 +46,8 @@ struct Cli {
 enum Command {
     /// Say why a job failed, from its output
     Diagnose(diagnose::Args),
+    /// List the links that need a visit, from the output of ibdiagnet, ibqueryerrors, mlxlink and others
+    Audit(audit::Args),
     /// Say what a status, event, vendor code or counter means, and who should act
     Explain(explain::Args),
     /// Show what needs attention now: hosts, links, incidents and jobs
@@ -109,6 +112,7 @@ pub fn main() -> ExitCode {
 fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Diagnose(args) => diagnose::run(&args),
+        Command::Audit(args) => audit::run(&args),
         Command::Explain(args) => explain::run(&args),
         Command::Status(args) => status::run(&args),
         Command::Jobs(args) => jobs::run(&args),

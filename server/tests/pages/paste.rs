@@ -52,3 +52,10 @@ async fn counters_are_used_only_with_a_time() {
     assert!(drop_file(&site, "", log.as_bytes()).await.1.contains("<h2>Inconclusive</h2>"));
     assert!(drop_file(&site, "at=2023-11-14T21:51", log.as_bytes()).await.1.contains("<h2>Fabric</h2>"));
 }
+
+#[tokio::test]
+async fn a_fabric_tools_report_is_audited() {
+    let report = include_bytes!("../../../core/fixtures/audit/ibqueryerrors.txt");
+    let (status, page) = drop_file(&Site::new().await, "name=errors.txt", report).await;
+    assert!(status == 200 && page.contains("<h2>Fabric</h2>") && page.contains("is 19817"), "{page}");
+}

@@ -1,6 +1,7 @@
 //! Feeds files, folders and standard input to the log reader.
 
 use super::dumps;
+use fabricwatch_core::audit::{AmongLogs, MAX_FILE_BYTES, ToolOutput};
 use fabricwatch_core::collectives::LineUp;
 use std::fs::{File, Metadata};
 use std::io::{self, IsTerminal};
@@ -33,6 +34,8 @@ pub struct Reading {
     pub excerpts: Excerpts,
     /// From the flight recorder's dumps, if there were any.
     pub line_up: Option<LineUp>,
+    /// From the files that a fabric tool wrote.
+    pub tools: ToolOutput,
 }
 
 struct Source {
@@ -55,15 +58,19 @@ pub fn read(paths: &[PathBuf], reader: &mut Reader, wants_excerpts: bool) -> any
     let dumps = dumps::read(&files, &progress, || show_if_slow(&progress));
     let refusal = dumps.refusal();
     reading.line_up = dumps.line_up();
+    let mut tools = AmongLogs::new(MAX_FILE_BYTES);
     for source in logs {
         let (name, mut content) = (source.name(), Content::Blank);
         let file = source.path.as_ref().map(|_| name.clone()).unwrap_or_default();
         reader.start(Place { file: file.clone(), line: 1 });
         let mut excerpter = wants_excerpts.then(|| Excerpter::new(Scope::Messages));
         let outcome = source.feed(&progress, &mut content, |chunk| {
-            reader.feed(chunk);
-            excerpter.iter_mut().for_each(|excerpter| excerpter.feed(chunk));
+            if tools.feed(chunk) {
+                reader.feed(chunk);
+                excerpter.iter_mut().for_each(|excerpter| excerpter.feed(chunk));
+            }
         });
+        tools.end_file(&name);
         if let Some(excerpter) = excerpter {
             reading.excerpts.add(&file, excerpter.finish(), MAX_EXCERPT_BYTES);
         }
@@ -79,6 +86,7 @@ pub fn read(paths: &[PathBuf], reader: &mut Reader, wants_excerpts: bool) -> any
             reading.written = reading.written.max(source.written());
         }
     }
+    reading.tools = tools.finish();
     if problems.len() > MAX_NOTES + 1 {
         let others = problems.drain(MAX_NOTES..).count();
         problems.push(format!("{others} more files could not be read"));

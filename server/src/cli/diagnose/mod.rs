@@ -6,6 +6,8 @@ mod input;
 mod remote;
 mod report;
 
+use super::audit;
+use fabricwatch_core::audit::Audit;
 use std::path::PathBuf;
 
 use fabricwatch_core::collectives::LineUp;
@@ -16,6 +18,9 @@ use fabricwatch_core::verdict::Diagnosis;
 
 use super::output;
 use super::output::Screen;
+
+/// Of an audit.
+const FINDINGS_SHOWN: usize = 5;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -50,6 +55,13 @@ pub fn diagnose(paths: &[PathBuf], options: &Options) -> anyhow::Result<()> {
     let mut facts = reader.finish();
     facts.line_ups.extend(reading.line_up);
     let mut diagnosis = verdict::log::alone(&facts);
+    if let Some(audit) = reading.tools.instead_of(&diagnosis) {
+        let audit = Audit { unseen: [reading.unread, audit.unseen.clone()].concat(), ..audit.clone() };
+        return match options.json {
+            true => output::print_json(&audit.diagnosis()),
+            false => output::print(&audit::report::render(&audit, Screen::of_stdout(), FINDINGS_SHOWN, options.full)),
+        };
+    }
     facts.line_ups.iter_mut().for_each(LineUp::forget_sites);
     match server.map(|server| server.ask(reading.excerpts, facts.line_ups, reading.written)) {
         // Keep the local call site: backtraces name the user's files and functions, so they are not sent to the
@@ -65,6 +77,7 @@ pub fn diagnose(paths: &[PathBuf], options: &Options) -> anyhow::Result<()> {
         }
         None => {}
     }
+    reading.tools.add_to(&mut diagnosis);
     if diagnosis.verdict == Verdict::NoFaultFound && !reading.unread.is_empty() {
         diagnosis.confidence = Confidence::Low;
     }

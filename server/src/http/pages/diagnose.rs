@@ -83,7 +83,7 @@ async fn diagnose(
 ) -> HttpResult<Diagnosis> {
     let circumstances = fields.circumstances()?;
     let turn = READINGS.acquire().await.map_err(anyhow::Error::from)?;
-    let Reading { facts, excerpts, unread } = tokio::task::spawn_blocking(move || {
+    let Reading { facts, excerpts, tools, unread } = tokio::task::spawn_blocking(move || {
         let (_turn, mut files) = (turn, Files::new(MAX_LOG_BYTES as u64));
         read(&mut files)?;
         files.finish().map_err(|why| match why {
@@ -93,12 +93,18 @@ async fn diagnose(
     })
     .await??;
     let mut diagnosis = verdict::log::alone(&facts);
+    if let Some(audit) = tools.instead_of(&diagnosis) {
+        let mut diagnosis = audit.diagnosis();
+        diagnosis.missing.splice(0..0, unread);
+        return Ok(diagnosis);
+    }
     // With no time, or with hosts of another site, what this server saw belongs to some other job.
     let is_dated = diagnosis.first_error.is_some_and(|first| facts.errors[first..].iter().any(|it| it.time.is_some()));
     if circumstances.at.is_some() || is_dated && (circumstances.nodes.is_some() || knows_a_host(app, &facts)) {
         let weighed = loose_log::diagnose(app, LooseLog { excerpts, line_ups: facts.line_ups, circumstances }).await?;
         diagnosis = Diagnosis { call_site: diagnosis.call_site, ..weighed };
     }
+    tools.add_to(&mut diagnosis);
     if diagnosis.verdict == Verdict::NoFaultFound && !unread.is_empty() {
         diagnosis.confidence = Confidence::Low;
     }

@@ -1,5 +1,6 @@
 //! Reads the files that a user gives for one job: output, flight recorder dumps and RAS reports.
 
+use fabricwatch_core::audit::{AmongLogs, ToolOutput};
 use std::io::{self, Cursor, Read};
 
 use fabricwatch_core::flight_recorder::{self, Dumps, HEAD_BYTES};
@@ -9,6 +10,8 @@ use fabricwatch_core::text::{Chunks, Content, IS_BINARY, decode};
 use super::loose_log::MAX_EXCERPT_BYTES;
 
 const MOST_NOTES: usize = 4;
+/// A fabric tool's output is held whole.
+const MAX_AUDITED_BYTES: usize = 64 << 20;
 
 /// Why nothing at all could be read.
 #[derive(Debug, thiserror::Error)]
@@ -27,6 +30,7 @@ pub struct Files {
     reader: Reader,
     excerpts: Excerpts,
     dumps: Dumps,
+    tools: AmongLogs,
     buffer: Vec<u8>,
     has_text: bool,
     unread: Vec<String>,
@@ -36,6 +40,7 @@ pub struct Files {
 pub struct Reading {
     pub facts: LogFacts,
     pub excerpts: Excerpts,
+    pub tools: ToolOutput,
     /// What could not be read, in sentences.
     pub unread: Vec<String>,
 }
@@ -43,7 +48,8 @@ pub struct Reading {
 impl Files {
     pub fn new(room: u64) -> Files {
         let (reader, excerpts, dumps, buffer, unread) = Default::default();
-        Files { room, reader, excerpts, dumps, buffer, has_text: false, unread, first_refusal: None }
+        let tools = AmongLogs::new(MAX_AUDITED_BYTES);
+        Files { room, reader, excerpts, dumps, tools, buffer, has_text: false, unread, first_refusal: None }
     }
 
     pub fn add(&mut self, name: &str, input: impl Read + Send) {
@@ -75,9 +81,12 @@ impl Files {
             let (mut chunks, mut excerpter) = (Chunks::new(whole, 0), Excerpter::new(Scope::Job));
             self.reader.start(Place { file: name.to_owned(), line: 1 });
             for chunk in &mut chunks {
-                self.reader.feed(&chunk);
-                excerpter.feed(&chunk);
+                if self.tools.feed(&chunk) {
+                    self.reader.feed(&chunk);
+                    excerpter.feed(&chunk);
+                }
             }
+            self.tools.end_file(name);
             self.excerpts.add(name, excerpter.finish(), MAX_EXCERPT_BYTES);
             (content, error) = (chunks.content, error.or(chunks.error.take()));
             self.has_text |= content == Content::Text;
@@ -95,6 +104,6 @@ impl Files {
         }
         let mut facts = self.reader.finish();
         facts.line_ups.extend(self.dumps.line_up());
-        Ok(Reading { facts, excerpts: self.excerpts, unread: self.unread })
+        Ok(Reading { facts, excerpts: self.excerpts, tools: self.tools.finish(), unread: self.unread })
     }
 }
