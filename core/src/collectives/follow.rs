@@ -6,13 +6,13 @@ use super::{Culprit, Group, Lapse, LineUp, Ranks};
 const MOST_WAITS: usize = 12;
 const MOST_CULPRITS: usize = 8;
 /// A host has up to this many ranks, so this many can be absent for one reason in a job of any size.
-const RANKS_OF_A_HOST: usize = 8;
+pub const RANKS_OF_A_HOST: usize = 8;
 
 /// The waits and the culprits. The caller adds what only it knows, such as the source and the job's ranks.
 pub fn line_up(groups: &[Group]) -> LineUp {
     let mut all: Vec<Blocked> = groups.iter().flat_map(Group::blocked).collect();
     let waiting: Ranks = all.iter().flat_map(|it| it.wait.waiting.iter()).collect();
-    let beginning = wrong_calls(&all)
+    let beginning = wrong_calls(&all, &waiting)
         .or_else(|| absent_and_idle(&all, &waiting))
         .or_else(|| all_arrived(&all))
         .or_else(|| circle(&all));
@@ -39,10 +39,13 @@ fn culprit(lapse: Lapse, ranks: Ranks) -> Culprit {
 }
 
 /// Calls that do not match can never complete, so they explain every other wait.
-fn wrong_calls(all: &[Blocked]) -> Option<Beginning> {
+fn wrong_calls(all: &[Blocked], waiting: &Ranks) -> Option<Beginning> {
     let odd = all.iter().position(|it| !it.odd.is_empty());
     let index = odd.or_else(|| all.iter().position(|it| !it.wait.disputed.is_empty()))?;
-    Some(Beginning { index, culprits: all[index].odd.clone() })
+    // A rank that did not come at all is a second fault.
+let absent = absent_and_idle(&all[index..=index], waiting).into_iter().flat_map(|it| it.culprits);
+let absent = absent.filter(|it| it.lapse != Lapse::CameAlone && !all[index].odd.is_empty());
+Some(Beginning { index, culprits: all[index].odd.iter().cloned().chain(absent).collect() })
 }
 
 /// The ranks that others wait for, and that wait for nobody. A wait that lacks few of them is the surest guide, since
@@ -73,6 +76,8 @@ fn absent_and_idle(all: &[Blocked], waiting: &Ranks) -> Option<Beginning> {
     // A rank that is known to be behind explains the wait. One that is only silent may have lost its report.
     let silent = if behind.is_empty() && unstarted.is_empty() { with(Lapse::Silent) } else { Ranks::default() };
     let culprits = [(Lapse::NeverArrived, behind), (Lapse::NeverStarted, unstarted), (Lapse::Silent, silent)];
+let named = culprits.iter().map(|(_, ranks)| ranks).find(|ranks| !ranks.is_empty());
+let index = surest().find(|index| named.is_some_and(|it| idle[*index].overlaps(it))).unwrap_or(index);
     Some(Beginning { index, culprits: culprits.map(|(lapse, ranks)| culprit(lapse, ranks)).into() })
 }
 

@@ -11,11 +11,13 @@ pub mod ras;
 #[cfg(test)]
 mod tests;
 
-pub use follow::line_up;
+pub use follow::{RANKS_OF_A_HOST, line_up};
 pub use group::{Group, Position};
 pub use line_up::{Call, Culprit, Lapse, Lateness, LatenessRow, LineUp, Origin, Source, Straggler, Wait};
 pub use ranks::Ranks;
 
+/// Ranks whose collectives' numbers differ by more than this are not in one group of one run.
+pub const WIDEST_SPREAD: u64 = 16;
 /// The most characters that are kept of a name from a user's file.
 const LONGEST_NAME: usize = 120;
 

@@ -5,6 +5,9 @@ use crate::collectives::{Ranks, Straggler};
 use crate::model::{Millis, SECOND, Span};
 
 const LEAST_TIMES_LATE: usize = 4;
+/// A rank that is late less often than one time in this many, and so few times in all, only writes checkpoints.
+const LATE_ONE_IN: usize = 10;
+const MOST_CHECKPOINTS: usize = 20;
 const LEAST_TIME_LOST: Millis = SECOND;
 const LEAST_PERCENT_LOST: Millis = 15;
 const MOST_STRAGGLERS: usize = 16;
@@ -46,7 +49,8 @@ fn straggler(delays: &Delays, rank: u32) -> Option<Straggler> {
     let may_be_clock = !delays.are_clocks_checked && delays.arrivals(rank).all(|it| 2 * it.delay() >= delay);
     // Nobody can wait for longer than the time between two collectives.
     let is_clock = may_be_clock && lost > span.length().saturating_add(delay);
-    (lost >= LEAST_TIME_LOST && waited <= lost / 2 && percent >= LEAST_PERCENT_LOST && !is_clock).then(|| Straggler {
+    let is_habit = counted.len() * LATE_ONE_IN >= after().count() || counted.len() > MOST_CHECKPOINTS;
+(is_habit && lost >= LEAST_TIME_LOST && waited <= lost / 2 && percent >= LEAST_PERCENT_LOST && !is_clock).then(|| Straggler {
         rank,
         host: None,
         late: counted.len(),

@@ -160,3 +160,28 @@ fn a_rank_is_read_from_the_end_of_a_name() {
     let ranks = ["run7/nccl_trace_rank_12", "rank3.json", "7.pkl.gz", "v2.1/trace", "trace_9999999"].map(rank_of);
     assert_eq!(ranks, [Some(12), Some(3), Some(7), None, None]);
 }
+
+#[test]
+fn a_host_that_left_no_dumps_is_suspected() {
+    let found = lined_up(32, |rank| if rank / 8 == 2 { vec![] } else { then_waiting("all_reduce") });
+    assert_eq!(culprits(&found), [(Lapse::Silent, "16-23".to_owned())]);
+}
+
+#[test]
+fn gloos_last_collective_is_no_wait_although_it_is_not_yet_retired() {
+    let of_gloo = |entries: Vec<Value>| serde_json::from_str(&json!(entries).to_string().replace("nccl:", "gloo:")).unwrap();
+    let last = |is_retired| [working(|_| 0), vec![entry(21, 21 * STEP, "all_reduce", is_retired)]].concat();
+    for unretired in 1..=4 {
+        let found = lined_up(4, |rank| of_gloo(last(rank >= unretired)));
+        assert_eq!((culprits(&found), found.is_stuck), (vec![], false));
+    }
+}
+
+#[test]
+fn a_rank_that_writes_checkpoints_is_no_straggler_and_one_that_is_late_for_each_step_is() {
+    for (every, expected) in [(200, 0), (20, 1)] {
+        let time = |rank, sequence: i64| sequence * 50 + (sequence - i64::from(rank != 0)) / every * every * 50;
+        let found = lined_up(4, |rank| (1..=1000).map(|it| entry(it, time(rank, it), "all_reduce", true)).collect());
+        assert_eq!(found.stragglers.len(), expected);
+    }
+}

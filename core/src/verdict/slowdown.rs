@@ -53,7 +53,11 @@ struct Found<'a> {
 
 /// Adds the job's slowdown, if it has one. That becomes the verdict where nothing worse happened.
 pub fn report(context: &RuleContext, diagnosis: &mut Diagnosis) {
-    let working = Vec::from_iter(context.pace.working().copied());
+    let mut working = Vec::from_iter(context.pace.working().copied());
+// The minutes in which a job writes a checkpoint cannot be compared with those in which its ranks exchange data.
+if 2 * working.iter().filter(|minute| minute.is_exchange()).count() > working.len() {
+    working.retain(Minute::is_exchange);
+}
     let (Some(first), Some(last)) = (working.first(), working.last()) else { return };
     if context.hosts.len() < 2 || !context.case.has_all_hosts {
         return;
@@ -65,7 +69,10 @@ pub fn report(context: &RuleContext, diagnosis: &mut Diagnosis) {
     causes.sort_by_key(|cause| cause.kind);
     causes.truncate(MOST_CAUSES);
     look_back(context, &causes, span, diagnosis);
-    let mut found: Vec<Found> = causes.into_iter().filter_map(|cause| judge(context, &working, cause)).collect();
+    let limiting: Vec<Spans> = causes.iter().map(|cause| cause.limiting.clone()).collect();
+let of_others = |own: usize| limiting.iter().enumerate().filter(|(at, _)| *at != own).flat_map(|(_, it)| it.iter()).collect();
+let judged = causes.into_iter().enumerate().filter_map(|(at, cause)| judge(context, &working, cause, &of_others(at)));
+let mut found: Vec<Found> = judged.collect();
     found.sort_by_key(|it| (it.earlier.is_none(), it.limiting < OFTEN, it.cause.kind, Reverse(it.slowed.len())));
     let Some(best) = found.first() else { return };
     let (slowdown, finding) = (best.slowdown(context, last), finding(context, &found));
@@ -73,7 +80,10 @@ pub fn report(context: &RuleContext, diagnosis: &mut Diagnosis) {
     let is_costly = slowdown.lost_seconds.is_none_or(|lost| (lost * SECOND) as f64 >= COSTLY * span.length() as f64);
     let ran_out_of_time = context.symptom == Symptom::TimeLimit && diagnosis.chain.is_none() && is_costly;
     diagnosis.nearby.retain(|fault| fault.suspect.as_ref().is_none_or(|it| !finding.suspects.contains(it)));
-    if diagnosis.verdict == Verdict::NoFaultFound || ran_out_of_time {
+    // A straggler elsewhere is seen to have cost time. A cause with no earlier traffic to compare only may have.
+let straggler = diagnosis.line_up.as_ref().and_then(|it| it.stragglers.first()?.host.as_deref());
+let yields = best.earlier.is_none() && straggler.is_some() && straggler != best.cause.link.host();
+if diagnosis.verdict == Verdict::NoFaultFound && !yields || ran_out_of_time {
         let ending = if ran_out_of_time { " It then reached its time limit." } else { "" };
         (diagnosis.verdict, diagnosis.confidence) = (finding.verdict, finding.confidence);
         (diagnosis.suspects, diagnosis.next_steps) = (finding.suspects, finding.next_steps);
@@ -129,7 +139,8 @@ fn holds(spans: &Spans, minute: &Minute) -> bool {
     spans.within(Span::at(minute.span.from + MINUTE / 2)).next().is_some()
 }
 
-fn judge<'a>(context: &RuleContext, working: &[Minute], cause: SlowingCause<'a>) -> Option<Found<'a>> {
+/// `others` is when another cause was a bottleneck, so that the traffic says nothing of this one.
+fn judge<'a>(context: &RuleContext, working: &[Minute], cause: SlowingCause<'a>, others: &Spans) -> Option<Found<'a>> {
     let joined: Spans = cause.during.iter().map(|span| span.widened(0, PAUSE)).collect();
     let episodes: Spans = joined.iter().map(|span| span.widened(0, -PAUSE)).collect();
     let phases = Vec::from_iter(working.chunk_by(|a, b| holds(&episodes, a) == holds(&episodes, b)));
@@ -138,19 +149,21 @@ fn judge<'a>(context: &RuleContext, working: &[Minute], cause: SlowingCause<'a>)
     };
     let (mut slowed, mut before, mut from_the_start) = (Vec::new(), Vec::new(), Vec::new());
     let mut earlier = None;
+let unhindered = |minutes: &[Minute]| Vec::from_iter(minutes.iter().copied().filter(|minute| !holds(others, minute)));
     for (at, phase) in phases.iter().enumerate() {
         if !holds(&episodes, &phase[0]) {
             before.extend_from_slice(phase);
             continue;
         }
         // Traffic that stays as low once the cause has gone was not held down by it.
-        let after = phases.get(at + 1).filter(|after| after.len() >= LEAST_SLOWED_MINUTES);
+        let after = phases.get(at + 1).map(|after| unhindered(after)).filter(|after| after.len() >= LEAST_SLOWED_MINUTES);
         let stays_low = after.is_some_and(|after| usual(phase) > SLOWED * usual(&after[..after.len().min(2 * AROUND)]));
         if phase.len() < LEAST_SLOWED_MINUTES || stays_low {
             continue;
         }
         let is_limiting = limiting(phase) >= OFTEN;
-        if before.len() < LEAST_EARLIER_MINUTES {
+        let before = Some(unhindered(&before)).filter(|it| is_limiting && it.len() >= LEAST_EARLIER_MINUTES).unwrap_or(before.clone());
+if before.len() < LEAST_EARLIER_MINUTES {
             from_the_start.extend(phase.iter().filter(|_| is_limiting));
         } else if falls(&before, phase) && is_slowed(context, &before, phase, is_limiting) {
             earlier.get_or_insert(usual(&before));

@@ -160,7 +160,7 @@ pub fn line_up(reports: &[Report]) -> Option<LineUp> {
         missing
             .push("A second RAS report: unequal counts are normal in a working job, as long as they rise.".to_owned());
     }
-    let mut culprits = if silent.is_empty() { lagging } else { silent };
+    let mut culprits = [silent, lagging].concat();
     if culprits.len() > MOST_CULPRITS {
         // One culprit stands for many, without their pids.
         let hosts: BTreeSet<String> = culprits.iter().flat_map(|it| it.hosts.clone()).collect();

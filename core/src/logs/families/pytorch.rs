@@ -132,6 +132,9 @@ pub static FAMILY: Family = Family {
             .on(&["(exitcode:"], r"failed \(exitcode: (-{signal}|\d+)\) local_rank: \d+ \(pid: {pid}\)")
             .tells(Subject::Launcher)
             .sample("E0519 12:30:45.3 77310 api.py:869] failed (exitcode: 1) local_rank: 0 (pid: 77314) of binary: python", "pid=77314"),
+        telling(Subject::Restart)
+            .on(&["restart worker group"], "will restart worker group")
+            .sample("[default] Worker group FAILED. 2/3 attempts left; will restart worker group", ""),
         row(Consequence, "was notified that a worker had ended")
             .on(
                 &["ChildFailedError", "SignalException", "ProcessExitedException", "ProcessRaisedException", "ActorDiedError", "RayActorError", "CalledProcessError"],

@@ -1,15 +1,14 @@
 //! Sorts what the ranks printed into process groups, and decides whose silence is suspect.
 
+use crate::collectives::WIDEST_SPREAD;
 use std::collections::BTreeMap;
 
 use super::{Positions, Said};
 use crate::collectives::{self, Call, Group, LineUp, Position, Ranks, Source};
 use crate::logs::{CallSite, Library, LogFacts};
 
-/// Ranks whose collectives' numbers differ by more than this are not in one group.
-const WIDEST_SPREAD: u64 = 16;
 /// Among this many ranks that reported, one more may be silent and still be suspected.
-const REPORTS_PER_SILENT_RANK: usize = 64;
+const REPORTS_PER_SILENT_RANK: usize = 16;
 
 /// A group as the log shows it.
 #[derive(Default)]

@@ -41,6 +41,9 @@ pub struct Status {
 }
 
 static GLOBAL: LazyLock<Regex> = LazyLock::new(|| compile(r"\[rank(?<rank>\d+)\]:\x20?\[[EW]"));
+static STAMP: LazyLock<Regex> =
+    LazyLock::new(|| compile(r"[EW](?<month>\d\d)(?<day>\d\d)\x20(?<hour>\d\d):(?<minute>\d\d):(?<second>\d\d)"));
+
 static TIMEOUT: LazyLock<Regex> = LazyLock::new(|| {
     compile(
         r"Rank\x20(?<local>\d+)\]\x20(?:Watchdog\x20c|C)aught\x20collective\x20operation\x20timeout
@@ -90,6 +93,19 @@ fn list(found: &Captures) -> Option<Vec<u32>> {
 /// The job's own number for the printing rank, where a progress bar came before its label.
 pub fn global_rank(line: &[u8]) -> Option<u32> {
     number(&GLOBAL.captures(line)?, "rank")
+}
+
+/// Cuts a line before each further rank's label: ranks write to one file, and a line's end can come late.
+pub fn by_rank(line: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let cuts: Vec<usize> = [0].into_iter().chain(GLOBAL.find_iter(line).map(|found| found.start())).chain([line.len()]).collect();
+    (1..cuts.len()).map(move |at| &line[cuts[at - 1]..cuts[at]])
+}
+
+/// The line's time in seconds, good only for comparing with that of the same rank's other lines.
+pub fn stamp(line: &[u8]) -> Option<u32> {
+    let found = STAMP.captures(line)?;
+    let parts = [("month", 12), ("day", 31), ("hour", 24), ("minute", 60), ("second", 60)];
+    parts.into_iter().try_fold(0, |sum, (name, scale)| Some(sum * scale + number::<u32>(&found, name)?))
 }
 
 /// `label` is the rank in a prefix that has been taken off the line.

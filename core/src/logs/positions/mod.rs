@@ -15,6 +15,8 @@ use crate::collectives::{Call, LineUp, Ranks};
 
 /// A rank can time out in several groups, and in several collectives of each.
 const MOST_PER_RANK: usize = 8;
+/// In seconds. A rank that times out again later than this has been started anew.
+const OUTLIVES_A_TIMEOUT: u32 = 300;
 
 #[derive(Default)]
 pub struct Positions {
@@ -44,7 +46,10 @@ struct Run {
 /// What one rank printed.
 #[derive(Default)]
 struct Said {
-    run: Run,
+file: String,
+run: Run,
+/// Of its first timeout, as [`lines::stamp`] gives it.
+stamp: Option<u32>,
     timeouts: Vec<Timeout>,
     statuses: Vec<Status>,
     /// It waited in a collective that has no number.
@@ -68,17 +73,28 @@ impl Positions {
             self.has_torchrun = true;
             self.files.get_mut(file).into_iter().for_each(|run| run.launcher_reports += 1);
         }
+        if subject == Some(Subject::Restart) {
+            self.forget(|said| said.file == file);
+        }
         if !matches!(subject, Some(Subject::Position | Subject::Wait)) {
             return;
         }
-        // The C++ runtime repeats a timeout without the rank's label.
-        let is_echo = memchr::memmem::find(text, b"terminated with exception").is_some();
-        let global = lines::global_rank(text).or(label.rank.filter(|_| label.is_global));
-        match lines::read(text, label.rank).filter(|_| global.is_some() || !is_echo) {
-            Some(statement) => _ = self.add(file, global, statement),
-            None if subject == Some(Subject::Wait) => self.note_wait(file, global.map(|rank| (true, rank))),
-            None => {}
+        for (index, text) in lines::by_rank(text).enumerate() {
+            // The C++ runtime repeats a timeout without the rank's label.
+            let is_echo = memchr::memmem::find(text, b"terminated with exception").is_some();
+            let global = lines::global_rank(text).or(label.rank.filter(|_| label.is_global));
+            match lines::read(text, label.rank).filter(|_| global.is_some() || !is_echo) {
+                Some(statement) => _ = self.add(file, global, statement, lines::stamp(text)),
+                None if subject == Some(Subject::Wait) && index == 0 => self.note_wait(file, global.map(|rank| (true, rank))),
+                None => {}
+            }
         }
+    }
+
+    /// Drops what belongs to an earlier start of the ranks.
+    fn forget(&mut self, is_earlier: impl Fn(&Said) -> bool) {
+        self.ranks.retain(|_, said| !is_earlier(said));
+        (self.desync, self.fingerprints, self.agreeing, self.missed_barrier) = Default::default();
     }
 
     pub fn finish(mut self, facts: &LogFacts) -> Vec<LineUp> {
@@ -94,12 +110,13 @@ impl Positions {
             self.files.insert(file.to_owned(), Run::default());
         }
         let run = self.files[file];
+let new = || Said { file: file.to_owned(), run, ..Said::default() };
         let said = self
             .ranks
             .entry(Some(rank).filter(|(_, rank)| *rank < Ranks::MOST)?)
-            .or_insert(Said { run, ..Said::default() });
+            .or_insert_with(new);
         if said.run.number < run.number {
-            *said = Said { run, ..Said::default() };
+            *said = new();
         }
         Some(said)
     }
@@ -108,14 +125,20 @@ impl Positions {
         rank.and_then(|rank| self.said(file, rank)).into_iter().for_each(|said| said.has_waited = true);
     }
 
-    fn add(&mut self, file: &str, global: Option<u32>, statement: Statement) -> Option<()> {
+    fn add(&mut self, file: &str, global: Option<u32>, statement: Statement, stamp: Option<u32>) -> Option<()> {
         let key = |local: u32| (global.is_some(), global.unwrap_or(local));
         match statement {
             Statement::Timeout { local, sequence: None, .. } => self.note_wait(file, Some(key(local))),
             Statement::Timeout { local, sequence: Some(sequence), call, group_size } => {
                 self.latest_group = (key(local).1 == local).then(String::new);
                 self.begin_run_if_restarted(file, key(local), sequence);
-                add_once(&mut self.said(file, key(local))?.timeouts, Timeout { local, sequence, call, group_size });
+                let earlier = self.ranks.get(&key(local)).and_then(|said| said.stamp);
+if let Some((_, now)) = earlier.zip(stamp).filter(|(earlier, now)| *now > earlier + OUTLIVES_A_TIMEOUT) {
+    self.forget(|said| said.stamp.is_none_or(|stamp| stamp + OUTLIVES_A_TIMEOUT < now));
+}
+let said = self.said(file, key(local))?;
+said.stamp = said.stamp.or(stamp);
+add_once(&mut said.timeouts, Timeout { local, sequence, call, group_size });
             }
             Statement::Status(status) => {
                 if status.entered > status.completed {

@@ -12,8 +12,6 @@ pub const SHORTEST_HANG: Millis = 10 * MINUTE;
 const TIMES_THE_HABIT: Millis = 3;
 /// With fewer minutes of traffic, the job's habit is not known.
 const LEAST_WORKING_MINUTES: usize = 5;
-/// Ranks send about as much as they receive. Traffic that is more lopsided than this reads or writes files.
-const ONE_WAY: f64 = 0.1;
 /// The habit is taken from this long before the traffic stopped.
 const HABIT: Millis = DAY;
 /// An older review says nothing of the time between it and the readings that a running job's diagnosis loads.
@@ -78,8 +76,7 @@ fn hung(case: &Case, since: Time) -> Activity {
 
 /// How long a job with these minutes may be quiet. `None` if they show no habit of exchanging data.
 fn patience(minutes: &[Minute]) -> Option<Millis> {
-    let is_exchange = |it: &&Minute| it.is_working && (it.return_bytes == 0.0 || it.return_bytes >= ONE_WAY * it.bytes);
-    let is_known = minutes.iter().filter(is_exchange).count() >= LEAST_WORKING_MINUTES;
+    let is_known = minutes.iter().filter(|minute| minute.is_exchange()).count() >= LEAST_WORKING_MINUTES;
     is_known.then(|| (TIMES_THE_HABIT * longest_quiet(minutes)).max(SHORTEST_HANG))
 }
 

@@ -7,6 +7,9 @@ use super::usage::JobPort;
 use crate::model::{MINUTE, Span};
 use crate::telemetry::{PortFlows, PortId};
 
+/// Ranks send about as much as they receive. Traffic that is more lopsided than this reads or writes files.
+const ONE_WAY: f64 = 0.1;
+
 pub struct Pace {
     /// The whole minutes of the run in which traffic was counted, oldest first.
     pub minutes: Vec<Minute>,
@@ -25,6 +28,12 @@ pub struct Minute {
     /// In the less busy direction. Zero where the driver does not count both.
     pub return_bytes: f64,
     pub is_working: bool,
+}
+
+impl Minute {
+    pub fn is_exchange(&self) -> bool {
+        self.is_working && (self.return_bytes == 0.0 || self.return_bytes >= ONE_WAY * self.bytes)
+    }
 }
 
 impl Pace {

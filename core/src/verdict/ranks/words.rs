@@ -51,13 +51,14 @@ pub fn summary(line_up: &LineUp) -> Option<String> {
         Some(Lapse::Unresponsive) => " It is stopped or dead, or its host cannot be reached.",
         _ => "",
     };
-    let is_several = line_up.blamed().len() > 1;
+    let is_several = line_up.culprits.first().is_some_and(|culprit| culprit.ranks.len() > 1);
     let why = if is_several {
         why.replace("It is", "Each is").replace(" it ", " them ").replace(" its ", " their ")
     } else {
         why.to_owned()
     };
-    Some(format!("{}.{why}", capitalised(&sentence)))
+    let second = line_up.culprits.get(1).map(|it| format!(" Also, {} {}.", who(it), lapse(it.lapse, line_up.source)));
+Some(format!("{}.{why}{}", capitalised(&sentence), second.unwrap_or_default()))
 }
 
 fn of_culprit(line_up: &LineUp, culprit: &Culprit, wait: &Wait) -> String {
@@ -99,7 +100,11 @@ fn without_a_culprit(line_up: &LineUp, wait: &Wait) -> Option<String> {
         let text = format!("{} waited in {name} for {}", wait.waiting.describe(), wait.absent.describe());
         return Some(format!("{text}, and nothing singles out the rank at which the waiting began"));
     }
-    if wait.sequence.is_none() || waiting < 2 || !line_up.unreported.is_empty() || line_up.source == Source::Ras {
+    if line_up.source == Source::Dumps && !line_up.unreported.is_empty() {
+    let (waiting, unreported) = (wait.waiting.describe(), line_up.unreported.describe());
+    return Some(format!("{waiting} waited in {name}, and there are no dumps of {unreported}, where the waiting may have begun"));
+}
+if wait.sequence.is_none() || waiting < 2 || !line_up.unreported.is_empty() || line_up.source == Source::Ras {
         return None;
     }
     let completed = if wait.completed == 0 {
@@ -127,13 +132,12 @@ pub fn evidence(line_up: &LineUp) -> Vec<String> {
     };
     let of_wait = |(index, wait): (usize, &Wait)| {
         let lead = if index == 0 { format!("{source}, ") } else { "In turn, ".to_owned() };
-        let odd = if line_up.is_misuse() && wait.absent.is_empty() { line_up.blamed() } else { Ranks::default() };
-        let waiting = Some(wait.waiting.without(&odd)).filter(|ranks| !ranks.is_empty());
-        let site = wait.site.as_ref().map(|site| format!(", called from {site}")).unwrap_or_default();
+        let waiting = Some(wait.waiting.without(&line_up.blamed())).filter(|ranks| !ranks.is_empty());
+let site = wait.site.as_ref().map(|site| format!(", called from {site}")).unwrap_or_default();
         let absent = if wait.absent.is_empty() { String::new() } else { format!(", for {}", wait.absent.describe()) };
         format!(
             "{lead}{} waited in {}{site}{absent}.",
-            waiting.map_or("other ranks".to_owned(), |it| it.describe()),
+            waiting.as_ref().unwrap_or(&wait.waiting).describe(),
             wait.name()
         )
     };
@@ -142,8 +146,9 @@ pub fn evidence(line_up: &LineUp) -> Vec<String> {
             let site = culprit.site.as_ref().map(|site| format!(", called from {site}")).unwrap_or_default();
             format!("The last collective of {} was {}{site}.", who(culprit), call.operation)
         });
-        let also = (index > 0).then(|| format!("Also, {} {}.", who(culprit), lapse(culprit.lapse, line_up.source)));
-        also.into_iter().chain(last)
+        let call = culprit.call.as_ref().filter(|_| culprit.lapse == Lapse::OtherCollective).map(|call| format!(": {call}"));
+let lapse = format!("{} {}{}.", who(culprit), lapse(culprit.lapse, line_up.source), call.unwrap_or_default());
+(line_up.culprits.len() > 1).then(|| if index > 0 { format!("Also, {lapse}") } else { capitalised(&lapse) }).into_iter().chain(last)
     };
     let mut waits = line_up.waits.iter().take(MOST_WAITS).enumerate().map(of_wait);
     let more = line_up.waits.len().saturating_sub(MOST_WAITS).saturating_add(line_up.waits_omitted);

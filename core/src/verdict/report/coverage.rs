@@ -171,7 +171,7 @@ fn link_evidence(context: &RuleContext, verdict: Verdict) -> Option<Evidence> {
     let trunks = clean.iter().filter(|examined| examined.link.host().is_none()).count();
     let between = if trunks > 0 { format!(", {trunks} of them between switches,") } else { String::new() };
     let text = format!(
-        "Examined {}{between} and found none down or over an error threshold: {}.",
+        "Examined {}{between} and found none down or over an error threshold at that time: {}.",
         count(&clean),
         names(&clean)
     );

@@ -298,3 +298,27 @@ fn the_traffic_of_a_large_job_is_folded_with_a_lagging_host_and_an_idle_rail_fir
     assert_eq!(outline[3..], [(Standing::Ordinary, 59, 1); 7]);
     assert_eq!((&*rows[0].hosts, &*rows[1].rails[0], rows[2].cells[0]), ("n17", "mlx5_5", None));
 }
+
+#[test]
+fn two_slow_links_that_follow_each_other_are_both_named() {
+    let mut site = Site::new(6, 1);
+    steady(&mut site, 20, 160.0);
+    narrow(&mut site, 0, 1);
+    steady(&mut site, 10, 45.0);
+    site.change("n4", 0, |info| info.rate = Rate::from_lanes(1, "HDR"));
+    steady(&mut site, 5, 45.0);
+    narrow(&mut site, 0, 4);
+    steady(&mut site, 20, 45.0);
+    let slowed = judge(&site, &succeeded(&site), "");
+    assert_eq!((slowed.verdict, slowed.suspects.len()), (Fabric, 2), "{slowed:#?}");
+}
+
+#[test]
+fn a_port_that_is_paused_while_it_writes_a_checkpoint_has_not_slowed_the_job() {
+    let mut site = Site::new(6, 1);
+    let writing = Flow { received_bytes: 1_000_000, received_packets: 9_000_000, paused_us: 40_000_000, ..gigabits(24.0) };
+    steady(&mut site, 20, 160.0);
+    carry(&mut site, 8, |host, _| if host == 2 { writing } else { gigabits(0.0) });
+    steady(&mut site, 20, 160.0);
+    assert_eq!(judge(&site, &succeeded(&site), "").slowdown, None);
+}

@@ -1,5 +1,6 @@
 //! Jobs whose ranks waited for each other: what the log says alone, and with what agents saw.
 
+use crate::collectives::Wait;
 use super::pace::{LINK, narrow, running, steady, succeeded, with_case};
 use super::*;
 use crate::collectives::{Culprit, Lapse, LineUp, Origin, Source, Straggler};
@@ -25,10 +26,14 @@ fn timeouts(ranks: impl IntoIterator<Item = u32>) -> String {
     ranks.into_iter().map(|rank| timeout(rank, rank, 50, "ALLREDUCE")).collect()
 }
 
-fn alone(text: &str) -> Diagnosis {
+fn facts_of(text: &str) -> LogFacts {
     let mut reader = Reader::default();
     reader.feed(text.as_bytes());
-    log::alone(&reader.finish())
+    reader.finish()
+}
+
+fn alone(text: &str) -> Diagnosis {
+    log::alone(&facts_of(text))
 }
 
 fn first_rank(diagnosis: &Diagnosis) -> Option<u32> {
@@ -218,4 +223,37 @@ fn ras_counts_only_in_the_silence_that_became_a_hang_and_a_host_that_is_cut_off_
     let hung = with_line_ups(&site, &running(&site), answers);
     assert_says(&hung, Inconclusive, Medium, "rank 2");
     assert!(hung.summary.contains("Rank 2 on n3") && hung.activity.unwrap().is_hung(), "{}", hung.summary);
+}
+
+#[test]
+fn only_the_last_start_of_the_ranks_counts_and_lines_that_ran_together_are_each_read() {
+    let at = |time: &str, silent, sequence| -> String {
+        let ranks = [2, 0, 1, 3, 4, 5, 6, 7].into_iter().filter(|rank| *rank != silent);
+        ranks.map(|rank| timeout(rank, rank, sequence, "ALLREDUCE").replace("[E ", &format!("[E0301 {time}.1 "))).collect()
+    };
+    let restart = "[default] Worker group FAILED. 2/3 attempts left; will restart worker group\n";
+    for text in [at("09:00:00", 2, 900) + &at("10:00:00", 5, 120), timeouts((0..8).filter(|it| *it != 2)) + restart + &at("10:00:00", 5, 50)] {
+        assert_says(&alone(&text), Inconclusive, Low, "rank 5");
+    }
+    assert_eq!(alone(&(at("09:00:00", 2, 900) + restart)).line_up, None);
+    assert_eq!(first_rank(&alone(&timeouts(0..8).replacen('\n', "", 3))), None);
+}
+
+#[test]
+fn two_culprits_are_both_named() {
+    let diagnosis = alone(&(timeouts([0, 1, 2, 4, 6, 7]) + &timeout(3, 3, 50, "BROADCAST")));
+    assert_eq!(Vec::from_iter(diagnosis.suspects.iter().map(Suspect::to_string)), ["rank 3", "rank 5"]);
+    assert!(evidence(&diagnosis).contains("ranks 0-2,4,6-7 waited"), "{diagnosis:#?}");
+    assert!(alone(&timeouts((0..64).filter(|rank| ![5, 40].contains(rank)))).summary.starts_with("Ranks 5,40 "));
+}
+
+#[test]
+fn dumps_that_end_at_another_collective_than_the_log_are_left_out() {
+    for (sequence, culprit) in [(50, 1), (9, 5)] {
+        let mut facts = facts_of(&timeouts([0, 1, 2, 3, 4, 6, 7]));
+        let culprits = vec![Culprit { lapse: Lapse::OtherCollective, ranks: [1].into_iter().collect(), ..Culprit::default() }];
+        let waits = vec![Wait { sequence: Some(sequence), ..Wait::default() }];
+        facts.line_ups.push(LineUp { source: Source::Dumps, is_stuck: true, culprits, waits, ..LineUp::default() });
+        assert_eq!(first_rank(&log::alone(&facts)), Some(culprit));
+    }
 }
