@@ -61,6 +61,9 @@ pub struct Flags {
     /// Never ask the RAS port of an NCCL job on this host, whose traffic has stopped, which ranks it waits for
     #[arg(long)]
     no_ras: bool,
+    /// Read NVIDIA adapters' modules and error rates once an hour with this program, mlxlink or mstlink. It needs root
+    #[arg(long, value_name = "PROGRAM")]
+    mlxlink: Option<PathBuf>,
     /// Follow the job output that matches, such as '/scratch/*/slurm-*.out'; %j may mark the job's id. Repeatable
     #[arg(long, value_name = "GLOB")]
     watch: Vec<Glob>,
@@ -88,6 +91,7 @@ pub struct Settings {
     pub interval: Duration,
     pub probe: bool,
     pub asks_ras: bool,
+    pub mlxlink: Option<PathBuf>,
     pub watch: Vec<Glob>,
     /// Set if Slurm is to be asked.
     pub slurm_interval: Option<Duration>,
@@ -130,6 +134,7 @@ impl Flags {
             dev: self.dev,
             probe: !self.no_probe,
             asks_ras: !self.no_ras,
+            mlxlink: self.mlxlink,
             watch: self.watch,
             slurm_interval: self.slurm.then_some(self.slurm_interval),
             ..self.reporting.settings(self.interval)?

@@ -198,6 +198,20 @@ tests:
           - exp_labels: {job: fabricwatch, severity: warning}
             exp_annotations: {summary: "Stalled jobs: 1. fabricwatch jobs --state stalled lists them."}
 
+  - name: a cable at risk is noted, unless its link is already faulty
+    interval: 1m
+    input_series:
+      - {series: 'fabricwatch_link_at_risk{job="fabricwatch", instance="a", link="worn", id="1"}', values: 1x12}
+      - {series: 'fabricwatch_link_at_risk{job="fabricwatch", instance="a", link="bad", id="2"}', values: 1x12}
+      - {series: 'fabricwatch_link_faulty{job="fabricwatch", instance="a", link="bad", id="2", health="degraded"}', values: 1x12}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: FabricCableAtRisk, exp_alerts: []}
+      - eval_time: 11m
+        alertname: FabricCableAtRisk
+        exp_alerts:
+          - exp_labels: {job: fabricwatch, severity: info, link: worn, id: "1"}
+            exp_annotations: {summary: "The cable of worn is at risk. Its page says what to do."}
+
   - name: a pause storm that lasts is a warning, and a hung job wakes nobody
     interval: 1m
     input_series:

@@ -83,6 +83,13 @@ groups:
         annotations:
           summary: "{{ $labels.link }} has errors, is flapping, is slow or is configured unlike its peers."
 
+      - alert: FabricCableAtRisk
+        expr: max without (instance) (fabricwatch_link_at_risk) unless ignoring (health) max without (instance) (fabricwatch_link_faulty)
+        for: 10m
+        labels: {severity: info}
+        annotations:
+          summary: "The cable of {{ $labels.link }} is at risk. Its page says what to do."
+
       - alert: FabricLinksBlind
         expr: max without (instance) (fabricwatch_links_blind) > 0
         for: 1h

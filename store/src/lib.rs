@@ -58,6 +58,7 @@ use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
 use sqlx::migrate::MigrateError;
 use sqlx::{Any, AnyConnection, AnyPool, ConnectOptions, Connection, Executor};
 pub use topology::cables::RanJob;
+pub use topology::modules::ModuleStay;
 pub use topology::versions::{Part, StartFiles};
 use utoipa::ToSchema;
 use zstd::bulk::Compressor;

@@ -1,6 +1,6 @@
 //! What the agent and the epilog both do on a host: run Slurm's commands, and open users' files with their rights.
 
-mod command;
+pub mod command;
 pub mod dumps;
 pub mod open;
 pub mod rights;

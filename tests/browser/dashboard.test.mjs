@@ -5,6 +5,7 @@ import "./walks/blamed-job.mjs";
 import "./walks/slow-and-hung.mjs";
 import "./walks/job-array.mjs";
 import "./walks/cable-walk.mjs";
+import "./walks/worn-cable.mjs";
 import "./walks/paste-a-log.mjs";
 import "./walks/getting-around.mjs";
 import "./walks/access.mjs";

@@ -1,7 +1,9 @@
 //! The cable worklist.
 
+use crate::Capped;
 use crate::layer::LayerDisplay;
 use askama::Template;
+use fabricwatch_core::links::DatedFinding;
 use fabricwatch_core::links::LinkId;
 use fabricwatch_core::model::{Health, Time};
 
@@ -26,6 +28,12 @@ pub struct CableRow {
     pub first_seen: Option<Time>,
     pub trend: &'static str,
     pub replaced: Option<ReplacedNote>,
+}
+
+pub struct CableAtRisk {
+    pub id: LinkId,
+    pub name: String,
+    pub found: DatedFinding,
 }
 
 pub struct ReplacedNote {
@@ -97,6 +105,8 @@ pub struct CablesPage {
     pub range: Range,
     pub paging: Paging,
     pub rows: Vec<CableRow>,
+    /// The cables with a finding now, the most urgent first.
+    pub at_risk: Capped<CableAtRisk>,
     pub heatmap: Heatmap,
     pub job_hours: f64,
     /// Job hours lost to the fabric, but to no cable.

@@ -1,5 +1,6 @@
 //! A quantity over time, with its axes. What was not measured is drawn as a gap.
 
+use fabricwatch_core::physical::scientific;
 use std::fmt::Write;
 
 use askama::Template;
@@ -17,6 +18,10 @@ pub enum Unit {
     Count,
     /// A quantity as it stands, with its unit.
     Gauge(&'static str),
+    /// A bit error rate, on a log scale.
+    Ber,
+    /// In dBm, of which the lowest matters.
+    Light,
 }
 
 #[derive(Clone, Debug)]
@@ -45,11 +50,11 @@ impl Series {
     }
 
     /// Steps across each run of measured columns, in a box 100 high. An area is closed along the axis.
-    fn path(&self, top: f64, is_area: bool) -> String {
+    fn path(&self, height: &dyn Fn(f64) -> f64, is_area: bool) -> String {
         let (mut path, mut column) = (String::new(), 0);
         for run in self.values.chunk_by(|a, b| a.is_some() == b.is_some()) {
             let heights: Vec<_> =
-                run.iter().flatten().map(|value| format!("{:.1}", 100.0 - 100.0 * value / top)).collect();
+                run.iter().flatten().map(|value| format!("{:.1}", 100.0 - 100.0 * height(*value))).collect();
             if let Some(first) = heights.first() {
                 let _ = write!(path, "M{column} {}", if is_area { "100" } else { first });
                 heights.chunk_by(PartialEq::eq).for_each(|level| _ = write!(path, "V{}h{}", level[0], level.len()));
@@ -91,9 +96,36 @@ impl Chart {
             .unwrap_or(10.0 * power)
     }
 
+    /// The ends of the y axis, in powers of ten for an error rate. Their middle is a whole number too.
+    fn axis(&self) -> (f64, f64) {
+        if !matches!(self.unit, Unit::Ber | Unit::Light) {
+            return (0.0, self.top());
+        }
+        let values =
+            || self.series.iter().flat_map(|series| series.values.iter().flatten()).map(|value| self.on_axis(*value));
+        let (low, high) = (values().fold(f64::MAX, f64::min), values().fold(f64::MIN, f64::max));
+        let top = high.floor() + 1.0;
+        (top - 2.0 * ((top - low + 0.5) / 2.0).ceil(), top)
+    }
+
+    fn on_axis(&self, value: f64) -> f64 {
+        if matches!(self.unit, Unit::Ber) { value.max(1e-16).log10() } else { value }
+    }
+
+    fn path(&self, series: &Series, is_area: bool) -> String {
+        let (bottom, top) = self.axis();
+        series.path(&|value| (self.on_axis(value) - bottom) / (top - bottom), is_area)
+    }
+
     /// Each line's place from the top in percent, with its label.
     fn levels(&self) -> [(u8, String); 3] {
-        [0, 50, 100].map(|place| (place, scaled(self.top() * f64::from(100 - place) / 100.0).trim().to_owned()))
+        let (bottom, top) = self.axis();
+        let label = |value: f64| match self.unit {
+            Unit::Ber => format!("1e{value}"),
+            Unit::Light => format!("{value}"),
+            _ => scaled(value).trim().to_owned(),
+        };
+        [0, 50, 100].map(|place| (place, label(bottom + (top - bottom) * f64::from(100 - place) / 100.0)))
     }
 
     fn unit_words(&self) -> String {
@@ -101,6 +133,8 @@ impl Chart {
             Unit::BitsPerSecond => "bit/s".into(),
             Unit::PerSecond(what) => format!("{what}/s"),
             Unit::Gauge(unit) => unit.into(),
+            Unit::Ber => "before FEC".into(),
+            Unit::Light => "dBm".into(),
             Unit::Percent => "% of the time".into(),
             Unit::Count => format!("per {}", describe_duration(self.grid.step())),
         }
@@ -111,6 +145,8 @@ impl Chart {
             Unit::BitsPerSecond => format!("{}b/s", scaled(value)),
             Unit::PerSecond(_) => format!("{}/s", scaled(value)),
             Unit::Gauge(unit) => format!("{value:.1} {unit}"),
+            Unit::Ber => scientific(value),
+            Unit::Light => format!("{value:.1} dBm"),
             Unit::Percent => format!("{value:.1}%"),
             Unit::Count => crate::words::grouped(value as u64),
         }
@@ -119,6 +155,9 @@ impl Chart {
     fn summary(&self, series: &Series) -> String {
         match self.unit {
             Unit::Count => format!("total {}", self.amount(series.values.iter().flatten().sum())),
+            Unit::Light => {
+                format!("lowest {}", self.amount(series.values.iter().flatten().copied().fold(f64::MAX, f64::min)))
+            }
             _ => format!("peak {}", self.amount(series.highest.unwrap_or(0.0).max(series.peak()))),
         }
     }
@@ -185,7 +224,7 @@ mod tests {
             highest: None,
             values: vec![Some(5.0), Some(5.0), None, Some(0.0), Some(10.0)],
         };
-        assert_eq!(series.path(10.0, false), "M0 50.0V50.0h2M3 100.0V100.0h1V0.0h1");
+        assert_eq!(series.path(&|value| value / 10.0, false), "M0 50.0V50.0h2M3 100.0V100.0h1V0.0h1");
         assert_eq!(series.marks(), "M0.5 0V100M1.5 0V100M4.5 0V100");
     }
 

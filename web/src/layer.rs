@@ -1,6 +1,7 @@
 //! The words and colours of a heatmap's layers and cells.
 
 use fabricwatch_core::links::heatmap::{Cell, Layer, Measure};
+use fabricwatch_core::physical::scientific;
 
 use crate::words;
 
@@ -11,7 +12,7 @@ pub(crate) struct Key {
 }
 
 pub(crate) trait LayerDisplay {
-    const ALL: [Layer; 5];
+    const ALL: [Layer; 6];
     /// The layer's key in URLs, and its display name.
     fn names(self) -> (&'static str, &'static str);
     fn measures(self) -> &'static [Measure];
@@ -21,7 +22,7 @@ pub(crate) trait LayerDisplay {
 }
 
 impl LayerDisplay for Layer {
-    const ALL: [Layer; 5] = [Layer::Errors, Layer::Flaps, Layer::Congestion, Layer::Traffic, Layer::Qp];
+    const ALL: [Layer; 6] = [Layer::Errors, Layer::Ber, Layer::Flaps, Layer::Congestion, Layer::Traffic, Layer::Qp];
 
     fn names(self) -> (&'static str, &'static str) {
         match self {
@@ -30,6 +31,7 @@ impl LayerDisplay for Layer {
             Layer::Congestion => ("congestion", "Congestion"),
             Layer::Traffic => ("traffic", "Traffic"),
             Layer::Qp => ("qp", "QP errors"),
+            Layer::Ber => ("ber", "Raw BER"),
         }
     }
 
@@ -40,6 +42,7 @@ impl LayerDisplay for Layer {
             Layer::Congestion => &[Measure::WaitTicks, Measure::Paused, Measure::Notices],
             Layer::Traffic => &[Measure::Load],
             Layer::Qp => &[Measure::QpErrors],
+            Layer::Ber => &[Measure::RawBer],
         }
     }
 
@@ -48,6 +51,7 @@ impl LayerDisplay for Layer {
             Layer::Errors | Layer::Flaps | Layer::Qp => "Clean",
             Layer::Congestion => "Not congested",
             Layer::Traffic => "Idle: under 1%",
+            Layer::Ber => "Under 1e-8",
         }
     }
 
@@ -79,6 +83,7 @@ impl MeasureDisplay for Measure {
             Measure::WaitTicks => ["10k+", "100k+", "1M+", "10M+"],
             Measure::Paused => ["0.1%+", "1%+", "10%+", "50%+"],
             Measure::Notices => ["10+", "100+", "1k+", "10k+"],
+            Measure::RawBer => ["1e-8+", "1e-7+", "1e-6+", "1e-5+"],
         }
     }
 
@@ -102,11 +107,13 @@ impl MeasureDisplay for Measure {
             Measure::WaitTicks => "Peak wait, ticks/s".into(),
             Measure::Paused => "Peak share of time paused".into(),
             Measure::Notices => "Peak ECN marks and CNPs/s".into(),
+            Measure::RawBer => "Peak bit error rate before FEC".into(),
         }
     }
 
     fn figure(self, amount: u64) -> String {
         match (self, amount) {
+            (Measure::RawBer, _) => scientific(amount as f64 / Measure::BER_BITS),
             (Measure::Load | Measure::Paused, ..100) => format!("{:.1}%", amount as f64 / 10.0),
             (Measure::Load | Measure::Paused, _) => format!("{}%", amount / 10),
             (Measure::WaitTicks | Measure::Notices, 1_000_000..) => format!("{:.1}M/s", amount as f64 / 1e6),
@@ -124,6 +131,7 @@ impl MeasureDisplay for Measure {
             Measure::Load => format!("{} of its speed", self.figure(amount)),
             Measure::WaitTicks => format!("Wait ticks {}", self.figure(amount)),
             Measure::Paused => format!("Paused {}", self.figure(amount)),
+            Measure::RawBer => format!("Raw BER {}", self.figure(amount)),
             Measure::Notices => format!("ECN and CNP {}", self.figure(amount)),
         }
     }

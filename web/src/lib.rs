@@ -21,6 +21,7 @@ mod notices;
 mod overview;
 mod paging;
 mod part;
+mod physical;
 mod range;
 mod receivers;
 mod runbook;
@@ -30,7 +31,7 @@ mod words;
 pub use askama::Template as Page;
 pub use assets::asset;
 pub use audit::AuditPage;
-pub use cables::{CableRow, CablesPage, ReplacedNote};
+pub use cables::{CableAtRisk, CableRow, CablesPage, ReplacedNote};
 pub use chart::{Chart, Series, Unit};
 pub use fabric::{
     ActiveFilter, Block, Bundle, ChassisGroup, Chip, ChipGroup, Drawing, FabricPage, FaultySwitch, Finding, Port,
@@ -51,6 +52,7 @@ pub use paging::Paging;
 pub use part::{
     Capped, ChartRow, CrossingJob, LinkLine, PartPage, Place, PortAddress, PortEvent, SaturatedCounters, Watcher,
 };
+pub use physical::{PhysicalPanel, StayLine};
 pub use range::Range;
 pub use receivers::{DeliveryRow, ReceiverCard, ReceiversPage};
 pub use runbook::RunbookPage;

@@ -1,5 +1,6 @@
 //! The page of one link, host or switch.
 
+use crate::PhysicalPanel;
 use askama::Template;
 use fabricwatch_core::links::LinkId;
 use fabricwatch_core::model::{Guid, Health, Job, SourceState, SourceStatus, Time, Verdict};
@@ -27,7 +28,7 @@ impl<T> Capped<T> {
         Capped { rows, total, is_partial: false }
     }
 
-    fn extent(&self) -> String {
+    pub(crate) fn extent(&self) -> String {
         match self.rows.len() {
             _ if self.is_partial => "Only the latest were searched: narrow the time range".into(),
             shown if shown < self.total => format!("{shown} of {}", words::grouped(self.total)),
@@ -118,6 +119,7 @@ pub struct PartPage {
     pub unrouted_switches: usize,
     /// On a link's page.
     pub cable: Option<CableRow>,
+    pub physical: Option<PhysicalPanel>,
     pub lines: Vec<LinkLine>,
     pub charts: Vec<ChartRow>,
     /// How many ports have no charts here.

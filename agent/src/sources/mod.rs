@@ -6,6 +6,7 @@ mod backoff;
 mod counters;
 mod inbox;
 pub mod kernel_log;
+mod modules;
 mod output;
 mod probe;
 mod processes;
@@ -32,6 +33,7 @@ pub fn of_a_node(settings: &Settings) -> Vec<Box<dyn Source>> {
     vec![
         Box::new(verbs::Verbs::new(settings.devices.clone())),
         Box::new(counters::Counters::new(settings.devices.clone())),
+        Box::new(modules::Modules::new(&settings.devices.sysfs, settings.mlxlink.clone())),
         Box::new(processes::Processes::new(registry.clone(), settings.dev.join("infiniband"))),
         Box::new(probe::Probe::new(settings, registry.clone())),
         Box::new(kernel_log::KernelLog::new(settings.dev.join("kmsg"), settings.devices.clone(), registry.clone())),

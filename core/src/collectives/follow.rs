@@ -43,9 +43,9 @@ fn wrong_calls(all: &[Blocked], waiting: &Ranks) -> Option<Beginning> {
     let odd = all.iter().position(|it| !it.odd.is_empty());
     let index = odd.or_else(|| all.iter().position(|it| !it.wait.disputed.is_empty()))?;
     // A rank that did not come at all is a second fault.
-let absent = absent_and_idle(&all[index..=index], waiting).into_iter().flat_map(|it| it.culprits);
-let absent = absent.filter(|it| it.lapse != Lapse::CameAlone && !all[index].odd.is_empty());
-Some(Beginning { index, culprits: all[index].odd.iter().cloned().chain(absent).collect() })
+    let absent = absent_and_idle(&all[index..=index], waiting).into_iter().flat_map(|it| it.culprits);
+    let absent = absent.filter(|it| it.lapse != Lapse::CameAlone && !all[index].odd.is_empty());
+    Some(Beginning { index, culprits: all[index].odd.iter().cloned().chain(absent).collect() })
 }
 
 /// The ranks that others wait for, and that wait for nobody. A wait that lacks few of them is the surest guide, since
@@ -76,8 +76,8 @@ fn absent_and_idle(all: &[Blocked], waiting: &Ranks) -> Option<Beginning> {
     // A rank that is known to be behind explains the wait. One that is only silent may have lost its report.
     let silent = if behind.is_empty() && unstarted.is_empty() { with(Lapse::Silent) } else { Ranks::default() };
     let culprits = [(Lapse::NeverArrived, behind), (Lapse::NeverStarted, unstarted), (Lapse::Silent, silent)];
-let named = culprits.iter().map(|(_, ranks)| ranks).find(|ranks| !ranks.is_empty());
-let index = surest().find(|index| named.is_some_and(|it| idle[*index].overlaps(it))).unwrap_or(index);
+    let named = culprits.iter().map(|(_, ranks)| ranks).find(|ranks| !ranks.is_empty());
+    let index = surest().find(|index| named.is_some_and(|it| idle[*index].overlaps(it))).unwrap_or(index);
     Some(Beginning { index, culprits: culprits.map(|(lapse, ranks)| culprit(lapse, ranks)).into() })
 }
 

@@ -138,11 +138,12 @@ impl Dumps {
 
         let mut line_up = collectives::line_up(&positions::groups(&self.ranks, &ranks, &silent, &unreported));
         // Gloo may retire a collective only after its caller has gone on, so one that every rank entered proves no wait.
-let shows_completion = self.ranks.values().flat_map(|dump| dump.groups.values()).all(|it| it.shows_completion || it.entered == 0);
-if !shows_completion && !line_up.is_misuse() && line_up.waits.iter().all(|wait| wait.absent.is_empty()) {
-    line_up = LineUp::default();
-}
-for culprit in line_up.culprits.iter_mut().filter(|culprit| culprit.lapse != Lapse::OtherCollective) {
+        let shows_completion =
+            self.ranks.values().flat_map(|dump| dump.groups.values()).all(|it| it.shows_completion || it.entered == 0);
+        if !shows_completion && !line_up.is_misuse() && line_up.waits.iter().all(|wait| wait.absent.is_empty()) {
+            line_up = LineUp::default();
+        }
+        for culprit in line_up.culprits.iter_mut().filter(|culprit| culprit.lapse != Lapse::OtherCollective) {
             let last = culprit.ranks.first().and_then(|rank| self.ranks.get(&rank)?.last_call());
             (culprit.call, culprit.site) =
                 last.map_or((None, None), |last| (Some(last.call.clone()), last.site.clone()));

@@ -21,7 +21,7 @@ pub fn by_group(dumps: &BTreeMap<u32, RankDump>) -> BTreeMap<&str, Records<'_>> 
 /// `unreported` are the ranks with no dump, and `silent` those of them that left no file at all.
 pub fn groups(dumps: &BTreeMap<u32, RankDump>, world: &Ranks, silent: &Ranks, unreported: &Ranks) -> Vec<Group> {
     // A host that dies takes all its ranks' dumps with it. If more are absent, somebody has not collected them.
-let silent = Some(silent).filter(|it| it.len() < dumps.len() && it.len() <= RANKS_OF_A_HOST.max(dumps.len() / 16));
+    let silent = Some(silent).filter(|it| it.len() < dumps.len() && it.len() <= RANKS_OF_A_HOST.max(dumps.len() / 16));
     let has_starts = dumps.values().any(|dump| dump.has_starts);
     let mut groups = Vec::new();
     for (name, records) in by_group(dumps) {

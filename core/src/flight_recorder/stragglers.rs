@@ -50,14 +50,16 @@ fn straggler(delays: &Delays, rank: u32) -> Option<Straggler> {
     // Nobody can wait for longer than the time between two collectives.
     let is_clock = may_be_clock && lost > span.length().saturating_add(delay);
     let is_habit = counted.len() * LATE_ONE_IN >= after().count() || counted.len() > MOST_CHECKPOINTS;
-(is_habit && lost >= LEAST_TIME_LOST && waited <= lost / 2 && percent >= LEAST_PERCENT_LOST && !is_clock).then(|| Straggler {
-        rank,
-        host: None,
-        late: counted.len(),
-        collectives: after().count(),
-        delay_ms: delay,
-        span,
-        percent_lost: percent as u8,
-        may_be_clock,
-    })
+    (is_habit && lost >= LEAST_TIME_LOST && waited <= lost / 2 && percent >= LEAST_PERCENT_LOST && !is_clock).then(
+        || Straggler {
+            rank,
+            host: None,
+            late: counted.len(),
+            collectives: after().count(),
+            delay_ms: delay,
+            span,
+            percent_lost: percent as u8,
+            may_be_clock,
+        },
+    )
 }

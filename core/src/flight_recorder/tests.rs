@@ -169,7 +169,8 @@ fn a_host_that_left_no_dumps_is_suspected() {
 
 #[test]
 fn gloos_last_collective_is_no_wait_although_it_is_not_yet_retired() {
-    let of_gloo = |entries: Vec<Value>| serde_json::from_str(&json!(entries).to_string().replace("nccl:", "gloo:")).unwrap();
+    let of_gloo =
+        |entries: Vec<Value>| serde_json::from_str(&json!(entries).to_string().replace("nccl:", "gloo:")).unwrap();
     let last = |is_retired| [working(|_| 0), vec![entry(21, 21 * STEP, "all_reduce", is_retired)]].concat();
     for unretired in 1..=4 {
         let found = lined_up(4, |rank| of_gloo(last(rank >= unretired)));

@@ -9,6 +9,7 @@ mod layout;
 mod paths;
 pub mod records;
 pub mod replacement;
+mod signal;
 #[cfg(test)]
 pub(crate) mod testing;
 mod trace;
@@ -32,4 +33,5 @@ pub use health::trend::{CableHistory, Trend};
 pub use health::{HEALTH_WINDOW, LinkHealth, health, health_then};
 pub use layout::{Chassis, Layout, Rail, Subnet, Switch};
 pub use paths::{Crossing, Doubt, Path, Way};
+pub use signal::{CableFindings, DatedFinding};
 pub use trace::{Leg, RailTrace, Step, Trace, TraceError};

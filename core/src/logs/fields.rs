@@ -108,6 +108,7 @@ fn name(text: &str) -> Option<String> {
 
 fn host(text: &str) -> Option<String> {
     // The last three begin the next field of a help block whose host is blank.
-    const PLACEHOLDERS: [&str; 8] = ["localhost", "localhost.localdomain", "unknown", "host_unknown", "null", "MPI", "Local", "Peer"];
+    const PLACEHOLDERS: [&str; 8] =
+        ["localhost", "localhost.localdomain", "unknown", "host_unknown", "null", "MPI", "Local", "Peer"];
     name(text).filter(|_| !PLACEHOLDERS.contains(&text))
 }

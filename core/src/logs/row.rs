@@ -67,9 +67,9 @@ pub enum Subject {
     /// It is part of a report of NCCL's RAS.
     Ras,
     /// That torchrun saw a rank fail.
-Launcher,
-/// That torchrun starts the ranks again.
-Restart,
+    Launcher,
+    /// That torchrun starts the ranks again.
+    Restart,
 }
 
 pub struct Row {

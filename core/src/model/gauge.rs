@@ -9,16 +9,46 @@ pub struct Gauge {
     pub title: &'static str,
     pub unit: &'static str,
     pub help: &'static str,
+    /// It comes with a port's measurement, as seldom as once an hour. `/metrics` gives the whole measurement instead.
+    pub is_seldom: bool,
 }
 
 impl Gauge {
-    /// The agent's `sources/counters/gauges.rs` says how each is read.
-    pub const ALL: &[Gauge] = &[Gauge {
-        name: "temperature_celsius",
-        title: "Adapter temperature",
+    /// The agent's `sources/counters/gauges.rs` says how each is read, unless it is seldom.
+    pub const ALL: &[Gauge] = &[
+        Gauge {
+            name: "temperature_celsius",
+            title: "Adapter temperature",
+            unit: "°C",
+            help: "The hottest sensor of the port's adapter.",
+            is_seldom: false,
+        },
+        Gauge::RAW_BER,
+        Gauge::RX_POWER,
+        Gauge::MODULE_TEMPERATURE,
+    ];
+    pub const RAW_BER: Gauge = Gauge {
+        name: "raw_ber",
+        title: "Raw bit error rate",
+        unit: "",
+        help: "The share of bits that FEC corrected.",
+        is_seldom: true,
+    };
+    pub const RX_POWER: Gauge = Gauge {
+        name: "rx_power_dbm",
+        title: "Received light",
+        unit: "dBm",
+        help: "The light that a lane receives.",
+        is_seldom: true,
+    };
+    pub const MODULE_TEMPERATURE: Gauge = Gauge {
+        name: "module_temperature_celsius",
+        title: "Module temperature",
         unit: "°C",
-        help: "The hottest sensor of the port's adapter.",
-    }];
+        help: "The temperature of the port's module.",
+        is_seldom: true,
+    };
+
     /// An agent reads gauges once in this many readings, since a sensor is a call to the firmware.
     pub const READINGS_PER_SAMPLE: u64 = 12;
 

@@ -67,6 +67,18 @@ impl CableFinding {
         Vec::from_iter(self.symptoms.iter().map(|symptom| &*symptom.text)).join("; ")
     }
 
+    /// Its symptoms and its advice, in sentences.
+    pub fn explain(&self) -> String {
+        let clause = self.describe();
+        let mut letters = clause.chars();
+        format!(
+            "{}{}. {}",
+            String::from_iter(letters.next().into_iter().flat_map(char::to_uppercase)),
+            letters.as_str(),
+            self.advice.text
+        )
+    }
+
     /// Orders findings, the most urgent first.
     pub fn by_urgency(&self, other: &CableFinding) -> std::cmp::Ordering {
         let days = |finding: &CableFinding| finding.days_left.unwrap_or(f64::MAX);

@@ -1,5 +1,6 @@
 //! Finds the symptoms of one link.
 
+use super::Ber;
 use super::advice;
 use super::{
     BerLimits, CableFinding, Decline, Fec, Levels, Measurement, Medium, Module, Peers, Prediction, Symptom,
@@ -67,21 +68,19 @@ impl LinkSignal<'_> {
         self.limits().raw.is_some_and(|limit| raw >= HARMLESS * limit)
     }
 
+    /// As [`CableFinding::share_of_limit`].
+    pub fn share_of_limit(&self) -> f64 {
+        let rates = self.ends.iter().flat_map(|end| sure_rates(&end.measurement.ber, self.limits()));
+        rates.map(|(.., rate, limit)| rate / limit).fold(0.0, f64::max)
+    }
+
     /// `None` if nothing that was measured is amiss.
     pub fn judge(&self) -> Option<CableFinding> {
-        let (limits, mut symptoms, mut share_of_limit, mut days_left) =
-            (self.limits(), Vec::new(), 0.0_f64, None::<f64>);
+        let (limits, mut symptoms, mut days_left) = (self.limits(), Vec::new(), None::<f64>);
         for (end, signal) in self.ends.iter().enumerate() {
             let (name, Measurement { ber, histogram, module, .. }) = (&signal.name, &signal.measurement);
             let mut add = |kind, text| symptoms.push(Symptom { kind, end, text });
-            let is_sure = |rate: &f64| ber.bits.is_none_or(|bits| rate * bits >= LEAST_ERRORS);
-            for (kind, what, rate, limit) in [
-                (SymptomKind::SymbolBer, "symbol", ber.symbol, limits.symbol),
-                (SymptomKind::EffectiveBer, "effective", ber.effective, limits.effective),
-                (SymptomKind::RawBer, "raw", ber.raw, limits.raw),
-            ] {
-                let Some((rate, limit)) = rate.filter(is_sure).zip(limit) else { continue };
-                share_of_limit = share_of_limit.max(rate / limit);
+            for (kind, what, rate, limit) in sure_rates(ber, limits) {
                 if rate > limit {
                     let lane = if kind == SymptomKind::RawBer { worst_lane(&ber.raw_by_lane) } else { String::new() };
                     add(
@@ -94,7 +93,9 @@ impl LinkSignal<'_> {
                     );
                 }
             }
-            if let Some((raw, limit)) = ber.raw.filter(is_sure).zip(limits.raw).filter(|(raw, limit)| raw <= limit) {
+            if let Some((.., raw, limit)) =
+                sure_rates(ber, limits).find(|(kind, _, raw, limit)| *kind == SymptomKind::RawBer && raw <= limit)
+            {
                 let decline = Decline::of(signal.history, limit)
                     .filter(|it| it.days_left <= MOST_DAYS_LEFT && raw >= HARMLESS * limit);
                 days_left = decline.iter().map(|it| it.days_left).chain(days_left).reduce(f64::min);
@@ -115,7 +116,7 @@ impl LinkSignal<'_> {
         }
         symptoms.sort_by_key(|symptom| symptom.kind);
         let advice = advice::of(self, &symptoms)?;
-        Some(CableFinding { symptoms, advice, share_of_limit, days_left })
+        Some(CableFinding { symptoms, advice, share_of_limit: self.share_of_limit(), days_left })
     }
 
     /// What speaks against a raw rate that is still within its limit.
@@ -155,6 +156,17 @@ impl LinkSignal<'_> {
         ];
         found.into_iter().filter_map(|(kind, text)| Some((kind, text?))).collect()
     }
+}
+
+/// Each rate that rests on enough errors, with its name and its limit.
+fn sure_rates(ber: &Ber, limits: BerLimits) -> impl Iterator<Item = (SymptomKind, &'static str, f64, f64)> {
+    let rates = [
+        (SymptomKind::SymbolBer, "symbol", ber.symbol, limits.symbol),
+        (SymptomKind::EffectiveBer, "effective", ber.effective, limits.effective),
+        (SymptomKind::RawBer, "raw", ber.raw, limits.raw),
+    ];
+    let is_sure = |rate: &f64| ber.bits.is_none_or(|bits| rate * bits >= LEAST_ERRORS);
+    rates.into_iter().filter_map(move |(kind, what, rate, limit)| Some((kind, what, rate.filter(is_sure)?, limit?)))
 }
 
 /// Names a lane that has most of the errors.

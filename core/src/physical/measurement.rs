@@ -127,6 +127,16 @@ impl Ber {
 impl Measurement {
     const MOST_BINS: usize = 32;
 
+    /// Fills in what this one lacks from another of the same port.
+    pub fn or(self, other: Measurement) -> Measurement {
+        Measurement {
+            ber: if self.ber.raw.is_some() { self.ber } else { other.ber },
+            fec: if self.fec == Fec::Unknown { other.fec } else { self.fec },
+            histogram: if self.histogram.is_empty() { other.histogram } else { self.histogram },
+            module: self.module.or(other.module),
+        }
+    }
+
     pub fn checked(mut self) -> Measurement {
         self.histogram.truncate(Measurement::MOST_BINS);
         Measurement { ber: self.ber.checked(), module: self.module.map(Module::checked), ..self }

@@ -1,5 +1,7 @@
 //! A port's traffic and congestion, summed over time.
 
+use crate::model::Rate;
+use crate::physical::line_rate;
 use std::collections::HashMap;
 use std::ops::AddAssign;
 
@@ -83,6 +85,12 @@ impl Flow {
         }
         flow.paused_us = flow.paused_us.max(flow.pausing_us);
         flow
+    }
+
+    /// The mean raw bit error rate on a link of this rate. `None` if FEC counted nothing.
+    pub fn raw_ber(&self, rate: &Rate) -> Option<f64> {
+        let bits = line_rate(rate) * self.watched_ms as f64 / 1000.0;
+        Some(self.corrected_errors as f64 / bits).filter(|rate| *rate > 0.0 && *rate <= 0.5)
     }
 
     /// The share of this flow that belongs to `part` of its `whole` time.

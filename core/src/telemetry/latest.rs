@@ -1,5 +1,8 @@
 //! Each counter's newest raw value, whatever order batches arrive in.
 
+use super::PortSignal;
+use crate::model::{Rate, Span};
+use crate::physical::Measurement;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{Counter, CounterMap, Gauge, Signal, Time};
@@ -14,6 +17,9 @@ pub struct Latest {
     /// Each gauge's name, value and time.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     gauges: Vec<(String, f64, Time)>,
+    /// Present once the port has counted FEC's work, or its module has been read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signal: Option<Box<PortSignal>>,
 }
 
 impl Latest {
@@ -35,8 +41,20 @@ impl Latest {
     pub fn backdate(&mut self, Time(now): Time) {
         self.listed_at = self.listed_at.min(now);
         self.gauges.retain(|(.., read_at)| read_at.0 <= now);
+        self.signal.iter_mut().for_each(|signal| signal.backdate(Time(now)));
         self.values =
             self.values.iter().map(|(counter, (value, read_at))| (counter, (*value, now.min(*read_at)))).collect();
+    }
+
+    pub fn add_to_signal(&mut self, reading: &PortReading, span: Span) {
+        if self.signal.is_some() || reading.changes.iter().any(|(counter, _)| counter.signal().is_of_fec()) {
+            self.signal.get_or_insert_default().add(reading, span);
+        }
+    }
+
+    /// Empty if nothing is known of its physical layer.
+    pub fn measurement(&self, rate: Option<&Rate>, now: Time) -> Measurement {
+        self.signal.as_ref().map(|signal| signal.measurement(rate, |it| self.counts(it), now)).unwrap_or_default()
     }
 
     pub fn set_gauge(&mut self, gauge: &Gauge, value: f64, time: Time) {

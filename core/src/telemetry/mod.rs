@@ -8,6 +8,7 @@ mod latest;
 mod observations;
 mod pauses;
 pub(crate) mod reporter;
+mod signal;
 mod storm;
 
 pub use adapter_failure::{AdapterFailure, FailureSign, failed_adapter};
@@ -18,3 +19,4 @@ pub use latest::Latest;
 pub use observations::{Observations, PortHistory, PortId, PortVersion, Rise};
 pub use pauses::{MOSTLY_PAUSED, PauseStorms};
 pub use reporter::Reporter;
+pub use signal::PortSignal;

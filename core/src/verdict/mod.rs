@@ -26,6 +26,7 @@ mod straggler;
 #[cfg(test)]
 mod tests;
 
+use crate::logs::Fatality;
 use std::collections::HashSet;
 
 use self::account::{Account, Counts};
@@ -84,7 +85,8 @@ fn investigate<'a>(case: &Case<'a>) -> (Diagnosis, RuleContext<'a>) {
         }));
     }
     if let Some(first) = survived_error(&context) {
-        let (mut other, other_context) = conclude(read(case, |error| !Symptom::of(error).is_open()));
+        let (mut other, other_context) =
+            conclude(read(case, |error| !Symptom::of(error).is_open() && Symptom::of(error) != Symptom::Interrupted));
         if matches!(other.verdict, Verdict::Fabric | Verdict::Node) && other.is_witnessed() {
             let doubt = format!(
                 "Another cause is possible: {}, at {}. But no process ended then.",
@@ -99,9 +101,13 @@ fn investigate<'a>(case: &Case<'a>) -> (Diagnosis, RuleContext<'a>) {
     conclude((from_log, context))
 }
 
-/// The log's first error, if it is an exception that every process outlived, and traffic then went unanswered.
+/// The log's first error, if it is an exception that every process outlived: the program caught it and then waited
+/// for the scheduler to end it, or traffic then went unanswered.
 fn survived_error<'a>(context: &RuleContext<'a>) -> Option<&'a LogError> {
     let first = context.first.filter(|error| error.fault == Fault::Crash && error.signal.is_none())?;
+    if first.fatality == Fatality::Possible && context.case.job.outcome().was_ended_by_scheduler() {
+        return Some(first);
+    }
     let is_lost = context.case.log.errors.iter().any(|error| Symptom::of(error) == Symptom::Unanswered);
     let gave_up = context.retries.gave_up(context.timing.run).map(|(_, rise)| rise.span.to).min()?;
     let watched: HashSet<&str> = context.members.0.iter().map(|member| member.host).collect();

@@ -23,6 +23,8 @@ use crate::model::{
 
 /// A job is slowed at this share of its earlier traffic, or less.
 const SLOWED: f64 = 0.7;
+/// The same, for a link that is seen to be a bottleneck: less of a fall is needed to be sure.
+const HELD_DOWN: f64 = 0.8;
 const LEAST_SLOWED_MINUTES: usize = 3;
 const LEAST_EARLIER_MINUTES: usize = 2;
 /// The minutes on either side of a cause's start that show whether the traffic fell just then.
@@ -33,6 +35,8 @@ const PAUSE: Millis = 2 * MINUTE;
 const OFTEN: f64 = 0.5;
 /// A job that reached its time limit is blamed on a slowdown that cost it this share of its run.
 const COSTLY: f64 = 0.05;
+/// A job with lighter phases is judged by the minutes in which it fills the link, if those are this share of all.
+const HEAVY_PHASES: f64 = 0.25;
 /// A job with less than this share of a full trunk's rate on its ports hardly needs that trunk.
 const TRUNK_SHARE: f64 = 0.05;
 /// A route from the forwarding tables has a higher chance than this.
@@ -42,7 +46,7 @@ const MOST_CAUSES: usize = 64;
 const MOST_OTHERS: usize = 4;
 
 struct Found<'a> {
-    cause: SlowingCause<'a>,
+    cause: &'a SlowingCause<'a>,
     slowed: Vec<Minute>,
     /// The job's usual traffic before, in bytes a second and port.
     earlier: Option<f64>,
@@ -54,10 +58,10 @@ struct Found<'a> {
 /// Adds the job's slowdown, if it has one. That becomes the verdict where nothing worse happened.
 pub fn report(context: &RuleContext, diagnosis: &mut Diagnosis) {
     let mut working = Vec::from_iter(context.pace.working().copied());
-// The minutes in which a job writes a checkpoint cannot be compared with those in which its ranks exchange data.
-if 2 * working.iter().filter(|minute| minute.is_exchange()).count() > working.len() {
-    working.retain(Minute::is_exchange);
-}
+    // The minutes in which a job writes a checkpoint cannot be compared with those in which its ranks exchange data.
+    if 2 * working.iter().filter(|minute| minute.is_exchange()).count() > working.len() {
+        working.retain(Minute::is_exchange);
+    }
     let (Some(first), Some(last)) = (working.first(), working.last()) else { return };
     if context.hosts.len() < 2 || !context.case.has_all_hosts {
         return;
@@ -70,9 +74,13 @@ if 2 * working.iter().filter(|minute| minute.is_exchange()).count() > working.le
     causes.truncate(MOST_CAUSES);
     look_back(context, &causes, span, diagnosis);
     let limiting: Vec<Spans> = causes.iter().map(|cause| cause.limiting.clone()).collect();
-let of_others = |own: usize| limiting.iter().enumerate().filter(|(at, _)| *at != own).flat_map(|(_, it)| it.iter()).collect();
-let judged = causes.into_iter().enumerate().filter_map(|(at, cause)| judge(context, &working, cause, &of_others(at)));
-let mut found: Vec<Found> = judged.collect();
+    let of_others =
+        |own: usize| limiting.iter().enumerate().filter(|(at, _)| *at != own).flat_map(|(_, it)| it.iter()).collect();
+    let judged = causes.iter().enumerate().filter_map(|(at, cause)| {
+        let others: Spans = of_others(at);
+        judge(context, &working, cause, &others).or_else(|| judge_heavy_phases(context, &working, cause, &others))
+    });
+    let mut found: Vec<Found> = judged.collect();
     found.sort_by_key(|it| (it.earlier.is_none(), it.limiting < OFTEN, it.cause.kind, Reverse(it.slowed.len())));
     let Some(best) = found.first() else { return };
     let (slowdown, finding) = (best.slowdown(context, last), finding(context, &found));
@@ -81,9 +89,9 @@ let mut found: Vec<Found> = judged.collect();
     let ran_out_of_time = context.symptom == Symptom::TimeLimit && diagnosis.chain.is_none() && is_costly;
     diagnosis.nearby.retain(|fault| fault.suspect.as_ref().is_none_or(|it| !finding.suspects.contains(it)));
     // A straggler elsewhere is seen to have cost time. A cause with no earlier traffic to compare only may have.
-let straggler = diagnosis.line_up.as_ref().and_then(|it| it.stragglers.first()?.host.as_deref());
-let yields = best.earlier.is_none() && straggler.is_some() && straggler != best.cause.link.host();
-if diagnosis.verdict == Verdict::NoFaultFound && !yields || ran_out_of_time {
+    let straggler = diagnosis.line_up.as_ref().and_then(|it| it.stragglers.first()?.host.as_deref());
+    let yields = best.earlier.is_none() && straggler.is_some() && straggler != best.cause.link.host();
+    if diagnosis.verdict == Verdict::NoFaultFound && !yields || ran_out_of_time {
         let ending = if ran_out_of_time { " It then reached its time limit." } else { "" };
         (diagnosis.verdict, diagnosis.confidence) = (finding.verdict, finding.confidence);
         (diagnosis.suspects, diagnosis.next_steps) = (finding.suspects, finding.next_steps);
@@ -139,8 +147,27 @@ fn holds(spans: &Spans, minute: &Minute) -> bool {
     spans.within(Span::at(minute.span.from + MINUTE / 2)).next().is_some()
 }
 
+/// A link of less capacity holds up only the minutes that need it all, so those are compared with each other.
+fn judge_heavy_phases<'a>(
+    context: &RuleContext,
+    working: &[Minute],
+    cause: &'a SlowingCause<'a>,
+    others: &Spans,
+) -> Option<Found<'a>> {
+    let heavy = Vec::from_iter(working.iter().copied().filter(|minute| holds(&cause.limiting, minute)));
+    let under_the_cause =
+        |minutes: &[Minute]| minutes.iter().filter(|minute| holds(&cause.during, minute)).count() as f64;
+    (cause.lowers_capacity() && under_the_cause(&heavy) >= HEAVY_PHASES * under_the_cause(working)).then_some(())?;
+    judge(context, &heavy, cause, others).filter(|found| found.earlier.is_some() || holds(&cause.during, &working[0]))
+}
+
 /// `others` is when another cause was a bottleneck, so that the traffic says nothing of this one.
-fn judge<'a>(context: &RuleContext, working: &[Minute], cause: SlowingCause<'a>, others: &Spans) -> Option<Found<'a>> {
+fn judge<'a>(
+    context: &RuleContext,
+    working: &[Minute],
+    cause: &'a SlowingCause<'a>,
+    others: &Spans,
+) -> Option<Found<'a>> {
     let joined: Spans = cause.during.iter().map(|span| span.widened(0, PAUSE)).collect();
     let episodes: Spans = joined.iter().map(|span| span.widened(0, -PAUSE)).collect();
     let phases = Vec::from_iter(working.chunk_by(|a, b| holds(&episodes, a) == holds(&episodes, b)));
@@ -149,23 +176,30 @@ fn judge<'a>(context: &RuleContext, working: &[Minute], cause: SlowingCause<'a>,
     };
     let (mut slowed, mut before, mut from_the_start) = (Vec::new(), Vec::new(), Vec::new());
     let mut earlier = None;
-let unhindered = |minutes: &[Minute]| Vec::from_iter(minutes.iter().copied().filter(|minute| !holds(others, minute)));
+    let unhindered =
+        |minutes: &[Minute]| Vec::from_iter(minutes.iter().copied().filter(|minute| !holds(others, minute)));
     for (at, phase) in phases.iter().enumerate() {
         if !holds(&episodes, &phase[0]) {
             before.extend_from_slice(phase);
             continue;
         }
         // Traffic that stays as low once the cause has gone was not held down by it.
-        let after = phases.get(at + 1).map(|after| unhindered(after)).filter(|after| after.len() >= LEAST_SLOWED_MINUTES);
-        let stays_low = after.is_some_and(|after| usual(phase) > SLOWED * usual(&after[..after.len().min(2 * AROUND)]));
+        let after =
+            phases.get(at + 1).map(|after| unhindered(after)).filter(|after| after.len() >= LEAST_SLOWED_MINUTES);
+        let is_limiting = limiting(phase) >= OFTEN;
+        let most = if is_limiting { HELD_DOWN } else { SLOWED };
+        let stays_low = after.is_some_and(|after| usual(phase) > most * usual(&after[..after.len().min(2 * AROUND)]));
         if phase.len() < LEAST_SLOWED_MINUTES || stays_low {
             continue;
         }
-        let is_limiting = limiting(phase) >= OFTEN;
-        let before = Some(unhindered(&before)).filter(|it| is_limiting && it.len() >= LEAST_EARLIER_MINUTES).unwrap_or(before.clone());
-if before.len() < LEAST_EARLIER_MINUTES {
+        // Traffic varies from minute to minute. A full link explains a fall whether or not it was sudden.
+        let is_capped = is_limiting && cause.lowers_capacity();
+        let before = Some(unhindered(&before))
+            .filter(|it| is_limiting && it.len() >= LEAST_EARLIER_MINUTES)
+            .unwrap_or(before.clone());
+        if before.len() < LEAST_EARLIER_MINUTES {
             from_the_start.extend(phase.iter().filter(|_| is_limiting));
-        } else if falls(&before, phase) && is_slowed(context, &before, phase, is_limiting) {
+        } else if (is_capped || falls(&before, phase)) && is_slowed(context, &before, phase, is_limiting) {
             earlier.get_or_insert(usual(&before));
             slowed.extend_from_slice(phase);
         }
@@ -185,7 +219,7 @@ if before.len() < LEAST_EARLIER_MINUTES {
 /// holds up them all.
 fn is_slowed(context: &RuleContext, before: &[Minute], phase: &[Minute], is_limiting: bool) -> bool {
     let lighter_phases = quantile(before.iter().map(|minute| minute.bytes), 0.2).unwrap_or(0.0);
-    let habit = if is_limiting { usual(before) } else { lighter_phases };
+    let (habit, most) = if is_limiting { (usual(before), HELD_DOWN) } else { (lighter_phases, SLOWED) };
     let ratios = context.pace.ports.iter().filter_map(|port| {
         let rate = |minutes: &[Minute]| {
             let flows = context.case.flows.of(*port).iter();
@@ -195,7 +229,7 @@ fn is_slowed(context: &RuleContext, before: &[Minute], phase: &[Minute], is_limi
         // An idle rail has nothing to lose.
         Some(rate(phase)? / rate(before).filter(|rate| *rate >= 0.1 * usual(before))?)
     });
-    usual(phase) <= SLOWED * habit && median(ratios).is_some_and(|ratio| ratio <= SLOWED)
+    usual(phase) <= most * habit && median(ratios).is_some_and(|ratio| ratio <= most)
 }
 
 pub(super) fn reach(context: &RuleContext, link: &Link) -> ChainTest {

@@ -10,6 +10,7 @@ mod split;
 use crate::collectives::LineUp;
 use crate::logs::Attempt;
 use crate::physical::Measurement;
+use crate::physical::Module;
 pub use recorder::Recorder;
 use serde::{Deserialize, Serialize};
 pub use split::{PartLimits, PortRange, json_bytes};
@@ -235,6 +236,29 @@ impl Batch {
     pub fn known_gauges(&self) -> impl Iterator<Item = (&'static Gauge, &GaugeReading)> {
         let finite = self.gauges.iter().filter(|reading| (reading.value as f32).is_finite());
         finite.filter_map(|reading| Some((Gauge::named(&reading.name)?, reading)))
+    }
+
+    /// Drops what is broken in the measurements, and adds the gauges that keep their history.
+    pub fn take_in_measurements(&mut self) {
+        for PortMeasurement { name, measurement } in &mut self.measurements {
+            *measurement = std::mem::take(measurement).checked();
+            let of_module =
+                |level: fn(&Module) -> Option<(usize, f32)>| Some(f64::from(level(measurement.module.as_ref()?)?.1));
+            let values = [
+                (Gauge::RAW_BER, measurement.ber.raw),
+                (Gauge::RX_POWER, of_module(|module| module.rx_power.lowest())),
+                (Gauge::MODULE_TEMPERATURE, of_module(|module| module.temperature.highest())),
+            ];
+            let reading = |(gauge, value): (Gauge, Option<f64>)| {
+                Some(GaugeReading {
+                    device: name.device.clone(),
+                    port: name.port,
+                    name: gauge.name.into(),
+                    value: value?,
+                })
+            };
+            self.gauges.extend(values.into_iter().filter_map(reading));
+        }
     }
 
     /// When this batch shows its agent to have been watching.

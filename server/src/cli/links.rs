@@ -30,6 +30,9 @@ struct Filter {
     /// List the retired links in place of the others
     #[arg(long)]
     retired: bool,
+    /// Only links whose bit error rates or modules speak against their cables
+    #[arg(long)]
+    at_risk: bool,
 }
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
@@ -40,7 +43,12 @@ pub fn table(links: &[BriefLink]) -> Vec<Line> {
     let mut table = Table::new(["HEALTH", "END", "FAR END", "WHY"]);
     for link in links {
         let [near, far] = [0, 1].map(|at| link.ends.get(at).map_or("unknown".into(), End::to_string));
-        let why = marked(link.simulated, &link.reasons.join("; "));
+        let mut reasons = link.reasons.clone();
+        reasons.extend(
+            link.finding.as_ref().filter(|it| !it.degraded).map(|it| format!("at risk: {}", it.finding.describe())),
+        );
+        let advice = link.finding.as_ref().map_or(String::new(), |it| format!(". {}", it.finding.advice.text));
+        let why = marked(link.simulated, &(reasons.join("; ") + &advice));
         table.row(output::style_of_health(link.health), [link.health.as_str().into(), near, far, why]);
     }
     table.lines()

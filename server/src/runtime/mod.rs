@@ -3,6 +3,7 @@
 pub mod reload;
 mod tasks;
 
+use crate::services::cables::Assessor;
 use std::ops::Deref;
 use std::sync::Arc;
 
@@ -26,6 +27,7 @@ pub struct Instance {
     lease_holder: String,
 
     evaluator: Mutex<Evaluator>,
+    assessor: Mutex<Assessor>,
     pub(crate) healthy_jobs: HealthyJobs,
     deliveries: Mutex<DeliveryTasks>,
     next_checkpoint: Mutex<Instant>,
@@ -47,6 +49,7 @@ impl Instance {
             lease_holder: if app.store.file().is_some() { "this machine".into() } else { random_secret()? },
 
             evaluator: Evaluator::new(app.clock.now()).into(),
+            assessor: Mutex::default(),
             healthy_jobs: HealthyJobs::default(),
             deliveries: Mutex::default(),
             next_checkpoint: (Instant::now() + tasks::CHECKPOINT_INTERVAL).into(),

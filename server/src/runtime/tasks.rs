@@ -1,5 +1,6 @@
 //! The one table of background tasks. A server runs each in a loop, and tests run the same rows once.
 
+use crate::services::cables;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -37,7 +38,7 @@ enum Group {
     Retention,
 }
 
-static TASKS: [Task; 12] = [
+static TASKS: [Task; 13] = [
     Task {
         name: "renew the lease",
         group: Group::Lease,
@@ -77,6 +78,14 @@ static TASKS: [Task; 12] = [
         pause: |_, took| (took * TIME_SHARE).max(Duration::from_secs(2)),
         wakes_on: None,
         run: |server| Box::pin(retired::follow_retirements(server)),
+    },
+    Task {
+        name: "judge the cables",
+        group: Group::Routine,
+        needs_lease: true,
+        pause: |_, took| (took * TIME_SHARE).clamp(Duration::from_secs(2), Duration::from_secs(60)),
+        wakes_on: None,
+        run: |server| Box::pin(async { cables::assess(server, &mut *server.assessor.lock().await).await }),
     },
     Task {
         name: "evaluate alerts",

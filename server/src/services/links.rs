@@ -1,5 +1,7 @@
 //! Each cable once, with its health and its congestion.
 
+use fabricwatch_core::links::DatedFinding;
+use fabricwatch_core::physical::{Ber, Measurement};
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
@@ -27,6 +29,9 @@ pub struct LinkFilter {
     /// Lists the retired links in place of the others.
     #[serde(default)]
     retired: bool,
+    /// Only the links whose cables have a finding, degraded or not.
+    #[serde(default)]
+    at_risk: bool,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -41,6 +46,13 @@ pub struct LinkReport {
     flaps: u64,
     blind: bool,
     corrected_bits_per_second: Option<f64>,
+    /// Each rate is that of the worse end, and absent where neither end measures it.
+    raw_ber: Option<f64>,
+    effective_ber: Option<f64>,
+    symbol_ber: Option<f64>,
+    /// One for each of `ends`.
+    physical: Vec<Measurement>,
+    finding: Option<DatedFinding>,
     congestion: Congestion,
     simulated: bool,
 }
@@ -67,6 +79,7 @@ pub async fn list(app: &Arc<App>, filter: LinkFilter, page: Page) -> ServiceResu
     };
     links.retain(|(index, judged)| {
         filter.health.is_none_or(|health| health == judged.health)
+            && (!filter.at_risk || fabric.links[*index].remarks.cable.is_some())
             && of_hosts.as_ref().is_none_or(|links| links.contains(index))
             && switch.as_ref().is_none_or(|name| is_of_switch(*index, name))
     });
@@ -87,7 +100,14 @@ pub async fn list(app: &Arc<App>, filter: LinkFilter, page: Page) -> ServiceResu
     };
     let items = items.into_iter().map(|(link, judged)| {
         let rates = Rates { link, seen: &live.seen, window, flow: &|port| flows.get(&port).copied(), counts: &counts };
+        let physical = link.measurements(&live.latest, window.to);
+        let worst = |rate: fn(&Ber) -> Option<f64>| physical.iter().filter_map(|end| rate(&end.ber)).reduce(f64::max);
         LinkReport {
+            raw_ber: worst(|ber| ber.raw),
+            effective_ber: worst(|ber| ber.effective),
+            symbol_ber: worst(|ber| ber.symbol),
+            finding: link.remarks.cable.as_deref().cloned(),
+            physical,
             id: link.id.to_string(),
             ends: link.public_ends(),
             health: judged.health,

@@ -88,6 +88,15 @@ impl Cache {
                 let mut live = self.write();
                 (live.expectations, live.fabric) = (expectations, OnceLock::new());
             }
+            if commits
+                .iter()
+                .flat_map(|commit| &commit.entries)
+                .any(|entry| matches!(entry, Entry::CableFindingsChanged))
+            {
+                let findings = self.store.read().await?.cable_findings_at(Time(i64::MAX)).await?;
+                let mut live = self.write();
+                (live.cable_findings, live.fabric) = (findings, OnceLock::new());
+            }
             commits.into_iter().for_each(|commit| self.apply(commit));
             if is_last_read {
                 return Ok(());
@@ -172,6 +181,7 @@ async fn load(store: &Store, now: Time) -> anyhow::Result<Live> {
         cabling: Arc::new(cabling),
         cabled_at,
         expectations: Arc::new(reading.expectations().await?),
+        cable_findings: reading.cable_findings_at(Time(i64::MAX)).await?,
         routes: Arc::new(routes),
         routed_at,
         ..Live::default()

@@ -7,7 +7,9 @@ mod past;
 pub mod ranking;
 pub mod window;
 
+use fabricwatch_core::links::CableFindings;
 use fabricwatch_core::telemetry::PauseStorms;
+use fabricwatch_core::wire::PortMeasurement;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
@@ -48,6 +50,7 @@ pub struct Live {
     pub cabling: Arc<Cabling>,
     pub cabled_at: Time,
     pub expectations: Arc<Expectations>,
+    pub cable_findings: CableFindings,
     pub routes: Arc<Routes>,
     pub routed_at: Time,
     adaptive_routing: Option<bool>,
@@ -76,7 +79,7 @@ impl Live {
     }
 
     fn build_fabric(&self, expectations: &Expectations, now: Time) -> Fabric {
-        let fabric = Fabric::build(&self.cabling, &self.seen, now);
+        let fabric = Fabric::build(&self.cabling, &self.seen, now).with_findings(&self.cable_findings);
         expectations.applied_to(fabric.with_routes(self.routes.clone(), self.adaptive_routing), &self.seen, now)
     }
 
@@ -133,7 +136,7 @@ impl Live {
                 self.logged_errors.extend(errors.into_iter().map(|errors| (errors, job.clone(), simulated)));
             }
             Entry::Recabled => self.note_evidence(Span::new(now - HOUR, now)),
-            Entry::ExpectationsChanged => {}
+            Entry::ExpectationsChanged | Entry::CableFindingsChanged => {}
             Entry::Sealed => self.sealed.push((position, Arc::new(std::mem::take(&mut self.open)))),
             Entry::Checkpointed { position } => {
                 self.checkpoint = self.checkpoint.max(position);
@@ -160,12 +163,18 @@ impl Live {
             changes.ports.extend(paused);
         }
         for reading in &batch.ports {
-            self.latest.entry(PortId::of(host, &reading.device, reading.port)).or_default().apply(reading, batch.time);
+            let latest = self.latest.entry(PortId::of(host, &reading.device, reading.port)).or_default();
+            latest.apply(reading, batch.time);
+            latest.add_to_signal(reading, batch.span_of(reading));
             if reading.snapshot.is_some() || batch.error_changes(reading).next().is_some() {
                 self.note_evidence(batch.span_of(reading));
             }
         }
-        for (gauge, reading) in batch.known_gauges() {
+        for PortMeasurement { name, measurement } in &batch.measurements {
+            let port = self.latest.entry(PortId::of(host, &name.device, name.port));
+            port.and_modify(|latest| latest.signal.get_or_insert_default().set_measured(batch.time, measurement));
+        }
+        for (gauge, reading) in batch.known_gauges().filter(|(gauge, _)| !gauge.is_seldom) {
             let port = self.latest.entry(PortId::of(host, &reading.device, reading.port));
             port.and_modify(|latest| latest.set_gauge(gauge, reading.value, batch.time));
         }

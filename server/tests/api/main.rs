@@ -14,6 +14,7 @@ mod links;
 mod loose_log;
 mod metrics;
 mod openapi;
+mod physical;
 mod processes;
 mod readings;
 mod records;

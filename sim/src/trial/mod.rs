@@ -1,5 +1,6 @@
 //! Seeded sites whose jobs fail for known reasons. Nothing here knows how a verdict is reached.
 
+pub mod ageing;
 mod decoys;
 mod faults;
 mod noise;

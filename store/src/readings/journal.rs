@@ -30,6 +30,7 @@ pub enum Entry {
     Checkpointed {
         position: i64,
     },
+    CableFindingsChanged,
 }
 
 pub struct Commit {

@@ -37,7 +37,8 @@ const READINGS: [Old; 9] = [
     ),
 ];
 
-const DIAGNOSES: [Old; 3] = [
+const DIAGNOSES: [Old; 4] = [
+    ("cable_findings", "link, since", "until < $1"),
     ("alerts", "id", "ended < $1 AND NOT EXISTS (SELECT 1 FROM outbox WHERE alert = old.id)"),
     ("silences", "id", "until < $1"),
     ("streams", "id, host", "last_upload < $1"),

@@ -2,4 +2,6 @@
 
 pub(crate) mod cables;
 pub(crate) mod expectations;
+mod findings;
+pub(crate) mod modules;
 pub(crate) mod versions;

@@ -53,6 +53,17 @@ impl Netdev {
     }
 }
 
+/// The IPoIB device on an adapter's port. Its children for other partitions have the same statistics.
+pub fn ipoib_device(adapter: &Path, port: u32) -> Option<String> {
+    const INFINIBAND: &str = "32";
+    let devices = std::fs::read_dir(adapter.join("device/net")).ok()?.flatten().filter(|device| {
+        let value = |file| text(&device.path().join(file));
+        value("type").as_deref() == Some(INFINIBAND)
+            && value("dev_port").and_then(|it| it.parse().ok()) == port.checked_sub(1)
+    });
+    devices.filter_map(|device| device.file_name().into_string().ok()).min_by_key(|name| (name.len(), name.clone()))
+}
+
 /// A RoCE port has a GID for each address of its network device, and of the VLANs on that.
 pub fn subnets(gids: &[Ipv6Addr]) -> Vec<String> {
     let routable = gids.iter().filter(|gid| !gid.is_unicast_link_local());

@@ -1,5 +1,7 @@
 //! Reads one port: its state, rate and counters at every turn, and its other attributes now and then.
 
+use super::netdev::ipoib_device;
+use fabricwatch_core::model::LinkLayer;
 use std::collections::BTreeMap;
 use std::fs;
 use std::sync::Arc;
@@ -30,6 +32,8 @@ pub struct Port {
     counters: BTreeMap<Counter, OpenFile>,
     /// The network device of a RoCE port, unless that is a bond.
     netdev: Option<Netdev>,
+    /// The IPoIB device of an InfiniBand port, whose statistics alone show what FEC corrects.
+    ipoib: Option<Netdev>,
     members: Vec<Member>,
     info: Arc<PortInfo>,
     readings: u64,
@@ -68,6 +72,7 @@ impl Port {
             rate,
             counters,
             netdev: None,
+            ipoib: None,
             members: Vec::new(),
             info,
             readings: 0,
@@ -100,6 +105,10 @@ impl Port {
             // A port that is down may not name its network device, and that is when its counters matter most.
             if let Some(name) = self.info.netdev.clone() {
                 self.find_netdevs(&name);
+            } else if self.info.link_layer == LinkLayer::InfiniBand {
+                let name = ipoib_device(&self.place.device, self.name.port);
+                let held = self.ipoib.take().filter(|held| Some(&held.name) == name.as_ref());
+                self.ipoib = held.or_else(|| Some(Netdev::open(&self.place.netdevs, name?)));
             }
         }
         let is_gauge_due = state != PortState::Unknown && self.readings.is_multiple_of(Gauge::READINGS_PER_SAMPLE);
@@ -113,6 +122,14 @@ impl Port {
         let of_wire =
             of_wire.iter().filter(|(counter, _)| !matches!(counter.signal(), Signal::SentData | Signal::ReceivedData));
         of_wire.for_each(|(counter, value)| _ = counters.insert(counter, *value));
+        let of_fec = self.ipoib.as_mut().map(Netdev::read).unwrap_or_default();
+        // Firmware may list these and leave them empty.
+        if of_fec.iter().any(|(counter, bits)| counter.signal() == Signal::ReceivedBits && *bits > 0) {
+            of_fec
+                .iter()
+                .filter(|(it, _)| it.signal().is_of_fec())
+                .for_each(|(it, value)| _ = counters.insert(it, *value));
+        }
         let members = self.members.iter_mut().map(|member| member.read(&self.name, &self.info, is_rescan)).collect();
         Sample { name: self.name.clone(), info: Arc::clone(&self.info), counters, unreadable, gauges, members }
     }

@@ -358,3 +358,17 @@ fn a_bond_across_adapters_leaves_each_rdma_port_its_own_cable() {
     assert_eq!((first.ports.len(), values(&second)), (2, vec![("rx_crc_errors", 4)]));
     assert_eq!((second.info.netdev.as_deref(), &second.info.bond), (Some("eth1"), &None));
 }
+
+#[test]
+fn the_ipoib_device_of_a_port_is_its_own_and_not_a_partitions() {
+    let adapter = tempfile::tempdir().unwrap();
+    for (name, kind, port) in [("ib0.8012", 32, 0), ("ib0", 32, 0), ("ib1", 32, 1), ("e0", 1, 0)] {
+        let device = adapter.path().join("device/net").join(name);
+        fs::create_dir_all(&device).unwrap();
+        [("type", kind), ("dev_port", port)]
+            .iter()
+            .for_each(|(file, it)| fs::write(device.join(file), format!("{it}\n")).unwrap());
+    }
+    let found = [1, 2, 3].map(|port| super::netdev::ipoib_device(adapter.path(), port));
+    assert_eq!(found, [Some("ib0".into()), Some("ib1".into()), None]);
+}

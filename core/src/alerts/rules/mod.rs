@@ -30,6 +30,8 @@ macro_rules! settings {
 mod adapter_fatal;
 mod agents_silent;
 mod burst;
+mod cable_at_risk;
+mod high_bit_error_rate;
 mod job;
 mod job_failed;
 mod job_hung;
@@ -101,6 +103,8 @@ rules! {
     LinkDamaged { link_damaged: link_damaged, Cause, affects_jobs: true, "{count} links have errors" }
     PauseStorm { pause_storm: pause_storm, Cause, affects_jobs: true, "{count} links are in a pause storm" }
     LinkSlow { link_slow: link_slow, Standalone, affects_jobs: true, "{count} links are slow" }
+    HighBitErrorRate { high_bit_error_rate: high_bit_error_rate, Standalone, affects_jobs: true, "{count} links have a high bit error rate" }
+    CableAtRisk { cable_at_risk: cable_at_risk, Standalone, affects_jobs: false, "{count} cables are at risk" }
     AgentsSilent { agents_silent: agents_silent, Monitoring, affects_jobs: false, "{count} agents are silent" }
     SweepFailing { sweep_failing: sweep_failing, Monitoring, affects_jobs: false, "{count} sweepers are failing" }
     NameShared { name_shared: name_shared, Standalone, affects_jobs: false, "{count} names are each used by several agents" }
@@ -205,7 +209,9 @@ impl AlertContext<'_> {
         let faults = [link_flapping::find, link_down::find, link_damaged::find, pause_storm::find]
             .map(|find| find(self, &state));
         let mut findings = self.that_count(faults.into_iter().flatten());
-        findings.extend(self.that_count(link_slow::find(self, &state, !findings.is_empty())));
+        for find in [link_slow::find, high_bit_error_rate::find, cable_at_risk::find] {
+            findings.extend(self.that_count(find(self, &state, !findings.is_empty())));
+        }
         findings
     }
 

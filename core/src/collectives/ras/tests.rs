@@ -51,7 +51,13 @@ fn a_lower_count_is_a_culprit_only_while_the_counts_stand_still() {
 #[test]
 fn a_rank_that_does_not_answer_comes_before_one_that_lags() {
     let report = in_json([Some(69), None, Some(70), Some(70)]);
-    assert_eq!(culprits(&[report]), [(Lapse::Unresponsive, "1".into(), "192.0.2.1".into(), Some(501)), (Lapse::NeverArrived, "0".into(), "192.0.2.1".into(), Some(500))]);
+    assert_eq!(
+        culprits(&[report]),
+        [
+            (Lapse::Unresponsive, "1".into(), "192.0.2.1".into(), Some(501)),
+            (Lapse::NeverArrived, "0".into(), "192.0.2.1".into(), Some(500))
+        ]
+    );
 }
 
 #[test]

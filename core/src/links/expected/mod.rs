@@ -4,7 +4,9 @@ pub mod baseline;
 pub mod mismatch;
 pub mod peers;
 
+use super::DatedFinding;
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -23,6 +25,8 @@ pub struct LinkAnnotations {
     /// Retired by name, with its host, or by a baseline that accepted its absence. A retired link still counts as
     /// evidence for a job.
     pub retired: bool,
+    /// What its bit error rates and modules say against its cable.
+    pub cable: Option<Arc<DatedFinding>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::IntoStaticStr)]

@@ -9,8 +9,9 @@ use crate::telemetry::{Observations, Reporter};
 use crate::topology::NodeId;
 
 pub(super) struct SweptPorts<'a> {
-    /// The swept ports by node and port number, in sweeper order, each with whether its sweeper is simulated.
-    by_socket: HashMap<(NodeId, u32), Vec<(Watched<'a>, bool)>>,
+    /// The swept ports by node and port number, in sweeper order, each with its sweeper.
+    by_socket: HashMap<(NodeId, u32), Vec<(Watched<'a>, &'a Reporter)>>,
+    time: Time,
 }
 
 impl<'a> SweptPorts<'a> {
@@ -21,21 +22,28 @@ impl<'a> SweptPorts<'a> {
             for port in Watched::by(sweeper, seen, time) {
                 if let Ok(node) = port.history.name.device.parse() {
                     let ports = by_socket.entry((node, port.history.name.port));
-                    ports.or_insert_with(|| Vec::with_capacity(1)).push((port, sweeper.simulated));
+                    ports.or_insert_with(|| Vec::with_capacity(1)).push((port, sweeper));
                 }
             }
         }
-        SweptPorts { by_socket }
+        SweptPorts { by_socket, time }
     }
 
     pub fn added_to(&self, mut link: Link) -> Link {
+        // An agent reads a rate sooner than a sweeper does, and a sweeper sooner than the next import.
+        let has_agent = link.ends.iter().any(|end| !end.watchers.is_empty());
+        let mut swept_rate = None;
         for end in &mut link.ends {
             let ports = end.node.and_then(|node| self.by_socket.get(&(node, end.end.port)));
-            for (port, simulated) in ports.into_iter().flatten() {
+            for (port, sweeper) in ports.into_iter().flatten() {
                 end.watchers.push(port.id);
-                link.simulated |= simulated;
+                link.simulated |= sweeper.simulated;
+                let info = &port.version.info;
+                swept_rate =
+                    swept_rate.or(info.rate.as_ref().filter(|_| info.state.is_up() && sweeper.is_reporting(self.time)));
             }
         }
+        link.rate = swept_rate.filter(|_| !has_agent).cloned().or(link.rate);
         link
     }
 
@@ -69,7 +77,7 @@ impl<'a> SweptPorts<'a> {
 #[cfg(test)]
 mod tests {
     use crate::links::testing::Site;
-    use crate::model::{Guid, HostInfo, PortInfo, PortState};
+    use crate::model::{Guid, HostInfo, PortInfo, PortState, Rate};
     use crate::telemetry::PortId;
     use crate::wire::{Batch, PortReading, Snapshot};
 
@@ -93,5 +101,21 @@ mod tests {
         assert_eq!(link.ends[1].watchers, [swept(0xa001)]);
         let one_ended = fabric.links.iter().filter(|link| link.ends.len() == 1);
         assert_eq!(one_ended.map(|link| link.name()).collect::<Vec<_>>(), ["leaf1 port 8"]);
+    }
+
+    #[test]
+    fn a_link_between_switches_has_the_rate_that_a_running_sweeper_read() {
+        let mut site = Site::new(8, 1);
+        let trunk = site.fabric().links.into_iter().find(|link| link.host().is_none()).unwrap();
+        let (node, end) = trunk.switches().next().unwrap();
+        let info = PortInfo { state: PortState::Active, rate: Rate::from_lanes(1, "HDR"), ..PortInfo::default() };
+        let (device, snapshot) = (node.to_string(), Some(Box::new(Snapshot { info, ..Snapshot::default() })));
+        let ports =
+            vec![PortReading { device, port: end.end.port, since: None, changes: Default::default(), snapshot }];
+        let host = Some(HostInfo { sweeps: true, ..HostInfo::default() });
+        site.seen.add_batch("n1.sweep", &Batch { time: site.now, host, ports, ..Batch::default() });
+        assert_eq!(site.fabric().link_with_id(trunk.id).unwrap().rate, Rate::from_lanes(1, "HDR"));
+        site.pass(crate::model::HOUR);
+        assert_eq!(site.fabric().link_with_id(trunk.id).unwrap().rate, trunk.rate);
     }
 }

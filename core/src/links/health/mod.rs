@@ -17,6 +17,7 @@ pub mod trend;
 use self::condition::Counting;
 use super::{Condition, CounterIncrease, Link, Thresholds};
 use crate::model::{Counter, HOUR, Health, LinkLayer, Millis, Span, Time};
+use crate::physical::CableFinding;
 use crate::telemetry::{Observations, PortVersion};
 use crate::topology::NodeKind;
 
@@ -60,6 +61,7 @@ fn health_until(link: &Link, seen: &Observations, now: Time, until: Time, thresh
     let mut reasons = error_reasons(link, &condition, thresholds);
     // Skip these while the host is off or restarting: firmware may train the link at any speed, and no settings apply.
     if !matches!(outage, Some((Health::Unobserved, _))) {
+        reasons.extend(link.degrading_finding().map(CableFinding::describe));
         reasons.extend(unusual(link));
     }
     let saturated_counters: Vec<String> = ends.saturated_counters(link);
@@ -79,8 +81,11 @@ fn health_until(link: &Link, seen: &Observations, now: Time, until: Time, thresh
     };
     let (flaps, has_saturated_counter) = (condition.flaps(), !saturated_counters.is_empty());
     reasons.extend(saturated_counters);
+    let at_risk = link.remarks.cable.as_ref().filter(|it| !it.degraded);
+    reasons.extend(at_risk.map(|it| format!("it is at risk: {}", it.finding.describe())));
+    let error_level = link.degrading_finding().map_or(0.0, |it| it.share_of_limit).max(condition.error_level);
     let (severity, error_rises) =
-        (assessment::severity(condition.error_level, flaps), condition.link_error_rises().cloned().collect());
+        (assessment::severity(error_level, flaps), condition.link_error_rises().cloned().collect());
     LinkHealth { health, reasons, severity, error_rises, flaps, has_saturated_counter }
 }
 

@@ -25,12 +25,39 @@ pub struct Thresholds {
     pub retrains: Option<NonZeroU64>,
     pub integrity_faults: NonZeroU64,
     pub flaps: NonZeroU64,
+    /// This one is a rate, and no count.
+    pub raw_ber: Option<BerLimit>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "f64")]
+pub struct BerLimit(f64);
+
+impl TryFrom<f64> for BerLimit {
+    type Error = &'static str;
+
+    fn try_from(rate: f64) -> Result<BerLimit, Self::Error> {
+        (1e-15..=1e-2).contains(&rate).then_some(BerLimit(rate)).ok_or("a bit error rate must be from 1e-15 to 1e-2")
+    }
+}
+
+impl From<BerLimit> for f64 {
+    fn from(limit: BerLimit) -> f64 {
+        limit.0
+    }
 }
 
 impl Default for Thresholds {
     fn default() -> Self {
         let one = NonZeroU64::MIN;
-        Thresholds { symbol_errors: None, bad_packets: None, retrains: None, integrity_faults: one, flaps: one }
+        Thresholds {
+            symbol_errors: None,
+            bad_packets: None,
+            retrains: None,
+            integrity_faults: one,
+            flaps: one,
+            raw_ber: None,
+        }
     }
 }
 

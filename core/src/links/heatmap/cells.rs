@@ -26,7 +26,7 @@ impl LayerCells<'_> {
             Layer::Errors => Measure::Errors.cell(assessment.errors),
             Layer::Flaps => Measure::Flaps.cell(assessment.flaps),
             Layer::Qp => Measure::QpErrors.cell(self.qp_errors(link, range)),
-            Layer::Congestion | Layer::Traffic => self.peak(link, totals().copied()),
+            Layer::Congestion | Layer::Traffic | Layer::Ber => self.peak(link, totals().copied()),
         };
         let went_down = self.counts_link_faults() && amount.is_none() && (assessment.was_down || assessment.flaps > 0);
         let otherwise = match health {
@@ -35,6 +35,8 @@ impl LayerCells<'_> {
             _ if assessment.watched == 0 => Cell::Unobserved,
             _ if self.lacks_counters(link, assessment.may_hide_errors) => Cell::NoCounters,
             _ if self.layer.is_flow() && totals().next().is_none() => Cell::Unobserved,
+            // A port can list the counter and never fill it.
+            _ if self.layer == Layer::Ber && totals().all(|total| total.sum.corrected_errors == 0) => Cell::NoCounters,
             _ if health == Health::Unobserved || 2 * assessment.watched < range.length() => Cell::Partial,
             _ => Cell::Clean,
         };
@@ -65,7 +67,7 @@ impl LayerCells<'_> {
                     Measure::Flaps.cell(here.fold(0, |sum, down| sum.saturating_add(down.count)))
                 }
                 Layer::Qp => Measure::QpErrors.cell(self.qp_errors(link, column)),
-                Layer::Congestion | Layer::Traffic => {
+                Layer::Congestion | Layer::Traffic | Layer::Ber => {
                     self.peak(link, buckets().map(|(_, total)| total.with_peak_at_least_mean()))
                 }
             };
@@ -81,6 +83,9 @@ impl LayerCells<'_> {
                 _ if watched == 0 || 2 * watched < column.to.min(due) - column.from => Cell::Unobserved,
                 _ if self.lacks_counters(link, then.may_hide_errors()) => Cell::NoCounters,
                 _ if self.layer.is_flow() && buckets().next().is_none() => Cell::Unobserved,
+                _ if self.layer == Layer::Ber && buckets().all(|(_, total)| total.sum.corrected_errors == 0) => {
+                    Cell::NoCounters
+                }
                 _ => Cell::Clean,
             }
         };
@@ -95,7 +100,7 @@ impl LayerCells<'_> {
         if self.counts_link_faults() {
             return may_hide_errors;
         }
-        (self.layer == Layer::Traffic && link.rate.is_none())
+        (matches!(self.layer, Layer::Traffic | Layer::Ber) && link.rate.is_none())
             || !link.ports_that_count(self.layer == Layer::Traffic).any(|port| self.counting.contains(&port))
     }
 
@@ -107,6 +112,10 @@ impl LayerCells<'_> {
                 let bytes = per_second(flow.sent_bytes.max(flow.received_bytes));
                 let load = link.rate.as_ref().map(|rate| (bytes / (u64::from(rate.mbps.max(1)) * 125)).min(1000));
                 return [load.and_then(|load| Measure::Load.cell(load)), None, None];
+            }
+            if self.layer == Layer::Ber {
+                let rate = link.rate.as_ref().and_then(|rate| flow.raw_ber(rate));
+                return [rate.and_then(|rate| Measure::RawBer.cell((rate * Measure::BER_BITS) as u64)), None, None];
             }
             [
                 Measure::WaitTicks.cell(per_second(flow.wait_ticks)),

@@ -15,6 +15,7 @@ pub enum Layer {
     Congestion,
     Traffic,
     Qp,
+    Ber,
 }
 
 /// A figure with its unit. Shares are in thousandths.
@@ -31,6 +32,8 @@ pub enum Measure {
     Paused,
     /// In a second.
     Notices,
+    /// The raw bit error rate, in errors for each [`Measure::BER_BITS`].
+    RawBer,
 }
 
 /// What is known of one link over some time.
@@ -57,7 +60,7 @@ pub enum Cell {
 impl Layer {
     /// Whether the layer shows rates, which are summarised by their peak, rather than counts, which are added up.
     pub fn is_flow(self) -> bool {
-        matches!(self, Layer::Congestion | Layer::Traffic)
+        matches!(self, Layer::Congestion | Layer::Traffic | Layer::Ber)
     }
 
     /// The counters that a port needs for this layer. Errors and flaps take them from the link's condition instead.
@@ -68,11 +71,14 @@ impl Layer {
             Layer::Congestion => matches!(signal, SendWait | CongestionNotices | PauseTime | PausingTime),
             Layer::Traffic => matches!(signal, SentData | ReceivedData),
             Layer::Qp => signal.is_failed_request(),
+            Layer::Ber => signal == CorrectedErrors,
         }
     }
 }
 
 impl Measure {
+    pub const BER_BITS: f64 = 1e12;
+
     /// The least amount of each level.
     fn levels(self) -> [u64; 4] {
         match self {
@@ -82,6 +88,7 @@ impl Measure {
             Measure::WaitTicks => [10_000, 100_000, 1_000_000, 10_000_000],
             Measure::Paused => [1, 10, 100, 500],
             Measure::Notices => [10, 100, 1000, 10_000],
+            Measure::RawBer => [10_000, 100_000, 1_000_000, 10_000_000],
         }
     }
 
@@ -119,6 +126,7 @@ impl Cell {
     pub fn is_bad(self) -> bool {
         match self {
             Cell::Amount(Measure::Load, _) => false,
+            Cell::Amount(Measure::RawBer, amount) => Measure::RawBer.level(amount) == 3,
             Cell::Amount(measure @ (Measure::WaitTicks | Measure::Paused | Measure::Notices), amount) => {
                 measure.level(amount) >= 2
             }

@@ -97,7 +97,8 @@ pub fn global_rank(line: &[u8]) -> Option<u32> {
 
 /// Cuts a line before each further rank's label: ranks write to one file, and a line's end can come late.
 pub fn by_rank(line: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let cuts: Vec<usize> = [0].into_iter().chain(GLOBAL.find_iter(line).map(|found| found.start())).chain([line.len()]).collect();
+    let cuts: Vec<usize> =
+        [0].into_iter().chain(GLOBAL.find_iter(line).map(|found| found.start())).chain([line.len()]).collect();
     (1..cuts.len()).map(move |at| &line[cuts[at - 1]..cuts[at]])
 }
 

@@ -46,10 +46,10 @@ struct Run {
 /// What one rank printed.
 #[derive(Default)]
 struct Said {
-file: String,
-run: Run,
-/// Of its first timeout, as [`lines::stamp`] gives it.
-stamp: Option<u32>,
+    file: String,
+    run: Run,
+    /// Of its first timeout, as [`lines::stamp`] gives it.
+    stamp: Option<u32>,
     timeouts: Vec<Timeout>,
     statuses: Vec<Status>,
     /// It waited in a collective that has no number.
@@ -85,7 +85,9 @@ impl Positions {
             let global = lines::global_rank(text).or(label.rank.filter(|_| label.is_global));
             match lines::read(text, label.rank).filter(|_| global.is_some() || !is_echo) {
                 Some(statement) => _ = self.add(file, global, statement, lines::stamp(text)),
-                None if subject == Some(Subject::Wait) && index == 0 => self.note_wait(file, global.map(|rank| (true, rank))),
+                None if subject == Some(Subject::Wait) && index == 0 => {
+                    self.note_wait(file, global.map(|rank| (true, rank)))
+                }
                 None => {}
             }
         }
@@ -110,11 +112,8 @@ impl Positions {
             self.files.insert(file.to_owned(), Run::default());
         }
         let run = self.files[file];
-let new = || Said { file: file.to_owned(), run, ..Said::default() };
-        let said = self
-            .ranks
-            .entry(Some(rank).filter(|(_, rank)| *rank < Ranks::MOST)?)
-            .or_insert_with(new);
+        let new = || Said { file: file.to_owned(), run, ..Said::default() };
+        let said = self.ranks.entry(Some(rank).filter(|(_, rank)| *rank < Ranks::MOST)?).or_insert_with(new);
         if said.run.number < run.number {
             *said = new();
         }
@@ -133,12 +132,13 @@ let new = || Said { file: file.to_owned(), run, ..Said::default() };
                 self.latest_group = (key(local).1 == local).then(String::new);
                 self.begin_run_if_restarted(file, key(local), sequence);
                 let earlier = self.ranks.get(&key(local)).and_then(|said| said.stamp);
-if let Some((_, now)) = earlier.zip(stamp).filter(|(earlier, now)| *now > earlier + OUTLIVES_A_TIMEOUT) {
-    self.forget(|said| said.stamp.is_none_or(|stamp| stamp + OUTLIVES_A_TIMEOUT < now));
-}
-let said = self.said(file, key(local))?;
-said.stamp = said.stamp.or(stamp);
-add_once(&mut said.timeouts, Timeout { local, sequence, call, group_size });
+                if let Some((_, now)) = earlier.zip(stamp).filter(|(earlier, now)| *now > earlier + OUTLIVES_A_TIMEOUT)
+                {
+                    self.forget(|said| said.stamp.is_none_or(|stamp| stamp + OUTLIVES_A_TIMEOUT < now));
+                }
+                let said = self.said(file, key(local))?;
+                said.stamp = said.stamp.or(stamp);
+                add_once(&mut said.timeouts, Timeout { local, sequence, call, group_size });
             }
             Statement::Status(status) => {
                 if status.entered > status.completed {

@@ -28,10 +28,10 @@ pub fn limit(context: &RuleContext, candidate: &Candidate) -> Option<Answer> {
         Some(host) if hosts.contains(&short_name(host)) => None,
         Some(_) if hosts.is_empty() => {
             {
-// A rank that never came to a collective was not held up within it.
-let support = if culprit.lapse == Lapse::NeverArrived { POSSIBLE } else { PROBABLE };
-Some(unknown(support, format!("The others waited for {who}, whose host is not known.")))
-}
+                // A rank that never came to a collective was not held up within it.
+                let support = if culprit.lapse == Lapse::NeverArrived { POSSIBLE } else { PROBABLE };
+                Some(unknown(support, format!("The others waited for {who}, whose host is not known.")))
+            }
         }
         // A rank that is only silent may have been waiting like the others.
         _ if culprit.lapse == Lapse::Silent => {

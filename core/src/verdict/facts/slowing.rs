@@ -306,6 +306,10 @@ impl SlowingCause<'_> {
         }
     }
 
+    pub fn lowers_capacity(&self) -> bool {
+        matches!(self.kind, SlowdownCause::LinkRate | SlowdownCause::Pcie)
+    }
+
     /// What the minutes in `limiting` show, as a clause.
     pub fn limit(&self) -> &'static str {
         match self.kind {

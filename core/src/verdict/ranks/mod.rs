@@ -4,9 +4,9 @@ mod sources;
 mod steps;
 pub mod words;
 
-use super::log::capitalised;
 pub use self::sources::combine;
 use super::Diagnosis;
+use super::log::capitalised;
 use crate::collectives::{Culprit, Lapse, LineUp, Source};
 use crate::model::{Confidence, Evidence, EvidenceKind, Stance, Suspect, Verdict};
 
@@ -54,9 +54,10 @@ pub fn suspects(culprits: &[Culprit]) -> Vec<Suspect> {
 
 fn explain_wait(diagnosis: &mut Diagnosis, line_up: &LineUp) {
     // With no error to speak of the wait, even a line-up that blames nobody must.
-let bare = || Some(format!("{} waited in {}.", capitalised(&line_up.waiting.describe()), line_up.waits.first()?.name()));
-let bare = bare().filter(|_| diagnosis.verdict == Verdict::NoFaultFound);
-let Some(summary) = words::summary(line_up).or(bare) else { return };
+    let bare =
+        || Some(format!("{} waited in {}.", capitalised(&line_up.waiting.describe()), line_up.waits.first()?.name()));
+    let bare = bare().filter(|_| diagnosis.verdict == Verdict::NoFaultFound);
+    let Some(summary) = words::summary(line_up).or(bare) else { return };
     let is_numbered = line_up.waits.first().is_some_and(|wait| wait.sequence.is_some());
     // PyTorch's own comparison of the calls has no number, and aborts the job.
     let is_proven = is_numbered || diagnosis.verdict == Verdict::Application;

@@ -10,8 +10,9 @@ const MOST_HOSTS: usize = 8;
 /// The line-up that says most, checked against the others. `host_of` gives a rank's host, and `known` are ranks that
 /// the job is known to have had, such as those whose processes agents saw.
 pub fn combine(all: &[LineUp], known: &Ranks, host_of: &dyn Fn(u32) -> Option<String>) -> Option<LineUp> {
-    let (stale, all): (Vec<&LineUp>, Vec<&LineUp>) = all.iter().partition(|it| all.iter().any(|log| is_of_another_run(it, log)));
-let waiting: Ranks = all.iter().flat_map(|it| it.waiting.iter()).collect();
+    let (stale, all): (Vec<&LineUp>, Vec<&LineUp>) =
+        all.iter().partition(|it| all.iter().any(|log| is_of_another_run(it, log)));
+    let waiting: Ranks = all.iter().flat_map(|it| it.waiting.iter()).collect();
     let ranks: Ranks = all.iter().flat_map(|it| it.ranks.iter()).chain(known.iter()).collect();
     let checked = all.iter().copied().cloned().map(|mut line_up| {
         suspect_the_last_rank(&mut line_up, &ranks);
@@ -33,8 +34,8 @@ let waiting: Ranks = all.iter().flat_map(|it| it.waiting.iter()).collect();
         }
     }
     let note = "This run's flight recorder dumps: those that were given end at another collective than the log, and were left out.";
-best.missing.extend(stale.first().map(|_| note.to_owned()));
-for culprit in &mut best.culprits {
+    best.missing.extend(stale.first().map(|_| note.to_owned()));
+    for culprit in &mut best.culprits {
         let hosts = std::collections::BTreeSet::from_iter(culprit.ranks.iter().filter_map(host_of));
         if !hosts.is_empty() {
             culprit.hosts = hosts.into_iter().take(MOST_HOSTS).collect();
@@ -46,9 +47,11 @@ for culprit in &mut best.culprits {
 
 /// Whether the dumps and the log both wait in one group, but far apart.
 fn is_of_another_run(dumps: &LineUp, log: &LineUp) -> bool {
-    let pairs = dumps.waits.iter().flat_map(|own| log.waits.iter().filter(|it| it.group == own.group).map(move |it| (own, it)));
+    let pairs =
+        dumps.waits.iter().flat_map(|own| log.waits.iter().filter(|it| it.group == own.group).map(move |it| (own, it)));
     let nearest = pairs.filter_map(|(own, logged)| Some(own.sequence?.abs_diff(logged.sequence?))).min();
-    (dumps.source, log.source) == (Source::Dumps, Source::Log) && nearest.is_some_and(|distance| distance > WIDEST_SPREAD)
+    (dumps.source, log.source) == (Source::Dumps, Source::Log)
+        && nearest.is_some_and(|distance| distance > WIDEST_SPREAD)
 }
 
 /// A log cannot show that its highest rank is silent, unless something else says how many there were.

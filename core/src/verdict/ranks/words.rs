@@ -58,7 +58,7 @@ pub fn summary(line_up: &LineUp) -> Option<String> {
         why.to_owned()
     };
     let second = line_up.culprits.get(1).map(|it| format!(" Also, {} {}.", who(it), lapse(it.lapse, line_up.source)));
-Some(format!("{}.{why}{}", capitalised(&sentence), second.unwrap_or_default()))
+    Some(format!("{}.{why}{}", capitalised(&sentence), second.unwrap_or_default()))
 }
 
 fn of_culprit(line_up: &LineUp, culprit: &Culprit, wait: &Wait) -> String {
@@ -101,10 +101,12 @@ fn without_a_culprit(line_up: &LineUp, wait: &Wait) -> Option<String> {
         return Some(format!("{text}, and nothing singles out the rank at which the waiting began"));
     }
     if line_up.source == Source::Dumps && !line_up.unreported.is_empty() {
-    let (waiting, unreported) = (wait.waiting.describe(), line_up.unreported.describe());
-    return Some(format!("{waiting} waited in {name}, and there are no dumps of {unreported}, where the waiting may have begun"));
-}
-if wait.sequence.is_none() || waiting < 2 || !line_up.unreported.is_empty() || line_up.source == Source::Ras {
+        let (waiting, unreported) = (wait.waiting.describe(), line_up.unreported.describe());
+        return Some(format!(
+            "{waiting} waited in {name}, and there are no dumps of {unreported}, where the waiting may have begun"
+        ));
+    }
+    if wait.sequence.is_none() || waiting < 2 || !line_up.unreported.is_empty() || line_up.source == Source::Ras {
         return None;
     }
     let completed = if wait.completed == 0 {
@@ -133,7 +135,7 @@ pub fn evidence(line_up: &LineUp) -> Vec<String> {
     let of_wait = |(index, wait): (usize, &Wait)| {
         let lead = if index == 0 { format!("{source}, ") } else { "In turn, ".to_owned() };
         let waiting = Some(wait.waiting.without(&line_up.blamed())).filter(|ranks| !ranks.is_empty());
-let site = wait.site.as_ref().map(|site| format!(", called from {site}")).unwrap_or_default();
+        let site = wait.site.as_ref().map(|site| format!(", called from {site}")).unwrap_or_default();
         let absent = if wait.absent.is_empty() { String::new() } else { format!(", for {}", wait.absent.describe()) };
         format!(
             "{lead}{} waited in {}{site}{absent}.",
@@ -146,9 +148,13 @@ let site = wait.site.as_ref().map(|site| format!(", called from {site}")).unwrap
             let site = culprit.site.as_ref().map(|site| format!(", called from {site}")).unwrap_or_default();
             format!("The last collective of {} was {}{site}.", who(culprit), call.operation)
         });
-        let call = culprit.call.as_ref().filter(|_| culprit.lapse == Lapse::OtherCollective).map(|call| format!(": {call}"));
-let lapse = format!("{} {}{}.", who(culprit), lapse(culprit.lapse, line_up.source), call.unwrap_or_default());
-(line_up.culprits.len() > 1).then(|| if index > 0 { format!("Also, {lapse}") } else { capitalised(&lapse) }).into_iter().chain(last)
+        let call =
+            culprit.call.as_ref().filter(|_| culprit.lapse == Lapse::OtherCollective).map(|call| format!(": {call}"));
+        let lapse = format!("{} {}{}.", who(culprit), lapse(culprit.lapse, line_up.source), call.unwrap_or_default());
+        (line_up.culprits.len() > 1)
+            .then(|| if index > 0 { format!("Also, {lapse}") } else { capitalised(&lapse) })
+            .into_iter()
+            .chain(last)
     };
     let mut waits = line_up.waits.iter().take(MOST_WAITS).enumerate().map(of_wait);
     let more = line_up.waits.len().saturating_sub(MOST_WAITS).saturating_add(line_up.waits_omitted);

@@ -45,9 +45,19 @@ pub fn report(context: &RuleContext, diagnosis: &mut Diagnosis) {
         ExaminedLink { id: link.id.to_string(), ends: link.public_ends(), chance: examined.chance(), state }
     });
     diagnosis.links_examined = listed.collect();
+    diagnosis.evidence.extend(warning_given(context, diagnosis));
     if diagnosis.verdict != Verdict::Fabric {
         diagnosis.evidence.extend(link_evidence(context, diagnosis.verdict));
     }
+}
+
+/// What had been found of the suspected link's cable before the job failed, unless the evidence has it already.
+fn warning_given(context: &RuleContext, diagnosis: &Diagnosis) -> Option<Evidence> {
+    let link = context.examined.iter().find(|examined| diagnosis.suspects.first() == Some(&examined.suspect()))?.link;
+    let found = link.remarks.cable.as_ref().filter(|found| found.since < context.timing.cause.to)?;
+    let (since, symptoms) = (found.since.timestamp().strftime("%Y-%m-%d %H:%M"), found.finding.describe());
+    let is_new = diagnosis.evidence.iter().all(|evidence| !evidence.text.contains(&symptoms));
+    is_new.then(|| Evidence::context(Counters, format!("That cable had been at risk since {since} UTC: {symptoms}.")))
 }
 
 fn has_unattributed_processes(context: &RuleContext) -> bool {
@@ -191,7 +201,7 @@ pub fn state(context: &RuleContext, examined: &PathLink) -> ExaminedState {
             .is_none_or(|host| context.reporter(host).is_none() || context.unwatched(host).is_empty());
     match then {
         _ if !then.down_events.is_empty() || !then.down.is_empty() => ExaminedState::Down,
-        _ if then.exceeds_error_threshold() => ExaminedState::Damaged,
+        _ if then.exceeds_error_threshold() || examined.link.degrading_finding().is_some() => ExaminedState::Damaged,
         _ if is_watched
             && !then.ends_with_error_counters.is_empty()
             && then.saturated_link_counters().next().is_none() =>

@@ -1,6 +1,7 @@
 //! Each rule looks for one kind of fault, in one file. It says what it saw, where and when, and `chain` tests that.
 
 mod adapter;
+mod bit_errors;
 mod congestion;
 pub mod crossing;
 mod host_down;
@@ -40,6 +41,7 @@ pub const ALL: &[Rule] = &[
     congestion::find,
     pause::find,
     slow_link::find,
+    bit_errors::find,
     crossing::find,
     path_loss::find,
 ];

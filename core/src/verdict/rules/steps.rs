@@ -17,7 +17,11 @@ pub fn kernel_log(host: &str) -> NextStep {
 }
 
 pub fn repair(context: &RuleContext, link: &Link) -> Vec<NextStep> {
-    let mut steps = vec![NextStep::advice(format!("Reseat or replace the cable of {}.", link.name())).for_admin()];
+    let first = match &link.remarks.cable {
+        Some(found) => format!("On link {}: {}", link.name(), found.finding.advice.text),
+        None => format!("Reseat or replace the cable of {}.", link.name()),
+    };
+    let mut steps = vec![NextStep::advice(first).for_admin()];
     for end in &link.ends {
         let (node, port) = (&end.end.node, end.end.port);
         match (end.kind, &end.end.device, end.lid) {

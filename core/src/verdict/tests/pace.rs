@@ -316,9 +316,38 @@ fn two_slow_links_that_follow_each_other_are_both_named() {
 #[test]
 fn a_port_that_is_paused_while_it_writes_a_checkpoint_has_not_slowed_the_job() {
     let mut site = Site::new(6, 1);
-    let writing = Flow { received_bytes: 1_000_000, received_packets: 9_000_000, paused_us: 40_000_000, ..gigabits(24.0) };
+    let writing =
+        Flow { received_bytes: 1_000_000, received_packets: 9_000_000, paused_us: 40_000_000, ..gigabits(24.0) };
     steady(&mut site, 20, 160.0);
     carry(&mut site, 8, |host, _| if host == 2 { writing } else { gigabits(0.0) });
     steady(&mut site, 20, 160.0);
     assert_eq!(judge(&site, &succeeded(&site), "").slowdown, None);
+}
+
+#[test]
+fn a_full_link_explains_a_smaller_or_slower_fall_and_the_heavy_phases_of_a_job_with_light_ones() {
+    let sliding = [vec![(6, 190.0), (4, 130.0)], vec![(15, 98.0)]];
+    let phases = [vec![(6, 180.0), (8, 40.0)], vec![(5, 98.0), (8, 40.0), (5, 98.0), (8, 40.0)]];
+    let unhindered = [vec![(10, 80.0)], vec![(15, 80.0)]];
+    for ([before, after], minutes) in [(sliding, Some(15)), (phases, Some(10)), (unhindered, None)] {
+        let mut site = Site::new(6, 1);
+        before.into_iter().for_each(|(minutes, rate)| steady(&mut site, minutes, rate));
+        narrow(&mut site, 0, 2);
+        after.into_iter().for_each(|(minutes, rate)| steady(&mut site, minutes, rate));
+        let diagnosis = judge(&site, &succeeded(&site), "");
+        assert_eq!(diagnosis.slowdown.as_ref().map(|it| it.slowed_seconds / 60), minutes, "{diagnosis:#?}");
+    }
+}
+
+#[test]
+fn an_exception_that_the_program_caught_does_not_hide_the_link_that_hung_it() {
+    let log =
+        "Traceback (most recent call last):\n  File \"main.py\", line 2, in step\nValueError: bad shard\nretrying\n";
+    let mut site = Site::new(6, 1);
+    steady(&mut site, 20, 100.0);
+    site.pull_cable("n2", 0);
+    steady(&mut site, 15, 0.0);
+    let cancelled = judge(&site, &JobUpdate { state: Some("cancelled".into()), ..succeeded(&site) }, log);
+    assert_says(&cancelled, Fabric, Medium, LINK);
+    assert!(evidence(&cancelled).contains("ValueError"), "{cancelled:#?}");
 }

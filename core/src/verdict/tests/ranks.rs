@@ -1,8 +1,8 @@
 //! Jobs whose ranks waited for each other: what the log says alone, and with what agents saw.
 
-use crate::collectives::Wait;
 use super::pace::{LINK, narrow, running, steady, succeeded, with_case};
 use super::*;
+use crate::collectives::Wait;
 use crate::collectives::{Culprit, Lapse, LineUp, Origin, Source, Straggler};
 use crate::logs::LogFacts;
 use crate::verdict::log;
@@ -229,10 +229,15 @@ fn ras_counts_only_in_the_silence_that_became_a_hang_and_a_host_that_is_cut_off_
 fn only_the_last_start_of_the_ranks_counts_and_lines_that_ran_together_are_each_read() {
     let at = |time: &str, silent, sequence| -> String {
         let ranks = [2, 0, 1, 3, 4, 5, 6, 7].into_iter().filter(|rank| *rank != silent);
-        ranks.map(|rank| timeout(rank, rank, sequence, "ALLREDUCE").replace("[E ", &format!("[E0301 {time}.1 "))).collect()
+        ranks
+            .map(|rank| timeout(rank, rank, sequence, "ALLREDUCE").replace("[E ", &format!("[E0301 {time}.1 ")))
+            .collect()
     };
     let restart = "[default] Worker group FAILED. 2/3 attempts left; will restart worker group\n";
-    for text in [at("09:00:00", 2, 900) + &at("10:00:00", 5, 120), timeouts((0..8).filter(|it| *it != 2)) + restart + &at("10:00:00", 5, 50)] {
+    for text in [
+        at("09:00:00", 2, 900) + &at("10:00:00", 5, 120),
+        timeouts((0..8).filter(|it| *it != 2)) + restart + &at("10:00:00", 5, 50),
+    ] {
         assert_says(&alone(&text), Inconclusive, Low, "rank 5");
     }
     assert_eq!(alone(&(at("09:00:00", 2, 900) + restart)).line_up, None);
@@ -251,7 +256,8 @@ fn two_culprits_are_both_named() {
 fn dumps_that_end_at_another_collective_than_the_log_are_left_out() {
     for (sequence, culprit) in [(50, 1), (9, 5)] {
         let mut facts = facts_of(&timeouts([0, 1, 2, 3, 4, 6, 7]));
-        let culprits = vec![Culprit { lapse: Lapse::OtherCollective, ranks: [1].into_iter().collect(), ..Culprit::default() }];
+        let culprits =
+            vec![Culprit { lapse: Lapse::OtherCollective, ranks: [1].into_iter().collect(), ..Culprit::default() }];
         let waits = vec![Wait { sequence: Some(sequence), ..Wait::default() }];
         facts.line_ups.push(LineUp { source: Source::Dumps, is_stuck: true, culprits, waits, ..LineUp::default() });
         assert_eq!(first_rank(&log::alone(&facts)), Some(culprit));

@@ -1,6 +1,7 @@
 //! `/metrics`, answered from memory.
 
 mod fabric;
+mod physical;
 mod ports;
 mod stored;
 mod text;

@@ -1,5 +1,7 @@
 //! The series of single ports: state, peer and counters.
 
+use super::physical::{self, PortFamilies};
+use fabricwatch_core::model::Signal;
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
@@ -71,7 +73,8 @@ pub(super) fn families(app: &App, ranked: &RankedLinks, settings: MetricsSetting
         ("port_saturated", "1 for each saturated counter."),
     ]
     .map(|(name, help)| Family::new(name, help, []));
-    let mut gauges = Vec::from_iter(Gauge::ALL.iter().map(|it| Family::new(&format!("port_{}", it.name), it.help, [])));
+    let (often_read, mut physical) = (|| Gauge::ALL.iter().filter(|gauge| !gauge.is_seldom), PortFamilies::new());
+    let mut gauges = Vec::from_iter(often_read().map(|it| Family::new(&format!("port_{}", it.name), it.help, [])));
     let now = app.clock.now();
     let (mut counters, columns) = counter_families(settings);
     for ids in chosen(app, ranked, settings.ports).chunks(PORTS_PER_LOCK) {
@@ -87,7 +90,8 @@ pub(super) fn families(app: &App, ranked: &RankedLinks, settings: MetricsSetting
             peers.series.extend(port.with_peer(&labels, &ranked.fabric).map(|labels| (labels, 1.0)));
             let since =
                 now - port.interval.saturating_mul(MISSED_SAMPLES * Gauge::READINGS_PER_SAMPLE as Millis).min(DAY);
-            for (gauge, family) in Gauge::ALL.iter().zip(&mut gauges) {
+            physical.add(&labels, port.latest.measurement(info.rate.as_ref(), now));
+            for (gauge, family) in often_read().zip(&mut gauges) {
                 family.series.extend(port.latest.gauge(gauge, since).map(|value| (labels.clone(), value)));
             }
             let mut filled = Vec::new();
@@ -103,7 +107,13 @@ pub(super) fn families(app: &App, ranked: &RankedLinks, settings: MetricsSetting
             }
         }
     }
-    [active, rates, peers, saturated].into_iter().chain(gauges).chain(counters).collect()
+    [active, rates, peers, saturated]
+        .into_iter()
+        .chain(gauges)
+        .chain(physical.0)
+        .chain(physical::cables(&ranked.fabric))
+        .chain(counters)
+        .collect()
 }
 
 fn chosen(app: &App, ranked: &RankedLinks, ports: Ports) -> Vec<PortId> {
@@ -127,7 +137,8 @@ fn chosen(app: &App, ranked: &RankedLinks, ports: Ports) -> Vec<PortId> {
 /// Empty families, and each counter's place among them. Kernels and drivers spell some counters in several ways.
 fn counter_families(settings: MetricsSettings) -> (Vec<Family>, BTreeMap<Counter, usize>) {
     let (mut families, mut by_name, mut columns) = (Vec::new(), BTreeMap::new(), BTreeMap::new());
-    for counter in Counter::all().filter(|counter| settings.counters.includes(*counter)) {
+    // The bits on the wire only divide the errors, and the rates have series of their own.
+    for counter in Counter::all().filter(|it| settings.counters.includes(*it) && it.signal() != Signal::ReceivedBits) {
         let column = by_name.entry(series_name(counter)).or_insert_with_key(|name| {
             families.push(Family::new(name, &format!("{counter}: {}.", counter.spec().meaning), []));
             families.len() - 1

@@ -2,7 +2,9 @@
 
 use super::forms::{Saved, UploadedFile};
 use axum::Extension;
+use fabricwatch_core::links::DatedFinding;
 use fabricwatch_web::counted;
+use fabricwatch_web::{CableAtRisk, Capped};
 use std::sync::Arc;
 
 use axum::extract::State;
@@ -23,6 +25,7 @@ use crate::services::cables::{Cable, Worklist, sheet};
 use fabricwatch_core::links::replacement::State as Since;
 
 const CABLES_PER_PAGE: usize = 25;
+const MOST_AT_RISK: usize = 15;
 
 #[derive(Deserialize)]
 pub struct View {
@@ -48,7 +51,13 @@ pub async fn show(
     let simulated = list.cables.iter().any(|cable| cable.simulated) || links.iter().any(|link| link.simulated);
     // Carry the range in the URLs, so that a link's page opens on the time that put it on the list.
     let frame = Frame { simulated: simulated || list.elsewhere.is_simulated, ..frame.over(range) };
+    let at_risk = |(link, found): (&Link, &DatedFinding)| CableAtRisk {
+        id: link.id,
+        name: list.fabric.link_label(link),
+        found: found.clone(),
+    };
     render(&CablesPage {
+        at_risk: Capped::of(list.fabric.cables_at_risk().into_iter().map(at_risk).collect(), MOST_AT_RISK),
         heatmap: selection.heatmap(&app, &frame, None).await?,
         rows: cables.into_iter().map(|cable| row(&frame, &list.fabric, &links[cable.index], cable)).collect(),
         job_hours: list.cables.iter().fold(0.0, |sum, cable| sum + cable.lost.job_hours),

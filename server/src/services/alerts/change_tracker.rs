@@ -125,7 +125,7 @@ impl ChangeTracker {
         (links, changes.with_events.into_iter().chain(changes.hosts).collect())
     }
 
-    /// Switches to the current fabric. Returns the links that are new, missing or slow.
+    /// Switches to the current fabric. Returns the links that are new, missing or slow, or whose cables have a finding.
     fn take_up(&mut self, live: &Live, now: Time) -> BTreeSet<LinkIndex> {
         let old = std::mem::replace(&mut self.fabric, live.fabric(now));
         if Arc::ptr_eq(&old, &self.fabric) {
@@ -141,7 +141,12 @@ impl ChangeTracker {
             self.fabric.links.iter().enumerate().filter(|(_, link)| wanted(link)).map(|(index, _)| index).collect()
         };
         self.links = those(&|link| troubled.contains(&link.id));
-        those(&|link| !known.contains(&link.id) || link.missing_since.is_some() || link.slowness().is_some())
+        those(&|link| {
+            !known.contains(&link.id)
+                || link.missing_since.is_some()
+                || link.slowness().is_some()
+                || link.remarks.cable.is_some()
+        })
     }
 }
 

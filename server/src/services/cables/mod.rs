@@ -1,7 +1,10 @@
-//! The cable worklist: which links cost jobs, and whether replacing them helped.
+//! The cable worklist: which links cost jobs or soon will, and whether replacing them helped.
 
+mod assess;
+mod history;
 pub mod records;
 mod replacement;
+mod serials;
 pub mod sheet;
 mod worklist;
 
@@ -11,6 +14,7 @@ use fabricwatch_core::links::Fabric;
 
 use crate::services::App;
 
+pub use assess::{Assessor, assess};
 pub use worklist::{Cable, Worklist};
 
 pub async fn current_fabric(app: &Arc<App>) -> anyhow::Result<Arc<Fabric>> {

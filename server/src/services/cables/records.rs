@@ -68,8 +68,11 @@ pub async fn matching(app: &Arc<App>, text: &str) -> anyhow::Result<Vec<(LinkId,
         let mut printed = records.label(link).into_iter().chain(records.serial(link));
         Some((link.id, printed.find(|it| it.to_lowercase().contains(&text))?.to_owned()))
     };
-    let (whole, in_part): (Vec<_>, _) =
+    let (mut whole, in_part): (Vec<_>, _) =
         fabric.links.iter().filter_map(of_link).partition(|(_, it)| it.to_lowercase() == text);
+    // A module is found where it was seen last.
+    let stay = app.store.stays_of_serial(&text).await?.into_iter().next();
+    whole.extend(stay.and_then(|stay| Some((fabric.links[fabric.link_of_port(stay.port)?].id, stay.serial))));
     Ok(if whole.is_empty() { in_part } else { whole })
 }
 

@@ -1,5 +1,6 @@
 //! The cables that need attention, the costliest first.
 
+use fabricwatch_core::links::DatedFinding;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -26,6 +27,8 @@ pub struct Cable {
     pub serial: Option<String>,
     pub health: Health,
     pub reasons: Vec<String>,
+    /// What its bit error rates and modules say against it now.
+    pub finding: Option<DatedFinding>,
     pub lost: Lost,
     /// One for each end. Absent where errors could not be counted.
     pub errors: Vec<Option<u64>>,
@@ -66,13 +69,19 @@ impl Worklist {
         let mut list = Worklist::of(app, window, None).await?;
         let is_troubled = |cable: &Cable| {
             let link = &list.fabric.links[cable.index];
-            cable.first_seen.is_some() || cable.replaced.is_some() || cable.health == Health::Down || link.is_slow()
+            cable.first_seen.is_some()
+                || cable.replaced.is_some()
+                || cable.health == Health::Down
+                || link.is_slow()
+                || cable.finding.is_some()
         };
         list.cables.retain(is_troubled);
 
         list.cables.sort_by(|a, b| {
             let by_cost = b.lost.job_hours.total_cmp(&a.lost.job_hours).then(b.weight.total_cmp(&a.weight));
-            by_cost.then_with(|| (a.health, &a.ends).cmp(&(b.health, &b.ends)))
+            let by_risk = a.finding.as_ref().zip(b.finding.as_ref()).map(|(a, b)| a.finding.by_urgency(&b.finding));
+            let by_risk = by_risk.unwrap_or(b.finding.is_some().cmp(&a.finding.is_some()));
+            by_cost.then(a.health.cmp(&b.health)).then(by_risk).then_with(|| a.ends.cmp(&b.ends))
         });
         Ok(list)
     }
@@ -115,7 +124,7 @@ impl Worklist {
                     health: judged.health,
                     reasons: judged.reasons,
                     label: records.label(link).map(String::from),
-                    serial: records.serial(link).map(String::from),
+                    serial: records.serial(link).map(String::from).or_else(|| serial_read(&app, link)),
                     replaced: records
                         .replacement(link)
                         .map(|(_, it)| Replaced { replacement: it.clone(), check: None }),
@@ -144,12 +153,19 @@ impl Worklist {
     }
 }
 
-/// The links replaced in the window and, if the window reaches the present, those that may be down or are slow.
+fn serial_read(app: &App, link: &Link) -> Option<String> {
+    let modules = link.measurements(&app.cache.read().latest, app.clock.now()).into_iter().filter_map(|it| it.module);
+    modules.map(|module| module.serial).find(|serial| !serial.is_empty())
+}
+
+/// The links replaced in the window and, if the window reaches the present, those that may be down, are slow or have a finding.
 fn marked(app: &App, fabric: &Fabric, records: &CableRecords, window: Span) -> Vec<LinkIndex> {
     let (live, is_current) = (app.cache.read(), window.to >= app.clock.now() - MINUTE);
     let was_replaced = |link: &Link| records.replacement(link).is_some_and(|(_, it)| window.contains(it.time));
     let is_down = |link: &Link| link.down_at(&live.seen, app.clock.now() + CLOCK_SLACK).is_some();
-    let is_marked = |link: &Link| was_replaced(link) || (is_current && (link.is_slow() || is_down(link)));
+    let is_marked = |link: &Link| {
+        was_replaced(link) || (is_current && (link.is_slow() || is_down(link) || link.remarks.cable.is_some()))
+    };
     (0..fabric.links.len()).filter(|index| is_marked(&fabric.links[*index])).collect()
 }
 
@@ -165,6 +181,7 @@ impl Cable {
             serial: None,
             health: Health::Unobserved,
             reasons: Vec::new(),
+            finding: link.remarks.cable.as_deref().cloned(),
             flaps: history.flaps,
             error_level: history.error_level,
             weight: history.weight(),

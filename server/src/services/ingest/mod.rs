@@ -150,6 +150,7 @@ async fn commit(
         }
         let is_unknown = !is_described && !cache.read().knows(&host);
         for batch in &mut batches {
+            batch.take_in_measurements();
             rows.add_batch(&host, batch)?;
             writing.add_processes(&host, batch).await?;
             // Caches have no use for these, so they stay out of the journal.

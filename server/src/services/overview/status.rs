@@ -1,5 +1,6 @@
 //! The overview, for programs.
 
+use fabricwatch_core::links::DatedFinding;
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
@@ -50,6 +51,8 @@ pub struct BriefLink {
     pub ends: Vec<End>,
     pub health: Health,
     pub reasons: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub finding: Option<DatedFinding>,
     pub simulated: bool,
 }
 
@@ -134,6 +137,7 @@ fn gather(app: &App, choice: &HostChoice, mut incidents: Vec<Incident>, jobs: Jo
         ends: link.public_ends(),
         health: judged.health,
         reasons: judged.reasons.clone(),
+        finding: link.remarks.cable.as_deref().cloned(),
         simulated: link.simulated,
     });
     incidents.retain(|incident| choice.has_incident(incident));

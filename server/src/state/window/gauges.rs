@@ -1,5 +1,6 @@
 //! Gauges in a window: what the database holds, with what is still only in the journal.
 
+use fabricwatch_core::model::GaugeTotal;
 use std::collections::{BTreeSet, HashMap};
 
 use fabricwatch_core::model::{Gauge, Millis, Span};
@@ -8,28 +9,28 @@ use fabricwatch_store::Level;
 
 use crate::state::Cache;
 
-/// Each port's highest reading in each bucket that the window touches. A bucket can come twice.
-pub async fn gauge_peaks(
+/// Each port's readings in each bucket that the window touches. A bucket can come twice.
+pub async fn gauge_totals(
     cache: &Cache,
     gauge: &Gauge,
     ports: &BTreeSet<PortId>,
     window: Span,
     step: Millis,
-) -> anyhow::Result<HashMap<PortId, Vec<(Span, f32)>>> {
-    let mut peaks: HashMap<PortId, Vec<(Span, f32)>> = HashMap::new();
-    // Read memory first: a checkpoint meanwhile then repeats a bucket, which changes no peak, and loses none.
+) -> anyhow::Result<HashMap<PortId, Vec<(Span, GaugeTotal)>>> {
+    let mut buckets: HashMap<PortId, Vec<(Span, GaugeTotal)>> = HashMap::new();
+    // Read memory first: a checkpoint meanwhile then repeats a bucket, which changes no extreme, and loses none.
     for ((name, start), totals) in cache.read().generations().flat_map(|generation| &generation.gauges) {
         let bucket = Span::new(*start, *start + (GAUGE_BUCKET - 1));
         let wanted = ports.iter().filter(|_| *name == gauge.name && bucket.overlaps(window));
         for (port, total) in wanted.filter_map(|port| totals.get_key_value(port)) {
-            peaks.entry(*port).or_default().push((bucket, total.max));
+            buckets.entry(*port).or_default().push((bucket, *total));
         }
     }
     let mut reading = cache.store.read().await?;
     let level =
         Level::dividing((step / GAUGE_BUCKET).max(1) * GAUGE_BUCKET).or_kept(&reading.horizons().await?, window);
     for (port, start, total) in reading.gauge(gauge, ports, &level.touching(window)).await? {
-        peaks.entry(port).or_default().push((Span::new(start, start + (level.width - 1)), total.max));
+        buckets.entry(port).or_default().push((Span::new(start, start + (level.width - 1)), total));
     }
-    Ok(peaks)
+    Ok(buckets)
 }

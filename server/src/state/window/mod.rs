@@ -18,7 +18,7 @@ use crate::state::{Cache, cut};
 
 pub use fabricwatch_core::telemetry::FlowTotal;
 pub use flows::{flow_totals, flows, flows_by, flows_of_job, totals_by};
-pub use gauges::gauge_peaks;
+pub use gauges::gauge_totals;
 pub use ports::{COARSEST_GRAIN, of_ports};
 
 /// A window that ends this close to now counts as the present: a page reads the clock just before it loads.
@@ -88,8 +88,9 @@ impl FabricWindow {
         }
         let is_adaptive = cache.read().adaptive_routing;
         let expectations = cache.read().expectations.clone();
+        let findings = cache.store.read().await?.cable_findings_at(time).await?;
         let build = move || {
-            let fabric = Fabric::build(&cabling, &seen, time).with_routes(routes, is_adaptive);
+            let fabric = Fabric::build(&cabling, &seen, time).with_findings(&findings).with_routes(routes, is_adaptive);
             FabricWindow { fabric: Arc::new(expectations.applied_to(fabric, &seen, time)), seen }
         };
         Ok(spawn_blocking(build).await?)

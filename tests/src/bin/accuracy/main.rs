@@ -1,6 +1,7 @@
 //! Measures how often the verdict is right: simulated sites report to real servers in this process.
 
 mod baselines;
+mod cables;
 mod outcome;
 mod pace;
 mod pages;
@@ -51,6 +52,8 @@ enum Part {
     /// Hangs and slowdowns
     Pace,
     Week,
+    /// Warnings before cables fail, which have no target
+    Cables,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -105,6 +108,9 @@ async fn run_seed(seed: u64, &Cli { jobs, misses, show, only, .. }: &Cli) -> Res
             &pace::play_sites(seed, jobs as usize / JOBS_PER_TROUBLED_JOB).await?,
             misses,
         ));
+    }
+    if only.is_none_or(|part| part == Part::Cables) {
+        cables::report(seed);
     }
     if only.is_none_or(|part| part == Part::Week) {
         targets.extend(week::play(seed).await?);

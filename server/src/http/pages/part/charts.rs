@@ -1,5 +1,6 @@
 //! Traffic, congestion and errors over time, at one port or summed over many.
 
+use fabricwatch_core::model::{GaugeTotal, HOUR};
 use std::collections::{HashMap, HashSet};
 
 use fabricwatch_core::links::LinkEnd;
@@ -10,7 +11,7 @@ use fabricwatch_web::{Chart, ChartRow, Place, Series, Unit};
 
 use super::LinkSelection;
 use crate::services::App;
-use crate::state::window::gauge_peaks;
+use crate::state::window::gauge_totals;
 
 /// One value for each column, or `None` where nothing was measured.
 type Values = Vec<Option<f64>>;
@@ -46,8 +47,8 @@ pub struct Readings<'a> {
     selection: &'a LinkSelection,
     columns: Vec<Span>,
     flows: PortFlows<FlowTotal>,
-    /// For each of [`Gauge::ALL`], each port's buckets with their highest readings.
-    gauges: Vec<HashMap<PortId, Vec<(Span, f32)>>>,
+    /// For each of [`Gauge::ALL`], each port's buckets.
+    gauges: Vec<HashMap<PortId, Vec<(Span, GaugeTotal)>>>,
     counted: HashSet<(PortId, Signal)>,
 }
 
@@ -56,11 +57,15 @@ impl<'a> Readings<'a> {
         let (ports, grid) = (ends.iter().flat_map(|end| &end.watchers).copied().collect(), selection.grid);
         let flows = crate::state::window::totals_by(&app.cache, &ports, grid.range(), grid.step()).await?;
         let mut gauges = Vec::new();
-        // Only adapters have gauges, and a switch's page would read them in vain for every port.
-        let adapters =
-            ends.iter().filter(|end| end.kind == NodeKind::Adapter).flat_map(|end| &end.watchers).copied().collect();
+        // A switch's page would read the gauges of every port, and draws none.
+        let adapters = ends
+            .iter()
+            .filter(|end| end.kind == NodeKind::Adapter || ends.len() <= 2)
+            .flat_map(|end| &end.watchers)
+            .copied()
+            .collect();
         for gauge in Gauge::ALL {
-            gauges.push(gauge_peaks(&app.cache, gauge, &adapters, grid.range(), grid.step()).await?);
+            gauges.push(gauge_totals(&app.cache, gauge, &adapters, grid.range(), grid.step()).await?);
         }
         let (live, mut counted) = (app.cache.read(), HashSet::new());
         for (port, latest) in ports.iter().filter_map(|port| Some((*port, live.latest.get(port)?))) {
@@ -113,11 +118,19 @@ impl<'a> Readings<'a> {
         let errors =
             [counts("Link errors", Signal::is_link_error), counts("Link downs", |signal| signal == Signal::LinkDowns)];
         charts.push(chart("Errors", Unit::Count, errors.into_iter().filter(Series::is_measured).collect()));
-        for (gauge, peaks) in Gauge::ALL.iter().zip(&self.gauges) {
-            let values =
-                self.joined(ends, f64::max, |id, port| self.peaks(port, peaks.get(&id).map_or(&[], Vec::as_slice)));
-            let series = Series { name: "Highest", is_marks: false, values, highest: None };
-            charts.extend(series.is_measured().then(|| chart(gauge.title, Unit::Gauge(gauge.unit), vec![series])));
+        for (gauge, totals) in Gauge::ALL.iter().zip(&self.gauges) {
+            let (unit, name) = match gauge.name {
+                name if name == Gauge::RAW_BER.name => (Unit::Ber, "Mean"),
+                name if name == Gauge::RX_POWER.name => (Unit::Light, "Weakest lane"),
+                _ => (Unit::Gauge(gauge.unit), "Highest"),
+            };
+            let values = self.joined(ends, f64::max, |id, port| {
+                let read = self.extremes(gauge, port, totals.get(&id).map_or(&[], Vec::as_slice));
+                if matches!(unit, Unit::Ber) { merged(self.raw_rates(port), read, |counted, _| counted) } else { read }
+            });
+            let series = Series { name, is_marks: false, values, highest: None };
+            let title = if ends.len() > 1 { format!("{}, worst port", gauge.title) } else { gauge.title.into() };
+            charts.extend(series.is_measured().then(|| chart(&title, unit, vec![series])));
         }
         ChartRow { place, is_watched: ends.iter().any(|end| !end.watchers.is_empty()), charts }
     }
@@ -144,16 +157,26 @@ impl<'a> Readings<'a> {
         able.flat_map(|(held, _)| reporter.coverage.within(held)).map(Span::length).sum()
     }
 
-    /// A bucket can be wider than a column, and gives its peak only to the columns in which the port was watched.
-    fn peaks(&self, port: &PortHistory, buckets: &[(Span, f32)]) -> Values {
-        let peak = |column: Span| {
-            let inside = buckets.iter().filter(|(bucket, _)| bucket.overlaps(column));
-            inside
-                .map(|(_, peak)| f64::from(*peak))
-                .reduce(f64::max)
-                .filter(|_| self.watched(port, column, |_| true) > 0)
+    /// A bucket can be wider than a column, and counts only for the columns in which the port was watched. What is read
+    /// seldom stands until it is next read.
+    fn extremes(&self, gauge: &Gauge, port: &PortHistory, buckets: &[(Span, GaugeTotal)]) -> Values {
+        let extreme = |column: Span| {
+            let within = |column: Span| buckets.iter().filter(move |(bucket, _)| bucket.overlaps(column));
+            let last = || within(column.widened(HOUR, 0)).max_by_key(|(bucket, _)| *bucket).filter(|_| gauge.is_seldom);
+            let mut total = GaugeTotal::EMPTY;
+            within(column).for_each(|(_, part)| total.add(*part));
+            let total = Some(total).filter(|total| total.count > 0).or_else(|| Some(last()?.1))?;
+            let value = if gauge.name == Gauge::RX_POWER.name { total.min } else { total.max };
+            (self.watched(port, column, |_| true) > 0).then_some(f64::from(value))
         };
-        self.columns.iter().copied().map(peak).collect()
+        self.columns.iter().copied().map(extreme).collect()
+    }
+
+    fn raw_rates(&self, port: &PortHistory) -> Values {
+        let rate = |column: &Span| {
+            self.flows.total(port.id, *column).sum.raw_ber(port.version_at(column.to)?.info.rate.as_ref()?)
+        };
+        self.columns.iter().map(rate).collect()
     }
 
     /// Each column's mean rate. A column with no stored traffic is a gap, even if the port's errors were watched.

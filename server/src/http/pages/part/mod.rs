@@ -3,6 +3,7 @@
 mod charts;
 mod events;
 mod jobs;
+mod physical;
 mod selection;
 mod setup;
 
@@ -71,6 +72,7 @@ pub async fn link(
     let mut page = page(&app, frame, &fabric, vec![index], &Subject::Link).await?;
     (page.kind, page.name) = ("Link", link.name());
     page.cable = Worklist::entry(&app, link).await?.map(|cable| super::cables::row(&page.frame, &fabric, link, cable));
+    page.physical = Some(physical::panel(&app, &page.frame, &fabric, link).await?);
     page.facts.extend(link.rate.as_ref().map(|rate| ("Speed", rate.to_string())));
     page.facts.extend(link.missing_since.map(|since| ("Missing since", since.to_string())));
     page.facts.push(("ID", id.to_string()));
@@ -186,6 +188,7 @@ async fn page(
         addresses: setup::addresses(&live.seen, &selection, subject),
         unrouted_switches: fabric.switches_without_routes(selection.links()),
         cable: None,
+        physical: None,
         lines,
         uncharted: if matches!(subject, Subject::Host(_)) { ends.len() - charts.len() } else { 0 },
         charts,
