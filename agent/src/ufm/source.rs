@@ -114,7 +114,12 @@ impl UfmSource {
             if port.info.state == PortState::Unknown && port.info.rate.is_none() {
                 port.info = sample.info.clone();
             }
-            let is_owned = |(counter, _): &(Counter, &u64)| self.owners.get(counter) == Some(&index);
+            // With no divisor, the errors of a slow sample would pass for those of one short reading.
+            let has_bits = sample.counters.iter().any(|(counter, _)| counter.signal() == Signal::ReceivedBits)
+                || sample.time.is_some() && sample.info.rate.is_some();
+            let is_owned = |(counter, _): &(Counter, &u64)| {
+                self.owners.get(counter) == Some(&index) && (has_bits || !counter.signal().is_of_fec())
+            };
             sample
                 .counters
                 .iter()

@@ -77,7 +77,8 @@ fn absent_and_idle(all: &[Blocked], waiting: &Ranks) -> Option<Beginning> {
     let silent = if behind.is_empty() && unstarted.is_empty() { with(Lapse::Silent) } else { Ranks::default() };
     let culprits = [(Lapse::NeverArrived, behind), (Lapse::NeverStarted, unstarted), (Lapse::Silent, silent)];
     let named = culprits.iter().map(|(_, ranks)| ranks).find(|ranks| !ranks.is_empty());
-    let index = surest().find(|index| named.is_some_and(|it| idle[*index].overlaps(it))).unwrap_or(index);
+    let for_named = surest().filter(|index| named.is_some_and(|it| idle[*index].overlaps(it)));
+    let index = for_named.min_by_key(|index| all[*index].wait.waiting.len()).unwrap_or(index);
     Some(Beginning { index, culprits: culprits.map(|(lapse, ranks)| culprit(lapse, ranks)).into() })
 }
 

@@ -1,5 +1,6 @@
 //! Judges every link's physical layer, and stores the findings that have changed.
 
+use fabricwatch_core::model::MINUTE;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
@@ -19,6 +20,8 @@ const ROUND: Millis = 15 * SECOND;
 const UNMEASURED_LASTS: Millis = HOUR;
 /// A degraded link stays so down to this share of its limit, so that one at the limit does not come and go.
 const RECOVERS_AT: f64 = 0.7;
+/// A finding's figures are stored again at once if they double, and this often if they differ by a fifth.
+const REFRESH: Millis = 5 * MINUTE;
 
 /// What is kept between rounds. All of it can be loaded again.
 #[derive(Default)]
@@ -35,7 +38,7 @@ pub async fn assess(app: &Arc<App>, assessor: &mut Assessor) -> anyhow::Result<(
     if assessor.last_round.is_some_and(|last| (0..ROUND).contains(&(now - last))) {
         return Ok(());
     }
-    assessor.last_round = Some(now);
+    let is_refresh = assessor.last_round.replace(now).is_none_or(|last| last.floor(REFRESH) != now.floor(REFRESH));
     let is_idle = |live: &crate::state::Live| {
         live.cable_findings.is_empty() && live.latest.values().all(|it| it.signal.is_none())
     };
@@ -68,7 +71,11 @@ pub async fn assess(app: &Arc<App>, assessor: &mut Assessor) -> anyhow::Result<(
         if held.is_some_and(|it| it.degraded) && (RECOVERS_AT..=1.0).contains(&signal.share_of_limit()) {
             continue;
         }
-        if is_news(link.remarks.cable.as_ref().map(|it| &it.finding), found.as_ref()) {
+        if is_news(
+            link.remarks.cable.as_ref().map(|it| &it.finding),
+            found.as_ref(),
+            if is_refresh { 1.2 } else { 2.0 },
+        ) {
             changes.extend(link.ids().skip(1).map(|former| (former, None)));
             changes.push((link.id, found.map(|found| DatedFinding::new(held.map_or(now, |it| it.since), found))));
         }
@@ -119,12 +126,12 @@ fn peers(signals: &[(LinkIndex, LinkSignal)]) -> HashMap<PeerGroup, Option<Peers
 }
 
 /// Each change rebuilds the fabric on every server, so figures that only wander are not stored again.
-fn is_news(held: Option<&CableFinding>, found: Option<&CableFinding>) -> bool {
+fn is_news(held: Option<&CableFinding>, found: Option<&CableFinding>, factor: f64) -> bool {
     let Some((held, found)) = held.zip(found) else { return held.is_some() != found.is_some() };
     let kinds = |finding: &CableFinding| Vec::from_iter(finding.symptoms.iter().map(|it| (it.kind, it.end)));
-    let has_doubled = |a: f64, b: f64| a.max(b) > 2.0 * a.min(b);
+    let differ = |a: f64, b: f64| a.max(b) > factor * a.min(b);
     let days = held.days_left.zip(found.days_left);
     (kinds(held), &held.advice) != (kinds(found), &found.advice)
-        || has_doubled(held.share_of_limit, found.share_of_limit)
+        || differ(held.share_of_limit, found.share_of_limit)
         || days.is_some_and(|(held, found)| (held - found).abs() >= 1.0)
 }
