@@ -65,7 +65,7 @@ async fn a_raw_rate_past_its_limit_degrades_a_link_through_a_restart_until_it_is
     assert_eq!(link(&site, "n1").await["raw_ber"], Value::Null);
     err_for(&site, &mut agent, 3, 1e-9).await;
     assert_eq!(link(&site, "n1").await["health"], "ok");
-    err_for(&site, &mut agent, 12, 2e-4).await;
+    err_for(&site, &mut agent, 18, 2e-4).await;
     site.restart().await;
     let bad = link(&site, "n1").await;
     assert_eq!((&bad["health"], &bad["finding"]["advice"]["action"]), (&json!("degraded"), &json!("reseat")));
@@ -154,7 +154,7 @@ async fn a_swap_is_noticed_and_a_bad_module_takes_its_record_to_the_next_port() 
 }
 
 #[tokio::test]
-async fn a_high_rate_on_the_failing_path_is_a_suspect_but_no_certainty() {
+async fn a_high_rate_on_the_failing_path_is_a_lead_but_no_verdict() {
     let site = Site::new().await;
     let (mut first, mut second) = (roce_host(&site, "n1").await, roce_host(&site, "n2").await);
     let started = site.clock.now();
@@ -166,7 +166,6 @@ async fn a_high_rate_on_the_failing_path_is_a_suspect_but_no_certainty() {
     site.report(&mut first, &[]).await;
     site.report(&mut second, &[]).await;
     let diagnosis = site.get("/api/v1/jobs/7/diagnosis").await;
-    assert_eq!((&diagnosis["verdict"], &diagnosis["confidence"]), (&json!("fabric"), &json!("low")), "{diagnosis:#}");
-    assert_eq!(diagnosis["suspects"][0]["ends"][0]["node"], "n1");
-    assert!(diagnosis["summary"].as_str().unwrap().contains("high bit error rate"));
+    assert_eq!(diagnosis["verdict"], "inconclusive", "{diagnosis:#}");
+    assert!(diagnosis["evidence"].to_string().contains("link n1 mlx5_0:1 had a high bit error rate"), "{diagnosis:#}");
 }
