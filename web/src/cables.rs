@@ -15,6 +15,7 @@ pub struct CableRow {
     pub ends: Vec<(Place, Option<u64>)>,
     pub label: Option<String>,
     pub serial: Option<String>,
+    pub is_serial_read: bool,
     pub health: Health,
     pub reasons: Vec<String>,
     pub job_hours: f64,

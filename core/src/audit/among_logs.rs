@@ -134,8 +134,11 @@ impl ToolOutput {
     /// The audit, if that answers in place of what the log reader made of the same files.
     pub fn instead_of(&self, from_log: &Diagnosis) -> Option<&Audit> {
         let audit = self.audit.as_ref().filter(|_| !self.has_logs && from_log.line_up.is_none())?;
-        let is_unrecognised = from_log.errors.iter().all(|error| error.fault == Fault::Unrecognised);
-        (from_log.verdict == Verdict::NoFaultFound || is_unrecognised && !audit.findings.is_empty()).then_some(audit)
+        // The tools warn of their own unanswered queries, in words that a job's library might use.
+        let mut errors = from_log.errors.iter().filter(|error| !error.text.contains("ibwarn:")).peekable();
+        let is_clean = errors.peek().is_none() || from_log.verdict == Verdict::NoFaultFound;
+        let is_unrecognised = errors.all(|error| error.fault == Fault::Unrecognised);
+        (is_clean || is_unrecognised && !audit.findings.is_empty()).then_some(audit)
     }
 
     /// Adds to a job's diagnosis. Nothing says that the job used these links, so they do not become its suspects.

@@ -97,6 +97,16 @@ impl Counters {
         self.iter().map(|(counter, count)| (counter, count.value())).collect()
     }
 
+    /// The earlier value of each counter of errors or link downs that is lower now, in a form that both readings have.
+    pub fn fallen_from(&self, earlier: &Counters) -> CounterMap<u64> {
+        let fallen = |(counter, now): (Counter, Count)| {
+            let then = *earlier.0.get(counter).filter(|_| counter.signal().is_link_error_or_down())?;
+            let mut forms = [then.narrow.zip(now.narrow), then.wide.zip(now.wide)].into_iter().flatten();
+            forms.any(|(then, now)| now < then).then_some((counter, then.value()))
+        };
+        self.iter().filter_map(fallen).collect()
+    }
+
     /// The rise of each counter that both readings have in the same form. One that is stuck at its maximum has none.
     pub fn since(&self, earlier: &Counters) -> CounterMap<u64> {
         let rise = |(counter, now): (Counter, Count)| {

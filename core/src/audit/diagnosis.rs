@@ -18,7 +18,7 @@ impl Finding {
 impl Audit {
     /// No job is known, so nothing ties a bad link to a failure, and the confidence is never high.
     pub fn diagnosis(&self) -> Diagnosis {
-        let is_all_read = self.unobserved == 0 && self.observed + self.unlisted_ports > 0;
+        let is_all_read = !self.is_partial && self.unobserved == 0 && self.observed + self.unlisted_ports > 0;
         let (verdict, confidence) = match self.findings.first().map(|finding| finding.severity) {
             Some(Severity::Down | Severity::Degraded) => (Verdict::Fabric, Confidence::Medium),
             None if is_all_read && self.minor.is_empty() => (Verdict::NoFaultFound, Confidence::Low),

@@ -147,6 +147,10 @@ impl<'a> AuditedLink<'a> {
         self.ends.iter().filter_map(AuditedEnd::reading)
     }
 
+    pub fn has_old_counts(&self, site: &Site) -> bool {
+        self.ends.iter().filter_map(|end| end.port?.counted_run).any(|run| run < site.last_counted_run)
+    }
+
     pub fn has_rates(&self) -> bool {
         self.readings().any(|reading| reading.measurement.ber != Ber::default())
     }
@@ -161,7 +165,8 @@ impl<'a> AuditedLink<'a> {
     pub fn signal(&self) -> LinkSignal<'_> {
         let end = |end: &AuditedEnd<'_>| {
             let measurement = end.reading().map(|reading| reading.measurement.clone()).unwrap_or_default();
-            EndSignal { name: end.name.clone(), measurement, ..EndSignal::default() }
+            let is_module_old = end.port.is_some_and(Port::is_module_old);
+            EndSignal { name: end.name.clone(), measurement, is_module_old, ..EndSignal::default() }
         };
         let layer = self.ends.iter().find_map(|end| end.state).map_or(LinkLayer::InfiniBand, |state| state.layer);
         LinkSignal {

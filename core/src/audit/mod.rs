@@ -37,6 +37,7 @@ pub struct Inputs {
     readings: usize,
     /// What could not be read, in sentences.
     unread: Vec<String>,
+    has_gaps: bool,
 }
 
 impl Inputs {
@@ -53,6 +54,7 @@ impl Inputs {
         let mut formats = Vec::from_iter(snapshots.iter().map(|snapshot| snapshot.format.name()));
         formats.dedup();
         self.files.push(FileRead { name: name.to_owned(), format: formats.join(", "), time: snapshots[0].time });
+        self.has_gaps |= snapshots.iter().any(|snapshot| !snapshot.gaps.is_empty());
         let gaps = snapshots.iter_mut().flat_map(|snapshot| snapshot.gaps.drain(..));
         self.unread.extend(gaps.map(|gap| format!("{name} {gap}.")));
         self.snapshots.append(&mut snapshots);
@@ -67,7 +69,7 @@ impl Inputs {
     /// `None` if no file was read.
     pub fn audit(self, thresholds: &Thresholds) -> Option<Audit> {
         self.files.first()?;
-        let mut unseen = self.unread;
+        let (has_gaps, mut unseen) = (self.has_gaps, self.unread);
         unseen.extend(unseen::of_files(&self.snapshots));
         let site = Site::of(self.snapshots);
         let links = links::of(&site);
@@ -80,6 +82,7 @@ impl Inputs {
             observed,
             unobserved: cables().count() - observed,
             unlisted_ports: site.unlisted_ports,
+            is_partial: has_gaps || cables().any(|link| link.has_old_counts(&site)),
             findings: judged.findings,
             changes: changes::of(&site, &links),
             minor: judged.minor,

@@ -16,6 +16,8 @@ pub struct Audit {
     pub unobserved: usize,
     /// The ports in which ibqueryerrors found no errors, and that no cabling names.
     pub unlisted_ports: usize,
+    /// A file was cut or left something out, or some counters are older than the last run.
+    pub is_partial: bool,
     /// The links that need a visit, the worst first.
     pub findings: Vec<Finding>,
     pub changes: Vec<Change>,
@@ -132,6 +134,7 @@ impl Audit {
             }
         };
         match self.unobserved {
+            0 if self.is_partial => format!("{found} The files do not show everything."),
             0 => found,
             count => format!("{found} The errors of {} were not read.", counted(count, "link")),
         }

@@ -1,5 +1,7 @@
 //! Puts snapshots in order, groups them into runs, and joins what they say of each port.
 
+use crate::model::DAY;
+use crate::topology::Cable;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::formats::Format;
@@ -24,6 +26,9 @@ pub(super) struct Site {
     pub cabled_in: HashMap<PortKey, usize>,
     /// How many ports were read and not listed, in reports that no cabling goes with.
     pub unlisted_ports: usize,
+    /// The last run that read error counters.
+    pub last_counted_run: usize,
+    pub has_unrelated_runs: bool,
 }
 
 /// The latest that is known of a port, and how that differs from the run before.
@@ -33,6 +38,13 @@ pub(super) struct Port {
     /// The run that gave its state.
     pub state_run: usize,
     counted_at: Option<Time>,
+    /// The run that gave its error counters.
+    pub counted_run: Option<usize>,
+    module_at: Option<Time>,
+    /// A counter fell between the runs, and its node did not restart.
+    pub was_cleared: bool,
+    /// The totals that a clearing or a restart took away.
+    pub lost_counts: CounterMap<u64>,
     pub rise: Option<Rise>,
     pub earlier_module: Option<Module>,
     pub earlier_rate: Option<Rate>,
@@ -64,19 +76,37 @@ impl Site {
                 .into_iter()
                 .for_each(|(key, reading)| site.ports.entry(key).or_default().add(number, time, reading));
         }
+        let counted = site.ports.values().filter_map(|port| port.counted_run);
+        site.last_counted_run = counted.max().filter(|_| !site.has_unrelated_runs).unwrap_or(0);
         site
     }
 
     fn add_cables(&mut self, number: usize, run: &mut [Snapshot]) {
         // ibqueryerrors names only some links, and leaves the kind of their far ends to be guessed.
         let is_survey = |snapshot: &Snapshot| snapshot.format != Format::Ibqueryerrors && !snapshot.cables.is_empty();
-        if run.iter().any(is_survey)
-            && self.cabling.cables.iter().any(|it| self.cabled_in.contains_key(&key(it.sockets()[0])))
-        {
-            self.earlier_cabling = self.cabling.clone();
+        let known: HashSet<NodeId> = self.cabled_in.keys().filter_map(node).collect();
+        if run.iter().any(is_survey) && !known.is_empty() {
+            let mut ends = run.iter().flat_map(|snapshot| &snapshot.cables).flat_map(|cable| &cable.ends);
+            match ends.any(|end| known.contains(&end.node)) {
+                true => self.earlier_cabling = self.cabling.clone(),
+                false => self.has_unrelated_runs = true,
+            }
         }
         for snapshot in run.iter_mut().filter(|snapshot| !snapshot.cables.is_empty()) {
             let (is_survey, mut cables) = (is_survey(snapshot), std::mem::take(&mut snapshot.cables));
+            if !snapshot.is_complete {
+                // A file that is cut names some far ends without their GUIDs. Those are the known cables.
+                let described = |cable: &Cable, at: usize| {
+                    (cable.ends[at].socket(), cable.ends[1 - at].description.clone(), cable.ends[1 - at].port)
+                };
+                let held: HashSet<_> =
+                    self.cabling.cables.iter().flat_map(|it| [described(it, 0), described(it, 1)]).collect();
+                cables.retain(|it| {
+                    !(0..2).any(|at| {
+                        !known.is_empty() && !known.contains(&it.ends[1 - at].node) && held.contains(&described(it, at))
+                    })
+                });
+            }
             if is_survey {
                 self.cabled_in.extend(cables.iter().flat_map(|cable| cable.sockets()).map(|it| (key(it), number)));
             } else {
@@ -216,6 +246,10 @@ fn seconds_between(earlier: &mlxlink::Report, later: &mlxlink::Report) -> Option
 }
 
 impl Port {
+    pub fn is_module_old(&self) -> bool {
+        self.counted_at.zip(self.module_at).is_some_and(|(counted, read)| counted - read > DAY)
+    }
+
     fn add(&mut self, run: usize, time: Option<Time>, mut later: Reading) {
         let mut over = time.zip(self.counted_at).map(|(now, then)| now - then).filter(|over| *over > 0);
         if let Some((earlier, report)) = self.now.report.as_deref().zip(later.report.as_deref()) {
@@ -226,23 +260,30 @@ impl Port {
                 later.measurement = recent;
             }
         }
-        // mlxlink counts link downs from another start than the port's standard counters do.
-        if later.report.is_some() && self.now.counters.iter().any(|(counter, _)| counter.signal().is_link_error()) {
+        let has_errors =
+            |reading: &Reading| reading.counters.iter().any(|(counter, _)| counter.signal().is_link_error());
+        // The earlier totals stay, with their own uptime. mlxlink counts link downs from another start than they do.
+        if has_errors(&self.now) && (later.report.is_some() || !has_errors(&later)) {
             (later.counters, later.uptime) = Default::default();
         }
         if !later.counters.is_empty() {
             let is_restarted = later.uptime.zip(over.or(self.now.uptime)).is_some_and(|(uptime, least)| uptime < least);
-            self.rise = (!self.now.counters.is_empty()).then(|| match is_restarted {
+            self.lost_counts = later.counters.fallen_from(&self.now.counters);
+            self.was_cleared = !is_restarted && !self.lost_counts.is_empty();
+            // With no times, a fall may only mean that the runs are in the wrong order.
+            let is_comparable = !self.now.counters.is_empty() && (!self.was_cleared || over.is_some());
+            self.rise = is_comparable.then(|| match is_restarted {
                 true => Rise { amounts: later.counters.values(), over: later.uptime },
                 false => Rise { amounts: later.counters.since(&self.now.counters), over },
             });
-            self.counted_at = time;
+            (self.counted_at, self.counted_run) = (time, has_errors(&later).then_some(run));
+            later.uptime = later.uptime.filter(|_| !self.was_cleared);
             if is_restarted {
                 self.now.counters = Default::default();
             }
         }
         if later.measurement.module.is_some() {
-            self.earlier_module = self.now.measurement.module.take();
+            (self.earlier_module, self.module_at) = (self.now.measurement.module.take(), time);
         }
         if later.state.is_some() {
             let earlier = self.now.state.take().filter(|state| state.logical.is_up());

@@ -332,3 +332,55 @@ fn diagnose_audits_a_tools_output_and_leaves_a_jobs_log_to_the_log_reader() {
     assert_eq!(diagnose(&["step 1\nstep 2\n", ERRORS]).1.verdict, Verdict::Inconclusive);
     assert_eq!(diagnose(&[fixture!("ibdiagnet2.log")]).1.verdict, Verdict::Inconclusive);
 }
+
+#[test]
+fn cleared_counters_clear_no_link() {
+    let before = with_counts(DB_CSV, (0x30, 1), [0, 9000, 0]).replace("2026-01-05", "2025-12-20");
+    let erring = audit(&[&before, &with_counts(DB_CSV, (0x30, 1), [0, 3000, 0]).replace(",345600", ",3456000")]);
+    assert_says(&erring.findings.iter().flat_map(|it| it.reasons.clone()).collect::<Vec<_>>(), "n03 mlx5_0:1");
+    let cleared = audit(&[&with_counts(DB_CSV, (0x30, 1), [0, 9000, 0]), &a_day_later(DB_CSV)]);
+    assert_says(&cleared.minor, "n03 mlx5_0:1 was 9000 in the earlier run, and has been cleared since");
+    assert_says(&cleared.unseen, "Counters fell on 1 of 6 links");
+    let reversed = audit(&[&ERRORS.replace("Counter == 6]", "Counter == 60]"), ERRORS]);
+    assert_eq!(reversed.changes, []);
+    assert_says(&reversed.unseen, "or the runs are in the wrong order");
+}
+
+#[test]
+fn a_restart_does_not_explain_far_more_link_downs_than_the_neighbours_have() {
+    let after = with_counts(&a_day_later(DB_CSV), (0xa0, 3), [110, 0, 0]);
+    let audit = audit(&[DB_CSV, &after]);
+    assert!(found(&audit).contains(&("n03", Degraded)), "{audit:#?}");
+}
+
+#[test]
+fn a_cut_second_run_says_whose_counters_are_old_and_clears_nothing() {
+    let later = a_day_later(DB_CSV);
+    let rows = later.find("START_PM_INFO").unwrap();
+    let cut = later[rows..].match_indices('\n').nth(3).unwrap().0;
+    let audit = audit(&[DB_CSV, &later[..=rows + cut]]);
+    assert_says(&audit.unseen, "The last run did not read the counters of 6 links");
+    assert!(audit.summary().ends_with("The files do not show everything."));
+}
+
+#[test]
+fn a_switch_that_is_gone_is_one_finding() {
+    // All that is left is the other switch, to which one host has been moved.
+    let is_lost = |line: &&str| {
+        ["a0", "10", "20", "30", "40"].iter().any(|node| line.contains(&format!("0x00000000000000{node}")))
+    };
+    let later = Vec::from_iter(a_day_later(DB_CSV).lines().filter(|line| !is_lost(line))).join("\n");
+    let later = later.replace("END_LINKS", "0x00000000000000b0,3,0x0000000000000050,1\nEND_LINKS");
+    let audit = audit(&[DB_CSV, &later]);
+    let down = Vec::from_iter(audit.findings.iter().filter(|it| it.severity == Down && it.name.contains("leaf1")));
+    assert_eq!((down.len(), &*audit.findings[0].name), (1, "switch leaf1"), "{audit:#?}");
+}
+
+#[test]
+fn diagnose_takes_a_tools_own_warnings_and_suppressed_counters_for_gaps() {
+    let warned = format!("ibwarn: [7] _do_madrpc: recv failed: Connection timed out\n{ERRORS}");
+    assert_eq!(diagnose(&[&warned]).1.verdict, diagnose(&[ERRORS]).1.verdict);
+    let clean = "## Summary: 4 nodes checked, 0 bad nodes found\n##          18 ports checked, 0 ports have errors beyond threshold\n## Suppressed:";
+    assert_eq!(diagnose(&[&format!("{clean}\n")]).1.verdict, Verdict::NoFaultFound);
+    assert_eq!(diagnose(&[&format!("{clean} SymbolErrorCounter\n")]).1.verdict, Verdict::Inconclusive);
+}

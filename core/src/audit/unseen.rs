@@ -5,9 +5,7 @@ use super::formats::Format;
 use super::links::{AuditedLink, counted};
 use super::runs::Site;
 use super::snapshot::{Reading, Snapshot};
-use crate::model::Counter;
-use crate::model::{HOUR, Signal, describe_duration};
-use crate::physical::Levels;
+use crate::model::{Counter, HOUR, Signal, describe_duration};
 use crate::physical::{Ber, Medium};
 
 pub(super) fn of_files(snapshots: &[Snapshot]) -> Vec<String> {
@@ -52,9 +50,7 @@ pub(super) fn of_links(site: &Site, links: &[AuditedLink<'_>]) -> Vec<String> {
     };
     let is_light_unread = |link: &AuditedLink<'_>| {
         let mut modules = link.readings().filter_map(|reading| reading.measurement.module.as_ref());
-        // A module with no readings has no limits either. The lanes after the fourth may not exist.
-        let is_unread = |light: &Levels| light.low.is_none() || light.values.iter().take(4).any(Option::is_none);
-        modules.any(|module| module.medium != Medium::Copper && is_unread(&module.rx_power))
+        modules.any(|module| module.medium != Medium::Copper && !module.is_light_known())
     };
     let has = |link: &AuditedLink<'_>, signal, is_it: &dyn Fn(Counter, Count) -> bool| {
         link.readings()
@@ -68,6 +64,18 @@ pub(super) fn of_links(site: &Site, links: &[AuditedLink<'_>]) -> Vec<String> {
             &|link| !link.is_observed(),
             "No error counters for LINKS, so errors there would not show. ibdiagnet or ibqueryerrors reads them.",
         ),
+        lacking(
+            &|link| link.has_old_counts(site),
+            "The last run did not read the counters of LINKS at every end, so those are the earlier run's.",
+        ),
+        lacking(
+            &|link| link.ends.iter().any(|end| end.port.is_some_and(|port| port.was_cleared)),
+            "Counters fell on LINKS: they were cleared at an unknown time, or the runs are in the wrong order. Their rates may be higher than they seem.",
+        ),
+        site.has_unrelated_runs.then(|| {
+            "Some files share no node with the others, so they are audited as another fabric and not compared."
+                .to_owned()
+        }),
         lacking(&is_read_at_one_end, "Errors were read at only one end of LINKS. A port counts only what it receives."),
         lacking(
             &|link| link.ends.len() == 1,

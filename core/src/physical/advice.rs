@@ -24,8 +24,17 @@ pub enum Action {
     ReplaceCable,
     Cool,
     Attenuate,
+    /// It was bad elsewhere, and shows nothing here.
+    Watch,
     #[serde(other)]
     Reseat,
+}
+
+impl Action {
+    /// Whether the fault stays behind when the module moves to another port.
+    pub fn is_of_the_place(self) -> bool {
+        matches!(self, Action::Clean | Action::ReplaceFibre | Action::Cool | Action::Attenuate)
+    }
 }
 
 impl LinkSignal<'_> {
@@ -74,6 +83,9 @@ pub(super) fn of(link: &LinkSignal, symptoms: &[Symptom]) -> Option<Advice> {
         )
     } else if let Some(end) = ends(SymptomKind::BadBefore).first() {
         match is_one_piece {
+            _ if worst.kind == SymptomKind::BadBefore => {
+                (Action::Watch, "Nothing is amiss here so far. Replace it if errors begin in this port too.".to_owned())
+            }
             true => (Action::ReplaceCable, "Replace the cable: it was bad on another port too.".to_owned()),
             false => {
                 (Action::ReplaceModule, format!("Replace the module at {}: it came from a bad link.", link.name(*end)))
@@ -87,9 +99,8 @@ pub(super) fn of(link: &LinkSignal, symptoms: &[Symptom]) -> Option<Advice> {
 
 fn reseat(link: &LinkSignal, receiver: usize) -> Advice {
     let (near, far) = (link.name(receiver), link.name(usize::from(receiver == 0)));
-    let is_lit = link
-        .modules()
-        .any(|(end, module)| end == receiver && module.rx_power.lowest().is_some() && module.rx_power.low.is_some());
+    let is_lit =
+        link.modules().any(|(end, module)| end == receiver && module.is_light_known() && !link.ends[end].is_module_old);
     let text = match link.medium() {
         Medium::Copper | Medium::ActiveOptical => {
             "Reseat both ends of the cable. If that does not help, replace it.".to_owned()

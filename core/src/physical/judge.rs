@@ -18,6 +18,8 @@ const HARMLESS: f64 = 0.001;
 /// A link trains anew after each flap, and sound ones then differ by up to tenfold.
 const WORSE_AFTER_FLAP: f64 = 30.0;
 const MOST_DAYS_LEFT: f64 = 30.0;
+/// In °C, for a module that gives no alarm: the top of the industrial range.
+const HOTTEST: f32 = 85.0;
 /// Light this near to its alarm, in dB, is low.
 pub(super) const LIGHT_MARGIN: f32 = 0.5;
 
@@ -39,6 +41,8 @@ pub struct EndSignal<'a> {
     pub name: String,
     /// Empty for an end that nothing reads.
     pub measurement: Measurement,
+    /// Its light was read long before its errors, so normal light clears nothing.
+    pub is_module_old: bool,
     /// As for [`Decline::of`].
     pub history: &'a [(Time, f64)],
     /// The raw rate before the link last went down, if that was lately.
@@ -98,7 +102,8 @@ impl LinkSignal<'_> {
             {
                 let decline = Decline::of(signal.history, limit)
                     .filter(|it| it.days_left <= MOST_DAYS_LEFT && raw >= HARMLESS * limit);
-                days_left = decline.iter().map(|it| it.days_left).chain(days_left).reduce(f64::min);
+                days_left =
+                    decline.iter().filter(|it| !it.has_paused).map(|it| it.days_left).chain(days_left).reduce(f64::min);
                 self.margin(signal, raw, limit, decline).into_iter().for_each(|(kind, text)| add(kind, text));
             }
             if let Some(it) = Prediction::of(histogram).filter(|it| it.frame_loss > Prediction::LIMIT) {
@@ -111,7 +116,10 @@ impl LinkSignal<'_> {
                     ),
                 );
             }
-            module.iter().flat_map(|module| of_module(name, module)).for_each(|(kind, text)| add(kind, text));
+            module
+                .iter()
+                .flat_map(|module| of_module(name, module, self.rate))
+                .for_each(|(kind, text)| add(kind, text));
             signal.bad_before.iter().for_each(|text| add(SymptomKind::BadBefore, text.clone()));
         }
         symptoms.sort_by_key(|symptom| symptom.kind);
@@ -124,7 +132,13 @@ impl LinkSignal<'_> {
         let rate = format!("the raw bit error rate at {} is {}", end.name, scientific(raw));
         let lanes = &end.measurement.ber.raw_by_lane;
         let is_near = raw >= NEAR * limit || lanes.iter().any(|lane| *lane > limit);
-        let rising = decline.map(|Decline { factor, over, days_left }| {
+        let rising = decline.map(|Decline { factor, over, days_left, has_paused }| {
+            if has_paused {
+                return format!(
+                    "{rate}, and has grown {factor:.0} times in {} days, though not in the last one",
+                    over / DAY
+                );
+            }
             let left = match days_left {
                 ..1.0 => "within a day".to_owned(),
                 ..1.5 => "in about a day".to_owned(),
@@ -177,7 +191,7 @@ fn worst_lane(lanes: &[f64]) -> String {
 }
 
 /// What is beyond the module's own alarm limits.
-fn of_module(name: &str, module: &Module) -> Vec<(SymptomKind, String)> {
+fn of_module(name: &str, module: &Module, rate: Option<&Rate>) -> Vec<(SymptomKind, String)> {
     let low =
         |levels: &Levels, margin| levels.lowest().zip(levels.low).filter(|((_, value), low)| *value < low + margin);
     let high = |levels: &Levels| levels.highest().zip(levels.high).filter(|((_, value), high)| value > high);
@@ -186,16 +200,23 @@ fn of_module(name: &str, module: &Module) -> Vec<(SymptomKind, String)> {
             format!("lane {lane} at {name} {what} {value:.1} {unit}, and its module's alarm is at {limit:.1}")
         }
     };
-    let hot = module.temperature.highest().zip(module.temperature.high).filter(|((_, value), high)| value >= high);
+    let alarm = module.temperature.high;
+    let hot = module.temperature.highest().filter(|(_, value)| *value >= alarm.unwrap_or(HOTTEST));
+    let [unreceived, unsent] = module.dark_lanes(rate.and_then(|rate| rate.lanes));
     let found = [
         (SymptomKind::WeakLaser, low(&module.tx_power, 0.0).map(text("sends", "dBm"))),
         (SymptomKind::WeakLaser, high(&module.bias).map(text("drives its laser with", "mA"))),
         (SymptomKind::LowLight, low(&module.rx_power, LIGHT_MARGIN).map(text("receives", "dBm"))),
+        (SymptomKind::WeakLaser, unsent.map(|lane| format!("lane {lane} at {name} sends no light"))),
+        (SymptomKind::LowLight, unreceived.map(|lane| format!("lane {lane} at {name} receives no light"))),
         (SymptomKind::TooMuchLight, high(&module.rx_power).map(text("receives", "dBm"))),
         (
             SymptomKind::Hot,
-            hot.map(|((_, value), limit)| {
-                format!("the module at {name} is at {value:.0} °C, and its alarm is at {limit:.0}")
+            hot.map(|(_, value)| {
+                let limit = alarm.map_or(format!("no module is made for more than {HOTTEST}"), |it| {
+                    format!("its alarm is at {it:.0}")
+                });
+                format!("the module at {name} is at {value:.0} °C, and {limit}")
             }),
         ),
     ];

@@ -82,6 +82,28 @@ impl Module {
         }
     }
 
+    /// A lane that the link needs and that has no light in one direction, numbered from 1: first what the module receives,
+    /// and then what it sends. A lane that is dark both ways does not exist, and a module that is dark on all was down.
+    pub fn dark_lanes(&self, width: Option<u8>) -> [Option<usize>; 2] {
+        let is_dark = |levels: &Levels, lane: usize| {
+            levels.values.get(lane).is_some_and(|it| it.is_some_and(|it| it <= Module::DARK))
+        };
+        [(&self.rx_power, &self.tx_power), (&self.tx_power, &self.rx_power)].map(|(own, other)| {
+            own.lowest().and(other.lowest())?;
+            let lanes = Vec::from_iter((0..own.values.len()).filter(|lane| !is_dark(other, *lane)));
+            let dark = Vec::from_iter(lanes.iter().filter(|lane| is_dark(own, **lane)));
+            // A split cable leaves lanes dark in pairs.
+            let is_needed = width.map_or(dark.len() == 1, |width| lanes.len() - dark.len() < usize::from(width));
+            dark.first().filter(|_| is_needed).map(|lane| **lane + 1)
+        })
+    }
+
+    /// Whether every lane's received light can be held against an alarm. The lanes after the fourth may not exist.
+    pub fn is_light_known(&self) -> bool {
+        let light = &self.rx_power;
+        light.low.is_some() && light.lowest().is_some() && light.values.iter().take(4).all(Option::is_some)
+    }
+
     /// For a sentence: "Acme X1, serial 77".
     pub fn describe(&self) -> String {
         let name = format!("{} {}", self.vendor, self.part).trim().to_owned();

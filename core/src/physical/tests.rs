@@ -193,3 +193,30 @@ fn mlxlinks_rates_are_of_the_time_between_two_readings_and_absent_across_a_clear
         Err("mlxlink failed: no such device".into())
     );
 }
+
+#[test]
+fn a_dark_lane_counts_only_if_the_link_needs_it() {
+    let levels = |values: [f32; 4]| Levels::new(values.map(Some), Some(-8.0), Some(6.0));
+    let (lit, one_dark, one_lit, dark) = ([1.0; 4], [1.0, -40.0, 1.0, 1.0], [1.0, -40.0, -40.0, -40.0], [-40.0; 4]);
+    for (received, sent, width, lanes) in [
+        (one_dark, lit, Some(4), [Some(2), None]),
+        (lit, one_dark, None, [None, Some(2)]),
+        (one_dark, lit, Some(2), [None; 2]),
+        (one_lit, lit, None, [None; 2]),
+        (one_lit, one_lit, Some(4), [None; 2]),
+        (dark, lit, Some(4), [None; 2]),
+    ] {
+        let module = Module { rx_power: levels(received), tx_power: levels(sent), ..Module::default() };
+        assert_eq!(module.dark_lanes(width), lanes, "{received:?} {sent:?} {width:?}");
+    }
+}
+
+#[test]
+fn a_rise_that_has_stopped_or_turned_is_no_forecast() {
+    use crate::model::{HOUR, Time};
+    for (last_day, has_paused) in [(1.0, false), (0.0, true), (-0.3, true)] {
+        let exponent = |hour: f64| -10.0 + hour.min(96.0) / 24.0 + last_day * (hour - 96.0).max(0.0) / 24.0;
+        let history = Vec::from_iter((0..=120).map(|hour| (Time(hour * HOUR), 10_f64.powf(exponent(hour as f64)))));
+        assert_eq!(Decline::of(&history, 1e-4).map(|it| it.has_paused), Some(has_paused), "{last_day}");
+    }
+}

@@ -9,6 +9,8 @@ const LEAST_POINTS: usize = 12;
 const LEAST_FIT: f64 = 0.8;
 /// In powers of ten.
 const LEAST_RISE: f64 = 0.7;
+/// In days.
+const LAST_HOURS: f64 = 0.25;
 
 /// A straight line through points, by least squares.
 pub(super) struct Line {
@@ -34,6 +36,8 @@ pub struct Decline {
     pub factor: f64,
     pub over: Millis,
     pub days_left: f64,
+    /// The last day did not keep to the trend, so `days_left` is no forecast.
+    pub has_paused: bool,
 }
 
 impl Decline {
@@ -53,7 +57,17 @@ impl Decline {
             let rises = |half| Line::through(half).is_some_and(|half| half.slope >= line.slope / 3.0);
             let is_clear = line.fit >= LEAST_FIT && line.slope * days >= LEAST_RISE && rises(earlier) && rises(later);
             let days_left = ((limit.log10() - line.intercept) / line.slope).max(0.0);
-            is_clear.then(|| (line.fit, Decline { factor: 10_f64.powf(line.slope * days), over, days_left }))
+            // The same hours of two days are compared, since the room's temperature is the same then.
+            let mean = |day: f64| {
+                let hours = Vec::from_iter(
+                    points.iter().filter(|(at, _)| (day - LAST_HOURS..=day).contains(at)).map(|(_, rate)| rate),
+                );
+                (!hours.is_empty()).then(|| hours.iter().copied().sum::<f64>() / hours.len() as f64)
+            };
+            let has_paused =
+                mean(0.0).zip(mean(-1.0)).is_some_and(|(today, yesterday)| today - yesterday < line.slope / 3.0);
+            is_clear
+                .then(|| (line.fit, Decline { factor: 10_f64.powf(line.slope * days), over, days_left, has_paused }))
         };
         WINDOWS.into_iter().filter_map(within).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, decline)| decline)
     }

@@ -19,4 +19,4 @@ pub use latest::Latest;
 pub use observations::{Observations, PortHistory, PortId, PortVersion, Rise};
 pub use pauses::{MOSTLY_PAUSED, PauseStorms};
 pub use reporter::Reporter;
-pub use signal::PortSignal;
+pub use signal::{Plugged, PortSignal};

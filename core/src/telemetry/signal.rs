@@ -9,6 +9,7 @@ use crate::wire::PortReading;
 /// A rate is the mean over one to two of these. Raw errors are many, and those that FEC leaves are few.
 const RAW_PERIOD: Millis = 5 * MINUTE;
 const RARE_PERIOD: Millis = 30 * MINUTE;
+const SURELY_COUNTED: f64 = 1000.0;
 const SHORTEST: Millis = 30 * SECOND;
 /// Counters that have stood still for this long give no rate.
 const COUNTED_LASTS: Millis = 15 * MINUTE;
@@ -24,6 +25,16 @@ pub struct PortSignal {
     /// The raw errors before the link last went down.
     before_flap: Option<Tally>,
     measured: Option<(Time, Measurement)>,
+    /// The last module with a serial number, and the one before it. A backlog can bring both at once.
+    plugged: [Option<Plugged>; 2],
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Plugged {
+    /// When it was first read in this port.
+    pub since: Time,
+    pub serial: String,
+    pub description: String,
 }
 
 /// The last full period, and the one that is filling.
@@ -117,6 +128,13 @@ impl PortSignal {
     pub fn set_measured(&mut self, time: Time, measurement: &Measurement) {
         if self.measured.as_ref().is_none_or(|(held, _)| *held <= time) {
             self.measured = Some((time, measurement.clone()));
+            let is_new = |module: &&Module| {
+                !module.serial.is_empty() && self.plugged[0].as_ref().is_none_or(|held| held.serial != module.serial)
+            };
+            if let Some(module) = measurement.module.as_ref().filter(is_new) {
+                let new = Plugged { since: time, serial: module.serial.clone(), description: module.describe() };
+                self.plugged[1] = self.plugged[0].replace(new);
+            }
         }
     }
 
@@ -125,6 +143,16 @@ impl PortSignal {
         if self.read_until > now || self.measured.as_ref().is_some_and(|(time, _)| *time > now) {
             *self = PortSignal::default();
         }
+    }
+
+    /// The last two modules, the latest first.
+    pub fn plugged(&self) -> impl Iterator<Item = &Plugged> {
+        self.plugged.iter().flatten()
+    }
+
+    /// It had a module, and the last reading found none.
+    pub fn is_unplugged(&self) -> bool {
+        self.plugged[0].is_some() && self.module().is_none()
     }
 
     /// The module, and when it was read.
@@ -142,7 +170,12 @@ impl PortSignal {
         };
         let lanes = (0..rate.and_then(|rate| rate.lanes).unwrap_or(4)).take(Module::MOST_LANES);
         let has_lanes = lanes.clone().all(|lane| counts(Signal::LaneErrors(lane)));
-        if let Some((bits, raw)) = counted(&self.raw).filter(|_| has_lanes || counts(Signal::CorrectedErrors)) {
+        // A counter that stays at zero is broken if the device's own rate says that it should have moved.
+        let is_stuck = |(bits, raw): &(f64, Tally)| {
+            raw.raw() == 0.0 && measurement.ber.raw.is_some_and(|rate| rate * bits > SURELY_COUNTED)
+        };
+        let raw = counted(&self.raw).filter(|it| !is_stuck(it));
+        if let Some((bits, raw)) = raw.filter(|_| has_lanes || counts(Signal::CorrectedErrors)) {
             let width = lanes.len().max(raw.errors.len() - 1);
             let of_lane = |lane: usize| raw.errors.get(lane + 1).unwrap_or(&0.0) * width as f64 / bits;
             let raw_by_lane = (0..width).map(of_lane).filter(|_| has_lanes).collect();

@@ -43,12 +43,8 @@ pub fn table(links: &[BriefLink]) -> Vec<Line> {
     let mut table = Table::new(["HEALTH", "END", "FAR END", "WHY"]);
     for link in links {
         let [near, far] = [0, 1].map(|at| link.ends.get(at).map_or("unknown".into(), End::to_string));
-        let mut reasons = link.reasons.clone();
-        reasons.extend(
-            link.finding.as_ref().filter(|it| !it.degraded).map(|it| format!("at risk: {}", it.finding.describe())),
-        );
         let advice = link.finding.as_ref().map_or(String::new(), |it| format!(". {}", it.finding.advice.text));
-        let why = marked(link.simulated, &(reasons.join("; ") + &advice));
+        let why = marked(link.simulated, &(link.reasons.join("; ") + &advice));
         table.row(output::style_of_health(link.health), [link.health.as_str().into(), near, far, why]);
     }
     table.lines()

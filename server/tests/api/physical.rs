@@ -34,12 +34,12 @@ async fn err_for(site: &Site, agent: &mut Agent, minutes: usize, rate: f64) {
 
 async fn plug(site: &Site, agent: &mut Agent, serial: &str, light: f32) {
     site.clock.set(site.clock.now() + MINUTE);
-    let rx_power = Levels { values: vec![Some(1.0), Some(light)], low: Some(-8.0), high: Some(6.0) };
+    let tx_power = Levels { values: vec![Some(1.0), Some(light)], low: Some(-8.0), high: Some(6.0) };
     let module = Module {
         vendor: "<b>Acme".into(),
         serial: serial.into(),
         medium: Medium::Optical,
-        rx_power,
+        tx_power,
         ..Module::default()
     };
     let measurement = Measurement { module: Some(module), ..Measurement::default() };
@@ -139,7 +139,11 @@ async fn a_swap_is_noticed_and_a_bad_module_takes_its_record_to_the_next_port() 
     plug(&site, &mut second, "SPARE", 0.5).await;
     plug(&site, &mut first, "MT0001", -12.0).await;
     let dim = link(&site, "n1").await;
-    assert_eq!((&dim["health"], &dim["finding"]["advice"]["action"]), (&json!("ok"), &json!("clean")), "{dim}");
+    assert_eq!(
+        (&dim["health"], &dim["finding"]["advice"]["action"]),
+        (&json!("ok"), &json!("replace_module")),
+        "{dim}"
+    );
     site.restart().await;
     plug(&site, &mut first, "MT0002", 0.5).await;
     assert_eq!(link(&site, "n1").await["finding"], Value::Null);
@@ -147,7 +151,7 @@ async fn a_swap_is_noticed_and_a_bad_module_takes_its_record_to_the_next_port() 
     assert!(cables.contains("Noticed by its serial number") && cables.contains("MT0002"), "{cables}");
     plug(&site, &mut second, "MT0001", 0.5).await;
     let moved = link(&site, "n2").await;
-    assert_eq!(moved["finding"]["advice"]["action"], "replace_module", "{moved}");
+    assert_eq!(moved["finding"]["advice"]["action"], "watch", "{moved}");
     assert!(moved["finding"]["symptoms"][0]["text"].as_str().unwrap().contains("came from n1 mlx5_0:1, where lane 2"));
     let page = site.page(&format!("/links/{}", moved["id"].as_str().unwrap())).await;
     assert!(page.contains("Where its modules have been") && page.contains("Acme") && !page.contains("<b>Acme"));
@@ -168,4 +172,26 @@ async fn a_high_rate_on_the_failing_path_is_a_lead_but_no_verdict() {
     let diagnosis = site.get("/api/v1/jobs/7/diagnosis").await;
     assert_eq!(diagnosis["verdict"], "inconclusive", "{diagnosis:#}");
     assert!(diagnosis["evidence"].to_string().contains("link n1 mlx5_0:1 had a high bit error rate"), "{diagnosis:#}");
+}
+
+#[tokio::test]
+async fn a_swap_within_one_upload_is_noticed_and_a_pulled_module_takes_its_finding_along() {
+    let site = Site::new().await;
+    let mut agent = roce_host(&site, "n1").await;
+    let read = |agent: &mut Agent, serial: Option<&str>| {
+        site.clock.set(site.clock.now() + MINUTE);
+        let module = serial.map(|serial| Module { serial: serial.into(), ..Module::default() });
+        let measurement = Measurement { module, ..Measurement::default() };
+        let measurements = vec![PortMeasurement { name: PortName::new("mlx5_0", 1), measurement }];
+        Batch { measurements, ..agent.read(site.clock.now(), &[]) }
+    };
+    let backlog = ["OLD", "NEW", "NEW"].map(|serial| read(&mut agent, Some(serial)));
+    site.upload(&agent, &backlog).await;
+    assert!(site.get("/api/v1/cables").await.to_string().contains("has serial NEW, and had serial OLD"));
+    err_for(&site, &mut agent, 3, 1e-3).await;
+    assert_eq!(link(&site, "n1").await["finding"]["degraded"], true);
+    agent.info.state = PortState::Down;
+    let pulled = read(&mut agent, None);
+    site.upload(&agent, &[pulled]).await;
+    assert_eq!(link(&site, "n1").await["finding"], Value::Null);
 }

@@ -59,3 +59,17 @@ async fn a_fabric_tools_report_is_audited() {
     let (status, page) = drop_file(&Site::new().await, "name=errors.txt", report).await;
     assert!(status == 200 && page.contains("<h2>Fabric</h2>") && page.contains("is 19817"), "{page}");
 }
+
+#[tokio::test]
+async fn files_that_are_dropped_together_are_all_read() {
+    let site = Site::new().await;
+    let part = |name: &str, text: &str| {
+        format!("--cut\r\nContent-Disposition: form-data; name=\"file\"; filename=\"{name}\"\r\n\r\n{text}\r\n")
+    };
+    let body = part("job.err", &completion("a", "b", 2)) + &part("job.out", "step done\n") + "--cut--\r\n";
+    let page = site
+        .send("POST", "/diagnose", &[READER, ("content-type", "multipart/form-data; boundary=cut")], body)
+        .await
+        .text;
+    assert!(page.contains("<h2>Application</h2>") && page.contains("job.err:1"), "{page}");
+}

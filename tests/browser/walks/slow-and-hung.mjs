@@ -54,7 +54,7 @@ test("a hung job shows its idle GPU-hours, and a slowed one its link, its traffi
 
   await search(page, "pretrain");
   await follow(page.locator("td.job a"));
-  await shows(page.locator(".verdict"), "Fabric", "a paused port, gpu3 mlx5_2:1", "about 20% of its earlier traffic");
+  await shows(page.locator(".verdict"), "Fabric", "a paused port, gpu3 mlx5_2:1", "about 19% of its earlier traffic");
   const rows = await panel(page, "Traffic by host and rail").getByRole("rowheader").allInnerTexts();
   assert.deepEqual(
     rows.slice(0, 6).map((row) => row.replace(/\s+/g, " ")),

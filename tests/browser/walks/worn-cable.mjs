@@ -25,7 +25,7 @@ async function report(site, host, raw, light) {
   const later = (minute) => ({
     since: at(minute - 1),
     ports: [{ ...name, changes: Object.fromEntries([rise("rx_bits_phy", BITS), rise("rx_corrected_bits_phy", BITS * raw)]) }],
-    measurements: minute % 10 ? [] : [{ name, measurement: { module } }],
+    measurements: minute % 10 ? [] : [{ ...name, module }],
   });
   const batches = Array.from({ length: 61 }, (_, minute) => ({ seq: minute + 1, time: at(minute), ...(minute ? later(minute) : first) }));
   await site.api("ingest", "POST", { version: 1, stream: host, host, sent: new Date(), batches });

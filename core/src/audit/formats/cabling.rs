@@ -11,9 +11,13 @@ pub(super) fn read(format: Format, text: &str) -> Result<Snapshot, String> {
     let (import, rows) = infiniband::read(text, Unidentified::Keep).map_err(describe)?;
     // ibdiagnet lists some links from one end only, and says when it has listed them all.
     let is_closed = import.unknown.links() == 0 && text.contains("\n# File closed at");
+    let is_cut = !import.complete && !is_closed && !import.cables.is_empty();
     Ok(Snapshot {
         is_complete: import.complete || is_closed,
-        gaps: unread_links(&import.unknown).into_iter().collect(),
+        gaps: unread_links(&import.unknown)
+            .or(is_cut.then(|| "lists some links from one end only, so it may be cut or filtered".into()))
+            .into_iter()
+            .collect(),
         cables: import.cables,
         ..Snapshot::new(format, rows.into_iter().map(reading).collect())
     })

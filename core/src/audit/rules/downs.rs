@@ -61,7 +61,17 @@ pub(super) fn assess(links: &[AuditedLink<'_>], assessments: &mut [Assessment]) 
             if let Some(text) =
                 downs.standing_out(link, *period, most).filter(|_| problem.is_none() && downs.own.is_some())
             {
-                assessment.minor.push(format!("{text}, but its other end has not counted them, so they may be old"));
+                match period {
+                    Period::Total => assessment
+                        .minor
+                        .push(format!("{text}, but its other end has not counted them, so they may be old")),
+                    // A restart reset the other end's count, but took the links beside it down too.
+                    Period::BetweenRuns => {
+                        let (level, end) = (downs.most.0 as f64 / MANY as f64, downs.most.1);
+                        let severity = if level >= 1.0 { Severity::Degraded } else { Severity::AtRisk };
+                        problem = Some(Problem { is_recent: true, level, ..Problem::new(severity, end, text) });
+                    }
+                }
             }
             // A day between two runs says more than a total does.
             if *period == Period::BetweenRuns && downs.over >= Some(DAY) {

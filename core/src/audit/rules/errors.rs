@@ -14,6 +14,18 @@ const LARGE_TOTAL: f64 = 24.0;
 pub(super) fn assess(links: &[AuditedLink<'_>], assessments: &mut [Assessment], thresholds: &Thresholds) {
     for (link, assessment) in cables(links, assessments) {
         for (end, port) in link.ends.iter().enumerate().filter_map(|(at, end)| Some((at, end.port?))) {
+            for (counter, total) in port.lost_counts.iter() {
+                let limit =
+                    thresholds.of(counter.signal(), link.rate.as_ref()).filter(|_| counter.signal().is_link_error());
+                if limit.is_some_and(|limit| *total as f64 >= LARGE_TOTAL * limit.per_hour as f64) {
+                    let since =
+                        if port.was_cleared { "has been cleared since" } else { "its node has restarted since" };
+                    assessment.minor.push(format!(
+                        "{counter} at {} was {total} in the earlier run, and {since}",
+                        link.ends[end].name
+                    ));
+                }
+            }
             for (counter, count) in port.now.counters.iter().filter(|(_, count)| count.value() > 0) {
                 let Some(limit) = thresholds.of(counter.signal(), link.rate.as_ref()) else { continue };
                 let subject = format!("{counter} at {}", link.ends[end].name);
@@ -35,6 +47,8 @@ struct Errors<'a> {
 impl Errors<'_> {
     fn assess(&self, assessment: &mut Assessment) {
         let rise = self.port.rise.as_ref().and_then(|rise| Some((*rise.amounts.get(self.counter)?, rise.over)));
+        // A clearing hides when the errors came, so their total is judged.
+        let rise = rise.filter(|_| !self.port.was_cleared);
         let recent = [self.during_run(), rise.and_then(|(amount, over)| self.between_runs(amount, over))];
         assessment.problems.extend(recent.into_iter().flatten().map(|it| Problem { is_recent: true, ..it }));
         let (severity, level, total) = self.total();

@@ -27,13 +27,15 @@ struct Problem {
     level: f64,
     /// It was seen to happen, and is not only in a total.
     is_recent: bool,
+    /// It is of the whole switch at `end`.
+    is_of_switch: bool,
     /// Absent if the cable's own advice fits.
     advice: Option<String>,
 }
 
 impl Problem {
     fn new(severity: Severity, end: usize, text: String) -> Problem {
-        Problem { severity, text, end, level: 1.0, is_recent: false, advice: None }
+        Problem { severity, text, end, level: 1.0, is_recent: false, is_of_switch: false, advice: None }
     }
 
     fn advising(self, advice: &str) -> Problem {
@@ -82,8 +84,9 @@ fn finding(link: &AuditedLink<'_>, problems: Vec<Problem>) -> Finding {
     }
     let end = &link.ends[worst.end];
     let modules = signal.ends.iter().filter_map(|end| Some((&end.name, end.measurement.module.as_ref()?.describe())));
+    let switch = end.name.rsplit_once(" port ").filter(|_| worst.is_of_switch);
     Finding {
-        name: link.name(),
+        name: switch.map_or_else(|| link.name(), |(switch, _)| format!("switch {switch}")),
         ends: link.ends.iter().map(|end| end.end.clone()).collect(),
         severity: worst.severity,
         health: match worst.severity {

@@ -10,6 +10,10 @@ use crate::text::letters;
 
 const NO_PARTNER: &str =
     "Check that the far end is powered and its port is enabled. Then reseat the cable, and else replace it.";
+const NO_SWITCH: &str =
+    "Check the switch's power and fans, and then its links to the other switches. Its other cables need no visit.";
+/// Fewer links that are lost together do not point to their switch.
+const LINKS_OF_A_SWITCH: usize = 3;
 const NO_MANAGER: &str =
     "The cable works. Check that a subnet manager runs (sminfo) and can reach this port, and read its log.";
 
@@ -22,9 +26,29 @@ pub(super) fn assess(links: &[AuditedLink<'_>], assessments: &mut [Assessment]) 
         (*all, *lost) = (*all + 1, *lost + usize::from(is_lost(link)));
     }
     let live = links.iter().filter(|link| !is_lost(link));
-    let live_nodes: HashSet<_> = live.clone().flat_map(|link| &link.ends).map(AuditedEnd::node).collect();
+    let live_nodes: HashSet<_> =
+        live.clone().filter(|link| !link.is_internal()).flat_map(|link| &link.ends).map(AuditedEnd::node).collect();
+    let mut lost_switches = HashMap::<_, usize>::new();
+    let cabled = links.iter().filter(|link| link.ends.len() == 2 && !link.is_internal()).flat_map(|link| &link.ends);
+    for switch in cabled.filter(|end| end.is_switch()).map(AuditedEnd::node).filter(|it| !live_nodes.contains(it)) {
+        *lost_switches.entry(switch).or_default() += 1;
+    }
+    lost_switches.retain(|_, links| *links >= LINKS_OF_A_SWITCH);
     let live_devices: HashSet<_> = live.map(|link| (&link.ends[0].end.device, link.ends[0].end.port)).collect();
     for (link, assessment) in links.iter().zip(assessments).filter(|(link, _)| !link.is_internal()) {
+        if let Some(at) = link.ends.iter().position(|end| lost_switches.contains_key(&end.node())) {
+            // Its first link stands for all of them.
+            let count = lost_switches.insert(link.ends[at].node(), 0).unwrap_or(0);
+            let problem = Problem::new(Severity::Down, at, format!("all {count} of its links are down or gone"))
+                .advising(NO_SWITCH);
+            assessment.problems.extend((count > 0).then_some(Problem {
+                is_of_switch: true,
+                is_recent: true,
+                level: count as f64,
+                ..problem
+            }));
+            continue;
+        }
         let (all, lost) = link.ends[0].host().map_or((0, 0), |host| hosts[host]);
         if let [near, far] = &link.ends[..]
             && is_lost(link)

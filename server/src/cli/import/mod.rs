@@ -156,6 +156,12 @@ pub fn describe(file: &str, imported: &Imported) -> Vec<Line> {
         (imported.static_switches, "statically routing switch"),
     ]);
     let mut lines = vec![Line::new(PLAIN, &format!("{file}: {}", if held.is_empty() { "no cable" } else { &held }))];
+    if imported.links > 0 && !imported.complete {
+        lines.push(Line::new(
+            PLAIN,
+            "  It is not known to list a whole subnet. If it should, check that it was not cut short.",
+        ));
+    }
     if imported.unknown_lines > 0 {
         lines.push(Line::new(PLAIN, &format!("  {} not used:", counted(&[(imported.unknown_lines, "line")]))));
         lines.extend(imported.unknown_examples.iter().map(|line| Line::new(DIM, &format!("    {line}"))));

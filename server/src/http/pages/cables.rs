@@ -88,6 +88,7 @@ pub fn row(frame: &Frame, fabric: &Fabric, link: &Link, cable: Cable) -> CableRo
         ends: link.ends.iter().map(|end| part::place(frame, fabric, end)).zip(cable.errors).collect(),
         label: cable.label,
         serial: cable.serial,
+        is_serial_read: cable.is_serial_read,
         health: cable.health,
         reasons: cable.reasons,
         job_hours: cable.lost.job_hours,

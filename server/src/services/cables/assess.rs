@@ -1,5 +1,6 @@
 //! Judges every link's physical layer, and stores the findings that have changed.
 
+use fabricwatch_core::links::Link;
 use fabricwatch_core::model::MINUTE;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -58,7 +59,8 @@ pub async fn assess(app: &Arc<App>, assessor: &mut Assessor) -> anyhow::Result<(
             signal.history = assessor.histories.of(end);
             signal.bad_before = assessor.serials.bad_before(end, now);
         }
-        let (held, found) = (link.remarks.cable.as_deref().filter(|_| !swapped.contains(index)), signal.judge());
+        let is_same_cable = |_: &&DatedFinding| !swapped.contains(index) && !is_unplugged(app, link);
+        let (held, found) = (link.remarks.cable.as_deref().filter(is_same_cable), signal.judge());
         judged.extend(link.ids().filter(|_| link.remarks.cable.is_some()));
         if held.is_some_and(|it| it.finding.share_of_limit > 0.0)
             && signal.ends.iter().all(|it| it.measurement.ber.raw.is_none())
@@ -106,6 +108,11 @@ async fn signals<'a>(app: &App, fabric: &'a Fabric, now: Time) -> Vec<(LinkIndex
         tokio::task::yield_now().await;
     }
     signals
+}
+
+fn is_unplugged(app: &App, link: &Link) -> bool {
+    let live = app.cache.read();
+    link.port_ids().filter_map(|port| live.latest.get(&port)?.signal.as_ref()).any(|signal| signal.is_unplugged())
 }
 
 type PeerGroup = (Option<(u32, Option<u8>)>, fabricwatch_core::physical::Medium);

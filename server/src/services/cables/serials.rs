@@ -1,5 +1,6 @@
 //! Follows modules by their serial numbers: notices a swap, and carries a bad record along to the next port.
 
+use fabricwatch_core::telemetry::Plugged;
 use std::collections::{HashMap, HashSet};
 
 use fabricwatch_core::links::records::Replacement;
@@ -29,12 +30,26 @@ impl Serials {
 
     /// Stores the modules that are new in their ports. Returns the links in which one took another's place.
     pub async fn follow(&mut self, app: &App, fabric: &Fabric, now: Time) -> anyhow::Result<HashSet<LinkIndex>> {
-        if self.newcomers(app, fabric).is_empty() {
+        if self.newcomers(app, fabric, 0).is_empty() {
             return Ok(HashSet::new());
         }
         // Another server may have held the lease meanwhile.
         self.0 = app.store.present_modules().await?.into_iter().map(|stay| (stay.port, stay)).collect();
-        let (mut newcomers, mut swapped) = (self.newcomers(app, fabric), HashSet::new());
+        let mut swapped = HashSet::new();
+        for age in [1, 0] {
+            self.store(app, fabric, self.newcomers(app, fabric, age), &mut swapped, now).await?;
+        }
+        Ok(swapped)
+    }
+
+    async fn store(
+        &mut self,
+        app: &App,
+        fabric: &Fabric,
+        mut newcomers: Vec<(LinkIndex, ModuleStay)>,
+        swapped: &mut HashSet<LinkIndex>,
+        now: Time,
+    ) -> anyhow::Result<()> {
         let known: HashSet<&str> = self.0.values().map(|stay| &*stay.serial).collect();
         for (index, stay) in &mut newcomers {
             let (link, earlier) = (&fabric.links[*index], self.0.get(&stay.port));
@@ -51,16 +66,18 @@ impl Serials {
         }
         writing.commit().await?;
         self.0.extend(newcomers.into_iter().map(|(_, stay)| (stay.port, stay)));
-        Ok(swapped)
+        Ok(())
     }
 
-    fn newcomers(&self, app: &App, fabric: &Fabric) -> Vec<(LinkIndex, ModuleStay)> {
+    /// `age` is 0 for each port's present module, and 1 for the one before.
+    fn newcomers(&self, app: &App, fabric: &Fabric, age: usize) -> Vec<(LinkIndex, ModuleStay)> {
         let live = app.cache.read();
         let newcomer = |(port, latest): (&PortId, &fabricwatch_core::telemetry::Latest)| {
-            let (since, module) = latest.signal.as_ref()?.module().filter(|(_, module)| !module.serial.is_empty())?;
-            let is_new = self.0.get(port).is_none_or(|stay| stay.serial != module.serial && stay.since < since);
+            let Plugged { since, serial, description } = latest.signal.as_ref()?.plugged().nth(age)?;
+            let is_new = self.0.get(port).is_none_or(|stay| stay.serial != *serial && stay.since < *since);
             let index = fabric.link_of_port(*port).filter(|_| is_new)?;
-            let (link, serial, description) = (&fabric.links[index], module.serial.clone(), module.describe());
+            let (link, since, serial, description) =
+                (&fabric.links[index], *since, serial.clone(), description.clone());
             let place = link.ends.iter().find(|end| end.watchers.contains(port))?.end.to_string();
             Some((
                 index,
@@ -112,7 +129,12 @@ async fn record(
     let (left, there) = (former.until.unwrap_or(now), fabric.link_of_port(former.port));
     let ids = Vec::from_iter(there.into_iter().flat_map(|index| fabric.links[index].ids()).chain([former.link]));
     let stay = Span::new(former.since.max(left - RECORD), left.max(former.since));
-    let symptoms = app.store.last_cable_finding(&ids, stay).await?.map(|finding| finding.describe());
+    let symptoms = app
+        .store
+        .last_cable_finding(&ids, stay)
+        .await?
+        .filter(|it| !it.advice.action.is_of_the_place())
+        .map(|finding| finding.describe());
     let blamed = lost_time::share_out(fabric, &app.store.jobs_blamed_on_the_fabric(stay).await?);
     let jobs = there
         .and_then(|index| blamed.of_links.get(&index))

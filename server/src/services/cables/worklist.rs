@@ -25,6 +25,9 @@ pub struct Cable {
     pub ends: Vec<End>,
     pub label: Option<String>,
     pub serial: Option<String>,
+    /// The serial number was read from the module, and nobody entered it.
+    #[serde(skip)]
+    pub is_serial_read: bool,
     pub health: Health,
     pub reasons: Vec<String>,
     /// What its bit error rates and modules say against it now.
@@ -124,6 +127,7 @@ impl Worklist {
                     health: judged.health,
                     reasons: judged.reasons,
                     label: records.label(link).map(String::from),
+                    is_serial_read: records.serial(link).is_none(),
                     serial: records.serial(link).map(String::from).or_else(|| serial_read(&app, link)),
                     replaced: records
                         .replacement(link)
@@ -179,6 +183,7 @@ impl Cable {
             ends: link.public_ends(),
             label: None,
             serial: None,
+            is_serial_read: false,
             health: Health::Unobserved,
             reasons: Vec::new(),
             finding: link.remarks.cable.as_deref().cloned(),

@@ -33,7 +33,10 @@ impl SentForm {
         let kind =
             request.headers().get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
         let boundary = multer::parse_boundary(kind).ok();
-        if boundary.is_none() && !kind.starts_with(URL_ENCODED) {
+        // Files that are dropped on `/diagnose` are no form, and are read as they arrive.
+        let is_form =
+            if boundary.is_some() { request.uri().path() != "/diagnose" } else { kind.starts_with(URL_ENCODED) };
+        if !is_form {
             return Ok((Arc::default(), request));
         }
         let (mut head, body) = request.into_parts();
