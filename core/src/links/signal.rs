@@ -13,7 +13,7 @@ use crate::telemetry::{Latest, PortId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct DatedFinding {
-    /// Since when the link has had a finding, with these symptoms or others.
+    /// Since when the link has had a finding, with these symptoms or others. It starts anew when a degraded link recovers.
     pub since: Time,
     /// An error rate is past its limit. Otherwise the link is at risk.
     pub degraded: bool,

@@ -62,7 +62,6 @@ test("a hung job shows its idle GPU-hours, and a slowed one its link, its traffi
   );
   await audit(page);
 
-  if (process.env.SHOT) await page.screenshot({ path: "/tmp/shot-slow.png", fullPage: true });
   await follow(link(page, "Cables"));
   await shows(page.locator("tbody tr"), "gpu3", "1 job (1 slowed)");
 });

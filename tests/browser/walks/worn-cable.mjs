@@ -41,11 +41,8 @@ test("a cable that FEC still covers for is on the worklist, with its rates, its 
   await follow(link(page, "Cables"));
   await shows(panel(page, "Replace these before they cost a job"), "gpu2", "Clean the connectors", "gpu3", "near the limit of 1e-5");
   await audit(page);
-  if (process.env.SHOT) await page.screenshot({ path: "/tmp/shot-cables.png", fullPage: true });
 
   await search(page, "sn-gpu2");
   await shows(panel(page, "Cable and modules now"), "Past its limit", "3e-4", "DR4-400", "-11.0");
   await audit(page);
-  if (process.env.SHOT) await page.screenshot({ path: "/tmp/shot-link.png", fullPage: true });
-  if (process.env.SHOT) { await page.goto(new URL("/fabric?layer=ber&range=1h", page.url()).href); await page.screenshot({ path: "/tmp/shot-ber.png", fullPage: true }); }
 });

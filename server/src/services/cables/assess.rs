@@ -79,7 +79,10 @@ pub async fn assess(app: &Arc<App>, assessor: &mut Assessor) -> anyhow::Result<(
             if is_refresh { 1.2 } else { 2.0 },
         ) {
             changes.extend(link.ids().skip(1).map(|former| (former, None)));
-            changes.push((link.id, found.map(|found| DatedFinding::new(held.map_or(now, |it| it.since), found))));
+            // A link that recovers passes through being at risk, which must last anew before it alerts.
+            let since =
+                |found: &CableFinding| held.filter(|it| !it.degraded || found.is_degraded()).map_or(now, |it| it.since);
+            changes.push((link.id, found.map(|found| DatedFinding::new(since(&found), found))));
         }
     }
     assessor.unmeasured = unmeasured;
