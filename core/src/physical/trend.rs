@@ -7,8 +7,8 @@ const WINDOWS: [Millis; 4] = [2 * DAY, 4 * DAY, 7 * DAY, Decline::LOOKS_BACK];
 const LEAST_POINTS: usize = 12;
 /// The share of the variance that the line must explain.
 const LEAST_FIT: f64 = 0.8;
-/// In powers of ten.
-const LEAST_RISE: f64 = 0.7;
+/// In powers of ten. A sound link wanders tenfold with its training and the room.
+const LEAST_RISE: f64 = 1.3;
 /// In days.
 const LAST_HOURS: f64 = 0.25;
 
