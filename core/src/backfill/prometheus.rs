@@ -58,7 +58,8 @@ impl Histories {
             let point = |(seconds, value): &(f64, String)| {
                 // Past 2^63 a count is a negative number that has wrapped.
                 let value = value.parse().ok().filter(|value: &f64| (0.0..i64::MAX as f64).contains(value))?;
-                Some((Time((seconds * 1000.0).round() as i64), value as u64 / unit))
+                let time = Time((seconds * 1000.0).round() as i64);
+                (time.0 >= 0 && Time::from(time.timestamp()) == time).then_some((time, value as u64 / unit))
             };
             self.ports.insert((node.clone(), name.clone()));
             let sources = nodes.entry(node).or_default().entry((name, quantity)).or_default();
