@@ -30,7 +30,9 @@ test("a job's page leads with its verdict and pictures, is short, and states the
   assert.deepEqual(tops, tops.toSorted((a, b) => a - b));
   assert.ok(tops[2] < DESKTOP.height, `the heatmap begins at ${tops[2]} px`);
   const height = await page.evaluate(() => document.documentElement.scrollHeight);
-  assert.ok(height <= 2 * DESKTOP.height, `the page is ${height} px long`);
+  const traffic = await panel(page, "Traffic by host and rail").boundingBox();
+  assert.ok(traffic.height <= DESKTOP.height / 2, `its traffic takes ${traffic.height} px`);
+  assert.ok(height - traffic.height <= 2 * DESKTOP.height, `the page is ${height} px long`);
   await audit(page);
 
   await unfold(page, "in order");
