@@ -8,7 +8,6 @@ use std::process::ExitCode;
 use anyhow::Context;
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::commands::{check, doctor};
 use crate::runner::Runner;
@@ -35,6 +34,8 @@ enum Command {
     Sweep(crate::sweep::Options),
     /// Read a whole InfiniBand subnet's counters and link quality from UFM's telemetry, in place of a sweep
     Ufm(crate::ufm::Options),
+    /// Read Ethernet switches over SNMP and gNMI: cabling, errors, pauses and light levels
+    Switches(Box<crate::switches::Options>),
     /// Print the script that completes this command in a shell
     Completions { shell: Shell },
     /// Write a man page for each command
@@ -58,6 +59,7 @@ pub fn main() -> ExitCode {
         Some(Command::Check(options)) => Ok(check::run(options)),
         Some(Command::Sweep(options)) => crate::sweep::run(options),
         Some(Command::Ufm(options)) => crate::ufm::run(options).map(|()| ExitCode::SUCCESS),
+        Some(Command::Switches(options)) => crate::switches::run(*options),
         Some(Command::Completions { shell }) => print_completions(shell).map(|()| ExitCode::SUCCESS),
         Some(Command::Man { dir }) => write_man_pages(&dir).map(|()| ExitCode::SUCCESS),
     };
@@ -86,10 +88,7 @@ fn run(flags: Flags) -> anyhow::Result<()> {
     let settings = flags.check()?;
     let client = settings.client()?;
     // Counter files stay open, and a host with many virtual functions has thousands.
-    let limit = getrlimit(Resource::Nofile);
-    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }) {
-        tracing::warn!("cannot raise the limit on open files: {error}");
-    }
+    crate::platform::raise_open_file_limit();
     Runner::start(&settings, client, crate::sources::of_a_node(&settings))?.run();
     Ok(())
 }

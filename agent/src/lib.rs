@@ -10,6 +10,7 @@ mod settings;
 mod sources;
 pub mod spool;
 mod sweep;
+mod switches;
 mod ufm;
 mod uplink;
 

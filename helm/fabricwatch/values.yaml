@@ -89,6 +89,22 @@ sweep:
   resources:
     requests: {cpu: 100m, memory: 128Mi}
 
+# Reads Ethernet switches: docs/switches.md.
+switches:
+  enabled: false
+  interval: 30s
+  # HOST or HOST:PORT, such as ["leaf[01-16]", "spine[1-4]"]. A switch may be in both lists.
+  snmp: []
+  gnmi: []
+  # A Secret whose keys are the poller's variables, such as FABRICWATCH_SNMP_COMMUNITY.
+  existingSecret: ""
+  # A Secret whose ca.crt has the CA of the switches' certificates, or those certificates.
+  gnmiCaSecret: ""
+  # Set this if only the nodes can reach the switches' management network.
+  hostNetwork: false
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+
 ingress:
   # Needs server.externalUrl.
   enabled: false

@@ -106,7 +106,7 @@ impl MeasureDisplay for Measure {
             Measure::Load => "Peak share of the link's speed".into(),
             Measure::WaitTicks => "Peak wait, ticks/s".into(),
             Measure::Paused => "Peak share of time paused".into(),
-            Measure::Notices => "Peak ECN marks and CNPs/s".into(),
+            Measure::Notices => "Peak ECN, CNP or PFC packets/s".into(),
             Measure::RawBer => "Peak bit error rate before FEC".into(),
         }
     }
@@ -132,7 +132,7 @@ impl MeasureDisplay for Measure {
             Measure::WaitTicks => format!("Wait ticks {}", self.figure(amount)),
             Measure::Paused => format!("Paused {}", self.figure(amount)),
             Measure::RawBer => format!("Raw BER {}", self.figure(amount)),
-            Measure::Notices => format!("ECN and CNP {}", self.figure(amount)),
+            Measure::Notices => format!("ECN, CNP or PFC {}", self.figure(amount)),
         }
     }
 }

@@ -76,7 +76,7 @@ pub trait Source {
 }
 
 /// The status of a source that has one part for each device: it works while any part does.
-fn status_of_parts(name: &str, working: usize, otherwise: SourceState, problems: &[String]) -> SourceStatus {
+pub fn status_of_parts(name: &str, working: usize, otherwise: SourceState, problems: &[String]) -> SourceStatus {
     const LISTED: usize = 8;
     let mut reason = problems[..problems.len().min(LISTED)].join("; ");
     if problems.len() > LISTED {

@@ -60,7 +60,7 @@ pub struct Spool {
     part_limits: PartLimits,
     /// The size of the largest batch that had to be split.
     largest_split: u64,
-    /// Parts were written after the checkpoint was removed.
+    /// Parts were written after the checkpoint was removed, or a sweeper's state has changed.
     is_checkpoint_due: bool,
     /// What was last dropped because it was too large, and could not be split.
     too_large: Option<String>,
@@ -156,6 +156,8 @@ impl Spool {
     /// Numbers the batch and queues it. Returns the file that holds it, for a caller that wants it synced.
     pub fn append(&mut self, mut batch: Batch, states: impl FnOnce() -> States) -> Option<Arc<File>> {
         self.enforce_limit();
+        // A sweeper describes itself anew when switches begin to answer, and its batches do not tell which address is which.
+        self.is_checkpoint_due |= self.keeps_order && batch.host.is_some();
         batch.seq = self.next_seq;
         batch.losses.append(&mut self.losses.0);
         let line = record::encode(&batch);

@@ -129,7 +129,7 @@ impl Sweeper {
         (cabling.is_some() || !rerouted.is_empty()).then(|| {
             let (cables, unplugged) = cabling.unwrap_or_default();
             let tables = rerouted.into_iter().filter_map(|id| Some((id, self.tables.by_switch.get(&id)?.clone())));
-            Discovery { cables, unplugged, routes: tables.collect() }
+            Discovery { cables, unplugged, routes: tables.collect(), ..Discovery::default() }
         })
     }
 

@@ -192,6 +192,12 @@ impl<'a> Group<'a> {
                 self.began_in(&[Rule::PauseStorm], onset.widened(LAG, LAG))
                     || broke_in(onset.widened(LAG, LAG)) && shares_host()
             }
+            // Traffic that a storm or a lost link displaces overflows other ports.
+            Rule::LosslessDrops => {
+                let around = onset.widened(LAG, LAG);
+                self.began_in(&[Rule::PauseStorm, Rule::LosslessDrops], around)
+                    || went_down_in(around) && !scope.switches.is_disjoint(&found.switches)
+            }
             Rule::AgentsSilent => self.is_contemporary(finding) || broke_in(onset.widened(LAG, LAG)) && shares_host(),
             Rule::SweepFailing => {
                 let around = onset.widened(LAG, LAG);

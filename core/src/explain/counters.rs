@@ -41,6 +41,7 @@ fn response(signal: Signal) -> (Verdict, String) {
         PathCorruption => (Verdict::Fabric, "look for the link upstream that counts corrupted packets"),
         Discards | Misrouted => (Verdict::Fabric, "look for a link or host that went away, then for congestion"),
         Loss => (Verdict::Fabric, "look for errors and discards on the path; on RoCE check PFC and ECN"),
+        StormPaused | StormPausing => (Verdict::Fabric, "follow the pauses back to the port that sends them first"),
         PartitionDrops => (Verdict::Configuration, "compare both ends' partition keys"),
         Misconfiguration => (Verdict::Configuration, "compare this host's settings with those of its peers"),
         AdapterFaults => (Verdict::Node, "read the host's kernel log"),

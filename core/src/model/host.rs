@@ -25,7 +25,8 @@ pub struct HostInfo {
     #[schema(value_type = i64)]
     pub interval_ms: Millis,
     pub sources: Vec<SourceStatus>,
-    /// It is no host but a subnet's sweeper, whose ports have their node's GUID as their device.
+    /// It is no host. It is a subnet's sweeper, whose ports have their node's GUID as their device, or a poller of
+    /// Ethernet switches, whose ports have a switch's name and an interface.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub sweeps: bool,
     /// It is no running program but one node's history from `fabricwatch backfill`. As it is no host, `sweeps` is set too.

@@ -18,6 +18,16 @@ impl PortName {
     pub fn new(device: impl Into<String>, port: u32) -> PortName {
         PortName { device: device.into(), port }
     }
+
+    /// A port of an Ethernet switch, as its poller names it. `switch` must have no space.
+    pub fn on_switch(switch: &str, interface: &str) -> PortName {
+        PortName::new(format!("{switch} {interface}"), 1)
+    }
+
+    /// The switch and the interface of a name from [`PortName::on_switch`].
+    pub fn switch_and_interface(&self) -> Option<(&str, &str)> {
+        self.device.split_once(' ')
+    }
 }
 
 impl fmt::Display for PortName {
@@ -230,6 +240,9 @@ pub struct PortInfo {
     pub netdev: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mtu: Option<u32>,
+    /// The MAC address of the network device on the wire, in lower case with colons. LLDP may know the port by it alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mac: Option<String>,
     /// The IP networks of an Ethernet port's addresses, such as `10.1.0.0/24`, sorted. Link-local ones are left out.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub subnets: Vec<String>,

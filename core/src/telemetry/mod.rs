@@ -17,6 +17,6 @@ pub use generation::{FLOW_BUCKET, GAUGE_BUCKET, Generation};
 pub use identity::{Machine, Namesakes, likely_name};
 pub use latest::Latest;
 pub use observations::{Observations, PortHistory, PortId, PortVersion, Rise};
-pub use pauses::{MOSTLY_PAUSED, PauseStorms};
+pub use pauses::{MOSTLY_PAUSED, PauseShares, PauseStorms};
 pub use reporter::Reporter;
 pub use signal::{Plugged, PortSignal};

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Flow, PortId};
+use super::{Flow, PortId, Rise};
 use crate::model::{MINUTE, Millis, SECOND, Signal, Span, Time};
 use crate::wire::Batch;
 
@@ -22,14 +22,42 @@ pub struct PauseStorm {
 #[derive(Debug, Default)]
 pub struct PauseStorms(HashMap<PortId, PauseStorm>);
 
+/// The shares of some time, from 0 to 1, in which a port's link was paused.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct PauseShares {
+    /// In the direction that was paused longer.
+    pub either: f64,
+    /// By this port.
+    pub pausing: f64,
+}
+
+impl PauseShares {
+    pub fn of(flow: &Flow) -> PauseShares {
+        PauseShares { either: share(flow.paused_us, flow), pausing: share(flow.pausing_us, flow) }
+    }
+
+    /// `None` unless the counter is a switch's estimate of a storm.
+    pub fn of_rise(rise: &Rise) -> Option<PauseShares> {
+        let either = (rise.amount as f64 / 1000.0 / rise.span.length().max(1) as f64).min(1.0);
+        match rise.counter.signal() {
+            Signal::StormPaused => Some(PauseShares { either, pausing: 0.0 }),
+            Signal::StormPausing => Some(PauseShares { either, pausing: either }),
+            _ => None,
+        }
+    }
+
+    pub fn max(self, other: PauseShares) -> PauseShares {
+        PauseShares { either: self.either.max(other.either), pausing: self.pausing.max(other.pausing) }
+    }
+}
+
 impl PauseStorm {
     pub fn paused_share(&self) -> f64 {
         share(self.flow.paused_us, &self.flow)
     }
 
-    /// Whether this port sends the pauses.
-    pub fn is_source(&self) -> bool {
-        share(self.flow.pausing_us, &self.flow) >= MOSTLY_PAUSED
+    pub fn shares(&self) -> PauseShares {
+        PauseShares::of(&self.flow)
     }
 }
 
@@ -43,7 +71,9 @@ impl PauseStorms {
         let mut paused = Vec::new();
         for reading in &batch.ports {
             let mut signals = reading.changes.iter().map(|(counter, _)| counter.signal());
-            if !signals.any(|signal| matches!(signal, Signal::PauseTime | Signal::PausingTime)) {
+            if !signals.any(|signal| {
+                matches!(signal, Signal::PauseTime | Signal::PausingTime | Signal::StormPaused | Signal::StormPausing)
+            }) {
                 continue;
             }
             let span = batch.span_of(reading);

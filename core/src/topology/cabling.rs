@@ -56,6 +56,9 @@ pub struct CableEnd {
     /// On Ethernet, the port's name. `node`, and a switch's `port`, are then generated from the names.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub interface: Option<Arc<str>>,
+    /// The MAC address of a host's port, if LLDP gave it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mac: Option<Arc<str>>,
     /// The cable is known by names as on Ethernet, since it comes from a list, but it is InfiniBand.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_listed_as_infiniband: bool,
@@ -82,6 +85,7 @@ impl CableEnd {
             system: None,
             node_guid: None,
             interface: None,
+            mac: None,
             is_listed_as_infiniband: false,
             label: None,
         }
@@ -99,6 +103,7 @@ impl CableEnd {
     /// Sweeps and most layouts give fewer details of a port than ibdiagnet does, so keep those already known.
     fn keep_details_of(&mut self, known: &CableEnd) {
         self.node_guid = self.node_guid.or(known.node_guid);
+        self.mac = self.mac.take().or_else(|| known.mac.clone());
         self.label = self.label.take().or_else(|| known.label.clone());
         if self.model.is_none() && known.model.is_some() {
             (self.model, self.system) = (known.model, known.system);

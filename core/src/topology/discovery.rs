@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cable, Cabling, NodeId, Routes};
+use super::{Cable, Cabling, NodeId, Routes, Wire};
 use crate::model::Time;
 
 /// Adds to what the server knows. A cable or table that is left out did not change, or could not be read.
@@ -15,6 +15,9 @@ pub struct Discovery {
     /// The ports that reported no link.
     pub unplugged: Vec<(NodeId, u32)>,
     pub routes: Routes,
+    /// Ethernet cables, from the switches' LLDP neighbours.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub wires: Vec<Wire>,
 }
 
 impl Discovery {

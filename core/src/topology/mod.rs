@@ -11,7 +11,7 @@ pub use cabling::{Cable, CableEnd, Cabling, NodeId, NodeKind};
 pub use discovery::Discovery;
 pub use names::NodeNames;
 pub use routes::Routes;
-pub use wiring::{Wire, WireEnd};
+pub use wiring::{Wire, WireEnd, canonical_port, is_front_port, is_management_port};
 
 /// FNV-1a. Ids made with it are stored, so it must never change.
 pub(crate) fn stable_hash(parts: &[&[u8]]) -> u64 {

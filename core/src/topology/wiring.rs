@@ -4,20 +4,27 @@ use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
+use serde::{Deserialize, Serialize};
 
 use super::formats::pattern;
 use super::{Cable, CableEnd, Cabling, NodeKind};
 use crate::model::{Guid, PortInfo, PortName, short_name};
 
 /// One end of a cable, as a cabling list or LLDP names it.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct WireEnd {
     pub node: String,
     pub interface: String,
     /// Host or switch, if the file says which.
+    #[serde(deserialize_with = "crate::model::newer::if_known", skip_serializing_if = "Option::is_none")]
     pub kind: Option<NodeKind>,
     /// The file says so. Otherwise the cable is taken for Ethernet.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_infiniband: bool,
+    /// The port's MAC address, if LLDP gives it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mac: Option<String>,
 }
 
 pub type Wire = [WireEnd; 2];
@@ -38,6 +45,18 @@ pub(crate) fn kind_by_interface(interface: &str) -> Option<NodeKind> {
     is_host.or_else(|| SWITCH_INTERFACE.is_match(interface).then_some(NodeKind::Switch))
 }
 
+/// Whether a switch has this interface for its management, and not for the fabric.
+pub fn is_management_port(interface: &str) -> bool {
+    MANAGEMENT_INTERFACE.is_match(interface)
+}
+
+/// Whether the name is that of a port on a switch's front panel: no port channel, VLAN, subinterface or host's device.
+pub fn is_front_port(interface: &str) -> bool {
+    static NAMED: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?i:etp\d|[\w-]*gig)"));
+    let is_named_so = kind_by_interface(interface) == Some(NodeKind::Switch) || NAMED.is_match(interface);
+    is_named_so && !interface.contains('.') && !is_management_port(interface)
+}
+
 fn numbers(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_ascii_digit()).filter(|digits| !digits.is_empty())
 }
@@ -50,21 +69,28 @@ pub(crate) fn port_number(interface: &str) -> u32 {
 }
 
 /// One spelling for `Ethernet1/7`, `Eth1/7` and `1/7`, and for `swp7` and `7`. `Gi1/7` and `Te1/7` stay apart.
-pub(crate) fn canonical_port(interface: &str) -> String {
+pub fn canonical_port(interface: &str) -> String {
     let lower = interface.to_lowercase();
     let prefix = lower.split(|c: char| c.is_ascii_digit()).next().unwrap_or("");
     let numbers: Vec<&str> = numbers(&lower).map(|digits| digits.trim_start_matches('0')).collect();
+    // The parts of a split port may differ only in a letter, as `etp1a` and `etp1b` do.
+    let part = lower
+        .rsplit(|c: char| c.is_ascii_digit())
+        .next()
+        .filter(|rest| rest.len() == 1 && rest.contains(char::is_alphabetic));
+    let path = numbers.join("/") + part.unwrap_or_default();
     match prefix.trim_end_matches([' ', '-']) {
         _ if numbers.is_empty() => lower.clone(),
-        "" | "swp" | "port" | "e" | "et" | "eth" | "ethernet" => numbers.join("/"),
-        family => family.chars().take(2).collect::<String>() + &numbers.join("/"),
+        "" | "swp" | "port" | "e" | "et" | "eth" | "ethernet" => path,
+        family => family.chars().take(2).collect::<String>() + &path,
     }
 }
 
 /// `mlx5_0:2` and `mlx5_0/2` name a device's second port.
 pub(crate) fn device_and_port(interface: &str) -> (&str, Option<u32>) {
     let split = interface.rsplit_once([':', '/']).and_then(|(device, port)| Some((device, Some(port.parse().ok()?))));
-    split.unwrap_or((interface, None))
+    let is_mac = interface.matches(':').count() == 5;
+    split.filter(|_| !is_mac).unwrap_or((interface, None))
 }
 
 impl CableEnd {
@@ -135,11 +161,11 @@ impl Cabling {
                     _ => NodeKind::Adapter,
                 };
                 let plug = plug(nodes.kind(ends[side].1).unwrap_or(otherwise), &ends[side].0, &wire[side].interface);
-                CableEnd { is_listed_as_infiniband: wire[side].is_infiniband, ..plug }
+                let mac = wire[side].mac.as_deref().filter(|_| plug.kind == NodeKind::Adapter).map(Arc::from);
+                CableEnd { is_listed_as_infiniband: wire[side].is_infiniband, mac, ..plug }
             });
-            let is_management = |side: usize| {
-                plugs[side].kind == NodeKind::Switch && MANAGEMENT_INTERFACE.is_match(&wire[side].interface)
-            };
+            let is_management =
+                |side: usize| plugs[side].kind == NodeKind::Switch && is_management_port(&wire[side].interface);
             if !is_management(0) && !is_management(1) {
                 cables.push(Cable::new(plugs, None));
             }
@@ -151,7 +177,7 @@ impl Cabling {
 }
 
 /// Ids are derived from the names, so that the same list always gives the same links.
-fn plug(kind: NodeKind, node: &str, interface: &str) -> CableEnd {
+pub(crate) fn plug(kind: NodeKind, node: &str, interface: &str) -> CableEnd {
     let id = |parts: &[&str]| {
         let parts: Vec<String> = parts.iter().map(|part| part.to_lowercase()).collect();
         super::stable_hash(&parts.iter().map(String::as_bytes).collect::<Vec<_>>())

@@ -151,6 +151,7 @@ fn conclude((from_log, context): (Diagnosis, RuleContext<'_>)) -> (Diagnosis, Ru
     slowdown::report(&context, &mut diagnosis);
     straggler::report(&context, &mut diagnosis);
     report::coverage::report(&context, &mut diagnosis);
+    rules::steps::keep_those_for_link_layer(&context, &mut diagnosis.next_steps);
     report::withhold_drains(&context, &mut diagnosis);
     scheduler::name_job(&mut diagnosis.next_steps, case.id);
     diagnosis.cause_span = failure_record.is_some().then_some(context.timing.cause);

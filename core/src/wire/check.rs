@@ -38,6 +38,8 @@ pub fn check(upload: &Upload) -> Result<(), String> {
     for batch in &upload.batches {
         let devices = batch.ports.iter().map(|port| &port.device).chain(batch.events.iter().map(|event| &event.device));
         devices.into_iter().try_for_each(|device| name("device", device))?;
+        let mut ends = batch.discovery.iter().flat_map(|found| &found.wires).flatten();
+        ends.try_for_each(|end| name("node", &end.node).and(name("interface", &end.interface)))?;
         batch.jobs.iter().try_for_each(|report| job(&report.cluster, &report.id, &report.run))?;
         batch.output.iter().try_for_each(output)?;
         batch.line_ups.iter().try_for_each(job_line_up)?;

@@ -123,6 +123,11 @@ impl Recorder {
         self.ports.iter().map(|(name, known)| (name, &known.sent.info))
     }
 
+    /// The same, from this name on.
+    pub fn ports_from(&self, first: &PortName) -> impl Iterator<Item = (&PortName, &PortInfo)> + use<'_> {
+        self.ports.range(first.clone()..).map(|(name, known)| (name, &known.sent.info))
+    }
+
     /// Each port's last values, with when they were read.
     pub fn last_values(&self) -> impl Iterator<Item = (&PortName, &CounterMap<(u64, Time)>)> {
         self.ports.iter().map(|(name, known)| (name, &known.last_values))
@@ -138,6 +143,13 @@ impl Recorder {
             && let Some(&(_, read_at)) = known.last_values.get(counter)
         {
             known.last_values.insert(counter, (value, read_at));
+        }
+    }
+
+    /// Gives a counter that was not recorded so far the value that it had at `time`.
+    pub fn backfill(&mut self, name: &PortName, counter: Counter, value: u64, time: Time) {
+        if let Some(known) = self.ports.get_mut(name).filter(|known| known.last_values.get(counter).is_none()) {
+            known.last_values.insert(counter, (value, time));
         }
     }
 

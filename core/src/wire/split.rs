@@ -83,7 +83,8 @@ fn split_discovery(found: Discovery, bytes: usize) -> Vec<Discovery> {
     // Base64 takes four characters for three ports.
     let routes =
         found.routes.split(bytes / 4 * 3).into_iter().map(|routes| Discovery { routes, ..Discovery::default() });
-    cables.chain(unplugged).chain(routes).collect()
+    let wires = chunks(found.wires, bytes).into_iter().map(|wires| Discovery { wires, ..Discovery::default() });
+    cables.chain(wires).chain(unplugged).chain(routes).collect()
 }
 
 fn chunks<T: Serialize>(items: Vec<T>, bytes: usize) -> Vec<Vec<T>> {
@@ -165,7 +166,7 @@ mod tests {
         let mut cables = site.cabling.cables.clone();
         let unplugged = vec![cables.remove(0).ends[1].socket(), cables[5].ends[1].socket()];
         cables[5].ends[1].port = 20;
-        let found = Discovery { cables, unplugged, routes: site.routes.clone() };
+        let found = Discovery { cables, unplugged, routes: site.routes.clone(), ..Discovery::default() };
         let after = |parts: Vec<Discovery>| {
             parts.iter().fold((site.cabling.clone(), Routes::default()), |(known, routes): (Cabling, _), part| {
                 (

@@ -23,6 +23,7 @@ mod roce;
 mod schema;
 mod site;
 mod status;
+mod switches;
 mod timelines;
 mod tokens;
 mod topology;

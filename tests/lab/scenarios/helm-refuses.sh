@@ -15,6 +15,8 @@ refused "an interval with no unit" 'agent.interval' render --set agent.interval=
 refused "a tag that YAML has rounded" 'image.tag' render --values - <<<'image: {tag: 1.10}'
 refused "no image" 'set image.repository' helm template fabricwatch "$chart"
 refused "a sweep that could not open its device" 'sweep.privileged' render --set sweep.enabled=true
+refused "a poller with no switches" 'switches.snmp' render --set switches.enabled=true
+refused "a poller with no community" 'switches.existingSecret' render --set 'switches.enabled=true,switches.snmp={leaf1}'
 refused "an Ingress with no URL" 'server.externalUrl' render --set ingress.enabled=true
 refused "a CA with no certificate" 'tls.existingSecret' render --set tls.caSecret=ca
 refused "a certificate with TLS off" 'tls.enabled' render --set tls.enabled=false,tls.existingSecret=ours

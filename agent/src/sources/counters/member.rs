@@ -56,6 +56,7 @@ impl Member {
             rate: self.rate.clone(),
             guid: None,
             netdev: Some(self.netdev.name.clone()),
+            mac: self.netdev.mac.clone(),
             pci_address: self.pci_address.clone(),
             bond: Some(BondMembership { rdma_port: rdma_port.clone(), in_use }),
             ..bond.clone()

@@ -15,6 +15,8 @@ use crate::sources::backoff::Backoff;
 pub struct Netdev {
     pub name: String,
     pub folder: PathBuf,
+    /// A member of a bond takes the bond's address, and LLDP gives its own.
+    pub mac: Option<String>,
     files: Vec<(Counter, OpenFile)>,
     ethtool: Option<Ethtool>,
     backoff: Backoff,
@@ -28,7 +30,8 @@ impl Netdev {
             Some((counter, OpenFile::new(paths.into_iter().find(|path| path.exists())?)))
         });
         let ethtool = text(&folder.join("ifindex")).and_then(|index| Ethtool::open(&name, index.parse().ok()?));
-        Netdev { files: found.collect(), ethtool, backoff: Backoff::default(), folder, name }
+        let mac = text(&folder.join("bonding_slave/perm_hwaddr")).or_else(|| text(&folder.join("address")));
+        Netdev { files: found.collect(), mac, ethtool, backoff: Backoff::default(), folder, name }
     }
 
     pub fn forget_names(&mut self) {

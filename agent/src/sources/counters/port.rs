@@ -153,6 +153,7 @@ impl Port {
         } else {
             self.netdev = found.next();
         }
+        Arc::make_mut(&mut self.info).mac = self.netdev.as_ref().and_then(|own| own.mac.clone());
         if let Some(own) = self.netdev.as_ref().filter(|_| wiring.is_beside_others) {
             Arc::make_mut(&mut self.info).netdev = Some(own.name.clone());
         }

@@ -50,7 +50,9 @@ impl<'a> LinkState<'a> {
     /// Whether a restart could explain the link's going down at `onset`: its host has no agent, has not been away for
     /// longer than a restart takes, and has no other link that stayed up.
     pub fn may_be_restart(&self, context: &AlertContext, onset: Span) -> bool {
-        let Some(host) = self.link.host().filter(|_| self.agents.is_empty()) else { return false };
+        // A switch's port with no known neighbour most often leads to a host.
+        let is_to_unknown_node = matches!(&self.link.ends[..], [only] if only.is_polled());
+        let Some(host) = self.link.host().filter(|_| self.agents.is_empty()) else { return is_to_unknown_node };
         let is_overdue = context.now - onset.to >= context.rules.agents_silent.reboot.0;
         let around = Span::new(onset.from - MINUTE, context.now.max(onset.from));
         let stayed_up = |link: &Link| {

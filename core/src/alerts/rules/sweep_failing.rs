@@ -1,4 +1,4 @@
-//! A subnet's sweeper reads nothing, or has fallen silent.
+//! A subnet's sweeper, or a poller of Ethernet switches, reads nothing, or has fallen silent.
 
 use super::{AlertContext, Finding, Rule, Stage};
 use crate::model::{HostInfo, Length, MINUTE, SourceState, SourceStatus, Span};
@@ -41,5 +41,7 @@ fn of_sweeper(context: &AlertContext, name: &str, sweeper: &Reporter) -> Option<
 }
 
 fn failure(info: &HostInfo) -> Option<&SourceStatus> {
-    info.sources.iter().find(|source| matches!(&*source.name, "sweep" | "ufm") && source.state == SourceState::Failing)
+    info.sources
+        .iter()
+        .find(|source| matches!(&*source.name, "sweep" | "ufm" | "switches") && source.state == SourceState::Failing)
 }

@@ -21,6 +21,7 @@ static NAMES_NO_HOST: LazyLock<Regex> = LazyLock::new(|| {
 
 pub(super) struct Joiner<'a> {
     by_guid: HashMap<Guid, Vec<Watched<'a>>>,
+    by_mac: HashMap<&'a str, Vec<Watched<'a>>>,
     bonds: Bonds,
     seen: &'a Observations,
     time: Time,
@@ -29,12 +30,16 @@ pub(super) struct Joiner<'a> {
 impl<'a> Joiner<'a> {
     pub(super) fn new(watched: &[Watched<'a>], seen: &'a Observations, time: Time) -> Joiner<'a> {
         let mut by_guid: HashMap<Guid, Vec<Watched<'a>>> = HashMap::new();
+        let mut by_mac: HashMap<&str, Vec<Watched<'a>>> = HashMap::new();
         for port in watched {
+            if let Some(mac) = &port.version.info.mac {
+                by_mac.entry(mac).or_default().push(*port);
+            }
             if let Some(guid) = port.version.info.guid {
                 by_guid.entry(guid).or_default().push(*port);
             }
         }
-        Joiner { by_guid, bonds: Bonds::of(watched, seen, time), seen, time }
+        Joiner { by_guid, by_mac, bonds: Bonds::of(watched, seen, time), seen, time }
     }
 
     /// Whether the port is a link even if no topology lists it. A member of a bond that is in use should be up too.
@@ -70,6 +75,14 @@ impl<'a> Joiner<'a> {
             .filter(|port| port.version.info.physical_device.is_none() && self.bonds.takes_a_cable(port))
             .filter(|port| plug.names_port(&port.history.name, &port.version.info))
             .collect();
+        // An adapter's firmware announces no host's name, and a host may announce another than its agent reports.
+        if named.is_empty() {
+            let owners = plug.mac.as_deref().and_then(|mac| self.by_mac.get(mac)).into_iter().flatten();
+            named.extend(owners.filter(|port| self.bonds.takes_a_cable(port)));
+            if named.iter().filter(|port| self.is_present(port)).count() > 1 {
+                named.clear();
+            }
+        }
         named.sort_by_key(|port| std::cmp::Reverse((self.is_present(port), port.version.time)));
         named
     }
@@ -173,7 +186,7 @@ impl CableEnd {
     }
 }
 
-fn described_end(plug: &CableEnd, hosts: &HostNames) -> LinkEnd {
+pub(super) fn described_end(plug: &CableEnd, hosts: &HostNames) -> LinkEnd {
     let mut words = plug.description.split_whitespace();
     let interface = plug.interface.as_deref().map(String::from);
     let (node, device) = match (plug.kind, words.next()) {

@@ -7,6 +7,7 @@ pub mod link;
 mod link_names;
 mod listed;
 pub mod lookup;
+mod polled;
 mod swept;
 pub mod switch_names;
 
@@ -16,6 +17,7 @@ use std::sync::OnceLock;
 
 use joiner::Joiner;
 use listed::DiscoveredNames;
+use polled::PolledPorts;
 use swept::SweptPorts;
 
 use super::paths::Routing;
@@ -77,6 +79,7 @@ impl Fabric {
             watched.extend(Watched::by(agent, seen, time));
             watched[first..].sort_unstable_by_key(|port| &port.history.name);
         }
+        let mut polled = PolledPorts::of(sweepers.iter().map(|(_, poller)| *poller), seen, time);
         let swept = SweptPorts::of(sweepers.into_iter().map(|(_, sweeper)| sweeper), seen, time);
         let hosts = seen.reporters.iter().filter(|(_, reporter)| !reporter.sweeps()).map(|(name, _)| &**name).collect();
         let (links, by_watcher) = (Vec::with_capacity(cabling.cables.len()), HashMap::with_capacity(seen.ports.len()));
@@ -96,11 +99,14 @@ impl Fabric {
         let is_infiniband = |cable: &Cable| cable.ends[0].is_listed_as_infiniband;
         let names = wired.iter().any(|it| is_infiniband(it)).then(|| DiscoveredNames::of(&fabric.links));
         for cable in wired {
-            let link = Link { subnet: None, ..joiner.cabled_link(cable, &fabric.hosts, 0) };
+            let link = polled.added_to(Link { subnet: None, ..joiner.cabled_link(cable, &fabric.hosts, 0) });
             match names.as_ref().filter(|_| is_infiniband(cable)).and_then(|names| names.find(&link)) {
                 Some(known) => fabric.links[known].former_ids.push(link.id),
                 None => fabric.add_wired(link, seen),
             }
+        }
+        for link in polled.links_to_unknown_nodes(&fabric) {
+            fabric.add(link);
         }
         for port in &watched {
             if joiner.is_in_use(port) && !fabric.by_watcher.contains_key(&port.id) {

@@ -15,7 +15,7 @@ pub mod totals;
 pub mod trend;
 
 use self::condition::Counting;
-use super::{Condition, CounterIncrease, Link, Thresholds};
+use super::{Condition, CounterIncrease, Link, LinkEnd, Thresholds};
 use crate::model::{Counter, HOUR, Health, LinkLayer, Millis, Span, Time};
 use crate::physical::CableFinding;
 use crate::telemetry::{Observations, PortVersion};
@@ -114,6 +114,8 @@ impl<'a> Ends<'a> {
     fn why_unseen(&self, link: &Link, seen: &Observations, has_saturated_counter: bool) -> Option<&'static str> {
         if self.0.is_empty() && link.watchers(seen).all(|(.., watcher)| watcher.is_backfilled()) {
             Some("nothing reads counters at either end")
+        } else if self.find(|version| version.reads_counters).is_none() && link.ends.iter().any(LinkEnd::is_polled) {
+            Some("its switch does not answer, or the switch's poller is silent")
         } else if self.0.is_empty() {
             Some("its agent is silent, or its device has left the host")
         } else if self.find(|version| version.reads_counters).is_none() {

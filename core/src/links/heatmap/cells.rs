@@ -120,7 +120,12 @@ impl LayerCells<'_> {
             [
                 Measure::WaitTicks.cell(per_second(flow.wait_ticks)),
                 Measure::Paused.cell((flow.paused_us / flow.watched_ms).min(1000)),
-                Measure::Notices.cell(per_second(flow.congestion_notices)),
+                // Outside a storm, frames are all that a switch tells of its pauses.
+                Measure::Notices.cell(per_second(flow.congestion_notices.max(if link.is_on_ethernet_switch() {
+                    flow.pause_frames
+                } else {
+                    0
+                }))),
             ]
         });
         rates.flatten().max_by_key(|cell| cell.weight())

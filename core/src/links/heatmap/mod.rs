@@ -68,7 +68,7 @@ impl Layer {
         use Signal::*;
         match self {
             Layer::Errors | Layer::Flaps => false,
-            Layer::Congestion => matches!(signal, SendWait | CongestionNotices | PauseTime | PausingTime),
+            Layer::Congestion => matches!(signal, SendWait | CongestionNotices | PauseTime | PausingTime | StormPaused),
             Layer::Traffic => matches!(signal, SentData | ReceivedData),
             Layer::Qp => signal.is_failed_request(),
             Layer::Ber => signal == CorrectedErrors,

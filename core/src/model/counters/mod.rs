@@ -100,6 +100,10 @@ pub enum Signal {
     /// This port stopped the other end from sending.
     PausingTime,
     PauseFrames,
+    /// As [`Signal::PauseTime`], where it is only known in a storm. That is rare, so each rise is kept.
+    StormPaused,
+    /// The same for [`Signal::PausingTime`].
+    StormPausing,
     /// Bit errors that FEC corrected. A healthy fast link has them all the time.
     CorrectedErrors,
     /// The same on one lane, numbered from 0.
@@ -171,6 +175,7 @@ impl Signal {
             SendWait | CongestionNotices | PauseTime | PausingTime | PauseFrames => {
                 "congestion, which is common and is not a link fault"
             }
+            StormPaused | StormPausing => "a pause storm, which may start at another port",
             CorrectedErrors | LaneErrors(_) | UncorrectedErrors => "this link's margin: no data was lost",
             ReceivedBits => "nothing: it is the divisor of bit error rates",
             SentData | ReceivedData | ReceivedPackets | Activity => "nothing: it is traffic",
@@ -206,10 +211,21 @@ impl Counter {
         usize::from(self.0) >= table::TABLE.len() - table::NETDEV_ROWS
     }
 
+    /// Whether the counter belongs to a port of an Ethernet switch.
+    pub fn is_of_switch(self) -> bool {
+        self.name().starts_with("switch_")
+    }
+
+    /// The priority, if this counts drops on one that PFC should keep from dropping.
+    pub fn lossless_priority(self) -> Option<usize> {
+        self.name().strip_prefix("switch_lossless_drops_prio")?.parse().ok()
+    }
+
     /// Whether it counts link errors on a port of this link layer. A RoCE port can list InfiniBand's counters, but
     /// only its network device sees the wire.
     pub fn counts_link_errors_on(self, layer: super::LinkLayer) -> bool {
-        self.signal().is_link_error() && (layer != super::LinkLayer::Ethernet || self.is_of_netdev())
+        self.signal().is_link_error()
+            && (layer != super::LinkLayer::Ethernet || self.is_of_netdev() || self.is_of_switch())
     }
 
     /// A saturated counter cannot rise, so no change does not mean no errors.

@@ -44,7 +44,9 @@ fn each_row_has_a_unit_that_fits_its_signal() {
         let fitting = match signal {
             Signal::SentData | Signal::ReceivedData => [Unit::Bytes, Unit::Words],
             Signal::SendWait => [Unit::Ticks; 2],
-            Signal::PauseTime | Signal::PausingTime => [Unit::Microseconds; 2],
+            Signal::PauseTime | Signal::PausingTime | Signal::StormPaused | Signal::StormPausing => {
+                [Unit::Microseconds; 2]
+            }
             _ => [Unit::Events, Unit::Packets],
         };
         assert!(fitting.contains(unit), "{name}");

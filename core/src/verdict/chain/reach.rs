@@ -66,6 +66,16 @@ fn of_link(context: &RuleContext, link: &PathLink) -> Answer {
         _ if context.symptom.is_of_a_connection() && context.pairs.iter().all(|pair| pair.is_loopback()) => {
             unknown(UNLIKELY, "The failing traffic stayed inside one adapter.")
         }
+        _ if has_named_pair(context)
+            && link.is_common_to_pairs()
+            && link.chance() <= LIKELY_WAY
+            && !context.narrowed_candidates().is_empty() =>
+        {
+            unknown(
+                PROBABLE,
+                format!("It is one of the few links that all {} failing pairs could cross.", link.chances.len()),
+            )
+        }
         _ if has_named_pair(context) => of_link_near_pairs(link),
         _ => of_link_under_job(context, link, held),
     }

@@ -33,8 +33,31 @@ impl PathLink<'_> {
         self.chances.iter().sum()
     }
 
+    /// Whether it is a link between Ethernet switches that each of several failing pairs could cross.
+    pub fn is_common_to_pairs(&self) -> bool {
+        self.chances.len() > 1 && self.is_ecmp_candidate() && self.chances.iter().all(|chance| *chance > 0.0)
+    }
+
+    pub fn is_ecmp_candidate(&self) -> bool {
+        self.link.is_on_ethernet_switch() && self.link.host().is_none()
+    }
+
     pub fn suspect(&self) -> Suspect {
         Suspect::Link { ends: self.link.public_ends() }
+    }
+}
+
+impl<'a> RuleContext<'a> {
+    /// The links that all failing pairs could cross, if that rules out some of ECMP's other candidates.
+    pub fn narrowed_candidates(&self) -> Vec<&PathLink<'a>> {
+        let candidates = self.examined.iter().filter(|examined| examined.is_ecmp_candidate());
+        let (common, others): (Vec<_>, Vec<_>) = candidates.partition(|examined| examined.is_common_to_pairs());
+        // Pairs that share a host share its switch too, which then says nothing.
+        if others.is_empty() || self.pairs_share_a_host() { Vec::new() } else { common }
+    }
+
+    pub fn pairs_share_a_host(&self) -> bool {
+        self.pairs[0].hosts().any(|host| self.pairs.iter().all(|pair| pair.hosts().any(|party| party == host)))
     }
 }
 

@@ -1,5 +1,6 @@
 //! Which links were seen to be healthy, and what was not observed.
 
+use crate::links::LinkEnd;
 use std::collections::BTreeSet;
 
 use crate::model::EvidenceKind::Counters;
@@ -16,6 +17,7 @@ pub fn report(context: &RuleContext, diagnosis: &mut Diagnosis) {
     let before = diagnosis.missing.len();
     diagnosis.missing.extend(unwatched_hosts(context));
     diagnosis.missing.extend(lost_readings(context));
+    diagnosis.missing.extend(unread_switches(context));
     diagnosis.missing.extend(unobserved_links(context));
     let has_succeeded = context.case.job.outcome() == Outcome::Succeeded;
     if diagnosis.verdict == Verdict::NoFaultFound && !has_succeeded && diagnosis.missing.len() > before {
@@ -110,6 +112,17 @@ fn lost_readings(context: &RuleContext) -> Vec<String> {
     notes
 }
 
+fn unread_ends<'c>(context: &'c RuleContext, examined: &'c PathLink) -> impl Iterator<Item = &'c LinkEnd> {
+    examined.link.ends.iter().filter(|end| end.was_unread(context.case.seen, context.timing.cause, context.case.now))
+}
+
+fn unread_switches(context: &RuleContext) -> Option<String> {
+    let ends = context.examined.iter().flat_map(|examined| unread_ends(context, examined));
+    let names: BTreeSet<&str> = ends.map(|end| end.end.node.as_str()).collect();
+    let names = Hostlist::fold_briefly(&Vec::from_iter(names));
+    (!names.is_empty()).then(|| format!("The counters of {names}: no poll was answered around that time."))
+}
+
 fn unobserved_links(context: &RuleContext) -> Vec<String> {
     let mut notes = Vec::new();
     let saturated: Vec<&PathLink> =
@@ -165,10 +178,23 @@ fn unknown_path(context: &RuleContext) -> Vec<String> {
         context.examined.iter().filter(|examined| examined.link.host().is_none() && !examined.is_on_path()).count();
     if candidates > 0 {
         let why = match pair.hosts().count() == 2 && context.symptom.is_of_a_connection() {
+            true if context.examined.iter().any(PathLink::is_ecmp_candidate) => "as ECMP chooses among equal paths",
             true => "with no forwarding tables or with adaptive routing",
             false => "with no pair of hosts named",
         };
-        notes.push(format!("The route: {why}, {candidates} links between switches are candidates."));
+        let common = context.narrowed_candidates();
+        let narrowed = (!common.is_empty()).then(|| {
+            format!(
+                " All {} failing pairs could cross only {}: {}.",
+                context.pairs.len(),
+                count(&common),
+                names(&common)
+            )
+        });
+        notes.push(format!(
+            "The route: {why}, {candidates} links between switches are candidates.{}",
+            narrowed.unwrap_or_default()
+        ));
     }
     if context.examined.iter().any(|examined| examined.link.ends.len() == 1) {
         notes.push("The switches between these hosts: no imported topology lists their links.".to_owned());
@@ -202,6 +228,7 @@ pub fn state(context: &RuleContext, examined: &PathLink) -> ExaminedState {
     match then {
         _ if !then.down_events.is_empty() || !then.down.is_empty() => ExaminedState::Down,
         _ if then.exceeds_error_threshold() || examined.link.degrading_finding().is_some() => ExaminedState::Damaged,
+        _ if unread_ends(context, examined).next().is_some() => ExaminedState::Unobserved,
         _ if is_watched
             && !then.ends_with_error_counters.is_empty()
             && then.saturated_link_counters().next().is_none() =>

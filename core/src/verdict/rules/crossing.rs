@@ -1,7 +1,5 @@
 //! The routes of several failing pairs meet in one link that is not fully observed.
 
-use std::collections::BTreeSet;
-
 use super::steps;
 use crate::model::Confidence::Medium;
 use crate::model::EvidenceKind::Topology;
@@ -22,10 +20,7 @@ pub fn find<'c>(context: &'c RuleContext<'c>) -> Vec<Candidate<'c>> {
 
 fn common_link(context: &RuleContext) -> Option<Finding> {
     // Pairs that share a host share a simpler cause.
-    let hosts: BTreeSet<&str> = context.pairs.iter().flat_map(|pair| pair.hosts()).collect();
-    let share_a_host =
-        hosts.iter().any(|host| context.pairs.iter().all(|pair| pair.hosts().any(|party| party == *host)));
-    if context.symptom != Symptom::Unanswered || share_a_host {
+    if context.symptom != Symptom::Unanswered || context.pairs_share_a_host() {
         return None;
     }
     let between_switches = || context.examined.iter().filter(|examined| examined.link.host().is_none());

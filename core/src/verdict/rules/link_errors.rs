@@ -1,7 +1,7 @@
 //! A link was corrupting packets.
 
 use super::steps;
-use crate::links::{Condition, Link};
+use crate::links::{Condition, CounterIncrease, Link};
 use crate::model::Confidence::{High, Low, Medium};
 use crate::model::EvidenceKind::Counters;
 use crate::model::{Span, Verdict};
@@ -64,11 +64,21 @@ fn of_link<'c>(context: &RuleContext, examined: &'c PathLink) -> Option<(f64, Ca
 
 /// Whether the link is one of those that are always noisy.
 pub fn is_chronic(context: &RuleContext, link: &Link, then: &Condition) -> bool {
+    is_usual(context, link, then, |increase| increase.counter.signal().is_link_error())
+}
+
+/// Whether the counters that are `counted` had been rising at about the same rate for a long time.
+pub fn is_usual(
+    context: &RuleContext,
+    link: &Link,
+    then: &Condition,
+    counted: impl Fn(&CounterIncrease) -> bool,
+) -> bool {
     let cause = context.timing.cause;
     let before = context.condition(link, Span::new(cause.from - BASELINE, cause.from - 1));
     let watched: i64 = before.watched.iter().map(Span::length).sum();
-    let errors =
-        |condition: &Condition| condition.link_error_rises().map(|increase| increase.amount as f64).sum::<f64>();
-    let is_long_known = before.link_error_rises().any(|increase| cause.from - increase.span.from > BASELINE / 6);
-    is_long_known && errors(then) / (cause.length().max(1) as f64) < SURGE * errors(&before) / watched.max(1) as f64
+    let total =
+        |condition: &Condition| condition.rises.iter().filter(|it| counted(it)).map(|it| it.amount as f64).sum::<f64>();
+    let is_long_known = before.rises.iter().any(|it| counted(it) && cause.from - it.span.from > BASELINE / 6);
+    is_long_known && total(then) / (cause.length().max(1) as f64) < SURGE * total(&before) / watched.max(1) as f64
 }

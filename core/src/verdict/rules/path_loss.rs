@@ -1,7 +1,7 @@
 //! The peer was alive and had answered before, so the packets were lost on the path.
 
 use crate::model::Confidence::{Low, Medium};
-use crate::model::EvidenceKind::{Counters, Processes, Settings};
+use crate::model::EvidenceKind::{Counters, Processes, Settings, Topology};
 use crate::model::{NextStep, Signal, Verdict};
 use crate::telemetry::PortHistory;
 use crate::verdict::candidate::{Candidate, Kind, Place, When};
@@ -62,7 +62,19 @@ fn loss(context: &RuleContext) -> Option<Finding> {
         then if then.ends_with_error_counters.len() < 2 => 1.0,
         _ => 0.1,
     };
-    let mut candidates: Vec<&PathLink> = context.examined.iter().collect();
+    let mut candidates = context.narrowed_candidates();
+    if candidates.is_empty() {
+        candidates.extend(&context.examined);
+    } else {
+        let (pairs, common) = (context.pairs.len(), candidates.len());
+        let all = context.examined.iter().filter(|examined| examined.is_ecmp_candidate()).count();
+        finding = finding.because(
+            Topology,
+            format!(
+                "Of {all} links between switches, only {common} lie on a path of each of the {pairs} failing pairs."
+            ),
+        );
+    }
     candidates.sort_by(|a, b| (b.weight() * doubt(b)).total_cmp(&(a.weight() * doubt(a))));
     if is_lone_failure_on_a_watched_path(context) {
         let doubt = "Every port on the path was watched and counted no loss, and a program that closes a queue early looks the same.";

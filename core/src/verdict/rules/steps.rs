@@ -1,6 +1,6 @@
 //! Next steps that several rules share.
 
-use crate::links::Link;
+use crate::links::{Link, LinkEnd};
 use crate::model::NextStep;
 use crate::topology::NodeKind;
 use crate::verdict::commands::KERNEL_LOG;
@@ -34,6 +34,23 @@ pub fn repair(context: &RuleContext, link: &Link) -> Vec<NextStep> {
                     shell::on_host(node, &command),
                 ));
             }
+            // With no agent, the port is known only as LLDP names it: by its network device, or by a MAC address.
+            (NodeKind::Adapter, Some(device), _)
+                if end.watchers.is_empty() && link.ends.iter().any(LinkEnd::is_polled) =>
+            {
+                let command = shell::on_host(node, &format!("ethtool -S {}", shell::word(device)));
+                let step = NextStep::run(format!("Read the counters at {}.", end.end), command).for_admin();
+                steps.extend((!device.contains(':')).then_some(step));
+            }
+            (NodeKind::Switch, ..) if link.is_on_ethernet_switch() => {
+                steps.push(
+                    NextStep::advice(format!(
+                        "On the switch, read the errors, FEC counts and light levels of {}.",
+                        end.end
+                    ))
+                    .for_admin(),
+                );
+            }
             (NodeKind::Adapter, Some(device), _) => {
                 let folder = shell::word(&format!("/sys/class/infiniband/{device}/ports/{port}"));
                 let command = shell::on_host(node, &format!("grep -rs . {folder}/state {folder}/*counters"));
@@ -55,4 +72,25 @@ pub fn repair(context: &RuleContext, link: &Link) -> Vec<NextStep> {
 pub fn find_pauses() -> NextStep {
     NextStep::advice("Find the port that sends the pause frames, and check that the switches' PFC watchdog is on.")
         .for_admin()
+}
+
+/// A log does not always show its link layer, so its steps may hold InfiniBand's commands.
+pub fn keep_those_for_link_layer(context: &RuleContext, steps: &mut Vec<NextStep>) {
+    const OF_INFINIBAND: [&str; 10] = [
+        "ibdiagnet",
+        "iblinkinfo",
+        "ibnetdiscover",
+        "ibping",
+        "ibportstate",
+        "ibqueryerrors",
+        "ibtracert",
+        "perfquery",
+        "saquery",
+        "sminfo",
+    ];
+    if context.links().next().is_some() && context.links().all(|it| it.link.is_ethernet(context.case.seen)) {
+        let is_of_infiniband =
+            |command: &str| command.split(|c: char| !c.is_alphanumeric()).any(|word| OF_INFINIBAND.contains(&word));
+        steps.retain(|step| !step.command.as_deref().is_some_and(is_of_infiniband));
+    }
 }

@@ -20,7 +20,7 @@ pub async fn save_discovery(
     time: Time,
 ) -> anyhow::Result<()> {
     let cables = found.cables_after(&writing.latest_version().await?, time);
-    let import = Import { cables, routes: found.routes, ..Import::default() };
+    let import = Import { cables, wires: found.wires, routes: found.routes, ..Import::default() };
     topology::write(writing, import, &Options { simulated, ..Options::default() }, time).await?;
     Ok(())
 }

@@ -12,6 +12,7 @@ mod netdev;
 mod qib;
 mod rxe;
 mod standard;
+mod switch;
 
 use std::sync::LazyLock;
 
@@ -35,6 +36,8 @@ pub(super) static TABLE: LazyLock<Vec<&Spec>> = LazyLock::new(|| {
         bnxt_re::ROWS,
         efa::ROWS,
         rxe::ROWS,
+        switch::ROWS,
+        switch::PRIORITY_ROWS.as_flattened(),
         // These must come last: `is_of_netdev` recognises them by their position.
         netdev::ROWS,
         netdev::PRIORITY_ROWS.as_flattened(),

@@ -59,6 +59,8 @@ macro_rules! by_priority {
     };
 }
 
+pub(super) use by_priority;
+
 /// The per-priority counters of mlx5_core, bnxt_en and ice.
 #[rustfmt::skip]
 pub const PRIORITY_ROWS: &[[Spec; 8]] = &[

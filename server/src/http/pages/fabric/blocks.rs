@@ -1,5 +1,6 @@
 //! Cuts a fabric into nested blocks of switches, such as a core over its pods, and its links into their bundles.
 
+use fabricwatch_core::model::LinkLayer;
 use std::collections::{BTreeMap, HashMap};
 
 use fabricwatch_core::links::{Fabric, Layout, Link, LinkIndex, Switch};
@@ -72,10 +73,19 @@ impl<'a> Blocks<'a> {
     fn add(&mut self, members: &[usize], neighbours: &[Vec<usize>]) -> usize {
         let layout = self.layout;
         let tier = members.iter().map(|at| layout.switches[*at].tier).max().unwrap_or(1);
-        let (switches, rest): (Vec<_>, Vec<_>) = members.iter().partition(|at| layout.switches[**at].tier == tier);
+        let (switches, rest): (Vec<usize>, Vec<usize>) =
+            members.iter().partition(|at| layout.switches[**at].tier == tier);
         let has_many_leaves = || layout.switches.iter().filter(|switch| switch.tier == 1).nth(FEW_LEAVES).is_some();
-        let parts =
-            if tier == 2 && !rest.is_empty() && has_many_leaves() { vec![rest] } else { islands(&rest, neighbours) };
+        let parts = if tier == 2 && rest.iter().any(|at| rail(layout, &layout.switches[*at]).is_some()) {
+            let mut rails: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+            rest.iter()
+                .for_each(|at| rails.entry(layout.switches[*at].rail.unwrap_or(usize::MAX)).or_default().push(*at));
+            rails.into_values().collect()
+        } else if tier == 2 && !rest.is_empty() && has_many_leaves() {
+            vec![rest]
+        } else {
+            islands(&rest, neighbours)
+        };
         let below = parts.iter().map(|part| self.add(part, neighbours)).collect();
         switches.iter().for_each(|at: &usize| self.block_of[*at] = self.all.len());
         self.all.push(Block { tier, switches, below });
@@ -128,6 +138,12 @@ fn islands(members: &[usize], neighbours: &[Vec<usize>]) -> Vec<Vec<usize>> {
         found.extend((!island.is_empty()).then_some(island));
     }
     found
+}
+
+/// The device by which hosts reach this leaf, in a rail-optimised Ethernet pod.
+pub fn rail<'a>(layout: &'a Layout, switch: &Switch) -> Option<&'a str> {
+    let is_ethernet = layout.subnets[switch.subnet].link_layer == LinkLayer::Ethernet;
+    Some(&layout.rails[switch.rail.filter(|_| is_ethernet && switch.tier == 1)?].device)
 }
 
 /// Groups switches by chassis. Those in no chassis come first.

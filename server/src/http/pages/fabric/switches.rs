@@ -32,9 +32,13 @@ pub fn map(frame: &Frame, layer: Layer, fabric: &Fabric, layout: &Layout, cells:
         let subnet = if layout.subnets.len() > 1 { format!("Subnet {}, tier", subnet + 1) } else { "Tier".into() };
         let kind = if tier <= 3 { format!(": {}", blocks::tier_name(tier, 2)) } else { String::new() };
         let shelves = shelves.filter(|shelf| !shelf.cards.is_empty()).collect();
-        Section { name: format!("{subnet} {tier}{kind}"), shelves }
+        let rail = blocks::rail(layout, &members[0]).map(|device| format!(", rail {device}")).unwrap_or_default();
+        Section { name: format!("{subnet} {tier}{kind}{rail}"), shelves }
     };
-    let sections = layout.switches.chunk_by(|a, b| (a.subnet, a.tier) == (b.subnet, b.tier)).map(section);
+    let place = |switch: &Switch| (switch.subnet, switch.tier, blocks::rail(layout, switch).and(switch.rail));
+    let mut switches = layout.switches.clone();
+    switches.sort_by_key(place);
+    let sections = switches.chunk_by(|a, b| place(a) == place(b)).map(section);
     let sections: Vec<_> = sections.filter(|section| !section.shelves.is_empty()).collect();
     PortMap {
         frame: frame.clone(),

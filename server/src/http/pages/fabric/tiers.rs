@@ -52,7 +52,9 @@ impl Drawing<'_> {
         });
         // Every switch may have a SHARP link, and it is no cable, so it takes room only when it is at fault.
         let sharp = sharp.filter(|bundle| bundle.cells.iter().any(|cell| cell.is_bad()));
-        let name = format!("{count} {}", blocks::tier_name(blocks.all[at].tier, count));
+        let rail = blocks.switches(at).next().and_then(|switch| blocks::rail(blocks.layout, switch));
+        let rail = rail.map(|device| format!(", rail {device}")).unwrap_or_default();
+        let name = format!("{count} {}{rail}", blocks::tier_name(blocks.all[at].tier, count));
         vec![Block { name, groups, up, asides: within.into_iter().chain(sharp).collect(), hosts, below }]
     }
 
