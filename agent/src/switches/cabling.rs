@@ -1,6 +1,6 @@
 //! Turns the switches' LLDP neighbours into cables. The server keeps those, so a neighbour that vanishes is remembered.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use fabricwatch_core::topology::{NodeKind, Wire, WireEnd, canonical_port, is_front_port, is_management_port};
 
@@ -14,6 +14,8 @@ const LONGEST_DEVICE: usize = 15;
 pub struct Cabling {
     /// Each port's far end as the server was last told it.
     reported: HashMap<(String, String), WireEnd>,
+    /// The ports whose neighbour has vanished since. Its cable may have been elsewhere meanwhile.
+    vanished: HashSet<(String, String)>,
 }
 
 impl Cabling {
@@ -32,13 +34,20 @@ impl Cabling {
         let mut wires = Vec::new();
         for (switch, reading) in answering() {
             for (interface, port) in &reading.ports {
-                let Some(far) = only_far_end(&port.neighbours, &by_chassis) else { continue };
                 let key = (switch.clone(), interface.clone());
-                // While a host starts, only its adapter's firmware announces it.
-                let is_known = |known: &WireEnd| {
-                    *known == far || far.mac.is_some() && known.mac == far.mac && mac(&far.node).is_some()
+                let known = self.reported.get(&key);
+                // A switch may list a neighbour for minutes after its cable was pulled.
+                let heard =
+                    only_far_end(&port.neighbours, &by_chassis).filter(|_| known.is_none() || !port.state.is_down());
+                let Some(heard) = heard else {
+                    self.vanished.extend(known.map(|_| key));
+                    continue;
                 };
-                if !self.reported.get(&key).is_some_and(is_known) {
+                // While a host starts, only its adapter's firmware announces it.
+                let is_firmware_of =
+                    |known: &&WireEnd| heard.mac.is_some() && known.mac == heard.mac && mac(&heard.node).is_some();
+                let far = known.filter(is_firmware_of).unwrap_or(&heard).clone();
+                if self.vanished.remove(&key) || known != Some(&far) {
                     let near = WireEnd {
                         node: switch.clone(),
                         interface: interface.clone(),

@@ -274,6 +274,18 @@ fn neighbours_become_cables_once() {
 }
 
 #[test]
+fn a_cable_that_is_moved_and_moved_back_is_followed_past_stale_neighbours() {
+    let mut pod = Pod::of(vec![Mib::of("leaf1", &["swp1", "swp2"])]);
+    for (from, to) in [(2, 1), (1, 2), (2, 1)] {
+        pod.mibs[0].set(STATE, &[from], 2);
+        pod.mibs[0].set(STATE, &[to], 1);
+        pod.mibs[0].hears(to, 1, [b"gpu01", b"ens1", b"", b"gpu01"]);
+        assert_eq!(wires(&pod.poll()), [format!("leaf1 swp{to} - gpu01 ens1")]);
+        assert_eq!(pod.poll().discovery, None);
+    }
+}
+
+#[test]
 fn switches_with_one_name_stay_apart_and_one_with_two_addresses_is_read_once() {
     let mut mibs = vec![Mib::of("sonic", &["etp1"]); 3];
     for (mib, chassis) in mibs.iter_mut().zip(["a", "b", "a"]) {

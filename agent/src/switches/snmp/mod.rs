@@ -54,6 +54,17 @@ pub fn name(oid: &str, index: &[u64]) -> Vec<u64> {
     oid.split('.').filter_map(|arc| arc.parse().ok()).chain(index.iter().copied()).collect()
 }
 
+/// One answer for each name. Hundreds of switches are read at once, so the names are made only as they are sent.
+fn get_each(agent: &mut dyn Agent, mut names: impl Iterator<Item = Vec<u64>>) -> anyhow::Result<Vec<Option<Value>>> {
+    let mut values = Vec::new();
+    loop {
+        match Vec::from_iter(names.by_ref().take(session::VALUES_PER_REQUEST)) {
+            some if some.is_empty() => return Ok(values),
+            some => values.extend(agent.get(&some)?),
+        }
+    }
+}
+
 /// A column whose rows have one number for an index.
 fn column(agent: &mut dyn Agent, table: &str, number: u64) -> anyhow::Result<BTreeMap<u64, Value>> {
     let rows = agent.walk(&name(table, &[number]))?;
@@ -121,7 +132,7 @@ fn states(agent: &mut dyn Agent, names: &Names) -> anyhow::Result<BTreeMap<u64, 
         name(MORE_OF_INTERFACES, &[15]),
     ];
     let asked = names.keys().flat_map(|index| columns.iter().map(|column| [column, &[*index][..]].concat()));
-    let values = agent.get(&Vec::from_iter(asked))?;
+    let values = get_each(agent, asked)?;
     let port = |(index, row): (&u64, &[Option<Value>])| {
         let [kind, wanted, actual, _, mbps] = [0, 1, 2, 3, 4].map(|at| row[at].as_ref().and_then(Value::count));
         let state = match actual {
@@ -143,17 +154,19 @@ fn count(agent: &mut dyn Agent, description: &str, ports: &mut BTreeMap<u64, Por
     let columns = Vec::from_iter(vendors::COUNTERS.iter().filter(|column| description.contains(column.only_on)));
     let oids = Vec::from_iter(columns.iter().map(|column| name(column.oid, &[])));
     let present = columns.iter().zip(&oids).zip(agent.has(&oids)?).filter(|(_, is_present)| *is_present);
-    let (mut asked, mut places) = (Vec::new(), Vec::new());
+    let mut places = Vec::new();
     for ((column, oid), _) in present {
         let priorities = if matches!(column.count, Count::Whole(_)) { 1 } else { PRIORITIES };
-        for (priority, counter) in (0..priorities).filter_map(|it| Some((it, column.count.counter(Some(it))?))) {
-            asked.extend(ports.keys().map(|port| [&oid[..], &(column.index)(*port, priority as u64)].concat()));
-            places.push((column.count, counter));
-        }
+        places
+            .extend((0..priorities).filter_map(|it| Some((*column, oid, it as u64, column.count.counter(Some(it))?))));
     }
-    for ((count, counter), values) in places.into_iter().zip(agent.get(&asked)?.chunks(ports.len())) {
+    let asked = places.iter().flat_map(|(column, oid, priority, _)| {
+        ports.keys().map(move |port| [&oid[..], &(column.index)(*port, *priority)].concat())
+    });
+    let values = get_each(agent, asked)?;
+    for ((column, .., counter), values) in places.into_iter().zip(values.chunks(ports.len())) {
         for (port, value) in ports.values_mut().zip(values) {
-            value.iter().filter_map(Value::count).for_each(|value| port.add(count, counter, value));
+            value.iter().filter_map(Value::count).for_each(|value| port.add(column.count, counter, value));
         }
     }
     Ok(())

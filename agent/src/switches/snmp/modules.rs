@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use fabricwatch_core::physical::{Levels, Medium, Module};
 
 use super::vendors::{SENSORS, Sensors};
-use super::{Agent, Value, column, name};
+use super::{Agent, Value, column, get_each, name};
 
 const PARTS: &str = "1.3.6.1.2.1.47.1.1.1.1";
 const WATTS: i128 = 6;
@@ -39,7 +39,7 @@ pub fn read(agent: &mut dyn Agent, ports: &[String]) -> anyhow::Result<BTreeMap<
         }
     }
     let asked = parts.iter().flat_map(|(index, ..)| [11, 12, 13].map(|column| name(PARTS, &[column, *index])));
-    for ((_, port, is_copper), row) in parts.iter().zip(agent.get(&Vec::from_iter(asked))?.chunks(3)) {
+    for ((_, port, is_copper), row) in parts.iter().zip(get_each(agent, asked)?.chunks(3)) {
         let [serial, vendor, part] = [0, 1, 2].map(|at| row[at].as_ref().map(Value::text).unwrap_or_default());
         if !serial.is_empty() || *is_copper {
             let medium = if *is_copper { Medium::Copper } else { Medium::Unknown };
@@ -49,9 +49,8 @@ pub fn read(agent: &mut dyn Agent, ports: &[String]) -> anyhow::Result<BTreeMap<
     let tables = agent.has(&Vec::from_iter(SENSORS.iter().map(|table| name(table.oid, &[]))))?;
     // A switch that has Cisco's table beside the standard one keeps its modules in Cisco's.
     if let Some((table, _)) = SENSORS.iter().zip(tables).rfind(|(_, is_present)| *is_present) {
-        let rows = Vec::from_iter(sensors.iter().map(|(index, ..)| names_of_sensor(table, *index)));
-        let values = agent.get(&rows.concat())?;
-        for ((_, port, quantity), row) in sensors.iter().zip(values.chunks(rows.first().map_or(1, Vec::len))) {
+        let values = get_each(agent, sensors.iter().flat_map(|(index, ..)| names_of_sensor(table, *index)))?;
+        for ((_, port, quantity), row) in sensors.iter().zip(values.chunks(names_of_sensor(table, 0).len())) {
             add_lane(quantity(modules.entry((*port).clone()).or_default()), row);
         }
     }

@@ -13,7 +13,7 @@ use crate::switches::targets::Target;
 const TIMEOUT: Duration = Duration::from_secs(3);
 const ATTEMPTS: usize = 3;
 /// So many counters fit in a datagram that is not fragmented.
-const VALUES_PER_REQUEST: usize = 40;
+pub const VALUES_PER_REQUEST: usize = 40;
 const ROWS_PER_REQUEST: u32 = 32;
 const MOST_ROWS: usize = 50_000;
 const AUTHORIZATION_ERROR: u32 = 16;
@@ -164,7 +164,7 @@ impl Session {
 impl Agent for Session {
     fn get(&mut self, names: &[Vec<u64>]) -> anyhow::Result<Vec<Option<Value>>> {
         let oids = names.iter().map(|name| oid(name)).collect::<anyhow::Result<Vec<_>>>()?;
-        let answers = if oids.is_empty() { Vec::new() } else { self.each(&oids, None)? };
+        let answers = self.each(&oids, None)?;
         Ok(answers
             .into_iter()
             .zip(&oids)
