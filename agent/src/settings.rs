@@ -67,6 +67,9 @@ pub struct Flags {
     /// Follow the job output that matches, such as '/scratch/*/slurm-*.out'; %j may mark the job's id. Repeatable
     #[arg(long, value_name = "GLOB")]
     watch: Vec<Glob>,
+    /// Follow the logs of jobs' pods in this folder, usually /var/log/pods. The server needs --kubernetes
+    #[arg(long, value_name = "DIR")]
+    pod_logs: Option<PathBuf>,
     /// Learn jobs from squeue, and follow their output with their users' rights; give it to one host's agent
     #[arg(long)]
     slurm: bool,
@@ -93,6 +96,7 @@ pub struct Settings {
     pub asks_ras: bool,
     pub mlxlink: Option<PathBuf>,
     pub watch: Vec<Glob>,
+    pub pod_logs: Option<PathBuf>,
     /// Set if Slurm is to be asked.
     pub slurm_interval: Option<Duration>,
     /// This process reports a subnet, and not this host.
@@ -136,6 +140,7 @@ impl Flags {
             asks_ras: !self.no_ras,
             mlxlink: self.mlxlink,
             watch: self.watch,
+            pod_logs: self.pod_logs.map(std::path::absolute).transpose()?,
             slurm_interval: self.slurm.then_some(self.slurm_interval),
             ..self.reporting.settings(self.interval)?
         })

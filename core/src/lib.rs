@@ -8,6 +8,7 @@ pub mod backfill;
 pub mod collectives;
 pub mod explain;
 pub mod flight_recorder;
+pub mod kubernetes;
 pub mod links;
 pub mod logs;
 pub mod model;

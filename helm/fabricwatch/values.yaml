@@ -63,7 +63,7 @@ agent:
   enabled: true
   interval: 5s
   # Turns on the kernel probe. It, verbs events, processes and the kernel's log need the node's /dev and PIDs, which
-  # only a privileged container gets. Without it the agent still reads counters.
+  # only a privileged container gets. Without it the agent still reads counters and pods' logs.
   privileged: false
   # On the node, so that unsent readings outlive the pod. The sweep keeps its own there too.
   stateDir: /var/lib/fabricwatch-agent
@@ -75,6 +75,14 @@ agent:
     - operator: Exists
   resources:
     requests: {cpu: 10m, memory: 32Mi}
+
+# Learns jobs from this cluster's API, follows their pods' logs, and writes verdicts as Events. It makes a ClusterRole.
+kubernetes:
+  enabled: true
+  # A bare pod is a job if it requests an RDMA resource. Add your names for those, unless they are like rdma/hca.
+  rdmaResources: []
+  # The kubelet's podLogsDir.
+  podLogs: /var/log/pods
 
 # Reads every switch and cable of an InfiniBand subnet from one node.
 sweep:

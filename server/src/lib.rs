@@ -15,4 +15,5 @@ pub use fabricwatch_core::model::Role;
 pub use http::router;
 pub use platform::Clock;
 pub use runtime::Instance;
+pub use services::kubernetes::Recorder as KubernetesRecorder;
 pub use settings::Settings;

@@ -33,6 +33,7 @@ pub use database::backup::back_up;
 pub use database::copy::copy_database;
 pub use database::full::{DISK_IS_FULL, note_full_disk};
 use database::postgres;
+pub use jobs::announcements::Announcement;
 pub use jobs::arrays::{TaskAttempt, TaskLabels};
 pub use jobs::lists::{JobFilter, JobState};
 pub use jobs::records::{JobKey, StoredJob};

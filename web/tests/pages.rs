@@ -51,6 +51,7 @@ fn job_page(text: &str) -> JobPage {
     diagnosis.call_site = Some(CallSite { call: named.clone(), frame: Some(own), ..CallSite::default() });
     diagnosis.errors.push(LogError { host: named.clone(), peer_host: named, text: text.into(), ..LogError::default() });
     JobPage {
+        pods: Vec::new(),
         frame: frame(),
         job: job(text),
         diagnosis,

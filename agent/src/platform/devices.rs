@@ -51,6 +51,15 @@ impl Devices {
         self.sysfs.join("class/infiniband_verbs")
     }
 
+    /// The wanted devices that the host has and this network namespace does not show. Their verbs files show anywhere.
+    pub fn in_containers(&self) -> Vec<String> {
+        let files = fs::read_dir(self.verbs_folder()).into_iter().flatten().flatten();
+        let names = files.filter_map(|file| self.behind_verbs_file(file.file_name().to_str()?));
+        let mut hidden = Vec::from_iter(names.filter(|name| self.wants(name) && !self.folder().join(name).exists()));
+        hidden.sort_unstable();
+        hidden
+    }
+
     /// The device that a file such as `uverbs0` opens.
     pub fn behind_verbs_file(&self, file: &str) -> Option<String> {
         Some(fs::read_to_string(self.verbs_folder().join(file).join("ibdev")).ok()?.trim().to_owned())

@@ -8,6 +8,7 @@ mod inbox;
 pub mod kernel_log;
 mod modules;
 mod output;
+mod pods;
 mod probe;
 mod processes;
 mod ras;
@@ -40,6 +41,7 @@ pub fn of_a_node(settings: &Settings) -> Vec<Box<dyn Source>> {
         Box::new(ras::Ras::new(settings.asks_ras.then(|| settings.procfs.clone()), registry.clone())),
         Box::new(output::watch(&settings.watch)),
         Box::new(slurm::Slurm::new(settings.slurm_interval)),
+        Box::new(pods::Pods::new(settings, registry)),
     ]
 }
 

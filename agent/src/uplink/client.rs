@@ -155,6 +155,18 @@ impl Client {
         self.server.matches(',').fold(ask(), |answer, _| answer.or_else(|_| ask()))
     }
 
+    /// By UID, the job of each of these pods that has one.
+    pub fn jobs_of_pods(&self, pods: Vec<String>) -> Result<std::collections::BTreeMap<String, String>, Failure> {
+        self.in_turn(Lane::Live, |server| {
+            let session = self.session().clone();
+            let request =
+                session.agent.post(format!("{server}{}", wire::POD_JOBS_PATH)).content_type("application/json");
+            let request = request.header("Authorization", session.authorization(server)?);
+            let reply = reply_of(request.send(serde_json::to_vec(&wire::PodQuery { pods })?)?)?;
+            Ok(serde_json::from_slice::<wire::PodJobs>(&reply)?.jobs)
+        })
+    }
+
     fn post_to(&self, server: &str, upload: &Upload<&RawValue>, lane: Lane) -> Result<Receipt, Failure> {
         let mut body = serde_json::to_vec(upload)?;
         let session = self.session().clone();

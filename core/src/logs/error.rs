@@ -265,4 +265,8 @@ pub struct LogFacts {
     pub rank_hosts: std::collections::BTreeMap<u32, String>,
     /// Who waited for whom, by each source that says: the log itself, RAS reports, and flight recorder dumps.
     pub line_ups: Vec<crate::collectives::LineUp>,
+    /// The runs of the job's pods, where Kubernetes ran it and the server knows them.
+    pub pods: Vec<crate::model::PodRun>,
+    /// Other jobs' pods that its errors name as peers.
+    pub peer_pods: Vec<crate::model::PodRun>,
 }

@@ -41,6 +41,13 @@ pub struct Output {
     pub refusal: Option<String>,
 }
 
+impl Output {
+    /// Whether it is a container's log, which the agent follows because the server knows its pod.
+    pub fn is_of_pod(&self) -> bool {
+        !self.is_job_guessed && self.attempt.is_none() && crate::model::PodLog::parse(&self.path).is_some()
+    }
+}
+
 /// One run of a job, as its scheduler knows it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Attempt {

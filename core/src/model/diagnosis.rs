@@ -71,6 +71,7 @@ pub enum Suspect {
     Switch { name: String },
     Host { name: String },
     Rank { name: String },
+    Pod { name: String },
     Program { name: String },
     Setting { name: String },
 }
@@ -82,6 +83,7 @@ impl fmt::Display for Suspect {
             Suspect::Switch { name } => write!(f, "switch {name}"),
             Suspect::Host { name } => write!(f, "host {name}"),
             Suspect::Rank { name } => write!(f, "rank {name}"),
+            Suspect::Pod { name } => write!(f, "pod {name}"),
             Suspect::Program { name } => write!(f, "program {name}"),
             Suspect::Setting { name } => write!(f, "setting {name}"),
         }

@@ -31,6 +31,10 @@ pub struct JobUpdate {
     /// How many GPUs it holds on all of its hosts together.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gpus: Option<u32>,
+    /// What it is under Kubernetes. Only the server sets this, since it writes Events to that object.
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    #[schema(read_only)]
+    pub kubernetes: Option<Box<super::Workload>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

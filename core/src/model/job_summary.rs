@@ -20,6 +20,14 @@ pub struct JobSummary {
 }
 
 impl JobSummary {
+    /// The verdict in one line for the job's owner, of at most `most` characters. `None` until it has been diagnosed.
+    pub fn verdict_line(&self, most: usize) -> Option<String> {
+        let confidence =
+            self.confidence.filter(|_| self.overruled.is_none()).map(|it| format!(" ({} confidence)", it.as_str()));
+        let line = format!("{}{}: {}", self.verdict?.as_str(), confidence.unwrap_or_default(), self.summary.as_ref()?);
+        Some(line.replace(char::is_control, " ").chars().take(most).collect())
+    }
+
     pub fn under(mut self, ruling: Option<Ruling>) -> JobSummary {
         self.overruled = ruling.map(|ruling| Overruled {
             computed_verdict: self.verdict.replace(ruling.verdict),

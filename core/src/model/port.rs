@@ -263,7 +263,10 @@ pub struct PortInfo {
     /// Set if this is no RDMA port but a member of the bond under one. Its `device` is then a network device.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bond: Option<BondMembership>,
-    /// The device has left the host: unplugged, unloaded, or moved to another namespace.
+    /// The device has moved into a container's network namespace, where it cannot be read.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub in_container: bool,
+    /// The device has left the host: unplugged or unloaded, or a virtual function that was given away.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub gone: bool,
 }

@@ -17,6 +17,9 @@ pub struct Process {
     pub fingerprint: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub job: Option<String>,
+    /// The UID of the pod that holds it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pod: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub step: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -148,6 +148,7 @@ fn run_of(job: &Listed, started: Time, is_final: bool, known: Option<&JobUpdate>
         ended,
         exit_code: exit_code.map(i32::from),
         simulated: false,
+        kubernetes: None,
         // A heterogeneous job's components leave the list one by one.
         gpus: job.gpus.max(known.and_then(|known| known.gpus)),
         state: is_final.then(|| job.state.clone()),

@@ -2,6 +2,7 @@
 
 use super::{Observations, PortHistory, Reporter};
 use crate::logs::{Fault, Reader};
+use crate::model::Event;
 use crate::model::{AsyncEvent, DAY, Millis, SECOND, Span, Time};
 
 /// A host that stops may unload its drivers this long before its agent's last report.
@@ -47,6 +48,14 @@ impl Observations {
     }
 }
 
+impl PortHistory {
+    /// Whether its device moved into a container just after `time`. To the host that first looks like its removal.
+    pub fn was_given_to_container(&self, time: Time) -> bool {
+        let moves = self.versions.windows(2).filter(|pair| pair[1].info.in_container && !pair[0].info.in_container);
+        moves.into_iter().any(|pair| Span::at(time).widened(SECOND, STOPPING).contains(pair[1].time))
+    }
+}
+
 fn is_virtual(port: &PortHistory) -> bool {
     port.versions.iter().any(|version| version.info.physical_device.is_some())
 }
@@ -57,7 +66,11 @@ fn events<'a>(
     ports: &'a [&PortHistory],
 ) -> impl Iterator<Item = AdapterFailure> + 'a {
     let fatal = agent.events_in(window).iter().filter(|event| event.kind == AsyncEvent::DEVICE_FATAL);
-    fatal.filter(|event| !ports.iter().any(|port| port.name.device == event.device && is_virtual(port))).map(|event| {
+    let is_handover = |event: &Event| {
+        let mut own = ports.iter().filter(|port| port.name.device == event.device);
+        own.any(|port| is_virtual(port) || port.was_given_to_container(event.time))
+    };
+    fatal.filter(move |event| !is_handover(event)).map(|event| {
         let text = format!("{} raised {} at {}.", event.device, event.kind, event.time.time_of_day());
         AdapterFailure { sign: FailureSign::Event, adapter: event.device.clone(), span: Span::at(event.time), text }
     })

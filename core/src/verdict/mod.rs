@@ -16,6 +16,7 @@ mod history;
 pub mod log;
 pub mod lost_time;
 pub mod owner;
+pub mod pods;
 pub mod ranks;
 mod report;
 mod rules;
@@ -65,15 +66,30 @@ pub struct Case<'a> {
     pub last_review: Option<&'a (Time, Activity)>,
 }
 
+impl Case<'_> {
+    /// Whether the job's processes may have talked over the fabric although they share a host, as pods do.
+    fn has_several_pods(&self) -> bool {
+        self.log.pods.iter().any(|run| run.uid != self.log.pods[0].uid)
+    }
+}
+
 pub fn diagnose(case: &Case) -> Diagnosis {
-    investigate(case).0
+    investigate_with_pods(case, |_, _| ()).0
 }
 
 /// [`diagnose`], and what it rests on. `earlier` is the traffic of any part of the run before `case.flows`.
 pub fn account_for(case: &Case, counts: Counts, earlier: &PortFlows) -> (Diagnosis, Account) {
-    let (diagnosis, context) = investigate(case);
-    let account = Account::of(&context, &diagnosis, counts, earlier);
-    (diagnosis, account)
+    investigate_with_pods(case, |context, diagnosis| Account::of(context, diagnosis, counts, earlier))
+}
+
+/// `also` is given the diagnosis while its errors still name nodes, as its context does.
+fn investigate_with_pods<T>(case: &Case, also: impl FnOnce(&RuleContext, &Diagnosis) -> T) -> (Diagnosis, T) {
+    let translated = pods::Translated::of(case);
+    let (mut diagnosis, context) =
+        investigate(&Case { log: translated.as_ref().map_or(case.log, |it| &it.log), ..*case });
+    let more = also(&context, &diagnosis);
+    translated.iter().for_each(|translated| pods::report(&context, translated, &mut diagnosis));
+    (diagnosis, more)
 }
 
 /// The log is read again where what agents saw shows that its first error did not end the job.
@@ -121,7 +137,7 @@ fn read<'a>(case: &Case<'a>, is_set_aside: impl Fn(&LogError) -> bool) -> (Diagn
     let with_ras_since = |silence: Option<Time>| {
         let from_log =
             log::judge_without(case.log, case.job.outcome(), facts::ranks::line_up(case, silence), |error| {
-                is_logged_fault(error) || error.predates(case.job.started) || is_set_aside(error)
+                error.is_set_aside || is_logged_fault(error) || error.predates(case.job.started) || is_set_aside(error)
             });
         let context = RuleContext::new(*case, &from_log);
         (from_log, context)

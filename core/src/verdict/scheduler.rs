@@ -19,6 +19,9 @@ pub enum Scheduler {
 impl Scheduler {
     /// A batch system that runs in pods still owns the job, so Kubernetes comes last.
     pub fn shown_by(facts: &LogFacts) -> Option<Scheduler> {
+        if !facts.pods.is_empty() {
+            return Some(Scheduler::Kubernetes);
+        }
         let signs = [
             (Package::Flux, Scheduler::Flux),
             (Package::Slurm, Scheduler::Slurm),

@@ -28,6 +28,8 @@ pub const VERSION: u32 = 1;
 pub const PATH: &str = "/api/v1/ingest";
 /// Gives the [`NodeStatus`] of `?host=`.
 pub const NODE_STATUS_PATH: &str = "/api/v1/standing";
+/// Takes a [`PodQuery`], and gives [`PodJobs`].
+pub const POD_JOBS_PATH: &str = "/api/v1/pod-jobs";
 /// The `Priority` header of an upload that can wait. If it is deferred (503), `Retry-After` applies only to such
 /// uploads.
 pub const BACKLOG_PRIORITY: &str = "u=7";
@@ -196,6 +198,23 @@ pub struct Receipt {
     pub repeated: usize,
     /// The server does not know this host's ports, as after a change of database: send snapshots.
     pub wants_snapshot: bool,
+}
+
+/// The pods of a node whose jobs its agent does not know.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct PodQuery {
+    /// Their UIDs, up to 200.
+    pub pods: Vec<String>,
+}
+
+impl PodQuery {
+    pub const MOST_PODS: usize = 200;
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct PodJobs {
+    /// By UID, the id of each pod's job. A pod that is part of no job is left out.
+    pub jobs: std::collections::BTreeMap<String, String>,
 }
 
 /// What the server makes of one host. Nothing in it comes from a job's log.

@@ -37,6 +37,11 @@ imagePullPolicy: {{ .Values.image.pullPolicy }}
 {{- end -}}
 {{- end -}}
 
+{{- /* Not empty if jobs are learnt from this cluster. */ -}}
+{{- define "fabricwatch.watchesJobs" -}}
+{{- dig "enabled" true (.Values.kubernetes | default dict) | ternary "true" "" -}}
+{{- end -}}
+
 {{- define "fabricwatch.scheme" -}}
 {{- dig "enabled" true (.Values.tls | default dict) | ternary "https" "http" -}}
 {{- end -}}
@@ -85,7 +90,12 @@ metadata:
   annotations: {{- toYaml . | nindent 4 }}
   {{- end }}
 spec:
+  {{- if and (eq (index . 1) "server") (include "fabricwatch.watchesJobs" $root) }}
+  serviceAccountName: {{ include "fabricwatch.name" $root }}
+  automountServiceAccountToken: true
+  {{- else }}
   automountServiceAccountToken: false
+  {{- end }}
   enableServiceLinks: false
   {{- with $root.Values.image.pullSecrets }}
   imagePullSecrets:

@@ -63,6 +63,12 @@ spec:
             {{- else }}
             - --plain-http
             {{- end }}
+            {{- if include "fabricwatch.watchesJobs" . }}
+            - --kubernetes
+            {{- range (.Values.kubernetes).rdmaResources }}
+            - {{ printf "--rdma-resource=%s" . | quote }}
+            {{- end }}
+            {{- end }}
             {{- if $server.config }}
             - --config=/etc/fabricwatch/config/config.toml
             {{- end }}

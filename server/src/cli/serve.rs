@@ -72,6 +72,12 @@ pub struct Serve {
     /// No switch routes adaptively, so forwarding tables give the routes
     #[arg(long, env = "FABRICWATCH_STATIC_ROUTING")]
     static_routing: bool,
+    /// Learn jobs from the Kubernetes API, by KUBECONFIG or this pod's service account, and write verdicts as Events
+    #[arg(long, env = "FABRICWATCH_KUBERNETES")]
+    kubernetes: bool,
+    /// A bare pod that requests this resource is a job. Names such as rdma/hca are known; repeat it or use commas
+    #[arg(long, value_name = "NAME", value_delimiter = ',', requires = "kubernetes")]
+    rdma_resource: Vec<String>,
 }
 
 impl Serve {
@@ -106,7 +112,9 @@ impl Serve {
         let is_open = !address.ip().to_canonical().is_loopback();
         let scheme = if identity.is_some() || (has_own_ca && is_open) { "https" } else { "http" };
         let names = certificate_names(&self.listen, self.external_url.as_ref(), self.tls_name);
+        let client = if self.kubernetes { Some(crate::platform::kubernetes::connect().await?) } else { None };
         let settings = Settings {
+            kubernetes: client.map(|client| crate::settings::Kubernetes { client, rdma_resources: self.rdma_resource }),
             database: self.database.url()?,
             tokens: crate::services::access::files::given()?,
             token_file: self.token_file,

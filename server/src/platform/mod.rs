@@ -1,6 +1,7 @@
 //! What the server takes from its machine: the time, randomness, files and outgoing connections.
 
 mod clock;
+pub mod kubernetes;
 pub mod secrets;
 
 use std::path::Path;

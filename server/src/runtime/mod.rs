@@ -28,6 +28,7 @@ pub struct Instance {
 
     evaluator: Mutex<Evaluator>,
     assessor: Mutex<Assessor>,
+    kubernetes: Mutex<crate::services::kubernetes::Follower>,
     pub(crate) healthy_jobs: HealthyJobs,
     deliveries: Mutex<DeliveryTasks>,
     next_checkpoint: Mutex<Instant>,
@@ -50,6 +51,7 @@ impl Instance {
 
             evaluator: Evaluator::new(app.clock.now()).into(),
             assessor: Mutex::default(),
+            kubernetes: Mutex::default(),
             healthy_jobs: HealthyJobs::default(),
             deliveries: Mutex::default(),
             next_checkpoint: (Instant::now() + tasks::CHECKPOINT_INTERVAL).into(),
@@ -72,8 +74,9 @@ impl Instance {
             *self.evaluator.lock().await = Evaluator::new(now);
         }
         if matches!(outcome, Ok(false)) {
-            // Another server measures the database now.
+            // Another server measures the database now, and watches Kubernetes.
             *self.metrics.usage.lock() = None;
+            self.kubernetes.try_lock().into_iter().for_each(|mut follower| *follower = Default::default());
         }
 
         *self.metrics.leased_until.lock() = is_held.then_some(now + LEASE);

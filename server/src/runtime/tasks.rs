@@ -38,7 +38,7 @@ enum Group {
     Retention,
 }
 
-static TASKS: [Task; 13] = [
+static TASKS: &[Task] = &[
     Task {
         name: "renew the lease",
         group: Group::Lease,
@@ -102,6 +102,22 @@ static TASKS: [Task; 13] = [
         pause: |_, _| Duration::from_millis(500),
         wakes_on: Some(|server| &server.enqueued),
         run: |server| Box::pin(async { server.deliveries.lock().await.start_missing(server).await }),
+    },
+    Task {
+        name: "follow Kubernetes",
+        group: Group::Routine,
+        needs_lease: true,
+        pause: |_, took| took.max(Duration::from_millis(500)),
+        wakes_on: None,
+        run: |server| Box::pin(async { server.kubernetes.lock().await.turn(server).await }),
+    },
+    Task {
+        name: "write Kubernetes Events",
+        group: Group::Routine,
+        needs_lease: true,
+        pause: |_, _| Duration::from_secs(3),
+        wakes_on: None,
+        run: |server| Box::pin(crate::services::kubernetes::announce(server)),
     },
     Task {
         name: "review diagnoses",

@@ -12,6 +12,7 @@ pub mod incidents;
 pub mod ingest;
 pub mod job_output;
 pub mod jobs;
+pub mod kubernetes;
 pub mod links;
 pub mod node_status;
 pub mod notify;

@@ -28,6 +28,15 @@ pub struct Settings {
     /// Whether the switches route adaptively. If absent, each one's model says whether it may.
     pub adaptive_routing: Option<bool>,
     pub thresholds: Thresholds,
+    /// The cluster whose jobs are watched.
+    pub kubernetes: Option<Kubernetes>,
+}
+
+#[derive(Clone)]
+pub struct Kubernetes {
+    pub client: kube::Client,
+    /// The site's own names for RDMA resources.
+    pub rdma_resources: Vec<String>,
 }
 
 impl Settings {

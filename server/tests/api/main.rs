@@ -10,6 +10,7 @@ mod followed;
 mod gauges;
 mod identity;
 mod jobs;
+mod kubernetes;
 mod links;
 mod loose_log;
 mod metrics;

@@ -343,6 +343,7 @@ impl Run {
         let is_nccl = self.program.library == Library::Nccl;
         let rails = if is_nccl { self.placement.rails.clone() } else { rank.rail..rank.rail + 1 };
         Process {
+            pod: None,
             pid: rank.pid,
             started: self.span.from + 900,
             fingerprint: self.id as u32,

@@ -94,14 +94,14 @@ impl WriteTransaction {
     ) -> Result<StoredJob> {
         let row = query(
             "INSERT INTO jobs (cluster, id, attempt, name, username, nodes, started, ended, exit_code, simulated, review_at,
-                 state, array_task, steps, gpus)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
+                 state, array_task, steps, gpus, workload)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)
              ON CONFLICT (id, cluster, attempt) DO UPDATE SET name = $4, username = $5, started = $7,
                  nodes = CASE WHEN $12 IS NULL AND jobs.state IS NOT NULL THEN jobs.nodes ELSE $6 END,
                  ended = COALESCE($8, jobs.ended), exit_code = COALESCE($9, jobs.exit_code), simulated = $10,
                  state = COALESCE($12, jobs.state), array_task = COALESCE($13, jobs.array_task),
                  steps = CASE WHEN $14 = '[]' OR ($8 IS NULL AND jobs.ended IS NOT NULL) THEN jobs.steps ELSE $14 END,
-                 gpus = COALESCE($15, jobs.gpus), review_at = $11, revision = jobs.revision + 1
+                 gpus = COALESCE($15, jobs.gpus), workload = COALESCE($16, jobs.workload), review_at = $11, revision = jobs.revision + 1
              RETURNING *",
         )
         .bind(cluster)
@@ -117,7 +117,8 @@ impl WriteTransaction {
         .bind(now.0)
         .bind(run.state.clone())
         .bind(run.array_task.clone())
-        .bind(serde_json::to_string(&run.steps)?).bind(run.gpus.map(i64::from));
+        .bind(serde_json::to_string(&run.steps)?).bind(run.gpus.map(i64::from))
+        .bind(run.kubernetes.as_ref().map(serde_json::to_string).transpose()?);
         let stored = stored_job(&row.fetch_one(&mut *self.0).await?)?;
         self.index_hosts(&stored).await?;
         Ok(stored)
@@ -164,6 +165,8 @@ impl WriteTransaction {
             "DELETE FROM log_files WHERE job = $1",
             "DELETE FROM unread_logs WHERE job = $1",
             "DELETE FROM job_hosts WHERE job = $1",
+            "DELETE FROM pods WHERE job = $1",
+            "DELETE FROM pod_aliases WHERE job = $1",
             "DELETE FROM diagnoses WHERE job = $1",
             "DELETE FROM jobs WHERE key = $1",
         ] {

@@ -37,6 +37,7 @@ pub(crate) fn stored_job(row: &AnyRow) -> Result<StoredJob> {
         array_task: row.try_get("array_task")?,
         gpus: row.try_get::<Option<i64>, _>("gpus")?.map(|gpus| gpus as u32),
         steps: serde_json::from_str(&row.try_get::<String, _>("steps")?)?,
+        kubernetes: row.try_get::<Option<String>, _>("workload")?.as_deref().map(serde_json::from_str).transpose()?,
     };
     let attempt = row.try_get::<i64, _>("attempt")? as u32;
     Ok(StoredJob {

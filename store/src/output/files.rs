@@ -136,6 +136,11 @@ impl WriteTransaction {
         );
         let line_ups = line_ups.bind(from.0).bind(to.0).bind(is_all).bind(written.start.0).bind(written.end.0);
         line_ups.execute(&mut *self.0).await?;
+        self.recount_logs(from, to, is_all == 1, now).await
+    }
+
+    /// After excerpts have moved. With `is_all`, what `from` had dropped counts for `to` too.
+    pub(crate) async fn recount_logs(&mut self, from: JobKey, to: JobKey, is_all: bool, now: Time) -> Result<()> {
         let totals = query(
             "UPDATE jobs SET review_at = $4, revision = revision + 1,
                  log_bytes_kept = (SELECT COALESCE(SUM(LENGTH(text)), 0) FROM log_excerpts WHERE job = jobs.key),
@@ -143,7 +148,7 @@ impl WriteTransaction {
                      + CASE WHEN key = $2 THEN $3 * (SELECT log_bytes_dropped FROM jobs donor WHERE donor.key = $1) ELSE 0 END
              WHERE key IN ($1, $2)",
         );
-        totals.bind(from.0).bind(to.0).bind(is_all).bind(now.0).execute(&mut *self.0).await?;
+        totals.bind(from.0).bind(to.0).bind(i64::from(is_all)).bind(now.0).execute(&mut *self.0).await?;
         Ok(())
     }
 }

@@ -46,7 +46,8 @@ const DIAGNOSES: [Old; 4] = [
 
 /// PostgreSQL's files do not shrink after deletes, so size is estimated by row. Each table, with its rows' extra
 /// bytes.
-const WEIGHED: [(&str, &str); 15] = [
+const WEIGHED: [(&str, &str); 16] = [
+    ("pods", "octet_length(run) + 200"),
     ("gauge_rollups", "octet_length(ports)"),
     ("flow_rollups", "octet_length(ports)"),
     ("flows", "octet_length(ports)"),

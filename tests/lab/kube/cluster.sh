@@ -12,9 +12,12 @@ make_certificate() (
         -addext "subjectAltName=$2" -addext basicConstraints=CA:FALSE
 ) 2>>"$LAB_OUT/openssl.log"
 
+# start_kubernetes [ADDRESS [API_SERVER_OPTION...]]
 start_kubernetes() {
-    local keys=$TMPDIR/kubernetes address=https://127.0.0.1:6443
-    make_certificate "$keys" IP:127.0.0.1
+    local keys=$TMPDIR/kubernetes ip=${1:-127.0.0.1} options=("${@:2}")
+    local address=https://$ip:6443
+    (($#)) || options=(--endpoint-reconciler-type=none)
+    make_certificate "$keys" "IP:$ip,IP:203.0.113.1"
     echo 'lab-token,lab,lab,system:masters' >"$keys/users"
     install -m 600 /dev/stdin "$KUBECONFIG" <<YAML
 {apiVersion: v1, kind: Config, current-context: lab,
@@ -22,11 +25,11 @@ start_kubernetes() {
  clusters: [{name: lab, cluster: {server: "$address", certificate-authority: "$keys/ca.crt"}}],
  users: [{name: lab, user: {token: lab-token}}]}
 YAML
-    etcd --data-dir "$TMPDIR/etcd" >"$LAB_OUT/etcd.log" 2>&1 &
-    kube-apiserver --etcd-servers=http://127.0.0.1:2379 --{bind,advertise}-address=127.0.0.1 --endpoint-reconciler-type=none \
+    etcd --unsafe-no-fsync --data-dir "$TMPDIR/etcd" >"$LAB_OUT/etcd.log" 2>&1 &
+    kube-apiserver --etcd-servers=http://127.0.0.1:2379 --{bind,advertise}-address="$ip" --authorization-mode=RBAC "${options[@]}" \
         --{tls-cert,service-account-key}-file="$keys/tls.crt" --token-auth-file="$keys/users" --service-account-issuer="$address" \
         --{tls-private,service-account-signing}-key-file="$keys/tls.key" \
-        --service-cluster-ip-range=192.0.2.0/24 --allow-privileged >"$LAB_OUT/kube-apiserver.log" 2>&1 &
+        --service-cluster-ip-range=203.0.113.0/25 --allow-privileged >"$LAB_OUT/kube-apiserver.log" 2>&1 &
     eventually 180 kubectl get --raw /readyz >/dev/null 2>&1 || fail "the API server starts" "$(tail "$LAB_OUT/kube-apiserver.log")"
     {
         kubectl create namespace watch
@@ -61,7 +64,7 @@ tokens() { kubectl get secret fabricwatch-tokens --output json | jq --exit-statu
 
 objects() {
     kubectl get --output name --selector app.kubernetes.io/instance=fabricwatch \
-        deployments,daemonsets,services,secrets,pvc,pdb,ingresses,servicemonitors,prometheusrules | sed 's/\.[^/]*//' | xargs
+        deployments,daemonsets,services,secrets,serviceaccounts,clusterroles,clusterrolebindings,pvc,pdb,ingresses,servicemonitors,prometheusrules | sed 's/\.[^/]*//' | xargs
 }
 
 # admit KIND/NAME LEVEL: offers the workload's pod to a namespace that enforces that Pod Security level.
@@ -69,4 +72,11 @@ admit() {
     kubectl label --overwrite namespace watch "pod-security.kubernetes.io/enforce=$2"
     kubectl get "$1" --output json | jq '.spec.template | .apiVersion = "v1" | .kind = "Pod" | .metadata.name = "offered"' |
         kubectl create --dry-run=server --filename -
+}
+
+# expect_event CLAIM NAMESPACE KIND/NAME REGEX: `kubectl describe` comes to show such a line.
+expect_event() {
+    shows_event() { kubectl --namespace "$2" describe "$3" | tee "$TMPDIR/described" | grep -E -- "$4" >/dev/null; }
+    eventually "${PATIENCE:-60}" shows_event "$@" || fail "$1" "$(<"$TMPDIR/described")"
+    echo "ok: $1"
 }

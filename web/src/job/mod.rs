@@ -29,6 +29,7 @@ use crate::frame::encoded;
 use crate::{Frame, Heatmap, words};
 
 const MOST_EXAMINED_ROWS: usize = 60;
+const MOST_POD_ROWS: usize = 20;
 const MOST_STEP_ROWS: usize = 50;
 const MOST_ATTEMPT_ROWS: usize = 20;
 
@@ -43,6 +44,8 @@ pub struct JobPage {
     /// Every job with this id, the latest first.
     pub attempts: Vec<Job>,
     pub earlier: EarlierAttempts,
+    /// Empty unless Kubernetes ran it.
+    pub pods: Vec<fabricwatch_core::model::PodRun>,
     /// The worst links of the job's hosts, around its run.
     pub heatmap: Heatmap,
     /// How many links its hosts have in all.
@@ -120,6 +123,16 @@ impl JobPage {
             (None, None) => "running".into(),
             (None, Some(_)) => "end unknown".into(),
         }
+    }
+
+    /// Those that failed by themselves first, the earliest at the top.
+    fn first_pods(&self) -> Vec<&fabricwatch_core::model::PodRun> {
+        let mut runs = Vec::from_iter(&self.pods);
+        runs.sort_by_key(|run| {
+            (run.failure().is_none(), run.failure().map(|end| (end.cause.is_stop(), end.time)), &run.role, run.index)
+        });
+        runs.truncate(MOST_POD_ROWS);
+        runs
     }
 
     fn last_steps(&self) -> &[Step] {

@@ -50,6 +50,7 @@ impl Reasons<'_> {
                 Suspect::Switch { name } => ("switch", name.clone()),
                 Suspect::Host { name } => ("host", name.clone()),
                 Suspect::Rank { name } => ("rank", format!("rank {name}")),
+                Suspect::Pod { name } => ("pod", name.clone()),
                 Suspect::Program { name } => ("program", name.clone()),
                 Suspect::Setting { name } => ("setting", name.clone()),
             };

@@ -86,7 +86,7 @@ fn facts(job: &Job) -> Vec<String> {
         ("Cluster", job.cluster.clone()),
         ("Attempt", if job.attempt > 1 { job.attempt.to_string() } else { String::new() }),
         ("Name", run.name.clone()),
-        ("User", run.user.clone()),
+        (if run.kubernetes.is_some() { "Namespace" } else { "User" }, run.user.clone()),
         ("Hosts", run.nodes.to_string()),
         ("Started", words::moment(&run.started)),
         ("Ended", run.ended.as_ref().map(words::moment).unwrap_or_default()),

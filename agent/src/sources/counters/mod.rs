@@ -1,6 +1,7 @@
 //! Watches each port's state and counters in sysfs, and yields what changed.
 
 mod attributes;
+mod departed;
 mod ethtool;
 mod file;
 mod gauges;
@@ -39,6 +40,7 @@ pub struct Counters {
     devices: Devices,
     workers: BTreeMap<DeviceId, Worker>,
     recorder: Recorder,
+    departed: departed::Departed,
     last_read: Option<Time>,
     deadline: Duration,
     status: SourceStatus,
@@ -51,6 +53,7 @@ impl Counters {
             devices,
             workers: BTreeMap::new(),
             recorder: Recorder::default(),
+            departed: Default::default(),
             last_read: None,
             deadline: DEADLINE,
             status,
@@ -63,9 +66,8 @@ impl Counters {
         let left: Vec<_> = self.workers.extract_if(.., |id, _| !present.contains(id)).map(|(id, _)| id.name).collect();
         let is_absent = |device: &String| left.contains(device) || !present.iter().any(|id| id.name == *device);
         let absent = self.recorder.ports().filter(|(name, info)| is_absent(rdma_device(name, info)));
-        for (name, info) in absent.map(|(name, info)| (name.clone(), info.clone())).collect::<Vec<_>>() {
-            // A device that an earlier run watched, and that is now excluded, has not left the host.
-            let info = PortInfo { gone: self.devices.wants(rdma_device(&name, &info)), ..unseen(info) };
+        let absent = absent.map(|(name, info)| (name.clone(), info.clone())).collect();
+        for (name, info) in self.departed.update(&self.devices, absent) {
             batch.ports.extend(self.recorder.record(&name, &info, &CounterMap::default(), batch.since, batch.time));
             self.recorder.forget(&name);
         }
@@ -94,6 +96,10 @@ impl Source for Counters {
         if let Err(error) = self.follow_devices(turn, batch) {
             problems.push(format!("cannot follow {}: {error}", self.devices.folder().display()));
         }
+        let hidden = self.departed.in_containers.iter().flatten();
+        problems.extend(
+            hidden.map(|device| format!("{device}: it is in a container's network namespace, where it is not read")),
+        );
         for (id, worker) in &mut self.workers {
             worker.ask(turn.events.iter().any(|event| event.device == id.name));
         }

@@ -139,7 +139,9 @@ impl Cursor {
                 output.push(self.position.clone());
             }
         }
-        self.held = (now - self.changed < MINUTE || self.is_behind).then_some(file.file);
+        // A pod's log is deleted with it, which may be long after its last line.
+        let is_awaited = self.at.is_some() && self.position.progress.has_tail();
+        self.held = (now - self.changed < MINUTE || self.is_behind || is_awaited).then_some(file.file);
         self.text.get_mut().problem().map_or(Ok(()), |problem| Err(io::Error::other(problem)))
     }
 
@@ -150,7 +152,7 @@ impl Cursor {
         now: Time,
         output: &mut Vec<Output>,
     ) -> io::Result<()> {
-        let has_ended = claim.is_some_and(|claim| claim.span.to < Time(i64::MAX));
+        let has_ended = self.at.is_none() || claim.is_some_and(|claim| claim.span.to < Time(i64::MAX));
         let (least, most) = TAIL_PATIENCE;
         let patience = if has_ended { LINE_PATIENCE } else { (2 * self.longest_pause).clamp(least, most) };
         let progress = &mut self.position.progress;

@@ -186,7 +186,9 @@ impl Source for Files {
     }
 
     fn resume(&mut self, past: &Past) {
-        self.resume_from(past.state(self.name).unwrap_or_default(), past, |output| output.attempt.is_none());
+        self.resume_from(past.state(self.name).unwrap_or_default(), past, |output| {
+            output.attempt.is_none() && !output.is_of_pod()
+        });
     }
 }
 
@@ -236,7 +238,7 @@ fn follow(
                 }
                 output
                     .iter()
-                    .filter(|output| output.live)
+                    .filter(|output| output.live && !output.is_of_pod())
                     .filter_map(Request::after)
                     .for_each(|request| _ = dumps.try_send(request));
                 let mut inbox = lock(inbox);

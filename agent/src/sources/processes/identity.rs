@@ -33,6 +33,8 @@ pub struct Identity {
     pub job: Option<String>,
     pub step: Option<String>,
     pub rank: Option<u32>,
+    /// The UID of its pod, unless Slurm runs within that and started it.
+    pub pod: Option<String>,
 }
 
 impl Identity {
@@ -60,7 +62,9 @@ impl Identity {
         };
         let is_launcher = program.is_some_and(|program| LAUNCHERS.contains(&program));
         let rank = variables.rank().filter(|_| !is_launcher);
-        Identity { job, step: step.map(String::from), rank }
+        let pod = fabricwatch_core::model::pod_of_cgroup(cgroups).filter(|_| slurm_cgroup(cgroups).is_none());
+        // The ids of Kubernetes's jobs hold a colon, and only the cgroup may give one.
+        Identity { job: job.filter(|job| !job.contains(':')), step: step.map(String::from), rank, pod }
     }
 }
 

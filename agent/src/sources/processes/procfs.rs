@@ -61,6 +61,11 @@ impl Procfs {
         fs::read_link(self.0.join("self")).is_ok_and(|pid| pid.as_os_str() == std::process::id().to_string().as_str())
     }
 
+    /// Whether this procfs shows only one container's processes.
+    pub fn is_a_containers(&self) -> bool {
+        fs::read_link(self.file(1, "ns/pid")).is_ok_and(|namespace| namespace.as_os_str() != FIRST_PID_NAMESPACE)
+    }
+
     /// Why some of the host's processes cannot be seen.
     pub fn visibility_problem(&self) -> Option<&'static str> {
         match fs::read_link(self.file(1, "ns/pid")) {

@@ -26,6 +26,8 @@ struct Shared {
     table: Mutex<Table>,
     /// A site's name service may be slow.
     user_names: Mutex<HashMap<u32, String>>,
+    /// By UID.
+    jobs_of_pods: Mutex<HashMap<String, String>>,
 }
 
 /// What a look at a process found.
@@ -40,8 +42,8 @@ pub enum Found {
 impl Registry {
     pub fn new(procfs: std::path::PathBuf, devices: Devices) -> Registry {
         let boot_id = fs::read_to_string(procfs.join("sys/kernel/random/boot_id")).unwrap_or_default();
-        let (run, table, user_names) = Default::default();
-        Registry(Arc::new(Shared { procfs: Procfs(procfs), devices, boot_id, run, table, user_names }))
+        let (run, table, user_names, jobs_of_pods) = Default::default();
+        Registry(Arc::new(Shared { procfs: Procfs(procfs), devices, boot_id, run, table, user_names, jobs_of_pods }))
     }
 
     /// The process that has this PID, or had it until a minute ago, for a caller that knows it to own an RDMA object.
@@ -56,6 +58,16 @@ impl Registry {
     pub fn living(&self) -> Vec<Process> {
         let mut table = self.table();
         table.living().into_iter().filter_map(|key| Some(table.get_mut(key)?.current())).collect()
+    }
+
+    /// A pod's job may become known only after its processes have started.
+    pub fn set_jobs_of_pods(&self, jobs: &HashMap<String, String>) {
+        self.0.jobs_of_pods.lock().unwrap_or_else(PoisonError::into_inner).clone_from(jobs);
+        self.table().set_jobs_of_pods(jobs);
+    }
+
+    fn job_of_pod(&self, uid: &str) -> Option<String> {
+        self.0.jobs_of_pods.lock().unwrap_or_else(PoisonError::into_inner).get(uid).cloned()
     }
 
     /// Records an OOM kill from the kernel's log.
@@ -174,7 +186,8 @@ impl Registry {
             pid,
             started,
             fingerprint: crc32fast::hash(format!("{} {}", self.0.boot_id, stat.started).as_bytes()),
-            job: identity.job,
+            job: identity.pod.as_deref().and_then(|uid| self.job_of_pod(uid)).or(identity.job),
+            pod: identity.pod,
             step: identity.step,
             rank: identity.rank,
             user: usage.uid.map(|uid| self.user_name(uid)),

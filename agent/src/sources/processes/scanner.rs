@@ -56,7 +56,8 @@ impl Scanner {
         if self.registry.table().is_full() {
             gaps.push(format!("over {MOST_FOLLOWED} processes opened a device within a minute, and some are left out"));
         }
-        status_of_parts(NAME, 1, SourceState::Working, &gaps)
+        // The server takes a working source's silence to mean that a process lives.
+        status_of_parts(NAME, usize::from(!self.registry.procfs().is_a_containers()), SourceState::Partial, &gaps)
     }
 
     fn why_idle(&self) -> Option<(SourceState, String)> {

@@ -75,7 +75,8 @@ impl Entry {
         let is_known = |now: &Process, sent: &Process| {
             let (pinned, pinned_before) = (now.pinned_bytes.unwrap_or(0), sent.pinned_bytes.unwrap_or(0));
             pinned.saturating_sub(pinned_before) <= pinned_before / 8
-                && (&now.devices, now.memlock_limit, &now.exit) == (&sent.devices, sent.memlock_limit, &sent.exit)
+                && (&now.job, &now.devices, now.memlock_limit, &now.exit)
+                    == (&sent.job, &sent.devices, sent.memlock_limit, &sent.exit)
         };
         self.report().filter(|now| !self.sent.as_ref().is_some_and(|sent| is_known(now, sent)))
     }
@@ -105,6 +106,16 @@ impl Table {
         own.for_each(|notice| tracker.hear(*notice));
         let key = (process.pid, process.started);
         self.entries.entry(key).or_insert(Entry { process, tracker, unsettled: BTreeMap::new(), sent: None })
+    }
+
+    pub fn set_jobs_of_pods(&mut self, jobs: &std::collections::HashMap<String, String>) {
+        for Entry { process, .. } in self.entries.values_mut() {
+            if let Some(job) =
+                process.pod.as_ref().and_then(|uid| jobs.get(uid)).filter(|job| process.job.as_ref() != Some(job))
+            {
+                process.job = Some(job.clone());
+            }
+        }
     }
 
     /// Adds a process that an earlier run reported.

@@ -190,6 +190,7 @@ impl<'i> Gatherer<'_, 'i> {
             let (before, after) = (&pair[0].info, &pair[1].info);
             let text = match &after.rate {
                 _ if !self.window.contains(pair[1].time) => continue,
+                _ if after.in_container && !before.in_container => "the device moved into a container".into(),
                 _ if after.gone && !before.gone => "the device vanished".into(),
                 _ if after.state != before.state => format!("the port's state became {}", after.state.as_str()),
                 Some(rate) if after.state.is_up() && after.rate != before.rate => format!("its rate became {rate}"),

@@ -36,6 +36,13 @@ fn has_named_pair(context: &RuleContext) -> bool {
     context.symptom.is_of_a_connection() && context.pairs[0].hosts().next().is_some()
 }
 
+/// Whether nothing in the job's pods gives them an RDMA device, and nothing shows that they had one.
+fn has_only_plain_pods(context: &RuleContext) -> bool {
+    let pods = &context.case.log.pods;
+    let has_used_one = !context.members.0.is_empty() || context.first.is_some_and(|error| error.wc_status.is_some());
+    !pods.is_empty() && pods.iter().all(|run| !run.may_use_rdma) && !has_used_one
+}
+
 fn holds_its_device(context: &RuleContext, link: &PathLink) -> Option<bool> {
     let end = &link.link.ends[0].end;
     context.usage.holds(&end.node, end.device.as_deref()?)
@@ -53,6 +60,9 @@ fn of_link(context: &RuleContext, link: &PathLink) -> Answer {
             fails("The failing traffic did not cross that member of a bond, which stayed up.")
         }
         _ if link.chance() == 0.0 => fails("The failing traffic did not cross that link."),
+        _ if has_only_plain_pods(context) => {
+            unknown(UNLIKELY, "None of the job's pods had an RDMA device, though their own network may use that link.")
+        }
         Symptom::IoError if is_own_end || context.hosts.len() == 1 => {
             unknown(PROBABLE, "It is a link of the host that got the error, which may reach the file system over it.")
         }
@@ -129,6 +139,7 @@ fn of_adapter(context: &RuleContext, host: &str, device: &str) -> Answer {
     let of_bond: f64 = context.examined.iter().filter(is_of_bond).map(PathLink::chance).sum();
     let is_on_path = link.is_some_and(PathLink::is_on_path) || of_bond as f32 >= 1.0;
     match (context.usage.holds(host, device), link) {
+        _ if has_only_plain_pods(context) => unknown(UNLIKELY, "None of the job's pods had an RDMA device."),
         (_, Some(_)) if is_on_path => holds(format!("The job's traffic ran over {device} of {host}.")),
         (_, Some(link)) if context.symptom == Symptom::IoError => of_link(context, link),
         (Some(false), _) => fails(format!("None of the job's processes held {device} of {host}.")),

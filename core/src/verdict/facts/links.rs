@@ -103,7 +103,7 @@ fn to_file_servers(context: &RuleContext, pair: &Pair) -> Vec<(LinkIndex, f64)> 
 
 /// With no pair named, every link that any of the job's traffic could cross.
 fn of_whole_job(context: &RuleContext, used: &BTreeMap<&str, Vec<LinkIndex>>) -> Vec<(LinkIndex, f64)> {
-    let is_alone = context.case.has_all_hosts && used.len() == 1;
+    let is_alone = context.case.has_all_hosts && used.len() == 1 && !context.case.has_several_pods();
     if is_alone && !context.symptom.is_of_a_connection() {
         return Vec::new();
     }

@@ -39,7 +39,10 @@ impl<'a> Members<'a> {
             .filter(|member| run.widened(2 * SECOND, 0).contains(member.process.started))
             .collect();
         let is_marked = |member: &Member| member.process.job.as_deref() == Some(case.id);
-        if members.iter().any(is_marked) {
+        let pods: HashSet<&String> = case.log.pods.iter().map(|run| &run.uid).collect();
+        if !pods.is_empty() {
+            members.retain(|member| member.process.pod.as_ref().is_some_and(|uid| pods.contains(uid)));
+        } else if members.iter().any(is_marked) {
             members.retain(is_marked);
         } else {
             members.retain(|member| member.process.job.is_none());

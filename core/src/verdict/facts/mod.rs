@@ -108,7 +108,7 @@ impl<'a> RuleContext<'a> {
         // These symptoms can be all that shows of a transport error whose own line was lost, or never printed.
         let could_hide_retries = match stated {
             // One host needs no network, unless its log says so.
-            _ if case.has_all_hosts && resolver.hosts.len() == 1 => false,
+            _ if case.has_all_hosts && resolver.hosts.len() == 1 && !case.has_several_pods() => false,
             Symptom::TimeLimit | Symptom::Interrupted => traffic.state != traffic::State::Flowing,
             Symptom::Aborted => {
                 errors[0].signal.is_some() && !errors.iter().any(|error| Symptom::of(error) == Symptom::Unanswered)
@@ -233,7 +233,9 @@ impl<'a> RuleContext<'a> {
     pub fn is_vanished_peer(&self, host: &str) -> bool {
         let mut versions = self.case.seen.ports_of(host).filter_map(|(_, port)| port.version_at(self.timing.run.to));
         let peer = &self.pairs[0].peer;
-        peer.host.as_deref() == Some(host) && peer.links.is_empty() && versions.any(|version| version.info.gone)
+        peer.host.as_deref() == Some(host)
+            && peer.links.is_empty()
+            && versions.any(|version| version.info.gone && !version.info.in_container)
     }
 
     pub fn is_party(&self, host: &str) -> bool {

@@ -1,5 +1,6 @@
 //! Finds the hosts and ports behind the names, ranks, LIDs and addresses of a log.
 
+use crate::verdict::pods::devices;
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
@@ -109,6 +110,11 @@ impl<'a> Resolver<'a> {
 
     pub fn party(&self, host: Option<String>, device: Option<&str>, port: Option<u32>) -> ConnectionSide {
         let all = host.as_deref().map_or(&[][..], |host| self.case.fabric.links_of_host(host));
+        let device = host
+            .as_deref()
+            .zip(device)
+            .and_then(|(host, device)| devices::behind_function(&self.case, host, device))
+            .or(device);
         let is_named = |index: &LinkIndex| {
             let end = &self.case.fabric.links[*index].ends[self.end_of(*index, host.as_deref())].end;
             device.is_some_and(|device| end.device.as_deref().is_none_or(|name| name == device))
@@ -144,7 +150,7 @@ impl<'a> Resolver<'a> {
     fn by_vanished_port(&self, is_it: impl Fn(&PortVersion) -> bool) -> Option<ConnectionSide> {
         let had_it = |host: &&String| {
             self.case.seen.ports_of(host).any(|(_, port)| {
-                port.version_at(self.run.to).is_some_and(|version| version.info.gone)
+                port.version_at(self.run.to).is_some_and(|version| version.info.gone && !version.info.in_container)
                     && port.versions_in(self.run).any(|(_, version)| !version.info.gone && is_it(version))
             })
         };
@@ -169,16 +175,25 @@ impl<'a> Resolver<'a> {
             });
             owners.extend(owns.map(|end| (&end.end.node, index)));
         }
-        self.sole_owner(owners).or_else(|| self.by_vanished_port(has_gid)).or_else(|| {
-            let has_address = |host: &&str| {
-                seen.reporters[*host].info_at(self.run.to).is_some_and(|info| info.addresses.contains(&address))
-            };
-            let mut hosts: Vec<&str> = seen.reporters.keys().map(|host| &**host).filter(has_address).collect();
-            if hosts.len() > 1 {
-                hosts.retain(|host| self.hosts.contains(*host));
-            }
-            (hosts.len() == 1).then(|| self.party(Some(hosts[0].to_owned()), None, None))
-        })
+        self.sole_owner(owners).or_else(|| self.by_pod(address)).or_else(|| self.by_vanished_port(has_gid)).or_else(
+            || {
+                let has_address = |host: &&str| {
+                    seen.reporters[*host].info_at(self.run.to).is_some_and(|info| info.addresses.contains(&address))
+                };
+                let mut hosts: Vec<&str> = seen.reporters.keys().map(|host| &**host).filter(has_address).collect();
+                if hosts.len() > 1 {
+                    hosts.retain(|host| self.hosts.contains(*host));
+                }
+                (hosts.len() == 1).then(|| self.party(Some(hosts[0].to_owned()), None, None))
+            },
+        )
+    }
+
+    fn by_pod(&self, ip: IpAddr) -> Option<ConnectionSide> {
+        let (pod, address) = devices::with_address(&self.case, ip)?;
+        let host = self.host(Some(&pod.node), None)?;
+        let device = devices::behind_address(&self.case, &host, address);
+        Some(self.party(Some(host), device, None))
     }
 
     fn sole_owner(&self, mut owners: Vec<(&String, LinkIndex)>) -> Option<ConnectionSide> {

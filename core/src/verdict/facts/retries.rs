@@ -39,6 +39,13 @@ impl<'a> Retries<'a> {
                 exit.manner == Some(ExitKind::Signal(LogError::SIGTERM)) && run.to - exit.span.to < KILL_WAIT
             })
             .map(|exit| exit.span.from)
+            .chain(
+                case.log
+                    .pods
+                    .iter()
+                    .filter_map(|run| run.failure().filter(|end| end.cause.is_stop()))
+                    .map(|end| end.time),
+            )
             .min();
         signalled.filter(|_| case.job.outcome().was_ended_by_scheduler()).is_some_and(|signalled| {
             let mut gave_up = self.gave_up(run).peekable();

@@ -1,5 +1,6 @@
 //! Which of its hosts' adapters a job used, and which of them other jobs used too.
 
+use crate::verdict::pods::devices;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::members::Members;
@@ -46,11 +47,10 @@ impl<'a> Usage<'a> {
             };
             let neighbours: Vec<_> = reporter.processes.iter().filter(ran_beside).collect();
             // A virtual function's traffic goes over the cable of its physical device.
-            for (_, port) in case.seen.ports_of(host) {
-                let physical = port.version_at(run.to).and_then(|version| version.info.physical_device.as_deref());
-                if let Some(held) = usage.held.get_mut(&**host).filter(|held| held.contains(&*port.name.device)) {
-                    held.extend(physical);
-                }
+            if let Some(held) = usage.held.get_mut(&**host) {
+                held.extend(Vec::from_iter(
+                    held.iter().filter_map(|device| devices::behind_function(case, host, device)),
+                ));
             }
             for (id, history) in case.seen.ports_of(host) {
                 if history.bond().is_none() && usage.holds(host, &history.name.device) != Some(false) {

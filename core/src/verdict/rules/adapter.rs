@@ -37,7 +37,9 @@ pub fn find<'c>(context: &'c RuleContext<'c>) -> Vec<Candidate<'c>> {
 
 fn failure(context: &RuleContext, host: &str, port: &PortHistory) -> Option<Failure> {
     let (reporter, window, device) = (context.reporter(host)?, context.timing.nearby(), &port.name.device);
-    let is_fatal = |event: &&crate::model::Event| event.kind == AsyncEvent::DEVICE_FATAL && event.device == *device;
+    let is_fatal = |event: &&crate::model::Event| {
+        event.kind == AsyncEvent::DEVICE_FATAL && event.device == *device && !port.was_given_to_container(event.time)
+    };
     // A driver that resets its adapter destroys every queue, so the failure lasts for the job.
     if let Some(event) = reporter.events_in(window).iter().find(is_fatal) {
         let sign = format!("{device} raised {} at {}", event.kind, event.time.time_of_day());
@@ -53,7 +55,11 @@ fn failure(context: &RuleContext, host: &str, port: &PortHistory) -> Option<Fail
     let mut changes =
         port.versions.windows(2).filter(|pair| pair[0].info.physical_device.is_none() && pair[0].info.bond.is_none());
     let left = changes.find(|pair| {
-        window.contains(pair[1].time) && pair[0].info.state.is_up() && !pair[0].info.gone && pair[1].info.gone
+        window.contains(pair[1].time)
+            && pair[0].info.state.is_up()
+            && !pair[0].info.gone
+            && pair[1].info.gone
+            && !port.was_given_to_container(pair[1].time)
     });
     let left = left.map(|pair| {
         let began = Span::new(pair[1].time - reporter.interval(), pair[1].time);

@@ -12,6 +12,7 @@ pub mod links;
 pub mod metrics;
 pub mod node;
 pub mod openapi;
+pub mod pods;
 pub mod processes;
 pub mod receivers;
 pub mod retired;
@@ -58,12 +59,14 @@ pub(super) fn routes_by_role() -> [(Option<Role>, OpenApiRouter<Arc<App>>); 5] {
         .routes(routes!(jobs::list))
         .routes(routes!(jobs::show))
         .routes(routes!(jobs::diagnosis))
+        .routes(routes!(pods::list))
         .routes(routes!(jobs::try_log))
         .routes(routes!(arrays::show))
         .routes(routes!(auth::login_link));
     let agent = OpenApiRouter::default()
         .routes(routes!(hosts::ingest))
         .routes(routes!(node::show))
+        .routes(routes!(pods::jobs))
         .routes(routes!(jobs::put))
         .routes(routes!(jobs::end))
         .routes(routes!(job_logs::log))

@@ -37,6 +37,7 @@ pub async fn show(
     let earlier = earlier(&app, &stored.job, &attempts).await?;
     let attempts = attempts.into_iter().map(|other| other.job).collect();
     let Findings { diagnosis, account } = jobs::findings(&app, &stored, true).await?;
+    let pods = jobs::pods::of(&app.store, &stored).await?;
     let job = stored.job;
     let around = job.run.span(frame.now).widened(MARGIN, MARGIN);
     let span = Span::new(around.from, around.to.min(frame.now).max(around.from));
@@ -54,6 +55,7 @@ pub async fn show(
         frame,
         attempts,
         earlier,
+        pods,
         job,
         diagnosis,
     };

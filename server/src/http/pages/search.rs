@@ -61,7 +61,8 @@ enum Kind {
 }
 
 impl Kind {
-    const WORDS: [(&str, Kind); 18] = [
+    const WORDS: [(&str, Kind); 19] = [
+        ("pod", Kind::Job),
         ("job id", Kind::Job),
         ("jobid", Kind::Job),
         ("job", Kind::Job),
@@ -154,6 +155,13 @@ async fn jobs(app: &App, frame: &Frame, text: &str) -> HttpResult<Hits> {
     // squeue writes the tasks that wait as 5100_[3-9].
     if let (true, Some((job, _))) = (found.is_empty(), id.split_once('.').or(id.split_once("_["))) {
         found = with_id(app, frame, job).await?;
+    }
+    if found.is_empty() {
+        let ever = fabricwatch_core::model::Span::new(fabricwatch_core::model::Time(0), frame.now);
+        for StoredJob { job, .. } in app.store.jobs_with_pod(text, ever, MOST_HITS).await? {
+            let detail = format!("had the pod {text}, from {}", job.run.started.timestamp().strftime("%F %R UTC"));
+            found.push(Hit { name: job.id.clone(), url: frame.job_url(&job), detail, health: None, simulated: false });
+        }
     }
     Ok(hits("Jobs", found, |hit| hit))
 }

@@ -12,6 +12,11 @@ pub async fn job_of(
     simulated: bool,
     now: Time,
 ) -> anyhow::Result<(StoredJob, bool)> {
+    if let Some(log) = fabricwatch_core::model::PodLog::parse(&output.path)
+        && let Some(stored) = writing.job_of_pod_log(log).await?
+    {
+        return Ok((stored, true));
+    }
     let (mut unreported, mut attempts): (Vec<_>, Vec<_>) =
         writing.attempts(&output.job).await?.into_iter().partition(|stored| stored.job.is_unreported_by_scheduler());
     if let Some(named) = &output.attempt {

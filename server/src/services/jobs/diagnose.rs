@@ -70,12 +70,19 @@ pub async fn findings(app: &App, job: &StoredJob, wants_account: bool) -> anyhow
 }
 
 pub(super) async fn compute(app: &App, stored: &StoredJob, wants_account: bool) -> anyhow::Result<Findings> {
-    let log = app.store.log(stored.key).await?;
+    let (mut log, pods, now) =
+        (app.store.log(stored.key).await?, super::pods::of(&app.store, stored).await?, app.clock.now());
+    super::pods::arrange(&mut log, &pods, stored.job.run.span(now).to);
     let has_log = !log.is_empty() || app.store.is_followed(stored.key).await?;
     let mut facts = tokio::task::spawn_blocking(|| job_output::read(log)).await?;
     let (line_ups, left_out) = job_output::line_ups::of(&app.store, stored).await?;
     facts.line_ups.extend(line_ups);
-    let (mut run, is_reported) = (stored.job.run.clone(), !stored.job.is_unreported_by_scheduler());
+    let (mut run, is_reported) =
+        (verdict::pods::until_first_failure(&stored.job.run, &pods, now), !stored.job.is_unreported_by_scheduler());
+    let unread_pods = super::pods::unread(&app.store, stored, &pods).await?;
+    facts.pods = pods;
+    facts.peer_pods = super::pods::peers(&app.store, stored, &facts, now).await?;
+    let has_all_hosts = is_reported && !run.kubernetes.as_ref().is_some_and(|workload| workload.is_pod());
     if !is_reported {
         // The first excerpt may be the job's final error, whose cause came earlier and is counted later, so widen the
         // window.
@@ -84,15 +91,7 @@ pub(super) async fn compute(app: &App, stored: &StoredJob, wants_account: bool) 
         run = JobUpdate { nodes: loose_log::hosts_named(&facts), started, ended, ..JobUpdate::default() };
     }
     let last_review = if run.ended.is_none() { app.store.last_activity(stored.key).await? } else { None };
-    let subject = Subject {
-        id: stored.job.id.clone(),
-        run,
-        facts,
-        has_log,
-        has_all_hosts: is_reported,
-        wants_account,
-        last_review,
-    };
+    let subject = Subject { id: stored.job.id.clone(), run, facts, has_log, has_all_hosts, wants_account, last_review };
     let Findings { mut diagnosis, account } = diagnose_run(app, subject).await?;
     if !is_reported {
         diagnosis.missing.push("The job's hosts, start and end: the scheduler has not reported this job.".to_owned());
@@ -100,7 +99,7 @@ pub(super) async fn compute(app: &App, stored: &StoredJob, wants_account: bool) 
             diagnosis.summary = "The job's output so far shows no fault that fabricwatch recognises.".to_owned();
         }
     }
-    diagnosis.missing.extend(left_out);
+    diagnosis.missing.extend(left_out.into_iter().chain(unread_pods));
     for (path, reason) in app.store.unread_logs(stored.key).await? {
         let path = if path.is_empty() { "an upload" } else { &path };
         diagnosis.missing.push(format!("The output in {path} was not read: {reason}."));

@@ -5,6 +5,7 @@ mod attempts;
 mod diagnose;
 pub mod dropped_files;
 pub mod loose_log;
+pub mod pods;
 pub mod reports;
 mod review;
 pub mod ruling;

@@ -7,9 +7,11 @@ use crate::verdict::log::Case;
 use crate::verdict::scheduler::Scheduler;
 use crate::verdict::shell;
 
-/// Under Kubernetes a program prints its pod's name, which `ssh` cannot reach.
+/// Under Kubernetes a program prints its pod's name, which `ssh` cannot reach. Known pods' names have been replaced.
 pub fn names_pods(case: &Case) -> bool {
-    Scheduler::of(case.facts) == Scheduler::Kubernetes && case.first.library != Library::Kernel
+    case.facts.pods.is_empty()
+        && Scheduler::of(case.facts) == Scheduler::Kubernetes
+        && case.first.library != Library::Kernel
 }
 
 /// `text` is a sentence without its full stop. The step is an admin's, since users can seldom log in to a host once

@@ -72,7 +72,19 @@ fn changes(before: &PortVersion, after: &PortVersion) -> impl Iterator<Item = (S
     let settings = |version: &PortVersion| {
         let info = &version.info;
         [
-            ("State", Some(if info.gone { "gone" } else { info.state.as_str() }.to_owned())),
+            (
+                "State",
+                Some(
+                    if info.in_container {
+                        "in a container"
+                    } else if info.gone {
+                        "gone"
+                    } else {
+                        info.state.as_str()
+                    }
+                    .to_owned(),
+                ),
+            ),
             ("Speed", info.rate.as_ref().filter(|_| info.state.is_up()).map(ToString::to_string)),
             ("LID", info.lid.map(|lid| lid.to_string())),
             ("MTU", info.mtu.map(|mtu| mtu.to_string())),
