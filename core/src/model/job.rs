@@ -32,7 +32,7 @@ pub struct JobUpdate {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gpus: Option<u32>,
     /// What it is under Kubernetes. Only the server sets this, since it writes Events to that object.
-    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "ignored", skip_serializing_if = "Option::is_none")]
     #[schema(read_only)]
     pub kubernetes: Option<Box<super::Workload>>,
 }
@@ -67,6 +67,10 @@ pub struct JobReport {
     pub cluster: String,
     pub id: String,
     pub run: JobUpdate,
+}
+
+fn ignored<'de, D: serde::Deserializer<'de>, T>(deserializer: D) -> Result<Option<T>, D::Error> {
+serde::de::IgnoredAny::deserialize(deserializer).map(|_| None)
 }
 
 impl Job {

@@ -85,7 +85,7 @@ fn apply<'a>(schema: &Value, value: &'a Value) -> Result<Vec<&'a String>, String
             "required" => holds = elements(rule).all(|key| value.get(key.as_str().unwrap()).is_some()),
             "minimum" => holds = value.is_null() || value.as_f64() >= rule.as_f64(),
             "format" => holds = rule != "date-time" || serde_json::from_value::<Time>(value.clone()).is_ok(),
-            "description" | "default" | "uniqueItems" => {}
+            "description" | "default" | "uniqueItems" | "readOnly" => {}
             _ => panic!("this checker does not know the keyword {keyword}"),
         }
         if !holds {
