@@ -237,3 +237,14 @@ fn few_errors_and_traffic_within_one_host_are_weak_evidence() {
     assert_eq!(fail(&site, &openib("n1", "n4", 12)).confidence, Low);
     assert_eq!(fail(&site, &openib("n2", "n2", 12)).confidence, Low);
 }
+
+#[test]
+fn an_unnamed_sender_on_the_peers_host_may_have_used_another_adapter() {
+    let mut site = Site::new(6, 2);
+    site.pull_cable("n1", 1);
+    let unnamed = "[n1:7 :0:7] rc_verbs_iface.c:121 send completion with error: transport retry counter exceeded \
+        [qpn 0x11 wrid 0x0vendor_err 0x0]\n[n1:7 :0:7] rc_verbs_iface.c:121 [rqpn 0x11 dlid=201 sl=0 port=1 src_path_bits=0]\n";
+    let diagnosis = fail(&site, unnamed);
+    assert_eq!(diagnosis.verdict, Fabric, "{diagnosis:#?}");
+    assert!(!evidence(&diagnosis).contains("inside one adapter"), "{diagnosis:#?}");
+}
