@@ -8,7 +8,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::{Condition, SeenJob, pod};
 use crate::model::{Hostlist, JobUpdate, Millis, PodEnd, PodEnding, PodRun, SECOND, Time};
 
-/// A controller may stop a retry just after it has begun, on finding that the job has failed too often.
+/// A controller may delete a retry just after it has begun, on finding that the job has failed too often. A replacement
+/// that ends along with its peers is no retry either.
 const RETRY_COUNTS_AFTER: Millis = 10 * SECOND;
 /// Past this, the oldest runs that succeeded are left out.
 const MOST_RUNS: usize = 20_000;
@@ -135,7 +136,7 @@ fn retried_after(runs: &[PodRun], now: Time) -> Option<Time> {
     let limit = failed + PodRun::LONGEST_WAIT;
     let outlived = || ends().filter(|time| *time <= limit).max().filter(|_| now >= limit);
     let counts = |run: &PodRun, cut: Time| match &run.end {
-        Some(end) if !end.cause.is_stop() => true,
+        Some(end) if run.started >= cut && !matches!(end.cause, PodEnding::Deleted | PodEnding::Victim) => true,
         end => end.as_ref().map_or(now, |end| end.time) - run.started.max(cut) >= RETRY_COUNTS_AFTER,
     };
     let is_retried =

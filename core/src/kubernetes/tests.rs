@@ -128,3 +128,23 @@ fn a_job_that_vanished_unseen_has_not_succeeded() {
     history.see(10, Condition::Active, &[run("a", 0, 0, None)]);
     assert_eq!(history.see(500, Condition::Deleted, &[]), [(Some("unknown"), vec!["a"])]);
 }
+
+#[test]
+fn a_retry_that_is_preempted_at_once_is_an_attempt() {
+    let runs = [run("a", 0, 0, Some((60, Failed))), run("a2", 0, 70, Some((74, Preempted)))];
+    let both = [(Some("failed"), vec!["a"]), (Some("preempted"), vec!["a2"])];
+    assert_eq!(History::default().see(99, Condition::Failed(at(75)), &runs), both);
+}
+
+#[test]
+fn a_replacement_that_ends_along_with_its_peer_is_no_attempt() {
+    let runs = [
+        run("a", 0, 0, Some((10, Preempted))),
+        run("b", 1, 0, Some((60, Failed))),
+        run("a2", 0, 12, Some((61, Failed))),
+    ];
+    assert_eq!(
+        History::default().see(99, Condition::Failed(at(62)), &runs),
+        [(Some("preempted"), vec!["a", "b", "a2"])]
+    );
+}

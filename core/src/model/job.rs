@@ -70,7 +70,7 @@ pub struct JobReport {
 }
 
 fn ignored<'de, D: serde::Deserializer<'de>, T>(deserializer: D) -> Result<Option<T>, D::Error> {
-serde::de::IgnoredAny::deserialize(deserializer).map(|_| None)
+    serde::de::IgnoredAny::deserialize(deserializer).map(|_| None)
 }
 
 impl Job {

@@ -375,3 +375,56 @@ async fn a_virtual_function_and_a_secondary_address_lead_to_their_physical_port(
     let found = cluster.diagnosis("red:train").await;
     assert_eq!(found["suspects"][0]["ends"][0], json!({"node": "n1", "device": "mlx5_1", "port": 1}), "{found:#}");
 }
+
+impl Cluster {
+    async fn evict(&mut self, pod: &mut Value) {
+        pod["metadata"]["deletionTimestamp"] = json!(self.now());
+        pod["status"]["conditions"] = json!([{"type": "DisruptionTarget", "status": "True", "reason": "EvictionByEvictionAPI", "lastTransitionTime": self.now()}]);
+        self.end(pod, 143, "Error").await;
+    }
+
+    async fn pull_cable(&mut self, host: usize) {
+        self.agents[host].info.state = PortState::Down;
+        self.site.report(&mut self.agents[host], &[("link_downed", 1)]).await;
+    }
+}
+
+#[tokio::test]
+async fn an_eviction_that_the_job_survived_hides_only_what_it_can_cause() {
+    let key_error = "Traceback (most recent call last):\n  File \"t.py\", line 9, in <module>\nKeyError: 'label'";
+    let (to_live, to_evicted) = (nccl_retry("train-0", "10.244.2.7"), nccl_retry("train-0", "10.244.1.7"));
+    for (pulled, text, verdict) in [
+        (None, key_error, "application"),
+        (Some(2), &to_live, "fabric"),
+        (None, &to_evicted, "no_fault_found"),
+        (Some(1), &to_evicted, "no_fault_found"),
+    ] {
+        let mut cluster = Cluster::new().await;
+        let (mut job, [mut a, mut b, c]) = cluster.start("red").await;
+        cluster.evict(&mut b).await;
+        for _ in 0..4 {
+            cluster.work().await;
+        }
+        if let Some(host) = pulled {
+            cluster.pull_cable(host).await;
+        }
+        cluster.print(&a, "main/0.log", text).await;
+        cluster.end(&mut a, 1, "Error").await;
+        cluster.fail(&mut job, &mut [c]).await;
+        let found = cluster.diagnosis("red:train").await;
+        assert_eq!(found["verdict"], verdict, "{pulled:?}: {found:#}");
+        assert!(found["evidence"].to_string().contains("train-1-x on n1 was evicted"), "{found:#}");
+    }
+}
+
+#[tokio::test]
+async fn an_eviction_just_after_the_nodes_link_went_down_names_that_link() {
+    let mut cluster = Cluster::new().await;
+    let (mut job, [a, mut b, c]) = cluster.start("red").await;
+    cluster.pull_cable(1).await;
+    cluster.evict(&mut b).await;
+    cluster.fail(&mut job, &mut [a, c]).await;
+    let found = cluster.diagnosis("red:train").await;
+    assert_ne!(found["verdict"], "no_fault_found", "{found:#}");
+    assert_eq!(found["suspects"][0]["ends"][0]["node"], "n1", "{found:#}");
+}

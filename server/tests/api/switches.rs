@@ -203,8 +203,8 @@ async fn a_pulled_cable_is_remembered_and_a_silent_switch_is_unobserved() {
     (pod.recorder, pod.last) = Default::default();
     pod.rounds(2, &[]).await;
     assert_eq!(pod.links("down").await, ["leaf3 n5.example.org"]);
-    assert_eq!(pod.links("unobserved").await.len(), 2);
-    assert_eq!(pod.links("ok").await.len(), 29, "its uplinks are still read at the spines");
+    assert_eq!(pod.links("unobserved").await.len(), 4, "the spines do not see what it receives");
+    assert_eq!(pod.links("ok").await.len(), 27);
 }
 
 #[tokio::test]
@@ -283,4 +283,17 @@ async fn the_three_views_draw_the_rails() {
         let page = pod.site.page(&format!("/fabric?view={view}")).await;
         assert!(page.contains(expected) && page.contains("leaf8") && !page.contains("Nothing reads"), "{view}: {page}");
     }
+}
+
+#[tokio::test]
+async fn a_port_that_stops_giving_its_errors_is_neither_ok_nor_clean() {
+    let mut pod = Pod::new().await;
+    pod.ports.get_mut("spine1 swp1").unwrap().1.retain(|counter, _| !counter.signal().is_link_error());
+    (pod.recorder, pod.last) = Default::default();
+    pod.rounds(2, &[]).await;
+    assert_eq!(pod.links("unobserved").await, ["leaf1 spine1"]);
+    let diagnosis = pod.fail("n1,n8", &[(1, 8)]).await;
+    let mut examined = diagnosis["links_examined"].as_array().unwrap().iter();
+    assert_eq!(examined.find(|link| nodes(link) == "leaf1 spine1").unwrap()["state"], "unobserved");
+    assert!(diagnosis["missing"].to_string().contains("The counters of spine1"), "{diagnosis:#}");
 }

@@ -1,9 +1,12 @@
 # shellcheck shell=bash
 # The operators' kinds with no operator: minimal CRDs, and the objects and pods that each operator would make.
 
+# kubectl takes a text that begins with a brace for JSON, so each document begins with its marker.
+
 # define_kind GROUP VERSION KIND PLURAL
 define_kind() {
     kubectl create --filename - <<YAML
+---
 {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
  metadata: {name: $4.$1, annotations: {api-approved.kubernetes.io: unapproved}},
  spec: {group: $1, scope: Namespaced, names: {kind: $3, plural: $4}, versions: [{name: $2, served: true, storage: true,
@@ -14,8 +17,10 @@ YAML
 
 # make_object API_VERSION KIND NAME [OWNERS [SPEC]]: in the namespace "team". Prints the list that makes it an owner.
 make_object() {
+    local empty='{}'
     kubectl --namespace team create --output json --filename - <<YAML |
-{apiVersion: $1, kind: $2, metadata: {name: $3, ownerReferences: ${4:-[]}}, spec: ${5:-{\}}}
+---
+{apiVersion: $1, kind: $2, metadata: {name: $3, ownerReferences: ${4:-[]}}, spec: ${5:-$empty}}
 YAML
         jq --compact-output '[{apiVersion, kind, name: .metadata.name, uid: .metadata.uid, controller: true}]'
 }
@@ -27,9 +32,11 @@ make_job() {
 
 # make_pod NAME NODE OWNERS [LABEL...]: it runs, with two GPUs and an RDMA device.
 make_pod() {
-    local IFS=,
+    local labels
+    labels=$(IFS=, && echo "${*:4}")
     kubectl --namespace team create --filename - <<YAML
-{apiVersion: v1, kind: Pod, metadata: {name: $1, ownerReferences: $3, labels: {${*:4}}},
+---
+{apiVersion: v1, kind: Pod, metadata: {name: $1, ownerReferences: $3, labels: {$labels}},
  spec: {nodeName: $2, containers: [{name: main, image: none, resources: {limits: {nvidia.com/gpu: 2, rdma/hca: 1}}}]}}
 YAML
     set_pod_status "$1" "{phase: Running, startTime: '$(date --utc +%FT%TZ)'}"

@@ -35,9 +35,12 @@ expect_event "and its Event says so" red job/link 'FabricFault.*rxe2'
 expect_diagnosis red:train "the earlier verdict stays" '.verdict == "application"'
 expect "no other pod has become a job" /jobs '.total == 3'
 
+submit blue repair 1 'ip -n switch link set port2 up'
+expect "the link is back" /ports 'all(.items[]; .state == "active")'
 install_chart --set agent.privileged=true
 expect "privileged, the agent sees processes" /hosts "$(source_is processes working)"
-submit blue ranks 1 'ip -n switch link set port2 up; sleep 5; TRAFFIC=10 exec provoke killpeer 192.0.2.1 192.0.2.2'
+# A link that was down within the last minute would explain the failure too.
+submit blue ranks 1 'sleep 45; TRAFFIC=10 exec provoke killpeer 192.0.2.1 192.0.2.2'
 expect "processes belong to their pod's job" '/processes?job=blue:ranks' '.total == 2'
 expect_diagnosis blue:ranks "a killed peer is application" '.verdict == "application" and any(.suspects[]; .kind == "pod")'
 submit blue device 1 'ip link add late type veth peer name far; ip link set late up; ip link set far up

@@ -18,7 +18,7 @@ pub struct Departed {
 }
 
 impl Departed {
-    /// Takes the ports that have  just left, and returns what to report of any departed port.
+    /// Takes the ports that have just left, and returns what to report of any departed port.
     pub fn update(&mut self, devices: &Devices, left: Vec<(PortName, PortInfo)>) -> Vec<(PortName, PortInfo)> {
         if self.in_containers.as_ref().is_none_or(|hidden| !hidden.is_empty())
             || !left.is_empty()

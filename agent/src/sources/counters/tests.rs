@@ -372,3 +372,20 @@ fn the_ipoib_device_of_a_port_is_its_own_and_not_a_partitions() {
     let found = [1, 2, 3].map(|port| super::netdev::ipoib_device(adapter.path(), port));
     assert_eq!(found, [Some("ib0".into()), Some("ib1".into()), None]);
 }
+
+#[test]
+fn a_device_in_a_container_is_unseen_and_gone_only_once_its_verbs_file_is() {
+    let (sysfs, verbs) = (Sysfs::default(), "class/infiniband_verbs/uverbs0");
+    sysfs.add_adapter("mlx5_0", 1);
+    fs::create_dir_all(sysfs.root().join(verbs)).unwrap();
+    fs::write(sysfs.root().join(verbs).join("ibdev"), "mlx5_0\n").unwrap();
+    let mut counters = watch(&sysfs, &[], &[]);
+    read(&mut counters);
+    sysfs.remove_device("mlx5_0");
+    let moved = snapshot(&read(&mut counters), "mlx5_0").unwrap().info;
+    assert_eq!((moved.in_container, moved.gone, moved.state), (true, false, PortState::Unknown));
+    assert!(counters.status().reason.unwrap().contains("mlx5_0: it is in a container"));
+    fs::remove_dir_all(sysfs.root().join(verbs)).unwrap();
+    let removed = (0..5).find_map(|_| snapshot(&read(&mut counters), "mlx5_0")).unwrap().info;
+    assert_eq!((removed.in_container, removed.gone), (false, true));
+}

@@ -136,7 +136,7 @@ impl LinkEnd {
         self.is_on_ethernet_switch && !self.watchers.is_empty()
     }
 
-    /// Whether this is a polled port, and some of `window` was not followed by a poll that its switch answered.
+    /// Whether this is a polled port, and some of `window` was not followed by a poll that gave its error counters.
     pub fn was_unread(&self, seen: &Observations, window: Span, now: Time) -> bool {
         let was_read = |port: &PortHistory| {
             let Some(poller) = seen.reporters.get(&port.reporter) else { return false };
@@ -149,7 +149,7 @@ impl LinkEnd {
                 .iter()
                 .any(|gap| !is_pending(gap) && (*gap == window || gap.length() > poller.patience()));
             let is_known = port.versions.first().is_some_and(|first| first.time <= window.to);
-            is_known && !has_gap && port.versions_in(until_answer).all(|(_, version)| version.reads_counters)
+            is_known && !has_gap && port.versions_in(until_answer).all(|(_, version)| version.reads_damage)
         };
         self.is_polled() && !self.ports(seen).any(was_read)
     }

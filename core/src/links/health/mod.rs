@@ -15,7 +15,7 @@ pub mod totals;
 pub mod trend;
 
 use self::condition::Counting;
-use super::{Condition, CounterIncrease, Link, LinkEnd, Thresholds};
+use super::{Condition, CounterIncrease, Link, Thresholds};
 use crate::model::{Counter, HOUR, Health, LinkLayer, Millis, Span, Time};
 use crate::physical::CableFinding;
 use crate::telemetry::{Observations, PortVersion};
@@ -111,11 +111,22 @@ impl<'a> Ends<'a> {
         saturated.into_iter().map(|(end, name)| format!("{name} at {} is saturated", link.ends[end].end)).collect()
     }
 
+    /// A port counts only the errors that it receives, so one switch does not speak for another. An agent that counts
+    /// errors does speak for its host's link, as it does where no switch is polled.
+    fn lacks_a_polled_end(&self, link: &Link, is_read: impl Fn(&PortVersion) -> bool) -> bool {
+        let is_counted_by_host =
+            self.0.iter().any(|(end, version)| !link.ends[*end].is_polled() && version.reads_damage);
+        let is_unread = |at: usize| !self.0.iter().any(|(end, version)| *end == at && is_read(version));
+        !is_counted_by_host && link.ends.iter().enumerate().any(|(at, end)| end.is_polled() && is_unread(at))
+    }
+
     fn why_unseen(&self, link: &Link, seen: &Observations, has_saturated_counter: bool) -> Option<&'static str> {
         if self.0.is_empty() && link.watchers(seen).all(|(.., watcher)| watcher.is_backfilled()) {
             Some("nothing reads counters at either end")
-        } else if self.find(|version| version.reads_counters).is_none() && link.ends.iter().any(LinkEnd::is_polled) {
+        } else if self.lacks_a_polled_end(link, |version| version.reads_counters) {
             Some("its switch does not answer, or the switch's poller is silent")
+        } else if self.lacks_a_polled_end(link, |version| version.reads_damage) {
+            Some("its switch gives no error counters, so link errors would go unnoticed")
         } else if self.0.is_empty() {
             Some("its agent is silent, or its device has left the host")
         } else if self.find(|version| version.reads_counters).is_none() {

@@ -223,7 +223,7 @@ impl<'a> Resolver<'a> {
             party
         };
         let peer = narrowed(peer, &own);
-                // A sender on the peer's own host may use any adapter, so its traffic is not taken to have stayed in one.
+        // A sender on the peer's own host may use any adapter, so its traffic is not taken to have stayed in one.
         Pair { own: if own.host == peer.host { own } else { narrowed(own, &peer) }, peer }
     }
 }

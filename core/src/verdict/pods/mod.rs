@@ -6,9 +6,11 @@
 pub(super) mod devices;
 mod report;
 mod steps;
+mod survival;
 mod translate;
 
 pub(super) use report::report;
+pub use survival::Survival;
 pub(super) use translate::Translated;
 
 use crate::model::{JobUpdate, Outcome, PodEnding, PodRun, Time};

@@ -4,11 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Translated, steps};
 use crate::logs::Fault;
-use crate::model::{Evidence, EvidenceKind, Outcome, PodEnd, PodEnding, PodRun, Suspect, Verdict};
+use crate::model::{
+    Confidence, Evidence, EvidenceKind, MINUTE, Millis, Outcome, PodEnd, PodEnding, PodRun, Span, Suspect, Verdict,
+};
 use crate::verdict::facts::RuleContext;
 use crate::verdict::{CauseKind, Diagnosis};
 
 const MOST_NAMED: usize = 4;
+/// How long a node's health check may take to act on a fault.
+const EVICTION_LAG: Millis = 5 * MINUTE;
 
 pub fn report(context: &RuleContext, translated: &Translated, diagnosis: &mut Diagnosis) {
     let (case, pods) = (&context.case, &context.case.log.pods);
@@ -18,6 +22,8 @@ pub fn report(context: &RuleContext, translated: &Translated, diagnosis: &mut Di
     if let Some(run) = culprit.filter(|_| diagnosis.verdict == Verdict::Application) {
         diagnosis.suspects.insert(0, Suspect::Pod { name: run.pod.clone() });
     }
+    let follows_an_error =
+        |end: &PodEnd| context.first.and_then(|error| error.time).is_some_and(|time| time < end.time);
     let mut sentence = |run: &PodRun, text: String| {
         if !diagnosis.summary.contains(&run.pod) {
             diagnosis.summary += &format!(" {text}");
@@ -30,14 +36,40 @@ pub fn report(context: &RuleContext, translated: &Translated, diagnosis: &mut Di
         (_, Some((run, end)))
             if end.cause != PodEnding::Deleted && !matches!(diagnosis.verdict, Verdict::Fabric | Verdict::Node) =>
         {
-            sentence(run, format!("Pod {} on {} {} first.", run.pod, run.node, end.describe()));
+            let is_first = pods.len() > 1 && end.cause != PodEnding::Unknown && !follows_an_error(end);
+            sentence(
+                run,
+                format!("Pod {} on {} {}{}.", run.pod, run.node, end.describe(), if is_first { " first" } else { "" }),
+            );
         }
         _ => {}
+    }
+    if let Some((run, end)) = first.filter(|_| diagnosis.verdict == Verdict::NoFaultFound) {
+        doubt_the_end(context, run, end, diagnosis);
     }
     diagnosis.evidence.extend(first.into_iter().flat_map(|first| ends(pods, first)));
     diagnosis.missing.extend(unseen_devices(context));
     diagnosis.errors = translated.printed.iter().map(|(error, _)| error.clone()).collect();
     steps::for_kubectl(context, culprit.or(first.map(|(run, _)| run)), diagnosis);
+}
+
+/// A pod that vanished may have failed, and health checks evict the pods of a node whose link has gone down.
+fn doubt_the_end(context: &RuleContext, run: &PodRun, end: &PodEnd, diagnosis: &mut Diagnosis) {
+    if end.cause == PodEnding::Unknown {
+        diagnosis.confidence = Confidence::Low;
+        return diagnosis.missing.push(format!("How pod {} ended: it was deleted while no server watched.", run.pod));
+    }
+    let fabric = context.case.fabric;
+    let before = Span::new((end.time - EVICTION_LAG).max(run.started).min(end.time), end.time);
+    let host = fabric.hosts.resolve(&run.node).filter(|_| end.cause == PodEnding::Evicted && run.may_use_rdma);
+    let mut links = host.into_iter().flat_map(|host| fabric.links_of_host(host)).map(|index| &fabric.links[*index]);
+    if let Some(link) = links.find(|link| !context.condition(link, before).down_events.is_empty()) {
+        (diagnosis.verdict, diagnosis.confidence) = (Verdict::Inconclusive, Confidence::Low);
+        let (pod, node, name) = (&run.pod, &run.node, link.name());
+        diagnosis.summary =
+            format!("Pod {pod} on {node} was evicted just after link {name} went down, which may be why.");
+        diagnosis.suspects.push(Suspect::Link { ends: link.public_ends() });
+    }
 }
 
 /// The pod in which the program failed. One that prints a refusal or a timeout is only affected.

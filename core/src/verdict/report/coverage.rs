@@ -120,7 +120,7 @@ fn unread_switches(context: &RuleContext) -> Option<String> {
     let ends = context.examined.iter().flat_map(|examined| unread_ends(context, examined));
     let names: BTreeSet<&str> = ends.map(|end| end.end.node.as_str()).collect();
     let names = Hostlist::fold_briefly(&Vec::from_iter(names));
-    (!names.is_empty()).then(|| format!("The counters of {names}: no poll was answered around that time."))
+    (!names.is_empty()).then(|| format!("The counters of {names}: no poll gave its error counts around that time."))
 }
 
 fn unobserved_links(context: &RuleContext) -> Vec<String> {

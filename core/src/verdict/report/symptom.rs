@@ -119,6 +119,7 @@ pub fn ending(job: &JobUpdate) -> String {
         (Outcome::Running, _) => "is running",
         (Outcome::Succeeded, _) => "succeeded",
         (Outcome::Cancelled, _) => "was cancelled",
+        (Outcome::Preempted, _) if job.state.as_deref() == Some("evicted") => "was evicted",
         (Outcome::Preempted, _) => "was preempted",
         (Outcome::Requeued, _) => "was requeued",
         (Outcome::TimedOut, _) => "reached its time limit",

@@ -91,8 +91,24 @@ pub(super) async fn compute(app: &App, stored: &StoredJob, wants_account: bool) 
         run = JobUpdate { nodes: loose_log::hosts_named(&facts), started, ended, ..JobUpdate::default() };
     }
     let last_review = if run.ended.is_none() { app.store.last_activity(stored.key).await? } else { None };
-    let subject = Subject { id: stored.job.id.clone(), run, facts, has_log, has_all_hosts, wants_account, last_review };
-    let Findings { mut diagnosis, account } = diagnose_run(app, subject).await?;
+    let subject = |run, facts| Subject {
+        id: stored.job.id.clone(),
+        run,
+        facts,
+        has_log,
+        has_all_hosts,
+        wants_account,
+        last_review: last_review.clone(),
+    };
+    let survival = verdict::pods::Survival::of(&stored.job.run, &facts, now);
+    let mut findings = diagnose_run(app, subject(run, facts)).await?;
+    if let Some(survival) = survival.filter(|_| findings.diagnosis.verdict == Verdict::NoFaultFound) {
+        let mut later = diagnose_run(app, subject(survival.job.clone(), survival.facts.clone())).await?;
+        if survival.confirms(&mut later.diagnosis) {
+            findings = later;
+        }
+    }
+    let Findings { mut diagnosis, account } = findings;
     if !is_reported {
         diagnosis.missing.push("The job's hosts, start and end: the scheduler has not reported this job.".to_owned());
         if diagnosis.verdict == Verdict::NoFaultFound {
