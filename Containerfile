@@ -6,9 +6,9 @@ RUN scripts/install build \
     && cargo build --locked --release --workspace --bin fabricwatch --bin fabricwatch-agent
 
 FROM docker.io/library/debian:bookworm-slim
-# The agent loads the providers, and the sweep libibumad, only at run time.
+# The agent loads the providers, and the sweep libibumad, only at run time. `linktest` runs perftest.
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends ca-certificates ibverbs-providers libelf1 libibumad3 libibverbs1 zlib1g \
+    && apt-get install -y --no-install-recommends ca-certificates ibverbs-providers libelf1 libibumad3 libibverbs1 perftest zlib1g \
     && rm -rf /var/lib/apt/lists/* \
     && install -d -o 65532 -g 65532 /data
 COPY --from=build /source/target/release/fabricwatch /source/target/release/fabricwatch-agent /usr/local/bin/

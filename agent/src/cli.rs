@@ -9,7 +9,7 @@ use anyhow::Context;
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
-use crate::commands::{check, doctor};
+use crate::commands::{check, doctor, linktest};
 use crate::runner::Runner;
 use crate::settings::Flags;
 
@@ -30,6 +30,8 @@ enum Command {
     Doctor(doctor::Options),
     /// Judge this node for NHC or Nagios: one line, and exit status 0 (ok), 1 (warning), 2 (critical) or 3 (unknown)
     Check(check::Options),
+    /// Test the links of some hosts with perftest, and name a bad one; start it on all of them at once
+    Linktest(Deferred<linktest::Options>),
     /// Read a whole InfiniBand subnet from this host: cabling, routes, and every switch's and adapter's counters
     Sweep(crate::sweep::Options),
     /// Read a whole InfiniBand subnet's counters and link quality from UFM's telemetry, in place of a sweep
@@ -45,6 +47,29 @@ enum Command {
     },
 }
 
+/// A command whose options are built only if it is used, so that they take none of the node agent's memory.
+struct Deferred<T>(T);
+
+impl<T: clap::Args> clap::Args for Deferred<T> {
+    fn augment_args(command: clap::Command) -> clap::Command {
+        command.defer(T::augment_args)
+    }
+
+    fn augment_args_for_update(command: clap::Command) -> clap::Command {
+        command.defer(T::augment_args_for_update)
+    }
+}
+
+impl<T: clap::FromArgMatches> clap::FromArgMatches for Deferred<T> {
+    fn from_arg_matches(matches: &clap::ArgMatches) -> Result<Self, clap::Error> {
+        T::from_arg_matches(matches).map(Deferred)
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &clap::ArgMatches) -> Result<(), clap::Error> {
+        self.0.update_from_arg_matches(matches)
+    }
+}
+
 pub fn main() -> ExitCode {
     let arguments = match Arguments::try_parse() {
         Ok(arguments) => arguments,
@@ -57,6 +82,7 @@ pub fn main() -> ExitCode {
         None => run(arguments.flags).map(|()| ExitCode::SUCCESS),
         Some(Command::Doctor(options)) => doctor::run(options),
         Some(Command::Check(options)) => Ok(check::run(options)),
+        Some(Command::Linktest(Deferred(options))) => linktest::run(options),
         Some(Command::Sweep(options)) => crate::sweep::run(options),
         Some(Command::Ufm(options)) => crate::ufm::run(options).map(|()| ExitCode::SUCCESS),
         Some(Command::Switches(options)) => crate::switches::run(*options),

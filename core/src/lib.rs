@@ -10,6 +10,7 @@ pub mod explain;
 pub mod flight_recorder;
 pub mod kubernetes;
 pub mod links;
+pub mod linktest;
 pub mod logs;
 pub mod model;
 pub mod physical;

@@ -45,6 +45,7 @@ pub fn diagnose(fabric: &Fabric, seen: &Observations, flows: &PortFlows, job: &J
     let thresholds = &Thresholds::default();
     let case = Case {
         last_review: None,
+        link_tests: &Default::default(),
         flows,
         id: "71",
         job,

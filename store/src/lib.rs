@@ -59,6 +59,7 @@ use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
 use sqlx::migrate::MigrateError;
 use sqlx::{Any, AnyConnection, AnyPool, ConnectOptions, Connection, Executor};
 pub use topology::cables::RanJob;
+pub use topology::link_tests::LinkTestFilter;
 pub use topology::modules::ModuleStay;
 pub use topology::versions::{Part, StartFiles};
 use utoipa::ToSchema;

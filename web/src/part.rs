@@ -120,6 +120,7 @@ pub struct PartPage {
     /// On a link's page.
     pub cable: Option<CableRow>,
     pub physical: Option<PhysicalPanel>,
+    pub link_tests: Capped<fabricwatch_core::model::LinkTest>,
     pub lines: Vec<LinkLine>,
     pub charts: Vec<ChartRow>,
     /// How many ports have no charts here.

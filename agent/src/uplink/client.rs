@@ -1,6 +1,8 @@
 //! One attempt at one request, and whether another could help.
 
 use super::tls::TlsConnector;
+use fabricwatch_core::model::LinkTest;
+use fabricwatch_core::wire::link_tests::LinkTestUpload;
 use fabricwatch_trust::{PlainHttpError, Trust};
 use std::io::Write;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -165,6 +167,26 @@ impl Client {
             let reply = reply_of(request.send(serde_json::to_vec(&wire::PodQuery { pods })?)?)?;
             Ok(serde_json::from_slice::<wire::PodJobs>(&reply)?.jobs)
         })
+    }
+
+    /// Stores the results on the first server that answers.
+    pub fn post_link_tests(&self, tests: &[LinkTest]) -> Result<(), Failure> {
+        let post = || {
+            self.in_turn(Lane::Live, |server| {
+                let (session, upload) =
+                    (self.session().clone(), LinkTestUpload { sent: crate::clock::wall(), tests: tests.to_vec() });
+                let request =
+                    session.agent.post(format!("{server}{}", wire::link_tests::PATH)).content_type("application/json");
+                let request = request.header("Authorization", session.authorization(server)?);
+                reply_of(request.send(serde_json::to_vec(&upload)?)?).map(drop)
+            })
+        };
+        self.server.matches(',').fold(post(), |answer, _| answer.or_else(|_| post()))
+    }
+
+    /// The token's secret, which the hosts of a link test share.
+    pub fn secret(&self) -> String {
+        self.session().trust.secret().to_owned()
     }
 
     fn post_to(&self, server: &str, upload: &Upload<&RawValue>, lane: Lane) -> Result<Receipt, Failure> {

@@ -11,6 +11,7 @@ mod pauses;
 pub mod records;
 pub mod replacement;
 mod signal;
+mod tested;
 #[cfg(test)]
 pub(crate) mod testing;
 mod trace;
@@ -36,4 +37,5 @@ pub use layout::{Chassis, Layout, Rail, Subnet, Switch};
 pub use paths::{Crossing, Doubt, Path, Way};
 pub use pauses::{PauseOrigin, PauseSender, Pauses};
 pub use signal::{CableFindings, DatedFinding};
+pub use tested::{FailedTests, TestsByPort};
 pub use trace::{Leg, RailTrace, Step, Trace, TraceError};

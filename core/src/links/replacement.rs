@@ -1,5 +1,6 @@
 //! Whether a replaced cable has stayed clean under traffic.
 
+use crate::model::{LinkTest, LinkTestOutcome};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -57,6 +58,8 @@ pub struct SinceSwap<'a> {
     link: &'a Link,
     seen: &'a Observations,
     condition: Condition,
+    /// When the new cable was in place, before it had settled.
+    swapped: Time,
     /// From the end of the swap until now.
     pub window: Span,
     /// When at least one end was counting errors, and no end had a saturated error counter.
@@ -73,20 +76,22 @@ impl<'a> SinceSwap<'a> {
         thresholds: &Thresholds,
     ) -> SinceSwap<'a> {
         let whole = Condition::of(link, seen, Span::new(replaced, now.max(replaced)), thresholds);
-        let judged_from = end_of_swap(link, seen, &whole, replaced);
+        let swapped = end_of_swap(link, seen, &whole, replaced);
+        let judged_from = settled(swapped);
         let window = Span::new(judged_from, now.max(judged_from));
         SinceSwap {
             link,
             seen,
             condition: Condition::of(link, seen, window, thresholds),
+            swapped,
             window,
             counted: counted(link, seen, window),
             now,
         }
     }
 
-    /// `busy` is how long the link carried traffic while its errors were counted.
-    pub fn judge(&self, busy: Millis) -> ReplacementCheck {
+    /// `busy` is how long the link carried traffic while its errors were counted. `test` is its latest conclusive test.
+    pub fn judge(&self, busy: Millis, test: Option<&LinkTest>) -> ReplacementCheck {
         let SinceSwap { link, seen, condition, now, .. } = self;
         let judged_from = self.window.from;
         let outcome = |state, reason: String| ReplacementCheck { state, reason, judged_from };
@@ -98,6 +103,11 @@ impl<'a> SinceSwap<'a> {
             downs.into_iter().chain(condition.link_error_rises().map(|rise| rise.describe(link))).collect();
         if !faults.is_empty() {
             return outcome(State::ErrorsAgain, format!("since the swap, {}", faults.join("; ")));
+        }
+        match test.filter(|test| test.began >= self.swapped) {
+            Some(test) if test.outcome == LinkTestOutcome::Fail => return outcome(State::ErrorsAgain, test.describe()),
+            Some(test) if clears_a_cable(test) => return outcome(State::Clean, test.describe()),
+            _ => {}
         }
         if busy >= NEEDED {
             let ends = match condition.ends_with_error_counters[..] {
@@ -131,9 +141,8 @@ impl<'a> SinceSwap<'a> {
     }
 }
 
-/// The swap ends when the link has settled. Once the new cable has counted errors, a later outage is no part of it.
+/// When the swap's last outage ended. Once the new cable has counted errors, a later outage is no part of it.
 fn end_of_swap(link: &Link, seen: &Observations, condition: &Condition, replaced: Time) -> Time {
-    let settled = |time: Time| (time + TRAINING).floor(MINUTE);
     let ports = || link.ends.iter().flat_map(|end| end.ports(seen));
     // A reading that began before the mark still holds the old cable's errors.
     let mut end =
@@ -154,7 +163,16 @@ fn end_of_swap(link: &Link, seen: &Observations, condition: &Condition, replaced
         }
         end = end.max(outage.to);
     }
-    settled(end)
+    end
+}
+
+fn settled(time: Time) -> Time {
+    (time + TRAINING).floor(MINUTE)
+}
+
+fn clears_a_cable(test: &LinkTest) -> bool {
+    let was_busy = test.traffic_ms > 0 && test.mbps.is_some_and(|mbps| mbps * 1000.0 / 8.0 >= BUSY_BYTES_PER_MS as f64);
+    test.outcome == LinkTestOutcome::Pass && test.counters_read && was_busy
 }
 
 fn may_hide_errors(saturated: &[String]) -> bool {

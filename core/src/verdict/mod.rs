@@ -38,7 +38,8 @@ pub use self::facts::hang::SHORTEST_HANG;
 use self::facts::symptom::{Symptom, is_logged_fault};
 pub use self::facts::timing::{BASELINE, window};
 pub use self::facts::traffic::is_moving_data;
-use crate::links::{Fabric, Thresholds};
+pub use self::rules::link_test::NEAR as LINK_TESTS_NEAR;
+use crate::links::{Fabric, TestsByPort, Thresholds};
 use crate::logs::{Fault, LogError, LogFacts};
 use crate::model::{Activity, Confidence, Evidence, EvidenceKind, JobUpdate, PastJob, Time, Verdict};
 use crate::telemetry::{Observations, PortFlows};
@@ -62,6 +63,8 @@ pub struct Case<'a> {
     pub thresholds: &'a Thresholds,
     /// Other jobs that ended around that time, ordered by their end.
     pub history: &'a [PastJob],
+    /// The tests of its hosts' ports, within [`LINK_TESTS_NEAR`] of its run.
+    pub link_tests: &'a TestsByPort,
     /// When a running job was last diagnosed, and its activity then.
     pub last_review: Option<&'a (Time, Activity)>,
 }
@@ -166,6 +169,7 @@ fn conclude((from_log, context): (Diagnosis, RuleContext<'_>)) -> (Diagnosis, Ru
     diagnosis.look_back = context.habit_from.map(|from| LookBack { from, hosts: Vec::new() });
     slowdown::report(&context, &mut diagnosis);
     straggler::report(&context, &mut diagnosis);
+    rules::link_test::report(&context, &mut diagnosis);
     report::coverage::report(&context, &mut diagnosis);
     rules::steps::keep_those_for_link_layer(&context, &mut diagnosis.next_steps);
     report::withhold_drains(&context, &mut diagnosis);

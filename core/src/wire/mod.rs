@@ -4,6 +4,7 @@
 //! arrive late, out of order and at any server. Readers ignore fields and counters that they do not know.
 
 pub mod check;
+pub mod link_tests;
 mod recorder;
 mod split;
 

@@ -13,6 +13,7 @@ pub mod ingest;
 pub mod job_output;
 pub mod jobs;
 pub mod kubernetes;
+pub mod link_tests;
 pub mod links;
 pub mod node_status;
 pub mod notify;

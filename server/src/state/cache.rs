@@ -97,6 +97,12 @@ impl Cache {
                 let mut live = self.write();
                 (live.cable_findings, live.fabric) = (findings, OnceLock::new());
             }
+            if commits.iter().flat_map(|commit| &commit.entries).any(|entry| matches!(entry, Entry::FailedTestsChanged))
+            {
+                let failed = self.store.read().await?.failed_tests_at(Time(i64::MAX)).await?;
+                let mut live = self.write();
+                (live.failed_tests, live.fabric) = (failed, OnceLock::new());
+            }
             commits.into_iter().for_each(|commit| self.apply(commit));
             if is_last_read {
                 return Ok(());
@@ -182,6 +188,7 @@ async fn load(store: &Store, now: Time) -> anyhow::Result<Live> {
         cabled_at,
         expectations: Arc::new(reading.expectations().await?),
         cable_findings: reading.cable_findings_at(Time(i64::MAX)).await?,
+        failed_tests: reading.failed_tests_at(Time(i64::MAX)).await?,
         routes: Arc::new(routes),
         routed_at,
         ..Live::default()

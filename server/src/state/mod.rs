@@ -8,6 +8,7 @@ pub mod ranking;
 pub mod window;
 
 use fabricwatch_core::links::CableFindings;
+use fabricwatch_core::links::FailedTests;
 use fabricwatch_core::telemetry::PauseStorms;
 use fabricwatch_core::wire::PortMeasurement;
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -51,6 +52,7 @@ pub struct Live {
     pub cabled_at: Time,
     pub expectations: Arc<Expectations>,
     pub cable_findings: CableFindings,
+    pub failed_tests: FailedTests,
     pub routes: Arc<Routes>,
     pub routed_at: Time,
     adaptive_routing: Option<bool>,
@@ -80,6 +82,7 @@ impl Live {
 
     fn build_fabric(&self, expectations: &Expectations, now: Time) -> Fabric {
         let fabric = Fabric::build(&self.cabling, &self.seen, now).with_findings(&self.cable_findings);
+        let fabric = fabric.with_failed_tests(&self.failed_tests);
         expectations.applied_to(fabric.with_routes(self.routes.clone(), self.adaptive_routing), &self.seen, now)
     }
 
@@ -135,7 +138,7 @@ impl Live {
             Entry::LogErrors { job, simulated, errors } => {
                 self.logged_errors.extend(errors.into_iter().map(|errors| (errors, job.clone(), simulated)));
             }
-            Entry::Recabled => self.note_evidence(Span::new(now - HOUR, now)),
+            Entry::Recabled | Entry::FailedTestsChanged => self.note_evidence(Span::new(now - HOUR, now)),
             Entry::ExpectationsChanged | Entry::CableFindingsChanged => {}
             Entry::Sealed => self.sealed.push((position, Arc::new(std::mem::take(&mut self.open)))),
             Entry::Checkpointed { position } => {

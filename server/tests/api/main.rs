@@ -11,6 +11,7 @@ mod gauges;
 mod identity;
 mod jobs;
 mod kubernetes;
+mod link_tests;
 mod links;
 mod loose_log;
 mod metrics;

@@ -120,6 +120,8 @@ async fn every_operation_succeeds_as_documented() {
         ("POST /cables/n1%20mlx5_0:1/replacement", note.clone()),
         ("POST /backfill/readings", json!({})),
         ("POST /backfill/jobs", json!([])),
+        ("POST /pod-jobs", json!({"pods": []})),
+        ("POST /link-tests", json!({"sent": START, "tests": [crate::link_tests::result("n1", "pass", START)]})),
         ("PUT /baseline", Value::Null),
         ("PUT /incidents/1/acknowledgement", note.clone()),
         ("POST /silences", json!({"hosts": "n1", "for": "1h"})),

@@ -31,6 +31,8 @@ pub enum Entry {
         position: i64,
     },
     CableFindingsChanged,
+    /// A link failed a test, or passed one after that.
+    FailedTestsChanged,
 }
 
 pub struct Commit {

@@ -44,9 +44,14 @@ const DIAGNOSES: [Old; 4] = [
     ("streams", "id, host", "last_upload < $1"),
 ];
 
+/// A port's last pass or failure stays for ever, since its link's health rests on it.
+const SUPERSEDED_TESTS: &str = "began < $1 AND (outcome NOT IN ('pass', 'fail') OR EXISTS
+    (SELECT 1 FROM link_tests WHERE port = old.port AND began > old.began AND outcome IN ('pass', 'fail')))";
+
 /// PostgreSQL's files do not shrink after deletes, so size is estimated by row. Each table, with its rows' extra
 /// bytes.
-const WEIGHED: [(&str, &str); 16] = [
+const WEIGHED: [(&str, &str); 17] = [
+    ("link_tests", "octet_length(test)"),
     ("pods", "octet_length(run) + 200"),
     ("gauge_rollups", "octet_length(ports)"),
     ("flow_rollups", "octet_length(ports)"),
@@ -147,6 +152,10 @@ impl Store {
                 self.delete(table, key, old, horizon).await?;
             }
         }
+        self.delete("link_tests", "port, began", SUPERSEDED_TESTS, horizons.readings).await?;
+        // A prolog tests every port before every job, so what found no fault goes sooner.
+        let routine = format!("outcome IN ('pass', 'not_run') AND {SUPERSEDED_TESTS}");
+        self.delete("link_tests", "port, began", &routine, horizons.minutes).await?;
         // A job that was uploaded recently is kept until its diagnosis is old too.
         self.delete_jobs("computed < $1", horizons.diagnoses).await?;
         let is_routine =

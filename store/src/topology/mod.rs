@@ -3,5 +3,6 @@
 pub(crate) mod cables;
 pub(crate) mod expectations;
 mod findings;
+pub(crate) mod link_tests;
 pub(crate) mod modules;
 pub(crate) mod versions;

@@ -1,6 +1,5 @@
 //! `check`: whether this node's fabric is fit for jobs, as one line and an exit status for NHC and Nagios.
 
-mod env_file;
 mod history;
 mod judge;
 mod kernel_log;
@@ -17,7 +16,7 @@ use fabricwatch_core::model::PortName;
 use self::history::History;
 use self::judge::{Findings, Level};
 use crate::commands::node::server::Question;
-use crate::commands::node::{Task, device, printable};
+use crate::commands::node::{Task, device, env_file, printable};
 use crate::settings::Flags;
 use crate::{clock, host, settings};
 
@@ -44,7 +43,11 @@ pub struct Options {
 }
 
 pub fn run(options: Options) -> ExitCode {
-    let unused = if options.flags.has_server() { None } else { env_file::restart_with(&options.env_file).err() };
+    let unused = if options.flags.has_server() {
+        None
+    } else {
+        env_file::restart_with::<Options>("check", &options.env_file).err()
+    };
     let unused = unused.map(|reason| format!("{} is not used: {reason}", options.env_file.display()));
     let (began, timeout, ignore_warnings) = (Instant::now(), options.timeout, options.ignore_warnings);
     // The rest of the time is for the history's file, which may be on a file server.

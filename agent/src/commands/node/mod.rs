@@ -1,6 +1,7 @@
-//! One look at this node, for `doctor` and `check`. It needs no running agent, and changes nothing.
+//! One look at this node, for `doctor`, `check` and `linktest`. It needs no running agent, and changes nothing.
 
 pub mod device;
+pub mod env_file;
 pub mod server;
 mod task;
 

@@ -41,6 +41,7 @@ mod link_damaged;
 mod link_down;
 mod link_flapping;
 mod link_slow;
+mod link_test_failed;
 mod lossless_drops;
 mod name_shared;
 mod pause_storm;
@@ -104,6 +105,7 @@ rules! {
     LinkDamaged { link_damaged: link_damaged, Cause, affects_jobs: true, "{count} links have errors" }
     PauseStorm { pause_storm: pause_storm, Cause, affects_jobs: true, "{count} links are in a pause storm" }
     LosslessDrops { lossless_drops: lossless_drops, Cause, affects_jobs: true, "{count} links drop lossless traffic" }
+    LinkTestFailed { link_test_failed: link_test_failed, Standalone, affects_jobs: true, "{count} links failed a link test" }
     LinkSlow { link_slow: link_slow, Standalone, affects_jobs: true, "{count} links are slow" }
     HighBitErrorRate { high_bit_error_rate: high_bit_error_rate, Standalone, affects_jobs: true, "{count} links have a high bit error rate" }
     CableAtRisk { cable_at_risk: cable_at_risk, Standalone, affects_jobs: false, "{count} cables are at risk" }
@@ -211,7 +213,7 @@ impl AlertContext<'_> {
         let faults =
             [link_flapping::find, link_down::find, link_damaged::find, pause_storm::find, lossless_drops::find]
                 .map(|find| find(self, &state));
-        let mut findings = self.that_count(faults.into_iter().flatten());
+        let mut findings = self.that_count(faults.into_iter().flatten().chain(link_test_failed::find(self, &state)));
         for find in [link_slow::find, high_bit_error_rate::find, cable_at_risk::find] {
             findings.extend(self.that_count(find(self, &state, !findings.is_empty())));
         }

@@ -27,6 +27,8 @@ pub struct LinkAnnotations {
     pub retired: bool,
     /// What its bit error rates and modules say against its cable.
     pub cable: Option<Arc<DatedFinding>>,
+    /// Its latest conclusive test, if that failed.
+    pub failed_test: Option<Arc<crate::model::LinkTest>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::IntoStaticStr)]

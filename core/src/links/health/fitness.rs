@@ -21,9 +21,13 @@ impl Thresholds {
 }
 
 impl LinkHealth {
-    /// Whether the link is degraded by flaps, heavy errors or its speed. `self` must be the health of `link`.
+    /// Whether the link is degraded by flaps, heavy errors, its speed or a failed test. `self` must be the health of `link`.
     pub fn is_unfit_for_jobs(&self, link: &Link, thresholds: &Thresholds) -> bool {
         let has_errors = self.error_rises.iter().any(|rise| thresholds.are_too_many_errors(rise, link.rate.as_ref()));
-        self.health == Health::Degraded && (has_errors || thresholds.are_too_many_flaps(self.flaps) || link.is_slow())
+        self.health == Health::Degraded
+            && (has_errors
+                || thresholds.are_too_many_flaps(self.flaps)
+                || link.is_slow()
+                || link.remarks.failed_test.is_some())
     }
 }

@@ -59,6 +59,7 @@ fn health_until(link: &Link, seen: &Observations, now: Time, until: Time, thresh
     let ends = Ends::at(link, seen, now, until);
     let outage = outage(link, seen, &ends, &condition, now, until);
     let mut reasons = error_reasons(link, &condition, thresholds);
+    reasons.extend(link.remarks.failed_test.iter().filter(|test| test.ended <= until).map(|test| test.describe()));
     // Skip these while the host is off or restarting: firmware may train the link at any speed, and no settings apply.
     if !matches!(outage, Some((Health::Unobserved, _))) {
         reasons.extend(link.degrading_finding().map(CableFinding::describe));

@@ -74,7 +74,7 @@ fn a_replaced_cable_is_clean_only_after_traffic_with_no_fault() {
     let state = |site: &Site, busy| {
         let fabric = site.fabric();
         let link = &fabric.links[fabric.links_of_host("n1")[0]];
-        SinceSwap::of(link, &site.seen, replaced, site.now, &Thresholds::default()).judge(busy).state
+        SinceSwap::of(link, &site.seen, replaced, site.now, &Thresholds::default()).judge(busy, None).state
     };
     assert_eq!([state(&site, HOUR), state(&site, 2 * HOUR)], [State::NotEnoughTraffic, State::Clean]);
     site.count("n1", 0, &[("symbol_error", 2)]);

@@ -228,6 +228,7 @@ pub fn state(context: &RuleContext, examined: &PathLink) -> ExaminedState {
     match then {
         _ if !then.down_events.is_empty() || !then.down.is_empty() => ExaminedState::Down,
         _ if then.exceeds_error_threshold() || examined.link.degrading_finding().is_some() => ExaminedState::Damaged,
+        _ if crate::verdict::rules::link_test::failure(context, examined).is_some() => ExaminedState::Damaged,
         _ if unread_ends(context, examined).next().is_some() => ExaminedState::Unobserved,
         _ if is_watched
             && !then.ends_with_error_counters.is_empty()

@@ -8,6 +8,7 @@ mod host_down;
 mod kernel;
 mod link_down;
 mod link_errors;
+pub mod link_test;
 mod logged;
 mod memlock;
 mod path_loss;
@@ -35,6 +36,7 @@ pub const ALL: &[Rule] = &[
     memlock::find,
     settings::find,
     link_errors::find,
+    link_test::find,
     refusal::find,
     logged::find,
     scheduler::find,

@@ -59,6 +59,7 @@ fn judge_with(site: &Site, job: &JobUpdate, log: &str, history: &[PastJob]) -> D
         id: "7",
         history,
         last_review: None,
+        link_tests: &Default::default(),
         job,
         now: site.now,
         has_log: !log.is_empty(),

@@ -58,6 +58,7 @@ pub(super) fn with_case<T>(site: &Site, job: &JobUpdate, look: impl FnOnce(Case)
         id: "7",
         history: &[],
         last_review: None,
+        link_tests: &Default::default(),
         job,
         now: site.now,
         has_log: false,

@@ -8,6 +8,7 @@ pub mod hosts;
 pub mod incidents;
 pub mod job_logs;
 pub mod jobs;
+pub mod link_tests;
 pub mod links;
 pub mod metrics;
 pub mod node;
@@ -45,6 +46,7 @@ pub(super) fn routes_by_role() -> [(Option<Role>, OpenApiRouter<Arc<App>>); 5] {
         .routes(routes!(processes::list))
         .routes(routes!(processes::kernel_log))
         .routes(routes!(links::list))
+        .routes(routes!(link_tests::list))
         .routes(routes!(cables::list))
         .routes(routes!(retired::list))
         .routes(routes!(receivers::list))
@@ -66,6 +68,7 @@ pub(super) fn routes_by_role() -> [(Option<Role>, OpenApiRouter<Arc<App>>); 5] {
     let agent = OpenApiRouter::default()
         .routes(routes!(hosts::ingest))
         .routes(routes!(node::show))
+        .routes(routes!(link_tests::record))
         .routes(routes!(pods::jobs))
         .routes(routes!(jobs::put))
         .routes(routes!(jobs::end))

@@ -125,7 +125,7 @@ impl ChangeTracker {
         (links, changes.with_events.into_iter().chain(changes.hosts).collect())
     }
 
-    /// Switches to the current fabric. Returns the links that are new, missing or slow, or whose cables have a finding.
+    /// Switches to the current fabric. Returns the links that are new, missing, slow or failed, or whose cables have a finding.
     fn take_up(&mut self, live: &Live, now: Time) -> BTreeSet<LinkIndex> {
         let old = std::mem::replace(&mut self.fabric, live.fabric(now));
         if Arc::ptr_eq(&old, &self.fabric) {
@@ -146,6 +146,7 @@ impl ChangeTracker {
                 || link.missing_since.is_some()
                 || link.slowness().is_some()
                 || link.remarks.cable.is_some()
+                || link.remarks.failed_test.is_some()
         })
     }
 }

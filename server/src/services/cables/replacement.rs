@@ -15,7 +15,8 @@ pub async fn judge(app: &App, link: &Link, replaced: Time) -> anyhow::Result<Rep
     let seen = window::of_ports(&app.cache, &link.port_ids().collect(), Span::new(replaced, now.max(replaced)), MINUTE)
         .await?;
     let since = SinceSwap::of(link, &seen, replaced, now, &app.config().thresholds);
-    Ok(since.judge(busy_time(app, link, since.window, &since.counted).await?))
+    let test = crate::services::link_tests::latest_conclusive(app, link).await?;
+    Ok(since.judge(busy_time(app, link, since.window, &since.counted).await?, test.as_ref()))
 }
 
 /// How long the link carried traffic while its errors were counted. Stops once it reaches `NEEDED`.

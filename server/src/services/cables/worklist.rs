@@ -77,6 +77,7 @@ impl Worklist {
                 || cable.health == Health::Down
                 || link.is_slow()
                 || cable.finding.is_some()
+                || link.remarks.failed_test.is_some()
         };
         list.cables.retain(is_troubled);
 
@@ -168,7 +169,12 @@ fn marked(app: &App, fabric: &Fabric, records: &CableRecords, window: Span) -> V
     let was_replaced = |link: &Link| records.replacement(link).is_some_and(|(_, it)| window.contains(it.time));
     let is_down = |link: &Link| link.down_at(&live.seen, app.clock.now() + CLOCK_SLACK).is_some();
     let is_marked = |link: &Link| {
-        was_replaced(link) || (is_current && (link.is_slow() || is_down(link) || link.remarks.cable.is_some()))
+        was_replaced(link)
+            || (is_current
+                && (link.is_slow()
+                    || is_down(link)
+                    || link.remarks.cable.is_some()
+                    || link.remarks.failed_test.is_some()))
     };
     (0..fabric.links.len()).filter(|index| is_marked(&fabric.links[*index])).collect()
 }

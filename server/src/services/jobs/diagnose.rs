@@ -216,6 +216,7 @@ async fn diagnose_as_of(
         false => PortFlows::default(),
     };
     let counted = known.0.wants_account.then(|| latest_readings(app, &ports));
+    let link_tests = crate::services::link_tests::near_job(app, fabric, run).await?;
     let diagnose = move || {
         let (Subject { id, run: job, facts, has_log, has_all_hosts, last_review, .. }, history) = &*known;
         let (fabric, seen, thresholds) = (&fabric_window.fabric, &fabric_window.seen, &thresholds);
@@ -232,6 +233,7 @@ async fn diagnose_as_of(
             flows: &flows,
             thresholds,
             history,
+            link_tests: &link_tests,
             last_review: last_review.as_ref(),
         };
         let Some(counted) = counted else { return Findings { diagnosis: verdict::diagnose(&case), account: None } };

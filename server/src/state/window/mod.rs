@@ -89,8 +89,10 @@ impl FabricWindow {
         let is_adaptive = cache.read().adaptive_routing;
         let expectations = cache.read().expectations.clone();
         let findings = cache.store.read().await?.cable_findings_at(time).await?;
+        let failed_tests = cache.store.read().await?.failed_tests_at(time).await?;
         let build = move || {
             let fabric = Fabric::build(&cabling, &seen, time).with_findings(&findings).with_routes(routes, is_adaptive);
+            let fabric = fabric.with_failed_tests(&failed_tests);
             FabricWindow { fabric: Arc::new(expectations.applied_to(fabric, &seen, time)), seen }
         };
         Ok(spawn_blocking(build).await?)

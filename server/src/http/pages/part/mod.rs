@@ -7,6 +7,7 @@ mod physical;
 mod selection;
 mod setup;
 
+use fabricwatch_web::Capped;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -26,6 +27,7 @@ use crate::services::App;
 use crate::services::cables::records;
 use crate::services::cables::{Worklist, current_fabric};
 
+const MOST_LINK_TESTS: u32 = 10;
 const MOST_HEATMAP_ROWS: usize = 64;
 const DEFAULT_RANGE: &str = "24h";
 /// More would make the page heavy. Each link's own page has the rest.
@@ -73,6 +75,9 @@ pub async fn link(
     (page.kind, page.name) = ("Link", link.name());
     page.cable = Worklist::entry(&app, link).await?.map(|cable| super::cables::row(&page.frame, &fabric, link, cable));
     page.physical = Some(physical::panel(&app, &page.frame, &fabric, link).await?);
+    let tests =
+        crate::services::link_tests::of_link(&app, link, page.range.span(page.frame.now), MOST_LINK_TESTS).await?;
+    page.link_tests = Capped { rows: tests.items, total: tests.total, is_partial: false };
     page.facts.extend(link.rate.as_ref().map(|rate| ("Speed", rate.to_string())));
     page.facts.extend(link.missing_since.map(|since| ("Missing since", since.to_string())));
     page.facts.push(("ID", id.to_string()));
@@ -189,6 +194,7 @@ async fn page(
         unrouted_switches: fabric.switches_without_routes(selection.links()),
         cable: None,
         physical: None,
+        link_tests: Capped::of(Vec::new(), 0),
         lines,
         uncharted: if matches!(subject, Subject::Host(_)) { ends.len() - charts.len() } else { 0 },
         charts,

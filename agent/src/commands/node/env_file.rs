@@ -1,4 +1,4 @@
-//! Takes the agent's settings from its service's environment file. NHC and Nagios start a check with none of them.
+//! Takes the agent's settings from its service's environment file. NHC, Nagios and Slurm start a command with none of them.
 
 use std::env;
 use std::ffi::OsString;
@@ -8,11 +8,9 @@ use std::process::Command;
 
 use clap::Args;
 
-use super::Options;
-
-/// Starts this check again with the file's settings, under those that it was given. Returns only if it does not: with
+/// Starts this command again with the file's settings, under those that it was given. Returns only if it does not: with
 /// `Ok` if the file cannot be read or sets nothing, and else with the reason.
-pub fn restart_with(path: &Path) -> Result<(), String> {
+pub fn restart_with<Options: Args>(command: &'static str, path: &Path) -> Result<(), String> {
     let text = std::fs::read_to_string(path).unwrap_or_default();
     let variables: Vec<_> = variables(&text).filter(|(name, _)| env::var_os(name).is_none()).collect();
     if variables.is_empty() {
@@ -21,11 +19,11 @@ pub fn restart_with(path: &Path) -> Result<(), String> {
     let value = |wanted: &str| variables.iter().rfind(|(name, _)| *name == wanted).map(|(_, value)| *value);
     let options = value("FABRICWATCH_AGENT_OPTIONS").unwrap_or_default().split_whitespace().map(OsString::from);
     let given = env::args_os().skip(2).chain(["--env-file=/dev/null".into()]);
-    let words: Vec<OsString> = ["check".into()].into_iter().chain(options).chain(given).collect();
+    let words: Vec<OsString> = [command.into()].into_iter().chain(options).chain(given).collect();
     // A mistake in a file that every node shares must not fail them all as bad usage.
     let server = value("FABRICWATCH_SERVER").map(|server| format!("--server={server}").into());
     let parsed =
-        Options::augment_args(clap::Command::new("check")).try_get_matches_from(words.iter().cloned().chain(server));
+        Options::augment_args(clap::Command::new(command)).try_get_matches_from(words.iter().cloned().chain(server));
     parsed.map_err(|error| error.to_string().lines().next().unwrap_or_default().to_owned())?;
     Err(Command::new("/proc/self/exe").args(words).envs(variables).exec().to_string())
 }
