@@ -157,7 +157,11 @@ fn could_be_from(error: &LogError, member: &Member) -> bool {
     // In a container a process prints another pid than the agent sees, so match by rank first.
     let is_process = match error.rank.zip(process.rank) {
         Some((printed, seen)) => printed == seen,
-        None => process.pod.is_some() || error.pid.is_none_or(|pid| pid == process.pid),
+        // The runtime dates a line as it is written, so a process that had ended by then did not print it.
+        None if process.pod.is_some() => {
+            error.time.zip(process.exit).is_none_or(|(time, exit)| time - exit.span.to <= SECOND)
+        }
+        None => error.pid.is_none_or(|pid| pid == process.pid),
     };
     is_process && error.host.as_deref().is_none_or(|host| short_name(host) == short_name(member.host))
 }

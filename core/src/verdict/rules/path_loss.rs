@@ -21,7 +21,7 @@ fn loss(context: &RuleContext) -> Option<Finding> {
     let (pair, run) = (&context.pairs[0], context.timing.run);
     if context.symptom != Symptom::Unanswered
         || context.first.is_some_and(|error| error.async_event.is_some())
-        || pair.is_loopback()
+        || pair.own.host == pair.peer.host
     {
         return None;
     }

@@ -198,3 +198,20 @@ fn a_peer_that_has_not_reported_since_the_retries_is_not_known_to_live() {
     site.count("n1", 0, GAVE_UP);
     assert_eq!(fail(&site, &openib("n1", "n4", 12)).verdict, Inconclusive);
 }
+
+#[test]
+fn a_process_in_a_pod_that_was_killed_before_an_error_did_not_print_it() {
+    let mut site = running();
+    let processes = &mut site.seen.reporter_mut("n1").processes;
+    (processes[0].pod, processes[0].rank) = (Some("uid".into()), None);
+    let sender = crate::model::Process { pid: 999, ..processes[0].clone() };
+    site.end_rank("n1", 500, ExitKind::Signal(9));
+    site.seen.reporter_mut("n1").add_process(sender);
+    site.pass(5000);
+    site.count("n1", 0, GAVE_UP);
+    let dated = ucx_retry("n1", "mlx5_0", "dlid=101")
+        .lines()
+        .map(|line| format!("{} stderr F {line}\n", site.now))
+        .collect::<String>();
+    assert_eq!(fail(&site, &dated).verdict, Application);
+}
