@@ -113,6 +113,14 @@ switches:
   resources:
     requests: {cpu: 100m, memory: 128Mi}
 
+# The service that cordons faulty nodes. What it does is set under [fence] in server.config.
+fence:
+  enabled: false
+  # A Secret whose key "token" is its token. By default one is generated.
+  existingSecret: ""
+  resources:
+    requests: {cpu: 10m, memory: 64Mi}
+
 ingress:
   # Needs server.externalUrl.
   enabled: false

@@ -1,7 +1,7 @@
 //! Tokens and login sessions, each known only by its hash.
 
 use fabricwatch_core::model::{Role, Time};
-use sqlx::{query, query_as, query_scalar};
+use sqlx::{query, query_as};
 
 use crate::{Result, Store, WriteTransaction, from_name};
 
@@ -10,6 +10,15 @@ pub enum SessionKind {
     Cookie,
     /// A link that is exchanged for a cookie.
     Link,
+}
+
+/// What a session rests on.
+#[derive(Clone, Debug)]
+pub enum Login {
+    /// The token's hash.
+    Token(String),
+    /// As JSON, the account that signed on.
+    Account(String),
 }
 
 #[derive(Clone, PartialEq)]
@@ -64,21 +73,34 @@ impl Store {
         &self,
         hash: &str,
         kind: SessionKind,
-        token: &str,
+        login: &Login,
         now: Time,
         expires: Time,
     ) -> Result<()> {
         let mut writing = self.write().await?;
         query("DELETE FROM sessions WHERE expires < $1").bind(now.0).execute(&mut *writing.0).await?;
-        let insert = query("INSERT INTO sessions (hash, kind, token, expires) VALUES ($1, $2, $3, $4)");
-        insert.bind(hash).bind(kind.as_str()).bind(token).bind(expires.0).execute(&mut *writing.0).await?;
+        let (token, account) = match login {
+            Login::Token(hash) => (&**hash, None),
+            Login::Account(json) => ("", Some(json.clone())),
+        };
+        let insert = query("INSERT INTO sessions (hash, kind, token, expires, account) VALUES ($1, $2, $3, $4, $5)");
+        insert
+            .bind(hash)
+            .bind(kind.as_str())
+            .bind(token)
+            .bind(expires.0)
+            .bind(account)
+            .execute(&mut *writing.0)
+            .await?;
         writing.commit().await
     }
 
-    /// The hash of the token behind a session that is still running.
-    pub async fn session_token(&self, hash: &str, kind: SessionKind, now: Time) -> Result<Option<String>> {
-        let token = query_scalar("SELECT token FROM sessions WHERE hash = $1 AND kind = $2 AND expires >= $3");
-        Ok(token.bind(hash).bind(kind.as_str()).bind(now.0).fetch_optional(&self.readers).await?)
+    /// What is behind a session that is still running.
+    pub async fn session(&self, hash: &str, kind: SessionKind, now: Time) -> Result<Option<Login>> {
+        let row = query_as("SELECT token, account FROM sessions WHERE hash = $1 AND kind = $2 AND expires >= $3");
+        let row: Option<(String, Option<String>)> =
+            row.bind(hash).bind(kind.as_str()).bind(now.0).fetch_optional(&self.readers).await?;
+        Ok(row.map(|(token, account)| account.map_or(Login::Token(token), Login::Account)))
     }
 
     /// Ends a session, and returns whether it existed.

@@ -4,8 +4,10 @@
 
 mod access;
 mod alerts;
+mod audit_log;
 mod certificate_authority;
 mod database;
+mod drains;
 mod jobs;
 mod output;
 mod readings;
@@ -21,12 +23,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use access::SessionKind;
 pub use access::Token;
+pub use access::{Login, SessionKind};
 pub use alerts::deliveries::{Delivery, DeliveryFilter};
 pub use alerts::incidents::{IncidentFilter, NotifiedState, PendingNotification};
 pub use alerts::outbox::{Claim, OutboxMessage, Receipt, Topic};
 use anyhow::{Context, bail};
+pub use audit_log::AuditEntry;
 pub use certificate_authority::StoredCa;
 pub use database::backlog::Backlog;
 pub use database::backup::back_up;

@@ -2,6 +2,7 @@
 
 pub mod command;
 pub mod dumps;
+pub mod munge;
 pub mod open;
 pub mod rights;
 pub mod slurm;

@@ -9,6 +9,7 @@ import "./walks/worn-cable.mjs";
 import "./walks/paste-a-log.mjs";
 import "./walks/getting-around.mjs";
 import "./walks/access.mjs";
+import "./walks/sign-on.mjs";
 import "./walks/on-call.mjs";
 import "./walks/forms.mjs";
 import "./walks/keeping-track.mjs";

@@ -15,6 +15,7 @@ const STYLE: &str = concat!(
     include_str!("../assets/traffic.css"),
     include_str!("../assets/ranks.css"),
     include_str!("../assets/runbook.css"),
+    include_str!("../assets/report.css"),
 );
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";

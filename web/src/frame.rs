@@ -20,6 +20,10 @@ pub struct Frame {
     pub simulated: bool,
     /// Whether to show the controls that change things.
     pub is_admin: bool,
+    /// The reader may see only their own jobs.
+    pub is_owner: bool,
+    /// The site has an OpenID Connect provider.
+    pub has_sign_on: bool,
     /// The CSRF token that this browser's forms must send back.
     pub csrf: String,
     /// New for each page that is served. Its forms send it back, so that a double click can be told from a new form.
@@ -158,7 +162,7 @@ impl Frame {
 }
 
 /// An attempt with no cluster chooses the job that has none.
-fn job_query(cluster: &str, attempt: u32) -> String {
+pub(crate) fn job_query(cluster: &str, attempt: u32) -> String {
     match cluster {
         "" => format!("?attempt={attempt}"),
         cluster => format!("?cluster={}&attempt={attempt}", encoded(cluster)),

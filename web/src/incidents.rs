@@ -97,6 +97,10 @@ pub struct IncidentPage {
     pub switches: Vec<String>,
     /// A hostlist that is safe in quotes in a shell.
     pub exclude: Option<String>,
+    /// The fence takes orders.
+    pub can_drain: bool,
+    /// The command that takes its one link between switches out of service.
+    pub disable_port: Option<String>,
     pub jobs: Vec<JobRow>,
     /// The worst of the incident's links.
     pub heatmap: Heatmap,
@@ -105,7 +109,9 @@ pub struct IncidentPage {
 
 impl IncidentPage {
     fn commands(&self) -> Vec<(&'static str, String)> {
-        let Some(hosts) = &self.exclude else { return Vec::new() };
+        let disable =
+            |command: &String| ("Make traffic avoid this link. The same with enable brings it back.", command.clone());
+        let Some(hosts) = &self.exclude else { return self.disable_port.iter().map(disable).collect() };
         let reason = format!("fabricwatch incident {}", self.incident.id);
         vec![
             ("Keep one job off these hosts, with sbatch or srun.", format!("--exclude='{hosts}'")),

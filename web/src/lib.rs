@@ -6,8 +6,10 @@
 
 mod assets;
 mod audit;
+mod audit_log;
 mod cables;
 mod chart;
+mod drains;
 mod fabric;
 mod form;
 mod frame;
@@ -16,6 +18,7 @@ mod heatmap;
 mod incidents;
 mod job;
 mod layer;
+mod report;
 
 mod notices;
 mod overview;
@@ -31,8 +34,10 @@ mod words;
 pub use askama::Template as Page;
 pub use assets::asset;
 pub use audit::AuditPage;
+pub use audit_log::{AuditLogPage, AuditRow};
 pub use cables::{CableAtRisk, CableRow, CablesPage, ReplacedNote};
 pub use chart::{Chart, Series, Unit};
+pub use drains::DrainsPage;
 pub use fabric::{
     ActiveFilter, Block, Bundle, ChassisGroup, Chip, ChipGroup, Drawing, FabricPage, FaultySwitch, Finding, Port,
     PortMap, Section, SwitchRow, TierMap, View,
@@ -44,7 +49,8 @@ pub use frame::{Frame, RANGE_KEYS};
 pub use grid::Grid;
 pub use heatmap::{Heatmap, LinkRow};
 pub use incidents::{IncidentPage, IncidentRow, IncidentsPage, SilenceRow};
-pub use job::{ArrayPage, CauseRow, EarlierAttempts, JobPage, JobsPage, PastePage, ticket};
+pub use job::{ArrayPage, CauseRow, EarlierAttempts, JobPage, JobsPage, OwnJobPage, PastePage, ticket, two_answers};
+pub use report::{ReportPage, loss_figures};
 
 pub use notices::{ErrorPage, LoginPage, UnsavedForm};
 pub use overview::{Coverage, JobRow, LinkCounts, LossRow, OverviewPage};

@@ -11,10 +11,14 @@ pub enum Role {
     Read,
     /// Opens only `/metrics`.
     Metrics,
+    /// Sees only its own jobs.
+    User,
+    /// Takes the fence's orders.
+    Fence,
 }
 
 impl Role {
-    pub const ALL: [Role; 4] = [Role::Admin, Role::Agent, Role::Read, Role::Metrics];
+    pub const ALL: [Role; 6] = [Role::Admin, Role::Agent, Role::Read, Role::Metrics, Role::User, Role::Fence];
     /// The roles that every site needs, and that get a token at the first start.
     pub const ESSENTIAL: [Role; 3] = [Role::Admin, Role::Agent, Role::Read];
 
@@ -27,6 +31,6 @@ impl Role {
     }
 
     pub fn may_act_as(self, needed: Role) -> bool {
-        self == needed || matches!((self, needed), (Role::Admin, _) | (Role::Read, Role::Metrics))
+        self == needed || matches!((self, needed), (Role::Admin, _) | (Role::Read, Role::Metrics | Role::User))
     }
 }

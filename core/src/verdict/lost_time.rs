@@ -105,7 +105,7 @@ pub fn share_out(fabric: &Fabric, jobs: &[(Job, Option<Diagnosis>)]) -> Blame {
 }
 
 /// The ends of each suspect that is a link, and `None` for each other suspect.
-fn suspects(diagnosis: &Diagnosis) -> Vec<Option<&[End]>> {
+pub fn suspects(diagnosis: &Diagnosis) -> Vec<Option<&[End]>> {
     fn ends_of(suspect: &Suspect) -> Option<&[End]> {
         if let Suspect::Link { ends } = suspect { Some(ends) } else { None }
     }

@@ -1,9 +1,52 @@
-//! The two things that a job's owner wants to know: whether it was their program, and whether to resubmit.
+//! What a job's owner may read of a diagnosis, and their two questions: was it the program, and should they resubmit?
 
 use super::{CauseKind, Diagnosis};
 use crate::logs::Fault;
-use crate::model::Suspect;
+use crate::model::{Audience, Evidence, NearbyFault, Suspect};
 use crate::model::{Confidence, Outcome, Verdict};
+
+impl Diagnosis {
+    /// Leaves out whatever can tell of other users' work. Every field is named, so that a new one must be considered.
+    pub fn for_owner(self, job_name: &str) -> Diagnosis {
+        let shared = |it: Evidence| Some(Evidence { text: it.for_owner()?.into(), owner_text: None, ..it });
+        // An executable that an agent saw is only presumed to be this job's.
+        let own = |suspect| match suspect {
+            Suspect::Program { .. } => (!job_name.is_empty()).then(|| Suspect::Program { name: job_name.into() }),
+            other => Some(other),
+        };
+        Diagnosis {
+            suspects: self.suspects.into_iter().filter_map(own).collect(),
+            evidence: self.evidence.into_iter().filter_map(shared).collect(),
+            // A fault on a host may involve another user's process.
+            nearby: self.nearby.into_iter().filter(is_of_the_network).collect(),
+            next_steps: self.next_steps.into_iter().filter(|step| step.audience == Audience::User).collect(),
+            failure_record: None,
+            look_back: None,
+            verdict: self.verdict,
+            confidence: self.confidence,
+            summary: self.summary,
+            chain: self.chain,
+            cause_kind: self.cause_kind,
+            by_elimination: self.by_elimination,
+            missing: self.missing,
+            errors: self.errors,
+            first_error: self.first_error,
+            call_site: self.call_site,
+            line_up: self.line_up,
+            errors_omitted: self.errors_omitted,
+            links_examined: self.links_examined,
+            cause_span: self.cause_span,
+            activity: self.activity,
+            slowdown: self.slowdown,
+            overruled: self.overruled,
+            simulated: self.simulated,
+        }
+    }
+}
+
+fn is_of_the_network(fault: &NearbyFault) -> bool {
+    matches!(fault.suspect, Some(Suspect::Link { .. } | Suspect::Switch { .. }))
+}
 
 pub fn was_it_the_program(diagnosis: &Diagnosis) -> &'static str {
     let confidence = if diagnosis.overruled.is_some() { Confidence::High } else { diagnosis.confidence };
@@ -72,9 +115,7 @@ pub fn should_resubmit(diagnosis: &Diagnosis, outcome: Outcome, was_rerun: bool)
 }
 
 fn has_network_fault_nearby(diagnosis: &Diagnosis) -> bool {
-    let mut suspects = diagnosis.nearby.iter().filter_map(|fault| fault.suspect.as_ref());
-    diagnosis.overruled.is_none()
-        && suspects.any(|suspect| matches!(suspect, Suspect::Link { .. } | Suspect::Switch { .. }))
+    diagnosis.overruled.is_none() && diagnosis.nearby.iter().any(is_of_the_network)
 }
 
 fn lacked_memory(diagnosis: &Diagnosis) -> bool {

@@ -93,6 +93,9 @@ spec:
   {{- if and (eq (index . 1) "server") (include "fabricwatch.watchesJobs" $root) }}
   serviceAccountName: {{ include "fabricwatch.name" $root }}
   automountServiceAccountToken: true
+  {{- else if eq (index . 1) "fence" }}
+  serviceAccountName: {{ include "fabricwatch.name" $root }}-fence
+  automountServiceAccountToken: true
   {{- else }}
   automountServiceAccountToken: false
   {{- end }}

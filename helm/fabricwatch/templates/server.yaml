@@ -4,6 +4,7 @@
 {{- $certificate := include "fabricwatch.tlsSecret" . }}
 {{- $hasOwnCa := include "fabricwatch.ownTlsSecret" . }}
 {{- $metrics := include "fabricwatch.metricsSecret" . }}
+{{- $fence := (.Values.fence).enabled }}
 {{- $scheme := include "fabricwatch.scheme" . }}
 {{- $annotations := dict }}
 {{- with $server.config }}
@@ -92,6 +93,9 @@ spec:
             {{- if $metrics }}
             - {name: FABRICWATCH_METRICS_TOKEN_FILE, value: /etc/fabricwatch/metrics/token}
             {{- end }}
+            {{- if $fence }}
+            - {name: FABRICWATCH_FENCE_TOKEN_FILE, value: /etc/fabricwatch/fence/token}
+            {{- end }}
             {{- if $hasOwnCa }}
             # For commands that are run by `kubectl exec`.
             - {name: FABRICWATCH_SERVER, value: "https://127.0.0.1:9470"}
@@ -123,6 +127,9 @@ spec:
             - {name: tokens, mountPath: /etc/fabricwatch/tokens, readOnly: true}
             {{- if $metrics }}
             - {name: metrics, mountPath: /etc/fabricwatch/metrics, readOnly: true}
+            {{- end }}
+            {{- if $fence }}
+            - {name: fence, mountPath: /etc/fabricwatch/fence, readOnly: true}
             {{- end }}
             {{- if $postgresql }}
             - {name: database, mountPath: /etc/fabricwatch/database, readOnly: true}
@@ -161,6 +168,10 @@ spec:
             # The CA's key stays out of every pod.
             items: [{key: tls.crt, path: tls.crt}, {key: tls.key, path: tls.key}, {key: ca.crt, path: ca.crt}]
             {{- end }}
+        {{- end }}
+        {{- if $fence }}
+        - name: fence
+          secret: {secretName: {{ .Values.fence.existingSecret | default (printf "%s-fence" (include "fabricwatch.name" .)) | quote }}, defaultMode: 0440}
         {{- end }}
         {{- with $metrics }}
         - name: metrics

@@ -139,7 +139,7 @@ pub struct Overrule {
     /// Your verdict
     #[arg(required_unless_present = "undo", requires = "note", value_parser = verdict())]
     verdict: Option<Verdict>,
-    /// Why. It is shown in place of the summary
+    /// Why. It is shown in place of the summary, to the job's owner too
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     note: Option<String>,
     /// Go back to the computed verdict

@@ -28,6 +28,18 @@ impl ServerOption {
     pub fn client(&self, role: &str) -> anyhow::Result<Client> {
         Client::new(&self.server, &self.access, role)
     }
+
+    /// For one request. With no token given, MUNGE proves who the user is.
+    pub fn client_of_user(&self, munge_socket: Option<&std::path::Path>) -> anyhow::Result<Client> {
+        if self.access.token_file.is_some() || self.access.token("user").is_ok() {
+            return self.client("user").or_else(|_| self.client("read"));
+        }
+        // Whoever reads a credential on its way can use it in its owner's place.
+        ensure!(crate::platform::oidc::is_protected(&self.server), "a MUNGE credential is sent only over https://");
+        let credential = fabricwatch_system::munge::credential(munge_socket)
+            .context("there is no token in FABRICWATCH_TOKEN, and MUNGE gives no credential")?;
+        Client::with_secret(&self.server, &self.access, &credential)
+    }
 }
 
 #[derive(clap::Args)]
@@ -68,7 +80,11 @@ pub struct Client {
 impl Client {
     /// `role` is the role that the command's token needs.
     pub fn new(url: &Url, access: &Access, role: &str) -> anyhow::Result<Client> {
-        let trust = Trust::new(&access.token(role)?, access.ca_file.as_deref(), PublicCas::System)?;
+        Client::with_secret(url, access, &access.token(role)?)
+    }
+
+    fn with_secret(url: &Url, access: &Access, secret: &str) -> anyhow::Result<Client> {
+        let trust = Trust::new(secret, access.ca_file.as_deref(), PublicCas::System)?;
         // The token goes to the server that was named and nowhere else.
         let http = crate::platform::http_client(true).no_proxy();
         let http = http.tls_backend_preconfigured(Arc::unwrap_or_clone(trust.tls()));

@@ -9,8 +9,10 @@ mod client;
 mod copy_database;
 mod database;
 mod diagnose;
+mod drains;
 mod epilog;
 mod explain;
+mod fence;
 mod import;
 mod incidents;
 mod job;
@@ -20,12 +22,14 @@ mod listing;
 mod log_upload;
 mod node_file;
 mod output;
+mod report;
 mod serve;
 mod silence;
 mod status;
 mod token;
 mod trace;
 mod user_files;
+mod why;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -46,6 +50,8 @@ struct Cli {
 enum Command {
     /// Say why a job failed, from its output
     Diagnose(diagnose::Args),
+    /// Say why one of your jobs failed, from what the server knows of it
+    Why(why::Args),
     /// List the links that need a visit, from the output of ibdiagnet, ibqueryerrors, mlxlink and others
     Audit(audit::Args),
     /// Say what a status, event, vendor code or counter means, and who should act
@@ -60,6 +66,10 @@ enum Command {
     Incidents(incidents::Args),
     /// Silence notifications about some hosts or switches for a time
     Silence(silence::Args),
+    /// List drained hosts, drain one, or resume it
+    Drain(drains::Args),
+    /// Show what failures cost: jobs, node-hours and GPU-hours, by verdict
+    Report(report::Args),
     /// Report a job to a server, from any scheduler's prologue or epilogue
     Job(job::Args),
     /// Report a job and its output from Slurm's Epilog
@@ -78,6 +88,8 @@ enum Command {
     Trace(trace::Args),
     /// Run the server: dashboard, API, metrics and alerts
     Serve(serve::Serve),
+    /// Run the service that drains and resumes nodes for the server, where the scheduler's rights are
+    Fence(fence::Args),
     /// Create, list and revoke tokens
     Token(token::Args),
     /// Write a copy of the database to a file, while its servers go on
@@ -112,6 +124,10 @@ pub fn main() -> ExitCode {
 fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Diagnose(args) => diagnose::run(&args),
+        Command::Why(args) => why::run(&args),
+        Command::Drain(args) => drains::run(args),
+        Command::Report(args) => report::run(&args),
+        Command::Fence(args) => fence::run(&args),
         Command::Audit(args) => audit::run(&args),
         Command::Explain(args) => explain::run(&args),
         Command::Status(args) => status::run(&args),

@@ -24,7 +24,8 @@ const DRAIN_TIME: Duration = Duration::from_secs(5);
 /// Takes readings from agents and jobs from schedulers, and serves pages, the API and metrics
 ///
 /// Tokens come from FABRICWATCH_ADMIN_TOKEN, FABRICWATCH_AGENT_TOKEN and FABRICWATCH_READ_TOKEN. Those that are unset
-/// are generated at the first start and written to the token file. FABRICWATCH_METRICS_TOKEN is optional. With _FILE
+/// are generated at the first start and written to the token file. FABRICWATCH_METRICS_TOKEN and FABRICWATCH_FENCE_TOKEN are optional.
+/// With _FILE
 /// after it, each names a file of one token a line, which is read again when it changes.
 ///
 /// Beyond loopback the server speaks TLS, with certificates from a CA of its own. Its tokens end in that CA's

@@ -25,7 +25,7 @@ enum Action {
         /// What it may do
         #[arg(long, value_parser = role_parser())]
         role: Role,
-        /// What it is for, such as "grafana"
+        /// What it is for, such as "grafana". For the user role, a login name or namespace/NAME
         #[arg(long, default_value = "", hide_default_value = true)]
         name: String,
         #[command(flatten)]

@@ -7,6 +7,7 @@ use axum::body::{Body, Bytes};
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
+use fabricwatch_core::model::{Span, Time};
 use fabricwatch_store::Page;
 use http_body_util::BodyExt;
 use serde::Deserialize;
@@ -81,6 +82,22 @@ pub struct Paging {
     limit: Option<u32>,
     /// How many items to skip.
     offset: Option<u32>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Period {
+    /// The period's start.
+    pub from: Option<Time>,
+    /// Its end.
+    pub to: Option<Time>,
+}
+
+impl Period {
+    pub fn span(&self) -> HttpResult<Span> {
+        let span = Span { from: self.from.unwrap_or(Time(i64::MIN)), to: self.to.unwrap_or(Time(i64::MAX)) };
+        if span.to < span.from { Err(HttpError::bad_request("from is later than to")) } else { Ok(span) }
+    }
 }
 
 /// The page that a request asks for.

@@ -2,6 +2,7 @@
 
 mod admission;
 pub mod api;
+mod audit;
 pub mod auth;
 pub mod csrf;
 mod error;
@@ -22,13 +23,18 @@ use tower_http::decompression::RequestDecompressionLayer;
 use tower_http::set_header::SetResponseHeaderLayer;
 
 use crate::services::App;
+use fabricwatch_core::model::Role;
 
 const CONTENT_POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; \
     form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
 pub fn router(app: &Arc<App>) -> Router {
+    let guard = |role: Role| from_fn_with_state((app.clone(), role), auth::require);
     let guarded = api::routes_by_role().map(|(role, routes)| match role {
-        Some(role) => Router::from(routes).route_layer(from_fn_with_state((app.clone(), role), auth::require)),
+        Some(Role::Admin) => Router::from(routes)
+            .route_layer(from_fn_with_state(app.clone(), audit::record))
+            .route_layer(guard(Role::Admin)),
+        Some(role) => Router::from(routes).route_layer(guard(role)),
         None => routes.into(),
     });
     let always = |name, value| SetResponseHeaderLayer::if_not_present(name, HeaderValue::from_static(value));

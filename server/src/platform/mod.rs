@@ -2,6 +2,7 @@
 
 mod clock;
 pub mod kubernetes;
+pub mod oidc;
 pub mod secrets;
 
 use std::path::Path;

@@ -43,16 +43,6 @@ impl Deref for Instance {
 }
 
 impl Instance {
-    /// Whether these links of `host`, or else all of them, last passed a link test that began after `since`.
-    pub async fn passed_since(
-        &self,
-        host: &str,
-        link_ids: &[String],
-        since: fabricwatch_core::model::Time,
-    ) -> anyhow::Result<bool> {
-        crate::services::link_tests::passed_since(&self.app, host, link_ids, since).await
-    }
-
     pub async fn open(settings: Settings, clock: Clock) -> anyhow::Result<Arc<Instance>> {
         let app = App::open(settings, clock).await?;
         Ok(Arc::new(Instance {

@@ -96,6 +96,14 @@ static TASKS: &[Task] = &[
         run: |server| Box::pin(evaluate_alerts(server)),
     },
     Task {
+        name: "plan drains",
+        group: Group::Routine,
+        needs_lease: true,
+        pause: |_, took| (took * TIME_SHARE).clamp(Duration::from_secs(2), Duration::from_secs(30)),
+        wakes_on: None,
+        run: |server| Box::pin(crate::services::fence::review(server)),
+    },
+    Task {
         name: "deliver alerts",
         group: Group::Routine,
         needs_lease: false,

@@ -22,6 +22,7 @@ pub struct App {
     pub(crate) cache: Arc<Cache>,
     pub(crate) ingest: Ingest,
     pub(crate) tokens: Tokens,
+    pub(crate) throttle: crate::services::access::Throttle,
     pub(crate) token_file: PathBuf,
     pub(crate) authority: Option<Arc<CertificateAuthority>>,
     pub(crate) metrics: Metrics,
@@ -47,6 +48,7 @@ impl App {
             ingest: Ingest::start(store.clone(), cache.clone()),
             metrics: Metrics::new(clock.now())?,
             enqueued: Notify::new(),
+            throttle: Default::default(),
             config: Arc::new(Config { loaded: clock.now(), thresholds: settings.thresholds, ..Config::default() })
                 .into(),
             settings,

@@ -115,7 +115,7 @@ pub async fn announce(app: &App) -> anyhow::Result<()> {
     let (Some(kubernetes), now, mut outcome) = (&app.settings.kubernetes, app.clock.now(), Ok(())) else {
         return Ok(());
     };
-    for Announcement { key, job: listed, version } in app.store.announcements(true, now, EVENTS_PER_TURN).await? {
+    for Announcement { key, job: listed, version } in app.store.announcements(None, now, EVENTS_PER_TURN).await? {
         let (job, line) = (&listed.job, listed.verdict_line(LONGEST_VERDICT).unwrap_or_default());
         let (Some(about), Some(verdict)) = (&job.run.kubernetes, listed.verdict) else { continue };
         let id = utf8_percent_encode(&job.id, NON_ALPHANUMERIC).to_string().replace("%2D", "-").replace("%3A", ":");

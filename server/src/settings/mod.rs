@@ -1,5 +1,6 @@
 //! The settings: flags, which hold while the server runs, and the file of `serve --config`, which can be reloaded.
 
+pub mod accounts;
 pub mod metrics;
 
 use fabricwatch_core::model::Time;
@@ -57,6 +58,9 @@ pub struct Config {
     pub metrics: crate::settings::metrics::MetricsSettings,
     pub receivers: crate::receivers::Receivers,
     pub retention: fabricwatch_store::RetentionSettings,
+    pub sign_on: Option<accounts::SignOn>,
+    pub munge: accounts::Munge,
+    pub fence: fabricwatch_core::fence::Settings,
     pub rules: fabricwatch_core::alerts::Rules,
 }
 

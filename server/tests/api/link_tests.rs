@@ -89,22 +89,25 @@ async fn a_failure_degrades_its_link_and_keeps_an_incident_open_until_a_pass() {
 }
 
 #[tokio::test]
-async fn only_a_later_pass_on_each_link_counts_as_passed() {
+async fn a_failure_drains_its_host_and_only_a_later_pass_of_its_link_resumes_it() {
     let mut pair = Pair::new().await;
-    let id = |link: Value| link["id"].as_str().unwrap().to_owned();
-    let both = [id(pair.link("n1").await), id(pair.link("n2").await)];
-    let passed =
-        async |pair: &Pair, host, ids: &[String], since| pair.site.app.passed_since(host, ids, since).await.unwrap();
+    pair.site.configure("[fence]\nmode = 'on'\nafter = '5s'\nresume_after_test = true").unwrap();
+    let drains = async |pair: &Pair| {
+        let listed = pair.site.get("/api/v1/drains").await;
+        Vec::from_iter(listed["items"].as_array().unwrap().iter().map(|it| it["state"].as_str().unwrap().to_owned()))
+    };
+    pair.test("n2", "not_run").await;
     pair.test("n1", "pass").await;
-    let since = pair.site.clock.now();
-    assert!(!passed(&pair, "n1", &[], since).await);
-    pair.test("n1", "pass").await;
-    pair.test("n1", "not_run").await;
-    assert!(passed(&pair, "n1", &[], since).await && passed(&pair, "n1", &both[..1], since).await);
-    assert!(!passed(&pair, "n1", &both, since).await && !passed(&pair, "n7", &[], since).await);
-    assert!(!passed(&pair, "n1", &["ffff".into()], since).await);
     pair.test("n1", "fail").await;
-    assert!(!passed(&pair, "n1", &[], since).await);
+    pair.run(1).await;
+    let result = json!({"drains": [{"id": 1, "was": "ordered", "state": "drained", "note": ""}]});
+    pair.site.ok("POST", "/api/v1/fence/orders", result.to_string()).await;
+    for (host, outcome) in [("n1", "not_run"), ("n2", "pass"), ("n1", "fail")] {
+        pair.test(host, outcome).await;
+        assert_eq!(drains(&pair).await, ["drained"], "{host} {outcome}");
+    }
+    pair.test("n1", "pass").await;
+    assert_eq!(drains(&pair).await, ["resuming"]);
 }
 
 #[tokio::test]

@@ -47,7 +47,13 @@ async fn each_route_takes_the_role_that_the_document_names() {
         let (role, path) = (operation["security"][0]["token"][0].as_str(), filled(template));
         let status = site.send(Request::builder().method(&*method).uri(&path), "").await.0;
         assert_eq!(status == 401, role.is_some(), "{method} {path}: {status}");
-        for (token, roles) in [("agent", &["agent"][..]), ("read", &["read", "metrics"]), ("metrics", &["metrics"])] {
+        for (token, roles) in [
+            ("agent", &["agent"][..]),
+            ("read", &["read", "metrics", "user"]),
+            ("metrics", &["metrics"]),
+            ("user", &["user"]),
+            ("fence", &["fence"]),
+        ] {
             let status = site.send(request_by(token, &method, &path), "").await.0;
             assert_eq!(
                 status == 403,
@@ -96,6 +102,7 @@ fn the_checker_refuses_what_differs() {
 #[tokio::test]
 async fn every_operation_succeeds_as_documented() {
     let (site, _) = site_with_receiver(0).await;
+    site.configure_also("[fence]\nmode = 'approve'");
     let (mut agent, _peer) = (site.agent("n1").await, site.agent("n2").await);
     site.report(&mut agent, &[("req_cqe_error", 12), ("req_remote_access_errors", 12), ("symbol_error", 5000)]).await;
     let job = json!({"nodes": "n[1-2]", "started": START, "array_task": "1_0", "steps": [{"id": "0", "nodes": "n1", "started": START}]});
@@ -125,6 +132,9 @@ async fn every_operation_succeeds_as_documented() {
         ("PUT /baseline", Value::Null),
         ("PUT /incidents/1/acknowledgement", note.clone()),
         ("POST /silences", json!({"hosts": "n1", "for": "1h"})),
+        ("POST /drains", json!({"hosts": "n1", "note": "seen"})),
+        ("POST /fence/orders", json!({})),
+        ("POST /pod-jobs", json!({"pods": []})),
         ("POST /login-links", Value::Null),
         ("POST /tokens", json!({"role": "read", "name": "grafana"})),
         ("GET /trace?from=n1&to=n2", Value::Null),

@@ -64,6 +64,12 @@ impl Site {
         self.app.reload(&file)
     }
 
+    /// Adds to what `configure` last gave.
+    pub fn configure_also(&self, more: &str) {
+        let earlier = std::fs::read_to_string(self.folder.path().join("settings.toml")).unwrap_or_default();
+        self.configure(&format!("{earlier}\n{more}")).unwrap();
+    }
+
     pub async fn pass(&self, length: Millis) {
         self.clock.set(self.clock.now() + length);
         self.app.run_due_tasks().await.unwrap();

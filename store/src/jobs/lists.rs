@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use fabricwatch_core::model::Owner;
 use fabricwatch_core::model::{Hostlist, JobSummary, Outcome, Span, Verdict, short_name};
 use sea_query::{Expr, ExprTrait, NullOrdering, Order, SelectStatement};
 use serde::Deserialize;
@@ -17,6 +18,7 @@ use crate::{JobKey, Listing, Page, Result, Store};
 /// A job must meet every condition that is set.
 #[derive(Clone, Debug, Default)]
 pub struct JobFilter {
+    pub owner: Option<Owner>,
     /// The verdict, after any admin's ruling.
     pub verdict: Option<Verdict>,
     /// The user's name, in any letter case.
@@ -75,6 +77,14 @@ fn all_jobs(columns: &'static str) -> SelectStatement {
     jobs.order_by_with_nulls("ended", Order::Desc, NullOrdering::First).order_by("key", Order::Desc).take()
 }
 
+/// `Owner::owns` in SQL.
+fn is_owned_by(owner: &Owner) -> Expr {
+    let is_any = |names: &[String]| Expr::col("username").is_in(names.iter().filter(|name| !name.is_empty()).cloned());
+    let of_user = Expr::col("workload").is_null().and(is_any(owner.user.as_slice()));
+    let of_user = owner.cluster.iter().fold(of_user, |own, cluster| own.and(Expr::col("cluster").eq(cluster)));
+    of_user.or(Expr::col("workload").is_not_null().and(is_any(&owner.namespaces)))
+}
+
 impl JobFilter {
     /// Has every condition except `hosts`, since SQL cannot expand a hostlist.
     fn select(&self, columns: &'static str) -> SelectStatement {
@@ -94,6 +104,7 @@ impl JobFilter {
             .and_where_option(
                 self.user.as_ref().map(|user| Expr::cust("LOWER(username)").eq(user.to_ascii_lowercase())),
             )
+            .and_where_option(self.owner.as_ref().map(is_owned_by))
             .and_where_option(self.program.as_ref().map(name_has))
             .and_where_option(self.during.map(ran_in))
             .and_where_option(self.state.map(|state| Expr::cust(state.condition())))

@@ -37,7 +37,9 @@ const READINGS: [Old; 9] = [
     ),
 ];
 
-const DIAGNOSES: [Old; 4] = [
+const DIAGNOSES: [Old; 6] = [
+    ("audit_log", "id", "time < $1"),
+    ("drains", "id", "changed < $1 AND state NOT IN ('held', 'ordered', 'drained', 'resuming')"),
     ("cable_findings", "link, since", "until < $1"),
     ("alerts", "id", "ended < $1 AND NOT EXISTS (SELECT 1 FROM outbox WHERE alert = old.id)"),
     ("silences", "id", "until < $1"),

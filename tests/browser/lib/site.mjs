@@ -47,11 +47,11 @@ export function start(program, args, cwd, ready) {
 }
 
 /** A server with a database of its own. `files` are written to its working folder. */
-export async function serve(args = [], files = {}) {
+export async function serve(args = [], files = {}, address = "127.0.0.1:0") {
   const folder = mkdtempSync(path.join(scratch, "server-"));
   for (const [name, text] of Object.entries(files)) writeFileSync(path.join(folder, name), text);
   const listening = /listening on (http:\S+)\n/;
-  const { child, match } = await start("fabricwatch", ["serve", "--listen", "127.0.0.1:0", ...args], folder, listening);
+  const { child, match } = await start("fabricwatch", ["serve", "--listen", address, ...args], folder, listening);
   const url = match[1];
   return {
     url,

@@ -9,8 +9,11 @@ import { PATIENCE, TOKENS } from "./site.mjs";
 let browser;
 after(async () => (await browser)?.close());
 
-/** `expected` matches the console errors that the test brings about, such as a refusal's status. */
-export async function visit(t, site, { role = "admin", expected, ...options } = {}) {
+/**
+ * `expected` matches the console errors that the test brings about, such as a refusal's status. `elsewhere` is another
+ * site that the tab may go to. With a null `role` it is not logged in.
+ */
+export async function visit(t, site, { role = "admin", expected, elsewhere, ...options } = {}) {
   const permissions = ["clipboard-read", "clipboard-write"];
   browser ??= launch();
   const context = await (await browser).newContext({ baseURL: site.url, viewport: DESKTOP, permissions, ...options });
@@ -25,7 +28,7 @@ export async function visit(t, site, { role = "admin", expected, ...options } = 
     return dialog.dismiss();
   });
   await context.route(
-    (url) => !url.href.startsWith(`${site.url}/`),
+    (url) => !url.href.startsWith(`${site.url}/`) && url.origin !== elsewhere,
     (route) => {
       faults.push(`request outside the site: ${route.request().url()}`);
       return route.abort();
@@ -36,6 +39,7 @@ export async function visit(t, site, { role = "admin", expected, ...options } = 
     assert.deepEqual(faults, []);
   });
   const page = await context.newPage();
+  if (!role) return page;
   await page.goto(`${site.url}/login`);
   await page.locator("[name=token]").fill(TOKENS[role]);
   await leave(page, () => page.keyboard.press("Enter"));

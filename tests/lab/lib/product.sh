@@ -32,6 +32,13 @@ start_server() {
         >"$LAB_OUT/server.log" 2>&1 &
 }
 
+# start_fence OPTION...: with a token of its own.
+start_fence() {
+    local token
+    token=$(TOKEN=$admin_token api POST /tokens --json '{"role": "fence"}' | jq --raw-output .token)
+    FABRICWATCH_TOKEN=$token "$LAB_BIN/fabricwatch" fence --server "$server_url" "$@" >>"$LAB_OUT/fence.log" 2>&1 &
+}
+
 # [WITHOUT=CAPABILITY] [INTERVAL=TIME] start_agent HOST [OPTION...]
 start_agent() {
     FABRICWATCH_TOKEN=$agent_token ${WITHOUT:+setpriv --bounding-set "-$WITHOUT"} \

@@ -14,7 +14,7 @@ holds "only root reads the files that hold tokens" test "$(stat -c %a:%u "$setti
 # verify exits with 0 after a setting that it does not know, so it must also be silent.
 verifies() {
     local said
-    said=$(systemd-analyze verify --root "$ROOT" --man=no fabricwatch{,-agent,-sweep,-switches,-ufm}.service 2>&1) && [[ -z $said ]] && return
+    said=$(systemd-analyze verify --root "$ROOT" --man=no fabricwatch{,-agent,-sweep,-switches,-ufm,-fence}.service 2>&1) && [[ -z $said ]] && return
     echo "$said"
     return 1
 }

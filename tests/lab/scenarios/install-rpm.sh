@@ -23,7 +23,7 @@ settings() {
         sed -n 's|^/etc/fabricwatch/||p' | xargs
 }
 prints "the server's settings are never replaced, and tokens are private" \
-    '^config.toml:100644:root:cn epilog.env:100600:root:cn server.env:100600:root:cn$' settings fabricwatch
+    '^config.toml:100644:root:cn epilog.env:100600:root:cn fence.env:100600:root:cn server.env:100600:root:cn$' settings fabricwatch
 prints "so are the agent's" '^agent.env:100600:root:cn sweep.env:100600:root:cn switches.env:100600:root:cn ufm.env:100600:root:cn$' settings fabricwatch-agent
 
 install_program fabricwatch

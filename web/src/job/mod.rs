@@ -5,6 +5,7 @@ mod earlier;
 mod errors;
 mod list;
 mod matrix;
+mod own;
 mod paste;
 mod rails;
 mod ranks;
@@ -22,8 +23,9 @@ use fabricwatch_core::model::{ExaminedLink, ExaminedState, Job, Span, Step, Verd
 use fabricwatch_core::verdict::Diagnosis;
 use fabricwatch_core::verdict::account::{Account, HopLink};
 pub use list::JobsPage;
+pub use own::OwnJobPage;
 pub use paste::PastePage;
-pub use ticket::ticket;
+pub use ticket::{ticket, two_answers};
 
 use crate::frame::encoded;
 use crate::{Frame, Heatmap, words};

@@ -1,6 +1,6 @@
 //! A diagnosis as plain text for the job's owner. It is built from the parts that can hold nothing of other users.
 
-use fabricwatch_core::model::{Audience, Evidence, Job, NearbyFault, Outcome, Stance, Suspect};
+use fabricwatch_core::model::{Evidence, Job, Outcome, Stance};
 use fabricwatch_core::verdict::account::{Dating, Entry, Lane, Timeline};
 use fabricwatch_core::verdict::{Diagnosis, owner};
 
@@ -14,6 +14,7 @@ const LONGEST_LINE: usize = 1000;
 
 pub fn ticket(of_job: Option<(&Job, &EarlierAttempts)>, diagnosis: &Diagnosis, timeline: &Timeline) -> String {
     let job = of_job.map(|(job, _)| job);
+    let diagnosis = &diagnosis.clone().for_owner(job.map_or("", |job| &job.run.name));
     let mut parts = vec![job.map(identity).unwrap_or_default(), answers(of_job, diagnosis)];
     parts.push(own_steps(diagnosis));
     parts.push(job.map(facts).unwrap_or_default());
@@ -32,13 +33,13 @@ pub fn ticket(of_job: Option<(&Job, &EarlierAttempts)>, diagnosis: &Diagnosis, t
     );
     // The reasons for a verdict that was overruled would only mislead.
     if diagnosis.overruled.is_none() {
-        let suspects = diagnosis.suspects.iter().filter_map(|suspect| suspect_line(suspect, job));
+        let suspects = diagnosis.suspects.iter().map(|suspect| format!("  {suspect}"));
         section("Suspects", suspects.take(MOST_SUSPECTS).collect());
         section("Why this is the cause", diagnosis.chain.iter().flatten().map(|test| format!("  {test}")).collect());
-        let mut evidence: Vec<_> = diagnosis.evidence.iter().filter_map(evidence_line).collect();
+        let mut evidence: Vec<_> = diagnosis.evidence.iter().map(evidence_line).collect();
         evidence.dedup();
         section("Evidence (+ for, - against)", evidence);
-        section("Seen nearby, and ruled out", diagnosis.nearby.iter().filter_map(nearby_line).collect());
+        section("Seen nearby, and ruled out", diagnosis.nearby.iter().map(|fault| format!("  {fault}")).collect());
         section("Not seen", diagnosis.missing.iter().map(|text| format!("  ? {text}")).collect());
     }
     section(
@@ -55,13 +56,19 @@ fn identity(job: &Job) -> Vec<String> {
     [format!("Job: {}", job.label())].into_iter().chain(raw_id).collect()
 }
 
-fn answers(of_job: Option<(&Job, &EarlierAttempts)>, diagnosis: &Diagnosis) -> Vec<String> {
+/// Whether it was the program, and whether to resubmit.
+pub fn two_answers(of_job: Option<(&Job, &EarlierAttempts)>, diagnosis: &Diagnosis) -> [&'static str; 2] {
     let (outcome, was_rerun) = of_job.map_or((Outcome::Unknown, false), |(job, attempts)| {
         (if job.is_unreported_by_scheduler() { Outcome::Unknown } else { job.run.outcome() }, attempts.was_rerun)
     });
+    [owner::was_it_the_program(diagnosis), owner::should_resubmit(diagnosis, outcome, was_rerun)]
+}
+
+fn answers(of_job: Option<(&Job, &EarlierAttempts)>, diagnosis: &Diagnosis) -> Vec<String> {
+    let [was_it, resubmit] = two_answers(of_job, diagnosis);
     let lines = [
-        format!("Was it your program? {}", owner::was_it_the_program(diagnosis)),
-        format!("Should you resubmit? {}", owner::should_resubmit(diagnosis, outcome, was_rerun)),
+        format!("Was it your program? {was_it}"),
+        format!("Should you resubmit? {resubmit}"),
         format!("What happened: {}", diagnosis.summary),
     ];
     lines.into_iter().chain(diagnosis.simulated.then(|| "This rests on simulated data.".to_owned())).collect()
@@ -69,8 +76,7 @@ fn answers(of_job: Option<(&Job, &EarlierAttempts)>, diagnosis: &Diagnosis) -> V
 
 /// The steps that a user can take. Those of a verdict that was overruled would only mislead.
 fn own_steps(diagnosis: &Diagnosis) -> Vec<String> {
-    let steps =
-        diagnosis.next_steps.iter().filter(|step| step.audience == Audience::User && diagnosis.overruled.is_none());
+    let steps = diagnosis.next_steps.iter().filter(|_| diagnosis.overruled.is_none());
     let mut lines = Vec::new();
     for (step, number) in steps.zip(1..) {
         lines.extend((number == 1).then(|| "What you can do:".to_owned()));
@@ -103,28 +109,13 @@ fn verdict(diagnosis: &Diagnosis) -> Vec<String> {
     vec![format!("Verdict: {verdict}{confidence}. Who acts: {who}.")]
 }
 
-fn suspect_line(suspect: &Suspect, job: Option<&Job>) -> Option<String> {
-    match suspect {
-        // An executable that an agent saw is only presumed to be this job's.
-        Suspect::Program { .. } => {
-            job.filter(|job| !job.run.name.is_empty()).map(|job| format!("  program {}", job.run.name))
-        }
-        _ => Some(format!("  {suspect}")),
-    }
-}
-
-/// A fault on a host may involve another user's process, so only the network's are listed.
-fn nearby_line(fault: &NearbyFault) -> Option<String> {
-    matches!(fault.suspect, Some(Suspect::Link { .. } | Suspect::Switch { .. })).then(|| format!("  {fault}"))
-}
-
-fn evidence_line(evidence: &Evidence) -> Option<String> {
+fn evidence_line(evidence: &Evidence) -> String {
     let mark = match evidence.stance {
         Stance::For => '+',
         Stance::Against => '-',
         Stance::Context => '.',
     };
-    Some(format!("  {mark} {}", evidence.for_owner()?))
+    format!("  {mark} {}", evidence.text)
 }
 
 /// The timeline entries nearest to the failure, as lines.

@@ -118,3 +118,13 @@ impl Link {
         self.ends.iter().filter(|end| end.kind == NodeKind::Switch).filter_map(|end| Some((end.node?, end)))
     }
 }
+
+impl Link {
+    /// For an admin to run, on a link between InfiniBand switches. fabricwatch never disables a port itself.
+    pub fn disable_command(&self) -> Option<String> {
+        // Only a discovery gives a LID, and with it a real GUID.
+        let is_discovered = |end: &&LinkEnd| end.kind == NodeKind::Switch && end.lid.is_some_and(|lid| lid != 0);
+        let end = self.ends.iter().find(is_discovered).filter(|_| self.host().is_none())?;
+        Some(format!("ibportstate -G {:#018x} {} disable", end.node?.0, end.end.port))
+    }
+}

@@ -4,17 +4,17 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::{Request, State};
-use fabricwatch_core::model::{Job, JobSummary, JobUpdate, Span, Time, Verdict};
+use fabricwatch_core::model::{Job, JobSummary, JobUpdate, Span, Verdict};
 use fabricwatch_core::verdict::Diagnosis;
 use fabricwatch_store::{JobFilter, JobState, Listing};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use utoipa::IntoParams;
 
-use crate::http::extract::{Id, Limited, Paged, Paging, Query};
+use crate::http::extract::{Id, Limited, Paged, Paging, Period, Query};
 use crate::http::{HttpError, HttpResult};
 use crate::services::jobs::reports::Ending;
-use crate::services::jobs::{Choice, loose_log, reports, require};
+use crate::services::jobs::{Choice, Visible, loose_log, reports};
 use crate::services::{App, check_text, jobs};
 
 /// A million hosts that do not fold take about 10 MiB.
@@ -65,8 +65,13 @@ pub async fn end(
     params(("id" = String, Path, description = "The job's id"), Choice),
     responses((status = OK, body = Job))
 )]
-pub async fn show(State(app): State<Arc<App>>, Id(id): Id, Query(choice): Query<Choice>) -> HttpResult<Json<Job>> {
-    Ok(Json(require(&app.store, &id, &choice).await?.job))
+pub async fn show(
+    State(app): State<Arc<App>>,
+    Id(id): Id,
+    Query(choice): Query<Choice>,
+    visible: Visible,
+) -> HttpResult<Json<Job>> {
+    Ok(Json(visible.job(&app, &id, &choice).await?.job))
 }
 
 /// Show a job's verdict, with its suspects, evidence and next steps
@@ -80,8 +85,10 @@ pub async fn diagnosis(
     State(app): State<Arc<App>>,
     Id(id): Id,
     Query(choice): Query<Choice>,
+    visible: Visible,
 ) -> HttpResult<Json<Diagnosis>> {
-    Ok(Json(jobs::diagnosis(&app, &require(&app.store, &id, &choice).await?).await?))
+    let stored = visible.job(&app, &id, &choice).await?;
+    Ok(Json(visible.diagnosis(&stored.job, jobs::diagnosis(&app, &stored).await?)))
 }
 
 /// Diagnose a log that belongs to no known job
@@ -123,6 +130,7 @@ impl JobQuery {
     pub fn filter(&self, during: Option<Span>) -> HttpResult<JobFilter> {
         let hosts = given("host", &self.host)?.map(|hosts| hosts.parse()).transpose();
         Ok(JobFilter {
+            owner: None,
             verdict: chosen("verdict", &self.verdict)?,
             user: given("user", &self.user)?,
             program: given("program", &self.program)?,
@@ -147,16 +155,7 @@ fn chosen<T: DeserializeOwned>(key: &str, value: &Option<String>) -> HttpResult<
     choice.map_err(|error| HttpError::bad_request(format!("{key}: {error}")))
 }
 
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-pub struct Period {
-    /// Only jobs that ran at or after this time.
-    from: Option<Time>,
-    /// Only jobs that ran at or before this time.
-    to: Option<Time>,
-}
-
-/// List jobs, with their verdicts
+/// List the jobs that ran in the period, with their verdicts
 #[utoipa::path(
     get,
     path = "/api/v1/jobs",
@@ -166,12 +165,9 @@ pub struct Period {
 pub async fn list(
     State(app): State<Arc<App>>,
     Query(sought): Query<JobQuery>,
-    Query(Period { from, to }): Query<Period>,
+    Query(period): Query<Period>,
     Paged(page): Paged,
+    visible: Visible,
 ) -> HttpResult<Json<Listing<JobSummary>>> {
-    let during = Span { from: from.unwrap_or(Time(i64::MIN)), to: to.unwrap_or(Time(i64::MAX)) };
-    if during.to < during.from {
-        return Err(HttpError::bad_request("from is later than to"));
-    }
-    Ok(Json(app.store.jobs_where(&sought.filter(Some(during))?, page).await?))
+    Ok(Json(visible.list(&app, &sought.filter(Some(period.span()?))?, page).await?))
 }

@@ -1,9 +1,12 @@
 //! The routes of the API, and the role that each needs.
 
+pub mod answer;
 pub mod arrays;
+pub mod audit_log;
 pub mod backfill;
 pub mod baseline;
 pub mod cables;
+pub mod drains;
 pub mod hosts;
 pub mod incidents;
 pub mod job_logs;
@@ -16,6 +19,7 @@ pub mod openapi;
 pub mod pods;
 pub mod processes;
 pub mod receivers;
+pub mod report;
 pub mod retired;
 pub mod ruling;
 pub mod status;
@@ -33,7 +37,7 @@ use super::{HttpError, HttpResult, auth};
 use crate::services::App;
 
 /// The guards and the OpenAPI document are both made from this.
-pub(super) fn routes_by_role() -> [(Option<Role>, OpenApiRouter<Arc<App>>); 5] {
+pub(super) fn routes_by_role() -> [(Option<Role>, OpenApiRouter<Arc<App>>); 7] {
     let open = OpenApiRouter::default().routes(routes!(health)).routes(routes!(ready));
     let metrics = OpenApiRouter::default().routes(routes!(metrics::scrape)).layer(metrics::compression());
     let read = OpenApiRouter::default()
@@ -58,13 +62,20 @@ pub(super) fn routes_by_role() -> [(Option<Role>, OpenApiRouter<Arc<App>>); 5] {
         .routes(routes!(topology::switches))
         .routes(routes!(topology::layout))
         .routes(routes!(topology::trace))
+        .routes(routes!(jobs::try_log))
+        .routes(routes!(arrays::show))
+        .routes(routes!(drains::list))
+        .routes(routes!(report::show))
+        .routes(routes!(report::bug_report));
+    // These get their jobs from `Visible`.
+    let user = OpenApiRouter::default()
         .routes(routes!(jobs::list))
         .routes(routes!(jobs::show))
         .routes(routes!(jobs::diagnosis))
+        .routes(routes!(answer::show))
         .routes(routes!(pods::list))
-        .routes(routes!(jobs::try_log))
-        .routes(routes!(arrays::show))
         .routes(routes!(auth::login_link));
+    let fence = OpenApiRouter::default().routes(routes!(drains::exchange));
     let agent = OpenApiRouter::default()
         .routes(routes!(hosts::ingest))
         .routes(routes!(node::show))
@@ -90,13 +101,18 @@ pub(super) fn routes_by_role() -> [(Option<Role>, OpenApiRouter<Arc<App>>); 5] {
         .routes(routes!(incidents::end_silence))
         .routes(routes!(tokens::list_tokens, tokens::create_token))
         .routes(routes!(tokens::revoke_token))
+        .routes(routes!(audit_log::list))
+        .routes(routes!(drains::order))
+        .routes(routes!(drains::end))
         .routes(routes!(backfill::readings))
         .routes(routes!(backfill::jobs))
         .routes(routes!(topology::import));
     [
         (None, open),
         (Some(Role::Metrics), metrics),
+        (Some(Role::User), user),
         (Some(Role::Read), read),
+        (Some(Role::Fence), fence),
         (Some(Role::Agent), agent),
         (Some(Role::Admin), admin),
     ]

@@ -49,7 +49,7 @@ pub fn document() -> OpenApi {
     }
     let bearer = HttpBuilder::new()
         .scheme(HttpAuthScheme::Bearer)
-        .description(Some("Each operation names the role that it needs. An admin token may do everything, and a read token what a metrics token may."));
+        .description(Some("Each operation names the role that it needs. An admin token may do everything, and a read token what a metrics or user token may. A user token sees only its own jobs."));
     document.components.get_or_insert_default().add_security_scheme(SCHEME, SecurityScheme::Http(bearer.build()));
     document
 }
@@ -81,6 +81,7 @@ fn add_responses(operation: &mut Operation, role: Option<Role>) {
         ("408", has_body, "The body stopped before its end"),
         ("413", has_body, "The body is past its limit"),
         ("415", has_body, "The body's encoding cannot be read"),
+        ("429", role.is_some(), "This address has tried too many wrong tokens"),
         ("500", role.is_some(), "The server failed; its log says why"),
         ("503", role.is_some(), "The database failed or is busy; try again after `Retry-After`"),
     ];

@@ -11,7 +11,7 @@ use fabricwatch_store::Listing;
 use crate::http::extract::{Id, Limited, Paged, Paging, Query};
 use crate::http::{HttpError, HttpResult};
 use crate::services::App;
-use crate::services::jobs::{Choice, pods, require};
+use crate::services::jobs::{Choice, Visible, pods};
 
 const MOST_BODY_BYTES: usize = 64 << 10;
 
@@ -27,8 +27,9 @@ pub async fn list(
     Id(id): Id,
     Query(choice): Query<Choice>,
     Paged(page): Paged,
+    visible: Visible,
 ) -> HttpResult<Json<Listing<PodRun>>> {
-    Ok(Json(page.of(pods::of(&app.store, &require(&app.store, &id, &choice).await?).await?, |run| run)))
+    Ok(Json(page.of(pods::of(&app.store, &visible.job(&app, &id, &choice).await?).await?, |run| run)))
 }
 
 /// Say which of a node's pods belong to jobs

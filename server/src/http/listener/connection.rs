@@ -1,5 +1,6 @@
 //! Serves one connection's requests. Between an agent's uploads, the connection frees its HTTP buffers.
 
+use crate::services::access::Peer;
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::sync::atomic::AtomicBool;
@@ -21,10 +22,15 @@ use super::ConnectionHandler;
 const IDLE_BUFFER_BYTES: usize = 64;
 
 impl ConnectionHandler {
-    pub(super) async fn serve_requests(&self, stream: impl AsyncRead + AsyncWrite + Unpin, router: &Router) {
+    pub(super) async fn serve_requests(
+        &self,
+        stream: impl AsyncRead + AsyncWrite + Unpin,
+        peer: Peer,
+        router: &Router,
+    ) {
         let mut stream = BufReader::with_capacity(IDLE_BUFFER_BYTES, stream);
         // Box the future, so that an idle connection does not hold its memory.
-        while Box::pin(self.serve_until_idle(&mut stream, router)).await {
+        while Box::pin(self.serve_until_idle(&mut stream, peer, router)).await {
             let has_next = tokio::select! {
                 biased;
                 next = self.in_time(self.limits.idle, stream.fill_buf()) => matches!(next, Some(Ok([_, ..]))),
@@ -38,10 +44,11 @@ impl ConnectionHandler {
     }
 
     /// Serves requests until an upload is answered. Returns whether the connection can be reused.
-    async fn serve_until_idle(&self, stream: impl AsyncRead + AsyncWrite + Unpin, router: &Router) -> bool {
+    async fn serve_until_idle(&self, stream: impl AsyncRead + AsyncWrite + Unpin, peer: Peer, router: &Router) -> bool {
         let (asked, took_upload) = (&AtomicBool::new(false), &AtomicBool::new(false));
         let router = TowerToHyperService::new(router.clone());
-        let service = service_fn(|request: hyper::Request<_>| {
+        let service = service_fn(|mut request: hyper::Request<_>| {
+            request.extensions_mut().insert(peer);
             asked.store(true, Relaxed);
             took_upload.store(false, Relaxed);
             let closes = request.version() != hyper::Version::HTTP_11

@@ -26,6 +26,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::http::HttpError;
+use crate::services::access::Peer;
 
 /// File descriptors reserved for the database, receivers and files.
 const SPARE_DESCRIPTORS: u64 = 128;
@@ -146,7 +147,9 @@ impl ConnectionHandler {
             (Tls::Own(_), false) if !(local.is_loopback() && peer.is_loopback()) => {
                 return Box::pin(self.refuse_plain(stream, peer, USE_TLS_AND_PIN)).await;
             }
-            (Tls::Own(_), false) | (Tls::Off, _) => return self.serve_requests(stream, &self.router).await,
+            (Tls::Own(_), false) | (Tls::Off, _) => {
+                return self.serve_requests(stream, Peer::at(peer), &self.router).await;
+            }
         };
         match acceptor {
             Ok(acceptor) => Box::pin(self.serve_tls(stream, peer, acceptor)).await,
@@ -156,7 +159,7 @@ impl ConnectionHandler {
 
     async fn serve_tls(&self, stream: WriteTimeoutStream, peer: IpAddr, acceptor: TlsAcceptor) {
         match self.in_time(self.limits.greeting, acceptor.accept(stream)).await {
-            Some(Ok(stream)) => self.serve_requests(stream, &self.router).await,
+            Some(Ok(stream)) => self.serve_requests(stream, Peer::at(peer), &self.router).await,
             Some(Err(error)) => self.failed_handshakes.make(&format!("TLS with {peer} failed: {error}")),
             None => {}
         }
@@ -172,7 +175,7 @@ impl ConnectionHandler {
             // Not 400, which an agent takes as a fault in its readings.
             HttpError::new(StatusCode::UPGRADE_REQUIRED, why)
         };
-        self.serve_requests(stream, &Router::new().fallback(refuse)).await
+        self.serve_requests(stream, Peer::at(peer), &Router::new().fallback(refuse)).await
     }
 
     async fn in_time<T>(&self, limit: Duration, work: impl Future<Output = T>) -> Option<T> {

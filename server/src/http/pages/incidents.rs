@@ -26,7 +26,7 @@ const MOST_JOBS: usize = 25;
 
 #[derive(Deserialize)]
 pub struct Place {
-    page: Option<usize>,
+    pub page: Option<usize>,
 }
 
 pub async fn list(
@@ -85,13 +85,14 @@ pub async fn show(
     let span = Span::new(asked.from, asked.to.min(now).max(asked.from + 1));
     let range = if frame.parameter("range").is_some() { Range::Last(span.length()) } else { Range::Fixed(span) };
     let (scope, report) = (incident.alert.scope.clone(), incidents::report_of(&app, incident).await?);
-    let jobs = job_rows(&app, &report.jobs).await?;
+    let (jobs, can_drain) = (job_rows(&app, &report.jobs).await?, app.config().fence.mode.acts());
     LinksInRange::with(&app, Grid::covering(span, FINEST_COLUMN), now, move |shown_links| {
         let is_in_scope = |link: &&Link| match scope.links.is_empty() {
             true => link.host().is_some_and(|host| scope.hosts.contains(host) || host == report.hosts),
             false => scope.links.contains_key(&link.id.to_string()),
         };
         let links: Vec<&Link> = shown_links.links().filter(is_in_scope).collect();
+        let disable_port = if let [link] = links[..] { link.disable_command() } else { None };
         render(&IncidentPage {
             frame: Frame {
                 simulated: report.simulated || links.iter().any(|link| link.simulated),
@@ -107,6 +108,8 @@ pub async fn show(
             hosts: report.hosts,
             switches: report.switches,
             exclude: report.exclude,
+            can_drain,
+            disable_port,
         })
     })
     .await?

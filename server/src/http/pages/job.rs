@@ -5,18 +5,18 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use axum::response::{Html, IntoResponse, Redirect, Response};
-use fabricwatch_core::model::{Job, MINUTE, Millis, Span, Verdict};
-use fabricwatch_store::StoredJob;
-use fabricwatch_web::{EarlierAttempts, Frame, Heatmap, JobPage, JobRow};
+use fabricwatch_core::model::{MINUTE, Millis, Span, Verdict};
+use fabricwatch_web::{Frame, Heatmap, JobPage};
 use serde::Deserialize;
 
 use super::part::LinkSelection;
 use super::render;
 use super::request::PageRequest;
 use crate::http::HttpResult;
+use crate::http::api::answer::{Answer, earlier};
 use crate::http::extract::{Form, Id, Query};
 use crate::services::cables::current_fabric;
-use crate::services::jobs::{Choice, Findings, require, ruling};
+use crate::services::jobs::{Choice, Findings, Visible, require, ruling};
 use crate::services::{App, jobs};
 
 const MOST_LINKS: usize = 6;
@@ -28,7 +28,23 @@ pub async fn show(
     PageRequest(frame): PageRequest,
     Id(id): Id,
     Query(choice): Query<Choice>,
+    visible: Visible,
 ) -> HttpResult<Response> {
+    if visible.is_limited() {
+        let Answer { job, verdict, was_it_your_program, should_you_resubmit, summary, text: ticket, simulated } =
+            Answer::of(&app, visible.job(&app, &id, &choice).await?).await?;
+        let frame = Frame { simulated, ..frame };
+        return Ok(render(&fabricwatch_web::OwnJobPage {
+            frame,
+            job,
+            verdict,
+            was_it_your_program,
+            should_you_resubmit,
+            summary,
+            ticket,
+        })?
+        .into_response());
+    }
     if let Some(array) = jobs::arrays::meant_by(&app.store, &id, &choice).await? {
         return super::array::page(&app, frame, array, choice.cluster.as_deref()).await.map(Html::into_response);
     }
@@ -62,21 +78,13 @@ pub async fn show(
     Ok(render(&page)?.into_response())
 }
 
-async fn earlier(app: &App, job: &Job, attempts: &[StoredJob]) -> anyhow::Result<EarlierAttempts> {
-    let earlier = jobs::earlier(app, job, attempts).await?;
-    Ok(EarlierAttempts {
-        rows: earlier.listed.into_iter().map(JobRow::from).collect(),
-        omitted: earlier.omitted,
-        was_rerun: earlier.was_rerun,
-        external_url: app.settings.external_url.clone(),
-    })
-}
-
-pub async fn ticket(State(app): State<Arc<App>>, Id(id): Id, Query(choice): Query<Choice>) -> HttpResult<String> {
-    let stored = require(&app.store, &id, &choice).await?;
-    let Findings { diagnosis, account } = jobs::findings(&app, &stored, true).await?;
-    let earlier = earlier(&app, &stored.job, &app.store.attempts(&stored.job.id).await?).await?;
-    Ok(fabricwatch_web::ticket(Some((&stored.job, &earlier)), &diagnosis, &account.unwrap_or_default().timeline))
+pub async fn ticket(
+    State(app): State<Arc<App>>,
+    Id(id): Id,
+    Query(choice): Query<Choice>,
+    visible: Visible,
+) -> HttpResult<String> {
+    Ok(Answer::of(&app, visible.job(&app, &id, &choice).await?).await?.text)
 }
 
 #[derive(Deserialize)]

@@ -27,19 +27,19 @@ pub async fn show(
     PageRequest(frame): PageRequest,
     Query(sought): Query<JobQuery>,
     Query(place): Query<Place>,
+    visible: crate::services::jobs::Visible,
 ) -> HttpResult<Html<String>> {
     let range = request::range(&frame, "30d")?;
     let filter = sought.filter(Some(range.span(frame.now)))?;
-    let load = |page: u32| {
-        app.store.jobs_where(&filter, Page { limit: PER_PAGE, offset: (page - 1).saturating_mul(PER_PAGE) })
-    };
+    let load =
+        |page: u32| visible.list(&app, &filter, Page { limit: PER_PAGE, offset: (page - 1).saturating_mul(PER_PAGE) });
     let asked = place.page.unwrap_or(1).max(1);
     let mut listing = load(asked).await?;
     let paging = Paging::new(asked as usize, PER_PAGE as usize, listing.total);
     if paging.page != asked as usize {
         listing = load(paging.page as u32).await?;
     }
-    let has_jobs = listing.total > 0 || app.store.jobs_where(&JobFilter::default(), Page::first(0)).await?.total > 0;
+    let has_jobs = listing.total > 0 || visible.list(&app, &JobFilter::default(), Page::first(0)).await?.total > 0;
     let jobs: Vec<JobRow> = listing.items.into_iter().map(JobRow::from).collect();
     let simulated = jobs.iter().any(|row| row.job.run.simulated);
     render(&JobsPage { frame: Frame { simulated, ..frame }, range, jobs, paging, has_jobs })

@@ -14,10 +14,11 @@ use fabricwatch_web::{LoginPage, ReturnedForm, UnsavedForm};
 use serde::Deserialize;
 
 use super::{bare_frame, render};
-use crate::http::auth::{self, Caller};
+use crate::http::auth;
 use crate::http::extract::{Form, Query};
 use crate::http::{HttpError, HttpResult, csrf};
 use crate::services::App;
+use crate::services::access::Caller;
 
 /// Anyone may send this form, so it is small.
 const MOST_LOGIN_BYTES: usize = 64 << 10;
@@ -40,7 +41,7 @@ pub async fn show(
     if let Some(code) = &link.code
         && let Some(caller) = Caller::of_link(&app, code).await?
     {
-        return Ok(go_to(&app, "/", caller.log_in(&app).await?));
+        return Ok(go_to(&app, "/", auth::log_in(&app, &caller).await?));
     }
     // A second click on a link, in the browser that it has logged in, is no failure.
     if let Some(secret) = auth::cookie(&headers)
@@ -80,18 +81,24 @@ pub async fn submit(
     request: Request,
 ) -> HttpResult<Response> {
     refuse_other_sites(request.headers())?;
+    let peer = auth::peer(request.extensions());
     let Form(entered) = Form::<Entered>::within(request, MOST_LOGIN_BYTES).await?;
 
     // People paste a whole line of the token file.
     let token = entered.token.trim();
     let named = |role: Role| token.strip_prefix(&role.variable())?.strip_prefix('=');
-    match Caller::of_token(&app, Role::ALL.into_iter().find_map(named).unwrap_or(token)) {
-        Some(caller) if caller.role.may_act_as(Role::Read) => go_on(&views, &entered, caller.log_in(&app).await?).await,
-        Some(caller) => {
+    match Caller::of_secret(&app, peer, Role::ALL.into_iter().find_map(named).unwrap_or(token))
+        .await
+        .map_err(HttpError::from)
+    {
+        Ok(caller) if caller.role.may_act_as(Role::User) => {
+            go_on(&views, &entered, auth::log_in(&app, &caller).await?).await
+        }
+        Ok(caller) => {
             let why = format!("that token has the {} role, which cannot read pages", caller.role.as_str());
             form(&app, StatusCode::FORBIDDEN, &entered, Some(&why))
         }
-        None => form(&app, StatusCode::UNAUTHORIZED, &entered, Some("this server does not know that token")),
+        Err(HttpError { status, message }) => form(&app, status, &entered, Some(&message)),
     }
 }
 
@@ -122,7 +129,12 @@ fn form(app: &App, status: StatusCode, entered: &Entered, problem: Option<&str>)
     Ok((status, render(&page)?).into_response())
 }
 
-fn go_to(app: &App, path: &str, cookie: String) -> Response {
+/// The login form again, with why the last try failed.
+pub(super) fn refusal(app: &App, status: StatusCode, next: &str, why: &str) -> HttpResult<Response> {
+    form(app, status, &Entered { next: next.into(), ..Entered::default() }, Some(why))
+}
+
+pub(super) fn go_to(app: &App, path: &str, cookie: String) -> Response {
     ([(header::SET_COOKIE, cookie)], Redirect::to(&format!("{}{path}", app.settings.base_path()))).into_response()
 }
 

@@ -1,7 +1,11 @@
 //! The pages' routes: they gather a view model and hand it to `fabricwatch-web`.
 
 mod array;
+mod audit_log;
 mod cables;
+mod drains;
+mod report;
+mod sign_on;
 
 mod diagnose;
 mod fabric;
@@ -28,6 +32,7 @@ use axum::{Extension, Router};
 use fabricwatch_core::model::Role;
 use fabricwatch_web::{ErrorPage, Frame, LoginPage, Page, RunbookPage};
 
+pub use self::forms::SentForm;
 use self::forms::Views;
 use self::request::PageRequest;
 use crate::http::extract::Id;
@@ -37,7 +42,6 @@ use crate::services::App;
 pub fn router(app: &Arc<App>) -> Router<Arc<App>> {
     let guard = |role: Role| from_fn_with_state((app.clone(), role), auth::require);
     let read = Router::new()
-        .route("/", get(overview::show))
         .route("/cables", get(cables::show))
         .route("/cables.csv", get(cables::export))
         .route("/links/{id}", get(part::link))
@@ -51,10 +55,18 @@ pub fn router(app: &Arc<App>) -> Router<Arc<App>> {
         .route("/fabric", get(fabric::show))
         .route("/diagnose", get(diagnose::show))
         .route("/arrays/{id}", get(array::show))
+        .route("/drains", get(drains::list))
+        .route("/report", get(report::show))
+        .route("/report.csv", get(report::export))
+        .route_layer(guard(Role::Read));
+    // These get their jobs from `Visible`.
+    let user = Router::new()
+        .route("/", get(start))
         .route("/jobs", get(jobs::show))
         .route("/jobs/{id}/ticket", get(job::ticket))
         .route("/jobs/{id}", get(job::show))
-        .route_layer(guard(Role::Read));
+        .route_layer(guard(Role::User));
+    let read = read.merge(user).route("/audit-log", get(audit_log::show).route_layer(guard(Role::Admin)));
     let views = Views { app: app.clone(), router: read.clone().with_state(app.clone()) };
     let admin = Router::new()
         .route("/incidents/{id}/acknowledgement", post(incidents::acknowledge))
@@ -66,6 +78,9 @@ pub fn router(app: &Arc<App>) -> Router<Arc<App>> {
         .route("/receivers/{name}/test", post(receivers::test))
         .route("/jobs/{id}/ruling", post(job::overrule))
         .route("/jobs/{id}/ruling/withdraw", post(job::withdraw))
+        .route("/drains", post(drains::order))
+        .route("/drains/{id}/end", post(drains::end))
+        .route_layer(from_fn_with_state(app.clone(), super::audit::record))
         .route_layer(from_fn_with_state(app.clone(), forms::save_once))
         .route_layer(guard(Role::Admin));
     let forms = admin
@@ -75,8 +90,21 @@ pub fn router(app: &Arc<App>) -> Router<Arc<App>> {
     read.route_layer(from_fn_with_state(views.clone(), forms::show_refused_filter))
         .merge(forms)
         .route("/login", get(login::show).post(login::submit).layer(Extension(views)))
+        .route("/login/sign-on", get(sign_on::begin))
+        .route("/login/callback", get(sign_on::finish))
         .route("/assets/{id}", get(asset))
         .route_layer(map_response_with_state(app.clone(), show_error))
+}
+
+async fn start(
+    State(app): State<Arc<App>>,
+    visible: crate::services::jobs::Visible,
+    request: axum::extract::Request,
+) -> Response {
+    match visible.is_limited() {
+        true => Redirect::to(&format!("{}/jobs", app.settings.base_path())).into_response(),
+        false => axum::handler::Handler::call(overview::show, request, app).await,
+    }
 }
 
 /// A browser gets a page, and a program JSON.
@@ -98,7 +126,12 @@ pub async fn wrong_method(State(app): State<Arc<App>>, method: Method, uri: Uri)
 
 /// The frame for pages that need no login.
 fn bare_frame(app: &App) -> Frame {
-    Frame { base: app.settings.base_path(), now: app.clock.now(), ..Frame::default() }
+    Frame {
+        base: app.settings.base_path(),
+        now: app.clock.now(),
+        has_sign_on: app.config().sign_on.is_some(),
+        ..Frame::default()
+    }
 }
 
 async fn runbook(PageRequest(frame): PageRequest) -> HttpResult<Html<String>> {

@@ -8,9 +8,10 @@ use axum::http::request::Parts;
 use fabricwatch_core::model::Role;
 use fabricwatch_web::{Frame, Range};
 
-use crate::http::auth::{self, Caller};
+use crate::http::auth;
 use crate::http::{HttpError, HttpResult};
 use crate::services::App;
+use crate::services::access::Caller;
 
 pub struct PageRequest(pub Frame);
 
@@ -24,6 +25,8 @@ impl FromRequestParts<Arc<App>> for PageRequest {
             now: app.clock.now(),
             simulated: false,
             is_admin: parts.extensions.get::<Caller>().is_some_and(|caller| caller.role == Role::Admin),
+            is_owner: parts.extensions.get::<Caller>().is_some_and(|caller| caller.owner.is_some()),
+            has_sign_on: app.config().sign_on.is_some(),
             csrf: auth::cookie(&parts.headers).map(crate::http::csrf::token).unwrap_or_default(),
             form_key: format!("{:x}", fastrand::u128(..)),
             returned: parts.extensions.get().cloned(),

@@ -8,7 +8,8 @@ use fabricwatch_core::model::{Role, token_file};
 /// The tokens from the server's environment and token files. Rereads the files on each call.
 pub fn given() -> anyhow::Result<Vec<(Role, String)>> {
     let mut given = Vec::new();
-    for role in Role::ALL {
+    // A user's token has a name, so only `token create` makes one.
+    for role in Role::ALL.into_iter().filter(|role| *role != Role::User) {
         let direct = std::env::var(role.variable()).unwrap_or_default().trim().to_owned();
         given.extend((!direct.is_empty()).then_some((role, direct)));
         let variable = format!("{}_FILE", role.variable());

@@ -26,7 +26,7 @@ pub struct TokenSummary {
 #[serde(deny_unknown_fields)]
 pub struct NewToken {
     pub role: Role,
-    /// What it is for.
+    /// What it is for. For the `user` role, a login name or `namespace/NAME`.
     #[serde(default)]
     pub name: String,
 }
@@ -65,6 +65,11 @@ impl Tokens {
         if name.chars().count() > LONGEST_NAME || name.contains(char::is_control) || name == FIRST_START {
             let why = format!("a token's name is one line of up to {LONGEST_NAME} characters, and not {FIRST_START:?}");
             return Err(ServiceError::Invalid(why));
+        }
+        if role == Role::User && name.trim_start_matches("namespace/").is_empty() {
+            return Err(ServiceError::invalid(
+                "a user's token is named after the user's login name, or namespace/NAME",
+            ));
         }
         let token = self.generate(role)?;
         let (hash, mut writing) = (token_hash(&token), store.write().await?);

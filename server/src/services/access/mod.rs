@@ -1,17 +1,21 @@
 //! Who may do what.
 
 mod authority;
+mod caller;
 pub mod files;
 pub mod generated;
 mod manage;
+mod throttle;
 
 use std::path::Path;
 
 use anyhow::{Context, ensure};
 pub use authority::CertificateAuthority;
+pub use caller::{Caller, Denial};
 use fabricwatch_core::model::{CaPin, Role, Time};
 use fabricwatch_store::{Store, Token};
 pub use manage::{CreatedToken, NewToken, TokenSummary, check_id};
+pub use throttle::{Peer, Throttle};
 
 use crate::platform::secrets::{hash, random_secret};
 
@@ -78,7 +82,7 @@ impl Tokens {
         }
         writing.commit().await?;
         tokens.refresh(store).await?;
-        match generated::update_pins(file, pin, |token| tokens.role_of_hash(&token_hash(token)).is_some()) {
+        match generated::update_pins(file, pin, |token| tokens.of_hash(&token_hash(token)).is_some()) {
             Ok(false) => {}
             Ok(true) => tracing::info!("updated the CA pin of the tokens in {}: copy them again", file.display()),
             Err(error) => tracing::warn!("cannot update the CA pin of the tokens in {}: {error}", file.display()),
@@ -112,8 +116,8 @@ impl Tokens {
         Ok(())
     }
 
-    pub fn role_of_hash(&self, hash: &str) -> Option<Role> {
-        self.known.read().valid().find(|token| token.hash == hash).map(|token| token.role)
+    pub fn of_hash(&self, hash: &str) -> Option<TokenSummary> {
+        self.known.read().valid().find(|token| token.hash == hash).map(TokenSummary::from)
     }
 }
 

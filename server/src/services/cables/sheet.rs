@@ -39,33 +39,6 @@ fn text(value: Option<impl ToString>) -> String {
 }
 
 pub fn write(cables: &[Cable]) -> anyhow::Result<Vec<u8>> {
-    // Excel needs the byte order mark to read UTF-8. Quotes keep a cell whole where the separator is `;`.
-    let mut builder = csv::WriterBuilder::new();
-    builder.terminator(csv::Terminator::CRLF).quote_style(csv::QuoteStyle::NonNumeric);
-    let mut sheet = builder.from_writer("\u{feff}".as_bytes().to_vec());
-    sheet.write_record(COLUMNS.map(|column| column.0))?;
-    for cable in cables {
-        sheet.write_record(COLUMNS.map(|column| inert(&column.1(cable))))?;
-    }
-    Ok(sheet.into_inner()?)
-}
-
-/// Hosts choose their own descriptions, and a spreadsheet runs a cell that starts like a formula.
-fn inert(cell: &str) -> String {
-    let is_formula =
-        |part: &str| part.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
-    let line = cell.replace(char::is_control, " ");
-    let parts = line.split(';').map(|part| if is_formula(part) { format!("'{part}") } else { part.to_owned() });
-    parts.collect::<Vec<_>>().join(";")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn no_cell_starts_a_formula_whatever_the_separator() {
-        let cells = ["=1+1", "\t@x", "a;-2", "leaf-1", "1.50"].map(inert);
-        assert_eq!(cells, ["'=1+1", "' @x", "a;'-2", "leaf-1", "1.50"]);
-    }
+    let rows = cables.iter().map(|cable| COLUMNS.map(|column| column.1(cable)));
+    crate::services::csv_file::write(COLUMNS.map(|column| column.0), rows)
 }

@@ -2,6 +2,7 @@
 
 pub mod arrays;
 mod attempts;
+pub mod bug_report;
 mod diagnose;
 pub mod dropped_files;
 pub mod loose_log;
@@ -9,12 +10,14 @@ pub mod pods;
 pub mod reports;
 mod review;
 pub mod ruling;
+mod visible;
 
 pub use attempts::earlier;
 pub use diagnose::{Findings, diagnosis, findings};
 use fabricwatch_store::{Store, StoredJob};
 use serde::Deserialize;
 use utoipa::IntoParams;
+pub use visible::Visible;
 
 use crate::services::{ServiceError, ServiceResult};
 pub use review::{HealthyJobs, review};
@@ -29,13 +32,19 @@ pub struct Choice {
     pub attempt: Option<u32>,
 }
 
-/// The latest attempt that fits. The address of a job with no cluster gives its attempt alone, so that job comes first.
+impl Choice {
+    /// The latest attempt that fits. The address of a job with no cluster gives its attempt alone, so that job comes first.
+    fn among(&self, attempts: impl IntoIterator<Item = StoredJob>) -> Option<StoredJob> {
+        let fitting = attempts.into_iter().filter(|stored| {
+            let is_cluster = self.cluster.as_ref().is_none_or(|cluster| *cluster == stored.job.cluster);
+            is_cluster && self.attempt.is_none_or(|attempt| attempt == stored.job.attempt)
+        });
+        fitting.min_by_key(|stored| self.attempt.is_some() && !stored.job.cluster.is_empty())
+    }
+}
+
 pub async fn find(store: &Store, id: &str, choice: &Choice) -> anyhow::Result<Option<StoredJob>> {
-    let fitting = store.attempts(id).await?.into_iter().filter(|stored| {
-        let is_cluster = choice.cluster.as_ref().is_none_or(|cluster| *cluster == stored.job.cluster);
-        is_cluster && choice.attempt.is_none_or(|attempt| attempt == stored.job.attempt)
-    });
-    Ok(fitting.min_by_key(|stored| choice.attempt.is_some() && !stored.job.cluster.is_empty()))
+    Ok(choice.among(store.attempts(id).await?))
 }
 
 pub async fn require(store: &Store, id: &str, choice: &Choice) -> ServiceResult<StoredJob> {

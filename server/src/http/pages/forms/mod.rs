@@ -15,7 +15,7 @@ use axum::response::{IntoResponse, Response};
 use fabricwatch_web::{ErrorPage, Frame, LoginPage, ReturnedForm, UnsavedForm};
 pub use filters::show_refused_filter;
 pub use once::save_once;
-use sent::SentForm;
+pub use sent::SentForm;
 pub use sent::UploadedFile;
 pub use views::Views;
 
@@ -42,7 +42,7 @@ pub fn usual_page(action: &Uri) -> Option<String> {
         ["silences", ..] => "/incidents".into(),
         ["incidents", id, _] => format!("/incidents/{id}"),
         ["jobs", id, "ruling", ..] => format!("/jobs/{id}?{}", action.query().unwrap_or_default()),
-        [page @ ("cables" | "receivers"), _, ..] | [page @ "diagnose"] => format!("/{page}"),
+        [page @ ("cables" | "drains" | "receivers"), _, ..] | [page @ ("diagnose" | "drains")] => format!("/{page}"),
         ["logout"] => "/".into(),
         _ => return None,
     })
@@ -51,7 +51,7 @@ pub fn usual_page(action: &Uri) -> Option<String> {
 /// Middleware for the routes that take a form. It runs before the login is checked.
 pub async fn show_refused_form(State(views): State<Views>, request: Request, next: Next) -> Response {
     let (action, headers) = (request.uri().clone(), request.headers().clone());
-    let is_known = auth::identify(&views.app, &headers).await.is_ok();
+    let is_known = auth::identify(&views.app, auth::peer(request.extensions()), &headers).await.is_ok();
     let (sent, response) =
         match SentForm::read(request, if is_known { MOST_FORM_BYTES } else { MOST_UNSAVED_BYTES }).await {
             Ok((sent, request)) => (sent, next.run(request).await),
