@@ -76,6 +76,7 @@ admit() {
 
 # expect_event CLAIM NAMESPACE KIND/NAME REGEX: `kubectl describe` comes to show such a line.
 expect_event() {
+    # shellcheck disable=SC2317 # eventually calls it.
     shows_event() { kubectl --namespace "$2" describe "$3" | tee "$TMPDIR/described" | grep -E -- "$4" >/dev/null; }
     eventually "${PATIENCE:-60}" shows_event "$@" || fail "$1" "$(<"$TMPDIR/described")"
     echo "ok: $1"

@@ -5,7 +5,7 @@
 # deadline: 2400
 # shellcheck disable=SC2016 # The scripts are the pods' own.
 
-PATIENCE=240
+export PATIENCE=240
 start_cluster
 install_chart
 source_is() { echo "any(.items[0].sources[]; .name == \"$1\" and .state == \"$2\")"; }
