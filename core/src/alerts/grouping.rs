@@ -81,7 +81,7 @@ fn open<'a>(groups: &mut Vec<Group<'a>>, finding: &'a Finding) {
 
 impl<'a> Group<'a> {
     fn of_stored((stored, alert): (&'a Incident, Alert)) -> Group<'a> {
-        let simulated = !alert.label("simulated").is_empty();
+        let simulated = alert.is_simulated();
         Group {
             stored: Some(stored),
             alert,

@@ -117,6 +117,10 @@ impl Alert {
         self.severity().map_or("", Severity::as_str)
     }
 
+    pub fn is_simulated(&self) -> bool {
+        self.label("simulated") == "true"
+    }
+
     pub fn summary(&self) -> &str {
         self.annotations.get("summary").map_or("", String::as_str)
     }

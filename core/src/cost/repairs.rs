@@ -48,7 +48,7 @@ impl Repairs {
 
     /// Of the repairs that were made in `range`.
     pub fn of(range: Span, incidents: &[Incident], records: &CableRecords, drains: &[Drain]) -> Repairs {
-        let real = || incidents.iter().filter(|incident| incident.alert.label("simulated").is_empty());
+        let real = || incidents.iter().filter(|incident| !incident.alert.is_simulated());
         let mut starts = HashMap::<&str, Vec<Time>>::new();
         for incident in real() {
             incident.alert.scope.links.keys().for_each(|id| starts.entry(id).or_default().push(incident.started));

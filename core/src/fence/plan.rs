@@ -23,7 +23,7 @@ impl Fault<'_> {
         let (alert, scope) = (&self.incident.alert, &self.incident.alert.scope);
         let is_wide =
             scope.signs.is_mass_event || scope.signs.failed_switch.is_some() || scope.exclude.len() > MOST_TOGETHER;
-        let counts = !is_wide && !self.is_excused && alert.label("simulated").is_empty();
+        let counts = !is_wide && !self.is_excused && !alert.is_simulated();
         scope.exclude.iter().take_while(move |_| counts)
     }
 }
@@ -95,7 +95,7 @@ pub fn plan(settings: &Settings, faults: &[Fault], drains: &[Drain], now: Time) 
 }
 
 fn obstacle(settings: &Settings, fault: &Fault, faults: &[Fault], (out, lately): (usize, usize)) -> Option<String> {
-    let real = faults.iter().map(|other| other.incident).filter(|other| other.alert.label("simulated").is_empty());
+    let real = faults.iter().map(|other| other.incident).filter(|other| !other.alert.is_simulated());
     let together = Vec::from_iter(real.filter(|other| (other.started - fault.incident.started).abs() <= TOGETHER));
     let hosts = BTreeSet::from_iter(together.iter().flat_map(|other| &other.alert.scope.exclude)).len();
     let has_failed_switch = together.iter().any(|other| other.alert.scope.signs.failed_switch.is_some());

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use fabricwatch_core::model::{Time, tls_advice};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{Method, RequestBuilder, StatusCode, Url};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -130,6 +131,11 @@ impl Client {
             Err(Refusal { status, reason: reply["error"].as_str().unwrap_or("it gave no reason").into() }.into())
         })
     }
+}
+
+/// `rest` is empty, or such as `/end`.
+pub fn job_path(id: &str, rest: &str) -> String {
+    format!("/api/v1/jobs/{}{rest}", utf8_percent_encode(id, NON_ALPHANUMERIC))
 }
 
 pub fn server_url(text: &str) -> Result<Url, &'static str> {

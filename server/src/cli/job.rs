@@ -9,11 +9,10 @@ use anyhow::{Context, bail, ensure};
 use fabricwatch_core::logs::LogExcerpts;
 use fabricwatch_core::model::{Hostlist, Job, JobUpdate, Time};
 use fabricwatch_store::EarlierOutput;
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{Method, RequestBuilder, Url};
 use serde_json::{Value, json};
 
-use super::client::{Access, Client, server_url, time};
+use super::client::{Access, Client, job_path, server_url, time};
 use super::{log_upload, node_file, output};
 use crate::platform::Clock;
 
@@ -143,7 +142,7 @@ impl Starting {
 
 impl Start {
     fn request(&self, client: &Client, method: Method, route: &str) -> RequestBuilder {
-        let path = format!("/api/v1/jobs/{}{route}", utf8_percent_encode(&self.id, NON_ALPHANUMERIC));
+        let path = job_path(&self.id, route);
         client.request(method, &path).query(&[("cluster", &self.cluster)])
     }
 

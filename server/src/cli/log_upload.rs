@@ -8,12 +8,11 @@ use fabricwatch_core::logs::{Excerpter, LogExcerpts};
 use fabricwatch_core::model::{Job, Time};
 use fabricwatch_core::text::{Chunks, Content, IS_BINARY};
 use fabricwatch_store::EarlierOutput;
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{Method, RequestBuilder};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::client::Client;
+use super::client::{Client, job_path};
 
 /// A small packed file must not keep an epilog busy for hours.
 const MAX_UNPACKED_BYTES: u64 = 16 << 30;
@@ -75,6 +74,6 @@ pub fn send_line_up(client: &Client, job: &Job, line_up: &LineUp) -> anyhow::Res
 
 /// Builds a request for a route under this attempt of the job.
 pub fn request(client: &Client, method: Method, job: &Job, route: &str) -> RequestBuilder {
-    let path = format!("/api/v1/jobs/{}/{route}", utf8_percent_encode(&job.id, NON_ALPHANUMERIC));
+    let path = job_path(&job.id, &format!("/{route}"));
     client.request(method, &path).query(&[("cluster", &job.cluster), ("attempt", &job.attempt.to_string())])
 }

@@ -121,3 +121,9 @@ pub fn write(text: &str) -> anyhow::Result<()> {
 pub fn complain(message: &str) {
     _ = writeln!(std::io::stderr(), "fabricwatch: {}", printable(message));
 }
+
+/// For the commands that run as services.
+pub fn log_to_stderr() {
+    // Reporting a failure to write the log, as on a full disk, would panic, so turn that off.
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false).init();
+}

@@ -3,11 +3,10 @@
 use anyhow::Context;
 use fabricwatch_core::cost::{Loss, Report};
 use fabricwatch_core::model::Time;
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Method;
 use serde_json::Value;
 
-use super::client::{ServerOption, time};
+use super::client::{ServerOption, job_path, time};
 use super::listing::marked;
 use super::output::{self, BOLD, DIM, Line, PLAIN, Table};
 use crate::services::report::as_csv;
@@ -36,8 +35,7 @@ pub struct Args {
 pub fn run(args: &Args) -> anyhow::Result<()> {
     let client = args.server.client("read")?;
     let request = match &args.bug_report {
-        Some(job) => client
-            .request(Method::GET, &format!("/api/v1/jobs/{}/bug-report", utf8_percent_encode(job, NON_ALPHANUMERIC))),
+        Some(job) => client.request(Method::GET, &job_path(job, "/bug-report")),
         None => client.request(Method::GET, "/api/v1/report").query(&[("from", args.from), ("to", args.to)]),
     };
     let answer: Value = client.send(request).with_context(|| client.origin())?;

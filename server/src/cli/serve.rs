@@ -24,9 +24,9 @@ const DRAIN_TIME: Duration = Duration::from_secs(5);
 /// Takes readings from agents and jobs from schedulers, and serves pages, the API and metrics
 ///
 /// Tokens come from FABRICWATCH_ADMIN_TOKEN, FABRICWATCH_AGENT_TOKEN and FABRICWATCH_READ_TOKEN. Those that are unset
-/// are generated at the first start and written to the token file. FABRICWATCH_METRICS_TOKEN and FABRICWATCH_FENCE_TOKEN are optional.
-/// With _FILE
-/// after it, each names a file of one token a line, which is read again when it changes.
+/// are generated at the first start and written to the token file. FABRICWATCH_METRICS_TOKEN and
+/// FABRICWATCH_FENCE_TOKEN are optional. With _FILE after it,
+/// each names a file of one token a line, which is read again when it changes.
 ///
 /// Beyond loopback the server speaks TLS, with certificates from a CA of its own. Its tokens end in that CA's
 /// fingerprint, by which agents and commands verify it.
@@ -83,8 +83,7 @@ pub struct Serve {
 
 impl Serve {
     pub fn run(self) -> anyhow::Result<()> {
-        // Reporting a failure to write the log, as on a full disk, would panic, so turn that off.
-        tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false).init();
+        super::output::log_to_stderr();
         tokio::runtime::Runtime::new()?.block_on(self.serve())
     }
 

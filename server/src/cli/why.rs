@@ -3,11 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Method;
 use serde_json::Value;
 
-use super::client::ServerOption;
+use super::client::{ServerOption, job_path};
 use super::output::{self, BOLD, Line, PLAIN};
 
 #[derive(clap::Args)]
@@ -35,7 +34,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
     let client = args.server.client_of_user(args.munge_socket.as_deref())?;
-    let path = format!("/api/v1/jobs/{}/answer", utf8_percent_encode(&args.job, NON_ALPHANUMERIC));
+    let path = job_path(&args.job, "/answer");
     let request =
         client.request(Method::GET, &path).query(&[("cluster", &args.cluster)]).query(&[("attempt", args.attempt)]);
     let answer: Value = client.send(request).with_context(|| client.origin())?;

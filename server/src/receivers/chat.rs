@@ -17,7 +17,7 @@ pub fn payload(notice: &Notice) -> Value {
         Some(ended) => format!("Resolved after {}", describe_duration((ended - notice.started).max(0))),
         None => format!("Firing, {}", alert.severity_name()),
     };
-    let mark = if alert.label("simulated") == "true" { " (simulated)" } else { "" };
+    let mark = if alert.is_simulated() { " (simulated)" } else { "" };
     let head = format!("*{state}: {}*{mark}\n{}", escaped(alert.label("alertname"), 60), escaped(alert.summary(), 400));
     let facts = [("Verdict", "verdict"), ("Hosts", "hosts"), ("Jobs", "jobs")];
     let known = facts.into_iter().filter(|(_, key)| !notice.annotation(key).is_empty());

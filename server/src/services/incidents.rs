@@ -96,7 +96,7 @@ fn report(incident: &Incident, silenced: bool, external_url: &str) -> IncidentRe
         exclude: scope.exclude_list(),
         acknowledged: incident.acknowledged.clone(),
         silenced,
-        simulated: alert.label("simulated") == "true",
+        simulated: alert.is_simulated(),
         labels: alert.labels.clone(),
         url: incident.url(external_url),
     }

@@ -5,12 +5,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, bail};
 use fabricwatch_core::model::{Job, Span};
 use fabricwatch_system::slurm::Commands;
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{Method, StatusCode};
 
 use super::folder::Folder;
 use super::job::{DumpSearch, EndedJob};
-use crate::cli::client::{Client, Refusal};
+use crate::cli::client::{Client, Refusal, job_path};
 use crate::cli::log_upload;
 use crate::cli::output::complain;
 use crate::cli::user_files::{in_time, read_dumps, read_output, unread, user};
@@ -121,7 +120,7 @@ impl Delivery {
             return Ok(());
         };
         let mut send = || {
-            let path = format!("/api/v1/jobs/{}", utf8_percent_encode(&report.id, NON_ALPHANUMERIC));
+            let path = job_path(&report.id, "");
             let request = self.client.request(Method::PUT, &path).query(&[("cluster", &report.cluster)]);
             let stored: Job = self.client.send(request.json(&report.run))?;
             job.is_sent = true;

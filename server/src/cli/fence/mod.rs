@@ -41,7 +41,7 @@ trait Scheduler {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false).init();
+    super::output::log_to_stderr();
     let mut client = args.server.client("fence")?;
     let cluster = args.slurm.then(slurm::cluster).transpose()?;
     let scheduler: Box<dyn Scheduler> =

@@ -8,7 +8,6 @@ use fabricwatch_web::{CableAtRisk, Capped};
 use std::sync::Arc;
 
 use axum::extract::State;
-use axum::http::header;
 use axum::response::{Html, IntoResponse, Redirect};
 use fabricwatch_core::links::{Fabric, Link, LinkId};
 use fabricwatch_web::{CableRow, CablesPage, Frame, Paging, ReplacedNote};
@@ -106,9 +105,7 @@ pub fn row(frame: &Frame, fabric: &Fabric, link: &Link, cable: Cable) -> CableRo
 pub async fn export(State(app): State<Arc<App>>, PageRequest(frame): PageRequest) -> HttpResult<impl IntoResponse> {
     let span = range(&frame, Worklist::DEFAULT_RANGE)?.span(frame.now);
     let list = Worklist::load(&app, span).await?;
-    let name = format!("attachment; filename=\"cables-{}.csv\"", span.to.timestamp().strftime("%F"));
-    let headers = [(header::CONTENT_TYPE, "text/csv; charset=utf-8".to_owned()), (header::CONTENT_DISPOSITION, name)];
-    Ok((headers, sheet::write(&list.rows(&app, 0..list.cables.len()).await?)?))
+    Ok(super::csv_download("cables", span.to, sheet::write(&list.rows(&app, 0..list.cables.len()).await?)?))
 }
 
 #[derive(Default, Deserialize)]

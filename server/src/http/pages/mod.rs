@@ -29,7 +29,7 @@ use axum::middleware::{from_fn_with_state, map_response_with_state};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
 use axum::{Extension, Router};
-use fabricwatch_core::model::Role;
+use fabricwatch_core::model::{Role, Time};
 use fabricwatch_web::{ErrorPage, Frame, LoginPage, Page, RunbookPage};
 
 pub use self::forms::SentForm;
@@ -140,6 +140,11 @@ async fn runbook(PageRequest(frame): PageRequest) -> HttpResult<Html<String>> {
 
 fn render(page: &impl Page) -> HttpResult<Html<String>> {
     Ok(Html(page.render().map_err(anyhow::Error::from)?))
+}
+
+fn csv_download(subject: &str, day: Time, bytes: Vec<u8>) -> impl IntoResponse + use<> {
+    let name = format!("attachment; filename=\"{subject}-{}.csv\"", day.timestamp().strftime("%F"));
+    ([(header::CONTENT_TYPE, "text/csv; charset=utf-8".to_owned()), (header::CONTENT_DISPOSITION, name)], bytes)
 }
 
 /// An asset's address changes with its content, so a browser may keep it.

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use axum::extract::State;
-use axum::http::header;
 use axum::response::{Html, IntoResponse};
 use fabricwatch_web::{Frame, Range, ReportPage};
 
@@ -24,7 +23,5 @@ pub async fn show(State(app): State<Arc<App>>, PageRequest(frame): PageRequest) 
 
 pub async fn export(State(app): State<Arc<App>>, PageRequest(frame): PageRequest) -> HttpResult<impl IntoResponse> {
     let span = range(&frame)?.span(frame.now);
-    let name = format!("attachment; filename=\"cost-{}.csv\"", span.to.timestamp().strftime("%F"));
-    let headers = [(header::CONTENT_TYPE, "text/csv; charset=utf-8".to_owned()), (header::CONTENT_DISPOSITION, name)];
-    Ok((headers, report::as_csv(&report::of(&app, span).await?)?))
+    Ok(super::csv_download("cost", span.to, report::as_csv(&report::of(&app, span).await?)?))
 }

@@ -35,7 +35,7 @@ pub async fn drain(app: &App, who: &str, asked: NewDrain) -> ServiceResult<Vec<D
         Some(id) => Some(incidents::find(app, &id.to_string()).await?),
         None => None,
     };
-    if incident.as_ref().is_some_and(|it| !it.alert.label("simulated").is_empty()) {
+    if incident.as_ref().is_some_and(|it| it.alert.is_simulated()) {
         return Err(ServiceError::invalid("that incident is simulated"));
     }
     let note = Some(asked.note.trim()).filter(|note| !note.is_empty());

@@ -152,7 +152,7 @@ fn gather(app: &App, choice: &HostChoice, mut incidents: Vec<Incident>, jobs: Jo
     Status {
         time: now,
         simulated: has_simulated_host
-            || incidents.iter().any(|incident| incident.alert.label("simulated") == "true")
+            || incidents.iter().any(|incident| incident.alert.is_simulated())
             || links.iter().any(|(link, _)| link.simulated)
             || jobs.troubled.iter().any(|listed| listed.job.run.simulated),
         hosts: HostStatus {
