@@ -39,9 +39,20 @@ impl RecentJobs {
         let mut recent = RecentJobs::default();
         for (at, listed) in jobs.iter().enumerate() {
             recent.by_id.entry(listed.job.id.clone()).or_default().push(at);
-            listed.job.run.nodes.iter().for_each(|host| recent.by_host.entry(short_name(&host)).or_default().push(at));
+            // An earlier release stored jobs of any size.
+            listed
+                .job
+                .run
+                .nodes
+                .iter()
+                .take(crate::model::Hostlist::MAX_OF_A_JOB)
+                .for_each(|host| recent.by_host.entry(short_name(&host)).or_default().push(at));
         }
         RecentJobs { jobs, ..recent }
+    }
+
+    pub fn count(&self) -> usize {
+        self.jobs.len()
     }
 
     /// Several clusters can use one id, so a job that is known by its id alone must have run on one of `hosts`.

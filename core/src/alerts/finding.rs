@@ -53,6 +53,8 @@ pub struct Finding {
     /// When the fault began or last recurred, as precisely as is known.
     pub onset: Span,
     pub last_seen: Time,
+    /// When the rules first learnt of it, if that can be long after `last_seen`. It counts as new from then on.
+    pub noticed: Option<Time>,
     /// The incident's labels, if this is its only finding of the leading rule.
     pub labels: Vec<(&'static str, String)>,
     pub summary: String,
@@ -75,6 +77,7 @@ impl Finding {
             stage: Stage::Confirmed,
             onset,
             last_seen: onset.to,
+            noticed: None,
             labels: Vec::new(),
             summary,
             detail: String::new(),

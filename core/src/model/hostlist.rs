@@ -19,6 +19,8 @@ pub enum HostlistError {
     NameTooLong,
     #[error("the hostlist names more than {} hosts", Hostlist::MAX_HOSTS)]
     TooManyHosts,
+    #[error("the job names more than {} hosts", Hostlist::MAX_OF_A_JOB)]
+    TooManyForAJob,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -44,6 +46,8 @@ struct Range {
 
 impl Hostlist {
     pub const MAX_HOSTS: usize = 1_000_000;
+    /// A diagnosis holds every name of its job several times.
+    pub const MAX_OF_A_JOB: usize = 100_000;
     pub const MAX_NAME_LENGTH: usize = 255;
 
     pub fn len(&self) -> usize {
@@ -52,6 +56,20 @@ impl Hostlist {
 
     pub fn is_empty(&self) -> bool {
         self.len == 0
+    }
+
+    /// Refuses more hosts than a job may have.
+    pub fn check_for_a_job(&self) -> Result<(), HostlistError> {
+        if self.len > Hostlist::MAX_OF_A_JOB { Err(HostlistError::TooManyForAJob) } else { Ok(()) }
+    }
+
+    /// Reads a job's hosts. A list of any length is taken, and left for [`Hostlist::check_for_a_job`] to refuse, so
+    /// that it does not make the whole of an upload unreadable.
+    pub(super) fn of_a_job<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Hostlist, D::Error> {
+        match String::deserialize(deserializer)?.parse() {
+            Err(HostlistError::TooManyHosts) => Ok(Hostlist { len: Hostlist::MAX_HOSTS + 1, ..Hostlist::default() }),
+            parsed => parsed.map_err(de::Error::custom),
+        }
     }
 
     /// The names, in the order given.

@@ -12,6 +12,7 @@ pub struct JobUpdate {
     pub name: String,
     #[serde(default)]
     pub user: String,
+    #[serde(deserialize_with = "Hostlist::of_a_job")]
     pub nodes: Hostlist,
     pub started: Time,
     #[serde(default)]
@@ -55,6 +56,7 @@ pub struct Step {
     pub id: String,
     #[serde(default)]
     pub name: String,
+    #[serde(deserialize_with = "Hostlist::of_a_job")]
     pub nodes: Hostlist,
     pub started: Time,
     #[serde(default)]
@@ -92,6 +94,11 @@ impl Job {
 }
 
 impl JobUpdate {
+    /// Refuses more hosts than a job may have, in the job or in one of its steps.
+    pub fn check_hosts(&self) -> Result<(), super::HostlistError> {
+        self.steps.iter().map(|step| &step.nodes).chain([&self.nodes]).try_for_each(Hostlist::check_for_a_job)
+    }
+
     /// A running job's span reaches to `now`.
     pub fn span(&self, now: Time) -> Span {
         Span::new(self.started, self.ended.unwrap_or(now).max(self.started))

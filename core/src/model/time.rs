@@ -124,6 +124,14 @@ impl Span {
         Span { from: time, to: time }
     }
 
+    /// From the last of `changes` that is not after `time`, to just before the next.
+    pub fn between(changes: impl IntoIterator<Item = Time>, time: Time) -> Span {
+        changes.into_iter().fold(Span::new(Time(i64::MIN), Time(i64::MAX)), |span, change| match change <= time {
+            true => Span { from: span.from.max(change), ..span },
+            false => Span { to: span.to.min(change - 1), ..span },
+        })
+    }
+
     pub fn length(self) -> Millis {
         self.to - self.from
     }

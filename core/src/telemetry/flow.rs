@@ -147,6 +147,16 @@ impl<T: Copy + Default + AddAssign> PortFlows<T> {
         self.0.get(&port).map_or(&[], Vec::as_slice)
     }
 
+    /// A copy of these ports' buckets that `window` touches.
+    pub fn part(&self, ports: impl IntoIterator<Item = PortId>, window: Span) -> PortFlows<T> {
+        let of_port = |port| {
+            let all = self.0.get(&port)?;
+            let first = all.partition_point(|(bucket, _)| bucket.to < window.from);
+            Some((port, all[first..all.partition_point(|(bucket, _)| bucket.from <= window.to)].to_vec()))
+        };
+        PortFlows(ports.into_iter().filter_map(of_port).collect())
+    }
+
     /// The sum of the buckets that `window` touches.
     pub fn total(&self, port: PortId, window: Span) -> T {
         let mut total = T::default();

@@ -10,6 +10,7 @@ mod pauses;
 pub(crate) mod reporter;
 mod signal;
 mod storm;
+mod turnover;
 
 pub use adapter_failure::{AdapterFailure, FailureSign, failed_adapter};
 pub use flow::{Flow, FlowTotal, PortFlows};
@@ -20,3 +21,4 @@ pub use observations::{Observations, PortHistory, PortId, PortVersion, Rise};
 pub use pauses::{MOSTLY_PAUSED, PauseShares, PauseStorms};
 pub use reporter::Reporter;
 pub use signal::{Plugged, PortSignal};
+pub use turnover::{REPLACED_AFTER, Succession, TURNOVER_LOOKS_BACK, Turnover};

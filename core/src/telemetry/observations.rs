@@ -196,6 +196,20 @@ impl Observations {
         }
     }
 
+    /// Returns the ids of its ports.
+    pub fn remove_reporter(&mut self, name: &str) -> Vec<PortId> {
+        let ports = self.reporters.remove(name).map(|reporter| reporter.ports).unwrap_or_default();
+        ports.iter().for_each(|port| _ = self.ports.remove(port));
+        ports
+    }
+
+    /// Adds other reporters, in place of any that have their names.
+    pub fn include(&mut self, others: Observations) {
+        others.reporters.keys().for_each(|name| _ = self.remove_reporter(name));
+        self.reporters.extend(others.reporters);
+        self.ports.extend(others.ports);
+    }
+
     /// Keeps what was seen up to `limit`.
     pub fn forget_after(&mut self, limit: Time) {
         for reporter in self.reporters.values_mut() {

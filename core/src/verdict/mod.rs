@@ -22,6 +22,7 @@ mod report;
 mod rules;
 mod scheduler;
 pub mod shell;
+pub mod signs;
 mod slowdown;
 mod straggler;
 #[cfg(test)]
@@ -44,6 +45,18 @@ use crate::logs::{Fault, LogError, LogFacts};
 use crate::model::{Activity, Confidence, Evidence, EvidenceKind, JobUpdate, PastJob, Time, Verdict};
 use crate::telemetry::{Observations, PortFlows};
 
+/// Other jobs that ended around the time of one. Few diagnoses need them, so they can be loaded when first asked for.
+pub trait PastJobs {
+    /// Ordered by their end.
+    fn list(&self) -> &[PastJob];
+}
+
+impl PastJobs for Vec<PastJob> {
+    fn list(&self) -> &[PastJob] {
+        self
+    }
+}
+
 /// All that is known of one job. `seen` should cover [`window`].
 #[derive(Clone, Copy)]
 pub struct Case<'a> {
@@ -61,8 +74,7 @@ pub struct Case<'a> {
     /// The traffic of the ports of the job's hosts.
     pub flows: &'a PortFlows,
     pub thresholds: &'a Thresholds,
-    /// Other jobs that ended around that time, ordered by their end.
-    pub history: &'a [PastJob],
+    pub history: &'a dyn PastJobs,
     /// The tests of its hosts' ports, within [`LINK_TESTS_NEAR`] of its run.
     pub link_tests: &'a TestsByPort,
     /// When a running job was last diagnosed, and its activity then.

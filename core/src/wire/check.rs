@@ -31,6 +31,23 @@ fn version(spoken: u32) -> Result<(), String> {
     Ok(())
 }
 
+/// Takes the jobs with too many hosts out of an upload, and says why for the first few. Users choose a job's size, so
+/// it must not cost the readings beside it.
+pub fn remove_oversized_jobs(upload: &mut Upload) -> Vec<String> {
+    const MOST_NAMED: usize = 10;
+    let mut reasons = Vec::new();
+    for batch in &mut upload.batches {
+        batch.jobs.retain(|report| {
+            let refusal = report.run.check_hosts().err();
+            let named = refusal.iter().filter(|_| reasons.len() < MOST_NAMED);
+            let reason = named.map(|why| format!("job {:?} was left out: {why}", format!("{:.255}", report.id))).next();
+            reasons.extend(reason);
+            refusal.is_none()
+        });
+    }
+    reasons
+}
+
 pub fn check(upload: &Upload) -> Result<(), String> {
     version(upload.version)?;
     name("stream", &upload.stream)?;
@@ -60,6 +77,7 @@ pub fn name(what: &str, text: &str) -> Result<(), String> {
 
 pub fn job(cluster: &str, id: &str, run: &JobUpdate) -> Result<(), String> {
     name("id", id)?;
+    run.check_hosts().map_err(|error| error.to_string())?;
     let names = [("cluster", Some(cluster).filter(|it| !it.is_empty())), ("state", run.state.as_deref())];
     for (what, value) in names.into_iter().chain([("array task", run.array_task.as_deref())]) {
         value.map_or(Ok(()), |value| name(what, value))?;

@@ -199,6 +199,9 @@ pub struct Receipt {
     pub repeated: usize,
     /// The server does not know this host's ports, as after a change of database: send snapshots.
     pub wants_snapshot: bool,
+    /// What was not stored because it is past a limit, in sentences. The rest of its batch was.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<String>,
 }
 
 /// The pods of a node whose jobs its agent does not know.

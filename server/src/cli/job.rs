@@ -152,6 +152,7 @@ impl Start {
             (_, Some(file)) => node_file::read(file).with_context(|| format!("cannot use {}", file.display()))?,
             _ => bail!("give the job's hosts with --nodes or --node-file"),
         };
+        nodes.check_for_a_job()?;
         let (name, user) = (self.name.clone().unwrap_or_default(), self.user.clone().unwrap_or_default());
         Ok(JobUpdate { name, user, nodes, started, gpus: self.gpus, ..JobUpdate::default() })
     }

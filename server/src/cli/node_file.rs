@@ -1,5 +1,6 @@
 //! Reads the files in which schedulers and MPI launchers list a job's hosts.
 
+use fabricwatch_core::model::HostlistError;
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Read;
@@ -29,8 +30,8 @@ fn parse(text: &str) -> anyhow::Result<Hostlist> {
         let mut add = || {
             let words = words(line.split('#').next().unwrap_or_default());
             for word in host_words(&words)? {
-                hosts.extend(host(word)?.iter());
-                ensure!(hosts.len() <= Hostlist::MAX_HOSTS, "it names more than {} hosts", Hostlist::MAX_HOSTS);
+                hosts.extend(host(word)?.iter().take(Hostlist::MAX_OF_A_JOB + 1));
+                ensure!(hosts.len() <= Hostlist::MAX_OF_A_JOB, HostlistError::TooManyForAJob);
             }
             Ok(())
         };

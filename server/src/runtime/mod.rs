@@ -15,7 +15,7 @@ use crate::platform::Clock;
 use crate::platform::secrets::random_secret;
 use crate::services::App;
 use crate::services::alerts::Evaluator;
-use crate::services::jobs::HealthyJobs;
+
 use crate::services::notify::DeliveryTasks;
 use crate::settings::Settings;
 
@@ -29,7 +29,7 @@ pub struct Instance {
     evaluator: Mutex<Evaluator>,
     assessor: Mutex<Assessor>,
     kubernetes: Mutex<crate::services::kubernetes::Follower>,
-    pub(crate) healthy_jobs: HealthyJobs,
+    replaced_hosts: Mutex<crate::services::replaced::LastRound>,
     deliveries: Mutex<DeliveryTasks>,
     next_checkpoint: Mutex<Instant>,
 }
@@ -45,6 +45,10 @@ impl Deref for Instance {
 impl Instance {
     pub async fn open(settings: Settings, clock: Clock) -> anyhow::Result<Arc<Instance>> {
         let app = App::open(settings, clock).await?;
+        // A claim that cannot be ended, as on a full disk, expires.
+        if app.store.file().is_some() {
+            _ = app.store.end_claims().await;
+        }
         Ok(Arc::new(Instance {
             // One machine owns a SQLite file, so a restarted server need not wait for its old lease to run out.
             lease_holder: if app.store.file().is_some() { "this machine".into() } else { random_secret()? },
@@ -52,7 +56,7 @@ impl Instance {
             evaluator: Evaluator::new(app.clock.now()).into(),
             assessor: Mutex::default(),
             kubernetes: Mutex::default(),
-            healthy_jobs: HealthyJobs::default(),
+            replaced_hosts: Mutex::default(),
             deliveries: Mutex::default(),
             next_checkpoint: (Instant::now() + tasks::CHECKPOINT_INTERVAL).into(),
             app,
@@ -63,6 +67,11 @@ impl Instance {
     pub(crate) async fn close(&self) {
         _ = self.store.release_lease(&self.lease_holder).await;
         self.store.close().await;
+    }
+
+    /// With a manual clock no lease is taken, and the one server is its holder.
+    fn holds_lease(&self) -> bool {
+        matches!(self.clock, Clock::Manual(_)) || self.metrics.holds_lease(self.clock.now())
     }
 
     async fn renew_lease(&self) -> anyhow::Result<()> {

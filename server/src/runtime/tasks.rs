@@ -1,16 +1,17 @@
 //! The one table of background tasks. A server runs each in a loop, and tests run the same rows once.
 
-use crate::services::cables;
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::Context;
 use futures_util::future::BoxFuture;
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{Instance, LEASE};
-use crate::services::{alerts, jobs, retention, retired};
+use super::Instance;
+use crate::services::jobs::Reviewer;
+use crate::services::{alerts, cables, jobs, replaced, retention, retired};
 
 pub(super) const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(300);
 /// A task that grows with the site may take one part in this many of the time.
@@ -72,6 +73,18 @@ static TASKS: &[Task] = &[
         run: |server| Box::pin(tidy_cache(server)),
     },
     Task {
+        name: "follow replaced hosts",
+        group: Group::Routine,
+        needs_lease: false,
+        pause: |_, took| (took * 20).clamp(Duration::from_secs(2), Duration::from_secs(60)),
+        wakes_on: None,
+        run: |server| {
+            Box::pin(async {
+                replaced::follow(server, &mut *server.replaced_hosts.lock().await, server.holds_lease()).await
+            })
+        },
+    },
+    Task {
         name: "follow what is retired",
         group: Group::Routine,
         needs_lease: true,
@@ -128,12 +141,36 @@ static TASKS: &[Task] = &[
         run: |server| Box::pin(crate::services::kubernetes::announce(server)),
     },
     Task {
-        name: "review diagnoses",
+        name: "note that a server runs",
         group: Group::Routine,
-        needs_lease: true,
+        needs_lease: false,
+        pause: |_, _| Duration::from_secs(31),
+        wakes_on: None,
+        run: |server| Box::pin(jobs::note_uptime(server)),
+    },
+    Task {
+        name: "follow new evidence",
+        group: Group::Routine,
+        needs_lease: false,
         pause: |_, _| Duration::from_secs(1),
         wakes_on: None,
-        run: |server| Box::pin(review_diagnoses(server)),
+        run: |server| Box::pin(jobs::follow_evidence(server, server.holds_lease())),
+    },
+    Task {
+        name: "review urgent diagnoses",
+        group: Group::Routine,
+        needs_lease: false,
+        pause: |_, _| Duration::from_millis(500),
+        wakes_on: None,
+        run: |server| Box::pin(jobs::review(server, Reviewer::Urgent)),
+    },
+    Task {
+        name: "review diagnoses",
+        group: Group::Routine,
+        needs_lease: false,
+        pause: |_, _| Duration::from_secs(1),
+        wakes_on: None,
+        run: |server| Box::pin(jobs::review(server, Reviewer::General)),
     },
     Task {
         name: "count for metrics",
@@ -177,19 +214,13 @@ async fn follow_journal(server: &Instance) -> anyhow::Result<()> {
 
 async fn tidy_cache(server: &Instance) -> anyhow::Result<()> {
     server.cache.write().evict_old(server.clock.now());
+    server.job_views.forget_old(server.clock.now());
     Ok(())
 }
 
 async fn evaluate_alerts(server: &Instance) -> anyhow::Result<()> {
     alerts::evaluate(server, &mut *server.evaluator.lock().await).await?;
     alerts::announce(server).await
-}
-
-/// Stops well before the lease can run out.
-async fn review_diagnoses(server: &Instance) -> anyhow::Result<()> {
-    let began = server.clock.now();
-    while jobs::review(server, &server.healthy_jobs).await? > 0 && server.clock.now() - began < LEASE / 3 {}
-    Ok(())
 }
 
 async fn write_checkpoint(server: &Instance) -> anyhow::Result<()> {
@@ -210,6 +241,11 @@ impl Instance {
     /// Runs the routine tasks once, as the holder of the lease. With a manual clock, this is how time takes effect.
     pub async fn run_due_tasks(&self) -> anyhow::Result<()> {
         self.run_once(Group::Routine).await
+    }
+
+    /// Runs one task alone.
+    pub async fn run_task(&self, name: &str) -> anyhow::Result<()> {
+        (TASKS.iter().find(|task| task.name == name).context("there is no such task")?.run)(self).await
     }
 
     /// Writes a checkpoint now, and rolls it up.

@@ -26,6 +26,8 @@ pub struct App {
     pub(crate) token_file: PathBuf,
     pub(crate) authority: Option<Arc<CertificateAuthority>>,
     pub(crate) metrics: Metrics,
+    pub(crate) job_views: crate::services::jobs::Views,
+    pub(crate) unasked_evidence: crate::services::jobs::UnaskedEvidence,
     /// Signalled when this server adds to the outbox.
     pub(crate) enqueued: Notify,
 }
@@ -49,6 +51,8 @@ impl App {
             metrics: Metrics::new(clock.now())?,
             enqueued: Notify::new(),
             throttle: Default::default(),
+            job_views: Default::default(),
+            unasked_evidence: Default::default(),
             config: Arc::new(Config { loaded: clock.now(), thresholds: settings.thresholds, ..Config::default() })
                 .into(),
             settings,

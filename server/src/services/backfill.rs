@@ -141,7 +141,9 @@ pub async fn add_jobs(app: &App, mut reports: Vec<JobReport>) -> ServiceResult<J
             }
             _ => {
                 added.added += 1;
-                writing.put_job(&cluster, &id, &run, now).await?
+                let stored = writing.put_job(&cluster, &id, &run, now).await?;
+                writing.mark_backfilled(stored.key).await?;
+                stored
             }
         };
         added.without_output.extend((stored.log_bytes_kept == 0).then_some(stored.job));

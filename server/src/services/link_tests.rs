@@ -1,11 +1,11 @@
 //! Stores the results of `fabricwatch-agent linktest`, and finds those of a link or a job.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use fabricwatch_core::links::{Fabric, Link, TestsByPort};
-use fabricwatch_core::model::{JobUpdate, LinkTest, LinkTestOutcome, Span, Time};
+use fabricwatch_core::model::{LinkTest, LinkTestOutcome, Span, Time};
 use fabricwatch_core::telemetry::PortId;
-use fabricwatch_core::verdict::LINK_TESTS_NEAR;
 use fabricwatch_core::wire::link_tests::LinkTestUpload;
 use fabricwatch_store::{Entry, LinkTestFilter, Listing, Page};
 use serde::{Deserialize, Serialize};
@@ -95,16 +95,16 @@ pub async fn latest_conclusive(app: &App, link: &Link) -> anyhow::Result<Option<
     Ok(app.store.link_tests(&filter, Page::first(1)).await?.items.pop())
 }
 
-/// The conclusive tests of a failed job's hosts, from around its run. Other jobs are too many, and need none.
-pub async fn near_job(app: &App, fabric: &Fabric, run: &JobUpdate) -> anyhow::Result<TestsByPort> {
-    let mut tests = TestsByPort::new();
-    if run.failed() {
-        let ports = run.nodes.iter().flat_map(|host| links_of(fabric, &host)).flat_map(Link::tested_ports).collect();
-        let began = Some(run.span(app.clock.now()).widened(LINK_TESTS_NEAR, LINK_TESTS_NEAR));
-        let filter = LinkTestFilter { ports: Some(ports), outcome: None, is_conclusive: true, began };
-        for test in app.store.link_tests(&filter, Page::first(u32::MAX)).await?.items {
-            tests.entry(test.port_id()).or_default().push(test);
-        }
+/// The conclusive tests of these ports that began in `span`, the newest first.
+pub async fn conclusive(app: &App, ports: &BTreeSet<PortId>, span: Span) -> anyhow::Result<TestsByPort> {
+    // A longer list takes longer to parse than the other ports' tests do.
+    const MOST_LISTED_PORTS: usize = 4096;
+    let listed = (ports.len() <= MOST_LISTED_PORTS).then(|| ports.iter().copied().collect());
+    let (filter, mut tests) =
+        (LinkTestFilter { ports: listed, outcome: None, is_conclusive: true, began: Some(span) }, TestsByPort::new());
+    let found = app.store.link_tests(&filter, Page::first(u32::MAX)).await?.items;
+    for test in found.into_iter().filter(|test| ports.contains(&test.port_id())) {
+        tests.entry(test.port_id()).or_default().push(test);
     }
     Ok(tests)
 }

@@ -20,6 +20,7 @@ pub mod links;
 pub mod node_status;
 pub mod notify;
 pub mod overview;
+pub mod replaced;
 pub mod report;
 pub mod retention;
 pub mod retired;

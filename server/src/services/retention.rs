@@ -44,6 +44,7 @@ pub async fn enforce(app: &App) -> anyhow::Result<()> {
         let (limit, kept) = (ByteSize(used.limit), describe_duration(now - used.horizons.readings));
         tracing::warn!("to stay under {limit}, readings are kept for only {kept}: raise max_size under [retention]");
     }
+    app.store.delete_replaced_before(used.horizons.readings).await?;
     app.store.give_back_space(used.limit).await
 }
 

@@ -5,6 +5,7 @@ mod changes;
 mod clock_step;
 mod past;
 pub mod ranking;
+mod replaced;
 pub mod window;
 
 use fabricwatch_core::links::CableFindings;

@@ -37,7 +37,12 @@ impl Site {
 
     /// With nothing saved on the way out, as after a kill.
     pub async fn restart(&mut self) {
-        self.app = Instance::open(self.settings.clone(), self.clock.clone()).await.unwrap();
+        self.app = self.other_server().await;
+    }
+
+    /// One more on the same database.
+    pub async fn other_server(&self) -> Arc<Instance> {
+        Instance::open(self.settings.clone(), self.clock.clone()).await.unwrap()
     }
 
     /// The database and its write-ahead log, or PostgreSQL's dumps of the schema and the data.
@@ -155,7 +160,7 @@ pub struct Agent {
     pub counters: CounterMap<u64>,
     recorder: Recorder,
     last: Option<Time>,
-    seq: u64,
+    pub seq: u64,
 }
 
 impl Agent {

@@ -1,4 +1,4 @@
-//! The lease that picks one server to evaluate alerts, review diagnoses and write checkpoints.
+//! The lease that picks one server to evaluate alerts and write checkpoints.
 
 use fabricwatch_core::model::Time;
 use sqlx::query;

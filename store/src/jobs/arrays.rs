@@ -135,11 +135,13 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let store = Store::open(&crate::testing::fresh(folder.path()).await).await.unwrap();
         let mut writing = store.write().await.unwrap();
-        let job = writing.put_job("", "9_1", &JobUpdate::default(), Time(0)).await.unwrap();
+        writing.put_job("", "9_1", &JobUpdate::default(), Time(0)).await.unwrap();
         writing.commit().await.unwrap();
         let mut diagnosis = Diagnosis::new(Verdict::Node, Confidence::High, "");
         diagnosis.suspects.push(Suspect::Host { name: "n1".into() });
-        store.save_diagnosis(&job, &diagnosis, None, Time(0), None).await.unwrap();
+        let job = crate::jobs::queue::tests::claim(&store, Time(0)).await.remove(0);
+        let review = crate::Review::of(&job, (&diagnosis, None), Time(0), false, job.schedule).unwrap();
+        store.save_reviews(vec![review]).await.unwrap();
         let stored = async || store.task_attempts(9, "").await.unwrap().remove(0).signature;
         assert_eq!(stored().await, Some(Signature::of(&diagnosis)));
 

@@ -24,13 +24,7 @@ impl WriteTransaction {
     /// Stores a job report. A different `started` begins a new attempt. A late "running" does not reopen an ended
     /// attempt.
     pub async fn put_job(&mut self, cluster: &str, id: &str, run: &JobUpdate, now: Time) -> Result<StoredJob> {
-        let mut others = self.attempts(id).await?;
-        if let Some(task) = &run.array_task {
-            others.extend(self.attempts(task).await?.into_iter().filter(|other| other.job.id != id));
-        }
-        for name in [Some(id), run.array_task.as_deref()].into_iter().flatten().filter(|name| Job::is_number(name)) {
-            others.extend(self.namesakes(name).await?);
-        }
+        let others = self.jobs_named(id, run.array_task.as_deref().unwrap_or(id)).await?;
         let (unreported, mut others): (Vec<_>, Vec<_>) =
             others.into_iter().partition(|it| it.job.is_unreported_by_scheduler());
         others.retain(|other| other.job.cluster == cluster && other.job.id == id);
@@ -53,7 +47,11 @@ impl WriteTransaction {
             self.write_job(cluster, id, previous.job.attempt, &ended, now).await?;
         }
         let attempt = previous.map_or(1, |previous| previous.job.attempt + 1);
-        let key = self.write_job(cluster, id, attempt, &run, now).await?.key;
+        let stored = self.write_job(cluster, id, attempt, &run, now).await?;
+        if unreported.is_empty() && others.is_empty() {
+            return Ok(stored);
+        }
+        let key = stored.key;
 
         // Output that ended long before this start is from an older job with the same id.
         let is_this_job = |it: &&StoredJob| it.job.run.span(now).to >= run.started - MINUTE;
@@ -124,11 +122,20 @@ impl WriteTransaction {
         Ok(stored)
     }
 
-    /// The jobs of other files whose names gave this id, as [`Job::namesake_id`] names them.
-    async fn namesakes(&mut self, id: &str) -> Result<Vec<StoredJob>> {
-        let between = query("SELECT * FROM jobs WHERE id >= $1 AND id <= $2 AND attempt = 0");
-        let between = between.bind(Job::namesake_id(id, 0)).bind(Job::namesake_id(id, u32::MAX));
-        between.fetch_all(&mut *self.0).await?.iter().map(stored_job).collect()
+    /// The attempts that have this id or are this task, and the jobs of other files whose names gave either, as
+    /// [`Job::namesake_id`] names them. Each kind has its latest first.
+    async fn jobs_named(&mut self, id: &str, task: &str) -> Result<Vec<StoredJob>> {
+        let mut named = query(
+            "SELECT * FROM jobs WHERE id = $1 OR array_task = $1 OR id = $2 OR array_task = $2
+                 OR id >= $3 AND id <= $4 AND attempt = 0 OR id >= $5 AND id <= $6 AND attempt = 0
+             ORDER BY id <> $1, id <> $2, started DESC, attempt DESC",
+        )
+        .bind(id)
+        .bind(task);
+        for (name, tag) in [(id, 0), (id, u32::MAX), (task, 0), (task, u32::MAX)] {
+            named = named.bind(if Job::is_number(name) { Job::namesake_id(name, tag) } else { name.to_owned() });
+        }
+        named.fetch_all(&mut *self.0).await?.iter().map(stored_job).collect()
     }
 
     /// Moves a job's output to the job `into`. Text that was written before `earliest` stays where it is.

@@ -9,7 +9,7 @@ use sqlx::{FromRow, query, query_scalar};
 use super::outcomes::has_outcome;
 use super::records::stored_job;
 use crate::database::rows::{Rows, fetch, select};
-use crate::{JobKey, Result, Store, StoredJob, WriteTransaction};
+use crate::{Result, Store, StoredJob, WriteTransaction};
 
 const BEFORE: Millis = 14 * DAY;
 const AFTER: Millis = DAY;
@@ -70,12 +70,6 @@ impl Store {
         Ok(jobs)
     }
 
-    pub async fn failure_record(&self, job: JobKey) -> Result<Option<FailureRecord>> {
-        let stored = query_scalar("SELECT imprint FROM diagnoses WHERE job = $1").bind(job.0);
-        let stored: Option<Option<String>> = stored.fetch_optional(&self.readers).await?;
-        Ok(stored.flatten().as_deref().map(serde_json::from_str).transpose()?)
-    }
-
     /// Queues an idle-time review of the nearest similar failures that share a host, a link or the user with this one.
     pub async fn review_related(&self, job: &StoredJob, own: &FailureRecord, now: Time) -> Result<()> {
         if own.is_explained || own.kind == FailureKind::Other {
@@ -125,7 +119,8 @@ impl Store {
         if !keys.is_empty() {
             let mut writing = self.write().await?;
             for key in &keys {
-                let release = query("UPDATE jobs SET review_pending = 0, review_at = $2 WHERE key = $1");
+                let release =
+                    query("UPDATE jobs SET review_pending = 0, review_at = $2, revision = revision + 1 WHERE key = $1");
                 release.bind(*key).bind(now.0).execute(&mut *writing.0).await?;
             }
             writing.commit().await?;
@@ -136,8 +131,13 @@ impl Store {
 
 impl WriteTransaction {
     pub(crate) async fn index_hosts(&mut self, job: &StoredJob) -> Result<()> {
-        let Some(ended) = job.job.run.ended.filter(|_| !job.job.is_unreported_by_scheduler()) else { return Ok(()) };
-        query("DELETE FROM job_hosts WHERE job = $1").bind(job.key.0).execute(&mut *self.0).await?;
+        // An earlier release stored jobs of any size.
+        let is_indexed = !job.job.is_unreported_by_scheduler() && job.job.run.check_hosts().is_ok();
+        let Some(ended) = job.job.run.ended.filter(|_| is_indexed) else { return Ok(()) };
+        // A job that has never changed is new, and has no rows yet.
+        if job.revision > 0 {
+            query("DELETE FROM job_hosts WHERE job = $1").bind(job.key.0).execute(&mut *self.0).await?;
+        }
         let mut rows = Rows::new("job_hosts", "job, ended, host", "");
         for host in host_names(&job.job.run) {
             rows.row().add(job.key.0).add(ended.0).add(host);

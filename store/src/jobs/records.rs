@@ -1,18 +1,25 @@
 //! Jobs and their diagnoses.
 
-use fabricwatch_core::model::Activity;
-use fabricwatch_core::model::{Job, JobSummary, JobUpdate, Outcome, Ruling, Span, Time, Verdict};
+use fabricwatch_core::model::{Job, JobSummary, JobUpdate, Ruling, Time, Verdict};
 use fabricwatch_core::verdict::Diagnosis;
 use fabricwatch_core::verdict::account::Account;
-use fabricwatch_core::verdict::array::Signature;
 use sqlx::any::AnyRow;
 use sqlx::{AssertSqlSafe, Row, query, query_scalar};
 
-use super::outcomes::has_outcome;
-use crate::{Result, Store, WriteTransaction, from_name, pack, storable, unpack};
+use crate::{Result, Store, WriteTransaction, from_name, unpack};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct JobKey(pub(crate) i64);
+
+/// The keys as SQL text, since there may be more of them than parameters are allowed.
+pub(super) fn listed(keys: impl IntoIterator<Item = JobKey>) -> String {
+    Vec::from_iter(keys.into_iter().map(|key| key.0.to_string())).join(", ")
+}
+
+/// A statement that holds its values in its text, and so is of no use to the cache of prepared statements.
+pub(super) fn once<'q>(sql: String) -> sqlx::query::Query<'q, sqlx::Any, sqlx::any::AnyArguments> {
+    query(AssertSqlSafe(sql)).persistent(false)
+}
 
 #[derive(Clone, Debug)]
 pub struct StoredJob {
@@ -70,28 +77,9 @@ impl WriteTransaction {
         stored_job(&touch.bind(key.0).bind(now.0).fetch_one(&mut *self.0).await?)
     }
 
-    /// Sets the time of the next review, unless the job has changed since it was read: then it stays due.
-    pub async fn review_next(&mut self, job: &StoredJob, time: Option<Time>) -> Result<()> {
-        let put = query("UPDATE jobs SET review_at = $1 WHERE key = $2 AND revision = $3");
-        put.bind(time.map(|time| time.0)).bind(job.key.0).bind(job.revision).execute(&mut *self.0).await?;
-        Ok(())
-    }
-
-    /// Schedules a new diagnosis for the jobs that ran during `span` and failed, or may have. A running job that is
-    /// only slowed or hung waits for its next review.
-    pub async fn review_jobs_during(&mut self, span: Span, now: Time) -> Result<()> {
-        query(AssertSqlSafe(format!(
-            "UPDATE jobs SET review_at = $3, revision = revision + 1
-             WHERE (ended >= $1 OR ended IS NULL) AND started <= $2
-                 AND ({} OR EXISTS (SELECT 1 FROM diagnoses WHERE job = jobs.key AND verdict <> 'no_fault_found'
-                 AND (jobs.ended IS NOT NULL OR imprint IS NOT NULL)))",
-            has_outcome(|outcome| !matches!(outcome, Outcome::Running | Outcome::Succeeded))
-        )))
-        .bind(span.from.0)
-        .bind(span.to.0)
-        .bind(now.0)
-        .execute(&mut *self.0)
-        .await?;
+    /// Marks a job as history, which raises no alert.
+    pub async fn mark_backfilled(&mut self, job: JobKey) -> Result<()> {
+        query("UPDATE jobs SET backfilled = 1 WHERE key = $1").bind(job.0).execute(&mut *self.0).await?;
         Ok(())
     }
 }
@@ -107,45 +95,8 @@ impl Store {
         counts.into_iter().map(|(verdict, count)| Ok((from_name(verdict)?, count))).collect()
     }
 
-    pub async fn jobs_to_review(&self, now: Time, limit: i64) -> Result<Vec<StoredJob>> {
-        let due = query("SELECT * FROM jobs WHERE review_at <= $1 ORDER BY review_at LIMIT $2").bind(now.0).bind(limit);
-        due.fetch_all(&self.readers).await?.iter().map(stored_job).collect()
-    }
-
-    pub async fn save_diagnosis(
-        &self,
-        job: &StoredJob,
-        diagnosis: &Diagnosis,
-        account: Option<&Account>,
-        now: Time,
-        review_at: Option<Time>,
-    ) -> Result<()> {
-        let (packed, account) = (pack(diagnosis)?, account.map(pack).transpose()?);
-        let is_only_slowed = diagnosis.is_of_a_slowdown() && !job.job.run.failed();
-        let signature = (diagnosis.verdict != Verdict::NoFaultFound).then(|| Signature::of(diagnosis));
-        let mut writing = self.write().await?;
-        query(
-            "INSERT INTO diagnoses (job, verdict, confidence, summary, computed, diagnosis, activity, imprint, account, signature, slowed)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
-             ON CONFLICT (job) DO UPDATE SET verdict = $2, confidence = $3, summary = $4, computed = $5, diagnosis = $6, activity = $7, imprint = $8, account = $9, signature = $10, slowed = $11",
-        )
-        .bind(job.key.0)
-        .bind(diagnosis.verdict.as_str())
-        .bind(diagnosis.confidence.as_str())
-        .bind(storable(&diagnosis.summary))
-        .bind(now.0)
-        .bind(packed)
-        .bind(diagnosis.activity.as_ref().map(serde_json::to_string).transpose()?)
-        .bind(diagnosis.failure_record.as_ref().map(serde_json::to_string).transpose()?)
-        .bind(account).bind(signature.as_ref().map(serde_json::to_string).transpose()?)
-        .bind(diagnosis.slowdown.as_ref().map(|_| if is_only_slowed { "only" } else { "also" }))
-        .execute(&mut *writing.0)
-        .await?;
-        writing.review_next(job, review_at).await?;
-        writing.commit().await
-    }
-
-    /// The stored diagnosis with its account, if it has one, was made after `since`, and no review is due.
+    /// The stored diagnosis with its account, if it has one, was made after `since`, and no review is due. It
+    /// unpacks on the caller's thread.
     pub async fn reviewed_account(&self, job: JobKey, since: Time, now: Time) -> Result<Option<(Diagnosis, Account)>> {
         let stored = sqlx::query_as(
             "SELECT diagnosis, account FROM diagnoses JOIN jobs ON job = key
@@ -155,18 +106,6 @@ impl Store {
         let stored: Option<(Vec<u8>, Vec<u8>)> =
             stored.bind(job.0).bind(now.0).bind(since.0).fetch_optional(&self.readers).await?;
         stored.map(|(diagnosis, account)| Ok((unpack(&diagnosis)?, unpack(&account)?))).transpose()
-    }
-
-    /// When a running job was last diagnosed, and its activity then.
-    pub async fn last_activity(&self, job: JobKey) -> Result<Option<(Time, Activity)>> {
-        let stored = sqlx::query_as("SELECT computed, activity FROM diagnoses WHERE job = $1 AND activity IS NOT NULL");
-        let stored: Option<(i64, String)> = stored.bind(job.0).fetch_optional(&self.readers).await?;
-        stored.map(|(computed, activity)| Ok((Time(computed), serde_json::from_str(&activity)?))).transpose()
-    }
-
-    pub async fn diagnosed_at(&self, job: JobKey) -> Result<Option<Time>> {
-        let computed = query_scalar("SELECT computed FROM diagnoses WHERE job = $1").bind(job.0);
-        Ok(computed.fetch_optional(&self.readers).await?.map(Time))
     }
 
     pub async fn diagnosis(&self, job: JobKey) -> Result<Option<Diagnosis>> {

@@ -6,7 +6,7 @@ use fabricwatch_core::logs::{LogPiece, Pass};
 use fabricwatch_core::model::Time;
 use sqlx::{query, query_as};
 
-use crate::{JobKey, Result, Store, WriteTransaction};
+use crate::{JobKey, Result, WriteTransaction};
 
 const LOG: &str = "SELECT source, start, lines_before, text, arrived FROM log_excerpts WHERE job = $1 ORDER BY id";
 
@@ -87,7 +87,7 @@ impl WriteTransaction {
         Ok(())
     }
 
-    /// As [`Store::log`].
+    /// The job's excerpts, in the order of arrival.
     pub async fn log(&mut self, job: JobKey) -> Result<Vec<KeptPiece>> {
         Ok(query_as(LOG).bind(job.0).fetch_all(&mut *self.0).await?.into_iter().map(kept).collect())
     }
@@ -103,12 +103,5 @@ impl WriteTransaction {
             .execute(&mut *self.0)
             .await?;
         Ok(())
-    }
-}
-
-impl Store {
-    /// The job's excerpts, in the order of arrival.
-    pub async fn log(&self, job: JobKey) -> Result<Vec<KeptPiece>> {
-        Ok(query_as(LOG).bind(job.0).fetch_all(&self.readers).await?.into_iter().map(kept).collect())
     }
 }

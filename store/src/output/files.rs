@@ -7,7 +7,7 @@ use fabricwatch_core::model::Time;
 use sqlx::{query, query_as};
 
 use super::excerpts::piece;
-use crate::{JobKey, Result, Store, WriteTransaction};
+use crate::{JobKey, Result, WriteTransaction};
 
 /// One source of a job's output, as it relates to a pass over a file.
 pub struct LogSource {
@@ -150,19 +150,5 @@ impl WriteTransaction {
         );
         totals.bind(from.0).bind(to.0).bind(i64::from(is_all)).bind(now.0).execute(&mut *self.0).await?;
         Ok(())
-    }
-}
-
-impl Store {
-    /// Whether an agent has read a file of this job, with or without finding anything in it.
-    pub async fn is_followed(&self, job: JobKey) -> Result<bool> {
-        let any = query("SELECT 1 FROM log_files WHERE job = $1 LIMIT 1").bind(job.0);
-        Ok(any.fetch_optional(&self.readers).await?.is_some())
-    }
-
-    /// The job's files that could not be read, each with the reason.
-    pub async fn unread_logs(&self, job: JobKey) -> Result<Vec<(String, String)>> {
-        let unread = query_as("SELECT path, reason FROM unread_logs WHERE job = $1 ORDER BY path").bind(job.0);
-        Ok(unread.fetch_all(&self.readers).await?)
     }
 }

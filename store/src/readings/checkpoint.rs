@@ -101,8 +101,9 @@ impl WriteTransaction {
 
 impl ReadTransaction {
     pub async fn latest_values(&mut self) -> Result<Vec<(PortId, Latest)>> {
-        let hosts: Vec<Vec<u8>> =
-            query_scalar("SELECT latest FROM hosts WHERE latest IS NOT NULL").fetch_all(&mut *self.0).await?;
+        let current =
+            format!("SELECT latest FROM hosts WHERE latest IS NOT NULL AND name {}", crate::replaced::IS_CURRENT);
+        let hosts: Vec<Vec<u8>> = query_scalar(sqlx::AssertSqlSafe(current)).fetch_all(&mut *self.0).await?;
         let mut ports = Vec::new();
         for packed in hosts {
             // Cloning drops the spare capacity that deserializing leaves in each map.

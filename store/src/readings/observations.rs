@@ -1,5 +1,6 @@
 //! Loads what was seen in a window of time.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use fabricwatch_core::model::{Change, Counter, Span, Time};
@@ -19,11 +20,19 @@ pub struct CacheLimits {
 
 impl ReadTransaction {
     /// Loads the window's observations, except flows, processes, and coverage that has not reached a checkpoint.
+    /// Replaced hosts are left out.
     pub async fn observations(&mut self, window: Span) -> Result<Observations> {
+        self.observations_where(crate::replaced::IS_CURRENT, window).await
+    }
+
+    /// `chosen` is SQL that follows a column of host names.
+    pub(crate) async fn observations_where(&mut self, chosen: &str, window: Span) -> Result<Observations> {
         let mut seen = Observations::default();
-        self.load_hosts(&mut seen, window).await?;
-        self.load_ports(&mut seen, window).await?;
+        let hosts = self.load_hosts(&mut seen, chosen, window).await?;
+        self.load_ports(&mut seen, chosen, window).await?;
         self.load_kernel_lines(&mut seen, window).await?;
+        seen.reporters.retain(|name, _| hosts.contains(&**name));
+        seen.reporters.shrink_to_fit();
         Ok(seen)
     }
 
@@ -41,21 +50,24 @@ impl ReadTransaction {
         Ok(earliest)
     }
 
-    pub(crate) async fn rows<Row>(&mut self, sql: &'static str, window: Span) -> Result<Vec<Row>>
+    pub(crate) async fn rows<Row>(&mut self, sql: impl sqlx::SqlSafeStr, window: Span) -> Result<Vec<Row>>
     where
         Row: for<'r> sqlx::FromRow<'r, sqlx::any::AnyRow> + Send + Unpin,
     {
         Ok(query_as(sql).bind(window.from.0).bind(window.to.0).fetch_all(&mut *self.0).await?)
     }
 
-    async fn load_hosts(&mut self, seen: &mut Observations, window: Span) -> Result<()> {
-        let hosts: Vec<(String, i64)> = query_as("SELECT name, simulated FROM hosts").fetch_all(&mut *self.0).await?;
-        for (host, simulated) in hosts {
-            seen.reporter_mut(&host).simulated = simulated != 0;
+    /// Returns the chosen hosts. Others with rows in the window get a reporter too.
+    async fn load_hosts(&mut self, seen: &mut Observations, chosen: &str, window: Span) -> Result<HashSet<String>> {
+        let hosts = query_as(AssertSqlSafe(format!("SELECT name, simulated FROM hosts WHERE name {chosen}")));
+        let hosts: Vec<(String, i64)> = hosts.fetch_all(&mut *self.0).await?;
+        for (host, simulated) in &hosts {
+            seen.reporter_mut(host).simulated = *simulated != 0;
         }
         let versions =
             "SELECT v.host, v.time, v.info FROM hosts h JOIN host_versions v ON v.host = h.name AND v.time <= $2
             AND v.time >= COALESCE((SELECT MAX(time) FROM host_versions WHERE host = h.name AND time <= $1), $1)";
+        let versions = AssertSqlSafe(format!("{versions} WHERE h.name {chosen}"));
         for (host, time, info) in self.rows::<(String, i64, String)>(versions, window).await? {
             seen.reporter_mut(&host).add_version(Time(time), Arc::new(serde_json::from_str(&info)?));
         }
@@ -76,17 +88,19 @@ impl ReadTransaction {
         while let Some((host, event)) = rows.try_next().await? {
             seen.reporter_mut(&host).add_event(serde_json::from_str(&event)?);
         }
-        Ok(())
+        Ok(hosts.into_iter().map(|(host, _)| host).collect())
     }
 
-    async fn load_ports(&mut self, seen: &mut Observations, window: Span) -> Result<()> {
-        let ports = query_as("SELECT host, device, number, was_ever_up FROM ports");
+    async fn load_ports(&mut self, seen: &mut Observations, chosen: &str, window: Span) -> Result<()> {
+        let ports =
+            query_as(AssertSqlSafe(format!("SELECT host, device, number, was_ever_up FROM ports WHERE host {chosen}")));
         let ports: Vec<(String, String, i64, i64)> = ports.fetch_all(&mut *self.0).await?;
         for (host, device, number, was_ever_up) in ports {
             seen.port_mut(&host, &device, number as u32).was_ever_up = was_ever_up != 0;
         }
         let versions = "SELECT v.port, v.version FROM ports p JOIN port_versions v ON v.port = p.id AND v.time <= $2
             AND v.time >= COALESCE((SELECT MAX(time) FROM port_versions WHERE port = p.id AND time <= $1), $1)";
+        let versions = AssertSqlSafe(format!("{versions} WHERE p.host {chosen}"));
         for (port, version) in self.rows::<(i64, String)>(versions, window).await? {
             if let Some(history) = seen.ports.get_mut(&PortId(port.cast_unsigned())) {
                 history.add_version(Arc::new(serde_json::from_str(&version)?));

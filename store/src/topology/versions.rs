@@ -77,6 +77,19 @@ impl WriteTransaction {
 }
 
 impl crate::Store {
+    /// The times within `limit` that have the same cabling, routes, cable findings and failed tests as `time`.
+    pub async fn unchanged_around(&self, time: Time, limit: Span) -> Result<Span> {
+        let changes = sqlx::query_scalar(
+            "SELECT since FROM topology WHERE since BETWEEN $1 AND $2
+             UNION SELECT since FROM cable_findings WHERE (until IS NULL OR until >= $1) AND since BETWEEN $1 AND $2
+             UNION SELECT until FROM cable_findings WHERE until BETWEEN $1 AND $2
+             UNION SELECT began FROM link_tests
+                 WHERE port IN (SELECT port FROM link_tests WHERE outcome = 'fail') AND began BETWEEN $1 AND $2",
+        );
+        let changes: Vec<i64> = changes.bind(limit.from.0).bind(limit.to.0).fetch_all(&self.readers).await?;
+        Ok(Span::between(changes.into_iter().map(Time).chain([limit.from, limit.to + 1]), time))
+    }
+
     pub async fn has_topology_changed(&self, span: Span) -> Result<bool> {
         let changes = sqlx::query_scalar("SELECT COUNT(*) FROM topology WHERE since > $1 AND since <= $2");
         let count: i64 = changes.bind(span.from.0).bind(span.to.0).fetch_one(&self.readers).await?;

@@ -5,12 +5,14 @@ use std::sync::Arc;
 use super::{AlertContext, Finding, Rule};
 use crate::alerts::AffectedJob;
 use crate::alerts::finding::Blame;
-use crate::model::{End, JobSummary, Span, Suspect, Verdict};
+use crate::model::{End, JobSummary, Span, Suspect, Time, Verdict};
 use crate::verdict::Diagnosis;
 
 pub struct TroubledJob {
     pub listed: JobSummary,
     pub brief: Arc<DiagnosisBrief>,
+    /// When the rules first saw its failure, if the server had heard of that in time to alert.
+    pub noticed: Option<Time>,
 }
 
 /// The parts of a diagnosis that the job rules need.
@@ -46,11 +48,16 @@ impl DiagnosisBrief {
 }
 
 impl TroubledJob {
+    /// The subject of its findings.
+    pub fn subject(&self) -> String {
+        let job = &self.listed.job;
+        format!("{} {} {}", job.cluster, job.id, job.attempt)
+    }
+
     /// The summary is "Job 88123" followed by `what`. `None` if the suspect is a retired link.
     pub(super) fn finding(&self, context: &AlertContext, rule: Rule, onset: Span, what: &str) -> Option<Finding> {
         let (job, verdict) = (&self.listed.job, self.listed.verdict);
-        let subject = format!("{} {} {}", job.cluster, job.id, job.attempt);
-        let mut finding = Finding::new(rule, &subject, onset, format!("Job {} {what}", job.label()));
+        let mut finding = Finding::new(rule, &self.subject(), onset, format!("Job {} {what}", job.label()));
         let known = |host: &str| context.fabric.hosts.resolve(host).unwrap_or(host).to_owned();
         let scope = &mut finding.scope;
         match self.brief.suspect.clone().filter(|_| self.listed.overruled.is_none()) {

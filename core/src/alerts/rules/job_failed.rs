@@ -11,7 +11,7 @@ settings! {
 }
 
 pub fn find(context: &AlertContext, troubled: &TroubledJob) -> Option<Finding> {
-    let TroubledJob { listed, brief } = troubled;
+    let TroubledJob { listed, brief, noticed } = troubled;
     let what = match listed.verdict.filter(|_| brief.is_witnessed)? {
         Verdict::Fabric => "failed because of the fabric",
         Verdict::Node => "failed because of a node",
@@ -29,5 +29,5 @@ pub fn find(context: &AlertContext, troubled: &TroubledJob) -> Option<Finding> {
     let is_sure = listed.overruled.is_none() && listed.confidence? >= context.rules.job_failed.confidence;
     let onset = brief.cause.unwrap_or(Span::at(failed));
     let finding = troubled.finding(context, Rule::JobFailed, onset, what).filter(|_| is_sure)?;
-    Some(Finding { last_seen: failed, ..finding })
+    Some(Finding { last_seen: failed, noticed: *noticed, ..finding })
 }

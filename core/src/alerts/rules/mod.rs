@@ -247,7 +247,8 @@ impl AlertContext<'_> {
             // Even with a very short quiet time, a new finding must last long enough to be notified.
             let lasts =
                 if finding.stage == Stage::KeepOpen { policy.quiet } else { policy.quiet.max(MAX_EVENT_AGE / 4) };
-            policy.is_enabled && !is_retired && self.now - finding.last_seen <= lasts
+            let since = finding.noticed.map_or(finding.last_seen, |noticed| noticed.max(finding.last_seen));
+            policy.is_enabled && !is_retired && self.now - since <= lasts
         };
         findings.into_iter().filter(counts).collect()
     }

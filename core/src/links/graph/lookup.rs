@@ -117,7 +117,7 @@ impl Fabric {
         found
     }
 
-    fn each_end(&self) -> impl Iterator<Item = (LinkIndex, usize, &LinkEnd)> {
+    pub(super) fn each_end(&self) -> impl Iterator<Item = (LinkIndex, usize, &LinkEnd)> {
         let links = self.links.iter().enumerate();
         links.flat_map(|(index, link)| link.ends.iter().enumerate().map(move |(position, end)| (index, position, end)))
     }

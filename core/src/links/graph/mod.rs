@@ -8,6 +8,7 @@ mod link_names;
 mod listed;
 pub mod lookup;
 mod polled;
+mod steady;
 mod swept;
 pub mod switch_names;
 
@@ -39,6 +40,8 @@ pub struct Fabric {
     by_switch: HashMap<NodeId, Vec<LinkIndex>>,
     by_watcher: HashMap<PortId, LinkIndex>,
     switch_labels: OnceLock<HashMap<NodeId, String>>,
+    /// Each LID of an adapter, with its link and its position in that link's ends. Sorted.
+    lids: OnceLock<Vec<(u32, LinkIndex, usize)>>,
     /// The members' links, by their RDMA port.
     by_bond: HashMap<PortId, Vec<LinkIndex>>,
 }
@@ -173,6 +176,21 @@ impl Fabric {
     pub fn link_with_id(&self, id: LinkId) -> Option<&Link> {
         let by_former_id = || self.links.iter().find(|link| link.ids().any(|own| own == id));
         self.links.iter().find(|link| link.id == id).or_else(by_former_id)
+    }
+
+    /// The adapters that answer to a LID, in any subnet: each one's link, and its position in that link's ends.
+    pub fn adapters_with_lid(&self, lid: u32) -> impl Iterator<Item = (LinkIndex, usize)> {
+        let lids = self.lids.get_or_init(|| {
+            let mut lids = Vec::new();
+            for (link, position, end) in self.each_end().filter(|(.., end)| end.kind == NodeKind::Adapter) {
+                let Some(first) = end.lid.filter(|first| *first != 0) else { continue };
+                lids.extend((first..first.saturating_add(1 << end.lmc.min(7))).map(|lid| (lid, link, position)));
+            }
+            lids.sort_unstable();
+            lids
+        });
+        let from_first = lids[lids.partition_point(|(held, ..)| *held < lid)..].iter();
+        from_first.take_while(move |(held, ..)| *held == lid).map(|(_, link, end)| (*link, *end))
     }
 
     pub fn link_of_port(&self, port: PortId) -> Option<LinkIndex> {

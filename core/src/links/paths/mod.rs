@@ -15,7 +15,7 @@ use crate::model::{HOUR, Millis, Time};
 use crate::topology::{NodeId, NodeKind, Routes};
 
 /// Tables that were read up to this long after a job are assumed to be those that it ran on.
-const LATE_TABLE_WINDOW: Millis = HOUR;
+pub(super) const LATE_TABLE_WINDOW: Millis = HOUR;
 /// A directed route has at most this many hops, so a longer walk is a loop.
 const MOST_HOPS: usize = 64;
 /// The chance that switches keep to their tables, where they could route adaptively and nothing says whether they do.

@@ -245,7 +245,7 @@ impl<'i> Gatherer<'_, 'i> {
             let mut reader = Reader::default();
             reader.feed(format!("{}\n", line.text).as_bytes());
             let error = reader.finish().errors.into_iter().next();
-            let own = || self.context.members.0.iter().filter(|member| member.host == host);
+            let own = || self.context.members.on(host).iter();
             let is_anothers = |pid: u32| own().next().is_some() && own().all(|member| member.process.pid != pid);
             let text = match error.as_ref().map(|error| error.fault) {
                 Some(Fault::OutOfMemory) if error.and_then(|error| error.pid).is_some_and(is_anothers) => continue,

@@ -9,7 +9,7 @@ use crate::model::WcStatus;
 use crate::verdict::facts::RuleContext;
 use crate::verdict::facts::pairs::Resolver;
 
-/// Looking up a LID visits every link, so after this many lookups names stay as printed.
+/// A lookup can visit every error, so after this many names stay as printed.
 const MOST_LOOKUPS: usize = 256;
 
 type Hosts = (Option<String>, Option<String>);

@@ -186,7 +186,7 @@ fn of_queue(context: &RuleContext, host: &str, device: &str) -> Answer {
 }
 
 fn of_shared_part(context: &RuleContext, candidate: &Candidate, host: &str, pid: Option<u32>) -> Answer {
-    let own: Vec<&Process> = context.members.0.iter().filter(|it| it.host == host).map(|it| it.process).collect();
+    let own: Vec<&Process> = context.members.on(host).iter().map(|it| it.process).collect();
     let neighbours = context.usage.neighbours(host);
     let is_named = |process: &&Process| Some(process.pid) == pid;
     let soon = candidate.when.began().map(|began| began.widened(0, MINUTE));
@@ -201,7 +201,7 @@ fn of_shared_part(context: &RuleContext, candidate: &Candidate, host: &str, pid:
     };
     let ended_then =
         |job: &&crate::model::PastJob| soon.is_some_and(|soon| soon.contains(job.ended)) && job.hosts.contains(host);
-    let other_job_failed = context.case.history.iter().filter(ended_then).any(|job| job.failure.is_some());
+    let other_job_failed = context.case.history.list().iter().filter(ended_then).any(|job| job.failure.is_some());
     let is_shared = !neighbours.is_empty() || other_job_failed;
     let is_memory = candidate.kind == Kind::OutOfMemory;
     match () {

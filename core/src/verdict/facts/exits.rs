@@ -6,7 +6,10 @@ use crate::model::{ExitKind, Millis, Process, SECOND, SourceState, Span, Time, s
 use crate::verdict::facts::RuleContext;
 use crate::verdict::facts::members::Member;
 use crate::verdict::facts::pairs::Pair;
+use crate::verdict::facts::retries::PortRetries;
 use crate::verdict::facts::symptom::Symptom;
+use std::cell::OnceCell;
+use std::collections::HashMap;
 
 /// A launcher ends the other ranks within moments of the first; retries take longer than this to run out.
 const SAME_MOMENT: Millis = 200;
@@ -28,6 +31,19 @@ pub struct Exits<'a, 'i> {
     reporter_ended: Option<Time>,
     /// The earliest that any of the job's adapters can have given up on a request.
     first_gave_up: Option<Time>,
+    of_sender: Vec<&'i PortRetries<'a>>,
+    troubles: OnceCell<HashMap<Printer, Vec<&'a LogError>>>,
+}
+
+/// Who printed an error, as far as its line says.
+#[derive(PartialEq, Eq, Hash)]
+enum Printer {
+    /// By its short name.
+    Host(String),
+    Rank(u32),
+    /// Every line that has a rank and no host is listed under this too.
+    AnyRank,
+    Unknown,
 }
 
 impl<'a, 'i> Exits<'a, 'i> {
@@ -39,7 +55,8 @@ impl<'a, 'i> Exits<'a, 'i> {
         let exits = context.members.0.iter().filter(is_reporter).filter_map(|member| member.process.exit);
         let reporter_ended = exits.map(|exit| exit.span.from).filter(|time| *time >= context.timing.cause.from).min();
         let first_gave_up = context.retries.gave_up(context.timing.cause).map(|(_, rise)| rise.span.from).min();
-        Exits { context, reporter_ended, first_gave_up }
+        let of_sender = context.retries.0.iter().filter(|it| it.port.is_on(&context.pairs[0].own.links)).collect();
+        Exits { context, reporter_ended, first_gave_up, of_sender, troubles: OnceCell::new() }
     }
 
     /// The processes that ran when the cause happened, and not those of an earlier step.
@@ -97,9 +114,7 @@ impl<'a, 'i> Exits<'a, 'i> {
     /// How many timeouts the sender had counted by `time`, since the cause can have happened.
     fn retries_before(&self, time: Time) -> u64 {
         let counted = Span::new(self.context.timing.cause.from, time);
-        let links = &self.context.pairs[0].own.links;
-        let of_sender = self.context.retries.0.iter().filter(|it| it.port.is_on(links));
-        of_sender.map(|it| it.timeouts(counted)).sum()
+        self.of_sender.iter().map(|it| it.timeouts(counted)).sum()
     }
 
     /// Whether a host's agent would have seen a process end.
@@ -119,17 +134,6 @@ impl<'a, 'i> Exits<'a, 'i> {
     /// An abort after a rank's own transport error is a consequence.
     fn met_trouble_itself(&self, member: &Member, ended: Span) -> bool {
         let context = self.context;
-        let is_trouble = |error: &&LogError| {
-            matches!(
-                error.fault,
-                Fault::Completion
-                    | Fault::TransportTimeout
-                    | Fault::Watchdog
-                    | Fault::NoAnswer
-                    | Fault::AsyncEvent
-                    | Fault::Unrecognised
-            )
-        };
         let is_its_own = |error: &LogError| {
             let is_anonymous = error.host.is_none() && error.rank.is_none();
             let could_have_sent = |pair: &Pair| match pair.own.host.as_deref() {
@@ -139,17 +143,37 @@ impl<'a, 'i> Exits<'a, 'i> {
             could_be_from(error, member) && (!is_anonymous || context.pairs.iter().any(could_have_sent))
         };
         // The counters of a host that runs several ranks do not say whose request failed.
-        let is_alone = context.members.0.iter().filter(|other| other.host == member.host).count() == 1;
+        let is_alone = context.members.on(member.host).len() == 1;
         let is_abort = matches!(
             member.process.exit.and_then(|exit| exit.manner),
             Some(ExitKind::Signal(LogError::SIGABRT) | ExitKind::Code(1..))
         );
-        let on_its_host = context.retries.gave_up(context.timing.cause).filter(|(host, _)| *host == member.host);
-        let mut gave_up = on_its_host.map(|(_, rise)| rise);
-        context.case.log.errors.iter().filter(is_trouble).any(is_its_own)
+        let on_its_host = context.retries.on(member.host).iter().flat_map(|port| &port.gave_up);
+        let mut gave_up = on_its_host.filter(|rise| rise.span.overlaps(context.timing.cause));
+        let troubles = self.troubles.get_or_init(|| troubles(&context.case.log.errors));
+        let by_rank = member.process.rank.map_or(Printer::AnyRank, Printer::Rank);
+        let printers = [Printer::Host(short_name(member.host)), by_rank, Printer::Unknown];
+        printers.iter().filter_map(|printer| troubles.get(printer)).flatten().copied().any(is_its_own)
             || gave_up
                 .any(|rise| if is_alone || is_abort { rise.span.from <= ended.to } else { rise.span.to <= ended.to })
     }
+}
+
+/// The transport errors and timeouts, by who printed them.
+fn troubles(errors: &[LogError]) -> HashMap<Printer, Vec<&LogError>> {
+    use Fault::{AsyncEvent, Completion, NoAnswer, TransportTimeout, Unrecognised, Watchdog};
+    let mut troubles: HashMap<Printer, Vec<&LogError>> = HashMap::new();
+    for error in errors {
+        if matches!(error.fault, Completion | TransportTimeout | Watchdog | NoAnswer | AsyncEvent | Unrecognised) {
+            let mut list = |printer| troubles.entry(printer).or_default().push(error);
+            match (&error.host, error.rank) {
+                (Some(host), _) => list(Printer::Host(short_name(host))),
+                (None, Some(rank)) => [Printer::Rank(rank), Printer::AnyRank].into_iter().for_each(list),
+                (None, None) => list(Printer::Unknown),
+            }
+        }
+    }
+    troubles
 }
 
 fn could_be_from(error: &LogError, member: &Member) -> bool {

@@ -1,5 +1,6 @@
 //! The job's processes as agents saw them: where each rank ran, and who ended first.
 
+use std::collections::HashMap;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use crate::logs::Library;
@@ -27,7 +28,13 @@ impl Member<'_> {
     }
 }
 
-pub struct Members<'a>(pub Vec<Member<'a>>);
+/// Ordered by host, with an index by rank.
+pub struct Members<'a>(pub Vec<Member<'a>>, HashMap<u32, Member<'a>>);
+
+/// Those of `members`, which are ordered by host, that ran on this one.
+pub fn on_host<'m, 'a>(members: &'m [Member<'a>], host: &str) -> &'m [Member<'a>] {
+    &members[members.partition_point(|it| it.host < host)..members.partition_point(|it| it.host <= host)]
+}
 
 impl<'a> Members<'a> {
     /// If no scheduler marks the job's processes, they are those that its user started on its hosts while it ran.
@@ -58,16 +65,23 @@ impl<'a> Members<'a> {
                 members.retain(|member| member.process.user.as_ref().is_none_or(|user| *user == case.job.user));
             }
         }
-        Members(members)
+        let mut by_rank: HashMap<u32, Member> = HashMap::new();
+        for (rank, member) in members.iter().filter_map(|member| Some((member.process.rank?, *member))) {
+            let held = by_rank.entry(rank).or_insert(member);
+            if member.process.started >= held.process.started {
+                *held = member;
+            }
+        }
+        Members(members, by_rank)
+    }
+
+    pub fn on(&self, host: &str) -> &[Member<'a>] {
+        on_host(&self.0, host)
     }
 
     /// Each step of a job numbers its ranks anew, so take the last step, which is the one that failed.
     pub fn of_rank(&self, rank: u32) -> Option<Member<'a>> {
-        self.0
-            .iter()
-            .filter(|member| member.process.rank == Some(rank))
-            .max_by_key(|member| member.process.started)
-            .copied()
+        self.1.get(&rank).copied()
     }
 
     /// The executable that most of them ran.

@@ -219,8 +219,9 @@ impl<'a> RuleContext<'a> {
     /// The hosts of the failing pairs, and then the job's others.
     pub fn hosts_by_relevance(&self) -> Vec<&str> {
         let mut listed = BTreeSet::new();
-        let all = self.pairs.iter().flat_map(Pair::hosts).chain(self.hosts.iter().map(String::as_str));
-        all.filter(|host| listed.insert(*host)).collect()
+        let mut hosts = Vec::from_iter(self.pairs.iter().flat_map(Pair::hosts).filter(|host| listed.insert(*host)));
+        hosts.extend(self.hosts.iter().map(String::as_str).filter(|host| !listed.contains(host)));
+        hosts
     }
 
     /// Whether only counters show the symptom, and those of a port that another job used too.

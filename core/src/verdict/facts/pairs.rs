@@ -1,7 +1,10 @@
 //! Finds the hosts and ports behind the names, ranks, LIDs and addresses of a log.
 
+use crate::telemetry::PortHistory;
 use crate::verdict::pods::devices;
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
+use std::collections::HashMap;
 use std::net::IpAddr;
 
 use super::usage::Usage;
@@ -45,6 +48,42 @@ pub struct Resolver<'a> {
     pub hosts: BTreeSet<String>,
     pub members: Members<'a>,
     pub usage: Usage<'a>,
+    /// The indexes are built when first needed: a large job's log names thousands of peers, and most logs none.
+    by_short_name: OnceCell<HashMap<String, String>>,
+    addresses: OnceCell<Addresses<'a>>,
+    /// The ports that had left the job's hosts by its end.
+    vanished: OnceCell<Vec<&'a PortHistory>>,
+}
+
+/// Who had each address during a run. An end is a link, and a position in its ends.
+#[derive(Default)]
+struct Addresses<'a> {
+    ends_by_gid: HashMap<IpAddr, Vec<(LinkIndex, usize)>>,
+    ends_by_guid: HashMap<u64, Vec<(LinkIndex, usize)>>,
+    hosts: HashMap<IpAddr, BTreeSet<&'a str>>,
+}
+
+impl<'a> Addresses<'a> {
+    fn of(case: &Case<'a>, run: Span) -> Addresses<'a> {
+        let mut addresses = Addresses::default();
+        for (index, link) in case.fabric.links.iter().enumerate() {
+            for (position, end) in link.ends.iter().enumerate() {
+                if let Some(node) = end.node {
+                    addresses.ends_by_guid.entry(node.0).or_default().push((index, position));
+                }
+                let versions = end.ports(case.seen).flat_map(|port| port.versions_in(run));
+                for gid in versions.flat_map(|(_, version)| &version.info.gids) {
+                    addresses.ends_by_gid.entry(gid.to_canonical()).or_default().push((index, position));
+                }
+            }
+        }
+        for (host, reporter) in &case.seen.reporters {
+            for address in reporter.info_at(run.to).into_iter().flat_map(|info| &info.addresses) {
+                addresses.hosts.entry(*address).or_default().insert(host);
+            }
+        }
+        addresses
+    }
 }
 
 impl<'a> Resolver<'a> {
@@ -52,7 +91,9 @@ impl<'a> Resolver<'a> {
         let known = |host: String| case.fabric.hosts.resolve(&host).map(String::from).unwrap_or(host);
         let hosts = case.job.nodes.iter().map(known).collect();
         let members = Members::of(&case, &hosts, run);
-        Resolver { case, run, usage: Usage::of(&case, &hosts, &members, run), members, hosts }
+        let (usage, (by_short_name, addresses, vanished)) =
+            (Usage::of(&case, &hosts, &members, run), Default::default());
+        Resolver { case, run, usage, members, hosts, by_short_name, addresses, vanished }
     }
 
     pub fn pair(&self, error: &LogError) -> Pair {
@@ -84,7 +125,9 @@ impl<'a> Resolver<'a> {
             self.case.log.rank_hosts.get(&rank).map(String::as_str).or_else(|| Some(self.members.of_rank(rank)?.host))
         };
         let name = name.or_else(|| by_rank(rank?))?;
-        let in_job = || self.hosts.iter().find(|host| short_name(host) == short_name(name)).map(String::as_str);
+        // Of namesakes, the first is kept.
+        let index = || self.hosts.iter().rev().map(|host| (short_name(host), host.clone())).collect();
+        let in_job = || self.by_short_name.get_or_init(index).get(&short_name(name)).map(String::as_str);
         Some(self.case.fabric.hosts.resolve(name).or_else(in_job).unwrap_or(name).to_owned())
     }
 
@@ -134,53 +177,41 @@ impl<'a> Resolver<'a> {
     fn by_lid(&self, lid: u32, own: &ConnectionSide) -> Option<ConnectionSide> {
         let links = &self.case.fabric.links;
         let subnets: Vec<_> = own.links.iter().filter_map(|link| links[*link].subnet).collect();
-        let mut owners: Vec<(&String, LinkIndex)> = Vec::new();
-        for (index, link) in links.iter().enumerate() {
-            let is_reachable = subnets.is_empty() || link.subnet.is_none_or(|subnet| subnets.contains(&subnet));
-            let answers = link.ends.iter().filter(|end| {
-                let first = end.lid.filter(|first| *first != 0 && end.kind == crate::topology::NodeKind::Adapter);
-                is_reachable && first.is_some_and(|first| (first..first + (1 << end.lmc.min(7))).contains(&lid))
-            });
-            owners.extend(answers.map(|end| (&end.end.node, index)));
-        }
+        let is_reachable =
+            |link: LinkIndex| subnets.is_empty() || links[link].subnet.is_none_or(|it| subnets.contains(&it));
+        let ends = self.case.fabric.adapters_with_lid(lid).filter(|(link, _)| is_reachable(*link));
+        let owners = ends.map(|(link, end)| (&links[link].ends[end].end.node, link)).collect();
         self.sole_owner(owners).or_else(|| self.by_vanished_port(|version| version.info.lid == Some(lid)))
     }
 
     /// An adapter that left one of the job's hosts during the run is on no link any more.
     fn by_vanished_port(&self, is_it: impl Fn(&PortVersion) -> bool) -> Option<ConnectionSide> {
-        let had_it = |host: &&String| {
-            self.case.seen.ports_of(host).any(|(_, port)| {
-                port.version_at(self.run.to).is_some_and(|version| version.info.gone && !version.info.in_container)
-                    && port.versions_in(self.run).any(|(_, version)| !version.info.gone && is_it(version))
-            })
-        };
-        Some(ConnectionSide { host: Some(self.hosts.iter().find(had_it)?.clone()), links: Vec::new() })
+        let vanished = self.vanished.get_or_init(|| {
+            let ports = self.hosts.iter().flat_map(|host| self.case.seen.ports_of(host)).map(|(_, port)| port);
+            let is_gone = |version: &PortVersion| version.info.gone && !version.info.in_container;
+            ports.filter(|port| port.version_at(self.run.to).is_some_and(is_gone)).collect()
+        });
+        let had_it =
+            |port: &&&PortHistory| port.versions_in(self.run).any(|(_, version)| !version.info.gone && is_it(version));
+        Some(ConnectionSide { host: Some(vanished.iter().find(had_it)?.reporter.to_string()), links: Vec::new() })
     }
 
     pub fn by_address(&self, text: &str) -> Option<ConnectionSide> {
         let address = text.parse::<IpAddr>().ok()?.to_canonical();
-        let seen = self.case.seen;
+        let addresses = self.addresses.get_or_init(|| Addresses::of(&self.case, self.run));
         let has_gid = |version: &PortVersion| version.info.gids.iter().any(|gid| gid.to_canonical() == address);
         // An InfiniBand GID ends in its port's GUID, which a topology knows even of a host with no agent.
         let guid = match address {
             IpAddr::V6(gid) => Some(gid.to_bits() as u64),
             IpAddr::V4(_) => None,
         };
-        let mut owners = Vec::new();
-        for (index, link) in self.case.fabric.links.iter().enumerate() {
-            let owns = link.ends.iter().filter(|end| {
-                let mut ports = end.ports(seen);
-                guid.is_some_and(|guid| end.node.is_some_and(|node| node.0 == guid))
-                    || ports.any(|port| port.versions_in(self.run).any(|(_, version)| has_gid(version)))
-            });
-            owners.extend(owns.map(|end| (&end.end.node, index)));
-        }
+        let by_guid = guid.and_then(|guid| addresses.ends_by_guid.get(&guid));
+        let ends = BTreeSet::from_iter(by_guid.into_iter().chain(addresses.ends_by_gid.get(&address)).flatten());
+        let owners =
+            ends.into_iter().map(|(link, end)| (&self.case.fabric.links[*link].ends[*end].end.node, *link)).collect();
         self.sole_owner(owners).or_else(|| self.by_pod(address)).or_else(|| self.by_vanished_port(has_gid)).or_else(
             || {
-                let has_address = |host: &&str| {
-                    seen.reporters[*host].info_at(self.run.to).is_some_and(|info| info.addresses.contains(&address))
-                };
-                let mut hosts: Vec<&str> = seen.reporters.keys().map(|host| &**host).filter(has_address).collect();
+                let mut hosts = Vec::from_iter(addresses.hosts.get(&address)?.iter().copied());
                 if hosts.len() > 1 {
                     hosts.retain(|host| self.hosts.contains(*host));
                 }

@@ -1,6 +1,9 @@
 //! The failed requests that the job's adapters counted. Counters belong to ports, so some counts are other jobs'.
 
+use crate::model::Spans;
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
+use std::collections::{HashMap, HashSet};
 
 use super::members::Members;
 use super::timing::{RETRY_LAG, last_burst};
@@ -57,15 +60,18 @@ impl<'a> Retries<'a> {
     }
 
     pub fn of(case: &Case<'a>, members: &Members, usage: &Usage<'a>, run: Span) -> Retries<'a> {
+        let clues = OnceCell::new();
         let of_port = |port: &JobPort<'a>| {
             let is_transport =
                 |rise: &&Rise| rise.counter.signal() == Signal::Timeouts || rise.counter.signal().is_failed_request();
             let mut rises: Vec<&Rise> = port.history.rises_in(run).filter(is_transport).collect();
             let mut gave_up: Vec<&Rise> =
                 rises.iter().copied().filter(|rise| has_given_up(port.history, rise)).collect();
-            let taken: Vec<Span> = (gave_up.iter().filter(|rise| is_anothers(case, members, usage, port, rise.span)))
-                .map(|rise| rise.span.widened(RETRY_LAG, 0))
-                .collect();
+            let taken: Vec<Span> = (gave_up.iter().filter(|rise| {
+                is_anothers(case, clues.get_or_init(|| Clues::of(case)), members, usage, port, rise.span)
+            }))
+            .map(|rise| rise.span.widened(RETRY_LAG, 0))
+            .collect();
             for list in [&mut rises, &mut gave_up] {
                 list.retain(|rise| !taken.iter().any(|span| span.contains(rise.span.to)));
             }
@@ -78,6 +84,12 @@ impl<'a> Retries<'a> {
     pub fn gave_up(&self, window: Span) -> impl Iterator<Item = (&'a str, &'a Rise)> {
         let all = self.0.iter().flat_map(|it| it.gave_up.iter().map(|rise| (&*it.port.history.reporter, *rise)));
         all.filter(move |(_, rise)| rise.span.overlaps(window))
+    }
+
+    /// The ports of one host. The job's ports are ordered by host.
+    pub fn on(&self, host: &str) -> &[PortRetries<'a>] {
+        let first = self.0.partition_point(|it| *it.port.history.reporter < *host);
+        &self.0[first..self.0.partition_point(|it| *it.port.history.reporter <= *host)]
     }
 
     pub fn any(&self, window: Span, is_wanted: impl Fn(Signal) -> bool) -> bool {
@@ -138,18 +150,50 @@ fn has_given_up(port: &PortHistory, rise: &Rise) -> bool {
     }
 }
 
+/// What says whose requests failed. It is gathered once, since every port of a large job may have given up.
+struct Clues<'a> {
+    /// The short names of the hosts that printed "retry exceeded". `None` stands for a line that names no host.
+    printers: HashSet<Option<String>>,
+    /// When each job's processes ended.
+    exits: OnceCell<HashMap<&'a str, Spans>>,
+}
+
+impl<'a> Clues<'a> {
+    fn of(case: &Case<'a>) -> Clues<'a> {
+        let printed = case.log.errors.iter().filter(|error| error.wc_status == Some(WcStatus::RETRY_EXCEEDED));
+        Clues { printers: printed.map(|error| error.host.as_deref().map(short_name)).collect(), exits: OnceCell::new() }
+    }
+
+    fn has_exit(&self, case: &Case<'a>, job: &str, span: Span) -> bool {
+        let exits = self.exits.get_or_init(|| {
+            let mut exits: HashMap<&str, Spans> = HashMap::new();
+            for process in case.seen.reporters.values().flat_map(|reporter| &reporter.processes) {
+                if let Some((job, exit)) = process.job.as_deref().zip(process.exit) {
+                    exits.entry(job).or_default().insert(exit.span);
+                }
+            }
+            exits
+        });
+        exits.get(job).is_some_and(|exits| exits.within(span).next().is_some())
+    }
+}
+
 /// Whether another job's failure explains why the port gave up, while this job ran on.
-fn is_anothers(case: &Case, members: &Members, usage: &Usage, port: &JobPort, gave_up: Span) -> bool {
+fn is_anothers<'a>(
+    case: &Case<'a>,
+    clues: &Clues<'a>,
+    members: &Members,
+    usage: &Usage,
+    port: &JobPort,
+    gave_up: Span,
+) -> bool {
     let (host, soon) = (&*port.history.reporter, gave_up.widened(0, 15 * SECOND));
     let ended_in = |process: &Process, span: Span| process.exit.is_some_and(|exit| exit.span.overlaps(span));
     let failed_then = |process: &Process| {
         ended_in(process, soon) && process.exit.is_some_and(|exit| exit.manner != Some(ExitKind::Code(0)))
     };
-    let has_printed = case.log.errors.iter().any(|error| {
-        let is_here = error.host.as_deref().is_none_or(|name| short_name(name) == short_name(host));
-        error.wc_status == Some(WcStatus::RETRY_EXCEEDED) && is_here
-    });
-    let own_failed = members.0.iter().any(|member| member.host == host && failed_then(member.process))
+    let has_printed = clues.printers.contains(&None) || clues.printers.contains(&Some(short_name(host)));
+    let own_failed = members.on(host).iter().any(|member| failed_then(member.process))
         || case.job.ended.is_some_and(|ended| soon.contains(ended));
     if has_printed && own_failed {
         return false;
@@ -162,16 +206,15 @@ fn is_anothers(case: &Case, members: &Members, usage: &Usage, port: &JobPort, ga
     let before = Span::new(gave_up.from - RETRY_LAG, gave_up.to);
     let has_lost_a_rank = !jobs.is_empty()
         && neighbours().any(|process| process.exit.is_none_or(|exit| exit.span.to >= gave_up.from))
-        && (case.seen.reporters.values().flat_map(|reporter| &reporter.processes))
-            .any(|process| ended_in(process, before) && process.job.as_deref().is_some_and(|job| jobs.contains(job)));
+        && jobs.iter().any(|job| clues.has_exit(case, job, before));
     // Only a job that printed the error counts. Otherwise two jobs that printed nothing could each blame the other.
     let printed_it = |failure: &FailureRecord| {
         failure.kind == FailureKind::Unanswered
             && failure.status.is_some()
             && failure.parties.iter().any(|it| it == host)
     };
-    let mut others = case.history.iter().filter(|job| gave_up.widened(0, RETRY_LAG).contains(job.ended));
+    let others = || case.history.list().iter().filter(|job| gave_up.widened(0, RETRY_LAG).contains(job.ended));
     has_lost_a_rank
         || !own_failed && neighbours().any(|process| failed_then(process))
-        || !own_failed && !has_printed && others.any(|job| job.failure.as_ref().is_some_and(printed_it))
+        || !own_failed && !has_printed && others().any(|job| job.failure.as_ref().is_some_and(printed_it))
 }

@@ -27,13 +27,13 @@ pub fn find(history: &History) -> Option<Finding> {
         history.own.parties.iter().filter(|_| owners >= 2).flat_map(|host| adapters(host)).collect();
     candidates.into_iter().find_map(|adapter| {
         let agents = context.case.seen.reporters.iter().filter(|(host, _)| !adapters(host).is_empty());
-        let (having, lacking): (Vec<&str>, Vec<&str>) =
+        let (having, lacking): (BTreeSet<&str>, BTreeSet<&str>) =
             agents.map(|(host, _)| &**host).partition(|host| adapters(host).contains(&adapter));
         let share = having.len() as f64 / (having.len() + lacking.len()) as f64;
         let (mut score, mut struck, mut hosts) = (0.0, 0, BTreeSet::new());
         let parties = failures.iter().map(|(_, failure)| &failure.parties).chain([&history.own.parties]);
         for parties in parties.filter(|parties| !parties.is_empty()) {
-            let involved: Vec<&String> = parties.iter().filter(|party| having.contains(&party.as_str())).collect();
+            let involved: Vec<&String> = parties.iter().filter(|party| having.contains(party.as_str())).collect();
             let chance = (share * parties.len() as f64).min(0.99);
             score +=
                 if involved.is_empty() { ((1.0 - INVOLVED) / (1.0 - chance)).ln() } else { (INVOLVED / chance).ln() };

@@ -65,7 +65,7 @@ pub fn find(context: &RuleContext, own: &FailureRecord, is_path_at_fault: bool) 
     if own.is_explained || own.kind == FailureKind::Other {
         return None;
     }
-    let history = History { context, own, jobs: context.case.history };
+    let history = History { context, own, jobs: context.case.history.list() };
     let of_place = host::find(&history, is_path_at_fault).or_else(|| link::find(&history));
     let of_program = || program::find(&history).filter(|_| !is_path_at_fault);
     of_place.or_else(|| firmware::find(&history)).or_else(of_program).or_else(|| host::doubt(&history))

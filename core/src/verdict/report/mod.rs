@@ -201,7 +201,11 @@ pub fn withhold_drains(context: &RuleContext, diagnosis: &mut Diagnosis) {
         Suspect::Host { name } => Some(name),
         _ => None,
     });
-    let drains: Vec<_> =
-        suspected.chain(context.hosts.iter()).flat_map(|host| super::rules::steps::avoid(context, host)).collect();
+    let is_named = |host: &&String| {
+        let node = host.split('.').next().unwrap_or(host);
+        diagnosis.next_steps.iter().any(|step| step.text.contains(node))
+    };
+    let named = suspected.chain(context.hosts.iter()).filter(is_named);
+    let drains: Vec<_> = named.flat_map(|host| super::rules::steps::avoid(context, host)).collect();
     diagnosis.next_steps.retain(|step| !drains.contains(step));
 }

@@ -1,6 +1,8 @@
 //! One of the job's hosts went down: it restarted, or its agent stopped reporting for good.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
+use std::collections::{HashMap, HashSet};
 
 use super::{steps, switch};
 use crate::logs::Fault;
@@ -33,7 +35,13 @@ pub fn find<'c>(context: &'c RuleContext<'c>) -> Vec<Candidate<'c>> {
     let hosts = context.hosts_by_relevance().into_iter().filter(|host| Some(*host) != printer);
     let agents: Vec<_> = hosts.filter_map(|host| Some((host, context.reporter(host)?))).collect();
     let mut candidates: Vec<_> = agents.iter().filter_map(|(host, agent)| restarted(context, host, agent)).collect();
-    let silent: Vec<_> = agents.iter().filter_map(|(host, agent)| silent(context, host, agent)).collect();
+    let others = LazyCell::new(|| Surroundings::of(context));
+    let is_silent = |agent: &Reporter| !agent.is_reporting(context.case.now);
+    let silent = agents.iter().filter(|(_, agent)| is_silent(agent)).filter_map(|(host, agent)| {
+        let heard = agent.last_heard().filter(|heard| context.timing.run.contains(*heard))?;
+        silent(context, &others, host, agent, heard)
+    });
+    let silent = Vec::from_iter(silent);
     match behind_one_switch(context, &silent) {
         Some(switch) => candidates.push(switch),
         None => candidates.extend(silent.iter().map(|host| stayed_down(context, host, silent.len()))),
@@ -63,31 +71,56 @@ fn restarted<'c>(context: &RuleContext, host: &'c str, agent: &Reporter) -> Opti
     Some(Candidate::new(Kind::HostDown, Place::Host(host), when, finding))
 }
 
-fn silent<'c>(context: &'c RuleContext, host: &'c str, agent: &Reporter) -> Option<Silent<'c>> {
-    let timing = &context.timing;
-    let heard =
-        agent.last_heard().filter(|heard| timing.run.contains(*heard) && !agent.is_reporting(context.case.now))?;
-    let went_down =
-        |link: &&PathLink| link.link.host() == Some(host) && link.then.host_off.iter().any(|off| off.from >= heard);
-    let link = context.links().find(went_down);
+/// What the silence of a host is weighed against. It is gathered once, since thousands may fall silent together.
+struct Surroundings<'c> {
+    links: HashMap<&'c str, Vec<&'c PathLink<'c>>>,
+    /// When any agent last reported.
+    last_heard: Option<Time>,
+    /// The short names of the hosts on which a process printed an error, or whose exit its launcher reports.
+    speakers: HashSet<String>,
+}
+
+impl<'c> Surroundings<'c> {
+    fn of(context: &'c RuleContext) -> Surroundings<'c> {
+        let of_processes = context.case.log.errors.iter().filter(|error| {
+            !error.outlived && error.fault != Fault::HostLost && (error.rank.is_some() || error.pid.is_some())
+        });
+        let speakers = of_processes
+            .filter_map(|error| error.host.as_deref().or_else(|| Some(context.members.of_rank(error.rank?)?.host)));
+        Surroundings {
+            links: by_host(context.links()),
+            last_heard: context.case.seen.reporters.values().filter_map(Reporter::last_heard).max(),
+            speakers: speakers.map(short_name).collect(),
+        }
+    }
+}
+
+fn by_host<'c>(links: impl Iterator<Item = &'c PathLink<'c>>) -> HashMap<&'c str, Vec<&'c PathLink<'c>>> {
+    let mut by_host: HashMap<_, Vec<_>> = HashMap::new();
+    for (host, link) in links.filter_map(|link| Some((link.link.host()?, link))) {
+        by_host.entry(host).or_default().push(link);
+    }
+    by_host
+}
+
+fn silent<'c>(
+    context: &RuleContext,
+    others: &Surroundings<'c>,
+    host: &'c str,
+    agent: &Reporter,
+    heard: Time,
+) -> Option<Silent<'c>> {
+    let links = || others.links.get(host).into_iter().flatten().copied();
+    let link = links().find(|link| link.then.host_off.iter().any(|off| off.from >= heard));
     let began = Span::new(heard, heard + agent.interval());
     // An agent that saw its own link fail may have lost its way to the server. One that stopped long before, or while
     // no other agent reported either, says nothing of its host.
-    let has_failed = |link: &PathLink| {
-        link.link.host() == Some(host) && (!link.then.down_events.is_empty() || link.then.exceeds_error_threshold())
-    };
-    let is_alone =
-        context.case.seen.reporters.values().any(|other| other.last_heard() > Some(heard + agent.patience()));
-    // A process that prints an error, or whose exit its launcher reports, was on a host that was up.
-    let has_spoken = context.case.log.errors.iter().any(|error| {
-        let by_rank = || Some(context.members.of_rank(error.rank?)?.host);
-        let is_a_processes =
-            !error.outlived && error.fault != Fault::HostLost && (error.rank.is_some() || error.pid.is_some());
-        is_a_processes
-            && error.host.as_deref().or_else(by_rank).is_some_and(|name| short_name(name) == short_name(host))
-    });
+    let has_failed = |link: &PathLink| !link.then.down_events.is_empty() || link.then.exceeds_error_threshold();
+    let is_alone = others.last_heard > Some(heard + agent.patience());
+    // A process that printed an error was on a host that was up.
+    let has_spoken = others.speakers.contains(&short_name(host));
     let tells =
-        link.is_some() || began.overlaps(timing.cause) && is_alone && !has_spoken && !context.links().any(has_failed);
+        link.is_some() || began.overlaps(context.timing.cause) && is_alone && !has_spoken && !links().any(has_failed);
     tells.then_some(Silent { host, heard, began, link })
 }
 
@@ -128,8 +161,9 @@ fn stayed_down<'c>(context: &RuleContext, silent: &Silent<'c>, silent_hosts: usi
 /// Agents that report over the fabric stop reporting when their switch dies.
 fn behind_one_switch<'c>(context: &'c RuleContext, silent: &[Silent<'c>]) -> Option<Candidate<'c>> {
     let mut by_switch: BTreeMap<&str, Vec<(&Silent, &PathLink)>> = BTreeMap::new();
+    let examined = LazyCell::new(|| by_host(context.examined.iter()));
     for host in silent {
-        let links = context.examined.iter().filter(|link| link.link.host() == Some(host.host));
+        let links = examined.get(host.host).into_iter().flatten().copied();
         for (link, (_, end)) in links.filter_map(|link| Some((link, link.link.switches().next()?))) {
             by_switch.entry(&end.end.node).or_default().push((host, link));
         }

@@ -6,6 +6,7 @@ use crate::model::{NextStep, Signal, Verdict};
 use crate::telemetry::PortHistory;
 use crate::verdict::candidate::{Candidate, Kind, Place, When};
 use crate::verdict::facts::exits::{Exits, Order};
+use crate::verdict::facts::members;
 use crate::verdict::facts::symptom::Symptom;
 use crate::verdict::facts::traffic::arrivals;
 use crate::verdict::facts::{PathLink, RuleContext};
@@ -36,8 +37,8 @@ fn loss(context: &RuleContext) -> Option<Finding> {
         None => context.hosts.iter().map(String::as_str).filter(|other| *other != host).collect(),
     };
     let has_lasted = |peer: &&str| {
-        let mut there = present.iter().filter(|member| member.host == *peer).peekable();
-        there.peek().is_some() && there.all(|member| exits.of(member) == Order::Lasted) && exits.is_watching(peer)
+        let there = members::on_host(&present, peer);
+        !there.is_empty() && there.iter().all(|member| exits.of(member) == Order::Lasted) && exits.is_watching(peer)
     };
     let has_received = |host: &&str| {
         context.case.seen.ports_of(host).any(|(port, _)| arrivals(&context.case.flows.total(port, run)) > 0)

@@ -57,7 +57,7 @@ fn judge_with(site: &Site, job: &JobUpdate, log: &str, history: &[PastJob]) -> D
     let (facts, fabric, thresholds) = (&reader.finish(), &site.fabric(), &Thresholds::default());
     diagnose(&Case {
         id: "7",
-        history,
+        history: &history.to_vec(),
         last_review: None,
         link_tests: &Default::default(),
         job,

@@ -56,7 +56,7 @@ pub(super) fn narrow(site: &mut Site, rail: usize, lanes: u8) {
 pub(super) fn with_case<T>(site: &Site, job: &JobUpdate, look: impl FnOnce(Case) -> T) -> T {
     look(Case {
         id: "7",
-        history: &[],
+        history: &Vec::new(),
         last_review: None,
         link_tests: &Default::default(),
         job,

@@ -46,6 +46,9 @@ impl EndedJob {
         let nodes: Hostlist = variable("SLURM_JOB_NODELIST").map_or_else(|| needed("SLURM_NODELIST"), Ok)?.parse()?;
         let is_first = nodes.iter().next() == Some(needed("SLURMD_NODENAME")?);
         let is_leader = variable("SLURM_HET_JOB_ID").is_none_or(|leader| leader == id);
+        if is_first && is_leader {
+            nodes.check_for_a_job().with_context(|| format!("job {id} is not reported"))?;
+        }
         Ok((is_first && is_leader).then(|| EndedJob { id, nodes, noticed: now, ..EndedJob::default() }))
     }
 

@@ -28,19 +28,22 @@ pub struct Answer {
 }
 
 impl Answer {
-    pub async fn of(app: &App, stored: StoredJob) -> anyhow::Result<Answer> {
-        let Findings { diagnosis, account } = jobs::findings(app, &stored, true).await?;
-        let earlier = earlier(app, &stored.job, &app.store.attempts(&stored.job.id).await?).await?;
-        let of_job = Some((&stored.job, &earlier));
-        let [was_it_your_program, should_you_resubmit] =
-            fabricwatch_web::two_answers(of_job, &diagnosis).map(String::from);
-        let text = fabricwatch_web::ticket(of_job, &diagnosis, &account.unwrap_or_default().timeline);
-        let (verdict, summary, simulated) = (diagnosis.verdict, diagnosis.summary, diagnosis.simulated);
-        Ok(Answer { job: stored.job, verdict, was_it_your_program, should_you_resubmit, summary, text, simulated })
+    pub async fn of(app: &Arc<App>, stored: StoredJob) -> anyhow::Result<Answer> {
+        let (earlier, job) =
+            (earlier(app, &stored.job, &app.store.attempts(&stored.job.id).await?).await?, stored.job.clone());
+        let answer = move |Findings { diagnosis, account }| {
+            let of_job = Some((&job, &earlier));
+            let [was_it_your_program, should_you_resubmit] =
+                fabricwatch_web::two_answers(of_job, &diagnosis).map(String::from);
+            let text = fabricwatch_web::ticket(of_job, &diagnosis, &account.unwrap_or_default().timeline);
+            let (verdict, summary, simulated) = (diagnosis.verdict, diagnosis.summary, diagnosis.simulated);
+            Answer { job, verdict, was_it_your_program, should_you_resubmit, summary, text, simulated }
+        };
+        jobs::view(app, &stored, true, answer).await
     }
 }
 
-pub async fn earlier(app: &App, job: &Job, attempts: &[StoredJob]) -> anyhow::Result<EarlierAttempts> {
+pub async fn earlier(app: &Arc<App>, job: &Job, attempts: &[StoredJob]) -> anyhow::Result<EarlierAttempts> {
     let earlier = jobs::earlier(app, job, attempts).await?;
     Ok(EarlierAttempts {
         rows: earlier.listed.into_iter().map(JobRow::from).collect(),

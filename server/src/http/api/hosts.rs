@@ -27,7 +27,9 @@ use crate::services::App;
 pub async fn ingest(State(app): State<Arc<App>>, request: Request) -> HttpResult<Json<Receipt>> {
     let (arrived, holds_place) = (app.clock.now(), request.extensions().get::<HoldsAdmissionSlot>().is_some());
     let mut upload = parse_upload(&Limited::new(request, wire::MAX_UPLOAD_BYTES)?.bytes().await?)?;
+    let left_out = wire::check::remove_oversized_jobs(&mut upload);
     check(&upload).map_err(HttpError::bad_request)?;
+    left_out.iter().for_each(|reason| tracing::warn!("from {}, {reason}", upload.host));
     let agents = {
         let live = app.cache.read();
         crate::services::ingest::sweep::add_ports_out_of_sight(&mut upload, &live.seen);
@@ -45,7 +47,7 @@ pub async fn ingest(State(app): State<Arc<App>>, request: Request) -> HttpResult
     for loss in losses.iter().filter(|_| receipt.stored > 0) {
         app.metrics.losses.with_label_values(&[loss.what.as_str()]).inc_by(loss.count);
     }
-    Ok(Json(receipt))
+    Ok(Json(Receipt { left_out, ..receipt }))
 }
 
 fn parse_upload(body: &[u8]) -> HttpResult<Upload> {

@@ -70,7 +70,7 @@ pub async fn log(
         let _turn = turn;
         read(body, offset)
     });
-    Ok(Json(job_output::save(&app.cache, job.key, &Origin { source, offset }, reading.await??).await?))
+    Ok(Json(job_output::save(&app.cache, &job, &Origin { source, offset }, reading.await??).await?))
 }
 
 fn read(mut body: BlockingBody, offset: Option<u64>) -> HttpResult<LogExcerpts> {
@@ -126,7 +126,7 @@ pub async fn excerpts(
     check_text("unread", excerpts.unread.as_deref().unwrap_or_default())?;
     check::pieces(&excerpts.pieces, excerpts.dropped).map_err(HttpError::bad_request)?;
     let job = require(&app.store, &id, &choice).await?;
-    Ok(Json(job_output::save(&app.cache, job.key, &Origin { source, offset: Some(0) }, excerpts).await?))
+    Ok(Json(job_output::save(&app.cache, &job, &Origin { source, offset: Some(0) }, excerpts).await?))
 }
 
 /// Note what a job's files hold as it starts

@@ -1,5 +1,6 @@
 //! Jobs and their diagnoses.
 
+use axum::response::{IntoResponse, Response};
 use std::sync::Arc;
 
 use axum::Json;
@@ -17,7 +18,7 @@ use crate::services::jobs::reports::Ending;
 use crate::services::jobs::{Choice, Visible, loose_log, reports};
 use crate::services::{App, check_text, jobs};
 
-/// A million hosts that do not fold take about 10 MiB.
+/// A job can have a hundred thousand steps, or as many hosts that do not fold.
 const MAX_JOB_BYTES: usize = 16 << 20;
 
 /// Report or update a job
@@ -86,9 +87,11 @@ pub async fn diagnosis(
     Id(id): Id,
     Query(choice): Query<Choice>,
     visible: Visible,
-) -> HttpResult<Json<Diagnosis>> {
+) -> HttpResult<Response> {
     let stored = visible.job(&app, &id, &choice).await?;
-    Ok(Json(visible.diagnosis(&stored.job, jobs::diagnosis(&app, &stored).await?)))
+    let job = stored.job.clone();
+    Ok(jobs::view(&app, &stored, false, move |found| Json(visible.diagnosis(&job, found.diagnosis)).into_response())
+        .await?)
 }
 
 /// Diagnose a log that belongs to no known job

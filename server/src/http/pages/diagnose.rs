@@ -1,5 +1,6 @@
 //! `/diagnose`: a log that is pasted into a form or sent as the body, or several files. Nothing is stored.
 
+use fabricwatch_core::model::Hostlist;
 use std::io;
 use std::io::Read;
 use std::sync::Arc;
@@ -77,7 +78,7 @@ pub async fn submit(
 }
 
 async fn diagnose(
-    app: &App,
+    app: &Arc<App>,
     fields: &Fields,
     read: impl FnOnce(&mut Files) -> HttpResult<()> + Send + 'static,
 ) -> HttpResult<Diagnosis> {
@@ -124,8 +125,10 @@ impl Fields {
         let at = at.map(|at| format!("{at}Z").parse::<Time>().or_else(|_| at.parse())).transpose();
         Ok(Circumstances {
             at: at.map_err(|why| HttpError::bad_request(format!("the time is wrong: {why}")))?,
-            nodes: (nodes.map(str::parse).transpose())
-                .map_err(|why| HttpError::bad_request(format!("the hosts are not a valid hostlist: {why}")))?,
+            nodes: (nodes
+                .map(|text| text.parse().and_then(|hosts: Hostlist| hosts.check_for_a_job().map(|()| hosts)))
+                .transpose())
+            .map_err(|why| HttpError::bad_request(format!("the hosts are not a valid hostlist: {why}")))?,
             ..Circumstances::default()
         })
     }

@@ -1,11 +1,10 @@
 //! `/jobs/ID`, its ticket text, and the forms that overrule its verdict.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use axum::extract::State;
 use axum::response::{Html, IntoResponse, Redirect, Response};
-use fabricwatch_core::model::{MINUTE, Millis, Span, Verdict};
+use fabricwatch_core::model::{Hostlist, JobUpdate, MINUTE, Millis, Span, Time, Verdict};
 use fabricwatch_web::{Frame, Heatmap, JobPage};
 use serde::Deserialize;
 
@@ -15,8 +14,8 @@ use super::request::PageRequest;
 use crate::http::HttpResult;
 use crate::http::api::answer::{Answer, earlier};
 use crate::http::extract::{Form, Id, Query};
-use crate::services::cables::current_fabric;
-use crate::services::jobs::{Choice, Findings, Visible, require, ruling};
+use crate::services::jobs::{Choice, Findings, HostLinks, Visible, require, ruling};
+use crate::services::replaced::PageFabric;
 use crate::services::{App, jobs};
 
 const MOST_LINKS: usize = 6;
@@ -52,30 +51,37 @@ pub async fn show(
     let attempts = app.store.attempts(&id).await?;
     let earlier = earlier(&app, &stored.job, &attempts).await?;
     let attempts = attempts.into_iter().map(|other| other.job).collect();
-    let Findings { diagnosis, account } = jobs::findings(&app, &stored, true).await?;
-    let pods = jobs::pods::of(&app.store, &stored).await?;
-    let job = stored.job;
+    let (pods, job) = (jobs::pods::of(&app.store, &stored).await?, stored.job.clone());
+
     let around = job.run.span(frame.now).widened(MARGIN, MARGIN);
     let span = Span::new(around.from, around.to.min(frame.now).max(around.from));
-    let fabric = current_fabric(&app).await?;
-    let of_host = |host: String| fabric.hosts.resolve(&host).map_or(&[][..], |host| fabric.links_of_host(host));
-    let indices = Vec::from_iter(BTreeSet::from_iter(job.run.nodes.iter().flat_map(of_host).copied()));
-    let selection = LinkSelection::load(&app, fabric.clone(), indices, Vec::new(), span).await?;
-    let frame =
-        Frame { simulated: diagnosis.simulated || selection.links().any(|link| link.simulated), ..frame.during(span) };
-    let heatmap = selection.heatmap(&app, &frame, Some(MOST_LINKS)).await?;
-    let page = JobPage {
-        heatmap: Heatmap { run: Some(job.run.span(frame.now)), ..heatmap },
-        host_links: selection.indices.len(),
-        account: account.unwrap_or_default(),
-        frame,
-        attempts,
-        earlier,
-        pods,
-        job,
-        diagnosis,
+    let links = app.job_views.host_links.get(&app, &stored, host_links(&app, &job.run, span, frame.now)).await?;
+    let frame = frame.during(span);
+    let selection = LinkSelection::load(&app, links.fabric.clone(), links.worst.clone(), Vec::new(), span).await?;
+    let heatmap =
+        Heatmap { run: Some(job.run.span(frame.now)), ..selection.heatmap(&app, &frame, Some(MOST_LINKS)).await? };
+    let show = move |Findings { diagnosis, account }| {
+        let frame = Frame { simulated: diagnosis.simulated || links.is_simulated, ..frame };
+        let (host_links, account) = (links.count, account.unwrap_or_default());
+        render(&JobPage { heatmap, host_links, account, frame, attempts, earlier, pods, job, diagnosis })
     };
-    Ok(render(&page)?.into_response())
+    Ok(jobs::view(&app, &stored, true, show).await??.into_response())
+}
+
+async fn host_links(app: &Arc<App>, run: &JobUpdate, span: Span, now: Time) -> HttpResult<HostLinks> {
+    let fabric = PageFabric::current(app).await?.of_job(app, run).await?.fabric;
+    let of_host = |host: String| fabric.hosts.resolve(&host).map_or(&[][..], |host| fabric.links_of_host(host));
+    let mut worst = Vec::from_iter(run.nodes.iter().take(Hostlist::MAX_OF_A_JOB).flat_map(of_host).copied());
+    worst.sort_unstable();
+    worst.dedup();
+    let (count, is_simulated) = (worst.len(), worst.iter().any(|link| fabric.links[*link].simulated));
+    if count > MOST_LINKS {
+        worst = LinkSelection::load(app, fabric.clone(), worst, Vec::new(), span)
+            .await?
+            .worst(app, now, MOST_LINKS)
+            .await?;
+    }
+    Ok(HostLinks { fabric, worst, count, is_simulated })
 }
 
 pub async fn ticket(

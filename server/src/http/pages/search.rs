@@ -1,6 +1,7 @@
 //! `/search`
 
 use crate::services::cables::records;
+use fabricwatch_core::model::{DAY, MINUTE, Span};
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -121,6 +122,22 @@ async fn find(app: &Arc<App>, frame: &Frame, text: &str, kind: Option<Kind>) -> 
         tokio::task::spawn_blocking(move || fabric(&app, &frame, &text, kind, is_job, labels)).await?
     };
     groups.extend(in_fabric.groups);
+    if Kind::Host.is_in(kind) {
+        groups.push(hits(
+            "Replaced hosts",
+            app.store.replaced_hosts(fabricwatch_store::ReplacedFilter::Named(text)).await?,
+            |it| Hit {
+                url: frame
+                    .clone()
+                    .during(Span::new(it.heard.from.max(it.heard.to - 30 * DAY), it.heard.to + MINUTE))
+                    .host_url(&it.host),
+                detail: format!("replaced by {}", it.successor),
+                name: it.host,
+                health: None,
+                simulated: false,
+            },
+        ));
+    }
     if !is_job && Kind::User.is_in(kind) {
         groups.push(names(frame, "Users", "user", app.store.users_like(text, MOST_HITS).await?));
     }
@@ -157,7 +174,7 @@ async fn jobs(app: &App, frame: &Frame, text: &str) -> HttpResult<Hits> {
         found = with_id(app, frame, job).await?;
     }
     if found.is_empty() {
-        let ever = fabricwatch_core::model::Span::new(fabricwatch_core::model::Time(0), frame.now);
+        let ever = Span::new(fabricwatch_core::model::Time(0), frame.now);
         for StoredJob { job, .. } in app.store.jobs_with_pod(text, ever, MOST_HITS).await? {
             let detail = format!("had the pod {text}, from {}", job.run.started.timestamp().strftime("%F %R UTC"));
             found.push(Hit { name: job.id.clone(), url: frame.job_url(&job), detail, health: None, simulated: false });

@@ -1,5 +1,6 @@
 //! The cables that need attention, the costliest first.
 
+use crate::services::replaced::PageFabric;
 use fabricwatch_core::links::DatedFinding;
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -101,14 +102,20 @@ impl Worklist {
     }
 
     async fn of(app: &Arc<App>, window: Span, only: Option<&Link>) -> anyhow::Result<Worklist> {
-        let (fabric, now) = (super::current_fabric(app).await?, app.clock.now());
+        let (current, now) = (PageFabric::current(app).await?, app.clock.now());
+        let (PageFabric { fabric, .. }, with_errors) = match only {
+            Some(link) => (current.with_earlier_names(app, &[link], window).await?, Vec::new()),
+            None => {
+                let with_errors = app.store.read().await?.ports_with_link_errors(window).await?;
+                (current.with_earlier_ports(app, &with_errors).await?, with_errors)
+            }
+        };
         let mut blame = lost_time::share_out(&fabric, &app.store.jobs_blamed_on_the_fabric(window).await?);
         let records = app.store.cable_records().await?;
         let mut chosen = BTreeSet::new();
         if let Some(only) = only {
             chosen.extend(fabric.links.iter().position(|link| link.id == only.id));
         } else {
-            let with_errors = app.store.read().await?.ports_with_link_errors(window).await?;
             chosen.extend(with_errors.into_iter().filter_map(|port| fabric.link_of_port(port)));
             chosen.extend(marked(app, &fabric, &records, window));
             chosen.retain(|index| !fabric.links[*index].remarks.retired);

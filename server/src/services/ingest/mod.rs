@@ -171,6 +171,7 @@ async fn commit(
             stored: batches.len(),
             repeated: sent - batches.len(),
             wants_snapshot: stream.wants_snapshot || is_unknown,
+            ..Receipt::default()
         });
         if !batches.is_empty() {
             entries.push(Entry::Readings { host, simulated, batches });

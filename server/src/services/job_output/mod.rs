@@ -10,12 +10,13 @@ use std::ops::Range;
 use fabricwatch_core::alerts::LoggedErrors;
 use fabricwatch_core::logs::{LogExcerpts, LogFacts, LogPiece, Output, Place, Reader, within_quota};
 use fabricwatch_core::model::{HOUR, JobUpdate, MINUTE, Millis, Time};
-use fabricwatch_store::{Entry, JobKey, KeptPiece, Provenance, StoredJob, WriteTransaction};
-pub use followed::save_followed;
+use fabricwatch_store::{Entry, KeptPiece, Provenance, StoredJob, WriteTransaction};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::state::Cache;
+
+pub use followed::save_followed;
 
 /// The limit on one job's excerpts, over all of its files.
 const MAX_KEPT_BYTES: u64 = 16 << 20;
@@ -40,7 +41,11 @@ pub struct Saved {
 }
 
 /// Saves uploaded excerpts. The offsets in `output` are relative to `origin`.
-pub async fn save(cache: &Cache, key: JobKey, origin: &Origin, output: LogExcerpts) -> anyhow::Result<Saved> {
+pub async fn save(cache: &Cache, job: &StoredJob, origin: &Origin, output: LogExcerpts) -> anyhow::Result<Saved> {
+    // Other writers wait for the transaction, so the text is read before it. Only a partial repeat is read again.
+    let (key, is_recent) = (job.key, job.job.run.ended.is_none_or(|ended| cache.clock.now() - ended <= MINUTE));
+    let all = is_recent.then(|| output.pieces.clone());
+    let read_before = tokio::task::spawn_blocking(move || all.map(facts_of)).await?;
     let (mut writing, now) = (cache.store.write().await?, cache.clock.now());
     let job = writing.touch_job(key, now).await?;
     let before = writing.log_piece_before(key, &origin.source, origin.offset.unwrap_or(u64::MAX)).await?;
@@ -68,7 +73,10 @@ pub async fn save(cache: &Cache, key: JobKey, origin: &Origin, output: LogExcerp
     let run = job.job.run.clone();
     let is_backlog = offset == 0 && run.ended.is_none() && now - run.started > BACKLOG_AFTER;
     let latest = run.ended.map_or(now, |ended| ended.min(now));
-    let errors = tokio::task::spawn_blocking(move || recent_qp_errors(pieces, &run, latest, is_backlog, now)).await?;
+    let errors = match read_before.filter(|_| held.is_empty()) {
+        Some(facts) => count_qp_errors(&facts, &run, latest, is_backlog, now),
+        None => tokio::task::spawn_blocking(move || recent_qp_errors(pieces, &run, latest, is_backlog, now)).await?,
+    };
     if !errors.is_empty() {
         writing.journal(&[Entry::LogErrors { job: job.job.id, simulated: job.job.run.simulated, errors }]).await?;
     }
@@ -126,8 +134,14 @@ pub(super) fn recent_qp_errors(
     if now - latest > MINUTE {
         return Vec::new();
     }
-    let facts =
-        read(pieces.into_iter().map(|piece| KeptPiece { source: String::new(), piece, arrived: None }).collect());
+    count_qp_errors(&facts_of(pieces), job, latest, is_backlog, now)
+}
+
+fn facts_of(pieces: Vec<LogPiece>) -> LogFacts {
+    read(pieces.into_iter().map(|piece| KeptPiece { source: String::new(), piece, arrived: None }).collect())
+}
+
+fn count_qp_errors(facts: &LogFacts, job: &JobUpdate, latest: Time, is_backlog: bool, now: Time) -> Vec<LoggedErrors> {
     let mut counts: BTreeMap<(String, Time), u64> = BTreeMap::new();
     for error in facts.errors.iter().filter(|error| error.is_qp_error() && (error.time.is_some() || !is_backlog)) {
         let only_host = || job.nodes.iter().next().filter(|_| job.nodes.len() == 1);

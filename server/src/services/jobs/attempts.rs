@@ -17,7 +17,7 @@ pub struct Earlier {
 }
 
 /// `attempts` are the jobs that share an id with `job`, the latest first.
-pub async fn earlier(app: &App, job: &Job, attempts: &[StoredJob]) -> anyhow::Result<Earlier> {
+pub async fn earlier(app: &std::sync::Arc<App>, job: &Job, attempts: &[StoredJob]) -> anyhow::Result<Earlier> {
     let is_before = |other: &&StoredJob| {
         (&other.job.cluster, &other.job.id) == (&job.cluster, &job.id) && (1..job.attempt).contains(&other.job.attempt)
     };

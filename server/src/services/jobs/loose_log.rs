@@ -1,6 +1,9 @@
 //! Diagnoses a log that belongs to no job that the server knows. It only reads: nothing is stored and nobody is paged.
 
+use super::sources::Sources;
+use crate::services::{ServiceError, ServiceResult};
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use fabricwatch_core::collectives::LineUp;
 use fabricwatch_core::logs::{Excerpts, LogFacts};
@@ -45,12 +48,18 @@ pub struct Circumstances {
     pub nodes: Option<Hostlist>,
 }
 
-pub async fn diagnose(
-    app: &App,
+pub async fn diagnose(app: &Arc<App>, log: LooseLog) -> ServiceResult<Diagnosis> {
+    log.circumstances.nodes.iter().try_for_each(Hostlist::check_for_a_job).map_err(ServiceError::invalid)?;
+    let own = app.clone();
+    Ok(app.job_views.in_turn(move || diagnose_here(&own, log)).await??)
+}
+
+fn diagnose_here(
+    app: &Arc<App>,
     LooseLog { excerpts, line_ups, circumstances }: LooseLog,
 ) -> anyhow::Result<Diagnosis> {
     let is_cut = excerpts.is_cut;
-    let mut facts = tokio::task::spawn_blocking(move || excerpts.read()).await?;
+    let mut facts = excerpts.read();
     if !line_ups.is_empty() {
         facts.line_ups = line_ups;
     }
@@ -61,15 +70,15 @@ pub async fn diagnose(
     let has_hosts = !nodes.is_empty();
     let run = JobUpdate { nodes, started: timing.run.from, ended: Some(timing.run.to), ..JobUpdate::default() };
     let subject = Subject {
-        id: String::new(),
-        run,
-        facts,
+        id: "",
+        run: &run,
+        facts: &facts,
         has_log: true,
         has_all_hosts,
         wants_account: false,
         last_review: None,
     };
-    let mut diagnosis = diagnose_run(app, subject).await?.diagnosis;
+    let mut diagnosis = diagnose_run(&mut Sources::new(app, 1)?, subject)?.diagnosis;
 
     // A copied file has a new modification time, so what the server saw at a guessed time may belong to another job.
     if timing.is_guess && diagnosis.verdict != from_log.verdict {
@@ -93,7 +102,7 @@ pub fn hosts_named(facts: &LogFacts) -> Hostlist {
     let in_errors = facts.errors.iter().flat_map(|error| error.host.iter().chain(&error.peer_host));
     let names: BTreeSet<&String> = in_errors.chain(facts.rank_hosts.values()).collect();
     let is_one_host = |name: &&String| name.parse::<Hostlist>().is_ok_and(|list| list.len() == 1);
-    Hostlist::fold(names.into_iter().filter(is_one_host)).parse().unwrap_or_default()
+    Hostlist::fold(names.into_iter().filter(is_one_host).take(Hostlist::MAX_OF_A_JOB)).parse().unwrap_or_default()
 }
 
 /// When the job is taken to have run, and why.

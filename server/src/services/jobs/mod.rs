@@ -5,22 +5,29 @@ mod attempts;
 pub mod bug_report;
 mod diagnose;
 pub mod dropped_files;
+mod evidence;
 pub mod loose_log;
 pub mod pods;
 pub mod reports;
 mod review;
 pub mod ruling;
+mod sources;
+mod urgency;
+mod views;
 mod visible;
 
 pub use attempts::earlier;
-pub use diagnose::{Findings, diagnosis, findings};
+pub use diagnose::Findings;
+pub use evidence::{UnaskedEvidence, follow_evidence};
 use fabricwatch_store::{Store, StoredJob};
 use serde::Deserialize;
+pub use urgency::{NEWS_WITHIN, note_uptime};
 use utoipa::IntoParams;
+pub use views::{HostLinks, Views, diagnosis, view};
 pub use visible::Visible;
 
 use crate::services::{ServiceError, ServiceResult};
-pub use review::{HealthyJobs, review};
+pub use review::{Reviewer, review};
 
 /// Chooses among the jobs that share an id.
 #[derive(Clone, Debug, Default, Deserialize, IntoParams)]

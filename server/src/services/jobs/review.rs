@@ -1,127 +1,240 @@
-//! Keeps the stored diagnoses current.
+//! Keeps the stored diagnoses current. Every server takes batches of jobs from the queue in the database.
 
-use fabricwatch_core::verdict::SHORTEST_HANG;
-use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use fabricwatch_core::model::{HOUR, MINUTE, Millis, SECOND, Signal, Span, Time, Verdict};
-use fabricwatch_core::verdict::Diagnosis;
-use fabricwatch_store::{JobKey, LAST_REVIEW, StoredJob};
+use anyhow::{Context, anyhow};
+use fabricwatch_core::model::{FailureRecord, HOUR, MINUTE, Millis, SECOND, Span, Time, Verdict};
+use fabricwatch_core::verdict::{Diagnosis, SHORTEST_HANG};
+use fabricwatch_store::{ClaimedJob, JobInputs, LAST_REVIEW, Review, Schedule, StoredJob, Urgency};
 
 use super::diagnose::{Findings, compute};
+use super::sources::{Sources, wait};
+use super::urgency::{NEWS_WITHIN, is_retrying, rank_changed};
 use crate::services::App;
 
 /// When to review a troubled job after its end: first when its last readings are in, last when later jobs are known.
-const REVIEWS: [Millis; 5] = [MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, LAST_REVIEW];
+const REVIEWS: [Millis; 5] = [FIRST_REVIEW, 10 * MINUTE, ALL_EVIDENCE_IN, 6 * HOUR, LAST_REVIEW];
+pub(super) const FIRST_REVIEW: Millis = MINUTE;
+/// Later reviews are only for a diagnosis that reads other jobs. Evidence that comes later asks for its own.
+const ALL_EVIDENCE_IN: Millis = HOUR;
 const WHILE_RUNNING: Millis = 30 * SECOND;
 /// A job whose traffic stops is seen to be quiet before it can count as hung.
 const MAX_REVIEW_DELAY: Millis = SHORTEST_HANG;
 /// A review's cost grows with the job's hosts. This pace bounds what healthy running jobs take together.
 const TIME_PER_HOST: Millis = 50;
-const REVIEWS_PER_TURN: i64 = 20;
+/// A job on so few hosts is diagnosed as fast as its stored account is read, for as long as its readings are whole.
+const FEW_HOSTS: usize = 16;
 
-/// Running jobs whose last review found nothing, or only a slowdown.
-#[derive(Default)]
-pub struct HealthyJobs(parking_lot::Mutex<HashMap<JobKey, LastReview>>);
+/// A server that is frozen or killed loses its jobs to the others after this.
+const CLAIM: Millis = 15 * SECOND;
+/// A batch gives back the jobs that it has not begun by then.
+const BATCH_TIME: Duration = Duration::from_millis(500);
+const BATCH_SIZES: (usize, usize) = (32, 2048);
+/// The jobs whose logs and traffic are loaded together.
+const GROUP_SIZE: usize = 128;
+const GROUP_LOG_BYTES: u64 = 4 << 20;
+const PENDING_AT_ONCE: i64 = 20;
 
-#[derive(Clone, Copy)]
-struct LastReview {
-    revision: i64,
-    time: Time,
-    hosts: usize,
-    /// When the job will count as hung, if it stays quiet.
-    hung_at: Option<Time>,
+/// Each server runs one of each, so that no review that cannot alert holds up one that can.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reviewer {
+    /// It takes only jobs that could alert, the newest first.
+    Urgent,
+    /// It takes whichever jobs are most overdue for their urgency, so that none waits for ever.
+    General,
 }
 
-/// Stores a fresh diagnosis for the jobs that changed or have new evidence. Returns how many were due.
-pub async fn review(app: &App, healthy: &HealthyJobs) -> anyhow::Result<usize> {
-    let now = app.clock.now();
-    let new_evidence = app.cache.write().new_evidence.take();
-    if let Some(span) = new_evidence {
-        mark_jobs(app, span, now).await.inspect_err(|_| app.cache.write().note_evidence(span))?;
-    }
-    healthy.0.lock().retain(|_, last| now - last.time < MAX_REVIEW_DELAY);
-    let pause = healthy.0.lock().values().map(|last| last.hosts as Millis * TIME_PER_HOST).sum();
-    let (due, mut passed_over) = (app.store.jobs_to_review(now, REVIEWS_PER_TURN).await?, Vec::new());
-    if due.is_empty() {
-        return match app.store.index_pending_hosts().await? {
-            0 => app.store.release_pending_reviews(now, REVIEWS_PER_TURN).await,
-            indexed => Ok(indexed),
+impl Reviewer {
+    fn choose(self, due: &[(Urgency, Time)]) -> Option<Urgency> {
+        let patience = |urgency| match urgency {
+            Urgency::Suspect => 0,
+            Urgency::Parallel => 5 * SECOND,
+            Urgency::Running => 30 * SECOND,
+            Urgency::Failed => MINUTE,
+            Urgency::Routine => 10 * MINUTE,
         };
-    }
-    for job in &due {
-        if can_skip_review(app, healthy, job, pause, now) {
-            passed_over.push((job, Some(now + WHILE_RUNNING)));
-        } else if has_outlived_its_readings(app, job).await? {
-            passed_over.push((job, None));
-        } else {
-            review_one(app, healthy, job, now).await?;
+        match self {
+            Reviewer::Urgent => {
+                due.iter().map(|(urgency, _)| *urgency).min().filter(|urgency| *urgency <= Urgency::Parallel)
+            }
+            Reviewer::General => {
+                due.iter().min_by_key(|(urgency, since)| *since + patience(*urgency)).map(|(urgency, _)| *urgency)
+            }
         }
     }
-    if !passed_over.is_empty() {
-        let mut writing = app.store.write().await?;
-        for (job, next) in passed_over {
-            writing.review_next(job, next).await?;
+}
+
+/// Reviews jobs until none is due. One whose review fails is tried again when its claim ends, and holds up no other.
+pub async fn review(app: &Arc<App>, reviewer: Reviewer) -> anyhow::Result<()> {
+    let (mut size, mut outcome) = (BATCH_SIZES.0, Ok(()));
+    loop {
+        let (mut queue, own) = (app.store.review_queue(app.clock.now()).await?, app.clone());
+        if queue.has_changed_jobs {
+            let has_ranked = tokio::task::spawn_blocking(move || rank_changed(&own)).await??;
+            queue = app.store.review_queue(app.clock.now()).await?;
+            // An urgent job may be among those that are not ranked yet.
+            let has_more = has_ranked && queue.has_changed_jobs;
+            if reviewer == Reviewer::Urgent && has_more && reviewer.choose(&queue.due) != Some(Urgency::Suspect) {
+                continue;
+            }
         }
-        writing.commit().await?;
+        let (now, own) = (app.clock.now(), app.clone());
+        let jobs = match reviewer.choose(&queue.due) {
+            Some(urgency) => {
+                app.store
+                    .claim_reviews(urgency, reviewer == Reviewer::Urgent, size, Span::new(now, now + CLAIM))
+                    .await?
+            }
+            None if reviewer == Reviewer::General && do_idle_work(app).await? => continue,
+            None => Vec::new(),
+        };
+        if jobs.is_empty() {
+            return outcome;
+        }
+        let (done, failure) = tokio::task::spawn_blocking(move || Batch::run(&own, &jobs, reviewer)).await??;
+        (size, outcome) = ((2 * done).clamp(BATCH_SIZES.0, BATCH_SIZES.1), outcome.and(failure));
     }
-    Ok(due.len())
 }
 
-async fn mark_jobs(app: &App, span: Span, now: Time) -> anyhow::Result<()> {
-    let from = app.store.read().await?.horizons().await?.minutes.max(span.from);
-    let mut writing = app.store.write().await?;
-    writing.review_jobs_during(Span::new(from, span.to.max(from)), now).await?;
-    writing.commit().await
+/// Returns whether there was any.
+async fn do_idle_work(app: &App) -> anyhow::Result<bool> {
+    Ok(app.store.index_pending_hosts().await? > 0
+        || app.store.release_pending_reviews(app.clock.now(), PENDING_AT_ONCE).await? > 0)
 }
 
-async fn review_one(app: &App, healthy: &HealthyJobs, job: &StoredJob, now: Time) -> anyhow::Result<()> {
-    let Findings { diagnosis, account } = compute(app, job, job.job.run.ended.is_some()).await?;
-    let is_troubled = is_troubled(job, &diagnosis);
-    let next = match job.job.run.ended {
-        None => Some(now + WHILE_RUNNING),
-        Some(ended) => REVIEWS.map(|after| ended + after).into_iter().find(|next| *next > now && is_troubled),
-    };
-    let is_news =
-        diagnosis.failure_record.is_some() && app.store.failure_record(job.key).await? != diagnosis.failure_record;
-    app.store.save_diagnosis(job, &diagnosis, account.filter(|_| is_troubled).as_ref(), now, next).await?;
-    if let Some(failure_record) = diagnosis.failure_record.as_ref().filter(|_| is_news && job.job.run.ended.is_some()) {
-        app.store.review_related(job, failure_record, now).await?;
+struct Batch<'a> {
+    sources: Sources<'a>,
+    /// How long a healthy running job may go without a review.
+    pause: Millis,
+    unsaved: Vec<Review>,
+    /// The unsaved failures that are new to other jobs' diagnoses.
+    new_failures: Vec<(&'a StoredJob, FailureRecord)>,
+    /// One of the unsaved jobs is new to the history of others.
+    changes_history: bool,
+}
+
+impl<'a> Batch<'a> {
+    /// Returns how many jobs it got through, and the first error of one.
+    fn run(
+        app: &'a Arc<App>,
+        jobs: &'a [ClaimedJob],
+        reviewer: Reviewer,
+    ) -> anyhow::Result<(usize, anyhow::Result<()>)> {
+        let has_healthy = jobs.iter().any(|job| job.schedule.healthy.is_some());
+        let pause = if has_healthy { wait(app.store.healthy_hosts())? * TIME_PER_HOST } else { 0 };
+        let sources = Sources::new(app, jobs.len())?;
+        let mut batch = Batch { sources, pause, unsaved: Vec::new(), new_failures: Vec::new(), changes_history: false };
+        let mut jobs = Vec::from_iter(jobs);
+        // Jobs that end together share the most. The urgent reviewer takes the newest first, in case time runs out.
+        jobs.sort_by_key(|job| job.stored.job.run.ended);
+        if reviewer == Reviewer::Urgent && jobs.len() >= BATCH_SIZES.0 {
+            jobs.reverse();
+        }
+        let (skipped, due): (Vec<_>, Vec<_>) = jobs.into_iter().partition(|job| batch.can_skip(job));
+        let (later, mut rest) = (Some(batch.sources.now + WHILE_RUNNING), &due[..]);
+        batch.unsaved.extend(skipped.iter().map(|job| Review::skipped(job, Schedule { at: later, ..job.schedule })));
+        let (began, mut outcome) = (Instant::now(), Ok(()));
+        'batch: while !rest.is_empty() {
+            let group = &rest[..group_length(rest)];
+            batch.sources.expect(group.iter().map(|job| &job.stored.job.run));
+            let inputs = wait(app.store.job_inputs(&Vec::from_iter(group.iter().map(|job| job.stored.key))))?;
+            for (job, inputs) in group.iter().zip(inputs) {
+                let reviewed = catch_unwind(AssertUnwindSafe(|| batch.review(job, inputs)));
+                let reviewed = reviewed.unwrap_or_else(|_| Err(anyhow!("its diagnosis panicked")));
+                outcome = outcome.and(reviewed.with_context(|| format!("job {:?}", job.stored.job.id)));
+                rest = &rest[1..];
+                if began.elapsed() >= BATCH_TIME {
+                    break 'batch;
+                }
+            }
+        }
+        batch.unsaved.extend(rest.iter().map(|job| Review::skipped(job, job.schedule)));
+        batch.save().map(|()| (skipped.len() + due.len() - rest.len(), outcome))
     }
-    let mut healthy = healthy.0.lock();
-    if is_troubled && !diagnosis.is_of_a_slowdown() || job.job.run.ended.is_some() {
-        healthy.remove(&job.key);
-    } else {
-        let (hosts, hung_at) = (job.job.run.nodes.len(), diagnosis.activity.and_then(|activity| activity.hung_at));
-        healthy.insert(job.key, LastReview { revision: job.revision, time: now, hosts, hung_at });
+
+    /// Whether a healthy running job was reviewed within the pause, cannot have hung yet, and has no transport errors.
+    fn can_skip(&self, job: &ClaimedJob) -> bool {
+        let now = self.sources.now;
+        let is_fresh = |healthy: Span| (0..self.pause).contains(&(now - healthy.from)) && now < healthy.to;
+        job.schedule.healthy.is_some_and(is_fresh) && !is_retrying(&self.sources.app.cache.read(), &job.stored, now)
     }
-    Ok(())
-}
 
-/// Whether a healthy running job was reviewed within `pause`, cannot have hung yet, and has no transport errors: it
-/// cannot stall without them.
-fn can_skip_review(app: &App, healthy: &HealthyJobs, job: &StoredJob, pause: Millis, now: Time) -> bool {
-    let is_due = |last: &LastReview| {
-        last.revision != job.revision || now - last.time >= pause || last.hung_at.is_some_and(|time| time <= now)
-    };
-    if healthy.0.lock().get(&job.key).is_none_or(is_due) {
-        return false;
+    /// Whether the stored diagnosis was made from counters and events that have since been deleted.
+    fn has_outlived_its_readings(&self, job: &StoredJob, inputs: &JobInputs) -> bool {
+        let horizon = self.sources.horizons.readings;
+        let while_kept =
+            job.job.run.ended.filter(|ended| *ended < horizon).map(|ended| ended + (self.sources.now - horizon));
+        while_kept.zip(inputs.last.as_ref()).is_some_and(|(while_kept, last)| last.computed < while_kept)
     }
-    let live = app.cache.read();
-    // A stall shows only some minutes after its retries.
-    let (fabric, lately) = (live.fabric(now), Span::new(now - 5 * MINUTE, Time(i64::MAX)));
-    let hosts = job.job.run.nodes.iter().filter_map(|host| fabric.hosts.resolve(&host));
-    let mut rises = hosts.flat_map(|host| live.seen.ports_of(host)).flat_map(|(_, port)| port.rises_in(lately));
-    !rises.any(|rise| rise.counter.signal() == Signal::Timeouts || rise.counter.signal().is_failed_request())
+
+    fn review(&mut self, job: &'a ClaimedJob, inputs: JobInputs) -> anyhow::Result<()> {
+        let (stored, run, now) = (&job.stored, &job.stored.job.run, self.sources.now);
+        if self.has_outlived_its_readings(stored, &inputs) {
+            self.unsaved.push(Review::skipped(job, Schedule { at: None, is_news: false, ..job.schedule }));
+            return Ok(());
+        }
+        let last_record = inputs.last.as_ref().and_then(|last| last.failure_record.clone());
+        let is_costly = run.nodes.len() > FEW_HOSTS || super::views::is_large(stored);
+        let wants_account = run.ended.is_some_and(|ended| is_costly || now - ended >= ALL_EVIDENCE_IN);
+        self.sources.has_read_history = false;
+        let mut findings = compute(&mut self.sources, stored, inputs, wants_account)?;
+        // Its history must have the failures before it, as it would if each were saved at once.
+        if self.sources.has_read_history && self.changes_history {
+            self.save()?;
+            let inputs = wait(self.sources.app.store.job_inputs(&[stored.key]))?.remove(0);
+            findings = compute(&mut self.sources, stored, inputs, wants_account)?;
+        }
+        let Findings { diagnosis, account } = findings;
+        let is_troubled = run.failed() || diagnosis.verdict != Verdict::NoFaultFound;
+        // A file that is still written to can hold a failure of long ago.
+        let is_old = |ended: Time| diagnosis.cause_span.is_none_or(|cause| ended - cause.to > NEWS_WITHIN);
+        let may_alert =
+            job.schedule.is_news && !(stored.job.is_unreported_by_scheduler() && run.ended.is_some_and(is_old));
+        let (next, account) =
+            (self.next_review(job, &diagnosis, is_troubled), account.as_ref().filter(|_| is_troubled));
+        self.unsaved.push(Review::of(job, (&diagnosis, account), now, may_alert, next)?);
+        if run.ended.is_some() && diagnosis.failure_record != last_record {
+            self.changes_history = true;
+            self.new_failures.extend(diagnosis.failure_record.map(|record| (stored, record)));
+        }
+        // The next diagnosis is likely to read history too.
+        if self.sources.has_read_history { self.save() } else { Ok(()) }
+    }
+
+    fn next_review(&self, job: &ClaimedJob, diagnosis: &Diagnosis, is_troubled: bool) -> Schedule {
+        let (run, now) = (&job.stored.job.run, self.sources.now);
+        let Some(ended) = run.ended else {
+            let is_healthy = !is_troubled || diagnosis.is_of_a_slowdown();
+            let hung_at = diagnosis.activity.as_ref().and_then(|activity| activity.hung_at);
+            let until = hung_at.into_iter().fold(now + MAX_REVIEW_DELAY, Time::min);
+            let urgency = if is_healthy && run.nodes.len() <= 1 { Urgency::Routine } else { Urgency::Running };
+            return Schedule {
+                at: Some(now + WHILE_RUNNING),
+                urgency,
+                is_news: false,
+                healthy: is_healthy.then(|| Span::new(now, until)),
+            };
+        };
+        let is_needed = |after: &Millis| is_troubled && (*after <= ALL_EVIDENCE_IN || self.sources.has_read_history);
+        let at = REVIEWS.into_iter().filter(is_needed).map(|after| ended + after).find(|at| *at > now);
+        let is_news = job.schedule.is_news && at.is_some_and(|at| at - ended <= NEWS_WITHIN);
+        Schedule { at, urgency: if is_news { job.schedule.urgency } else { Urgency::Routine }, is_news, healthy: None }
+    }
+
+    fn save(&mut self) -> anyhow::Result<()> {
+        let store = &self.sources.app.store;
+        wait(store.save_reviews(std::mem::take(&mut self.unsaved)))?;
+        self.changes_history = false;
+        self.new_failures
+            .drain(..)
+            .try_for_each(|(job, record)| wait(store.review_related(job, &record, self.sources.now)))
+    }
 }
 
-/// Whether the stored diagnosis was made from counters and events that have since been deleted.
-async fn has_outlived_its_readings(app: &App, job: &StoredJob) -> anyhow::Result<bool> {
-    let horizon = app.store.read().await?.horizons().await?.readings;
-    let Some(ended) = job.job.run.ended.filter(|ended| *ended < horizon) else { return Ok(false) };
-    let while_kept = ended + (app.clock.now() - horizon);
-    Ok(app.store.diagnosed_at(job.key).await?.is_some_and(|computed| computed < while_kept))
-}
-
-fn is_troubled(job: &StoredJob, diagnosis: &Diagnosis) -> bool {
-    job.job.run.failed() || diagnosis.verdict != Verdict::NoFaultFound
+/// How many of `jobs` are loaded together with the first.
+fn group_length(jobs: &[&ClaimedJob]) -> usize {
+    let before = jobs.iter().scan(0, |bytes, job| Some(std::mem::replace(bytes, *bytes + job.stored.log_bytes_kept)));
+    before.take(GROUP_SIZE).take_while(|bytes| *bytes < GROUP_LOG_BYTES).count()
 }

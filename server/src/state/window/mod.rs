@@ -3,6 +3,8 @@
 mod flows;
 mod gauges;
 mod ports;
+mod replaced;
+mod shared;
 #[cfg(test)]
 mod tests;
 
@@ -20,6 +22,7 @@ pub use fabricwatch_core::telemetry::FlowTotal;
 pub use flows::{flow_totals, flows, flows_by, flows_of_job, totals_by};
 pub use gauges::gauge_totals;
 pub use ports::{COARSEST_GRAIN, of_ports};
+pub use shared::SharedWindows;
 
 /// A window that ends this close to now counts as the present: a page reads the clock just before it loads.
 const MOMENT: Millis = 2 * SECOND;
@@ -46,31 +49,13 @@ impl FabricWindow {
         };
         let seen = match shared {
             Some(seen) => seen,
-            None => Arc::new(older_observations(cache, window).await?),
+            None if is_present => Arc::new(older_observations(cache, window).await?),
+            None => Arc::new(replaced::older_with_those_at_the_end(cache, window).await?),
         };
         if is_present {
             return Ok(FabricWindow { fabric: cache.read().fabric(now), seen });
         }
         FabricWindow::build(cache, seen, window, window.to).await
-    }
-
-    /// Loads a window with its processes, on the cabling and routes of `time`. Links lost later in the window are
-    /// marked.
-    pub async fn load_as_of(cache: &Arc<Cache>, window: Span, time: Time) -> anyhow::Result<FabricWindow> {
-        cache.catch_up().await?;
-        let recent = Some(cache.read()).filter(|live| window.from >= live.horizon).map(|live| live.seen.clone());
-        let seen = match recent {
-            Some(seen) if time >= cache.clock.now() => {
-                return Ok(FabricWindow { fabric: cache.read().fabric(cache.clock.now()), seen });
-            }
-            Some(seen) => seen,
-            None => {
-                let mut seen = older_observations(cache, window).await?;
-                cache.store.read().await?.load_processes(&mut seen, with_aftermath(window)).await?;
-                Arc::new(seen)
-            }
-        };
-        FabricWindow::build(cache, seen, window, time).await
     }
 
     async fn build(

@@ -1,5 +1,6 @@
 //! A few ports over any length of time, without a copy of the whole fabric.
 
+use crate::state::Live;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -24,7 +25,10 @@ pub async fn of_ports(
 ) -> anyhow::Result<Observations> {
     cache.catch_up().await?;
     let loaded = window.widened(HEALTH_WINDOW, HOUR);
-    let past = Some(cache.read()).filter(|live| loaded.from >= live.past.horizon).map(|live| live.past.seen.clone());
+    // The ports of replaced hosts are only in the database.
+    let has_all =
+        |live: &Live| loaded.from >= live.past.horizon && ports.iter().all(|it| live.past.seen.ports.contains_key(it));
+    let past = Some(cache.read()).filter(|live| has_all(live)).map(|live| live.past.seen.clone());
     if let Some(past) = past {
         let ports = ports.clone();
         return Ok(spawn_blocking(move || cut_ports(&past, &ports, loaded)).await?);

@@ -4,6 +4,7 @@ mod jobs;
 mod links;
 mod notifications;
 mod pace;
+mod queue;
 mod silences;
 mod views;
 mod watchers;

@@ -1,6 +1,7 @@
 //! Traffic, congestion and errors over time, at one port or summed over many.
 
 use fabricwatch_core::model::{GaugeTotal, HOUR};
+use std::collections::BTreeSet;
 use std::collections::{HashMap, HashSet};
 
 use fabricwatch_core::links::LinkEnd;
@@ -54,7 +55,8 @@ pub struct Readings<'a> {
 
 impl<'a> Readings<'a> {
     pub async fn load(app: &App, selection: &'a LinkSelection, ends: &[&LinkEnd]) -> anyhow::Result<Readings<'a>> {
-        let (ports, grid) = (ends.iter().flat_map(|end| &end.watchers).copied().collect(), selection.grid);
+        let (ports, grid): (BTreeSet<PortId>, _) =
+            (ends.iter().flat_map(|end| &end.watchers).copied().collect(), selection.grid);
         let flows = crate::state::window::totals_by(&app.cache, &ports, grid.range(), grid.step()).await?;
         let mut gauges = Vec::new();
         // A switch's page would read the gauges of every port, and draws none.
@@ -67,8 +69,13 @@ impl<'a> Readings<'a> {
         for gauge in Gauge::ALL {
             gauges.push(gauge_totals(&app.cache, gauge, &adapters, grid.range(), grid.step()).await?);
         }
+        // The ports of replaced hosts are only in the database.
+        let gone =
+            BTreeSet::from_iter(ports.iter().copied().filter(|port| !app.cache.read().seen.ports.contains_key(port)));
+        let stored = if gone.is_empty() { Vec::new() } else { app.store.last_values(&gone).await? };
         let (live, mut counted) = (app.cache.read(), HashSet::new());
-        for (port, latest) in ports.iter().filter_map(|port| Some((*port, live.latest.get(port)?))) {
+        let cached = ports.iter().filter_map(|port| Some((*port, live.latest.get(port)?)));
+        for (port, latest) in cached.chain(stored.iter().map(|(port, latest)| (*port, latest))) {
             let counting = latest.values().filter(|(counter, value)| !counter.is_saturated(*value));
             counted.extend(counting.map(|(counter, _)| (port, counter.signal())));
         }

@@ -7,25 +7,28 @@ mod physical;
 mod selection;
 mod setup;
 
-use fabricwatch_web::Capped;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use axum::extract::State;
 use axum::response::Html;
-use fabricwatch_core::links::{Fabric, Link, LinkEnd, health, health_then};
+use fabricwatch_core::links::{Fabric, Link, LinkEnd, LinkId, health, health_then};
 use fabricwatch_core::model::Hostlist;
+use fabricwatch_core::telemetry::PortId;
 use fabricwatch_core::topology::{NodeId, NodeKind};
-use fabricwatch_web::{ChartRow, Frame, LinkLine, PartPage, Place};
-pub use selection::LinkSelection;
+use fabricwatch_store::ReplacedFilter;
+use fabricwatch_web::{Capped, ChartRow, Frame, LinkLine, PartPage, Place};
 
 use super::render;
 use super::request::{PageRequest, range};
 use crate::http::extract::Id;
 use crate::http::{HttpError, HttpResult};
 use crate::services::App;
-use crate::services::cables::records;
 use crate::services::cables::{Worklist, current_fabric};
+use crate::services::replaced::PageFabric;
+use crate::services::retired::link_in;
+
+pub use selection::LinkSelection;
 
 const MOST_LINK_TESTS: u32 = 10;
 const MOST_HEATMAP_ROWS: usize = 64;
@@ -67,11 +70,21 @@ pub async fn link(
     PageRequest(frame): PageRequest,
     Id(asked): Id,
 ) -> HttpResult<Html<String>> {
-    let (id, fabric) = (records::find(&app, &asked).await?, current_fabric(&app).await?);
+    let current = PageFabric::current(&app).await?;
+    let (id, shown) = match link_in(&current.fabric, &asked).map(|link| link.id) {
+        Ok(id) => (id, current),
+        Err(unknown) => {
+            // A link with no topology has its port's id, and leaves with its host.
+            let ports = Vec::from_iter(asked.parse().map(|id: LinkId| PortId(id.0)));
+            let (shown, _) = current.of_replaced(&app, ReplacedFilter::WithPorts(&ports)).await?.ok_or(unknown)?;
+            (link_in(&shown.fabric, &asked)?.id, shown)
+        }
+    };
+    let fabric = shown.fabric.clone();
     let index = fabric.links.iter().position(|link| link.id == id);
     let index = index.ok_or_else(|| HttpError::not_found("this link has left the fabric"))?;
     let link = &fabric.links[index];
-    let mut page = page(&app, frame, &fabric, vec![index], &Subject::Link).await?;
+    let mut page = page(&app, frame, shown, vec![index], &Subject::Link).await?;
     (page.kind, page.name) = ("Link", link.name());
     page.cable = Worklist::entry(&app, link).await?.map(|cable| super::cables::row(&page.frame, &fabric, link, cable));
     page.physical = Some(physical::panel(&app, &page.frame, &fabric, link).await?);
@@ -89,13 +102,25 @@ pub async fn host(
     PageRequest(frame): PageRequest,
     Id(asked): Id,
 ) -> HttpResult<Html<String>> {
-    let fabric = current_fabric(&app).await?;
+    let current = PageFabric::current(&app).await?;
     let is_reporter = app.cache.read().seen.reporters.contains_key(&*asked);
-    let name = if is_reporter { Some(&*asked) } else { fabric.hosts.resolve(&asked) };
-    let name = name.ok_or_else(|| HttpError::not_found(format!("no single host is known as {asked:?}")))?;
-    let mut page = page(&app, frame, &fabric, fabric.links_of_host(name).into(), &Subject::Host(name.into())).await?;
-    (page.kind, page.name) = ("Host", name.into());
-    page.facts = setup::host_facts(&app.cache.read().seen, name);
+    let name = if is_reporter { Some(&*asked) } else { current.fabric.hosts.resolve(&asked) };
+    let (name, shown, replaced) = match name.map(String::from) {
+        Some(name) => (name, current, None),
+        None => {
+            let found = current.of_replaced(&app, ReplacedFilter::Named(&asked)).await?;
+            let (shown, host) =
+                found.ok_or_else(|| HttpError::not_found(format!("no single host is known as {asked:?}")))?;
+            (host.host.clone(), shown, Some(host))
+        }
+    };
+    let (links, recalled) = (shown.fabric.links_of_host(&name).into(), shown.seen.clone());
+    let mut page = page(&app, frame, shown, links, &Subject::Host(name.clone())).await?;
+    page.facts = setup::host_facts(recalled.as_ref().unwrap_or(&app.cache.read().seen), &name);
+    page.facts.extend(
+        replaced.map(|host| ("Replaced by", format!("{}, and last heard at {}", host.successor, host.heard.to))),
+    );
+    (page.kind, page.name) = ("Host", name);
     render(&page)
 }
 
@@ -118,7 +143,14 @@ pub async fn switch(
     let (_, first) = *found.first().ok_or_else(unknown)?;
     let chips: BTreeSet<NodeId> = found.iter().map(|(node, _)| *node).collect();
     let links: BTreeSet<_> = chips.iter().flat_map(|chip| fabric.links_of_switch(*chip)).copied().collect();
-    let mut page = page(&app, frame, &fabric, links.into_iter().collect(), &Subject::Switch(chips.clone())).await?;
+    let mut page = page(
+        &app,
+        frame,
+        PageFabric { fabric: fabric.clone(), seen: None },
+        links.into_iter().collect(),
+        &Subject::Switch(chips.clone()),
+    )
+    .await?;
     (page.kind, page.name) = ("Switch", first.end.node.clone());
     if chips.len() > 1 {
         page.facts.push(("Chips with this name", chips.len().to_string()));
@@ -139,23 +171,32 @@ fn hosts_on(fabric: &Fabric, switch: NodeId) -> impl Iterator<Item = &str> {
 async fn page(
     app: &Arc<App>,
     frame: Frame,
-    fabric: &Arc<Fabric>,
+    shown: PageFabric,
     mut links: Vec<usize>,
     subject: &Subject,
 ) -> HttpResult<PartPage> {
     let (range, now) = (range(&frame, DEFAULT_RANGE)?, frame.now);
+    let current = shown.fabric.clone();
+    let own = Vec::from_iter(links.iter().map(|index| &current.links[*index]));
+    let PageFabric { fabric, seen: recalled } = &shown.with_earlier_names(app, &own, range.span(now)).await?;
+    if !Arc::ptr_eq(fabric, &current) {
+        links =
+            (0..fabric.links.len()).filter(|index| own.iter().any(|link| link.id == fabric.links[*index].id)).collect();
+    }
     let own_end = |index: usize| fabric.links[index].ends.iter().position(|end| subject.has(end)).unwrap_or(0);
     links.sort_by_key(|index| &fabric.links[*index].ends[own_end(*index)].end);
     // A port that is on no link can still have events and saturated counters.
     let unlinked = match subject {
-        Subject::Host(host) => app.cache.read().seen.ports_of(host).map(|(id, _)| id).collect(),
+        Subject::Host(host) => {
+            recalled.as_ref().unwrap_or(&app.cache.read().seen).ports_of(host).map(|(id, _)| id).collect()
+        }
         _ => Vec::new(),
     };
     let selection = LinkSelection::load(app, fabric.clone(), links, unlinked, range.span(now)).await?;
     let line = |index: &usize| {
         let (link, own) = (&fabric.links[*index], own_end(*index));
         let thresholds = &app.config().thresholds;
-        let present = health(link, &app.cache.read().seen, now, thresholds);
+        let present = health(link, recalled.as_ref().unwrap_or(&app.cache.read().seen), now, thresholds);
         let (health_now, until) = (present.health, selection.span.to);
         let judged = if until < now { health_then(link, &selection.seen, until, thresholds) } else { present };
         LinkLine {
@@ -186,11 +227,12 @@ async fn page(
     let is_simulated = selection.is_simulated() || jobs.rows.iter().any(|row| row.job.run.simulated);
     let heatmap = selection.heatmap(app, &frame, Some(MOST_HEATMAP_ROWS)).await?;
     let live = app.cache.read();
+    let seen = recalled.as_ref().unwrap_or(&live.seen);
     Ok(PartPage {
         kind: "",
         name: String::new(),
         facts: Vec::new(),
-        addresses: setup::addresses(&live.seen, &selection, subject),
+        addresses: setup::addresses(seen, &selection, subject),
         unrouted_switches: fabric.switches_without_routes(selection.links()),
         cable: None,
         physical: None,
@@ -203,7 +245,7 @@ async fn page(
         jobs,
         unusual: setup::unusual(&live, &selection, subject, now),
         saturated: setup::saturated_counters(&live, &selection),
-        sources: setup::sources(&live.seen, &selection, subject, now),
+        sources: setup::sources(seen, &selection, subject, now),
         frame: Frame { simulated: is_simulated, ..frame },
         range,
     })

@@ -1,5 +1,6 @@
 //! A few links over a stretch of time.
 
+use fabricwatch_core::model::Time;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -68,6 +69,20 @@ impl LinkSelection {
     pub fn name_of(&self, port: PortId) -> String {
         let as_watched = || self.seen.ports.get(&port).map(|port| format!("{} {}", port.reporter, port.name));
         self.end_of(port).map(|end| end.end.to_string()).or_else(as_watched).unwrap_or_default()
+    }
+
+    /// The `most` worst of the links, as their heatmap would have them.
+    pub async fn worst(self, app: &Arc<App>, now: Time, most: usize) -> HttpResult<Vec<LinkIndex>> {
+        let (fabric_window, indices) = (FabricWindow { fabric: self.fabric, seen: self.seen }, self.indices);
+        let grid = Grid::covering(self.span, FINEST_COLUMN);
+        LinksInRange::of(app, fabric_window, Some(indices.clone()), grid, now, move |shown| {
+            let all = &shown.fabric_window.fabric.links;
+            let worst = Vec::from_iter(
+                shown.worst_first(indices.iter().map(|index| &all[*index]), most).iter().map(|link| link.id),
+            );
+            indices.into_iter().filter(|index| worst.contains(&all[*index].id)).collect()
+        })
+        .await
     }
 
     /// The heatmap of the `worst` few links, or else of all in their order.

@@ -39,8 +39,8 @@ async fn healthy_jobs_on_many_hosts_are_reviewed_less_often_until_they_retry() {
     let key = site.app.store.attempts("1").await.unwrap()[0].key;
     let reviewed_by = async |seconds: i64| {
         site.app.clock.set(START + seconds * SECOND);
-        crate::services::jobs::review(&site.app, &site.app.healthy_jobs).await.unwrap();
-        (site.app.store.diagnosed_at(key).await.unwrap().unwrap() - START) / SECOND
+        site.app.run_due_tasks().await.unwrap();
+        (site.app.store.job_inputs(&[key]).await.unwrap().remove(0).last.unwrap().computed - START) / SECOND
     };
     assert_eq!([reviewed_by(0).await, reviewed_by(90).await, reviewed_by(120).await], [0, 0, 120]);
     site.upload("n1", &[wide_batch(&mut recorder, 1, 2, START + 120 * SECOND, &[("local_ack_timeout_err", 5)])]).await;

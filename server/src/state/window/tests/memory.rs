@@ -29,13 +29,33 @@ async fn the_long_memory_gives_what_the_database_does() {
         assert_eq!(site.app.cache.read().past.horizon, now - 32 * DAY);
         for window in windows(now).into_iter().filter(|window| window.from < now - 2 * HOUR) {
             let stored = site.app.store.read().await.unwrap().observations(with_aftermath(window)).await.unwrap();
-            let fabric_window = FabricWindow::load_as_of(&site.app.cache, window, window.to).await.unwrap();
-            assert_eq!(described(&fabric_window.seen, window), described(&stored, window), "{window:?}");
+            let of_a_job = super::super::shared::with_processes(&site.app.cache, window).await.unwrap();
+            assert_eq!(described(&of_a_job, window), described(&stored, window), "{window:?}");
             let shared = cut(&FabricWindow::load(&site.app.cache, window).await.unwrap().seen, with_aftermath(window));
             assert_eq!(described(&shared, window), described(&stored, window), "{window:?}");
         }
         site.restart().await;
     }
+}
+
+#[tokio::test]
+async fn a_fabric_is_shared_only_among_times_at_which_it_is_the_same() {
+    let (site, now) = (Site::new().await, START + 50 * HOUR);
+    site.app.clock.set(now);
+    site.upload("n1", &readings(7)).await;
+    site.upload("n2", &readings(8)).await;
+    let windows = async |is_shared| SharedWindows::new(&site.app.cache, now, is_shared).await.unwrap();
+    let (mut shared, mut alone, mut built) = (windows(true).await, windows(false).await, Vec::new());
+    for time in (0..600).map(|step| now - 5 * HOUR + step * 29 * SECOND) {
+        let window = Span::new(time - HOUR, time);
+        let (one, other) =
+            (shared.load(&site.app.cache, window, time).await, alone.load(&site.app.cache, window, time).await);
+        let (one, other) = (one.unwrap().fabric, other.unwrap().fabric);
+        assert_eq!(format!("{:?}", one.links), format!("{:?}", other.links), "{time}");
+        built.push(one);
+    }
+    built.dedup_by(|a, b| Arc::ptr_eq(a, b));
+    assert!((2..200).contains(&built.len()), "{}", built.len());
 }
 
 #[tokio::test]
