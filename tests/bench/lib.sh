@@ -98,3 +98,38 @@ job_output() {
     }' >block.log
     for ((block = 0; block < $1 / 4; block++)); do cat block.log; done
 }
+
+# nccl_chatter MEGABYTES: a healthy job of 512 ranks with NCCL_DEBUG=TRACE and NCCL_DEBUG_SUBSYS=ALL, the same on every run.
+# Of each 16 lines, 6 announce collectives, 6 set up communicators, and 4 are traces of the network.
+nccl_chatter() {
+    awk 'function pointer() { return sprintf("0x7f%05x%05x", rand() * 1e6, rand() * 1e6) }
+    function info(text) { return sprintf("%s NCCL INFO %s", origin, text) }
+    function trace(where, text) { return sprintf("%s %f %s NCCL TRACE %s", origin, step * 0.37, where, text) }
+    BEGIN {
+        srand(1)
+        split("AllReduce AllGather ReduceScatter Broadcast", names)
+        while (bytes < 4000000) {
+            step++; rank = int(rand() * 512); gpu = rank % 8; kind = step % 16; name = names[1 + int(rand() * 4)]
+            channel = int(rand() * 16); peer = (rank + 8) % 512; turn = int(step / 16) % 4
+            origin = sprintf("gpu%03d:%d:%d [%d]", rank / 8, 4000 + rank, 4100 + rank, gpu)
+            if (kind < 4) line = info(sprintf("%s: opCount %x sendbuff %s recvbuff %s count %d datatype 9 op 0 root 0 comm %s [nranks=512] stream %s", name, step, pointer(), pointer(), rand() * 1e8, pointer(), pointer()))
+            if (kind == 4) line = info(sprintf("%s: %d Bytes -> Algo RING proto SIMPLE channel{Lo..Hi}={0..15}", name, rand() * 1e9))
+            if (kind == 5) line = trace("topoGetAlgoInfo:1790", sprintf("%d Bytes -> Algo 1 proto 2 time %f", rand() * 1e9, rand() * 9e3))
+            if (kind == 6) line = info(sprintf("Channel %02d/0 : %d[%d] -> %d[%d] [send] via NET/IB/%d/GDRDMA", channel, rank, gpu, peer, gpu, gpu))
+            if (kind == 7) line = info(sprintf("Channel %02d/0 : %d[%d] -> %d[%d] [receive] via NET/IB/%d/GDRDMA", channel, peer, gpu, rank, gpu, gpu))
+            if (kind == 8) line = info(sprintf("Channel %02d/0 : %d[%d] -> %d[%d] via P2P/CUMEM", channel, rank, gpu, rank + 1, (gpu + 1) % 8))
+            if (kind == 9) line = info(sprintf("Ring %02d : %d -> %d -> %d", channel, peer, rank, rank + 1))
+            if (kind == 10) line = info(sprintf("New proxy send connection %d from local rank %d, transport 2", rand() * 99, gpu))
+            if (kind == 11 && turn == 0) line = info(sprintf("NET/IB : Using [0]mlx5_0:1/IB [1]mlx5_1:1/IB [2]mlx5_2:1/IB [3]mlx5_3:1/IB [RO]; OOB ib0:10.0.0.%d<0>", rank / 8))
+            if (kind == 11 && turn == 1) line = info(sprintf("ncclCommInitRank comm %s rank %d nranks 512 cudaDev %d nvmlDev %d busId %d8000 commId %s - Init COMPLETE", pointer(), rank, gpu, gpu, gpu + 1, pointer()))
+            if (kind == 11 && turn == 2) line = info("Connected all rings, use ring PXN 0 GDR 1")
+            if (kind == 11 && turn == 3) line = info(sprintf("proxyProgressAsync opId=%s op.type=4 op.reqBuff=%s op.respSize=21040 done", pointer(), pointer()))
+            if (kind == 12) line = trace("sendProxyProgress:1226", sprintf("sendProxy [%d/%d/16] Isend posted, req %s, buff %s, size 524288, proto 2, myRank %d, channelId %d, mhandle %s", step, gpu, pointer(), pointer(), rank, channel, pointer()))
+            if (kind == 13) line = trace("sendProxyProgress:1251", sprintf("sendProxy [%d/%d/16] request %s done", step, gpu, pointer()))
+            if (kind == 14) line = trace("recvProxyProgress:1390", sprintf("recvProxy [%d/%d/16] Irecv posted, buff %s, size 524288, myRank %d, channelId %d, mhandle %s", step, gpu, pointer(), rank, channel, pointer()))
+            if (kind == 15) line = trace("ncclIbTest:2463", sprintf("Got completion from peer 10.0.0.%d<%d> with status=0 opcode=1 len=524288 wr_id=%d r=%s type=1 events={1,0,0,0}, devIndex=0", peer / 8, 40000 + peer, step % 256, pointer()))
+            print line; bytes += length(line) + 1
+        }
+    }' >block.log
+    for ((block = 0; block < $1 / 4; block++)); do cat block.log; done
+}

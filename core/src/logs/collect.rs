@@ -161,10 +161,10 @@ impl Collector {
         self.place_ranks(&error);
         error.place.file.clone_from(&self.file);
         let kind = (error.fault, error.wc_status, error.async_event, error.repeats);
-        let pair = hash((kind, &error.host, &error.peer_host, &error.peer_addr, error.peer_lid, &error.device));
+        let pair = || hash((kind, &error.host, &error.peer_host, &error.peer_addr, error.peer_lid, &error.device));
         let count = self.facts.errors.len();
         let is_kept =
-            self.kept.insert(hash(kind)) | (count < MAX_ERRORS && self.kept.insert(pair)) || count < KEPT_IN_ANY_CASE;
+            self.kept.insert(hash(kind)) | (count < MAX_ERRORS && self.kept.insert(pair())) || count < KEPT_IN_ANY_CASE;
         if let Some(original) = self.copies.original_of(&error, is_kept.then_some(count)) {
             self.last_copies.insert(original, error.place.line);
         } else if is_kept {

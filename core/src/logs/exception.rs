@@ -164,9 +164,9 @@ pub fn take_advice(error: &mut LogError, text: &[u8]) {
     // Most libraries suggest such a variable for every error.
     static ONLY_SAYS_MORE: LazyLock<Regex> =
         LazyLock::new(|| compile("DEBUG|LOG|VERBOSE|TRACE|FULL_ERROR|BLOCKING|FILTERING|SHOW"));
-    let names = ADVICE.captures_iter(text).filter_map(|found| found.name("name"));
+    let names = || ADVICE.captures_iter(text).filter_map(|found| found.name("name"));
     if error.fault == Fault::Failure
-        && let Some(name) = names.into_iter().find(|name| !ONLY_SAYS_MORE.is_match(name.as_bytes()))
+        && let Some(name) = names().find(|name| !ONLY_SAYS_MORE.is_match(name.as_bytes()))
     {
         (error.fault, error.setting) =
             (Fault::Misconfigured, Some(String::from_utf8_lossy(name.as_bytes()).into_owned()));

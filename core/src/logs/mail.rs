@@ -1,7 +1,7 @@
 //! A mail thread holds a log once for each reply that quotes it. This finds the copies, so that each error counts
 //! as often as the fullest copy has it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use super::{Fault, LogError};
@@ -86,17 +86,24 @@ pub struct Copies {
     counts: HashMap<(u64, Quotation), usize>,
     /// Where the nth error with each identity is among those kept.
     originals: HashMap<(u64, usize), usize>,
+    /// The quotations that have been counted in.
+    quotations: HashSet<Quotation>,
 }
 
 impl Copies {
     /// The index of the error that this one is a copy of. Otherwise this one is an original, to be kept at `index`.
     pub fn original_of(&mut self, error: &LogError, index: Option<usize>) -> Option<usize> {
+        // A log that is no mail has no copies, and may have millions of errors that are not kept.
+        if index.is_none() && self.quotations.iter().all(|other| *other == error.quotation) {
+            return None;
+        }
         let identity = identity(error);
         let nth = self.counts.get(&(identity, error.quotation)).copied().unwrap_or(0);
         let original = self.originals.get(&(identity, nth)).copied();
         if original.or(index).is_none() || self.counts.len() >= MOST_COUNTS {
             return None;
         }
+        self.quotations.insert(error.quotation);
         self.counts.insert((identity, error.quotation), nth + 1);
         self.originals.extend(original.or(index).map(|index| ((identity, nth), index)));
         original

@@ -1,9 +1,9 @@
 //! Reads job output into the errors that it states.
 //!
-//! `select` skips to the lines that hold a row's anchor (`triggers`). `clean` takes launchers' prefixes, colours and
-//! quoting off those lines and their neighbours, `passage` matches the rows of `families` against them, and `collect`
-//! joins the parts of split messages and keeps a bounded number. `traceback` and `exception` read exceptions, and `ending`
-//! tells which errors the job outlived.
+//! `select` skips to the lines that hold a row's anchor (`triggers`), and `quiet` spares it the search of most lines of a long
+//! log. `clean` takes launchers' prefixes, colours and quoting off those lines and their neighbours. `passage` matches the rows
+//! of `families` against them, or in a flood its `templates`. `collect` joins the parts of split messages and keeps a bounded
+//! number. `traceback` and `exception` read exceptions, and `ending` tells which errors the job outlived.
 
 mod advice;
 mod backtrace;
@@ -26,6 +26,7 @@ mod passage;
 mod pattern;
 mod positions;
 mod progress;
+mod quiet;
 mod quota;
 mod reader;
 mod reading;
@@ -34,7 +35,10 @@ mod row;
 mod scan;
 mod select;
 mod settle;
+#[cfg(test)]
+mod shortcut_tests;
 mod software;
+mod templates;
 #[cfg(test)]
 mod tests;
 mod traceback;

@@ -2,6 +2,7 @@
 //!
 //! A row sees only a fixed number of lines around its anchor, so its result is the same however long the run is.
 
+use std::cell::OnceCell;
 use std::collections::VecDeque;
 use std::ops::Range;
 
@@ -9,8 +10,9 @@ use super::clean::Level;
 use super::collect::Collector;
 use super::ending::complaint;
 use super::reading::{Reading, best_reading};
-use super::row::{LONG_REACH, RULES, Role, RuleId, SHORT_REACH, subject_of};
+use super::row::{LONG_REACH, RULES, Role, Rule, RuleId, SHORT_REACH, subject_of};
 use super::select::LEAD;
+use super::templates::{Key, Neighbour, Shape, Template, Templates};
 use super::traceback::Tracebacks;
 use super::view::{Entry, Position, View, Wrap, ends_doubled, ends_marked, entries, is_doubled};
 use super::{Fatality, Fault, LogError, Quotation};
@@ -21,6 +23,14 @@ const NARROWEST_TERMINAL: usize = 40;
 struct Line {
     entries: Vec<Entry>,
     rules: Vec<RuleId>,
+    /// Of its first piece.
+    shape: OnceCell<Shape>,
+}
+
+impl Line {
+    fn shape(&self) -> &Shape {
+        self.shape.get_or_init(|| Shape::of(&self.entries[0].piece))
+    }
 }
 
 #[derive(Default)]
@@ -36,6 +46,7 @@ pub struct Passage {
     complaint: Option<(u64, LogError)>,
     /// The line of the latest error.
     last_error: Option<u64>,
+    pub templates: Templates,
 }
 
 /// An error, and the number of the piece in which it begins.
@@ -49,7 +60,7 @@ impl Passage {
         if entries.is_empty() {
             return;
         }
-        self.lines.push_back(Line { entries, rules });
+        self.lines.push_back(Line { entries, rules, shape: OnceCell::new() });
         if self.lines.len() - self.next > LEAD + LONG_REACH {
             self.advance(collector);
         }
@@ -68,7 +79,7 @@ impl Passage {
     }
 
     fn advance(&mut self, collector: &mut Collector) {
-        let found = if self.lines[self.next].rules.is_empty() { Vec::new() } else { self.match_line() };
+        let found = if self.lines[self.next].rules.is_empty() { Vec::new() } else { self.read_line() };
         self.collect_line(found, collector);
         if self.next < LEAD {
             self.next += 1;
@@ -121,8 +132,59 @@ impl Passage {
         }
     }
 
+    /// Reads the next line by the template of an earlier one like it, or else by the rows.
+    fn read_line(&mut self) -> Vec<Found> {
+        let (key, line) = (self.templates.admit_line().then(|| self.template_key()).flatten(), &self.lines[self.next]);
+        let mut errors = Vec::new();
+        match key.and_then(|key| self.templates.get(key)?.fill(line.shape())) {
+            Some(matches) => {
+                let view = View::new(&[&line.entries[0]], None);
+                for (rule, found) in matches {
+                    let (rule, reading) = (&RULES[rule], Reading { view: &view, found });
+                    let span = view.span(&reading.found.range);
+                    errors.push((span.start, rule, reading.error(rule, &[])));
+                    self.claimed.push(span);
+                }
+            }
+            None => {
+                let mut template = key.map(|_| Template::default());
+                errors = self.match_rows(&mut template);
+                key.zip(template).into_iter().for_each(|(key, template)| self.templates.insert(key, template));
+            }
+        }
+        errors.sort_by_key(|(start, ..)| *start);
+        errors.into_iter().map(|((piece, _), rule, error)| (piece, rule.row.role, error)).collect()
+    }
+
+    /// `None` for a line of several pieces, or one that a message from above runs into.
+    fn template_key(&self) -> Option<Key> {
+        let line = &self.lines[self.next];
+        let [entry] = &line.entries[..] else { return None };
+        if is_claimed(&self.claimed, entry.number) {
+            return None;
+        }
+        let is_near = |other: &&Line| other.entries.iter().any(|other| is_same_process(entry.piece.label.rank, other));
+        let is_free = |other: &&Line| !is_claimed(&self.claimed, other.entries[0].number);
+        let above = self.lines.range(..self.next).rev().find(is_near).filter(is_free);
+        let below = self.lines.range(self.next + 1..).take(SHORT_REACH).filter(is_near);
+        let neighbours = [
+            above.map(|above| Neighbour {
+                shape: above.shape(),
+                may_be_wrapped: may_wrap_into(&above.entries[0], entry),
+            }),
+            below.clone().next().map(|below| Neighbour {
+                shape: below.shape(),
+                may_be_wrapped: may_wrap_into(entry, &below.entries[0]),
+            }),
+        ];
+        let rest = below.take_while(|other| other.rules.is_empty()).flat_map(|other| &other.entries);
+        let text = || View::new(&Vec::from_iter([entry].into_iter().chain(rest)), None).text;
+        Some(Key::new(line.shape(), neighbours, &line.rules, text))
+    }
+
     /// Rows anchored just below take part too: a message of theirs may begin here, and must beat a vaguer row.
-    fn match_line(&mut self) -> Vec<Found> {
+    /// `template` gets the matches, or becomes `None` if one does not fit a template.
+    fn match_rows(&mut self, template: &mut Option<Template>) -> Vec<(Position, &'static Rule, LogError)> {
         let nearby = self.lines.iter().enumerate().skip(self.next).take(1 + LEAD);
         let mut rules: Vec<_> = nearby.flat_map(|(at, line)| line.rules.iter().map(move |id| (*id, at))).collect();
         rules.sort_unstable();
@@ -135,11 +197,15 @@ impl Passage {
         ranks.dedup();
 
         let mut errors = Vec::new();
-        for (rule, anchored_at) in rules.into_iter().map(|(id, at)| (&RULES[id], at)) {
+        for (id, anchored_at) in rules {
+            // A match would overlap a claim, so the remaining rows need not be tried.
+            if own.iter().all(|entry| is_claimed_whole(&self.claimed, entry)) {
+                break;
+            }
+            let rule = &RULES[id];
             for rank in &ranks {
                 let window = self.lines.iter().take(anchored_at + 1 + rule.row.reach()).flat_map(|line| &line.entries);
-                let same_process = |entry: &&Entry| rank.zip(entry.piece.label.rank).is_none_or(|(a, b)| a == b);
-                let window: Vec<&Entry> = window.filter(same_process).collect();
+                let window: Vec<&Entry> = window.filter(|entry| is_same_process(*rank, entry)).collect();
                 let views = views(&window, own[0].number);
                 // These rows end wherever their line does, so joined lines would hide the next message from its own row.
                 let role = rule.row.role;
@@ -154,6 +220,8 @@ impl Passage {
                     if role.is_generic() && !is_open_to(role, &reading, &self.claimed) {
                         continue;
                     }
+                    *template =
+                        template.take().and_then(|it| it.with(id, &reading, self.lines[self.next].shape(), &own[0]));
                     let details = reading.details(rule);
                     errors.push((span.start, rule, reading.error(rule, &details)));
                     self.claimed.extend(details.iter().map(|detail| reading.view.span(&detail.range)));
@@ -161,9 +229,18 @@ impl Passage {
                 }
             }
         }
-        errors.sort_by_key(|(start, ..)| *start);
-        errors.into_iter().map(|((piece, _), rule, error)| (piece, rule.row.role, error)).collect()
+        errors
     }
+}
+
+fn is_same_process(rank: Option<u32>, entry: &Entry) -> bool {
+    rank.zip(entry.piece.label.rank).is_none_or(|(a, b)| a == b)
+}
+
+fn is_claimed_whole(claimed: &[Range<Position>], entry: &Entry) -> bool {
+    let text = &entry.piece.text;
+    let (start, end) = (text.len() - text.trim_ascii_start().len(), text.trim_ascii_end().len());
+    claimed.iter().any(|claim| claim.start <= (entry.number, start) && (entry.number, end) <= claim.end)
 }
 
 fn is_claimed(claimed: &[Range<Position>], piece: u64) -> bool {
@@ -196,7 +273,7 @@ fn views<'e>(window: &[&'e Entry], anchor: u64) -> Vec<View<'e>> {
         let plain = Some(Wrap::Terminal { width: pair[0].width, doubled: false });
         let doubled = doubles_at_breaks(window, pair).then_some(Wrap::Terminal { width: pair[0].width, doubled: true });
         for wrap in [doubled, plain] {
-            if pair[0].width >= NARROWEST_TERMINAL.max(pair[1].width) && !wraps.contains(&wrap) {
+            if may_wrap_into(pair[0], pair[1]) && !wraps.contains(&wrap) {
                 wraps.push(wrap);
             }
         }
@@ -205,6 +282,10 @@ fn views<'e>(window: &[&'e Entry], anchor: u64) -> Vec<View<'e>> {
         wraps.push(Some(Wrap::Marked));
     }
     wraps.into_iter().map(|wrap| View::new(window, wrap)).collect()
+}
+
+fn may_wrap_into(entry: &Entry, next: &Entry) -> bool {
+    entry.width >= NARROWEST_TERMINAL.max(next.width)
 }
 
 /// A terminal that doubles the character at a break does so at every break: once on each side, or twice before it.

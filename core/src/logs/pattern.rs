@@ -14,11 +14,14 @@ pub struct Pattern {
     regex: Regex,
     /// The field of each capture group.
     fields: Vec<&'static Field>,
+    /// It tells some digits from others, or counts them.
+    pub reads_digits: bool,
 }
 
 pub struct Match {
     pub range: Range<usize>,
-    pub values: Vec<(&'static Field, String)>,
+    /// Each captured field, and where it is.
+    pub values: Vec<(&'static Field, Range<usize>)>,
 }
 
 impl Pattern {
@@ -27,7 +30,8 @@ impl Pattern {
         let (mut source, mut fields) = (String::new(), Vec::new());
         translate(notation, &mut source, &mut fields);
         let regex = RegexBuilder::new(&source).unicode(false).multi_line(true).build();
-        Pattern { regex: regex.unwrap_or_else(|error| panic!("{notation}: {error}")), fields }
+        let reads_digits = source.replace(r"\x20", "").replace("0-9", "").contains(|it: char| it.is_ascii_digit());
+        Pattern { regex: regex.unwrap_or_else(|error| panic!("{notation}: {error}")), fields, reads_digits }
     }
 
     pub fn find_at(&self, text: &[u8], from: usize) -> Option<Range<usize>> {
@@ -37,9 +41,7 @@ impl Pattern {
     pub fn read_at(&self, text: &[u8], from: usize) -> Option<Match> {
         let groups = self.regex.captures_at(text, from)?;
         let values = self.fields.iter().zip(groups.iter().skip(1));
-        let values = values.filter_map(|(field, group)| {
-            Some((*field, String::from_utf8_lossy(group?.as_bytes()).split_whitespace().collect::<Vec<_>>().join(" ")))
-        });
+        let values = values.filter_map(|(field, group)| Some((*field, group?.range())));
         Some(Match { range: groups.get_match().range(), values: values.collect() })
     }
 }

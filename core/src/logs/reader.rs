@@ -5,6 +5,7 @@ use super::collect::Collector;
 use super::ending::TAIL_LINES;
 use super::mail::Quotations;
 use super::passage::Passage;
+use super::quiet::QuietLines;
 use super::select::{LEAD, Selector, count_newlines, line_start, lines_back};
 use super::{LogFacts, Place};
 
@@ -20,6 +21,7 @@ pub struct Reader {
     lines_before: u64,
     /// Lines were skipped between the passage and `held`.
     skipped: bool,
+    quiet: QuietLines,
     selector: Selector,
     quotations: Quotations,
     passage: Passage,
@@ -58,6 +60,14 @@ impl Reader {
         facts
     }
 
+    /// A reader that takes the shortcuts for long logs from the first line on, or never.
+    #[cfg(test)]
+    pub(super) fn with_shortcuts(are_taken: bool) -> Reader {
+        let (mut reader, delay) = (Reader::default(), if are_taken { 0 } else { usize::MAX });
+        (reader.quiet.bytes_before_use, reader.passage.templates.lines_before_use) = (delay, delay);
+        reader
+    }
+
     fn end_text(&mut self) {
         self.read(self.held.len());
         self.passage.close(&mut self.collector);
@@ -73,12 +83,13 @@ impl Reader {
 
     fn read(&mut self, length: usize) {
         let text = &self.held[..length];
-        self.backtraces.read(text, self.seen, self.lines_before);
+        let found = self.quiet.find(text);
+        self.backtraces.read(text, self.seen, self.lines_before, found.has_backtrace);
         self.collector.positions.ras.read_text(&text[self.seen..], self.lines_before == 0 && self.seen == 0);
         self.tail.extend_from_slice(&text[lines_back(text, self.seen, length, TAIL_LINES)..]);
         self.tail.drain(..lines_back(&self.tail, 0, self.tail.len(), TAIL_LINES));
         let mut done = 0;
-        self.selector.select(text, |line, rules| {
+        self.selector.select_at(text, &found.hits, |line, rules| {
             let continues = !std::mem::take(&mut self.skipped) && done == line.start;
             if !continues {
                 self.passage.close(&mut self.collector);

@@ -7,7 +7,7 @@ use super::clean::Level;
 use super::fields::Field;
 use super::pattern::{Match, Pattern};
 use super::row::{Role, Rule};
-use super::view::{Position, View, quoted};
+use super::view::{Position, View, quoted, words};
 use super::{Fatality, Fault, Library, LogError, exception};
 
 /// A line that only finishes the last field of the line above is at most this long.
@@ -37,7 +37,7 @@ pub fn best_reading<'v, 'e>(
         // What lies before a claim that ends above this line cannot reach this line without crossing it.
         let above = claimed.iter().map(|claim| claim.end).filter(|end| *end <= line.start).max();
         at = at.max(above.map_or(0, |end| view.offset(end)));
-        while at < view.offset(line.end) {
+        while at < view.offset(line.end) && !view.text[at..view.offset(line.end)].trim_ascii().is_empty() {
             let untrimmed = rule.pattern().find_at(&view.text, at)?;
             let range = view.trim(untrimmed.clone());
             let span = view.span(&range);
@@ -84,10 +84,9 @@ impl Reading<'_, '_> {
     /// No message ends with its status, so a 1 or 2 at the end of a line may be half of a number.
     fn ends_in_cut_status(&self) -> bool {
         let (text, end) = (&self.view.text, self.found.range.end);
-        let is_half = |(field, value): &(&Field, String)| {
-            matches!(field.name, "status" | "syndrome")
-                && matches!(&**value, "1" | "2")
-                && text[..end].ends_with(value.as_bytes())
+        let is_half = |(field, value): &(&Field, Range<usize>)| {
+            let value = text[value.clone()].trim_ascii();
+            matches!(field.name, "status" | "syndrome") && matches!(value, b"1" | b"2") && text[..end].ends_with(value)
         };
         self.found.values.last().is_some_and(is_half) && text[end..self.view.line_end(end)].trim_ascii().is_empty()
     }
@@ -124,7 +123,7 @@ impl Reading<'_, '_> {
         error.place.line = entry.line;
 
         for (field, value) in [&self.found].into_iter().chain(details).flat_map(|found| &found.values) {
-            (field.store)(&mut error, value);
+            (field.store)(&mut error, &words(&text[value.clone()]));
         }
         if self.ends_in_cut_status() {
             error.wc_status = None;

@@ -79,6 +79,8 @@ pub struct Row {
     pub anchors: &'static [&'static str],
     /// If there are any, one of these is on the anchor's line too. It keeps a common anchor cheap.
     pub beside: &'static [&'static str],
+    /// None of these is on the anchor's line. They mark a healthy message that begins as this one does.
+    pub unless: &'static [&'static str],
     /// If not empty, a plain regular expression that the anchor's line matches too, prefixes and all. It keeps healthy
     /// lines out of the excerpts.
     pub only_if: &'static str,
@@ -106,6 +108,7 @@ pub const fn row(fault: Fault, meaning: &'static str) -> Row {
         meaning,
         anchors: &[],
         beside: &[],
+        unless: &[],
         only_if: "",
         pattern: "",
         details: &[],
@@ -152,6 +155,10 @@ pub fn subject_of(rules: &[RuleId]) -> Option<Subject> {
 impl Row {
     pub const fn beside(self, beside: &'static [&'static str]) -> Row {
         Row { beside, ..self }
+    }
+
+    pub const fn unless(self, unless: &'static [&'static str]) -> Row {
+        Row { unless, ..self }
     }
 
     pub const fn only_if(self, only_if: &'static str) -> Row {

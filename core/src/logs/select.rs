@@ -5,6 +5,7 @@ use std::ops::Range;
 use memchr::{memchr, memrchr};
 
 use super::row::{RULES, RuleId};
+use super::scan::Hit;
 use super::triggers;
 
 /// A longer line is handled in parts of this length, counted from its start so that chunk boundaries do not matter.
@@ -22,10 +23,13 @@ pub struct Selector {
 
 impl Selector {
     /// Gives `take` each line near an anchor, in order, with the rules anchored in it. `text` is whole lines.
-    pub fn select(&mut self, text: &[u8], mut take: impl FnMut(Range<usize>, Vec<RuleId>)) {
+    pub fn select(&mut self, text: &[u8], take: impl FnMut(Range<usize>, Vec<RuleId>)) {
+        self.select_at(text, &triggers::find(text).hits, take);
+    }
+
+    /// The same, for a text that has been searched.
+    pub fn select_at(&mut self, text: &[u8], mut hits: &[Hit], mut take: impl FnMut(Range<usize>, Vec<RuleId>)) {
         let (mut taken, mut at) = (0, 0);
-        let hits = triggers::hits(text);
-        let mut hits = &hits[..];
         while at < text.len() {
             if self.owed == 0 {
                 let Some(hit) = hits.first() else { return };

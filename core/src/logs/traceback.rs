@@ -1,5 +1,6 @@
 //! Follows Python's tracebacks to their exception, whatever its class is called, and tells whether it was caught.
 
+use std::collections::VecDeque;
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
@@ -32,22 +33,22 @@ static NAMED_CLASS: LazyLock<Regex> =
 
 #[derive(Default)]
 pub struct Tracebacks {
-    processes: Vec<Process>,
+    processes: VecDeque<Process>,
 }
 
 #[derive(Default)]
 struct Process {
     rank: Option<u32>,
-    /// What its last line said of a traceback that may follow.
-    before: Before,
-    open: Option<Open>,
+    /// Its last line and that line's level, which may say something of a traceback that follows.
+    last_line: Vec<u8>,
+    last_level: Option<Level>,
+    open: Option<Box<Open>>,
     /// The fault of its last exception, which the next may be chained to.
     last_fault: Option<Fault>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 enum Before {
-    #[default]
     Nothing,
     Chain,
     Ignored,
@@ -76,21 +77,22 @@ impl Tracebacks {
         }
         let at = self.processes.iter().position(|process| process.rank == rank).unwrap_or_else(|| {
             if self.processes.len() == MAX_PROCESSES {
-                errors.extend(self.processes.remove(0).open.map(|open| open.header));
+                errors.extend(self.processes.pop_front().and_then(|oldest| oldest.open).map(|open| open.header));
             }
-            self.processes.push(Process { rank, ..Process::default() });
+            self.processes.push_back(Process { rank, ..Process::default() });
             self.processes.len() - 1
         });
         let process = &mut self.processes[at];
         if HEADER.is_match(text) {
-            process.open = Some(Open::new(entry, process.before));
+            process.open = Some(Box::new(Open::new(entry, Before::of(&process.last_line, process.last_level))));
         } else if let Some(open) = &mut process.open
             && let Some(class) = open.read(entry, text)
             && let Some(open) = process.open.take()
         {
             process.last_fault = open.end(entry, class, process.last_fault, errors);
         }
-        process.before = Before::of(entry, text);
+        text.clone_into(&mut process.last_line);
+        process.last_level = entry.piece.label.level;
     }
 
     /// The tracebacks that were cut before their exception.
@@ -104,13 +106,13 @@ impl Tracebacks {
 }
 
 impl Before {
-    fn of(entry: &Entry, text: &[u8]) -> Before {
+    fn of(text: &[u8], level: Option<Level>) -> Before {
         match () {
             _ if CHAIN.is_match(text) => Before::Chain,
             _ if IGNORED.is_match(text) => Before::Ignored,
             _ if text.starts_with(b"Exception in thread") => Before::Thread,
             _ if GOES_ON.is_match(text) => Before::GoesOn,
-            _ if entry.piece.label.level == Some(Level::Warning) || WARNS.is_match(text) => Before::Warning,
+            _ if level == Some(Level::Warning) || WARNS.is_match(text) => Before::Warning,
             _ => Before::Nothing,
         }
     }

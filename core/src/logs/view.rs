@@ -49,8 +49,25 @@ impl Entry {
 
 /// On one line, of a bounded length, and safe to print.
 pub fn quoted(text: &[u8]) -> String {
-    let text = String::from_utf8_lossy(&text[..text.len().min(MAX_TEXT)]);
-    text.split_whitespace().collect::<Vec<_>>().join(" ").replace(char::is_control, "")
+    let mut words = words(&text[..text.len().min(MAX_TEXT)]);
+    if !is_printable(words.as_bytes()) {
+        words.retain(|letter| !letter.is_control());
+    }
+    words
+}
+
+/// The words of `text`, with single spaces between them.
+pub fn words(text: &[u8]) -> String {
+    let has_double_space =
+        text.iter().zip(text.iter().skip(1)).fold(false, |any, (a, b)| any | (*a == b' ') & (*b == b' '));
+    match str::from_utf8(text) {
+        Ok(plain) if is_printable(text) && !has_double_space => plain.trim_ascii().to_owned(),
+        _ => String::from_utf8_lossy(text).split_whitespace().collect::<Vec<_>>().join(" "),
+    }
+}
+
+fn is_printable(text: &[u8]) -> bool {
+    text.iter().fold(true, |all, byte| all & matches!(byte, b' '..=b'~'))
 }
 
 /// A guess at how the text was wrapped.

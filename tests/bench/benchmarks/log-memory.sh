@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Memory does not grow with a log's size, the number of its errors, or the length of a line.
+# Memory does not grow with a log's size, the number of its errors, or the length of a line. A million errors take 4 s.
 
 diagnose() { measure "$1" "$BENCH_BIN/fabricwatch" diagnose --json; }
 then_failure() { cat - "$BENCH_CASES/founding-remote-access-error/job.log"; }
@@ -31,3 +31,4 @@ errors 200000 | diagnose 200000-errors
 errors 1000000 | diagnose million
 stays_flat million 200000-errors "for a million errors"
 check "each is kept or counted" jq -e '(.errors | length) + .errors_omitted == 1000000' million.out
+at_most "seconds of CPU for a million errors" "$(cpu_seconds million)" 4

@@ -43,12 +43,13 @@ impl Gatherer {
         file.clone_into(&mut self.file);
     }
 
-    /// `text` is whole lines, of which the first `seen` bytes were given before.
-    pub fn read(&mut self, text: &[u8], seen: usize, mut lines_before: u64) {
+    /// `text` is whole lines, of which the first `seen` bytes were given before. `has_words` says whether it holds
+    /// any of [`super::words`].
+    pub fn read(&mut self, text: &[u8], seen: usize, mut lines_before: u64, has_words: bool) {
         if lines_before == 0 && seen == 0 {
             self.software.note_first_line(text);
         }
-        if self.lines_read >= MAX_LINES {
+        if self.lines_read >= MAX_LINES || !has_words && self.selector.is_idle() {
             return;
         }
         let (mut selector, mut counted) = (std::mem::take(&mut self.selector), 0);

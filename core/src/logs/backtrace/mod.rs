@@ -16,7 +16,7 @@ use utoipa::ToSchema;
 
 pub use self::gather::Gatherer;
 pub use self::owner::call_and_caller;
-pub use self::select::ranges;
+pub use self::select::{ranges, words};
 use super::Place;
 use crate::model::StackFrame;
 

@@ -18,10 +18,15 @@ const OPENINGS: [&str; 8] =
 const BANNERS: [&str; 7] =
     ["NCCL version", ") MPI Library", "Open MPI v", "MVAPICH", "MV2_", "MVP_", "bfabric version"];
 
+/// The words that begin a backtrace or name a version.
+pub fn words() -> impl Iterator<Item = &'static str> {
+    OPENINGS.into_iter().chain(BANNERS)
+}
+
 static WORDS: LazyLock<AhoCorasick> = LazyLock::new(|| {
     let mut builder = AhoCorasick::builder();
     builder.match_kind(MatchKind::LeftmostFirst).kind(Some(AhoCorasickKind::DFA));
-    builder.build(OPENINGS.iter().chain(&BANNERS)).expect("a few short literals fit")
+    builder.build(words()).expect("a few short literals fit")
 });
 
 static LIKE_A_FRAME: LazyLock<Regex> = LazyLock::new(|| {
@@ -35,6 +40,11 @@ pub struct Selector {
 }
 
 impl Selector {
+    /// Whether it selects nothing before the next of [`words`].
+    pub fn is_idle(&self) -> bool {
+        self.owed == 0
+    }
+
     /// Gives `take` each line, and whether it is the first after a gap, until it returns false. `text` is whole lines.
     pub fn select(&mut self, text: &[u8], mut take: impl FnMut(Range<usize>, bool) -> bool) {
         let mut at = 0;

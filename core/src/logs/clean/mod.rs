@@ -6,6 +6,7 @@ mod prefix;
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
+use memchr::{memchr, memchr_iter, memchr2};
 use regex::bytes::{Regex, RegexBuilder};
 
 pub use self::json::may_be_json;
@@ -70,8 +71,7 @@ pub fn unwrapped(raw: &[u8]) -> Vec<u8> {
 }
 
 fn add_line(raw: &[u8], outer: &Label, depth: usize, pieces: &mut Vec<Piece>) {
-    let plain = replace(Cow::Borrowed(raw), &NO_BREAK_SPACE, b" ");
-    let plain = replace(replace(replace(plain, &COLOUR, b""), &LINK, b"$1"), &MAILED_EQUALS, b"=");
+    let plain = undecorated(raw);
     let body = plain.strip_suffix(b"\n");
     let mut ends_line = body.is_some();
     // A progress bar draws over itself with carriage returns.
@@ -95,6 +95,30 @@ fn add_line(raw: &[u8], outer: &Label, depth: usize, pieces: &mut Vec<Piece>) {
     }
 }
 
+/// Few lines need any of these replacements, and a search for a byte or two rules each out faster than its pattern.
+fn undecorated(raw: &[u8]) -> Cow<'_, [u8]> {
+    let mut text = Cow::Borrowed(raw);
+    if memchr2(0xc2, 0xe2, &text).is_some() {
+        text = replace(text, &NO_BREAK_SPACE, b" ");
+    }
+    let may_begin_colour = |bracket: usize| {
+        let (before, after) = (&text[..bracket], &text[bracket + 1..]);
+        let numbers = after.iter().take_while(|byte| matches!(byte, b'0'..=b'9' | b';')).count();
+        matches!(before, [.., 0x1b | b'b' | b'3' | 0xbd] | [.., b'^', b'['])
+            || numbers > 0 && after.get(numbers) == Some(&b'm')
+    };
+    if memchr_iter(b'[', &text).any(may_begin_colour) {
+        text = replace(text, &COLOUR, b"");
+    }
+    if memchr_iter(b'(', &text).any(|bracket| text[..bracket].ends_with(b"]")) {
+        text = replace(text, &LINK, b"$1");
+    }
+    if memchr_iter(b'=', &text).any(|sign| text[sign..].starts_with(b"=3D")) {
+        text = replace(text, &MAILED_EQUALS, b"=");
+    }
+    text
+}
+
 fn replace<'a>(text: Cow<'a, [u8]>, pattern: &Regex, with: &[u8]) -> Cow<'a, [u8]> {
     match pattern.replace_all(&text, with) {
         Cow::Owned(changed) => Cow::Owned(changed),
@@ -103,7 +127,7 @@ fn replace<'a>(text: Cow<'a, [u8]>, pattern: &Regex, with: &[u8]) -> Cow<'a, [u8
 }
 
 fn split_at_tags(line: &[u8], mut from: usize, mut label: Label, pieces: &mut Vec<Piece>) {
-    for tag in TAG.captures_iter(line) {
+    for tag in memchr(b'<', line).filter(|_| TAG.is_match(line)).into_iter().flat_map(|_| TAG.captures_iter(line)) {
         let range = tag.get_match().range();
         let before = &line[from.min(range.start)..range.start];
         if !before.trim_ascii().is_empty() {
@@ -119,16 +143,41 @@ fn piece(text: &[u8], mut label: Label, ends_line: bool) -> Piece {
     // After Open MPI's tag, "[10] " numbers a frame and is not Hydra's label.
     let is_frame = label.rank.is_some() && matches!(text, [b'[', b'1'..=b'9', b'0'..=b'9', b']', b' ', ..]);
     let text = if is_frame { text } else { prefix::strip(text, &mut label) };
+    Piece { text: single_spaced(text), indent: text.len() - text.trim_ascii_start().len(), label, ends_line }
+}
+
+/// With one space for each run of blanks, and without words that are only quote marks.
+fn single_spaced(text: &[u8]) -> Vec<u8> {
     let mut single = Vec::with_capacity(text.len());
-    for (index, word) in text.split(|byte| byte.is_ascii_whitespace() || *byte == 0).enumerate() {
-        if index > 0 && single.last() != Some(&b' ') {
-            single.push(b' ');
-        }
-        if !word.iter().all(|byte| *byte == b'>') {
-            single.extend_from_slice(word);
+    let mut rest = text;
+    while !rest.is_empty() {
+        let is_blank = |byte: &u8| byte.is_ascii_whitespace() || *byte == 0;
+        let marks = rest.iter().take_while(|byte| **byte == b'>').count();
+        let begins_word = single.last().is_none_or(|last| *last == b' ');
+        if is_blank(&rest[0]) {
+            single.extend((single.last() != Some(&b' ')).then_some(b' '));
+            rest = &rest[1..];
+        } else if begins_word && marks > 0 && rest.get(marks).is_none_or(is_blank) {
+            rest = &rest[marks..];
+        } else {
+            // Copy up to the next place that may need a change.
+            let plain =
+                until(rest, |before, byte| (byte < b' ') | (before == b' ') & ((byte == b' ') | (byte == b'>')));
+            single.extend_from_slice(&rest[..plain]);
+            rest = &rest[plain..];
         }
     }
-    Piece { text: single, indent: text.len() - text.trim_ascii_start().len(), label, ends_line }
+    single
+}
+
+/// The first offset past 0 whose byte, with the one before it, passes `test`; or else the length of `text`.
+fn until(text: &[u8], test: impl Fn(u8, u8) -> bool) -> usize {
+    const RUN: usize = 16;
+    // With no early exit within a run, the compiler tests its bytes at once.
+    let runs = text.as_chunks::<RUN>().0.iter().zip(text[1..].as_chunks::<RUN>().0);
+    let passed =
+        runs.take_while(|(before, own)| !(0..RUN).fold(false, |any, at| any | test(before[at], own[at]))).count();
+    (passed * RUN + 1..text.len()).find(|at| test(text[at - 1], text[*at])).unwrap_or(text.len())
 }
 
 fn parse<T: std::str::FromStr>(text: &[u8]) -> Option<T> {

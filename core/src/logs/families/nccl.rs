@@ -39,7 +39,7 @@ pub static FAMILY: Family = Family {
     rows: &[
         // The same words at this level, ending in "retrying", are not yet a failure.
         harmless()
-            .on(&["NCCL INFO Call to"], r"NCCL INFO Call to \w+ (failed|returned)")
+            .on(&["INFO Call to"], r"NCCL INFO Call to \w+ (failed|returned)")
             .sample("n1:7:9 [0] NCCL INFO Call to ibv_modify_qp failed with 110 Connection timed out, retrying 1/34", ""),
         row(Notice, "could not start NCCL's optional diagnostic service")
             .on(&["ras/"], r"{host}:{pid}(:\d+)? \[-?\d+\] (\S+/)?ras/\S+ (\(\w+\) )?NCCL WARN( Call to \w+ failed)?")
@@ -55,6 +55,8 @@ pub static FAMILY: Family = Family {
                     r"( \(\w+\){seen}| req_type=\w+)?( localGid [\da-f:.]+ remoteGids? [\da-f:.]+{seen})?( hca {device})?)?"
                 ),
             )
+            // NCCL_DEBUG=TRACE prints each successful completion in the same words.
+            .unless(&["with status=0 "])
             .sample(
                 "n1:70331:70358 [0] transport/net_ib.cc:2121 NCCL WARN NET/IB: Got completion from peer 192.0.2.44<42060> \
                  with status=12 opcode=129 len=524288 vendor err 129 (Recv) localGid ::ffff:192.0.2.43 \
