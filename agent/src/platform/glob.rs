@@ -40,6 +40,12 @@ impl FromStr for Glob {
 }
 
 impl Glob {
+    /// The one folder that its files are in, unless wildcards allow several.
+    pub fn folder(&self) -> Option<&Path> {
+        let (folder, name) = self.pattern.rsplit_once('/')?;
+        (!folder.contains(['*', '?', '[']) && name != "**").then(|| Path::new(folder))
+    }
+
     pub fn job_of(&self, path: &str) -> Option<String> {
         if let Some((before, after)) = &self.around_id {
             let fits = |id: &Id| before.matches(&path[..id.start]) && after.matches(&path[id.start + id.text.len()..]);

@@ -3,10 +3,12 @@
 pub mod devices;
 mod glob;
 pub mod pcie;
+mod stamp;
 pub mod sysfs;
 
 pub use self::devices::Devices;
 pub use self::glob::{Glob, PACKED};
+pub use self::stamp::Stamp;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 /// The user's name, or the uid itself if this host knows no name for it.

@@ -1,5 +1,6 @@
 //! One attempt at one request, and whether another could help.
 
+use super::gather::GatherConnector;
 use super::tls::TlsConnector;
 use fabricwatch_core::model::LinkTest;
 use fabricwatch_core::wire::link_tests::LinkTestUpload;
@@ -24,6 +25,9 @@ use crate::spool::Lane;
 
 /// Smaller uploads are not worth the node's CPU.
 const COMPRESS_FROM_BYTES: usize = 64 << 10;
+
+/// A quarter of ureq's own, which stay in memory for the life of the connection.
+const BUFFER_BYTES: usize = 32 << 10;
 
 pub struct Client {
     credentials: Credentials,
@@ -51,11 +55,14 @@ impl Session {
             // The token goes to the server that was named and nowhere else.
             .proxy(None)
             .max_redirects(0)
+            .input_buffer_size(BUFFER_BYTES)
+            .output_buffer_size(BUFFER_BYTES)
+            .max_response_header_size(BUFFER_BYTES / 2)
             .user_agent(concat!("fabricwatch-agent/", env!("CARGO_PKG_VERSION")))
             .timeout_connect(Some(Duration::from_secs(5)))
             .timeout_global(Some(Duration::from_secs(30)))
             .max_idle_age(Duration::from_secs(60));
-        let connector = ().chain(TcpConnector::default()).chain(TlsConnector(trust.tls()));
+        let connector = ().chain(TcpConnector::default()).chain(TlsConnector(trust.tls())).chain(GatherConnector);
         Session { agent: ureq::Agent::with_parts(config.build(), connector, addresses.clone()), trust }
     }
 

@@ -3,6 +3,7 @@
 mod addresses;
 mod client;
 mod credentials;
+mod gather;
 #[cfg(test)]
 mod large_sweep_tests;
 mod scheduler;

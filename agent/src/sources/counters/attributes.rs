@@ -23,8 +23,9 @@ impl Place {
         Place { device: device.into(), port: device.join(format!("ports/{number}")), netdevs: sysfs.join("class/net") }
     }
 
-    /// The port's attributes, except its state and rate.
-    pub fn attributes(&self) -> PortInfo {
+    /// The port's attributes, except its state and rate. Given what `was` read before, a table that begins the same and
+    /// has nothing in the next slot is not searched further.
+    pub fn attributes(&self, was: Option<&PortInfo>) -> PortInfo {
         let of_port = |name: &str| text(&self.port.join(name));
         let of_device = |name: &str| text(&self.device.join(name));
         let link_layer = match of_port("link_layer").as_deref() {
@@ -36,7 +37,7 @@ impl Place {
         // 0xffff is what a port shows until a subnet manager has given it a LID.
         let lid = |name| hex(&of_port(name)?).filter(|lid| !is_ethernet && ![0, 0xffff].contains(lid));
         let netdev = is_ethernet.then(|| of_port("gid_attrs/ndevs/0").or_else(|| of_device("parent"))).flatten();
-        let gids = table(&self.port.join("gids"), gid);
+        let gids = table(&self.port.join("gids"), was.map(|was| &was.gids[..]), gid);
         PortInfo {
             physical_state: of_port("phys_state").and_then(|text| Some(text.split_once(": ")?.1.to_owned())),
             link_layer,
@@ -47,7 +48,9 @@ impl Place {
             sm_lid: lid("sm_lid"),
             subnets: if is_ethernet { super::netdev::subnets(&gids) } else { Vec::new() },
             gids,
-            pkeys: table(&self.port.join("pkeys"), |text| u16::try_from(hex(text)?).ok().filter(|key| key << 1 != 0)),
+            pkeys: table(&self.port.join("pkeys"), was.map(|was| &was.pkeys[..]), |text| {
+                u16::try_from(hex(text)?).ok().filter(|key| key << 1 != 0)
+            }),
             mtu: netdev.as_ref().and_then(|name| text(&self.netdevs.join(name).join("mtu"))?.parse().ok()),
             netdev,
             firmware: of_device("fw_ver"),
@@ -81,7 +84,7 @@ fn gid(text: &str) -> Option<Ipv6Addr> {
     text.parse().ok().filter(|gid: &Ipv6Addr| ![0, 0xfe80 << 112].contains(&gid.to_bits()))
 }
 
-fn table<T: PartialEq>(folder: &Path, used: impl Fn(&str) -> Option<T>) -> Vec<T> {
+fn table<T: PartialEq>(folder: &Path, was: Option<&[T]>, used: impl Fn(&str) -> Option<T>) -> Vec<T> {
     let (mut entries, mut slot, mut end) = (Vec::new(), 0, UNUSED_SLOTS_THAT_END_A_TABLE);
     while slot < end {
         if let Some(entry) = text(&folder.join(slot.to_string())).and_then(|text| used(&text)) {
@@ -89,6 +92,8 @@ fn table<T: PartialEq>(folder: &Path, used: impl Fn(&str) -> Option<T>) -> Vec<T
             if !entries.contains(&entry) {
                 entries.push(entry);
             }
+        } else if was == Some(&entries) {
+            break;
         }
         slot += 1;
     }

@@ -42,6 +42,6 @@ impl OpenFile {
         }
         let mut buffer = [0; 64];
         let length = self.file.as_ref()?.read_at(&mut buffer, 0).ok()?;
-        parse(str::from_utf8(&buffer[..length]).ok()?.lines().next()?.trim())
+        parse(str::from_utf8(buffer[..length].split(|byte| *byte == b'\n').next()?.trim_ascii()).ok()?)
     }
 }

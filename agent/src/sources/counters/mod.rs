@@ -8,6 +8,7 @@ mod gauges;
 mod member;
 mod netdev;
 mod once;
+mod pool;
 mod port;
 #[cfg(test)]
 mod tests;
@@ -23,6 +24,7 @@ use fabricwatch_core::model::{
 use fabricwatch_core::wire::{Batch, Recorder};
 use serde_json::value::{RawValue, to_raw_value};
 
+use self::pool::Pool;
 use self::worker::Worker;
 use super::{Source, Turn, status_of_parts};
 use crate::platform::Devices;
@@ -33,12 +35,13 @@ pub use self::once::read_once;
 pub use self::port::Sample;
 
 const NAME: &str = "counters";
-/// How long a reading waits for the devices, which are read in parallel.
+/// How long a reading waits for the devices.
 pub const DEADLINE: Duration = Duration::from_secs(1);
 
 pub struct Counters {
     devices: Devices,
     workers: BTreeMap<DeviceId, Worker>,
+    pool: Pool,
     recorder: Recorder,
     departed: departed::Departed,
     last_read: Option<Time>,
@@ -52,6 +55,7 @@ impl Counters {
         Counters {
             devices,
             workers: BTreeMap::new(),
+            pool: Pool::default(),
             recorder: Recorder::default(),
             departed: Default::default(),
             last_read: None,
@@ -60,8 +64,8 @@ impl Counters {
         }
     }
 
-    /// Starts a worker for each new device, and reports the ports of removed ones.
-    fn follow_devices(&mut self, turn: &Turn, batch: &mut Batch) -> std::io::Result<()> {
+    /// Adds a worker for each new device, and reports the ports of removed ones.
+    fn follow_devices(&mut self, batch: &mut Batch) -> std::io::Result<()> {
         let present = self.devices.list()?;
         let left: Vec<_> = self.workers.extract_if(.., |id, _| !present.contains(id)).map(|(id, _)| id.name).collect();
         let is_absent = |device: &String| left.contains(device) || !present.iter().any(|id| id.name == *device);
@@ -73,10 +77,7 @@ impl Counters {
         }
         // A new device with a removed one's name waits a turn, so that a batch describes each port once.
         for id in present.into_iter().filter(|id| !left.contains(&id.name)) {
-            if !self.workers.contains_key(&id) {
-                let worker = Worker::start(&self.devices, &id.name, turn.clock)?;
-                self.workers.insert(id, worker);
-            }
+            self.workers.entry(id).or_insert_with_key(|id| Worker::new(&self.devices, &id.name));
         }
         Ok(())
     }
@@ -93,7 +94,7 @@ impl Source for Counters {
         }
         batch.since = self.last_read;
         let mut problems = Vec::new();
-        if let Err(error) = self.follow_devices(turn, batch) {
+        if let Err(error) = self.follow_devices(batch) {
             problems.push(format!("cannot follow {}: {error}", self.devices.folder().display()));
         }
         let hidden = self.departed.in_containers.iter().flatten();
@@ -101,7 +102,10 @@ impl Source for Counters {
             hidden.map(|device| format!("{device}: it is in a container's network namespace, where it is not read")),
         );
         for (id, worker) in &mut self.workers {
-            worker.ask(turn.events.iter().any(|event| event.device == id.name));
+            worker.ask(&self.pool, turn.clock, turn.events.iter().any(|event| event.device == id.name));
+        }
+        if let Err(error) = self.pool.start() {
+            problems.push(format!("cannot start a thread: {error}"));
         }
         let deadline = Instant::now() + self.deadline;
         let answers: Vec<_> = self.workers.values_mut().map(|worker| worker.answer(deadline)).collect();

@@ -19,8 +19,8 @@ use crate::sources::READINGS_PER_RESCAN;
 
 /// `counters_ext` is from vendor kernels; qib, and mlx4 in those, have `diag_counters`.
 const FOLDERS: [&str; 4] = ["counters", "counters_ext", "hw_counters", "diag_counters"];
-/// A PCIe link is trained as the host starts, and seldom again.
-const READINGS_PER_PCIE_RESCAN: u64 = 10 * READINGS_PER_RESCAN;
+/// A PCIe link is trained as the host starts, and seldom again. The ends of tables are searched as seldom.
+const READINGS_PER_FULL_RESCAN: u64 = 10 * READINGS_PER_RESCAN;
 
 pub struct Port {
     name: PortName,
@@ -91,16 +91,22 @@ impl Port {
         let period = READINGS_PER_RESCAN * if state == PortState::Unknown { 10 } else { 1 };
         // A device that has just appeared may still be adding files.
         let is_due = self.readings == 1 || self.readings.is_multiple_of(period);
-        let is_rescan = after_event || is_due || state != self.info.state || rate != self.info.rate;
+        let has_changed = after_event || state != self.info.state || rate != self.info.rate;
+        let is_rescan = is_due || has_changed;
         if is_rescan {
             // Reading the PCIe link can wake a sleeping device, but no device sleeps while its port is up.
-            let is_pcie_due = !self.info.state.is_up() || self.readings.is_multiple_of(READINGS_PER_PCIE_RESCAN);
+            let is_pcie_due = !self.info.state.is_up() || self.readings.is_multiple_of(READINGS_PER_FULL_RESCAN);
             let pcie = if state.is_up() && is_pcie_due {
                 PcieLink::narrowest(&self.place.device.join("device")).map(|link| link.current.into())
             } else {
                 self.info.pcie
             };
-            self.info = Arc::new(PortInfo { state, rate, pcie, ..self.place.attributes() });
+            // An Ethernet port's GIDs come and go with its addresses, and leave gaps in their table.
+            let is_routine = !has_changed
+                && self.info.link_layer == LinkLayer::InfiniBand
+                && !self.readings.is_multiple_of(READINGS_PER_FULL_RESCAN);
+            self.info =
+                Arc::new(PortInfo { state, rate, pcie, ..self.place.attributes(is_routine.then_some(&self.info)) });
             self.find_counters();
             // A port that is down may not name its network device, and that is when its counters matter most.
             if let Some(name) = self.info.netdev.clone() {

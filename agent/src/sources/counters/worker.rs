@@ -1,15 +1,16 @@
-//! One thread per device, so that a read that never returns blocks nothing else.
+//! Has one device read on a thread of the pool, and keeps track of a read that is late.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Instant;
-use std::{fs, io, thread};
 
 use fabricwatch_core::model::{PortName, Time};
 
 use super::DEADLINE;
 use super::attributes::Place;
+use super::pool::Pool;
 use super::port::{Port, Sample};
 use crate::clock::Clock;
 use crate::platform::Devices;
@@ -18,11 +19,10 @@ use crate::sources::READINGS_PER_RESCAN;
 pub struct Worker {
     name: String,
     folder: PathBuf,
-    /// Each request says whether to read the attributes too. The thread ends when this is dropped.
-    requests: Sender<bool>,
-    answers: Receiver<(Vec<Sample>, Time, bool)>,
-    /// A stuck thread is asked nothing more and is never replaced.
-    is_busy: bool,
+    /// `None` while it is being read, so a stuck device is asked nothing more and holds only one thread.
+    device: Option<Box<Device>>,
+    outbox: Sender<Finished>,
+    answers: Receiver<Finished>,
     /// It missed a deadline, so it is not waited for until it has met one again.
     is_slow: bool,
     rescan_due: bool,
@@ -35,47 +35,62 @@ pub struct Answer {
     pub late_from: Option<Time>,
 }
 
-impl Worker {
-    pub fn start(devices: &Devices, name: &str, clock: Clock) -> io::Result<Worker> {
-        let (requests, inbox) = mpsc::channel();
-        let (outbox, answers) = mpsc::channel();
-        let folder = devices.folder().join(name);
-        let (sysfs, device, device_name) = (devices.sysfs.clone(), folder.clone(), name.to_owned());
-        thread::Builder::new().name("counters".into()).spawn(move || {
-            let mut ports = BTreeMap::new();
-            for (turn, rescan) in (0..).zip(inbox) {
-                let (began, timer) = (clock.now(), Instant::now());
-                // A device that has just appeared may still be adding ports.
-                if ports.is_empty() || rescan || turn % READINGS_PER_RESCAN == 1 {
-                    for number in port_numbers(&device) {
-                        let (name, is_first) = (PortName::new(&device_name, number), ports.is_empty());
-                        let port = || Port::new(name, Place::new(&sysfs, &device, number), is_first);
-                        ports.entry(number).or_insert_with(port);
-                    }
-                }
-                let samples = ports.values_mut().map(|port| port.read(rescan)).collect();
-                if outbox.send((samples, began, timer.elapsed() >= DEADLINE)).is_err() {
-                    break;
-                }
+struct Device {
+    name: String,
+    sysfs: PathBuf,
+    folder: PathBuf,
+    ports: BTreeMap<u32, Port>,
+    readings: u64,
+}
+
+struct Finished {
+    device: Box<Device>,
+    ports: Vec<Sample>,
+    began: Time,
+    was_slow: bool,
+}
+
+impl Device {
+    fn read(&mut self, rescan: bool) -> Vec<Sample> {
+        // A device that has just appeared may still be adding ports.
+        if self.ports.is_empty() || rescan || self.readings % READINGS_PER_RESCAN == 1 {
+            for number in port_numbers(&self.folder) {
+                let (name, is_first) = (PortName::new(&self.name, number), self.ports.is_empty());
+                let port = || Port::new(name, Place::new(&self.sysfs, &self.folder, number), is_first);
+                self.ports.entry(number).or_insert_with(port);
             }
-        })?;
-        let name = name.to_owned();
-        Ok(Worker { name, folder, requests, answers, is_busy: false, is_slow: false, rescan_due: false, late: None })
+        }
+        self.readings += 1;
+        self.ports.values_mut().map(|port| port.read(rescan)).collect()
+    }
+}
+
+impl Worker {
+    pub fn new(devices: &Devices, name: &str) -> Worker {
+        let (name, folder, (outbox, answers)) = (name.to_owned(), devices.folder().join(name), mpsc::channel());
+        let (sysfs, ports) = (devices.sysfs.clone(), BTreeMap::new());
+        let device = Some(Box::new(Device { name: name.clone(), sysfs, folder: folder.clone(), ports, readings: 0 }));
+        Worker { name, folder, device, outbox, answers, is_slow: false, rescan_due: false, late: None }
     }
 
     pub fn ports(&self) -> impl Iterator<Item = PortName> {
         port_numbers(&self.folder).into_iter().map(|number| PortName::new(&self.name, number))
     }
 
-    pub fn ask(&mut self, rescan: bool) {
+    /// With `rescan` the attributes are read too.
+    pub fn ask(&mut self, pool: &Pool, clock: Clock, rescan: bool) {
         self.rescan_due |= rescan;
-        if let Ok((ports, began, was_slow)) = self.answers.try_recv() {
+        if let Ok(Finished { device, ports, began, was_slow }) = self.answers.try_recv() {
             self.late = Some(Answer { ports, late_from: Some(began) });
-            (self.is_busy, self.is_slow) = (false, was_slow);
+            (self.device, self.is_slow) = (Some(device), was_slow);
         }
-        if !self.is_busy {
-            self.is_busy = self.requests.send(std::mem::take(&mut self.rescan_due)).is_ok();
-        }
+        let Some(mut device) = self.device.take() else { return };
+        let (rescan, outbox) = (std::mem::take(&mut self.rescan_due), self.outbox.clone());
+        pool.add(move || {
+            let (began, timer) = (clock.now(), Instant::now());
+            let ports = device.read(rescan);
+            _ = outbox.send(Finished { device, ports, began, was_slow: timer.elapsed() >= DEADLINE });
+        });
     }
 
     pub fn answer(&mut self, deadline: Instant) -> Option<Answer> {
@@ -84,8 +99,8 @@ impl Worker {
             return late;
         }
         match self.answers.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
-            Ok((ports, ..)) => {
-                self.is_busy = false;
+            Ok(Finished { device, ports, .. }) => {
+                self.device = Some(device);
                 Some(Answer { ports, late_from: None })
             }
             Err(_) => {

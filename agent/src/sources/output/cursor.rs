@@ -90,12 +90,17 @@ impl Cursor {
         }
     }
 
+    pub fn is_labelled(&self, target: &Target) -> bool {
+        let attempt = target.claim.as_ref().map(|claim| &claim.attempt);
+        self.position.job == target.job && self.position.attempt.as_ref() == attempt
+    }
+
     /// Assigns what follows to this job: another job or attempt can append to the same path.
     pub fn label(&mut self, target: &Target) {
-        let attempt = target.claim.as_ref().map(|claim| &claim.attempt);
+        let (attempt, is_new) = (target.claim.as_ref().map(|claim| &claim.attempt), !self.is_labelled(target));
         let position = &mut self.position;
         position.is_job_guessed = target.is_job_guessed;
-        if position.job != target.job || position.attempt.as_ref() != attempt {
+        if is_new {
             (position.job, position.attempt) = (target.job.clone(), attempt.cloned());
             position.progress.restart();
             (self.is_announced, self.longest_pause) = (false, 0);

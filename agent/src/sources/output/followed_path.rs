@@ -11,6 +11,7 @@ use fabricwatch_core::model::{HOUR, Millis, SECOND, Time};
 use super::Target;
 use super::cursor::Cursor;
 use super::open::{Opened, open};
+use crate::platform::Stamp;
 
 /// A file that has not changed for an hour is looked at only this often.
 const IDLE_PAUSE: Millis = 10 * SECOND;
@@ -26,11 +27,13 @@ pub struct FollowedPath {
     cursors: Vec<Cursor>,
     /// When the path, or the listing that lacked it, was last looked at.
     looked: Option<Time>,
+    /// Of the file at the path, just before it was last opened.
+    stamp: Option<Stamp>,
 }
 
 impl FollowedPath {
     pub fn new(target: Target, now: Time, last_listing: Option<Time>) -> FollowedPath {
-        FollowedPath { target, listed: now, refusal: None, cursors: Vec::new(), looked: last_listing }
+        FollowedPath { target, listed: now, refusal: None, cursors: Vec::new(), looked: last_listing, stamp: None }
     }
 
     pub fn resume(positions: Vec<Output>, now: Time) -> Option<FollowedPath> {
@@ -107,6 +110,16 @@ impl FollowedPath {
 
     fn read(&mut self, taken: &mut Taken, now: Time, output: &mut Vec<Output>) -> io::Result<()> {
         let path = PathBuf::from(&self.target.path);
+        let is_held = self.cursors.iter().any(|cursor| cursor.held.is_some());
+        let before = std::mem::replace(&mut self.stamp, is_held.then(|| Stamp::of(&path)).flatten());
+        // Most looks find nothing new. The file need not then be opened again, and compared with what was read.
+        if let ([cursor], Some(stamp)) = (&mut self.cursors[..], self.stamp.filter(|stamp| Some(*stamp) == before))
+            && (cursor.at.as_ref(), cursor.position.inode) == (Some(&path), stamp.inode)
+            && cursor.is_labelled(&self.target)
+            && let Some(file) = cursor.held.take()
+        {
+            return cursor.read(Opened::of(file)?, self.target.claim.as_ref(), now, output);
+        }
         let (mut named, mut outcome) = match self.open(&path) {
             Ok(file) => (Some(file), Ok(())),
             Err(error) => (None, Err(error)),

@@ -1,7 +1,7 @@
 //! `--watch`: finds job output by globs, and takes each job's id from its file's name.
 
 use super::{Files, Lister, Target};
-use crate::platform::{Glob, PACKED};
+use crate::platform::{Glob, PACKED, Stamp};
 
 const MAX_FILES: usize = 20_000;
 /// Suffixes of formats that cannot be unpacked, and of editors' temporary files.
@@ -10,7 +10,17 @@ const NOT_OUTPUT: [&str; 4] = [".xz", ".bz2", ".swp", "~"];
 pub fn watch(globs: &[Glob]) -> Files {
     let is_on = !globs.is_empty();
     let globs = globs.to_vec();
-    let lister: Lister = Box::new(move || Some(list(&globs)));
+    let (mut stamps, mut listing) = (None, None);
+    let lister: Lister = Box::new(move || {
+        // The same files match until one of their folders changes.
+        let now: Option<Vec<Stamp>> = globs.iter().map(|glob| Stamp::of(glob.folder()?)).collect();
+        if now.is_none() || now != stamps {
+            let (targets, problems) = list(&globs);
+            stamps = now.filter(|_| problems.is_empty());
+            listing = Some((targets, problems));
+        }
+        listing.clone()
+    });
     Files::new("watch", is_on.then_some(lister).ok_or("--watch names no files"))
 }
 

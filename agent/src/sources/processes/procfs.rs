@@ -1,14 +1,17 @@
 //! Reads the few files of a process that matter. It can end at any moment, so each read may find nothing.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
-use std::io::{self, BufReader, Read};
-use std::os::unix::fs::DirEntryExt;
+use std::fs::File;
+use std::io::{BufReader, Read};
+use std::mem::MaybeUninit;
 use std::path::PathBuf;
+use std::{fs, io};
 
 use fabricwatch_core::model::{Millis, Process};
+use rustix::fs::{RawDir, RawDirEntry, readlinkat_raw};
 
 use super::identity::{Identity, job_in_stepd_title};
+use crate::platform::{Stamp, sysfs};
 
 /// procfs counts in hundredths of a second, whatever the kernel's own tick.
 const TICK: Millis = 10;
@@ -47,13 +50,14 @@ pub type DeviceFiles = BTreeSet<(u32, String)>;
 impl Procfs {
     /// Every PID with its folder's inode, which changes when a PID is reused.
     pub fn pids(&self) -> io::Result<Vec<(u32, u64)>> {
-        let entries = fs::read_dir(&self.0)?.flatten();
-        Ok(entries.filter_map(|entry| Some((entry.file_name().to_str()?.parse().ok()?, entry.ino()))).collect())
+        let mut pids = Vec::new();
+        each_numbered(&File::open(&self.0)?, |pid, entry| pids.push((pid, entry.ino())))?;
+        Ok(pids)
     }
 
     /// The latest PID. While it stays the same, no process has started.
     pub fn newest_pid(&self) -> Option<u32> {
-        fs::read_to_string(self.0.join("loadavg")).ok()?.split_whitespace().nth(4)?.parse().ok()
+        sysfs::text(&self.0.join("loadavg"))?.split_whitespace().nth(4)?.parse().ok()
     }
 
     /// Whether this procfs shows the same PID namespace as the kernel's notices to this process.
@@ -80,7 +84,7 @@ impl Procfs {
 
     /// `None` only if there is no such process.
     pub fn stat(&self, pid: u32) -> io::Result<Option<Stat>> {
-        match fs::read(self.file(pid, "stat")) {
+        match sysfs::read(&self.file(pid, "stat")) {
             Ok(bytes) => {
                 parse_stat(&String::from_utf8_lossy(&bytes)).map(Some).ok_or(io::ErrorKind::InvalidData.into())
             }
@@ -90,14 +94,23 @@ impl Procfs {
     }
 
     pub fn device_files(&self, pid: u32) -> DeviceFiles {
-        let entries = fs::read_dir(self.file(pid, "fd")).into_iter().flatten().flatten();
-        let device_file = |entry: fs::DirEntry| {
-            let target = fs::read_link(entry.path()).ok()?;
-            let (_, name) = target.to_str()?.rsplit_once("/infiniband/")?;
-            let number = entry.file_name().to_str()?.parse().ok()?;
-            name.strip_prefix("uverbs")?.parse::<u32>().is_ok().then(|| (number, name.to_owned()))
+        let (Ok(folder), mut files) = (File::open(self.file(pid, "fd")), DeviceFiles::new()) else {
+            return DeviceFiles::new();
         };
-        entries.filter_map(device_file).collect()
+        let device_file = |entry: &RawDirEntry| {
+            let mut buffer = [MaybeUninit::uninit(); libc::PATH_MAX as usize];
+            let (target, _) = readlinkat_raw(&folder, entry.file_name(), &mut buffer).ok()?;
+            let (_, name) =
+                str::from_utf8(target).ok()?.rsplit_once('/').filter(|(parent, _)| parent.ends_with("/infiniband"))?;
+            name.strip_prefix("uverbs")?.parse::<u32>().is_ok().then(|| name.to_owned())
+        };
+        _ = each_numbered(&folder, |number, entry| files.extend(device_file(entry).map(|name| (number, name))));
+        files
+    }
+
+    /// It changes with the number of the process's descriptors. `None` before Linux 6.2, which does not give that number.
+    pub fn descriptors_stamp(&self, pid: u32) -> Option<Stamp> {
+        Stamp::of(&self.file(pid, "fd")).filter(|stamp| stamp.size > 0)
     }
 
     /// The executable's name alone: a command line can hold secrets.
@@ -137,8 +150,20 @@ impl Procfs {
     }
 
     fn text(&self, pid: u32, name: &str) -> String {
-        String::from_utf8_lossy(&fs::read(self.file(pid, name)).unwrap_or_default()).into_owned()
+        String::from_utf8_lossy(&sysfs::read(&self.file(pid, name)).unwrap_or_default()).into_owned()
     }
+}
+
+/// Visits the entries whose name is a number. It allocates nothing for each, since there are thousands.
+fn each_numbered(folder: &File, mut visit: impl FnMut(u32, &RawDirEntry)) -> io::Result<()> {
+    let mut buffer = [MaybeUninit::uninit(); 16 << 10];
+    let mut entries = RawDir::new(folder, &mut buffer);
+    while let Some(entry) = entries.next().transpose()? {
+        if let Some(number) = entry.file_name().to_str().ok().and_then(|name| name.parse().ok()) {
+            visit(number, &entry);
+        }
+    }
+    Ok(())
 }
 
 fn word_after<'a>(text: &'a str, label: &str) -> Option<&'a str> {
