@@ -25,9 +25,10 @@ lab: build package
 
 ## Speed and memory, each beside a peer or a smaller input in the same run.
 bench:
-	@scripts/install build bench
+	@scripts/install build bench package
 	cargo build --workspace --locked --release
-	tests/bench/run
+	packaging/compile $${CARGO_TARGET_DIR:-target}/portable fabricwatch-agent
+	BENCH_AGENT=$${CARGO_TARGET_DIR:-target}/portable/fabricwatch-agent tests/bench/run
 
 ## Each parser on mutated input. FUZZ_SECONDS=N is the time for each, and TARGETS='log wire' chooses some.
 fuzz:

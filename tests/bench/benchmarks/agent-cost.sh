@@ -1,5 +1,6 @@
 # shellcheck shell=bash disable=SC2154
-# On 8 busy ports the agent takes at most 0.5 of the CPU and 0.6 of the memory of node_exporter's InfiniBand collector.
+# On 8 busy ports the agent takes at most 0.3 of the CPU and 0.5 of the memory of node_exporter's InfiniBand collector.
+# With every source on, among 500 processes, it takes at most 0.7 of that CPU.
 
 # shellcheck source=tests/bench/node.sh
 source "$BENCH_PROJECT/tests/bench/node.sh"
@@ -11,7 +12,7 @@ declare -A pids urls
 start_agent() {
     start_server "$1"
     urls[$1]=$url
-    "$BENCH_BIN/fabricwatch-agent" --server "$url" --hostname "$1" --state-dir "$1.state" --interval "${interval}s" \
+    "$BENCH_AGENT" --server "$url" --hostname "$1" --state-dir "$1.state" --interval "${interval}s" \
         --no-probe "${@:2}" 2>"$1.agent.log" &
     pids[$1]=$!
 }
@@ -65,8 +66,9 @@ for name in counters everything gzip plain; do
     echo "  $name: $(milliseconds $name) ms a reading; $(mib $name VmHWM) MiB at the peak; $(mib $name RssAnon) MiB anonymous"
 done
 for name in gzip plain; do
-    at_most "CPU over node_exporter's ($name)" "$(ratio "$(milliseconds counters)" "$(milliseconds $name)")" 0.5
-    at_most "memory over node_exporter's ($name)" "$(ratio "$(mib counters VmHWM)" "$(mib $name VmHWM)")" 0.6
+    at_most "CPU over node_exporter's ($name)" "$(ratio "$(milliseconds counters)" "$(milliseconds $name)")" 0.3
+    at_most "  with every source on" "$(ratio "$(milliseconds everything)" "$(milliseconds $name)")" 0.7
+    at_most "memory over node_exporter's ($name)" "$(ratio "$(mib counters VmHWM)" "$(mib $name VmHWM)")" 0.5
     check "its collector never failed" test "$(grep -c '^node_scrape_collector_success.* 0$' $name.scrapes)" = 0
     totals=$(grep '^node_infiniband_port_data_transmitted_bytes_total' $name.scrapes | sort -u | wc -l)
     check "it saw each port's traffic move at each scrape" test "$totals" -ge $((8 * readings))
