@@ -99,6 +99,7 @@ pub fn rules_in(line: &[u8], start: usize, hits: &[Hit]) -> Vec<RuleId> {
 }
 
 /// Makes all digits alike, with the letters that are digits in an address.
+#[inline]
 pub fn blur(byte: u8) -> u8 {
     if matches!(byte, b'0'..=b'9' | b'a'..=b'f') { b'0' } else { byte }
 }
