@@ -54,6 +54,10 @@ def server_cpu():
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
+def server_mib():
+    return int(pathlib.Path(f"/proc/{os.environ['SERVER_PID']}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") >> 20
+
+
 def report(**figures):
     print(json.dumps({name: round(value, 3) if isinstance(value, float) else value for name, value in figures.items()}))
 
@@ -209,8 +213,16 @@ def views(path):
     report(alone=alone, cpu=cpu, next=statistics.median(timed(lambda: ask("GET", path)) for _ in range(5)))
 
 
-def crowd(viewers, *paths):
-    """They all view at once, again and again for five seconds. Meanwhile a host has a burst of QP errors."""
+def burst(host):
+    time.sleep(0.2)
+    began, agent = time.time(), Agent(host, 10**6, 1)
+    agent.read(began).batches[0]["events"] = [{"time": stamp(began), "device": "mlx5_0", "kind": 1, "count": 50}]
+    agent.send()
+    return seconds_until_sent(f"QP errors on {host}", began)
+
+
+def crowd(viewers, bursting, *paths):
+    """They all view at once, again and again for five seconds. Meanwhile a `bursting` host has QP errors, if one is named."""
     until, seconds = time.time() + 5, []
 
     def view(number):
@@ -219,18 +231,14 @@ def crowd(viewers, *paths):
 
     with concurrent.futures.ThreadPoolExecutor(int(viewers)) as pool:
         viewing = pool.map(view, range(int(viewers)))
-        time.sleep(0.2)
-        began, agent = time.time(), Agent("other", 10**6, 1)
-        agent.read(began).batches[0]["events"] = [{"time": stamp(began), "device": "mlx5_0", "kind": 1, "count": 50}]
-        agent.send()
-        alert = seconds_until_sent("QP errors on other", began)
+        alert = bursting and burst(bursting)
         list(viewing)
     report(alert=alert, views=len(seconds), slowest=max(seconds))
 
 
 def renamed_hosts(hosts, days, guids):
     """Hosts of eight ports have a new name each day, with the `same` GUIDs or `new` ones. The last day ends now."""
-    hosts, days, now = int(hosts), int(days), time.time()
+    hosts, days, now, memory = int(hosts), int(days), time.time(), []
     for day in range(days):
         morning = now - (days - day) * DAY + (DAY // 2 if day == days - 1 else 0)
         evening = now if day == days - 1 else morning + DAY - 600
@@ -246,8 +254,11 @@ def renamed_hosts(hosts, days, guids):
             names = [f"cloud-{day}-{number}" for number in range(2)]
             end_job(7, ",".join(names), morning + 600, retry_exceeded(0, *names), ended=stamp(morning + 3610))
         # A day's hosts are replaced when the next day's have come. The server looks every two seconds or so.
-        while day % 4 == 3 and json.loads(ask("GET", "/api/v1/hosts?limit=1"))["total"] > 2 * hosts and time.time() < now + 3 * day:
+        deadline = time.time() + 70
+        while day % 4 == 3 and json.loads(ask("GET", "/api/v1/hosts?limit=1"))["total"] > hosts and time.time() < deadline:
             time.sleep(0.2)
+        memory.append(server_mib())
+    report(after_8_days=memory[min(7, days - 1)], at_the_end=memory[-1])
 
 
 globals()[sys.argv[1]](*sys.argv[2:])

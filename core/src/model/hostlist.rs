@@ -63,13 +63,26 @@ impl Hostlist {
         if self.len > Hostlist::MAX_OF_A_JOB { Err(HostlistError::TooManyForAJob) } else { Ok(()) }
     }
 
-    /// Reads a job's hosts. A list of any length is taken, and left for [`Hostlist::check_for_a_job`] to refuse, so
-    /// that it does not make the whole of an upload unreadable.
+    pub fn parse_for_a_job(text: &str) -> Result<Hostlist, HostlistError> {
+        parse_up_to(text, Hostlist::MAX_OF_A_JOB, HostlistError::TooManyForAJob)
+    }
+
+    /// Reads a job's hosts. Of a list that is too long only the text is kept, for [`Hostlist::check_for_a_job`] to
+    /// refuse, so that it does not make the whole of an upload unreadable.
     pub(super) fn of_a_job<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Hostlist, D::Error> {
-        match String::deserialize(deserializer)?.parse() {
-            Err(HostlistError::TooManyHosts) => Ok(Hostlist { len: Hostlist::MAX_HOSTS + 1, ..Hostlist::default() }),
+        let text = String::deserialize(deserializer)?;
+        match Hostlist::parse_for_a_job(&text) {
+            Err(HostlistError::TooManyForAJob) => {
+                Ok(Hostlist { text, patterns: Arc::default(), len: Hostlist::MAX_OF_A_JOB + 1 })
+            }
             parsed => parsed.map_err(de::Error::custom),
         }
+    }
+
+    /// Reads a job's hosts or none, and refuses too many.
+    pub fn of_a_job_if_any<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Hostlist>, D::Error> {
+        let text = Option::<String>::deserialize(deserializer)?;
+        text.as_deref().map(Hostlist::parse_for_a_job).transpose().map_err(de::Error::custom)
     }
 
     /// The names, in the order given.
@@ -251,19 +264,23 @@ impl FromStr for Hostlist {
     type Err = HostlistError;
 
     fn from_str(text: &str) -> Result<Self, HostlistError> {
-        let (mut patterns, mut hosts) = (Vec::new(), 0_u64);
-        let mut rest = text.trim_start_matches(is_separator);
-        while !rest.is_empty() {
-            let (parts, count, after) = parse_pattern(rest)?;
-            hosts = hosts.saturating_add(count);
-            if hosts > Hostlist::MAX_HOSTS as u64 {
-                return Err(HostlistError::TooManyHosts);
-            }
-            patterns.push(parts.into_boxed_slice());
-            rest = after.trim_start_matches(is_separator);
-        }
-        Ok(Hostlist { text: text.trim().into(), patterns: patterns.into(), len: hosts as usize })
+        parse_up_to(text, Hostlist::MAX_HOSTS, HostlistError::TooManyHosts)
     }
+}
+
+fn parse_up_to(text: &str, most: usize, too_many: HostlistError) -> Result<Hostlist, HostlistError> {
+    let (mut patterns, mut hosts) = (Vec::new(), 0_u64);
+    let mut rest = text.trim_start_matches(is_separator);
+    while !rest.is_empty() {
+        let (parts, count, after) = parse_pattern(rest)?;
+        hosts = hosts.saturating_add(count);
+        if hosts > most as u64 {
+            return Err(too_many);
+        }
+        patterns.push(parts.into_boxed_slice());
+        rest = after.trim_start_matches(is_separator);
+    }
+    Ok(Hostlist { text: text.trim().into(), patterns: patterns.into(), len: hosts as usize })
 }
 
 impl fmt::Display for Hostlist {

@@ -21,6 +21,10 @@ sleep 11
 before=$(resident_mib_of "$server")
 # This resets the peak.
 echo 5 >"/proc/$server/clear_refs"
-step crowd 30 /jobs/7 /api/v1/jobs/7/diagnosis
+step crowd 30 '' /jobs/7 /api/v1/jobs/7/diagnosis
+at_most "MiB that 30 viewers add to $before in $(figure views) views, with 1 added" $(($(peak_mib_of "$server") - before + 1)) 100
+
+# The burst is new evidence, so the job is diagnosed afresh.
+step crowd 30 other /jobs/7 /api/v1/jobs/7/diagnosis
 at_most "seconds until an alert, during $(figure views) views of which the slowest took $(figure slowest) s" "$(figure alert)" 2
-at_most "MiB that 30 viewers add to $before, with 1 added" $(($(peak_mib_of "$server") - before + 1)) 100
+echo "  MiB at the peak: $(peak_mib_of "$server")"

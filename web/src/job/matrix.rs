@@ -28,9 +28,9 @@ impl<'a> Axis<'a> {
     fn of(counts: impl Iterator<Item = (&'a Option<String>, u64)>) -> Axis<'a> {
         let mut totals = BTreeMap::new();
         counts.for_each(|(host, count)| *totals.entry(host).or_insert(0) += count);
-        let mut named: Vec<_> = totals.keys().copied().collect();
-        named.sort_by_key(|host| std::cmp::Reverse(totals[host]));
-        named.truncate(MOST_HOSTS);
+        let mut totals = Vec::from_iter(totals);
+        totals.sort_by_key(|(_, total)| std::cmp::Reverse(*total));
+        let named = Vec::from_iter(totals.iter().take(MOST_HOSTS).map(|(host, _)| *host));
         Axis { others: totals.len() - named.len(), named }
     }
 

@@ -125,10 +125,8 @@ impl Fields {
         let at = at.map(|at| format!("{at}Z").parse::<Time>().or_else(|_| at.parse())).transpose();
         Ok(Circumstances {
             at: at.map_err(|why| HttpError::bad_request(format!("the time is wrong: {why}")))?,
-            nodes: (nodes
-                .map(|text| text.parse().and_then(|hosts: Hostlist| hosts.check_for_a_job().map(|()| hosts)))
-                .transpose())
-            .map_err(|why| HttpError::bad_request(format!("the hosts are not a valid hostlist: {why}")))?,
+            nodes: (nodes.map(Hostlist::parse_for_a_job).transpose())
+                .map_err(|why| HttpError::bad_request(format!("the hosts are not a valid hostlist: {why}")))?,
             ..Circumstances::default()
         })
     }

@@ -45,6 +45,7 @@ pub struct Circumstances {
     /// When its file was last written.
     pub written: Option<Time>,
     /// All of its hosts.
+    #[serde(default, deserialize_with = "Hostlist::of_a_job_if_any")]
     pub nodes: Option<Hostlist>,
 }
 

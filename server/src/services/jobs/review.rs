@@ -66,28 +66,32 @@ impl Reviewer {
     }
 }
 
-/// Reviews jobs until none is due. One whose review fails is tried again when its claim ends, and holds up no other.
+/// Reviews the jobs that are due. Those that come due meanwhile may wait for the next call, so that a stream of jobs
+/// makes a few large batches. One whose review fails is tried again when its claim ends, and holds up no other.
 pub async fn review(app: &Arc<App>, reviewer: Reviewer) -> anyhow::Result<()> {
-    let (mut size, mut outcome) = (BATCH_SIZES.0, Ok(()));
+    let (mut size, mut outcome, mut began) = (BATCH_SIZES.0, Ok(()), app.clock.now());
     loop {
         let (mut queue, own) = (app.store.review_queue(app.clock.now()).await?, app.clone());
         if queue.has_changed_jobs {
-            let has_ranked = tokio::task::spawn_blocking(move || rank_changed(&own)).await??;
+            let has_more = tokio::task::spawn_blocking(move || rank_changed(&own)).await??;
             queue = app.store.review_queue(app.clock.now()).await?;
             // An urgent job may be among those that are not ranked yet.
-            let has_more = has_ranked && queue.has_changed_jobs;
             if reviewer == Reviewer::Urgent && has_more && reviewer.choose(&queue.due) != Some(Urgency::Suspect) {
                 continue;
             }
         }
         let (now, own) = (app.clock.now(), app.clone());
-        let jobs = match reviewer.choose(&queue.due) {
+        let waited = Vec::from_iter(queue.due.iter().copied().filter(|(_, since)| *since <= began));
+        let jobs = match reviewer.choose(&waited).and(reviewer.choose(&queue.due)) {
             Some(urgency) => {
                 app.store
                     .claim_reviews(urgency, reviewer == Reviewer::Urgent, size, Span::new(now, now + CLAIM))
                     .await?
             }
-            None if reviewer == Reviewer::General && do_idle_work(app).await? => continue,
+            None if reviewer == Reviewer::General && queue.due.is_empty() && do_idle_work(app).await? => {
+                began = app.clock.now();
+                continue;
+            }
             None => Vec::new(),
         };
         if jobs.is_empty() {

@@ -20,7 +20,7 @@ pub async fn note_uptime(app: &App) -> anyhow::Result<()> {
     app.store.note_uptime(app.clock.now(), CATCHING_UP).await
 }
 
-/// Ranks the latest changes. Returns whether it ranked any.
+/// Ranks the latest changes. Returns whether another call may rank more.
 pub(super) fn rank_changed(app: &App) -> anyhow::Result<bool> {
     let (changed, now) = (wait(app.store.changed_jobs(JOBS_AT_ONCE))?, app.clock.now());
     let is_late = |job: &ChangedJob| job.stored.job.run.ended.is_some_and(|ended| now - ended > NEWS_WITHIN);
@@ -40,7 +40,7 @@ pub(super) fn rank_changed(app: &App) -> anyhow::Result<bool> {
             is_news,
         }
     };
-    Ok(wait(app.store.rank_reviews(&Vec::from_iter(changed.iter().map(rank))))? > 0)
+    Ok(wait(app.store.rank_reviews(&Vec::from_iter(changed.iter().map(rank))))? > 0 && changed.len() == JOBS_AT_ONCE)
 }
 
 fn urgency(live: &Live, stored: &StoredJob, is_news: bool, now: Time) -> Urgency {
