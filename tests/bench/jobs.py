@@ -241,7 +241,7 @@ def renamed_hosts(hosts, days, guids):
     hosts, days, now, memory = int(hosts), int(days), time.time(), []
     for day in range(days):
         morning = now - (days - day) * DAY + (DAY // 2 if day == days - 1 else 0)
-        evening = now if day == days - 1 else morning + DAY - 600
+        evening = time.time() if day == days - 1 else morning + DAY - 600
 
         def live(number):
             agent = Agent(f"cloud-{day}-{number}", number + (day * hosts if guids == "new" else 0), 8).read(morning)
