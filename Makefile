@@ -10,8 +10,9 @@ run: build
 test: build
 	@scripts/install test
 	cargo test --workspace --locked
-	scripts/postgres run cargo test --workspace --locked --test api --test pages
 	scripts/postgres run cargo test --workspace --locked --lib -- state::window:: jobs::history::
+	scripts/victoria-metrics run scripts/postgres run cargo test --workspace --locked --test api --test pages
+	scripts/victoria-metrics run cargo test --workspace --locked --lib -- --ignored state::window::tests::series_store
 	npm --prefix tests/browser test
 
 lint:

@@ -46,6 +46,7 @@ pub fn diagnose(fabric: &Fabric, seen: &Observations, flows: &PortFlows, job: &J
     let case = Case {
         last_review: None,
         link_tests: &Default::default(),
+        server_lost_at: None,
         flows,
         id: "71",
         job,
@@ -56,7 +57,7 @@ pub fn diagnose(fabric: &Fabric, seen: &Observations, flows: &PortFlows, job: &J
         fabric,
         seen,
         thresholds,
-        history: &[],
+        history: &Vec::new(),
     };
     let window = verdict::window(job, NOW, facts);
     assert!(window.from <= window.to);

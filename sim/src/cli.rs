@@ -58,6 +58,9 @@ enum Command {
         /// Stop after this long, once all is delivered, and print what was sent as JSON.
         #[arg(long = "for", value_name = "LENGTH", value_parser = parse_up_to_a_month)]
         length: Option<Millis>,
+        /// Send only this share of the hosts, so that several runs can feed several servers.
+        #[arg(long, value_name = "K/N", default_value = "1/1", value_parser = parse_share)]
+        share: (usize, usize),
     },
     /// Serves the counters of `load` for Prometheus to scrape, with host N at /N.
     Exporters {
@@ -128,6 +131,11 @@ fn parse_length(text: &str) -> Option<Millis> {
     length.as_millis().try_into().ok()
 }
 
+fn parse_share(text: &str) -> Result<(usize, usize), &'static str> {
+    let share = text.split_once('/').and_then(|(part, parts)| part.parse().ok().zip(parts.parse().ok()));
+    share.filter(|(part, parts)| (1..=*parts).contains(part)).ok_or("it must be one of several, such as 2/4")
+}
+
 fn parse_history(text: &str) -> Result<Millis, &'static str> {
     let length = parse_length(text).filter(|length| (2 * HOUR..=30 * DAY).contains(length));
     length.ok_or("it must be a length of time from 2h to 30d")
@@ -166,8 +174,8 @@ async fn run(command: Command) -> Result<()> {
         Command::Large { target, history, keep_reporting } => {
             large::run(target.client()?, history, keep_reporting).await
         }
-        Command::Load { target, size, backlog, length } => {
-            load::run(target.client()?, size.fleet(), backlog, length).await
+        Command::Load { target, size, backlog, length, share } => {
+            load::run(target.client()?, size.fleet(), share, backlog, length).await
         }
         Command::Exporters { listen, size } => load::serve_exporters(listen, size.fleet(), wall_clock).await,
     }

@@ -77,7 +77,7 @@ impl Store {
         now: Time,
         expires: Time,
     ) -> Result<()> {
-        let mut writing = self.write().await?;
+        let mut writing = self.write_under(crate::Lock::Rows).await?;
         query("DELETE FROM sessions WHERE expires < $1").bind(now.0).execute(&mut *writing.0).await?;
         let (token, account) = match login {
             Login::Token(hash) => (&**hash, None),

@@ -30,7 +30,7 @@ impl WriteTransaction {
 
 impl Store {
     pub async fn audit(&self, entry: &AuditEntry) -> Result<()> {
-        let mut writing = self.write().await?;
+        let mut writing = self.write_under(crate::Lock::Rows).await?;
         writing.audit(entry).await?;
         writing.commit().await
     }

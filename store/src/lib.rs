@@ -1,4 +1,4 @@
-//! The database. All SQL is here, written so that SQLite and PostgreSQL both take it.
+//! The database, and the series store. All SQL is here, written so that SQLite and PostgreSQL both take it.
 
 #![forbid(unsafe_code)]
 
@@ -14,6 +14,7 @@ mod readings;
 mod replaced;
 mod retention;
 mod series;
+mod series_store;
 mod submissions;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
@@ -36,6 +37,7 @@ pub use database::backlog::Backlog;
 pub use database::backup::back_up;
 pub use database::copy::copy_database;
 pub use database::full::{DISK_IS_FULL, note_full_disk};
+pub use database::locks::{Lock, is_contention};
 use database::postgres;
 pub use jobs::announcements::Announcement;
 pub use jobs::arrays::{TaskAttempt, TaskLabels};
@@ -51,8 +53,8 @@ pub use output::files::{HeldPiece, LogSource};
 pub use output::guessed::GuessedFile;
 pub use readings::changes::{ReadingRows, StoredChange};
 pub use readings::checkpoint::{Checkpoint, HostValues};
+pub use readings::entries::{Entry, Holds};
 pub use readings::journal::Commit;
-pub use readings::journal::Entry;
 pub use readings::observations::CacheLimits;
 pub use readings::processes::ProcessFilter;
 pub use readings::received::Received;
@@ -64,6 +66,7 @@ pub use retention::settings::RetentionSettings;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 pub use series::{FlowTally, Level, Ports, Run};
+pub use series_store::{SeriesAddress, SeriesStore};
 use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
 use sqlx::migrate::MigrateError;
 use sqlx::{Any, AnyConnection, AnyPool, ConnectOptions, Connection, Executor};
@@ -92,7 +95,15 @@ pub struct Store {
 }
 
 /// Changes that become durable together, on [`WriteTransaction::commit`].
-pub struct WriteTransaction(sqlx::Transaction<'static, Any>);
+pub struct WriteTransaction(sqlx::Transaction<'static, Any>, Writing);
+
+#[derive(Default)]
+struct Writing {
+    /// The database is PostgreSQL, where others write meanwhile.
+    is_shared: bool,
+    /// What the commit will add to the journal.
+    journal: Vec<u8>,
+}
 
 /// Reads that all see the database as of one moment.
 pub struct ReadTransaction(sqlx::Transaction<'static, Any>);
@@ -162,12 +173,16 @@ impl Store {
         self.file.as_deref()
     }
 
-    /// Begins a write transaction. Only one runs at a time, among all the servers of a database.
+    /// Begins a write transaction under [`Lock::Site`].
     pub async fn write(&self) -> Result<WriteTransaction> {
+        self.write_under(Lock::Site).await
+    }
+
+    pub async fn write_under(&self, lock: Lock<'_>) -> Result<WriteTransaction> {
         if self.file.is_none() {
-            return self.write_shared().await;
+            return self.write_shared(lock).await;
         }
-        Ok(WriteTransaction(self.writer.begin_with("BEGIN IMMEDIATE").await?))
+        Ok(WriteTransaction(self.writer.begin_with("BEGIN IMMEDIATE").await?, Writing::default()))
     }
 
     pub async fn read(&self) -> Result<ReadTransaction> {
@@ -185,7 +200,7 @@ impl Store {
 
 impl WriteTransaction {
     pub async fn commit(self) -> Result<()> {
-        Ok(self.0.commit().await?)
+        self.commit_with(Vec::new()).await.map(drop)
     }
 }
 

@@ -119,7 +119,7 @@ impl Store {
                     .add(it.heard.to.0)
                     .add(i64::from(*is_back));
             }
-            let mut writing = self.write().await?;
+            let mut writing = self.write_under(crate::Lock::Upkeep).await?;
             writing.insert_all(rows).await?;
             // Nobody will report these exits. The record of each process still says that none was seen.
             let gone = is_among(hosts.iter().filter(|it| !it.is_back).map(|it| &*it.succession.host));
@@ -136,9 +136,7 @@ impl Store {
     /// The last values of these ports, as far as they reached a checkpoint.
     pub async fn last_values(&self, ports: &BTreeSet<PortId>) -> Result<Vec<(PortId, Latest)>> {
         let ids = listed(ports.iter().map(|port| port.0));
-        let sql = format!(
-            "SELECT latest FROM hosts WHERE latest IS NOT NULL AND name IN (SELECT host FROM ports WHERE id IN ({ids}))"
-        );
+        let sql = format!("SELECT ports FROM latest_values WHERE host IN (SELECT host FROM ports WHERE id IN ({ids}))");
         let mut values = Vec::new();
         for packed in query_scalar::<_, Vec<u8>>(AssertSqlSafe(sql)).persistent(false).fetch_all(&self.readers).await? {
             values
@@ -152,12 +150,13 @@ impl Store {
         let old = self.replaced_where(format!("last_heard < {}", horizon.0)).await?;
         for hosts in old.chunks(HOSTS_PER_WRITE) {
             let gone = is_among(hosts.iter().filter(|it| !it.is_back).map(|it| &*it.succession.host));
-            let mut writing = self.write().await?;
+            let mut writing = self.write_under(crate::Lock::Upkeep).await?;
             for rows in [
                 format!("port_versions WHERE port IN (SELECT id FROM ports WHERE host {gone})"),
                 format!("ports WHERE host {gone}"),
                 format!("host_versions WHERE host {gone}"),
                 format!("coverage WHERE host {gone}"),
+                format!("latest_values WHERE host {gone}"),
                 format!("hosts WHERE name {gone}"),
                 format!("replaced_hosts WHERE id IN ({})", listed(hosts.iter().map(|it| id_of(&it.succession.host)))),
             ] {

@@ -14,3 +14,9 @@ pub async fn fresh(folder: &Path) -> String {
     connection.execute(AssertSqlSafe(format!("CREATE DATABASE {name}"))).await.unwrap();
     url(&name)
 }
+
+/// The VictoriaMetrics of `scripts/victoria-metrics`, if the tests run under it. Each database has its own series.
+pub fn series_store() -> Option<crate::SeriesAddress> {
+    let url = std::env::var("TEST_SERIES_STORE").ok()?.parse().unwrap();
+    Some(crate::SeriesAddress { is_of_test: true, ..crate::SeriesAddress::new(url, None, None) })
+}

@@ -14,6 +14,7 @@ mod procfs;
 mod relay;
 mod server;
 mod sysfs;
+mod victoria_metrics;
 mod wait;
 mod webhook;
 
@@ -29,5 +30,6 @@ pub use procfs::{Procfs, Task};
 pub use relay::{Fate, Relay};
 pub use server::{ADMIN_TOKEN, AGENT_TOKEN, READ_TOKEN, Server};
 pub use sysfs::{Port, Sysfs};
+pub use victoria_metrics::VictoriaMetrics;
 pub use wait::{wait_for, wait_until, wait_within};
 pub use webhook::Webhook;

@@ -30,6 +30,8 @@ pub fn program_under(launcher: &[String], name: &str) -> Command {
 #[derive(Clone, Copy, Debug)]
 pub struct Usage {
     pub resident_kib: u64,
+    /// Without mapped files, which the kernel may drop and read again.
+    pub anonymous_kib: u64,
     pub peak_kib: u64,
     pub threads: u64,
     pub descriptors: u64,
@@ -60,7 +62,13 @@ impl Process {
             value.expect("the program runs").parse().unwrap()
         };
         let descriptors = fs::read_dir(format!("/proc/{}/fd", self.id())).unwrap().count() as u64;
-        Usage { resident_kib: field("VmRSS:"), peak_kib: field("VmHWM:"), threads: field("Threads:"), descriptors }
+        Usage {
+            resident_kib: field("VmRSS:"),
+            anonymous_kib: field("RssAnon:"),
+            peak_kib: field("VmHWM:"),
+            threads: field("Threads:"),
+            descriptors,
+        }
     }
 
     /// Standard output and error so far.

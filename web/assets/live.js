@@ -69,8 +69,8 @@ function replaceContent(fresh, kept) {
   scrollers().forEach((it, index) => (it.scrollTop = scrolled[index] ?? 0));
   if (document.activeElement !== focused) controls()[position]?.focus({ preventScroll: true });
   document.title = fresh.title;
-  document.querySelector(".simulated-banner")?.remove();
-  notice.before(...fresh.querySelectorAll(".simulated-banner"));
+  for (const banner of document.querySelectorAll(".banner")) banner.remove();
+  notice.before(...fresh.querySelectorAll(".banner"));
 }
 
 async function update() {

@@ -18,6 +18,8 @@ pub struct Frame {
     pub now: Time,
     /// Something on the page is simulated.
     pub simulated: bool,
+    /// Why charts may lack traffic, congestion and gauges.
+    pub missing_traffic: Option<String>,
     /// Whether to show the controls that change things.
     pub is_admin: bool,
     /// The reader may see only their own jobs.

@@ -1,7 +1,10 @@
 //! A port's traffic and congestion, summed over time.
 
+use super::Observations;
+use crate::model::Counter;
 use crate::model::Rate;
 use crate::physical::line_rate;
+use std::collections::BTreeSet;
 use std::collections::HashMap;
 use std::ops::AddAssign;
 
@@ -64,27 +67,34 @@ metrics![
 ];
 
 impl Flow {
-    /// A driver may count one thing under several names, so the largest of each signal stands for it.
     pub fn from_changes(changes: &CounterMap<Change>, watched: Millis) -> Flow {
         let mut flow = Flow { watched_ms: watched.max(0) as u64, ..Flow::default() };
-        for (counter, change) in changes.iter() {
-            let field = match counter.signal() {
-                Signal::SentData => &mut flow.sent_bytes,
-                Signal::ReceivedData => &mut flow.received_bytes,
-                Signal::SendWait => &mut flow.wait_ticks,
-                Signal::CongestionNotices => &mut flow.congestion_notices,
-                Signal::PauseTime | Signal::StormPaused => &mut flow.paused_us,
-                Signal::PausingTime | Signal::StormPausing => &mut flow.pausing_us,
-                Signal::PauseFrames => &mut flow.pause_frames,
-                Signal::CorrectedErrors => &mut flow.corrected_errors,
-                Signal::ReceivedPackets => &mut flow.received_packets,
-                Signal::Activity => &mut flow.activity,
-                _ => continue,
-            };
-            *field = (*field).max(counter.in_base_units(counter.rise(*change)));
-        }
-        flow.paused_us = flow.paused_us.max(flow.pausing_us);
+        changes.iter().for_each(|(counter, change)| flow.note_rise(counter, counter.rise(*change)));
         flow
+    }
+
+    /// A driver may count one thing under several names, so the largest of each signal stands for it.
+    pub fn note_rise(&mut self, counter: Counter, rise: u64) {
+        if let Some(field) = self.field(counter.signal()) {
+            *field = (*field).max(counter.in_base_units(rise));
+        }
+        self.paused_us = self.paused_us.max(self.pausing_us);
+    }
+
+    pub(super) fn field(&mut self, signal: Signal) -> Option<&mut u64> {
+        Some(match signal {
+            Signal::SentData => &mut self.sent_bytes,
+            Signal::ReceivedData => &mut self.received_bytes,
+            Signal::SendWait => &mut self.wait_ticks,
+            Signal::CongestionNotices => &mut self.congestion_notices,
+            Signal::PauseTime | Signal::StormPaused => &mut self.paused_us,
+            Signal::PausingTime | Signal::StormPausing => &mut self.pausing_us,
+            Signal::PauseFrames => &mut self.pause_frames,
+            Signal::CorrectedErrors => &mut self.corrected_errors,
+            Signal::ReceivedPackets => &mut self.received_packets,
+            Signal::Activity => &mut self.activity,
+            _ => return None,
+        })
     }
 
     /// The mean raw bit error rate on a link of this rate. `None` if FEC counted nothing.
@@ -162,6 +172,22 @@ impl<T: Copy + Default + AddAssign> PortFlows<T> {
         let mut total = T::default();
         self.of(port).iter().filter(|(bucket, _)| bucket.overlaps(window)).for_each(|(_, flow)| total += *flow);
         total
+    }
+}
+
+impl PortFlows {
+    /// Whether over a fifth of the time for which these ports were read in `minutes` has no traffic on record.
+    pub fn lacks_much(&self, seen: &Observations, ports: &BTreeSet<PortId>, minutes: Span) -> bool {
+        let (mut read, mut held) = (0, 0);
+        for port in ports.iter().filter_map(|id| seen.ports.get(id)) {
+            let counted = port.versions_in(minutes).filter(|(_, it)| it.reads_counters && !it.info.gone);
+            read += counted
+                .flat_map(|(span, _)| seen.reporters[&port.reporter].coverage.within(span))
+                .map(Span::length)
+                .sum::<Millis>();
+            held += self.total(port.id, Span::new(minutes.from, minutes.to - 1)).watched_ms.cast_signed();
+        }
+        5 * held < 4 * read
     }
 }
 

@@ -1,5 +1,6 @@
 //! Flows and coverage that are in the journal and not yet in a checkpoint.
 
+use crate::model::Change;
 use std::collections::{BTreeMap, HashMap};
 
 use super::{Flow, Observations, PortId};
@@ -30,38 +31,21 @@ impl Generation {
                 bucket.entry(port).or_insert(GaugeTotal::EMPTY).add(GaugeTotal::of(reading.value as f32));
             }
         }
+        self.add_coverage(host, batch);
+        for_each_watched(host, batch, seen, |port, _, span, changes| {
+            let flow = Flow::from_changes(changes, span.length());
+            for part in by_minute(span) {
+                let minute = self.flows.entry(part.from.floor(FLOW_BUCKET)).or_default();
+                *minute.entry(port).or_default() += flow.share(part.length(), span.length());
+            }
+        });
+    }
+
+    pub fn add_coverage(&mut self, host: &str, batch: &Batch) {
         let Some(covered) = batch.coverage() else { return };
         match self.coverage.get_mut(host) {
             Some(spans) => spans.insert(covered),
             None => _ = self.coverage.insert(host.into(), [covered].into_iter().collect()),
-        }
-        if batch.thinned {
-            return;
-        }
-        let mut moved: Vec<PortId> = Vec::with_capacity(batch.ports.len());
-        for reading in batch.ports.iter().filter(|reading| !reading.changes.is_empty()) {
-            let (port, span) = (PortId::of(host, &reading.device, reading.port), batch.span_of(reading));
-            self.add_flow(port, span, Flow::from_changes(&reading.changes, span.length()));
-            moved.push(port);
-        }
-        moved.sort_unstable();
-        let idle = seen
-            .ports_of(host)
-            .filter(|(port, history)| batch.speaks_for(&history.name) && moved.binary_search(port).is_err());
-        for (port, history) in idle {
-            if history.version_at(batch.time).is_some_and(|version| version.reads_counters && !version.info.gone) {
-                self.add_flow(port, covered, Flow::from_changes(&CounterMap::default(), covered.length()));
-            }
-        }
-    }
-
-    fn add_flow(&mut self, port: PortId, span: Span, flow: Flow) {
-        let mut from = span.from;
-        while from < span.to && span.length() <= LONGEST_FLOW {
-            let bucket = from.floor(FLOW_BUCKET);
-            let to = span.to.min(bucket + FLOW_BUCKET);
-            *self.flows.entry(bucket).or_default().entry(port).or_default() += flow.share(to - from, span.length());
-            from = to;
         }
     }
 
@@ -69,4 +53,37 @@ impl Generation {
     pub fn weight(&self) -> usize {
         self.flows.values().map(|minute| minute.len().max(64 * minute.len().min(8))).sum()
     }
+}
+
+/// Visits each port whose traffic the batch tells of, with its device and number. An idle port has no changes.
+pub(super) fn for_each_watched(
+    host: &str,
+    batch: &Batch,
+    seen: &Observations,
+    mut visit: impl FnMut(PortId, (&str, u32), Span, &CounterMap<Change>),
+) {
+    let Some(covered) = batch.coverage().filter(|_| !batch.thinned) else { return };
+    let mut moved: Vec<PortId> = Vec::with_capacity(batch.ports.len());
+    for reading in batch.ports.iter().filter(|reading| !reading.changes.is_empty()) {
+        let port = PortId::of(host, &reading.device, reading.port);
+        visit(port, (&reading.device, reading.port), batch.span_of(reading), &reading.changes);
+        moved.push(port);
+    }
+    moved.sort_unstable();
+    let ports = seen.reporters.get(host).into_iter().flat_map(|reporter| &reporter.ports);
+    for idle in ports.filter(|port| moved.binary_search(port).is_err()).filter_map(|port| seen.ports.get(port)) {
+        let is_read = idle.version_at(batch.time).is_some_and(|version| version.reads_counters && !version.info.gone);
+        if is_read && batch.speaks_for(&idle.name) {
+            visit(idle.id, (&idle.name.device, idle.name.port), covered, &CounterMap::default());
+        }
+    }
+}
+
+/// Cuts the span where each minute begins.
+pub(super) fn by_minute(span: Span) -> impl Iterator<Item = Span> {
+    let part = move |from: Time| {
+        let to = span.to.min(from.floor(FLOW_BUCKET) + FLOW_BUCKET);
+        (from < to && span.length() <= LONGEST_FLOW).then(|| Span::new(from, to))
+    };
+    std::iter::successors(part(span.from), move |last| part(last.to))
 }

@@ -55,7 +55,7 @@ struct Namesake {
 impl Namesakes {
     pub fn of<'a>(names: impl Iterator<Item = &'a str>, seen: &Observations, now: Time) -> Namesakes {
         let mut namesakes: HashMap<String, Vec<Namesake>> = names.map(|name| (short_name(name), Vec::new())).collect();
-        for (name, agent) in &seen.reporters {
+        for (name, agent) in seen.reporters.iter() {
             let short = short_name(name.split('~').next().unwrap_or(name));
             if let Some(found) = namesakes.get_mut(&short).filter(|_| !agent.sweeps()) {
                 found.push(Namesake {

@@ -13,7 +13,7 @@ pub struct Latest {
     /// When the set of readable counters was last stated.
     listed_at: i64,
     /// Each value with the time of its reading.
-    values: CounterMap<(u64, i64)>,
+    values: CounterMap<Read>,
     /// Each gauge's name, value and time.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     gauges: Vec<(String, f64, Time)>,
@@ -22,6 +22,11 @@ pub struct Latest {
     pub signal: Option<Box<PortSignal>>,
 }
 
+/// A value and its time. Packed, since these are the largest part of a port's memory.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[repr(C, packed(2))]
+struct Read(u64, i64);
+
 impl Latest {
     pub fn apply(&mut self, reading: &PortReading, Time(time): Time) {
         if time < self.listed_at {
@@ -29,7 +34,7 @@ impl Latest {
         }
         if let Some(snapshot) = &reading.snapshot {
             self.listed_at = time;
-            self.values.retain(|_, (_, read_at)| *read_at > time);
+            self.values.retain(|_, read| read.1 > time);
             snapshot.counters.iter().for_each(|(counter, value)| self.set(counter, *value, time));
             self.values.shrink_to_fit();
         } else {
@@ -42,8 +47,7 @@ impl Latest {
         self.listed_at = self.listed_at.min(now);
         self.gauges.retain(|(.., read_at)| read_at.0 <= now);
         self.signal.iter_mut().for_each(|signal| signal.backdate(Time(now)));
-        self.values =
-            self.values.iter().map(|(counter, (value, read_at))| (counter, (*value, now.min(*read_at)))).collect();
+        self.values = self.values.iter().map(|(counter, read)| (counter, Read(read.0, now.min(read.1)))).collect();
     }
 
     pub fn add_to_signal(&mut self, reading: &PortReading, span: Span) {
@@ -73,8 +77,10 @@ impl Latest {
     }
 
     fn set(&mut self, counter: Counter, value: u64, time: i64) {
-        if self.values.get(counter).is_none_or(|(_, read_at)| *read_at <= time) {
-            self.values.insert(counter, (value, time));
+        match self.values.get_mut(counter) {
+            Some(read) if read.1 > time => {}
+            Some(read) => *read = Read(value, time),
+            None => _ = self.values.insert(counter, Read(value, time)),
         }
     }
 
@@ -84,6 +90,6 @@ impl Latest {
     }
 
     pub fn values(&self) -> impl Iterator<Item = (Counter, u64)> + '_ {
-        self.values.iter().map(|(counter, (value, _))| (counter, *value))
+        self.values.iter().map(|(counter, read)| (counter, read.0))
     }
 }

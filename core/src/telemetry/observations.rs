@@ -1,11 +1,10 @@
 //! What agents saw over a stretch of time. The server keeps the last hour so, and loads a job's run the same way.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Reporter;
+use super::{Reporter, SharedMap};
 use crate::model::{Change, Counter, PortInfo, PortName, Signal, Span, Time};
 use crate::wire::{Batch, Lost, Snapshot};
 
@@ -84,6 +83,14 @@ impl PortHistory {
         self.versions.get(after.saturating_sub(1)).map(|version| &**version)
     }
 
+    /// Whether every version is up and would count link errors.
+    pub fn was_up_and_counting(&self) -> bool {
+        let is_plain = |it: &Arc<PortVersion>| {
+            it.info.state.is_up() && !it.info.gone && it.reads_damage && it.reads_counters && it.saturated.is_empty()
+        };
+        !self.versions.is_empty() && self.versions.iter().all(is_plain)
+    }
+
     /// The RDMA port whose bond this is a member of.
     pub fn bond(&self) -> Option<&PortName> {
         self.versions.iter().rev().find_map(|version| Some(&version.info.bond.as_ref()?.rdma_port))
@@ -139,8 +146,8 @@ impl PortHistory {
 
 #[derive(Clone, Debug, Default)]
 pub struct Observations {
-    pub reporters: HashMap<Arc<str>, Reporter>,
-    pub ports: HashMap<PortId, PortHistory>,
+    pub reporters: SharedMap<Arc<str>, Reporter>,
+    pub ports: SharedMap<PortId, PortHistory>,
 }
 
 impl Observations {
@@ -156,7 +163,7 @@ impl Observations {
         if !self.ports.contains_key(&id) {
             self.reporter_mut(reporter).ports.push(id);
         }
-        self.ports.entry(id).or_insert_with(|| PortHistory {
+        self.ports.get_or_insert_with(id, || PortHistory {
             id,
             reporter: self.reporters.get_key_value(reporter).map_or_else(|| reporter.into(), |(name, _)| name.clone()),
             name: Arc::new(PortName::new(device, port)),
@@ -237,7 +244,8 @@ impl Observations {
             reporter.kernel_lines.retain(|line| line.time >= horizon);
             reporter.versions.drain(..reporter.versions.partition_point(|held| held.0 <= horizon).saturating_sub(1));
         }
-        for port in self.ports.values_mut() {
+        let has_history = |port: &PortHistory| port.versions.len() > 1 || port.rises.len() + port.resets.len() > 0;
+        for port in self.ports.values_mut_if(has_history) {
             port.rises.retain(|rise| rise.span.to >= horizon);
             port.resets.retain(|reset| reset.to >= horizon);
             port.versions.drain(..port.versions.partition_point(|held| held.time <= horizon).saturating_sub(1));

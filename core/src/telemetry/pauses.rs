@@ -1,5 +1,6 @@
 //! The ports that are paused for most of the time, reading by reading. The alert rules cannot wait for minutes' totals.
 
+use crate::wire::PortReading;
 use std::collections::HashMap;
 
 use super::{Flow, PortId, Rise};
@@ -65,22 +66,23 @@ fn share(micros: u64, flow: &Flow) -> f64 {
     (micros as f64 / 1000.0 / flow.watched_ms.max(1) as f64).min(1.0)
 }
 
+/// The reading's flow, if it is that of a storm.
+pub(super) fn mostly_paused(batch: &Batch, reading: &PortReading) -> Option<Flow> {
+    let mut signals = reading.changes.iter().map(|(counter, _)| counter.signal());
+    signals.find(|it| {
+        matches!(it, Signal::PauseTime | Signal::PausingTime | Signal::StormPaused | Signal::StormPausing)
+    })?;
+    let flow = Flow::from_changes(&reading.changes, batch.span_of(reading).length());
+    (share(flow.paused_us, &flow) >= MOSTLY_PAUSED).then_some(flow)
+}
+
 impl PauseStorms {
     /// Returns the ports that the batch shows in a storm.
     pub fn add_batch(&mut self, host: &str, batch: &Batch) -> Vec<PortId> {
         let mut paused = Vec::new();
         for reading in &batch.ports {
-            let mut signals = reading.changes.iter().map(|(counter, _)| counter.signal());
-            if !signals.any(|signal| {
-                matches!(signal, Signal::PauseTime | Signal::PausingTime | Signal::StormPaused | Signal::StormPausing)
-            }) {
-                continue;
-            }
+            let Some(flow) = mostly_paused(batch, reading) else { continue };
             let span = batch.span_of(reading);
-            let flow = Flow::from_changes(&reading.changes, span.length());
-            if share(flow.paused_us, &flow) < MOSTLY_PAUSED {
-                continue;
-            }
             let port = PortId::of(host, &reading.device, reading.port);
             let storm = self.0.entry(port).or_insert(PauseStorm { span, flow: Flow::default() });
             if span.overlaps(storm.span.widened(LULL, LULL)) {

@@ -1,5 +1,6 @@
 //! Shares out the time of failed jobs, and the time that slowed jobs lost, among the links that are suspected of it.
 
+use std::cell::LazyCell;
 use std::collections::HashMap;
 
 use crate::links::{Fabric, LinkIndex};
@@ -57,10 +58,12 @@ pub struct Blame {
 
 pub fn share_out(fabric: &Fabric, jobs: &[(Job, Option<Diagnosis>)]) -> Blame {
     let links = || fabric.links.iter().enumerate();
-    let by_end: HashMap<&End, LinkIndex> =
-        links().flat_map(|(index, link)| link.ends.iter().map(move |end| (&end.end, index))).collect();
-    let by_id: HashMap<u64, LinkIndex> =
-        links().flat_map(|(index, link)| link.ids().map(move |id| (id.0, index))).collect();
+    // These take a second for a million links, and are seldom both needed.
+    let by_end: LazyCell<foldhash::HashMap<&End, LinkIndex>, _> = LazyCell::new(|| {
+        links().flat_map(|(index, link)| link.ends.iter().map(move |end| (&end.end, index))).collect()
+    });
+    let by_id: LazyCell<foldhash::HashMap<u64, LinkIndex>, _> =
+        LazyCell::new(|| links().flat_map(|(index, link)| link.ids().map(move |id| (id.0, index))).collect());
     // Match by id, which survives a rename, and then by end, which survives an import that changes the id.
     let find = |diagnosis: &Diagnosis, ends: &[End]| {
         let examined = diagnosis.links_examined.iter().find(|examined| examined.ends == ends);

@@ -77,6 +77,8 @@ pub struct Case<'a> {
     pub history: &'a dyn PastJobs,
     /// The tests of its hosts' ports, within [`LINK_TESTS_NEAR`] of its run.
     pub link_tests: &'a TestsByPort,
+    /// A server stopped answering then, so the silence of agents since says nothing of their hosts.
+    pub server_lost_at: Option<Time>,
     /// When a running job was last diagnosed, and its activity then.
     pub last_review: Option<&'a (Time, Activity)>,
 }

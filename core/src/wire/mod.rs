@@ -284,6 +284,45 @@ impl Batch {
         }
     }
 
+    /// Whether it holds nothing but its times and changes of counters, as most do.
+    pub fn has_only_changes(&self) -> bool {
+        let Batch {
+            seq: _,
+            time: _,
+            since: _,
+            ports,
+            host: None,
+            port_range: None,
+            discovery: None,
+            thinned: false,
+            lists_all_processes: false,
+            gauges,
+            measurements,
+            events,
+            processes,
+            kernel_lines,
+            jobs,
+            output,
+            line_ups,
+            losses,
+        } = self
+        else {
+            return false;
+        };
+        let others = [
+            gauges.len(),
+            measurements.len(),
+            events.len(),
+            processes.len(),
+            kernel_lines.len(),
+            jobs.len(),
+            output.len(),
+            line_ups.len(),
+            losses.len(),
+        ];
+        others == [0; 9] && ports.iter().all(|port| port.snapshot.is_none())
+    }
+
     /// When this batch shows its agent to have been watching.
     pub fn coverage(&self) -> Option<Span> {
         let is_reading = self.since.is_some() || self.host.is_some() || !self.ports.is_empty();

@@ -23,6 +23,7 @@ mod log_upload;
 mod node_file;
 mod output;
 mod report;
+mod series_store;
 mod serve;
 mod silence;
 mod status;

@@ -49,6 +49,8 @@ pub struct Serve {
     plain_http: bool,
     #[command(flatten)]
     database: super::database::Database,
+    #[command(flatten)]
+    series_store: super::series_store::SeriesStore,
     /// A TOML file of alert rules, receivers and other settings; SIGHUP reloads it
     #[arg(long, value_name = "PATH", env = "FABRICWATCH_CONFIG")]
     config: Option<PathBuf>,
@@ -116,6 +118,7 @@ impl Serve {
         let settings = Settings {
             kubernetes: client.map(|client| crate::settings::Kubernetes { client, rdma_resources: self.rdma_resource }),
             database: self.database.url()?,
+            series_store: self.series_store.address()?,
             tokens: crate::services::access::files::given()?,
             token_file: self.token_file,
             has_own_ca,

@@ -1,11 +1,10 @@
 //! Classifies uploads by their headers, before reading or decompressing them, and defers (503) those with no free
 //! slot.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Body;
-use axum::extract::{Request, State};
+use axum::extract::Request;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
@@ -31,7 +30,7 @@ fn is_bulky(headers: &HeaderMap) -> bool {
     headers.contains_key(header::CONTENT_ENCODING) || length.is_none_or(|length| length > BULKY_BYTES)
 }
 
-pub async fn admit(State(app): State<Arc<App>>, mut request: Request, next: Next) -> Response {
+pub async fn admit(app: &App, mut request: Request, next: Next) -> Response {
     let is_backlog = request.headers().get("priority").is_some_and(|value| value == wire::BACKLOG_PRIORITY);
     if request.uri().path() != wire::PATH || !(is_backlog || is_bulky(request.headers())) {
         return next.run(request).await;
@@ -46,7 +45,7 @@ pub async fn admit(State(app): State<Arc<App>>, mut request: Request, next: Next
         Some(_place) => tokio::time::timeout(UPLOAD_TIMEOUT, next.run(request)).await.unwrap_or_else(|_| {
             HttpError::new(StatusCode::REQUEST_TIMEOUT, "the upload took over a minute").into_response()
         }),
-        None => deferral(&app, request.into_body(), is_backlog).await,
+        None => deferral(app, request.into_body(), is_backlog).await,
     }
 }
 

@@ -67,6 +67,9 @@ impl Instance {
     pub(crate) async fn close(&self) {
         _ = self.store.release_lease(&self.lease_holder).await;
         self.store.close().await;
+        if let Err(error) = tasks::send_series(self).await {
+            tracing::warn!("the last traffic did not reach the series store: {error:#}");
+        }
     }
 
     /// With a manual clock no lease is taken, and the one server is its holder.
@@ -89,6 +92,7 @@ impl Instance {
         }
 
         *self.metrics.leased_until.lock() = is_held.then_some(now + LEASE);
-        outcome.map(drop)
+        outcome?;
+        self.store.note_running(&self.lease_holder, now).await
     }
 }

@@ -65,6 +65,30 @@ static TASKS: &[Task] = &[
         run: |server| Box::pin(follow_journal(server)),
     },
     Task {
+        name: "send to the series store",
+        group: Group::Routine,
+        needs_lease: false,
+        pause: |_, _| Duration::from_secs(1),
+        wakes_on: None,
+        run: |server| Box::pin(send_series(server)),
+    },
+    Task {
+        name: "read back from the series store",
+        group: Group::Retention,
+        needs_lease: false,
+        pause: |_, _| Duration::from_secs(10),
+        wakes_on: None,
+        run: |server| Box::pin(read_back_series(server)),
+    },
+    Task {
+        name: "rebuild a large fabric",
+        group: Group::Routine,
+        needs_lease: false,
+        pause: |_, took| (took * 4).max(Duration::from_secs(2)),
+        wakes_on: None,
+        run: |server| Box::pin(server.cache.rebuild_large_fabric()),
+    },
+    Task {
         name: "tidy the cache",
         group: Group::Routine,
         needs_lease: false,
@@ -212,7 +236,20 @@ async fn follow_journal(server: &Instance) -> anyhow::Result<()> {
     server.cache.catch_up().await
 }
 
+pub(super) async fn send_series(server: &Instance) -> anyhow::Result<()> {
+    let Some(series) = &server.cache.series else { return Ok(()) };
+    series.store.send().await
+}
+
+async fn read_back_series(server: &Instance) -> anyhow::Result<()> {
+    if let Some(series) = &server.cache.series {
+        series.store.read_back(server.clock.now()).await;
+    }
+    Ok(())
+}
+
 async fn tidy_cache(server: &Instance) -> anyhow::Result<()> {
+    server.cache.series.iter().for_each(|series| series.forget_old(server.clock.now()));
     server.cache.write().evict_old(server.clock.now());
     server.job_views.forget_old(server.clock.now());
     Ok(())

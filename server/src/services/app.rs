@@ -1,5 +1,7 @@
 //! One running server's parts.
 
+use crate::state::Series;
+use fabricwatch_store::SeriesStore;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -39,7 +41,16 @@ impl App {
             .token_file
             .clone()
             .unwrap_or_else(|| store.file().unwrap_or("fabricwatch".as_ref()).with_added_extension("tokens"));
-        let cache = Arc::new(Cache::load(store.clone(), clock.clone(), settings.adaptive_routing).await?);
+        let series = match settings.series_store.clone() {
+            Some(address) => {
+                let uses_tls = address.write_url.iter().chain([&address.url]).any(|url| url.scheme() == "https");
+                let http = crate::platform::http_client(uses_tls).build()?;
+                Some(Series::new(SeriesStore::new(address, http, &store).await?))
+            }
+            None => None,
+        };
+        let cache =
+            Arc::new(Cache::load(store.clone(), clock.clone(), settings.adaptive_routing).await?.with_series(series));
         let authority = match settings.has_own_ca {
             true => Some(Arc::new(CertificateAuthority::establish(&store, clock.now()).await?)),
             false => None,
@@ -47,7 +58,7 @@ impl App {
         let pin = authority.as_ref().map(|authority| authority.pin());
         Ok(Arc::new(App {
             tokens: Tokens::establish(&store, &settings.tokens, pin, &token_file, clock.now()).await?,
-            ingest: Ingest::start(store.clone(), cache.clone()),
+            ingest: Ingest::start(&cache),
             metrics: Metrics::new(clock.now())?,
             enqueued: Notify::new(),
             throttle: Default::default(),

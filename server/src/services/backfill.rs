@@ -14,7 +14,7 @@ use fabricwatch_store::{Entry, ReadingRows, WriteTransaction};
 
 use crate::services::{App, ServiceError, ServiceResult, topology};
 
-/// Agents' uploads wait while these are stored.
+/// On SQLite, agents' uploads wait while these are stored.
 const MOST_PORT_READINGS: usize = 500_000;
 const MOST_CABLES: usize = 500_000;
 pub const MOST_JOBS: usize = 200;
@@ -51,13 +51,16 @@ pub async fn add_readings(app: &App, Readings { cables, nodes }: Readings) -> Se
         if !made.batches.is_empty() {
             rows.add_host(&host, false);
             made.batches.iter().try_for_each(|batch| rows.add_batch(&host, batch))?;
-            entries.push(Entry::Readings { host, simulated: false, batches: made.batches });
+            entries.push(Entry::Readings {
+                host,
+                simulated: false,
+                holds: fabricwatch_store::Holds::All,
+                batches: made.batches,
+            });
         }
     }
     writing.add_readings(rows).await?;
-    if !entries.is_empty() {
-        writing.journal(&entries).await?;
-    }
+    writing.journal(&entries)?;
     writing.commit().await?;
     app.cache.catch_up().await?;
     Ok(added)

@@ -118,7 +118,7 @@ pub async fn report_of(app: &App, incident: Incident) -> anyhow::Result<Incident
 pub async fn acknowledge(app: &App, id: &str, note: Option<String>) -> ServiceResult<Incident> {
     note.iter().try_for_each(|note| check::text("note", note)).map_err(ServiceError::Invalid)?;
     let id = find(app, id).await?.id;
-    let mut writing = app.store.write().await?;
+    let mut writing = app.store.write_under(fabricwatch_store::Lock::Alerts).await?;
     let held =
         writing.acknowledgement(id).await?.unwrap_or(Acknowledgement { time: app.clock.now(), note: String::new() });
     let acknowledged = note.map(|note| held.and(&note));

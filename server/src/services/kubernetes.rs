@@ -1,5 +1,6 @@
 //! Keeps the jobs of a Kubernetes cluster in the database, and gives each its verdict as an Event.
 
+use fabricwatch_store::Lock;
 use std::collections::BTreeSet;
 
 use anyhow::bail;
@@ -93,7 +94,8 @@ async fn save(app: &App, job: &SeenJob, now: Time) -> anyhow::Result<bool> {
     if attempts == latest.as_slice() {
         return Ok(is_unsettled);
     }
-    let (mut writing, mut stored) = (app.store.write().await?, latest.map(|latest| latest.pods).unwrap_or_default());
+    let (mut writing, mut stored) =
+        (app.store.write_under(Lock::JobId(&job.id)).await?, latest.map(|latest| latest.pods).unwrap_or_default());
     let mut previous = None;
     for Attempt { run, pods } in &attempts {
         let key = writing.put_job("", &job.id, run, now).await?.key;

@@ -52,7 +52,7 @@ pub async fn record(app: &Arc<App>, upload: LinkTestUpload) -> ServiceResult<Sto
     // The entry rebuilds the fabric on every server, which a routine pass must not. No other write runs meanwhile.
     let failed = app.store.read().await?.failed_tests_at(Time(i64::MAX)).await?;
     if tests.iter().any(|test| test.outcome == LinkTestOutcome::Fail || failed.contains_key(&test.port_id())) {
-        writing.journal(&[Entry::FailedTestsChanged]).await?;
+        writing.journal(&[Entry::FailedTestsChanged])?;
     }
     writing.commit().await?;
     app.cache.catch_up().await?;

@@ -28,6 +28,7 @@ fn limit(app: &App) -> anyhow::Result<u64> {
 }
 
 pub async fn enforce(app: &App) -> anyhow::Result<()> {
+    app.store.add_partitions(app.clock.now()).await?;
     let now = present(app);
     let aged = app.store.read().await?.horizons().await?.aged(&app.config().retention, now);
     app.store.forget_before(aged).await?;

@@ -134,7 +134,7 @@ pub async fn write(
         save(writing, [&before.names, &after.names], None).await?,
     ];
     if changes.contains(&true) {
-        writing.journal(&[Entry::Recabled]).await?;
+        writing.journal(&[Entry::Recabled])?;
     }
     Ok(imported)
 }

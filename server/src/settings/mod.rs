@@ -18,6 +18,8 @@ use crate::receivers::Webhook;
 #[derive(Clone, Default)]
 pub struct Settings {
     pub database: String,
+    /// Where traffic and gauges go, if not to the database.
+    pub series_store: Option<fabricwatch_store::SeriesAddress>,
     pub tokens: Vec<(Role, String)>,
     /// Where generated tokens are written; by default beside the database.
     pub token_file: Option<PathBuf>,

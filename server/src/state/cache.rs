@@ -1,33 +1,50 @@
 //! Keeps the cache in step with the database, and compacts the journal into checkpoints.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
+use anyhow::Context;
 use fabricwatch_core::model::{Span, Time};
-use fabricwatch_store::{Checkpoint, Commit, Entry, HostValues, Store, WriteTransaction};
+use fabricwatch_store::{Checkpoint, Commit, Entry, HostValues, Lock, Store, WriteTransaction};
 use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use super::past::{CACHE_LIMITS, HISTORY_LENGTH, Past};
-use super::{Live, MEMORY, cut};
+use super::{Live, MEMORY, Series, Traffic, cut};
 use crate::platform::Clock;
 
 const COMMITS_PER_READ: i64 = 16;
 /// A checkpoint copies this many hosts per lock, since readings wait while it holds the cache.
-const HOSTS_PER_LOCK: usize = 64;
+const HOSTS_PER_LOCK: usize = 16;
+const HOSTS_PER_COMMIT: usize = 1024;
 
 pub struct Cache {
     live: RwLock<Live>,
     following: tokio::sync::Mutex<()>,
+    /// [`Live::last_ranking`] says whether it still holds.
+    pub(super) ranked: parking_lot::Mutex<Option<Arc<fabricwatch_core::links::RankedLinks>>>,
     pub store: Store,
+    pub series: Option<Series>,
     pub clock: Clock,
     /// This server added to the journal.
     pub committed: tokio::sync::Notify,
 }
 
 impl Cache {
+    pub fn with_series(self, series: Option<Series>) -> Cache {
+        Cache { series, ..self }
+    }
+
     pub async fn load(store: Store, clock: Clock, adaptive_routing: Option<bool>) -> anyhow::Result<Cache> {
         let live = RwLock::new(Live { adaptive_routing, ..load(&store, clock.now()).await? });
-        let cache = Cache { live, following: tokio::sync::Mutex::new(()), store, clock, committed: Default::default() };
+        let cache = Cache {
+            live,
+            following: tokio::sync::Mutex::new(()),
+            ranked: Default::default(),
+            store,
+            series: None,
+            clock,
+            committed: Default::default(),
+        };
         cache.catch_up().await?;
         cache.write().leave_out_the_future(cache.clock.now());
         Ok(cache)
@@ -77,7 +94,8 @@ impl Cache {
                 drop(reading);
                 let mut live = self.write();
                 (live.routed_at, live.routes) = (routed_at, Arc::new(routes));
-                (live.cabled_at, live.cabling, live.fabric) = (cabled_at, Arc::new(cabling), OnceLock::new());
+                (live.cabled_at, live.cabling) = (cabled_at, Arc::new(cabling));
+                live.outdate_fabric();
             }
             if commits
                 .iter()
@@ -86,7 +104,8 @@ impl Cache {
             {
                 let expectations = Arc::new(self.store.read().await?.expectations().await?);
                 let mut live = self.write();
-                (live.expectations, live.fabric) = (expectations, OnceLock::new());
+                live.expectations = expectations;
+                live.outdate_fabric();
             }
             if commits
                 .iter()
@@ -95,13 +114,15 @@ impl Cache {
             {
                 let findings = self.store.read().await?.cable_findings_at(Time(i64::MAX)).await?;
                 let mut live = self.write();
-                (live.cable_findings, live.fabric) = (findings, OnceLock::new());
+                live.cable_findings = findings;
+                live.outdate_fabric();
             }
             if commits.iter().flat_map(|commit| &commit.entries).any(|entry| matches!(entry, Entry::FailedTestsChanged))
             {
                 let failed = self.store.read().await?.failed_tests_at(Time(i64::MAX)).await?;
                 let mut live = self.write();
-                (live.failed_tests, live.fabric) = (failed, OnceLock::new());
+                live.failed_tests = failed;
+                live.outdate_fabric();
             }
             commits.into_iter().for_each(|commit| self.apply(commit));
             if is_last_read {
@@ -110,15 +131,19 @@ impl Cache {
         }
     }
 
-    /// Applies a commit that this server made, which saves reading it back from the journal.
-    pub async fn take_up(&self, commit: Commit) {
+    /// Applies a commit that this server made. If it is given and comes next, that saves reading it back from the journal.
+    pub async fn take_up(&self, commit: Option<Commit>, traffic: Vec<Traffic>) {
         let following = self.following.lock().await;
-        if commit.position == self.read().position + 1 {
-            return self.apply(commit);
+        let next = self.read().position + 1;
+        match commit.filter(|commit| commit.position == next) {
+            Some(commit) => self.apply(commit),
+            None => {
+                drop(following);
+                // Ignore a failure: the background task that follows the journal retries and reports it.
+                _ = self.catch_up().await;
+            }
         }
-        drop((following, commit));
-        // Ignore a failure: the background task that follows the journal retries and reports it.
-        _ = self.catch_up().await;
+        self.take_traffic(&traffic);
     }
 
     fn apply(&self, commit: Commit) {
@@ -129,15 +154,14 @@ impl Cache {
 
     /// Commits a change to retirements or the baseline for all servers. This server's cache shows it on return.
     pub async fn commit_expectations(&self, mut writing: WriteTransaction) -> anyhow::Result<()> {
-        writing.journal(&[Entry::ExpectationsChanged]).await?;
+        writing.journal(&[Entry::ExpectationsChanged])?;
         writing.commit().await?;
         self.catch_up().await
     }
 
     pub async fn checkpoint(&self) -> anyhow::Result<()> {
-        let mut writing = self.store.write().await?;
-        let position = writing.journal(&[Entry::Sealed]).await?;
-        writing.commit().await?;
+        let sealed = self.store.write_under(Lock::Upkeep).await?.commit_with(vec![Entry::Sealed]).await?;
+        let position = sealed.context("the journal was not sealed")?.position;
         self.catch_up().await?;
         let (previous, generations) = {
             let live = self.read();
@@ -145,13 +169,16 @@ impl Cache {
             (live.checkpoint, sealed.map(|(_, generation)| generation.clone()).collect::<Vec<_>>())
         };
         let hosts: BTreeSet<&String> = generations.iter().flat_map(|generation| generation.coverage.keys()).collect();
-        // Latest values may be newer than `position`: replaying older readings over them changes nothing.
         let mut latest = Vec::new();
         for hosts in Vec::from_iter(hosts).chunks(HOSTS_PER_LOCK) {
             latest.extend(self.read().values_of(hosts)?);
+            if latest.len() >= HOSTS_PER_COMMIT {
+                self.store.save_latest_values(std::mem::take(&mut latest)).await?;
+            }
             tokio::task::yield_now().await;
         }
-        self.store.save_checkpoint(Checkpoint { previous, position, generations, latest }).await?;
+        self.store.save_latest_values(latest).await?;
+        self.store.save_checkpoint(Checkpoint { previous, position, generations }).await?;
         self.catch_up().await
     }
 }

@@ -3,9 +3,11 @@
 mod cache;
 mod changes;
 mod clock_step;
+mod fabric;
 mod past;
 pub mod ranking;
 mod replaced;
+mod series;
 pub mod window;
 
 use fabricwatch_core::links::CableFindings;
@@ -21,11 +23,12 @@ use fabricwatch_core::model::{AsyncEvent, Counter, HOUR, MINUTE, Millis, Signal,
 use fabricwatch_core::telemetry::{Generation, Latest, Observations, PortId};
 use fabricwatch_core::topology::{Cabling, Routes};
 use fabricwatch_core::wire::Batch;
-use fabricwatch_store::Entry;
+use fabricwatch_store::{Entry, Holds};
 use past::Past;
 
 pub use cache::Cache;
 pub use past::cut;
+pub use series::{Series, Traffic};
 
 /// How far back the cache holds everything. [`Past`] reaches further.
 const MEMORY: Millis = 2 * HEALTH_WINDOW;
@@ -70,23 +73,12 @@ pub struct Live {
     open: Generation,
     sealed: Vec<(i64, Arc<Generation>)>,
     fabric: OnceLock<Arc<Fabric>>,
+    /// These two concern only a large fabric.
+    is_fabric_outdated: bool,
+    fabric_built: Time,
 }
 
 impl Live {
-    pub fn fabric(&self, now: Time) -> Arc<Fabric> {
-        self.fabric.get_or_init(|| Arc::new(self.build_fabric(&self.expectations, now))).clone()
-    }
-
-    pub fn fabric_before_baseline(&self, now: Time) -> Fabric {
-        self.build_fabric(&Expectations { retirements: self.expectations.retirements.clone(), baseline: None }, now)
-    }
-
-    fn build_fabric(&self, expectations: &Expectations, now: Time) -> Fabric {
-        let fabric = Fabric::build(&self.cabling, &self.seen, now).with_findings(&self.cable_findings);
-        let fabric = fabric.with_failed_tests(&self.failed_tests);
-        expectations.applied_to(fabric.with_routes(self.routes.clone(), self.adaptive_routing), &self.seen, now)
-    }
-
     pub fn retired_hosts(&self, now: Time) -> HashSet<String> {
         if self.expectations.retirements.is_empty() {
             return HashSet::new();
@@ -132,9 +124,14 @@ impl Live {
 
     fn apply(&mut self, position: i64, entry: Entry, now: Time) {
         match entry {
-            Entry::Readings { host, simulated, batches } => {
-                self.memories().for_each(|seen| seen.reporter_mut(&host).simulated = simulated);
-                batches.iter().for_each(|batch| self.apply_batch(position, &host, batch, now));
+            Entry::Readings { host, holds: Holds::Summary, batches, .. } => {
+                batches.iter().for_each(|batch| self.apply_values(&host, batch))
+            }
+            Entry::Readings { host, simulated, holds, batches } => {
+                if self.seen.reporters.get(&*host).is_none_or(|known| known.simulated != simulated) {
+                    self.memories().for_each(|seen| seen.reporter_mut(&host).simulated = simulated);
+                }
+                batches.iter().for_each(|batch| self.apply_batch(position, &host, batch, holds, now));
             }
             Entry::LogErrors { job, simulated, errors } => {
                 self.logged_errors.extend(errors.into_iter().map(|errors| (errors, job.clone(), simulated)));
@@ -149,7 +146,15 @@ impl Live {
         }
     }
 
-    fn apply_batch(&mut self, position: i64, host: &str, batch: &Batch, now: Time) {
+    fn apply_values(&mut self, host: &str, batch: &Batch) {
+        for reading in &batch.ports {
+            let latest = self.latest.entry(PortId::of(host, &reading.device, reading.port)).or_default();
+            latest.apply(reading, batch.time);
+            latest.add_to_signal(reading, batch.span_of(reading));
+        }
+    }
+
+    fn apply_batch(&mut self, position: i64, host: &str, batch: &Batch, holds: Holds, now: Time) {
         self.last_ranking.get_mut().iter_mut().for_each(|ranking| ranking.add_batch(host, batch, &self.seen));
         if position > self.loaded_through {
             Arc::make_mut(&mut self.seen).add_batch(host, batch);
@@ -160,16 +165,17 @@ impl Live {
         } else {
             self.memories().for_each(|seen| seen.reporter_mut(host).coverage.extend(batch.coverage()));
         }
-        self.open.add_batch(host, batch, &self.seen);
+        match holds {
+            Holds::All => self.open.add_batch(host, batch, &self.seen),
+            _ => self.open.add_coverage(host, batch),
+        }
         let paused = self.pause_storms.add_batch(host, batch);
         if let Some(changes) = self.changes.get_mut() {
             changes.add_batch(host, batch);
             changes.ports.extend(paused);
         }
+        self.apply_values(host, batch);
         for reading in &batch.ports {
-            let latest = self.latest.entry(PortId::of(host, &reading.device, reading.port)).or_default();
-            latest.apply(reading, batch.time);
-            latest.add_to_signal(reading, batch.span_of(reading));
             if reading.snapshot.is_some() || batch.error_changes(reading).next().is_some() {
                 self.note_evidence(batch.span_of(reading));
             }
@@ -183,7 +189,7 @@ impl Live {
             port.and_modify(|latest| latest.set_gauge(gauge, reading.value, batch.time));
         }
         if batch.host.is_some() || batch.ports.iter().any(|reading| reading.snapshot.is_some()) {
-            self.fabric.take();
+            self.outdate_fabric();
         }
         if batch.host.is_some() {
             // A new boot id explains a silence that began well before it.
@@ -209,8 +215,7 @@ impl Live {
         self.past.evict_old(now, self.horizon, past::CACHE_LIMITS);
         self.pause_storms.forget_before(self.horizon);
         self.logged_errors.retain(|(errors, ..)| now - errors.time < 10 * MINUTE);
-        // Rebuild the fabric: which of two ports with one GUID counts as present depends on the time.
-        self.fabric.take();
+        self.outdate_fabric_by_age(now);
         self.last_ranking.get_mut().take();
     }
 }

@@ -75,11 +75,8 @@ pub fn cut(seen: &Observations, window: Span) -> Observations {
 pub fn cut_ports(seen: &Observations, ports: &BTreeSet<PortId>, window: Span) -> Observations {
     let mut part = Observations::default();
     for port in ports.iter().filter_map(|id| seen.ports.get(id)) {
-        let reporter = part.reporters.entry(port.reporter.clone());
-        reporter
-            .or_insert_with(|| cut_reporter(&seen.reporters[&port.reporter], Vec::new(), window))
-            .ports
-            .push(port.id);
+        let reporter = || cut_reporter(&seen.reporters[&port.reporter], Vec::new(), window);
+        part.reporters.get_or_insert_with(port.reporter.clone(), reporter).ports.push(port.id);
         part.ports.insert(port.id, cut_port(port, window));
     }
     part

@@ -1,5 +1,6 @@
 //! Keeps the ranking of the links for a second, since every view needs it, and judges again the links that change.
 
+use fabricwatch_core::model::Millis;
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -11,9 +12,12 @@ use fabricwatch_core::wire::Batch;
 use super::Cache;
 use fabricwatch_core::links::Link;
 
+/// A larger fabric takes longer to rank, so its ranking is kept for longer: 10 s for a million links.
+const LINKS_PER_MILLI: Millis = 100;
+
+/// How current the last ranking is.
 pub struct Ranking {
     as_of: Time,
-    ranked: Arc<RankedLinks>,
     /// The ports with news since.
     changed: HashSet<PortId>,
 }
@@ -30,20 +34,28 @@ impl Ranking {
     }
 }
 
+/// It judges the links with no lock on the cache, since readings and alerts would wait.
 pub fn ranked(cache: &Cache, thresholds: &Thresholds) -> Arc<RankedLinks> {
-    let (live, now) = (cache.read(), cache.clock.now());
-    let (fabric, mut held) = (live.fabric(now), live.last_ranking.lock());
-    // A port whose state changes rebuilds the fabric.
-    held.take_if(|last| !(0..SECOND).contains(&(now - last.as_of)) || !Arc::ptr_eq(&last.ranked.fabric, &fabric));
-    let judge = |link: &Link| health(link, &live.seen, now, thresholds);
-    let ranking = held.get_or_insert_with(|| Ranking {
-        as_of: now,
-        ranked: RankedLinks::by(fabric.clone(), judge).into(),
-        changed: HashSet::new(),
-    });
-    let changed: HashSet<_> = ranking.changed.drain().filter_map(|port| fabric.link_of_port(port)).collect();
+    let mut held = cache.ranked.lock();
+    let (fabric, seen, now, changed) = {
+        let (live, now) = (cache.read(), cache.clock.now());
+        let (fabric, mut news) = (live.fabric(now), live.last_ranking.lock());
+        let lasts = SECOND.max(fabric.links.len() as Millis / LINKS_PER_MILLI);
+        // A port whose state changes rebuilds the fabric.
+        held.take_if(|last| {
+            !Arc::ptr_eq(&last.fabric, &fabric)
+                || news.as_ref().is_none_or(|it| !(0..lasts).contains(&(now - it.as_of)))
+        });
+        news.take_if(|_| held.is_none());
+        let changed =
+            std::mem::take(&mut news.get_or_insert_with(|| Ranking { as_of: now, changed: HashSet::new() }).changed);
+        (fabric, live.seen.clone(), now, changed)
+    };
+    let judge = |link: &Link| health(link, &seen, now, thresholds);
+    let ranked = held.get_or_insert_with(|| RankedLinks::by(fabric.clone(), judge).into());
+    let changed: HashSet<_> = changed.into_iter().filter_map(|port| fabric.link_of_port(port)).collect();
     if !changed.is_empty() {
-        Arc::make_mut(&mut ranking.ranked).update(&changed, judge);
+        Arc::make_mut(ranked).update(&changed, judge);
     }
-    ranking.ranked.clone()
+    ranked.clone()
 }

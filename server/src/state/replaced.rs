@@ -11,7 +11,7 @@ impl Live {
             if self.seen.reporters.get(host).is_some_and(|agent| agent.last_heard() <= Some(heard)) {
                 let ports = Vec::from_iter(self.memories().flat_map(|seen| seen.remove_reporter(host)));
                 ports.iter().for_each(|port| _ = self.latest.remove(port));
-                self.fabric.take();
+                self.outdate_fabric();
             }
         }
         self.event_counts.retain(|(host, _), _| self.seen.reporters.contains_key(&**host));

@@ -65,7 +65,8 @@ async fn metrics_give_data_in_bytes_and_leave_out_a_silent_host() {
 
 #[tokio::test]
 async fn backlog_is_deferred_while_memory_is_crowded_and_live_readings_are_not() {
-    let (site, mut agent) = (Site::new().await, Agent::new("n1"));
+    // With a series store, traffic does not wait in memory for a checkpoint.
+    let (site, mut agent) = (Site::with(|settings| settings.series_store = None).await, Agent::new("n1"));
     let hours: Vec<_> = (0..340).map(|hour| agent.read(START + hour * HOUR, &[("port_xmit_data", 1)])).collect();
     site.pass(340 * HOUR).await;
     site.upload(&agent, &hours[10..]).await;

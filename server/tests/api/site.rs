@@ -16,6 +16,8 @@ pub const INTERVAL: Millis = 5 * SECOND;
 pub struct Site {
     pub app: Arc<Instance>,
     pub clock: Clock,
+    /// Built once, since that takes longer than most requests.
+    router: axum::Router,
     settings: Settings,
     folder: tempfile::TempDir,
 }
@@ -30,14 +32,17 @@ impl Site {
         let (folder, clock) = (tempfile::tempdir().unwrap(), Clock::starting_at(START));
         let database = fabricwatch_store::testing::fresh(folder.path()).await;
         let tokens = Role::ALL.map(|role| (role, role.as_str().to_owned())).into();
-        let mut settings = Settings { database, tokens, ..Settings::default() };
+        let series_store = fabricwatch_store::testing::series_store();
+        let mut settings = Settings { database, series_store, tokens, ..Settings::default() };
         adjust(&mut settings);
-        Site { app: Instance::open(settings.clone(), clock.clone()).await.unwrap(), clock, settings, folder }
+        let app = Instance::open(settings.clone(), clock.clone()).await.unwrap();
+        Site { router: fabricwatch::router(&app), app, clock, settings, folder }
     }
 
     /// With nothing saved on the way out, as after a kill.
     pub async fn restart(&mut self) {
         self.app = self.other_server().await;
+        self.router = fabricwatch::router(&self.app);
     }
 
     /// One more on the same database.
@@ -84,7 +89,7 @@ impl Site {
     pub async fn send(&self, request: request::Builder, body: impl Into<Body>) -> (StatusCode, Value) {
         let request = request.body(body.into()).unwrap();
         let (method, uri) = (request.method().clone(), request.uri().clone());
-        let response = fabricwatch::router(&self.app).oneshot(request).await.unwrap();
+        let response = self.router.clone().oneshot(request).await.unwrap();
         let status = response.status();
         let bytes = axum::body::to_bytes(response.into_body(), usize::MAX).await.unwrap();
         let answer = serde_json::from_slice(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into());
@@ -106,7 +111,7 @@ impl Site {
     /// The text of a page, or of any other route.
     pub async fn page(&self, path: &str) -> String {
         let request = request_by("read", "GET", path).body(Body::empty()).unwrap();
-        let response = fabricwatch::router(&self.app).oneshot(request).await.unwrap();
+        let response = self.router.clone().oneshot(request).await.unwrap();
         assert_eq!(response.status(), StatusCode::OK, "{path}");
         String::from_utf8(axum::body::to_bytes(response.into_body(), usize::MAX).await.unwrap().into()).unwrap()
     }

@@ -52,6 +52,7 @@ impl Site {
     pub async fn at(external_url: &str) -> Site {
         let (folder, clock) = (tempfile::tempdir().unwrap(), Clock::starting_at(NOW));
         let settings = Settings {
+            series_store: fabricwatch_store::testing::series_store(),
             database: fabricwatch_store::testing::fresh(folder.path()).await,
             tokens: Role::ALL.map(|role| (role, role.as_str().into())).into(),
             external_url: external_url.into(),

@@ -48,16 +48,22 @@ struct Totals {
 }
 
 /// With a `length` it ends once that has passed and all is delivered, and prints what was sent as JSON.
-pub async fn run(client: Client, fleet: Fleet, backlog: Millis, length: Option<Millis>) -> Result<()> {
+pub async fn run(
+    client: Client,
+    fleet: Fleet,
+    (part, parts): (usize, usize),
+    backlog: Millis,
+    length: Option<Millis>,
+) -> Result<()> {
     let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).maximum;
     rustix::process::setrlimit(
         rustix::process::Resource::Nofile,
         rustix::process::Rlimit { current: limit, maximum: limit },
     )?;
-    let clients = (0..fleet.nodes).map(|_| client.like_an_agent()).collect::<Result<Vec<_>>>()?;
+    let clients = (part - 1..fleet.nodes).step_by(parts).map(|_| client.like_an_agent()).collect::<Result<Vec<_>>>()?;
     let (now, missed) = ((client.clock)(), backlog / fleet.interval);
     let mut agents = JoinSet::new();
-    for (node, client) in fleet.nodes(now - missed * fleet.interval).zip(clients) {
+    for (node, client) in fleet.nodes(now - missed * fleet.interval).skip(part - 1).step_by(parts).zip(clients) {
         let (backlog, stops) = (0..missed.cast_unsigned(), length.map(|length| now + length - 1));
         agents.spawn(Agent { node, client, backlog, stops }.run());
     }

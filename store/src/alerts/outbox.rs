@@ -106,7 +106,7 @@ impl Store {
             ) ORDER BY next_attempt, id LIMIT 1";
         let due: Option<i64> = query_scalar(due).bind(receiver).bind(now.0).fetch_optional(&self.readers).await?;
         let Some(id) = due else { return Ok(None) };
-        let mut writing = self.write().await?;
+        let mut writing = self.write_under(crate::Lock::Rows).await?;
         let claim = "UPDATE outbox SET next_attempt = $1, attempts = attempts + 1 WHERE id = $2 AND next_attempt <= $3
             RETURNING body, created, attempts";
         let claimed: Option<(String, i64, i64)> =
@@ -116,14 +116,14 @@ impl Store {
     }
 
     pub async fn record_attempt(&self, id: i64, receipt: &Receipt, retry_at: Option<Time>) -> Result<()> {
-        let mut writing = self.write().await?;
+        let mut writing = self.write_under(crate::Lock::Rows).await?;
         writing.record(id, receipt, retry_at).await?;
         writing.commit().await
     }
 
     /// Logs what was sent once, outside the queue. Of a receiver's repeats only the last is kept.
     pub async fn record_sent(&self, message: &OutboxMessage<'_>, receipt: &Receipt) -> Result<i64> {
-        let mut writing = self.write().await?;
+        let mut writing = self.write_under(crate::Lock::Rows).await?;
         let id = writing.enqueue(message).await?;
         writing.record(id, receipt, None).await?;
         if message.topic == Topic::Repeat {

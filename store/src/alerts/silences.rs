@@ -19,7 +19,7 @@ impl Store {
             "INSERT INTO silences (hosts, switches, note, since, until) VALUES ($1, $2, $3, $4, $5) RETURNING id";
         let insert =
             query_scalar(insert).bind(storable(&silence.hosts)).bind(serde_json::to_string(&silence.switches)?);
-        let mut writing = self.write().await?;
+        let mut writing = self.write_under(crate::Lock::Rows).await?;
         let insert = insert.bind(storable(&silence.note)).bind(silence.since.0).bind(silence.until.0);
         let id = insert.fetch_one(&mut *writing.0).await?;
         writing.commit().await?;

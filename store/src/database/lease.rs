@@ -1,9 +1,12 @@
-//! The lease that picks one server to evaluate alerts and write checkpoints.
+//! The lease that picks one server to evaluate alerts and write checkpoints, and which servers are running.
 
-use fabricwatch_core::model::Time;
-use sqlx::query;
+use fabricwatch_core::model::{Millis, SECOND, Time};
+use sqlx::{query, query_scalar};
 
 use crate::{Result, Store};
+
+/// An agent gives up on an upload after 30 s.
+const AGENTS_TURN_WITHIN: Millis = 50 * SECOND;
 
 impl Store {
     /// Releases the lease, so that the next holder need not wait for it to expire.
@@ -19,5 +22,23 @@ impl Store {
              ON CONFLICT (name) DO UPDATE SET holder = $1, expires = $2 WHERE leases.holder = $1 OR leases.expires < $3",
         );
         Ok(taken.bind(holder).bind(until.0).bind(now.0).execute(&self.writer).await?.rows_affected() == 1)
+    }
+
+    /// Each server of a shared database calls this every two seconds. Releasing its lease ends that.
+    pub async fn note_running(&self, holder: &str, now: Time) -> Result<()> {
+        let note = "WITH gone AS (DELETE FROM leases WHERE name <> 'leader' AND name <> $1 AND expires < $2 - 3600000)
+            INSERT INTO leases (name, holder, expires) VALUES ($1, $1, $2) ON CONFLICT (name) DO UPDATE SET expires = $2";
+        if self.file.is_none() {
+            query(note).bind(holder).bind(now.0).execute(&self.writer).await?;
+        }
+        Ok(())
+    }
+
+    /// When a server froze or died, if that was so lately that its agents may not have turned to another yet.
+    pub async fn server_lost_at(&self, now: Time) -> Result<Option<Time>> {
+        let lost = query_scalar("SELECT MIN(expires) FROM leases WHERE name <> 'leader' AND expires BETWEEN $1 AND $2");
+        let lost: Option<i64> =
+            lost.bind((now - AGENTS_TURN_WITHIN).0).bind((now - 3 * SECOND).0).fetch_one(&self.readers).await?;
+        Ok(lost.map(Time))
     }
 }

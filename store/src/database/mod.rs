@@ -5,5 +5,6 @@ pub(crate) mod backup;
 pub(crate) mod copy;
 pub(crate) mod full;
 pub(crate) mod lease;
+pub(crate) mod locks;
 pub(crate) mod postgres;
 pub(crate) mod rows;

@@ -7,12 +7,12 @@ use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
 use sqlx::{AnyConnection, ConnectOptions, Connection, Executor, Row, query_scalar};
 use url::{Position, Url};
 
-use crate::{ReadTransaction, Result, Store, WriteTransaction, migrate};
+use crate::{ReadTransaction, Result, Store, migrate};
 
 /// The first release with the setting `jit`. The schema's identity columns need 10.
 const LEAST_VERSION: u32 = 11;
-const WRITERS: u32 = 6;
-const READERS: u32 = 14;
+const WRITERS: u32 = 8;
+const READERS: u32 = 12;
 /// How long a request waits for an unreachable database.
 const PATIENCE: Duration = Duration::from_secs(2);
 const FIRST_PATIENCE: Duration = Duration::from_secs(20);
@@ -22,9 +22,6 @@ const SESSION: &str =
     "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
     SET idle_in_transaction_session_timeout = '30s'; SET lock_timeout = '60s'; SET jit = off;
     SET client_min_messages = error; SET default_transaction_isolation = 'read committed'";
-/// Writers take turns, as on SQLite, so what a transaction has read still holds when it writes.
-const TAKE_TURN: &str = "SELECT pg_advisory_xact_lock(7377286074217816439)";
-
 pub(crate) enum Schema {
     UpToDate,
     /// Do not migrate, and refuse any schema but this release's.
@@ -114,12 +111,6 @@ impl Store {
                 .connect_lazy_with(options.clone())
         };
         Ok(Store { writer: pool(WRITERS), readers: pool(READERS), file: None, forgotten: Default::default() })
-    }
-
-    pub(crate) async fn write_shared(&self) -> Result<WriteTransaction> {
-        let mut transaction = self.writer.begin().await?;
-        transaction.execute(TAKE_TURN).await?;
-        Ok(WriteTransaction(transaction))
     }
 
     pub(crate) async fn read_shared(&self) -> Result<ReadTransaction> {

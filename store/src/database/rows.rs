@@ -11,13 +11,22 @@ pub(crate) const MOST_VALUES: usize = 30_000;
 /// SQLite looks for each numbered parameter among all before it, so long statements cost it more than they save.
 pub(crate) const ROWS_PER_STATEMENT: usize = 32;
 
+const ROWS_PER_BULK_INSERT: usize = 10_000;
+
+/// PostgreSQL's text form of an array, to be bound as a parameter. The driver for both databases has no array type.
+pub(crate) fn array(items: impl Iterator<Item = Option<impl ToString>>) -> String {
+    let quoted = |text: String| format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\""));
+    let items = items.map(|item| item.map_or_else(|| "NULL".into(), |item| quoted(item.to_string())));
+    format!("{{{}}}", Vec::from_iter(items).join(","))
+}
+
 /// One row's values.
 #[derive(Default)]
-pub(crate) struct Values(Vec<Expr>);
+pub(crate) struct Values(Vec<Value>);
 
 impl Values {
     pub fn add(&mut self, value: impl Into<Value>) -> &mut Values {
-        self.0.push(Expr::val(value));
+        self.0.push(value.into());
         self
     }
 }
@@ -86,10 +95,39 @@ impl Store {
 
 impl WriteTransaction {
     pub(crate) async fn insert_all(&mut self, Rows { table, columns, tail, rows }: Rows) -> Result<()> {
+        let has_bytes = rows.iter().take(1).flat_map(|row| &row.0).any(|value| matches!(value, Value::Bytes(_)));
+        if self.1.is_shared && !has_bytes {
+            for rows in rows.chunks(ROWS_PER_BULK_INSERT) {
+                self.insert_columns(table, columns, rows, tail).await?;
+            }
+            return Ok(());
+        }
         let mut rows = rows.into_iter();
         while rows.len() > 0 {
             self.insert(table, columns, rows.by_ref().take(ROWS_PER_STATEMENT).collect(), tail).await?;
         }
+        Ok(())
+    }
+
+    /// PostgreSQL's bulk insert: one array for each column. Unlike `COPY`, it can replace rows.
+    async fn insert_columns(&mut self, table: &str, columns: &str, rows: &[Values], tail: &str) -> Result<()> {
+        let (mut arrays, mut arguments) = (Vec::new(), AnyArguments::default());
+        for (column, first) in rows[0].0.iter().enumerate() {
+            let values = rows.iter().map(|row| &row.0[column]);
+            let (kind, values) = match first {
+                Value::String(_) => {
+                    ("text", array(values.map(|it| if let Value::String(text) = it { text.as_ref() } else { None })))
+                }
+                Value::BigInt(_) => {
+                    ("bigint", array(values.map(|it| if let Value::BigInt(number) = it { *number } else { None })))
+                }
+                other => anyhow::bail!("no column of {table} holds {other:?}"),
+            };
+            arrays.push(format!("${}::text::{kind}[]", column + 1));
+            arguments.add(values).map_err(anyhow::Error::from_boxed)?;
+        }
+        let sql = format!("INSERT INTO {table} ({columns}) SELECT * FROM unnest({}) {tail}", arrays.join(", "));
+        query_with(AssertSqlSafe(sql), arguments).execute(&mut *self.0).await?;
         Ok(())
     }
 
@@ -101,7 +139,7 @@ impl WriteTransaction {
         let mut insert = Query::insert();
         insert.into_table(table.to_owned()).columns(columns.split(',').map(|column| column.trim().to_owned()));
         for Values(row) in rows {
-            insert.values(row)?;
+            insert.values(row.into_iter().map(Expr::val))?;
         }
         let (sql, arguments) = built(&insert)?;
         query_with(AssertSqlSafe(format!("{sql} {tail}")), arguments).execute(&mut *self.0).await?;

@@ -1,5 +1,6 @@
 //! Which verdicts have yet to be passed on to a job's scheduler.
 
+use crate::Lock;
 use fabricwatch_core::model::{DAY, JobSummary, Millis, Outcome, SECOND, Time};
 use sqlx::{AssertSqlSafe, Row, query};
 
@@ -51,7 +52,7 @@ impl Store {
     }
 
     pub async fn mark_announced(&self, job: JobKey, version: &str) -> Result<()> {
-        let mut writing = self.write().await?;
+        let mut writing = self.write_under(Lock::Job(job)).await?;
         query("UPDATE jobs SET announced = $2 WHERE key = $1")
             .bind(job.0)
             .bind(version)

@@ -16,8 +16,9 @@ impl Store {
 }
 
 impl WriteTransaction {
-    /// As [`Store::attempts`].
+    /// As [`Store::attempts`]. They stay as they are until the commit.
     pub async fn attempts(&mut self, id: &str) -> Result<Vec<StoredJob>> {
+        self.lock_attempts(id).await?;
         query(ATTEMPTS).bind(id).fetch_all(&mut *self.0).await?.iter().map(stored_job).collect()
     }
 
@@ -125,6 +126,10 @@ impl WriteTransaction {
     /// The attempts that have this id or are this task, and the jobs of other files whose names gave either, as
     /// [`Job::namesake_id`] names them. Each kind has its latest first.
     async fn jobs_named(&mut self, id: &str, task: &str) -> Result<Vec<StoredJob>> {
+        self.lock_attempts(id).await?;
+        if task != id {
+            self.lock_attempts(task).await?;
+        }
         let mut named = query(
             "SELECT * FROM jobs WHERE id = $1 OR array_task = $1 OR id = $2 OR array_task = $2
                  OR id >= $3 AND id <= $4 AND attempt = 0 OR id >= $5 AND id <= $6 AND attempt = 0

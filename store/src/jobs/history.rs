@@ -1,5 +1,6 @@
 //! The outcomes of jobs related to one job: those on its hosts, those of its user, and unexplained failures anywhere.
 
+use crate::Lock;
 use std::collections::{BTreeMap, BTreeSet};
 
 use fabricwatch_core::model::{DAY, FailureKind, FailureRecord, JobUpdate, Millis, Outcome, PastJob, Time, short_name};
@@ -88,7 +89,7 @@ impl Store {
         if related.is_empty() {
             return Ok(());
         }
-        let mut writing = self.write().await?;
+        let mut writing = self.write_under(Lock::SOME_JOBS).await?;
         for (key, _) in related.into_iter().take(MOST_REVIEWED) {
             query("UPDATE jobs SET review_pending = 1 WHERE key = $1").bind(key).execute(&mut *writing.0).await?;
         }
@@ -100,7 +101,7 @@ impl Store {
         let pending = query_scalar("SELECT key FROM jobs WHERE hosts_pending = 1 ORDER BY ended DESC LIMIT $1");
         let keys: Vec<i64> = pending.bind(ROWS_PER_WRITE as i64).fetch_all(&self.readers).await?;
         if !keys.is_empty() {
-            let mut writing = self.write().await?;
+            let mut writing = self.write_under(Lock::SOME_JOBS).await?;
             for key in &keys {
                 let take = query("UPDATE jobs SET hosts_pending = 0 WHERE key = $1 RETURNING *").bind(*key);
                 let Some(row) = take.fetch_optional(&mut *writing.0).await? else { continue };
@@ -117,7 +118,7 @@ impl Store {
         let pending = query_scalar("SELECT key FROM jobs WHERE review_pending = 1 ORDER BY ended DESC LIMIT $1");
         let keys: Vec<i64> = pending.bind(limit).fetch_all(&self.readers).await?;
         if !keys.is_empty() {
-            let mut writing = self.write().await?;
+            let mut writing = self.write_under(Lock::SOME_JOBS).await?;
             for key in &keys {
                 let release =
                     query("UPDATE jobs SET review_pending = 0, review_at = $2, revision = revision + 1 WHERE key = $1");

@@ -180,15 +180,22 @@ impl Store {
         failures.bind(span.from.0).bind(span.to.0).fetch_all(&self.readers).await?.iter().map(read).collect()
     }
 
-    /// Has these jobs diagnosed again. Each transaction is short, since uploads wait for it.
+    /// Has these jobs diagnosed again. Those that another writer holds come last, so that they hold up no other.
     pub async fn review_again(&self, jobs: &[JobKey], now: Time) -> Result<()> {
-        for jobs in jobs.chunks(1000) {
-            let mut writing = self.write().await?;
-            let keys = listed(jobs.iter().copied());
-            let ask =
-                once(format!("UPDATE jobs SET review_at = {}, revision = revision + 1 WHERE key IN ({keys})", now.0));
-            ask.execute(&mut *writing.0).await?;
-            writing.commit().await?;
+        let mut left = std::collections::HashSet::<JobKey>::from_iter(jobs.iter().copied());
+        for locking in [self.skip_locked(), ""] {
+            // On SQLite, uploads wait for each transaction.
+            for jobs in Vec::from_iter(left.iter().copied()).chunks(1000) {
+                let mut writing = self.write_under(crate::Lock::SOME_JOBS).await?;
+                let ask = once(format!(
+                    "UPDATE jobs SET review_at = {}, revision = revision + 1
+                 WHERE key IN (SELECT key FROM jobs WHERE key IN ({}) {locking}) RETURNING key",
+                    now.0,
+                    listed(jobs.iter().copied())
+                ));
+                ask.fetch_all(&mut *writing.0).await?.iter().for_each(|row| _ = left.remove(&JobKey(row.get(0))));
+                writing.commit().await?;
+            }
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! The jobs that may be requeued.
 
+use crate::Lock;
 use fabricwatch_core::model::{MINUTE, Millis, Outcome, Time};
 use sqlx::{AssertSqlSafe, query};
 
@@ -26,7 +27,7 @@ impl Store {
 
     /// Returns true only to the first caller.
     pub async fn consider_requeue(&self, job: JobKey, now: Time) -> Result<bool> {
-        let mut writing = self.write().await?;
+        let mut writing = self.write_under(Lock::Job(job)).await?;
         let mark = query("UPDATE jobs SET requeue_considered = $2 WHERE key = $1 AND requeue_considered IS NULL");
         let is_first = mark.bind(job.0).bind(now.0).execute(&mut *writing.0).await?.rows_affected() == 1;
         writing.commit().await.map(|()| is_first)

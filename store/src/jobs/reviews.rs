@@ -142,7 +142,7 @@ impl Store {
             Vec::from_iter(reviews.iter().map(Review::values)).join(", "),
             SCHEDULE.map(set).join(", "),
         ));
-        let mut writing = self.write().await?;
+        let mut writing = self.write_under(crate::Lock::SOME_JOBS).await?;
         let current = end_claims.fetch_all(&mut *writing.0).await?;
         let current = current.iter().map(|row| row.try_get(0)).collect::<sqlx::Result<HashSet<i64>>>()?;
         let mut rows = Rows::new("diagnoses", COLUMNS, REPLACE);

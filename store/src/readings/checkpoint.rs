@@ -1,5 +1,6 @@
 //! Checkpoints, which compact the journal into flows, coverage and each counter's latest value.
 
+use crate::Lock;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
@@ -15,7 +16,6 @@ pub struct Checkpoint {
     pub previous: i64,
     pub position: i64,
     pub generations: Vec<Arc<Generation>>,
-    pub latest: Vec<HostValues>,
 }
 
 /// The latest values of one host's ports, as they are stored.
@@ -39,15 +39,20 @@ impl Store {
         Ok(rows.into_iter().map(|(since, until)| Span::new(Time(since), Time(until))).collect())
     }
 
+    /// Call it before [`Store::save_checkpoint`], for a few hosts at a time. The values may be newer than the checkpoint:
+    /// replaying older readings over them changes nothing.
+    pub async fn save_latest_values(&self, hosts: Vec<HostValues>) -> Result<()> {
+        let mut rows =
+            Rows::new("latest_values", "host, ports", "ON CONFLICT (host) DO UPDATE SET ports = excluded.ports");
+        hosts.into_iter().for_each(|HostValues { host, packed }| _ = rows.row().add(host).add(packed));
+        let mut writing = self.write_under(Lock::Upkeep).await?;
+        writing.insert_all(rows).await?;
+        writing.commit().await
+    }
+
     /// Does nothing if another server has written one meanwhile.
     pub async fn save_checkpoint(&self, checkpoint: Checkpoint) -> Result<()> {
-        // Ingest has already inserted each host, so the `simulated` value here is never used.
-        let mut latest =
-            Rows::new("hosts", "name, simulated, latest", "ON CONFLICT (name) DO UPDATE SET latest = excluded.latest");
-        for HostValues { host, packed } in checkpoint.latest {
-            latest.row().add(host).add(0_i64).add(packed);
-        }
-        let mut writing = self.write().await?;
+        let mut writing = self.write_under(Lock::Upkeep).await?;
         let advanced = query("UPDATE positions SET position = $1 WHERE name = 'checkpoint' AND position = $2");
         if advanced.bind(checkpoint.position).bind(checkpoint.previous).execute(&mut *writing.0).await?.rows_affected()
             == 0
@@ -59,10 +64,10 @@ impl Store {
             writing.add_gauges(generation).await?;
             writing.add_coverage(&generation.coverage).await?;
         }
-        writing.insert_all(latest).await?;
+
         // The commits since the previous checkpoint stay, for servers that are a little behind.
         query("DELETE FROM journal WHERE id <= $1").bind(checkpoint.previous).execute(&mut *writing.0).await?;
-        writing.journal(&[Entry::Checkpointed { position: checkpoint.position }]).await?;
+        writing.journal(&[Entry::Checkpointed { position: checkpoint.position }])?;
         writing.commit().await
     }
 }
@@ -101,8 +106,7 @@ impl WriteTransaction {
 
 impl ReadTransaction {
     pub async fn latest_values(&mut self) -> Result<Vec<(PortId, Latest)>> {
-        let current =
-            format!("SELECT latest FROM hosts WHERE latest IS NOT NULL AND name {}", crate::replaced::IS_CURRENT);
+        let current = format!("SELECT ports FROM latest_values WHERE host {}", crate::replaced::IS_CURRENT);
         let hosts: Vec<Vec<u8>> = query_scalar(sqlx::AssertSqlSafe(current)).fetch_all(&mut *self.0).await?;
         let mut ports = Vec::new();
         for packed in hosts {

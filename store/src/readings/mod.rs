@@ -3,6 +3,7 @@
 pub(crate) mod changes;
 pub(crate) mod checkpoint;
 pub(crate) mod digest;
+pub(crate) mod entries;
 pub(crate) mod journal;
 pub(crate) mod observations;
 pub(crate) mod processes;

@@ -32,7 +32,7 @@ impl ReadTransaction {
         self.load_ports(&mut seen, chosen, window).await?;
         self.load_kernel_lines(&mut seen, window).await?;
         seen.reporters.retain(|name, _| hosts.contains(&**name));
-        seen.reporters.shrink_to_fit();
+
         Ok(seen)
     }
 

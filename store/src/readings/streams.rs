@@ -3,16 +3,18 @@
 use std::collections::BTreeMap;
 
 use fabricwatch_core::model::{Millis, Span, Time};
-use sea_query::{Expr, ExprTrait};
-use sqlx::{FromRow, query_as};
 
-use crate::database::rows::{ROWS_PER_STATEMENT, Rows, fetch, select};
+use sqlx::{AssertSqlSafe, FromRow, query, query_as};
+
+use crate::database::rows::{Rows, array};
 use crate::{Received, Result, Store, WriteTransaction};
 
 pub struct Stream {
     pub received: Received,
     /// What to add to the agent's clock.
     pub clock_offset: Millis,
+    /// A larger offset that the last upload suggested, which may only have been slow.
+    pub doubted_offset: Option<Millis>,
     /// The time given to the batch with the highest number.
     pub newest: Time,
     /// The name that its readings are stored under. `None` until its host has been described.
@@ -27,30 +29,34 @@ pub type Streams = BTreeMap<(String, String), Stream>;
 impl WriteTransaction {
     /// Replaces each of these streams with its stored state. A stream that is not stored keeps the given state.
     pub async fn streams(&mut self, mut streams: Streams) -> Result<Streams> {
-        let ids: Vec<String> = streams.keys().map(|(id, _)| id.clone()).collect();
-        for ids in ids.chunks(ROWS_PER_STATEMENT) {
-            let held = select("id, host, received, clock_offset, newest, stored_as, wants_snapshot", "streams")
-                .and_where(Expr::col("id").is_in(ids))
-                .take();
-            for row in fetch(&mut self.0, &held).await? {
-                let (id, host, received, clock_offset, newest, stored_as, wants): (
-                    String,
-                    String,
-                    String,
-                    i64,
-                    i64,
-                    _,
-                    i64,
-                ) = FromRow::from_row(&row)?;
-                if let Some(stream) = streams.get_mut(&(id, host)) {
-                    *stream = Stream {
-                        received: serde_json::from_str(&received)?,
-                        clock_offset,
-                        newest: Time(newest),
-                        wants_snapshot: wants != 0,
-                        stored_as,
-                    };
-                }
+        let ids = Vec::from_iter(streams.keys().map(|(id, _)| id));
+        let (ids, is_listed) = match self.1.is_shared {
+            true => (array(ids.into_iter().map(Some)), "id = ANY($1::text::text[])"),
+            false => (serde_json::to_string(&ids)?, "id IN (SELECT value FROM json_each($1))"),
+        };
+        let held = format!(
+            "SELECT id, host, received, clock_offset, newest, stored_as, wants_snapshot, doubted_offset FROM streams WHERE {is_listed}"
+        );
+        for row in query(AssertSqlSafe(held)).bind(ids).fetch_all(&mut *self.0).await? {
+            let (id, host, received, clock_offset, newest, stored_as, wants, doubted_offset): (
+                String,
+                String,
+                String,
+                i64,
+                i64,
+                _,
+                i64,
+                _,
+            ) = FromRow::from_row(&row)?;
+            if let Some(stream) = streams.get_mut(&(id, host)) {
+                *stream = Stream {
+                    received: serde_json::from_str(&received)?,
+                    clock_offset,
+                    newest: Time(newest),
+                    wants_snapshot: wants != 0,
+                    doubted_offset,
+                    stored_as,
+                };
             }
         }
         Ok(streams)
@@ -59,10 +65,10 @@ impl WriteTransaction {
     pub async fn save_streams(&mut self, streams: &Streams, now: Time) -> Result<()> {
         let tail = "ON CONFLICT (id, host) DO UPDATE SET received = excluded.received,
             clock_offset = excluded.clock_offset, newest = excluded.newest, last_upload = excluded.last_upload, stored_as = excluded.stored_as,
-            wants_snapshot = excluded.wants_snapshot";
+            wants_snapshot = excluded.wants_snapshot, doubted_offset = excluded.doubted_offset";
         let mut rows = Rows::new(
             "streams",
-            "id, host, received, clock_offset, newest, last_upload, stored_as, wants_snapshot",
+            "id, host, received, clock_offset, newest, last_upload, stored_as, wants_snapshot, doubted_offset",
             tail,
         );
         for ((id, host), stream) in streams {
@@ -71,7 +77,8 @@ impl WriteTransaction {
                 .add(stream.newest.0)
                 .add(now.0)
                 .add(stream.stored_as.clone())
-                .add(i64::from(stream.wants_snapshot));
+                .add(i64::from(stream.wants_snapshot))
+                .add(stream.doubted_offset);
         }
         self.insert_all(rows).await
     }

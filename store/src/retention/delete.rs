@@ -14,9 +14,9 @@ const ROWS_AT_ONCE: u64 = 2000;
 type Old = (&'static str, &'static str, &'static str);
 
 const READINGS: [Old; 9] = [
-    ("counter_changes", "id", "time < $1"),
-    ("events", "id", "time < $1"),
-    ("kernel_lines", "id", "time < $1"),
+    ("counter_changes", "time, id", "time < $1"),
+    ("events", "time, id", "time < $1"),
+    ("kernel_lines", "time, id", "time < $1"),
     ("losses", "id", "until < $1"),
     ("processes", "host, pid, fingerprint", "ended < $1"),
     (
@@ -140,9 +140,10 @@ impl Store {
         if self.read().await?.horizons().await? == horizons && self.has_forgotten(horizons) {
             return Ok(());
         }
-        let mut writing = self.write().await?;
+        let mut writing = self.write_under(crate::Lock::Upkeep).await?;
         writing.move_horizons(horizons).await?;
         writing.commit().await?;
+        self.drop_partitions(horizons.readings).await?;
         for level in LEVELS {
             let old = format!("width = {} AND start <= $1", level.width);
             self.delete("flow_rollups", "width, start, shard", &old, level.kept_since(&horizons) - level.block).await?;
@@ -176,7 +177,7 @@ impl Store {
         let found = format!("SELECT {key} FROM {table} old WHERE {old} LIMIT {ROWS_AT_ONCE}");
         // Check on a read connection first: finding nothing can take a table scan, which must not block writers.
         while query(AssertSqlSafe(&*found)).bind(horizon.0).fetch_optional(&self.readers).await?.is_some() {
-            let mut writing = self.write().await?;
+            let mut writing = self.write_under(crate::Lock::Upkeep).await?;
             let delete = format!("DELETE FROM {table} WHERE ({key}) IN ({found})");
             query(AssertSqlSafe(delete)).bind(horizon.0).execute(&mut *writing.0).await?;
             writing.commit().await?;
@@ -187,7 +188,7 @@ impl Store {
     /// Deletes the output of the `chosen` jobs that ended before `horizon`, and leaves a note of that with each.
     async fn delete_logs(&self, chosen: &str, horizon: Time) -> Result<()> {
         loop {
-            let mut writing = self.write().await?;
+            let mut writing = self.write_under(crate::Lock::Upkeep).await?;
             let keys = writing.old_jobs(&format!("log_bytes_kept > 0 AND {chosen}"), horizon).await?;
             if keys.is_empty() {
                 return Ok(());
@@ -210,7 +211,7 @@ impl Store {
     /// Deletes the `chosen` jobs that ended before `horizon`.
     async fn delete_jobs(&self, chosen: &str, horizon: Time) -> Result<()> {
         loop {
-            let mut writing = self.write().await?;
+            let mut writing = self.write_under(crate::Lock::Upkeep).await?;
             let keys = writing.old_jobs(chosen, horizon).await?;
             if keys.is_empty() {
                 return Ok(());

@@ -31,7 +31,7 @@ impl Store {
     pub async fn roll_up_flows(&self) -> Result<()> {
         let next_size = "SELECT CAST(LENGTH(ports) AS BIGINT) FROM flows ORDER BY shard, start LIMIT 1";
         while let Some(size) = query_scalar::<_, i64>(next_size).fetch_optional(&self.readers).await? {
-            let mut writing = self.write().await?;
+            let mut writing = self.write_under(crate::Lock::Upkeep).await?;
             let mut gains =
                 writing.take_waiting_flows((BYTES_AT_ONCE / size.max(1)).clamp(8, MOST_ROWS_AT_ONCE)).await?;
             gains.sort_unstable_by_key(|gain| (gain.port, gain.minute));

@@ -79,8 +79,10 @@ fn is_flat(program: &str, samples: &[Usage]) -> bool {
         })
     };
     let (memory, descriptors, threads) =
-        (medians(|it| it.resident_kib), medians(|it| it.descriptors), medians(|it| it.threads));
-    println!("{program}, in quarters 2 to 4: {memory:?} KiB, {descriptors:?} descriptors, {threads:?} threads");
+        (medians(|it| it.anonymous_kib), medians(|it| it.descriptors), medians(|it| it.threads));
+    println!(
+        "{program}, in quarters 2 to 4: {memory:?} KiB of anonymous memory, {descriptors:?} descriptors, {threads:?} threads"
+    );
     // A pool may open one more connection to the database, which is two files and a thread.
     memory[2] * 100 <= memory[0] * (100 + MOST_GROWTH_PERCENT)
         && descriptors[2] <= descriptors[0] + 2

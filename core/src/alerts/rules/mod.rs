@@ -173,7 +173,7 @@ impl TryFrom<Length> for Within {
 }
 
 /// QP errors that a job's log showed on one host at one time.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LoggedErrors {
     /// The host name as the log spells it.
     pub host: String,

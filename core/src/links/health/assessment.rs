@@ -63,11 +63,11 @@ fn watched_if_uneventful(link: &Link, seen: &Observations, window: Span) -> Opti
     let mut longest = link.missing_since.is_none().then_some(0)?;
     for port in link.ends.iter().flat_map(|end| end.ports(seen)) {
         let reporter = seen.reporters.get(&port.reporter)?;
-        let is_plain = port.versions.iter().all(|version| {
-            version.info.state.is_up() && !version.info.gone && version.reads_damage && version.saturated.is_empty()
-        });
         let has_risen = port.rises_read_in(window).iter().any(|rise| rise.counter.signal().is_link_error_or_down());
-        if !is_plain || has_risen || reporter.events_in(window).iter().any(|event| event.device == port.name.device) {
+        if !port.was_up_and_counting()
+            || has_risen
+            || reporter.events_in(window).iter().any(|event| event.device == port.name.device)
+        {
             return None;
         }
         let known = port.versions.first()?.time;

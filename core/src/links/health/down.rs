@@ -15,6 +15,11 @@ pub struct Down {
 impl Link {
     /// Whether the latest reports by `time` say that the link is down, however old they are.
     pub fn down_at(&self, seen: &Observations, time: Time) -> Option<Down> {
+        // Pages ask this of every link.
+        let mut versions = self.ends.iter().flat_map(|end| end.ports(seen)).flat_map(|port| &port.versions);
+        if self.missing_since.is_none() && !versions.any(|version| version.info.state.is_down()) {
+            return None;
+        }
         self.down_according_to(seen, time, |_| true)
     }
 

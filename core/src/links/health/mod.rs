@@ -18,6 +18,7 @@ use self::condition::Counting;
 use super::{Condition, CounterIncrease, Link, Thresholds};
 use crate::model::{Counter, HOUR, Health, LinkLayer, Millis, Span, Time};
 use crate::physical::CableFinding;
+use crate::telemetry::PortId;
 use crate::telemetry::{Observations, PortVersion};
 use crate::topology::NodeKind;
 
@@ -50,6 +51,43 @@ pub fn health_then(link: &Link, seen: &Observations, time: Time, thresholds: &Th
 }
 
 fn health_until(link: &Link, seen: &Observations, now: Time, until: Time, thresholds: &Thresholds) -> LinkHealth {
+    if !is_plainly_ok(link, seen, now) {
+        return judged(link, seen, now, until, thresholds);
+    }
+    let ok = LinkHealth {
+        health: Health::Ok,
+        reasons: Vec::new(),
+        severity: 0.0,
+        error_rises: Vec::new(),
+        flaps: 0,
+        has_saturated_counter: false,
+    };
+    debug_assert_eq!(ok, judged(link, seen, now, until, thresholds));
+    ok
+}
+
+/// A quick test that most links pass: every page judges all of them.
+fn is_plainly_ok(link: &Link, seen: &Observations, now: Time) -> bool {
+    let is_quiet = |port: &PortId| {
+        let watched = seen.ports.get(port).and_then(|port| Some((port, seen.reporters.get(&port.reporter)?)));
+        watched.is_some_and(|(port, reporter)| {
+            port.rises.is_empty()
+                && reporter.events.is_empty()
+                && reporter.is_reporting(now)
+                && port.was_up_and_counting()
+        })
+    };
+    let is_remarkable =
+        link.is_unlike_its_peers() || link.remarks.cable.is_some() || link.remarks.failed_test.is_some();
+    let is_read = link.ends.iter().any(|end| !end.watchers.is_empty())
+        && link.ends.iter().all(|end| !end.watchers.is_empty() || !end.is_polled());
+    !is_remarkable
+        && link.missing_since.is_none()
+        && is_read
+        && link.ends.iter().flat_map(|end| &end.watchers).all(is_quiet)
+}
+
+fn judged(link: &Link, seen: &Observations, now: Time, until: Time, thresholds: &Thresholds) -> LinkHealth {
     let (window, host_off) = (Span::new(now - HEALTH_WINDOW, until), restarts::host_off_at(link, seen, now));
     let mut condition = Condition::excusing(host_off, link, seen, window, thresholds, Counting::ReadByEach);
     // A reading after a long gap covers more than the last hour, so count only that share of its link downs.

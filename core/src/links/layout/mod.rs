@@ -114,7 +114,7 @@ impl Layout {
     /// How many named hosts have a link. A host in several subnets counts once.
     pub fn hosts(fabric: &Fabric) -> usize {
         let adapters = fabric.links.iter().flat_map(|link| &link.ends).filter(|end| end.kind == NodeKind::Adapter);
-        adapters.filter(|end| end.host().is_some()).map(|end| &end.end.node).collect::<BTreeSet<_>>().len()
+        adapters.filter_map(|end| end.host()).collect::<foldhash::HashSet<_>>().len()
     }
 }
 

@@ -20,11 +20,19 @@ impl<T> Default for CounterMap<T> {
 
 impl<T> CounterMap<T> {
     fn position(&self, counter: Counter) -> Result<usize, usize> {
-        self.0.binary_search_by_key(&counter, |entry| entry.0)
+        // Maps are mostly built in order.
+        match self.0.last() {
+            Some((last, _)) if *last >= counter => self.0.binary_search_by_key(&counter, |entry| entry.0),
+            _ => Err(self.0.len()),
+        }
     }
 
     pub fn get(&self, counter: Counter) -> Option<&T> {
         self.position(counter).ok().map(|at| &self.0[at].1)
+    }
+
+    pub fn get_mut(&mut self, counter: Counter) -> Option<&mut T> {
+        self.position(counter).ok().map(|at| &mut self.0[at].1)
     }
 
     /// Returns the value that it replaces.
@@ -93,7 +101,8 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for Entries<T> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self::Value, A::Error> {
-        let mut map = CounterMap::default();
+        // Room for the traffic counters of a busy port.
+        let mut map = CounterMap(Vec::with_capacity(12));
         while let Some(counter) = entries.next_key_seed(Name)? {
             match counter {
                 Some(counter) => _ = map.insert(counter, entries.next_value()?),

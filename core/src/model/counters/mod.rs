@@ -7,15 +7,15 @@ mod table;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
 use std::fmt;
 use std::sync::LazyLock;
 
-pub use failures::failed_requests;
-pub use map::CounterMap;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::WcStatus;
+
+pub use failures::failed_requests;
+pub use map::CounterMap;
 
 /// A row of the counter table. Counters sort in table order, which is also the order to read them in.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -189,7 +189,7 @@ impl Counter {
     }
 
     pub fn named(name: &str) -> Option<Counter> {
-        static BY_NAME: LazyLock<HashMap<&str, Counter>> =
+        static BY_NAME: LazyLock<foldhash::HashMap<&str, Counter>> =
             LazyLock::new(|| Counter::all().map(|counter| (counter.name(), counter)).collect());
         BY_NAME.get(name).copied()
     }

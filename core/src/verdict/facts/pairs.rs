@@ -77,7 +77,7 @@ impl<'a> Addresses<'a> {
                 }
             }
         }
-        for (host, reporter) in &case.seen.reporters {
+        for (host, reporter) in case.seen.reporters.iter() {
             for address in reporter.info_at(run.to).into_iter().flat_map(|info| &info.addresses) {
                 addresses.hosts.entry(*address).or_default().insert(host);
             }

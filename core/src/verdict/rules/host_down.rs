@@ -36,7 +36,8 @@ pub fn find<'c>(context: &'c RuleContext<'c>) -> Vec<Candidate<'c>> {
     let agents: Vec<_> = hosts.filter_map(|host| Some((host, context.reporter(host)?))).collect();
     let mut candidates: Vec<_> = agents.iter().filter_map(|(host, agent)| restarted(context, host, agent)).collect();
     let others = LazyCell::new(|| Surroundings::of(context));
-    let is_silent = |agent: &Reporter| !agent.is_reporting(context.case.now);
+    let may_be_unheard = |agent: &Reporter| context.case.server_lost_at.is_some_and(|lost| agent.is_reporting(lost));
+    let is_silent = |agent: &Reporter| !agent.is_reporting(context.case.now) && !may_be_unheard(agent);
     let silent = agents.iter().filter(|(_, agent)| is_silent(agent)).filter_map(|(host, agent)| {
         let heard = agent.last_heard().filter(|heard| context.timing.run.contains(*heard))?;
         silent(context, &others, host, agent, heard)

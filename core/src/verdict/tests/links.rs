@@ -248,3 +248,21 @@ fn an_unnamed_sender_on_the_peers_host_may_have_used_another_adapter() {
     assert_eq!(diagnosis.verdict, Fabric, "{diagnosis:#?}");
     assert!(!evidence(&diagnosis).contains("inside one adapter"), "{diagnosis:#?}");
 }
+
+#[test]
+fn an_agent_that_falls_silent_with_its_server_says_nothing_of_its_host() {
+    let mut site = Site::new(6, 1);
+    site.pass(10 * MINUTE);
+    let lost = site.now;
+    site.silence("n4");
+    site.pass(25 * SECOND);
+    let mut reader = Reader::default();
+    reader.feed(openib("n1", "n4", 12).as_bytes());
+    let (log, job) = (&reader.finish(), job(&site, "n[1-6]", START));
+    let verdict = |server_lost_at| {
+        super::pace::with_case(&site, &job, |case| {
+            diagnose(&Case { log, has_log: true, server_lost_at, ..case }).verdict
+        })
+    };
+    assert_eq!([None, Some(lost)].map(verdict), [Verdict::Node, Inconclusive]);
+}

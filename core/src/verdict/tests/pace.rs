@@ -59,6 +59,7 @@ pub(super) fn with_case<T>(site: &Site, job: &JobUpdate, look: impl FnOnce(Case)
         history: &Vec::new(),
         last_review: None,
         link_tests: &Default::default(),
+        server_lost_at: None,
         job,
         now: site.now,
         has_log: false,

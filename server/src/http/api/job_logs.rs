@@ -2,6 +2,7 @@
 
 use crate::services::jobs::require;
 use fabricwatch_core::collectives::LineUp;
+use fabricwatch_store::Lock;
 use std::io::ErrorKind;
 use std::sync::Arc;
 
@@ -147,7 +148,7 @@ pub async fn put_earlier_output(
 ) -> HttpResult<Json<Vec<EarlierOutput>>> {
     let files: Vec<EarlierOutput> = Limited::new(request, MAX_EARLIER_OUTPUT_BYTES)?.json().await?;
     let key = require(&app.store, &id, &choice).await?.key;
-    let mut writing = app.store.write().await?;
+    let mut writing = app.store.write_under(Lock::Job(key)).await?;
     writing.add_earlier_output(key, &files).await?;
     writing.commit().await?;
     Ok(Json(app.store.earlier_output(key).await?))

@@ -7,8 +7,7 @@ use std::time::Instant;
 use axum::body::Body;
 use axum::extract::{MatchedPath, Request, State};
 use axum::http::{Method, header};
-use axum::middleware::Next;
-use axum::response::{IntoResponse, Response};
+use axum::response::IntoResponse;
 use futures_util::{StreamExt, stream};
 use tower_http::compression::{CompressionLayer, CompressionLevel};
 
@@ -32,15 +31,24 @@ pub async fn scrape(State(app): State<Arc<App>>) -> HttpResult<impl IntoResponse
     Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], Body::from_stream(chunks)))
 }
 
-/// Counts requests. Unknown routes and methods become `other`, so that callers cannot create label values.
-pub async fn count_request(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
-    const METHODS: [Method; 5] = [Method::GET, Method::HEAD, Method::POST, Method::PUT, Method::DELETE];
-    let (route, method) = (request.extensions().get::<MatchedPath>().cloned(), request.method().clone());
-    let route = route.as_ref().map_or("other", MatchedPath::as_str);
-    let method = if METHODS.contains(&method) { method.as_str() } else { "other" };
-    let began = Instant::now();
-    let response = next.run(request).await;
-    app.metrics.request_seconds.with_label_values(&[route]).observe(began.elapsed().as_secs_f64());
-    app.metrics.requests.with_label_values(&[route, method, response.status().as_str()]).inc();
-    response
+/// A request that is being answered.
+pub struct Counting {
+    route: Option<MatchedPath>,
+    method: Method,
+    began: Instant,
+}
+
+impl Counting {
+    pub fn begin(request: &Request) -> Counting {
+        Counting { route: request.extensions().get().cloned(), method: request.method().clone(), began: Instant::now() }
+    }
+
+    /// Unknown routes and methods become `other`, so that callers cannot create label values.
+    pub fn end(self, app: &App, status: axum::http::StatusCode) {
+        const METHODS: [Method; 5] = [Method::GET, Method::HEAD, Method::POST, Method::PUT, Method::DELETE];
+        let route = self.route.as_ref().map_or("other", MatchedPath::as_str);
+        let method = if METHODS.contains(&self.method) { self.method.as_str() } else { "other" };
+        app.metrics.request_seconds.with_label_values(&[route]).observe(self.began.elapsed().as_secs_f64());
+        app.metrics.requests.with_label_values(&[route, method, status.as_str()]).inc();
+    }
 }

@@ -26,7 +26,8 @@ pub fn scrape(app: &App) -> prometheus::Result<impl Iterator<Item = String> + us
     Ok([counted].into_iter().chain(families.into_iter().flat_map(Family::into_chunks)))
 }
 
-fn server(app: &App, now: Time) -> [Family; 9] {
+fn server(app: &App, now: Time) -> [Family; 12] {
+    let series = app.cache.series.as_ref().map(|series| (series.store.fault(now).is_none(), series.store.unsent()));
     let version = Labels::new(&[("version", env!("CARGO_PKG_VERSION"))]);
     let is_leader = app.metrics.holds_lease(now);
     let usage = *app.metrics.usage.lock();
@@ -38,6 +39,21 @@ fn server(app: &App, now: Time) -> [Family; 9] {
         Family::single("lease_held", "Whether this server evaluates alerts and diagnoses.", f64::from(is_leader)),
         Family::single("ingest_queue_uploads", "Uploads that wait to be stored.", app.ingest.waiting() as f64),
         Family::single("ingest_queue_limit_uploads", "With this many waiting, more are refused.", QUEUE_LENGTH as f64),
+        Family::single(
+            "series_store_up",
+            "Whether the series store takes samples and answers.",
+            series.map(|it| f64::from(it.0)),
+        ),
+        Family::single(
+            "series_unsent_bytes",
+            "Samples that wait for the series store.",
+            series.map(|(_, it)| it.0 as f64),
+        ),
+        Family::single(
+            "series_requests_lost_total",
+            "Writes that the series store refused, or that waited too long.",
+            series.map(|(_, it)| it.1 as f64),
+        ),
         Family::single("database_bytes", "Size of the stored data.", usage.map(|usage| usage.bytes as f64)),
         Family::single("database_limit_bytes", "Past this, old data is deleted.", usage.map(|it| it.limit as f64)),
         Family::single("retention_seconds", "How far back readings may reach.", kept),

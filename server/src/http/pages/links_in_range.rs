@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use fabricwatch_core::links::heatmap::{Layer, LayerCells};
 use fabricwatch_core::links::{
-    COMPARED, HEALTH_WINDOW, Link, LinkAssessment, LinkHealth, LinkId, LinkIndex, RankedLinks, Thresholds, health,
-    health_then,
+    COMPARED, Fabric, HEALTH_WINDOW, Link, LinkAssessment, LinkHealth, LinkId, LinkIndex, RankedLinks, Thresholds,
+    health, health_then,
 };
 use fabricwatch_core::model::{Health, Millis, SECOND, Span, Time};
 use fabricwatch_core::telemetry::{PortFlows, PortId};
@@ -28,9 +28,10 @@ pub struct LinksInRange {
     pub grid: Grid,
     /// Builds URLs to the links' pages over the same time range.
     frame: Frame,
-    health: HashMap<LinkId, LinkHealth>,
-    /// The links that are down or degraded at the end of the range, worst first.
-    faulty: Vec<LinkId>,
+    ranked: Arc<RankedLinks>,
+    /// For each link of the window, its place in `ranked`.
+    places: Vec<Option<u32>>,
+
     thresholds: Thresholds,
 }
 
@@ -64,21 +65,17 @@ impl LinksInRange {
                 true => health(link, &app.cache.read().seen, now, &thresholds),
                 false => health_then(link, seen, end, &thresholds),
             };
-            let (health, faulty) = match only {
-                Some(only) => (
-                    only.iter().map(|index| &fabric.links[*index]).map(|link| (link.id, judge(link))).collect(),
-                    Vec::new(),
-                ),
-                None => {
-                    let ranked =
-                        if end >= now { app.ranked_links() } else { RankedLinks::by(fabric.clone(), judge).into() };
-                    let by_id =
-                        ranked.links.iter().map(|(index, judged)| (ranked.fabric.links[*index].id, judged.clone()));
-                    (by_id.collect(), ranked.faulty().map(|(link, _)| link.id).collect())
+            let ranked = match only {
+                Some(only) => {
+                    let links = only.into_iter().map(|index| (index, judge(&fabric.links[index]))).collect();
+                    RankedLinks { fabric: fabric.clone(), links, retired: Vec::new() }.into()
                 }
+                None if end >= now => app.ranked_links(),
+                None => RankedLinks::by(fabric.clone(), judge).into(),
             };
+            let places = places(&ranked, fabric);
             let frame = Frame { base: app.settings.base_path(), now, ..Frame::default() }.during(grid.asked());
-            view(&LinksInRange { app, fabric_window, now, grid, frame, health, faulty, thresholds })
+            view(&LinksInRange { app, fabric_window, now, grid, frame, ranked, places, thresholds })
         };
         Ok(tokio::task::spawn_blocking(judge_and_view).await?)
     }
@@ -88,13 +85,19 @@ impl LinksInRange {
         self.fabric_window.fabric.links.iter().filter(|link| !link.remarks.retired)
     }
 
+    /// `link` must be one of the window's.
+    fn judged(&self, link: &Link) -> Option<&LinkHealth> {
+        let place = self.places[self.fabric_window.fabric.links.element_offset(link)?]?;
+        Some(&self.ranked.links[place as usize].1)
+    }
+
     /// The link's health at the end of the range.
     pub fn health(&self, link: &Link) -> Health {
-        self.health.get(&link.id).map_or(Health::Unobserved, |judged| judged.health)
+        self.judged(link).map_or(Health::Unobserved, |judged| judged.health)
     }
 
     pub fn reasons(&self, link: &Link) -> Option<String> {
-        self.health.get(&link.id).map(|judged| judged.reasons.join("; "))
+        self.judged(link).map(|judged| judged.reasons.join("; "))
     }
 
     pub fn is_simulated(&self) -> bool {
@@ -122,12 +125,12 @@ impl LinksInRange {
                 link,
             )
         });
-        first(ranked.collect(), most)
+        first(ranked, most)
     }
 
     /// The faulty links, in the order that the API gives them, and then the worst of the others.
     pub fn faulty_first(&self, most: usize) -> anyhow::Result<Heatmap> {
-        let faulty = &self.faulty[..self.faulty.len().min(most)];
+        let faulty = Vec::from_iter(self.ranked.faulty().take(most).map(|(link, _)| link.id));
         let mut worst: Vec<&Link> = self.links().filter(|link| faulty.contains(&link.id)).collect();
         worst.sort_by_key(|link| faulty.iter().position(|id| *id == link.id));
         if worst.len() < most {
@@ -170,13 +173,31 @@ impl LinksInRange {
     }
 }
 
-/// The `most` of lowest rank, in order, with ties by name. The rest are never sorted.
-pub fn first<R: Ord>(mut ranked: Vec<(R, &Link)>, most: usize) -> Vec<&Link> {
-    let order = |a: &(R, &Link), b: &(R, &Link)| a.0.cmp(&b.0).then_with(|| a.1.by_name(b.1));
-    if most < ranked.len() {
-        ranked.select_nth_unstable_by(most, order);
-        ranked.truncate(most);
+/// The ranking may be of a later graph than the window's.
+fn places(ranked: &RankedLinks, fabric: &Arc<Fabric>) -> Vec<Option<u32>> {
+    let ranking = (0..).zip(&ranked.links).map(|(place, (index, _))| (*index, place));
+    if Arc::ptr_eq(&ranked.fabric, fabric) {
+        let mut places = vec![None; fabric.links.len()];
+        ranking.for_each(|(index, place)| places[index] = Some(place));
+        return places;
     }
-    ranked.sort_unstable_by(order);
-    ranked.into_iter().map(|(_, link)| link).collect()
+    let by_id: HashMap<LinkId, u32> = ranking.map(|(index, place)| (ranked.fabric.links[index].id, place)).collect();
+    fabric.links.iter().map(|link| by_id.get(&link.id).copied()).collect()
+}
+
+/// The `most` of lowest rank, in order, with ties by name. Most of the rest are compared only once.
+pub fn first<'a, R: Ord>(ranked: impl Iterator<Item = (R, &'a Link)>, most: usize) -> Vec<&'a Link> {
+    let order = |a: &(R, &Link), b: &(R, &Link)| a.0.cmp(&b.0).then_with(|| a.1.by_name(b.1));
+    let (mut best, mut cut_off) = (Vec::new(), None);
+    for next in ranked {
+        if cut_off.as_ref().is_none_or(|cut_off| order(&next, cut_off).is_lt()) {
+            best.push(next);
+        }
+        if best.len() > most.saturating_mul(2) {
+            best.select_nth_unstable_by(most, order);
+            cut_off = best.drain(most..).next();
+        }
+    }
+    best.sort_unstable_by(order);
+    best.into_iter().take(most).map(|(_, link)| link).collect()
 }

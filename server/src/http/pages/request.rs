@@ -24,6 +24,11 @@ impl FromRequestParts<Arc<App>> for PageRequest {
             base: app.settings.base_path(),
             now: app.clock.now(),
             simulated: false,
+            // Only for those who may see the fabric.
+            missing_traffic: app
+                .cache
+                .series_fault()
+                .filter(|_| parts.extensions.get::<Caller>().is_some_and(|it| it.owner.is_none())),
             is_admin: parts.extensions.get::<Caller>().is_some_and(|caller| caller.role == Role::Admin),
             is_owner: parts.extensions.get::<Caller>().is_some_and(|caller| caller.owner.is_some()),
             has_sign_on: app.config().sign_on.is_some(),

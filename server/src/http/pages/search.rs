@@ -244,8 +244,9 @@ fn fabric(
     found.ports.retain(|_| Kind::Link.is_in(kind));
     let labels: HashMap<LinkId, String> = labels.into_iter().collect();
     let labelled = fabric.links.iter().enumerate().filter_map(|(index, link)| Some((index, labels.get(&link.id)?)));
-    let health: HashMap<LinkIndex, Health> = ranked.links.iter().map(|(index, it)| (*index, it.health)).collect();
-    let worst = |links: &[LinkIndex]| links.iter().filter_map(|index| health.get(index)).min().copied();
+    let mut health: Vec<Option<Health>> = vec![None; fabric.links.len()];
+    ranked.links.iter().for_each(|(index, judged)| health[*index] = Some(judged.health));
+    let worst = |links: &[LinkIndex]| links.iter().filter_map(|index| health[*index]).min();
     let hit = |name, url, detail, links: &[LinkIndex]| Hit {
         name,
         url,

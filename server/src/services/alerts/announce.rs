@@ -1,5 +1,6 @@
 //! Queues notifications for new, changed and resolved incidents, unless a silence covers them.
 
+use fabricwatch_store::Lock;
 use fabricwatch_store::{NotifiedState, PendingNotification};
 
 use crate::services::App;
@@ -27,7 +28,7 @@ pub async fn announce(app: &App) -> anyhow::Result<()> {
     if due.is_empty() {
         return Ok(());
     }
-    let mut writing = app.store.write().await?;
+    let mut writing = app.store.write_under(Lock::Alerts).await?;
     for (pending, state) in due {
         if writing.record_notification(pending, state).await? && state != NotifiedState::Nothing {
             crate::services::notify::enqueue(app, &mut writing, &pending.incident, pending.is_update).await?;

@@ -1,6 +1,7 @@
 //! Feeds the alert rules from the cache and the store, and saves the resulting changes to incidents.
 
 use fabricwatch_core::alerts::Silences;
+use fabricwatch_store::Lock;
 use fabricwatch_store::TroubledRow;
 use std::collections::HashMap;
 use std::collections::HashSet;
@@ -105,7 +106,7 @@ pub async fn evaluate(app: &App, evaluator: &mut Evaluator) -> anyhow::Result<()
     let failures = HashSet::<String>::from_iter(failures.map(|finding| finding.subject.clone()));
     let changes = planner.plan(&firing, round.findings);
     if !changes.is_empty() || !pending.is_empty() {
-        let mut writing = app.store.write().await?;
+        let mut writing = app.store.write_under(Lock::Alerts).await?;
         // In the same commit as its incident, so that a failure alerts exactly once.
         for Pending { job, computed, subject } in pending {
             writing.settle_alert(job, computed, failures.contains(&subject).then_some(now)).await?;

@@ -94,7 +94,7 @@ pub async fn assess(app: &Arc<App>, assessor: &mut Assessor) -> anyhow::Result<(
     for (link, finding) in changes {
         writing.set_cable_finding(link, finding.as_ref(), now).await?;
     }
-    writing.journal(&[Entry::CableFindingsChanged]).await?;
+    writing.journal(&[Entry::CableFindingsChanged])?;
     writing.commit().await?;
     app.cache.catch_up().await
 }

@@ -172,9 +172,10 @@ fn serial_read(app: &App, link: &Link) -> Option<String> {
 
 /// The links replaced in the window and, if the window reaches the present, those that may be down, are slow or have a finding.
 fn marked(app: &App, fabric: &Fabric, records: &CableRecords, window: Span) -> Vec<LinkIndex> {
-    let (live, is_current) = (app.cache.read(), window.to >= app.clock.now() - MINUTE);
+    let (seen, is_current) = (app.cache.read().seen.clone(), window.to >= app.clock.now() - MINUTE);
+    let soon = app.clock.now() + CLOCK_SLACK;
     let was_replaced = |link: &Link| records.replacement(link).is_some_and(|(_, it)| window.contains(it.time));
-    let is_down = |link: &Link| link.down_at(&live.seen, app.clock.now() + CLOCK_SLACK).is_some();
+    let is_down = |link: &Link| link.down_at(&seen, soon).is_some();
     let is_marked = |link: &Link| {
         was_replaced(link)
             || (is_current

@@ -1,24 +1,19 @@
 //! Makes agents' uploads durable, many to a commit, and each batch once. It only writes: caches follow the journal.
 
 mod admission;
+mod commit;
 mod streams;
 pub mod sweep;
 
-use crate::services::job_output::line_ups;
 use std::sync::Arc;
 use std::time::Duration;
 
 use admission::AdmissionQueue;
-use anyhow::Context;
 use fabricwatch_core::model::Time;
-use fabricwatch_core::telemetry::likely_name;
 use fabricwatch_core::wire::{Receipt, Upload};
-use fabricwatch_store::{Commit, Entry, ReadingRows, Store, Streams};
-use tokio::sync::{mpsc, oneshot};
-use tokio::time::{Instant, timeout_at};
+use tokio::sync::{Notify, mpsc, oneshot};
+use tokio::time::{Instant, sleep, timeout_at};
 
-use self::streams::{admit, first_of, name_streams};
-use crate::services::job_output::save_followed;
 use crate::state::Cache;
 
 pub const QUEUE_LENGTH: usize = 4096;
@@ -26,54 +21,82 @@ const UPLOADS_PER_COMMIT: usize = 512;
 /// Commits are costly, so a routine upload waits for others to share one: this long for each known agent.
 const WAIT_PER_AGENT: Duration = Duration::from_micros(500);
 const LONGEST_WAIT: Duration = Duration::from_millis(400);
+/// How long a group waits for a job that another server holds. After that each of its uploads tries alone.
+const GROUP_PATIENCE: Duration = Duration::from_millis(200);
+const OWN_PATIENCE: Duration = Duration::from_millis(10);
+/// An upload whose host or job is held is tried again so often, and then its agent keeps it.
+const TRIES: u32 = 8;
+const RETRY_PAUSE: Duration = Duration::from_millis(250);
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum Refusal {
     #[error("the server is overloaded: try again shortly")]
     Overloaded,
+    #[error("another server is writing to this host or its job: try again shortly")]
+    Held,
     #[error("the database refused the write: {0}")]
     NotStored(String),
     #[error("{}", fabricwatch_store::DISK_IS_FULL)]
     DiskFull,
 }
 
+enum Outcome {
+    Done(Result<Receipt, Refusal>),
+    /// Another writer was in the way.
+    Returned(Upload),
+}
+
 struct Waiting {
     upload: Upload,
     arrived: Time,
     due: Instant,
-    reply: oneshot::Sender<Result<Receipt, Refusal>>,
+    reply: oneshot::Sender<Outcome>,
+}
+
+/// Uploads that are stored in turn, a group at a time.
+struct Queue {
+    uploads: mpsc::Sender<Waiting>,
+    /// One cannot wait, or a group is full. Others join without waking the task that commits.
+    hurry: Arc<Notify>,
 }
 
 pub struct Ingest {
-    queue: mpsc::Sender<Waiting>,
+    readings: Queue,
+    /// These can be slow to store, or meet another server's locks, so plain readings never wait behind them.
+    with_jobs: Queue,
     pub backlog: AdmissionQueue,
     pub bulky: AdmissionQueue,
 }
 
 impl Ingest {
-    pub fn start(store: Store, cache: Arc<Cache>) -> Ingest {
-        let (queue, mut waiting) = mpsc::channel(QUEUE_LENGTH);
-        tokio::spawn(async move {
-            while let Some(group) = next_group(&mut waiting).await {
-                // The next commit waits for the cache, so the cache never falls far behind.
-                if let Some(commit) = commit_and_reply(&store, &cache, group).await {
-                    cache.take_up(commit).await;
-                }
-            }
-        });
-        Ingest { queue, backlog: AdmissionQueue::for_backlog(), bulky: AdmissionQueue::for_live() }
+    pub fn start(cache: &Arc<Cache>) -> Ingest {
+        let [readings, with_jobs] = [false, true].map(|meets_locks| Queue::start(cache.clone(), meets_locks));
+        Ingest { readings, with_jobs, backlog: AdmissionQueue::for_backlog(), bulky: AdmissionQueue::for_live() }
     }
 
+    /// In the fuller of the two queues.
     pub fn waiting(&self) -> usize {
-        QUEUE_LENGTH - self.queue.capacity()
+        self.readings.len().max(self.with_jobs.len())
     }
 
     /// Returns once the upload is durable. `agents` is how many others it is worth waiting for.
-    pub async fn store(&self, upload: Upload, arrived: Time, agents: usize) -> Result<Receipt, Refusal> {
+    pub async fn store(&self, mut upload: Upload, arrived: Time, agents: usize) -> Result<Receipt, Refusal> {
         let wait = if is_routine(&upload) { LONGEST_WAIT.min(WAIT_PER_AGENT * agents as u32) } else { Duration::ZERO };
-        let ((reply, receipt), due) = (oneshot::channel(), Instant::now() + wait);
-        self.queue.try_send(Waiting { upload, arrived, due, reply }).map_err(|_| Refusal::Overloaded)?;
-        receipt.await.unwrap_or(Err(Refusal::Overloaded))
+        let queue =
+            if upload.batches.iter().any(commit::touches_jobs_or_topology) { &self.with_jobs } else { &self.readings };
+        for _ in 0..TRIES {
+            let ((reply, outcome), due) = (oneshot::channel(), Instant::now() + wait);
+            queue.uploads.try_send(Waiting { upload, arrived, due, reply }).map_err(|_| Refusal::Overloaded)?;
+            if wait.is_zero() || queue.len() >= UPLOADS_PER_COMMIT {
+                queue.hurry.notify_one();
+            }
+            match outcome.await.map_err(|_| Refusal::Overloaded)? {
+                Outcome::Done(result) => return result,
+                Outcome::Returned(returned) => upload = returned,
+            }
+            sleep(RETRY_PAUSE).await;
+        }
+        Err(Refusal::Held)
     }
 }
 
@@ -85,101 +108,56 @@ fn is_routine(upload: &Upload) -> bool {
     is_plain && batch.jobs.is_empty() && batch.discovery.is_none() && batch.ports.iter().all(is_traffic)
 }
 
-async fn next_group(waiting: &mut mpsc::Receiver<Waiting>) -> Option<Vec<Waiting>> {
-    let mut group = vec![waiting.recv().await?];
-    let mut due = group[0].due;
-    while group.len() < UPLOADS_PER_COMMIT {
-        let next = match waiting.try_recv() {
-            Err(_) if Instant::now() < due => timeout_at(due, waiting.recv()).await.ok().flatten(),
-            next => next.ok(),
-        };
-        let Some(next) = next else { break };
-        due = due.min(next.due);
-        group.push(next);
+impl Queue {
+    fn start(cache: Arc<Cache>, meets_locks: bool) -> Queue {
+        let ((uploads, mut waiting), hurry) = (mpsc::channel::<Waiting>(QUEUE_LENGTH), Arc::new(Notify::new()));
+        let queue = Queue { uploads, hurry: hurry.clone() };
+        tokio::spawn(async move {
+            while let Some(first) = waiting.recv().await {
+                if first.due > Instant::now() && waiting.len() < UPLOADS_PER_COMMIT {
+                    _ = timeout_at(first.due, hurry.notified()).await;
+                }
+                let others = std::iter::from_fn(|| waiting.try_recv().ok());
+                let group = Vec::from_iter([first].into_iter().chain(others).take(UPLOADS_PER_COMMIT));
+                let may_be_held = meets_locks && cache.store.file().is_none();
+                for held in commit_and_reply(&cache, group, may_be_held.then_some(GROUP_PATIENCE)).await {
+                    for held in commit_and_reply(&cache, vec![held], Some(OWN_PATIENCE)).await {
+                        _ = held.reply.send(Outcome::Returned(held.upload));
+                    }
+                }
+            }
+        });
+        queue
     }
-    Some(group)
+
+    fn len(&self) -> usize {
+        QUEUE_LENGTH - self.uploads.capacity()
+    }
 }
 
-async fn commit_and_reply(store: &Store, cache: &Cache, group: Vec<Waiting>) -> Option<Commit> {
-    let (uploads, replies): (Vec<_>, Vec<_>) =
-        group.into_iter().map(|each| ((each.upload, each.arrived), each.reply)).unzip();
-    match commit(store, cache, uploads).await {
-        Ok((receipts, commit)) => {
-            replies.into_iter().zip(receipts).for_each(|(reply, receipt)| _ = reply.send(Ok(receipt)));
-            commit
+/// With a `patience`, it returns the group unanswered if a lock was not to be had in that time.
+async fn commit_and_reply(cache: &Cache, mut group: Vec<Waiting>, patience: Option<Duration>) -> Vec<Waiting> {
+    let to_store = |each: &mut Waiting| match patience {
+        Some(_) => (each.upload.clone(), each.arrived),
+        None => (Upload { batches: std::mem::take(&mut each.upload.batches), ..each.upload.clone() }, each.arrived),
+    };
+    let mut uploads = Vec::from_iter(group.iter_mut().map(to_store));
+    let refusal = match commit::store(cache, &mut uploads, patience.unwrap_or(Duration::from_secs(10))).await {
+        Ok(commit::Stored { receipts, commit, traffic }) => {
+            // Before the replies, so that the cache never falls far behind and an acknowledged batch is queued.
+            cache.take_up(commit, traffic).await;
+            for ((each, receipt), (upload, _)) in group.into_iter().zip(receipts).zip(uploads) {
+                _ = each.reply.send(receipt.map_or(Outcome::Returned(upload), |receipt| Outcome::Done(Ok(receipt))));
+            }
+            return Vec::new();
         }
-        Err(error) if fabricwatch_store::note_full_disk(&error) => {
-            replies.into_iter().for_each(|reply| _ = reply.send(Err(Refusal::DiskFull)));
-            None
-        }
+        Err(error) if patience.is_some() && fabricwatch_store::is_contention(&error) => return group,
+        Err(error) if fabricwatch_store::note_full_disk(&error) => Refusal::DiskFull,
         Err(error) => {
             tracing::error!("cannot store readings: {error:#}");
-            replies.into_iter().for_each(|reply| _ = reply.send(Err(Refusal::NotStored(error.to_string()))));
-            None
+            Refusal::NotStored(error.to_string())
         }
-    }
-}
-
-async fn commit(
-    store: &Store,
-    cache: &Cache,
-    uploads: Vec<(Upload, Time)>,
-) -> anyhow::Result<(Vec<Receipt>, Option<Commit>)> {
-    let mut writing = store.write().await?;
-    let (mut receipts, mut entries, mut rows) = (Vec::new(), Vec::new(), ReadingRows::default());
-    let key = |upload: &Upload| (upload.stream.clone(), upload.host.clone());
-    let now = uploads.iter().map(|(_, arrived)| *arrived).max().unwrap_or_default();
-    let firsts: Streams =
-        uploads.iter().rev().map(|(upload, arrived)| (key(upload), first_of(upload, *arrived))).collect();
-    let mut streams = writing.streams(firsts).await?;
-    name_streams(cache, &mut streams, &uploads, now).await?;
-    for (mut upload, arrived) in uploads {
-        let sent = upload.batches.len();
-        let stream = streams.get_mut(&key(&upload)).context("a stream was not stored")?;
-        let is_new = stream.received.is_empty();
-        admit(stream, &mut upload, arrived);
-        let Upload { host, simulated, mut batches, .. } = upload;
-        let is_described = batches.iter().any(|batch| batch.host.is_some());
-        let host = match &stream.stored_as {
-            Some(name) => name.clone(),
-            None if is_described => host,
-            None => likely_name(&host, &cache.read().seen),
-        };
-        if is_new || is_described {
-            rows.add_host(&host, simulated);
-        }
-        let is_unknown = !is_described && !cache.read().knows(&host);
-        for batch in &mut batches {
-            batch.take_in_measurements();
-            rows.add_batch(&host, batch)?;
-            writing.add_processes(&host, batch).await?;
-            // Caches have no use for these, so they stay out of the journal.
-            if let Some(found) = batch.discovery.take() {
-                sweep::save_discovery(&mut writing, *found, simulated, batch.time).await?;
-            }
-            for job in std::mem::take(&mut batch.jobs) {
-                writing.put_job(&job.cluster, &job.id, &job.run, arrived).await?;
-            }
-            for output in std::mem::take(&mut batch.output) {
-                entries.extend(save_followed(&mut writing, output, simulated, arrived).await?);
-            }
-            for sent in std::mem::take(&mut batch.line_ups) {
-                line_ups::save_sent(&mut writing, &host, sent, arrived).await?;
-            }
-        }
-        receipts.push(Receipt {
-            stored: batches.len(),
-            repeated: sent - batches.len(),
-            wants_snapshot: stream.wants_snapshot || is_unknown,
-            ..Receipt::default()
-        });
-        if !batches.is_empty() {
-            entries.push(Entry::Readings { host, simulated, batches });
-        }
-    }
-    writing.add_readings(rows).await?;
-    writing.save_streams(&streams, now).await?;
-    let position = if entries.is_empty() { None } else { Some(writing.journal(&entries).await?) };
-    writing.commit().await?;
-    Ok((receipts, position.map(|position| Commit { position, entries })))
+    };
+    group.into_iter().for_each(|each| _ = each.reply.send(Outcome::Done(Err(refusal.clone()))));
+    Vec::new()
 }

@@ -28,7 +28,7 @@ pub(super) async fn name_streams(
     if unnamed.is_empty() {
         return Ok(());
     }
-    // Writers take turns, so the cache now shows every host that another server has stored.
+    // These names are locked, so the cache now shows every namesake that another server has stored.
     cache.catch_up().await?;
     let mut namesakes = Namesakes::of(unnamed.iter().map(|((_, host), _)| &**host), &cache.read().seen, now);
     for (key, machine) in unnamed {
@@ -43,12 +43,19 @@ pub(super) async fn name_streams(
 pub(super) fn first_of(upload: &Upload, arrived: Time) -> Stream {
     let measured = arrived - upload.sent;
     let clock_offset = if measured.abs() < 2 * SECOND { 0 } else { measured };
-    Stream { received: Received::default(), clock_offset, newest: Time(0), stored_as: None, wants_snapshot: false }
+    Stream {
+        received: Received::default(),
+        clock_offset,
+        newest: Time(0),
+        doubted_offset: None,
+        stored_as: None,
+        wants_snapshot: false,
+    }
 }
 
 /// Drops the batches that are already stored, and shifts the others' times to the server's clock.
 pub(super) fn admit(stream: &mut Stream, upload: &mut Upload, arrived: Time) {
-    stream.clock_offset = revised_offset(stream.clock_offset, arrived - upload.sent);
+    revise_offset(stream, arrived - upload.sent, upload.sent);
     upload.batches.retain_mut(|batch| {
         let is_newest = stream.received.highest() < Some(batch.seq);
         // A batch cannot be newer than its arrival. If it seems so, it is from an earlier boot with another clock.
@@ -69,12 +76,19 @@ pub(super) fn admit(stream: &mut Stream, upload: &mut Upload, arrived: Time) {
     stream.received.mark_received_below(upload.oldest_seq);
 }
 
-/// Updates the clock offset. A slow upload can only increase the measured offset, so an increase needs a wider margin.
-fn revised_offset(held: Millis, measured: Millis) -> Millis {
-    match measured.saturating_sub(held) {
-        difference if (-2 * SECOND..10 * SECOND).contains(&difference) => held,
-        _ if measured.abs() < 2 * SECOND => 0,
-        _ => measured,
+/// A slow upload, or a server that froze, can only increase the measured offset. So an increase that they could explain
+/// needs a wider margin, and a second sign: the next upload agrees, or the agent's clock has gone back.
+fn revise_offset(stream: &mut Stream, measured: Millis, sent: Time) {
+    let (increase, doubted) = (measured.saturating_sub(stream.clock_offset), stream.doubted_offset.take());
+    if (-2 * SECOND..10 * SECOND).contains(&increase) {
+        return;
+    }
+    let is_confirmed = doubted.is_some_and(|doubted| (measured - doubted).abs() < 2 * SECOND);
+    let has_gone_back = sent + stream.clock_offset < stream.newest - 2 * SECOND;
+    if (0..=LONGEST_UPLOAD).contains(&increase) && !is_confirmed && !has_gone_back {
+        stream.doubted_offset = Some(measured);
+    } else {
+        stream.clock_offset = if measured.abs() < 2 * SECOND { 0 } else { measured };
     }
 }
 
@@ -85,11 +99,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_slow_first_upload_leaves_batches_in_order() {
+    fn slow_uploads_leave_batches_in_order_and_at_their_times() {
         let mut stream = Stream {
             received: Received::default(),
             clock_offset: 3 * SECOND,
             newest: Time(0),
+            doubted_offset: None,
             stored_as: None,
             wants_snapshot: false,
         };
@@ -104,5 +119,10 @@ mod tests {
         assert_eq!(date(3, 101_000, 103_100, 103_200), 103_001);
         assert_eq!(date(4, 104_000, 104_000, 104_100), 104_000);
         assert_eq!(date(2, 100_500, 105_000, 105_100), 100_500, "a late batch keeps its own time");
+        assert_eq!(date(5, 110_000, 110_000, 123_000), 110_000, "a server that froze does not move a reading");
+        assert_eq!(date(6, 124_000, 124_000, 124_100), 124_000);
+        assert_eq!(date(7, 130_000, 130_000, 150_000), 130_000);
+        assert_eq!(date(8, 135_000, 135_000, 155_000), 155_000, "two uploads agree that the clock is behind");
+        assert_eq!(date(9, 120_000, 120_000, 160_000), 160_000, "a clock that steps back is corrected at once");
     }
 }

@@ -19,6 +19,7 @@ pub async fn save_discovery(
     simulated: bool,
     time: Time,
 ) -> anyhow::Result<()> {
+    writing.lock(fabricwatch_store::Lock::Site).await?;
     let cables = found.cables_after(&writing.latest_version().await?, time);
     let import = Import { cables, wires: found.wires, routes: found.routes, ..Import::default() };
     topology::write(writing, import, &Options { simulated, ..Options::default() }, time).await?;
@@ -28,9 +29,9 @@ pub async fn save_discovery(
 /// Adds empty snapshots for known ports that a sweeper's first sweep did not see, or they would appear unchanged.
 /// Each part of a sweep that was split answers for its own range of ports.
 pub fn add_ports_out_of_sight(upload: &mut Upload, seen: &Observations) {
-    let is_sweeper = seen.reporters.get(&*upload.host).is_some_and(|reporter| reporter.sweeps());
+    let is_sweeper = || seen.reporters.get(&*upload.host).is_some_and(|reporter| reporter.sweeps());
     let is_sweep =
-        |batch: &Batch| batch.host.as_ref().map_or(is_sweeper && batch.port_range.is_some(), |info| info.sweeps);
+        |batch: &Batch| batch.host.as_ref().map_or(is_sweeper() && batch.port_range.is_some(), |info| info.sweeps);
     for batch in upload.batches.iter_mut().filter(|batch| batch.since.is_none() && is_sweep(batch)) {
         let listed: HashSet<PortId> =
             batch.ports.iter().map(|it| PortId::of(&upload.host, &it.device, it.port)).collect();

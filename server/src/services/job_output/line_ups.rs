@@ -3,6 +3,7 @@
 use fabricwatch_core::collectives::{LineUp, Source};
 use fabricwatch_core::model::{Time, short_name};
 use fabricwatch_core::wire::{JobLineUp, KnownBy};
+use fabricwatch_store::Lock;
 use fabricwatch_store::{JobKey, Store, StoredJob, WriteTransaction};
 
 /// Saves what the agent of `host` sent. One of a job that nobody has reported is dropped: no page would show it.
@@ -36,7 +37,7 @@ pub async fn save_sent(
 }
 
 pub async fn save(store: &Store, job: JobKey, line_up: &LineUp, now: Time) -> anyhow::Result<()> {
-    let mut writing = store.write().await?;
+    let mut writing = store.write_under(Lock::Job(job)).await?;
     keep(&mut writing, job, line_up, now).await?;
     writing.commit().await
 }

@@ -4,6 +4,7 @@ mod attribution;
 mod followed;
 pub mod line_ups;
 
+use fabricwatch_store::Lock;
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
@@ -46,7 +47,7 @@ pub async fn save(cache: &Cache, job: &StoredJob, origin: &Origin, output: LogEx
     let (key, is_recent) = (job.key, job.job.run.ended.is_none_or(|ended| cache.clock.now() - ended <= MINUTE));
     let all = is_recent.then(|| output.pieces.clone());
     let read_before = tokio::task::spawn_blocking(move || all.map(facts_of)).await?;
-    let (mut writing, now) = (cache.store.write().await?, cache.clock.now());
+    let (mut writing, now) = (cache.store.write_under(Lock::Job(key)).await?, cache.clock.now());
     let job = writing.touch_job(key, now).await?;
     let before = writing.log_piece_before(key, &origin.source, origin.offset.unwrap_or(u64::MAX)).await?;
     let offset = origin.offset.unwrap_or_else(|| before.as_ref().map_or(0, |piece| piece.range().end));
@@ -78,7 +79,7 @@ pub async fn save(cache: &Cache, job: &StoredJob, origin: &Origin, output: LogEx
         None => tokio::task::spawn_blocking(move || recent_qp_errors(pieces, &run, latest, is_backlog, now)).await?,
     };
     if !errors.is_empty() {
-        writing.journal(&[Entry::LogErrors { job: job.job.id, simulated: job.job.run.simulated, errors }]).await?;
+        writing.journal(&[Entry::LogErrors { job: job.job.id, simulated: job.job.run.simulated, errors }])?;
     }
     writing.commit().await?;
     cache.committed.notify_one();

@@ -142,6 +142,9 @@ pub(super) fn diagnose_run(sources: &mut Sources, subject: Subject) -> anyhow::R
         (findings, is_coarse) = diagnose_on_likely_routes(sources, subject, &history, &scope)?;
     }
     sources.has_read_history |= history.was_read()?;
+    if let Some(why) = sources.missing_traffic() {
+        findings.diagnosis.note_missing_traffic(why);
+    }
     let Horizons { minutes, readings, .. } = sources.horizons;
     let gone = [("Counters and events", readings), ("Traffic and congestion by the minute", minutes)];
     if let Some((what, since)) = gone.into_iter().find(|(_, since)| window.from < *since) {
@@ -193,6 +196,12 @@ fn diagnose_as_of(
     });
     let trunks = (hosts.len() > 1).then(|| slow_trunks(fabric)).into_iter().flatten();
     let (flows, by_the_minute) = sources.flows(&fabric_window, &(&ports | &trunks.collect()), &sample, window)?;
+    sources.note_series_gap(
+        &flows,
+        seen,
+        &ports,
+        Span::new(run.started.max(window.from), run.span(now).to.max(window.from)),
+    );
     let (link_tests, thresholds) = (&sources.link_tests(fabric, run)?, &app.config().thresholds);
     let case = Case {
         id,
@@ -207,6 +216,7 @@ fn diagnose_as_of(
         thresholds,
         history,
         link_tests,
+        server_lost_at: sources.server_lost_at,
         last_review,
     };
     let mut findings = if wants_account {

@@ -1,6 +1,7 @@
 //! What a scheduler or a script reports of a job.
 
 use fabricwatch_core::model::{DAY, Job, JobUpdate, Time};
+use fabricwatch_store::Lock;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
@@ -24,7 +25,7 @@ pub async fn put(app: &App, cluster: &str, id: &str, run: &JobUpdate) -> Service
     if latest - app.clock.now() > DAY {
         return Err(ServiceError::invalid(format!("{latest} is more than a day in the future")));
     }
-    let mut writing = app.store.write().await?;
+    let mut writing = app.store.write_under(Lock::JobId(id)).await?;
     let stored = writing.put_job(cluster, id, run, app.clock.now()).await?;
     writing.commit().await?;
     Ok(stored.job)

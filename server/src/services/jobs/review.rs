@@ -1,5 +1,6 @@
 //! Keeps the stored diagnoses current. Every server takes batches of jobs from the queue in the database.
 
+use fabricwatch_core::model::Activity;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -26,6 +27,9 @@ const MAX_REVIEW_DELAY: Millis = SHORTEST_HANG;
 const TIME_PER_HOST: Millis = 50;
 /// A job on so few hosts is diagnosed as fast as its stored account is read, for as long as its readings are whole.
 const FEW_HOSTS: usize = 16;
+
+/// How soon a job is reviewed again if the series store was away.
+const WITHOUT_TRAFFIC: Millis = 10 * MINUTE;
 
 /// A server that is frozen or killed loses its jobs to the others after this.
 const CLAIM: Millis = 15 * SECOND;
@@ -179,6 +183,8 @@ impl<'a> Batch<'a> {
             self.unsaved.push(Review::skipped(job, Schedule { at: None, is_news: false, ..job.schedule }));
             return Ok(());
         }
+        let last_activity = inputs.last.as_ref().and_then(|last| last.activity.as_ref());
+        let was_stuck = run.ended.is_none() && last_activity.is_some_and(Activity::is_stalled_or_hung);
         let last_record = inputs.last.as_ref().and_then(|last| last.failure_record.clone());
         let is_costly = run.nodes.len() > FEW_HOSTS || super::views::is_large(stored);
         let wants_account = run.ended.is_some_and(|ended| is_costly || now - ended >= ALL_EVIDENCE_IN);
@@ -191,13 +197,25 @@ impl<'a> Batch<'a> {
             findings = compute(&mut self.sources, stored, inputs, wants_account)?;
         }
         let Findings { diagnosis, account } = findings;
+        let lacks_traffic = self.sources.missing_traffic().is_some();
+        // Only traffic could show that the job is moving again.
+        if was_stuck && lacks_traffic && !diagnosis.activity.as_ref().is_some_and(Activity::is_stalled_or_hung) {
+            self.unsaved.push(Review::skipped(job, Schedule { at: Some(now + WHILE_RUNNING), ..job.schedule }));
+            return Ok(());
+        }
         let is_troubled = run.failed() || diagnosis.verdict != Verdict::NoFaultFound;
         // A file that is still written to can hold a failure of long ago.
         let is_old = |ended: Time| diagnosis.cause_span.is_none_or(|cause| ended - cause.to > NEWS_WITHIN);
         let may_alert =
             job.schedule.is_news && !(stored.job.is_unreported_by_scheduler() && run.ended.is_some_and(is_old));
-        let (next, account) =
+        let (mut next, account) =
             (self.next_review(job, &diagnosis, is_troubled), account.as_ref().filter(|_| is_troubled));
+        if self.sources.app.cache.series_fault().is_some() && run.ended.is_some_and(|ended| now - ended < LAST_REVIEW) {
+            next.at = Some(next.at.into_iter().fold(now + WITHOUT_TRAFFIC, Time::min));
+        }
+        if is_troubled && self.sources.server_lost_at.is_some() {
+            next.at = next.at.map(|at| at.min(now + WHILE_RUNNING));
+        }
         self.unsaved.push(Review::of(job, (&diagnosis, account), now, may_alert, next)?);
         if run.ended.is_some() && diagnosis.failure_record != last_record {
             self.changes_history = true;

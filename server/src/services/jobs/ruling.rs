@@ -1,6 +1,7 @@
 //! An admin's ruling on a job's verdict.
 
 use fabricwatch_core::model::{Ruling, Verdict};
+use fabricwatch_store::Lock;
 use fabricwatch_store::StoredJob;
 
 use super::{Choice, require};
@@ -22,7 +23,7 @@ pub async fn withdraw(app: &App, id: &str, choice: &Choice) -> ServiceResult<Sto
 }
 
 async fn set(app: &App, job: StoredJob) -> ServiceResult<StoredJob> {
-    let mut writing = app.store.write().await?;
+    let mut writing = app.store.write_under(Lock::Job(job.key)).await?;
     writing.set_ruling(job.key, job.ruling.as_ref()).await?;
     writing.commit().await?;
     Ok(job)

@@ -2,6 +2,8 @@
 //!
 //! It is used on a thread that may block, and waits there for the database.
 
+use fabricwatch_core::model::SECOND;
+use fabricwatch_core::telemetry::Observations;
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -30,6 +32,7 @@ pub struct Sources<'a> {
     /// The time of every diagnosis that is made from these.
     pub now: Time,
     pub horizons: Horizons,
+    pub server_lost_at: Option<Time>,
     /// A diagnosis has read other jobs since this was last cleared.
     pub has_read_history: bool,
     windows: SharedWindows,
@@ -39,6 +42,8 @@ pub struct Sources<'a> {
     tests: Loaded<TestsByPort>,
     /// The topology has not changed since then.
     unchanged_since: Option<Time>,
+    series_fault: Option<String>,
+    has_series_gap: bool,
 }
 
 /// What was loaded for all of the expected jobs. The inner `None` is for too much.
@@ -65,12 +70,15 @@ impl<'a> Sources<'a> {
             app,
             now,
             horizons: wait(async { app.store.read().await?.horizons().await })?,
+            server_lost_at: wait(app.store.server_lost_at(now))?,
             has_read_history: false,
             windows: wait(SharedWindows::new(&app.cache, now, jobs > 1))?,
             expected: None,
             flows: None,
             tests: None,
             unchanged_since: None,
+            series_fault: None,
+            has_series_gap: false,
         })
     }
 
@@ -86,6 +94,23 @@ impl<'a> Sources<'a> {
 
     pub fn window(&mut self, window: Span, time: Time) -> anyhow::Result<FabricWindow> {
         wait(self.windows.load(&self.app.cache, window, time))
+    }
+
+    /// Why the last diagnosis may have lacked traffic. An outage holds for the later jobs too, which share what was loaded.
+    pub fn missing_traffic(&mut self) -> Option<&str> {
+        self.series_fault = self.series_fault.take().or_else(|| self.app.cache.series_fault());
+        self.series_fault
+            .as_deref()
+            .or(self.has_series_gap.then_some("the series store lacks samples of the job's last minutes"))
+    }
+
+    /// Notes whether a series store has lost much of what was read of these ports lately, as after it was emptied.
+    pub fn note_series_gap(&mut self, flows: &PortFlows, seen: &Observations, ports: &BTreeSet<PortId>, run: Span) {
+        // Samples take some seconds to show.
+        let end = run.to.min(self.now - 30 * SECOND).floor(MINUTE);
+        let from = (end - 15 * MINUTE).max(run.from.floor(MINUTE) + MINUTE).max(self.horizons.minutes);
+        self.has_series_gap =
+            self.app.cache.series.is_some() && from < end && flows.lacks_much(seen, ports, Span::new(from, end));
     }
 
     /// As [`flows_of_job`].

@@ -33,7 +33,10 @@ impl Hosts {
     ) -> Hosts {
         let cabled = links.flat_map(|link| &link.ends).filter_map(|end| end.host());
         let agents = seen.reporters.iter().filter(|(_, agent)| !agent.sweeps()).map(|(host, _)| &**host);
-        let known: BTreeSet<&str> = cabled.chain(agents).collect();
+        // A host's links mostly follow each other, and sorting a name for each port is slow.
+        let mut known = Vec::from_iter(cabled);
+        known.dedup();
+        let known: BTreeSet<&str> = known.into_iter().chain(agents).collect();
         let mut hosts = Hosts::default();
         for host in known.into_iter().filter(|host| is_wanted(host)) {
             match seen.reporters.get(host) {

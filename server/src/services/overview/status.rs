@@ -125,11 +125,11 @@ fn gather(app: &App, choice: &HostChoice, mut incidents: Vec<Incident>, jobs: Jo
     let (ranked, now) = (app.ranked_links(), app.clock.now());
     let links = ranked.links.iter().map(|(index, judged)| (&ranked.fabric.links[*index], judged));
     let links: Vec<_> = links.filter(|(link, _)| choice.has_link(link)).collect();
-    let live = app.cache.read();
-    let retired = live.retired_hosts(now);
-    let hosts = Hosts::of(links.iter().map(|it| it.0), &live.seen, now, |it| choice.has(it) && !retired.contains(it));
-    let has_simulated_host = live.seen.reporters.iter().any(|(host, agent)| agent.simulated && choice.has(host));
-    drop(live);
+    let retired = app.cache.read().retired_hosts(now);
+    let seen = app.cache.read().seen.clone();
+    let hosts = Hosts::of(links.iter().map(|it| it.0), &seen, now, |it| choice.has(it) && !retired.contains(it));
+    let has_simulated_host = seen.reporters.iter().any(|(host, agent)| agent.simulated && choice.has(host));
+
     let count = |health: Health| links.iter().filter(|(_, judged)| judged.health == health).count();
     let worst = links.iter().take_while(|(_, judged)| judged.is_faulty()).take(MOST_LINKS);
     let worst = worst.map(|(link, judged)| BriefLink {

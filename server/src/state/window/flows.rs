@@ -1,4 +1,5 @@
-//! Traffic and congestion in a window: what the database holds, with what is still only in the journal.
+//! Traffic and congestion in a window: what the database holds, with what is still only in the journal, and what is in
+//! the series store. Each reading went one way or the other, so a site that changes over keeps its history.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
@@ -11,6 +12,9 @@ use crate::state::Cache;
 
 /// The most per-minute traffic buckets that one diagnosis loads, over all of its ports.
 const MOST_MINUTES: usize = 300_000;
+/// The most that one page has a series store sum up, in ports and in minutes over all of them.
+const MOST_SUMMED_PORTS: usize = 10_000;
+const MOST_SUMMED_MINUTES: usize = 3_000_000;
 
 /// These ports' flows in each bucket that the window touches, by port and then by time.
 /// The buckets are the finest of which the window has at most about 360.
@@ -82,7 +86,15 @@ async fn buckets(
 ) -> anyhow::Result<Vec<(PortId, Span, FlowTotal)>> {
     let width = runs.iter().map(|run| run.level.width).max().unwrap_or(FLOW_BUCKET);
     let empty = || Buckets { width, by_port: BTreeMap::new() };
-    let buckets = tally(cache, &cache.store, Ports::Only(Arc::new(ports.clone())), runs, empty).await?;
+    let mut buckets = tally(cache, &cache.store, Ports::Only(Arc::new(ports.clone())), runs, empty).await?;
+    if let Some(series) = &cache.series {
+        for Run { level, time } in runs {
+            for ((port, start), total) in series.store.flows(ports, time.clone(), level.width, cache.clock.now()).await
+            {
+                buckets.add(port, start, total);
+            }
+        }
+    }
     let of_port = |(port, totals): (PortId, Vec<(Time, FlowTotal)>)| {
         totals.into_iter().map(move |(start, total)| (port, Span::new(start, start + (width - 1)), total))
     };
@@ -93,11 +105,11 @@ async fn runs(cache: &Arc<Cache>, coarsest: Level, window: Span) -> anyhow::Resu
     Ok(coarsest.covering(window, &cache.store.read().await?.horizons().await?, cache.clock.now()))
 }
 
-/// Every port's total over the minutes that the window touches. Unmonitored ports are absent. A minute that a
+/// Without the series store, every port's total over the minutes that the window touches. Unmonitored ports are absent. A minute that a
 /// checkpoint split counts as one peak only once both parts are rolled up.
 pub async fn flow_totals(cache: &Arc<Cache>, window: Span) -> anyhow::Result<HashMap<PortId, FlowTotal>> {
     let runs = runs(cache, Level::dividing(DAY), window).await?;
-    let ports = cache.read().seen.ports.len();
+    let ports = if cache.series.is_some() { 0 } else { cache.read().seen.ports.len() };
     // Even and odd ports are stored in separate rows, so two cores can share the work.
     let [even, odd] = [0, 1].map(|parity| {
         let (cache, store, runs) = (cache.clone(), cache.store.clone(), runs.clone());
@@ -108,6 +120,29 @@ pub async fn flow_totals(cache: &Arc<Cache>, window: Span) -> anyhow::Result<Has
     totals.extend(odd.await??);
     totals.values_mut().for_each(|total: &mut FlowTotal| *total = total.with_peak_at_least_mean());
     Ok(totals)
+}
+
+/// Adds these ports' traffic in the series store to [`flow_totals`]. Returns false, and adds none, if that is more than
+/// the store can sum while a page waits.
+pub async fn add_series_totals(
+    cache: &Cache,
+    ports: impl Iterator<Item = PortId>,
+    window: Span,
+    totals: &mut HashMap<PortId, FlowTotal>,
+) -> bool {
+    let Some(series) = &cache.series else { return true };
+    let time = Level::dividing(FLOW_BUCKET).touching(window).time;
+    let most = MOST_SUMMED_PORTS.min(MOST_SUMMED_MINUTES / ((time.end - time.start) / FLOW_BUCKET) as usize);
+    let ports = BTreeSet::from_iter(ports.take(most + 1));
+    if ports.len() > most {
+        return false;
+    }
+    for (port, total) in series.store.flow_totals(&ports, time, cache.clock.now()).await {
+        let held = totals.entry(port).or_default();
+        *held += total;
+        *held = held.with_peak_at_least_mean();
+    }
+    true
 }
 
 async fn kept(cache: &Arc<Cache>, wanted: Level, window: Span) -> anyhow::Result<Run> {

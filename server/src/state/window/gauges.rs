@@ -29,7 +29,14 @@ pub async fn gauge_totals(
     let mut reading = cache.store.read().await?;
     let level =
         Level::dividing((step / GAUGE_BUCKET).max(1) * GAUGE_BUCKET).or_kept(&reading.horizons().await?, window);
-    for (port, start, total) in reading.gauge(gauge, ports, &level.touching(window)).await? {
+    let run = level.touching(window);
+    let mut stored = reading.gauge(gauge, ports, &run).await?;
+    drop(reading);
+    if let Some(series) = &cache.series {
+        let sent = series.store.gauge(gauge, ports, run.time, level.width, cache.clock.now()).await;
+        stored.extend(sent.into_iter().map(|((port, start), total)| (port, start, total)));
+    }
+    for (port, start, total) in stored {
         buckets.entry(port).or_default().push((Span::new(start, start + (level.width - 1)), total));
     }
     Ok(buckets)

@@ -19,7 +19,7 @@ use tokio::task::spawn_blocking;
 use crate::state::{Cache, cut};
 
 pub use fabricwatch_core::telemetry::FlowTotal;
-pub use flows::{flow_totals, flows, flows_by, flows_of_job, totals_by};
+pub use flows::{add_series_totals, flow_totals, flows, flows_by, flows_of_job, totals_by};
 pub use gauges::gauge_totals;
 pub use ports::{COARSEST_GRAIN, of_ports};
 pub use shared::SharedWindows;

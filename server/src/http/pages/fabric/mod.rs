@@ -7,7 +7,7 @@ mod switches;
 mod tiers;
 
 use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use axum::extract::State;
@@ -28,13 +28,14 @@ use crate::http::extract::Query;
 use crate::http::{HttpError, HttpResult};
 use crate::services::App;
 use crate::services::jobs::{Choice, require};
-use crate::state::window;
 use crate::state::window::FlowTotal;
+use crate::state::{Cache, window};
 
 const LINKS_PER_PAGE: usize = 50;
 /// Large enough for all of a switch's links to fit on one page.
 const LINKS_PER_SWITCH_PAGE: usize = 150;
 const MOST_FINDINGS: usize = 4;
+const TOO_MUCH: &str = "the series store cannot sum up this many links over this time, so they are not ranked or coloured by them. Choose a job, a switch, a bundle or a shorter time";
 /// Shown on either side of a job's run.
 const MARGIN: Millis = 5 * MINUTE;
 
@@ -79,10 +80,8 @@ pub async fn show(
     let totals = layer.is_flow().then(|| tokio::spawn(async move { window::flow_totals(&cache, grid.range()).await }));
     let cache = app.cache.clone();
     LinksInRange::with(&app, grid, frame.now, move |shown_links| {
-        let counting =
-            cache.read().counting(shown_links.links().flat_map(Link::port_ids), |signal| layer.needs(signal));
         let totals = totals.map(|task| Handle::current().block_on(task)).transpose()?.transpose()?.unwrap_or_default();
-        render(&Request { shown_links, frame, wanted, job, counting, totals }.page()?)
+        render(&Request { shown_links, frame, wanted, job, cache }.page(totals)?)
     })
     .await?
 }
@@ -92,27 +91,25 @@ struct Request<'a> {
     frame: Frame,
     wanted: Wanted,
     job: Option<Job>,
-    counting: HashSet<PortId>,
-    totals: HashMap<PortId, FlowTotal>,
+    cache: Arc<Cache>,
 }
 
 impl Request<'_> {
-    fn page(&self) -> HttpResult<FabricPage> {
+    fn page(&self, mut totals: HashMap<PortId, FlowTotal>) -> HttpResult<FabricPage> {
         let Request { shown_links, frame, wanted: Wanted { view, layer, health, .. }, .. } = self;
         let fabric = &*shown_links.fabric_window.fabric;
         let layout = Layout::of(fabric);
         let blocks = Blocks::of(fabric, &layout);
         let (narrowed, narrowings) = self.narrow(&blocks)?;
         let links = || narrowed.iter().map(|at| &fabric.links[*at]);
+        let (ports, range) = (|| links().flat_map(Link::port_ids), shown_links.grid.range());
+        let is_summed = !layer.is_flow()
+            || Handle::current().block_on(window::add_series_totals(&self.cache, ports(), range, &mut totals));
+        let counting = self.cache.read().counting(ports(), |signal| layer.needs(signal));
         let mut cells = vec![None; fabric.links.len()];
         for (at, link) in narrowed.iter().zip(links()) {
             if health.is_none_or(|health| health == shown_links.health(link)) {
-                let cell = shown_links.cells(*layer, &self.counting).summary(
-                    link,
-                    shown_links.grid.range(),
-                    shown_links.health(link),
-                    &self.totals,
-                );
+                let cell = shown_links.cells(*layer, &counting).summary(link, range, shown_links.health(link), &totals);
                 cells[*at] = (*layer != Layer::Qp || link.host().is_some() || cell.is_bad()).then_some(cell);
             }
         }
@@ -125,7 +122,11 @@ impl Request<'_> {
         let trunks = || links().filter(|link| link.switches().count() == 2);
         let is_simulated = shown_links.is_simulated() || self.job.as_ref().is_some_and(|job| job.run.simulated);
         Ok(FabricPage {
-            frame: Frame { simulated: is_simulated, ..frame.clone() },
+            frame: Frame {
+                simulated: is_simulated,
+                missing_traffic: self.cache.series_fault().or((!is_summed).then(|| TOO_MUCH.into())),
+                ..frame.clone()
+            },
             range: request::range(frame, "1h")?,
             layer: *layer,
             health: *health,
@@ -195,7 +196,7 @@ impl Request<'_> {
             shown_links.worst_first(shown.map(|(link, _)| link), rows.end)
         } else {
             let rank = |link: &Link, cell: Cell| (!cell.is_bad() && !link.is_watched(), Reverse(cell.weight()));
-            links_in_range::first(shown.map(|(link, cell)| (rank(link, cell), link)).collect(), rows.end)
+            links_in_range::first(shown.map(|(link, cell)| (rank(link, cell), link)), rows.end)
         };
         let heatmap = shown_links.heatmap(frame, self.wanted.layer, &links[rows])?;
         let run = self.job.as_ref().and_then(|job| job.run.span(frame.now).intersection(shown_links.grid.span()));

@@ -19,7 +19,7 @@ pub(super) fn of(selection: &LinkSelection, subject: &Subject, tasks: &TaskLabel
     let mut note = |time: Time, place: &str, text: String, is_trouble: bool| {
         all.extend(selection.span.contains(time).then(|| PortEvent { time, place: place.into(), text, is_trouble }));
     };
-    for (id, port) in &selection.seen.ports {
+    for (id, port) in selection.seen.ports.iter() {
         let place = selection.name_of(*id);
         for pair in port.versions.windows(2) {
             changes(&pair[0], &pair[1]).for_each(|(text, is_trouble)| note(pair[1].time, &place, text, is_trouble));
@@ -35,7 +35,7 @@ pub(super) fn of(selection: &LinkSelection, subject: &Subject, tasks: &TaskLabel
             note(span.to, &place, text, counter.signal().is_link_error_or_down());
         }
     }
-    for (host, agent) in &selection.seen.reporters {
+    for (host, agent) in selection.seen.reporters.iter() {
         agent.restarts().for_each(|restart| note(restart.to, host, "The host restarted".into(), false));
         let is_whole_host = matches!(subject, Subject::Host(name) if **name == **host);
         for event in agent.events_in(selection.span) {

@@ -246,7 +246,7 @@ async fn page(
         unusual: setup::unusual(&live, &selection, subject, now),
         saturated: setup::saturated_counters(&live, &selection),
         sources: setup::sources(seen, &selection, subject, now),
-        frame: Frame { simulated: is_simulated, ..frame },
+        frame: Frame { simulated: is_simulated, missing_traffic: app.cache.series_fault(), ..frame },
         range,
     })
 }

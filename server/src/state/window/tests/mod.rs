@@ -3,6 +3,7 @@
 mod large;
 mod memory;
 mod rollups;
+mod series_store;
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -32,6 +33,13 @@ impl Site {
         let tokens = Role::ALL.map(|role| (role, role.as_str().to_owned())).into();
         let settings = Settings { database, tokens, ..Settings::default() };
         Site { app: Instance::open(settings, Clock::starting_at(START)).await.unwrap(), _folder: folder }
+    }
+
+    async fn use_series_store(&mut self) {
+        let series_store =
+            Some(fabricwatch_store::testing::series_store().expect("run under scripts/victoria-metrics"));
+        let settings = Settings { series_store, ..self.app.settings.clone() };
+        self.app = Instance::open(settings, self.app.clock.clone()).await.unwrap();
     }
 
     async fn restart(&mut self) {

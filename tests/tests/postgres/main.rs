@@ -1,5 +1,9 @@
 //! Real servers and agents on one PostgreSQL, while any of them is killed.
 
+mod frozen;
+mod partitions;
+mod series_store;
+
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{fs, thread};
 
@@ -75,11 +79,12 @@ fn run(arguments: &[&str]) -> (bool, String) {
     outcome
 }
 
-fn kill_one_of_two(is_the_holder: bool) {
+fn kill_one_of_two(is_the_holder: bool, flags: &[&str]) {
     let (postgres, webhook) = (Postgres::start(), Webhook::start(0));
-    let holder = serve(&postgres, &["--webhook", &webhook.url]);
+    let flags = [&["--webhook", &*webhook.url], flags].concat();
+    let holder = serve(&postgres, &flags);
     wait_until("the lease", || holds_lease(&holder));
-    let other = serve(&postgres, &["--webhook", &webhook.url]);
+    let other = serve(&postgres, &flags);
     let mut nodes =
         [("n01", 1), ("n02", 2), ("n03", 3)].map(|(name, guid)| Node::start(name, guid, &[&holder, &other]));
     assert!(!holds_lease(&other));
@@ -114,12 +119,12 @@ fn kill_one_of_two(is_the_holder: bool) {
 
 #[test]
 fn killing_the_lease_holder_loses_and_doubles_nothing() {
-    kill_one_of_two(true);
+    kill_one_of_two(true, &[]);
 }
 
 #[test]
 fn killing_the_other_server_loses_and_doubles_nothing() {
-    kill_one_of_two(false);
+    kill_one_of_two(false, &[]);
 }
 
 #[test]
