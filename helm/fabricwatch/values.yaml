@@ -41,6 +41,16 @@ server:
     # A Secret that holds postgres://USER:PASSWORD@HOST/DATABASE. Naming one chooses PostgreSQL.
     existingSecret: ""
     key: url
+  # A Prometheus-compatible store for traffic, congestion and gauges. Without one, they go to the database.
+  seriesStore:
+    # The address that api/v1/query_range is below, such as http://victoria-metrics:8428.
+    url: ""
+    # Where it takes remote writes, if not api/v1/write below url.
+    writeUrl: ""
+    # Sent as X-Scope-OrgID.
+    tenant: ""
+    # A Secret with the keys url and, if need be, writeUrl, for addresses that hold a password.
+    existingSecret: ""
   service:
     type: ClusterIP
     annotations: {}

@@ -81,6 +81,16 @@ spec:
             {{- else }}
             - {name: FABRICWATCH_DATABASE, value: "sqlite:///data/fabricwatch.db"}
             {{- end }}
+            {{- $series := $server.seriesStore | default dict }}
+            {{- range $key, $name := dict "url" "STORE" "writeUrl" "WRITE_URL" "tenant" "TENANT" }}
+            {{- if and $series.existingSecret (ne $key "tenant") }}
+            - name: FABRICWATCH_SERIES_{{ $name }}
+              valueFrom:
+                secretKeyRef: {name: {{ $series.existingSecret | quote }}, key: {{ $key }}, optional: {{ ne $key "url" }}}
+            {{- else if get $series $key }}
+            - {name: FABRICWATCH_SERIES_{{ $name }}, value: {{ get $series $key | quote }}}
+            {{- end }}
+            {{- end }}
             {{- with $server.routing }}
             - {name: FABRICWATCH_{{ upper . }}_ROUTING, value: "true"}
             {{- end }}

@@ -10,6 +10,8 @@ server:
     kind = "webhook"
     url = "http://127.0.0.1:9/"
   postgresql: {existingSecret: database, key: uri}
+  # Nothing listens there, which must keep no server from starting.
+  seriesStore: {url: "http://127.0.0.1:9", tenant: lab}
   extraVolumes: [{name: socket, hostPath: {path: /postgres}}]
   extraVolumeMounts: [{name: socket, mountPath: /postgres}]
 agent:

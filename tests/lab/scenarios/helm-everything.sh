@@ -48,6 +48,7 @@ prints "the data is in PostgreSQL" '^1$' psql --host "$TMPDIR/head/postgres" --u
     --command "SELECT count(*) FROM hosts WHERE name = 'node1'"
 prints "where a command in the pod finds it" '^Wrote' exec_in_pod deployment/fabricwatch fabricwatch backup /tmp/backup.db
 
+prints "the server knows of its series store" '^fabricwatch_series_store_up' scrape
 prints "the ServiceMonitor leads to the metrics" '^fabricwatch_lease_held' scrape
 expect_object "the Ingress has the URL's host and path" ingress/fabricwatch '.spec | .tls[0].hosts == ["cluster.example"]
     and (.rules[0] | .host == "cluster.example" and (.http.paths[0] | .path == "/watch" and .backend.service == {name: "fabricwatch", port: {number: 9470}}))'
