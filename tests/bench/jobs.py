@@ -102,10 +102,16 @@ def cluster(hosts, rails, busy_since):
     for agent in agents:
         leaf, port = divmod(agent.number - 1, HOSTS_PER_LEAF)
         for rail in range(rails):
-            on_leaf = lambda port: (f"SW {48001 + leaf} {port} {0xA00000 + 16 * leaf + rail:#x}", f"leaf{rail}-{leaf}")
+
+            def on_leaf(port):
+                return (f"SW {48001 + leaf} {port} {0xA00000 + 16 * leaf + rail:#x}", f"leaf{rail}-{leaf}")
+
             cables.add((on_leaf(port + 1), (f"CA {agent.lid(rail)} 1 {agent.guid(rail):#x}", f"{agent.name} mlx5_{rail}")))
             spine, port_of_spine = divmod(leaf, 200)
-            on_spine = lambda port: (f"SW {49001 + spine} {port} {0xB00000 + 16 * spine + rail:#x}", f"spine{rail}-{spine}")
+
+            def on_spine(port):
+                return (f"SW {49001 + spine} {port} {0xB00000 + 16 * spine + rail:#x}", f"spine{rail}-{spine}")
+
             cables.add((on_leaf(40), on_spine(port_of_spine + 1)))
             cables.add((on_spine(240), (f"SW 49100 {spine + 1} {0xC00000 + rail:#x}", f"core{rail}")))
     lines = (f"{a[0]} 4x HDR - {b[0]} ( '{a[1]}' - '{b[1]}' )\n" for cable in sorted(cables) for a, b in (cable, cable[::-1]))
@@ -179,7 +185,10 @@ def many_failures(count, kind):
     agents[0].read(ended - 1, local_ack_timeout_err=84, req_cqe_error=12).send()
     end_job(7, "n[1-8]", started, retry_exceeded(0, "n1", "n2") * 12)
     paged = seconds_until_sent("Job 7 failed because of the fabric", ended)
-    reviewed = lambda: json.loads(ask("GET", "/api/v1/jobs?verdict=inconclusive&limit=1"))["total"]
+
+    def reviewed():
+        return json.loads(ask("GET", "/api/v1/jobs?verdict=inconclusive&limit=1"))["total"]
+
     while reviewed() < count and time.time() < ended + 60:
         time.sleep(1)
     first = server_cpu() - before

@@ -55,3 +55,41 @@ seconds_to_alert() {
     wait_until 60 grep -q "QP errors on $1 " webhook.json
     awk -v a="$began" -v b="$EPOCHREALTIME" 'BEGIN { printf "%.2f\n", b - a }'
 }
+
+# start_postgres: sets `database` to its URL.
+start_postgres() {
+    cluster=$(mktemp -d -p /var/tmp)
+    trap 'clean_up; "$BENCH_PROJECT/scripts/postgres" stop "$cluster"; rm -rf "$cluster"' EXIT
+    POSTGRES_FSYNC=on "$BENCH_PROJECT/scripts/postgres" start "$cluster"
+    # shellcheck disable=SC2034
+    database="postgres://fabricwatch@localhost/postgres?host=$cluster"
+}
+
+postgres_cpu_so_far() {
+    local postmaster backends
+    postmaster=$(head -n 1 "$cluster/data/postmaster.pid")
+    mapfile -t backends < <(pgrep --parent "$postmaster")
+    cpu_so_far "$postmaster" "${backends[@]}"
+}
+
+# start_series_store: sets `victoria` to its process id and `series_url` to its address.
+start_series_store() {
+    "$BENCH_PROJECT/scripts/victoria-metrics" serve "$(mktemp -d)" 19428 2>victoria.log &
+    # shellcheck disable=SC2034
+    victoria=$! series_url=http://127.0.0.1:19428
+    wait_until 60 curl --silent --fail --noproxy '*' "$series_url/health"
+}
+
+# time_pages LIMIT HOSTS: the pages of the fabric that `load` makes, with a running job on that many of its hosts.
+time_pages() {
+    local page pages
+    jq -n --arg started "$(date -u -d '-5 min' +%FT%TZ)" --arg nodes "load[1000-$((999 + $2))]" '{$nodes, $started, simulated: true}' |
+        curl --silent --show-error --fail --noproxy '*' --output /dev/null --request PUT --data-binary @- \
+            --header "Authorization: Bearer $FABRICWATCH_TOKEN" "$url/api/v1/jobs/1"
+    get 'api/v1/links?limit=1' links.json >/dev/null
+    pages=('' jobs jobs/1 incidents cables "links/$(jq -r '.items[0].id' links.json)" hosts/load11 'search?q=load77' api/v1/status
+        fabric 'fabric?view=switches' 'fabric?view=tiers' 'fabric?layer=traffic' 'fabric?layer=congestion&range=24h')
+    for page in "${pages[@]}"; do
+        at_most "/$page, seconds, the median of three" "$(for _ in 1 2 3; do get "$page" page.out; done | median)" "$1"
+    done
+}

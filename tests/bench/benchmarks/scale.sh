@@ -22,19 +22,11 @@ done
 at_most "CPU for ten times the ports, over that for 10,000" "$(ratio "${share[12500]}" "${share[1250]}")" 12
 at_most "memory for ten times the ports, over that for 10,000" "$(ratio "${memory[12500]}" "${memory[1250]}")" 12
 
-jq -n --arg started "$(date -u -d '-5 min' +%FT%TZ)" '{nodes: "load[1000-1999]", $started, simulated: true}' |
-    curl --silent --show-error --fail --noproxy '*' --output /dev/null --request PUT --data-binary @- \
-        --header "Authorization: Bearer $FABRICWATCH_TOKEN" "$url/api/v1/jobs/1"
+time_pages 0.3 1000
 for host in load11 load22 load33; do
     at_most "seconds from a burst on $host to its alert" "$(seconds_to_alert $host)" 5
 done
-get 'api/v1/links?limit=1' links.json >/dev/null
 check "the server knows 100,000 ports" jq -e '.total == 100000' links.json
-pages=('' jobs jobs/1 incidents cables "links/$(jq -r '.items[0].id' links.json)" hosts/load11 'search?q=load77' api/v1/status
-    fabric 'fabric?view=switches' 'fabric?view=tiers' 'fabric?layer=traffic' 'fabric?layer=congestion&range=24h')
-for page in "${pages[@]}"; do
-    at_most "/$page, seconds, the median of three" "$(for _ in 1 2 3; do get "$page" page.out; done | median)" 1
-done
 echo "  a full scrape of /metrics: $(get metrics metrics.txt) s for $(grep -vc '^#' metrics.txt) series"
 
 for nodes in "${sizes[@]}"; do

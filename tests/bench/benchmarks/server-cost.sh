@@ -12,11 +12,8 @@ jq -n --arg address "$(address_in exporters.log | cut -d/ -f3)" "{scrape_configs
 prometheus --config.file prometheus.yml --storage.tsdb.path tsdb --web.listen-address $prometheus_address 2>prometheus.log &
 prometheus=$!
 
-cluster=$(mktemp -d -p /var/tmp)
-trap 'clean_up; "$BENCH_PROJECT/scripts/postgres" stop "$cluster"; rm -rf "$cluster"' EXIT
-POSTGRES_FSYNC=on "$BENCH_PROJECT/scripts/postgres" start "$cluster"
-postmaster=$(head -n 1 "$cluster/data/postmaster.pid")
-start_server shared --database "postgres://fabricwatch@localhost/postgres?host=$cluster"
+start_postgres
+start_server shared --database "$database"
 start_load shared --nodes $nodes --for $((warm_up + measured))s
 shared=$server shared_url=$url shared_load=$load
 
@@ -24,9 +21,7 @@ start_server alone
 start_load alone --nodes $nodes --for $((warm_up + measured))s
 
 cpu() {
-    local backends
-    mapfile -t backends < <(pgrep --parent "$postmaster")
-    echo "$(cpu_so_far "$server") $(cpu_so_far $prometheus) $(cpu_so_far "$shared") $(cpu_so_far "$postmaster" "${backends[@]}")"
+    echo "$(cpu_so_far "$server") $(cpu_so_far $prometheus) $(cpu_so_far "$shared") $(postgres_cpu_so_far)"
 }
 sleep "$warm_up"
 read -r -a before < <(cpu)
@@ -37,7 +32,7 @@ ours=$(peak_mib_of "$server") theirs=$(peak_mib_of $prometheus)
 
 echo "  on SQLite: ${share[0]}% of a core and $ours MiB; Prometheus: ${share[1]}% and $theirs MiB"
 echo "  on PostgreSQL: ${share[2]}% and $(peak_mib_of "$shared") MiB, and PostgreSQL itself ${share[3]}%"
-at_most "CPU over Prometheus's" "$(ratio "${share[0]}" "${share[1]}")" 0.5
+at_most "CPU over Prometheus's" "$(ratio "${share[0]}" "${share[1]}")" 0.25
 at_most "memory over Prometheus's" "$(ratio "$ours" "$theirs")" 0.2
 curl --silent --noproxy '*' --data 'query=sum(scrape_samples_scraped)' --output scraped.json "http://$prometheus_address/api/v1/query"
 check "Prometheus scraped every counter" jq -e ".data.result[0].value[1] | tonumber == $nodes * 8 * 40" scraped.json
