@@ -6,7 +6,7 @@ use fabricwatch_core::model::{Span, Time};
 use fabricwatch_core::telemetry::{Latest, Observations, PortId, Succession};
 use sqlx::{AssertSqlSafe, query, query_as, query_scalar};
 
-use crate::database::rows::Rows;
+use crate::database::rows::{self, Rows};
 use crate::{ReadTransaction, Result, Store, unpack};
 
 /// Follows a column of host names, as the condition that the host has not been replaced.
@@ -33,9 +33,8 @@ fn id_of(host: &str) -> u64 {
     PortId::of(host, "", 0).0
 }
 
-/// Numbers are safe in SQL text, and there may be more of them than parameters are allowed.
 fn listed(ids: impl IntoIterator<Item = u64>) -> String {
-    Vec::from_iter(ids.into_iter().map(|id| id.cast_signed().to_string()).chain(["NULL".into()])).join(", ")
+    rows::listed(ids.into_iter().map(u64::cast_signed))
 }
 
 /// As [`IS_CURRENT`], for being one of these.

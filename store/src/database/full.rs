@@ -15,8 +15,7 @@ static LAST_REFUSAL: Mutex<Option<Instant>> = Mutex::new(None);
 
 /// Returns whether a full disk caused this error, and logs that unless it was logged already.
 pub fn note_full_disk(error: &anyhow::Error) -> bool {
-    let mut codes = error.chain().filter_map(|cause| cause.downcast_ref::<sqlx::Error>()?.as_database_error()?.code());
-    let is_full = codes.any(|code| CODES.contains(&&*code));
+    let is_full = super::has_code(error, &CODES);
     if is_full && LAST_REFUSAL.lock().replace(Instant::now()).is_none_or(|last| last.elapsed() > QUIET) {
         tracing::error!("{DISK_IS_FULL}. Agents keep their readings, and no alert is raised meanwhile");
     }

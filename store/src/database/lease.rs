@@ -36,6 +36,9 @@ impl Store {
 
     /// When a server froze or died, if that was so lately that its agents may not have turned to another yet.
     pub async fn server_lost_at(&self, now: Time) -> Result<Option<Time>> {
+        if self.file.is_some() {
+            return Ok(None);
+        }
         let lost = query_scalar("SELECT MIN(expires) FROM leases WHERE name <> 'leader' AND expires BETWEEN $1 AND $2");
         let lost: Option<i64> =
             lost.bind((now - AGENTS_TURN_WITHIN).0).bind((now - 3 * SECOND).0).fetch_one(&self.readers).await?;

@@ -46,7 +46,6 @@ impl Lock<'_> {
         let take = |kind, name| format!("SELECT pg_advisory_xact_lock({})", key(kind, name));
         match self {
             Lock::Site => take("site", ""),
-
             Lock::Alerts => format!("{BRIEF}; {}", take("alerts", "")),
             Lock::Rows => BRIEF.into(),
             Lock::Upkeep => take("upkeep", ""),
@@ -60,8 +59,7 @@ impl Lock<'_> {
 
 /// Whether another writer was in the way (`lock_not_available` or `deadlock_detected`), so that a retry may succeed.
 pub fn is_contention(error: &anyhow::Error) -> bool {
-    let mut codes = error.chain().filter_map(|cause| cause.downcast_ref::<sqlx::Error>()?.as_database_error()?.code());
-    codes.any(|code| code == "55P03" || code == "40P01")
+    super::has_code(error, &["55P03", "40P01"])
 }
 
 impl Store {

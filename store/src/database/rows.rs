@@ -20,6 +20,13 @@ pub(crate) fn array(items: impl Iterator<Item = Option<impl ToString>>) -> Strin
     format!("{{{}}}", Vec::from_iter(items).join(","))
 }
 
+/// The inside of an SQL `IN` list, which cannot be empty. Numbers are safe in SQL text, and there may be more of them
+/// than parameters are allowed.
+pub(crate) fn listed(numbers: impl IntoIterator<Item = i64>) -> String {
+    let numbers = Vec::from_iter(numbers.into_iter().map(|number| number.to_string()));
+    if numbers.is_empty() { "NULL".into() } else { numbers.join(",") }
+}
+
 /// One row's values.
 #[derive(Default)]
 pub(crate) struct Values(Vec<Value>);

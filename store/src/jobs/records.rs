@@ -13,7 +13,7 @@ pub struct JobKey(pub(crate) i64);
 
 /// The keys as SQL text, since there may be more of them than parameters are allowed.
 pub(super) fn listed(keys: impl IntoIterator<Item = JobKey>) -> String {
-    Vec::from_iter(keys.into_iter().map(|key| key.0.to_string())).join(", ")
+    crate::database::rows::listed(keys.into_iter().map(|key| key.0))
 }
 
 /// A statement that holds its values in its text, and so is of no use to the cache of prepared statements.

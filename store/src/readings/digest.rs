@@ -1,5 +1,6 @@
 //! Loads a long time range for a few ports, with their errors summed by the database.
 
+use crate::database::rows::listed;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -45,8 +46,7 @@ impl ReadTransaction {
         if ports.is_empty() {
             return Ok(seen);
         }
-        // Numbers are safe in SQL text, and there may be more of them than parameters are allowed.
-        let ids = ports.iter().map(|port| port.0.cast_signed().to_string()).collect::<Vec<_>>().join(",");
+        let ids = listed(ports.iter().map(|port| port.0.cast_signed()));
         let named = format!(
             "SELECT host, device, number, was_ever_up, simulated FROM ports JOIN hosts ON name = host WHERE id IN ({ids}) AND $1 <= $2"
         );

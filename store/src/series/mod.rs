@@ -18,7 +18,7 @@ use sqlx::{AssertSqlSafe, query_as};
 use tokio::task::spawn_blocking;
 
 use self::encoding::{Metrics, encode_minute};
-use crate::database::rows::Rows;
+use crate::database::rows::{Rows, listed};
 use crate::{ReadTransaction, Result, WriteTransaction};
 
 /// One port's history is read from one shard, and the whole fabric's from few rows.
@@ -63,11 +63,6 @@ impl Ports {
 
 fn shard_of(port: PortId, count: u64) -> i64 {
     (port.0 % count).cast_signed()
-}
-
-/// Formats shards for an SQL `IN` list, which cannot be bound as one parameter.
-fn listed(shards: impl IntoIterator<Item = i64>) -> String {
-    shards.into_iter().map(|shard| shard.to_string()).collect::<Vec<_>>().join(",")
 }
 
 impl WriteTransaction {

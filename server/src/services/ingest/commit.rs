@@ -27,9 +27,7 @@ pub async fn store(cache: &Cache, all: &mut [(Upload, Time)], patience: Duration
     let mut writing = cache.store.write_under(Lock::AsNeeded(patience)).await?;
     let held = writing.lock_hosts(&Vec::from_iter(all.iter().map(|(upload, _)| &*upload.host))).await?;
     let is_free = Vec::from_iter(all.iter().map(|(upload, _)| !held.contains(&*upload.host)));
-    let take = |(upload, arrived): &mut (Upload, Time)| {
-        (Upload { batches: std::mem::take(&mut upload.batches), ..upload.clone() }, *arrived)
-    };
+    let take = |(upload, arrived): &mut (Upload, Time)| (take_batches(upload), *arrived);
     let uploads = Vec::from_iter(all.iter_mut().zip(&is_free).filter(|(_, is_free)| **is_free).map(|(it, _)| take(it)));
 
     let key = |upload: &Upload| (upload.stream.clone(), upload.host.clone());
@@ -83,6 +81,11 @@ pub async fn store(cache: &Cache, all: &mut [(Upload, Time)], patience: Duration
     let (commit, mut receipts) = (writing.commit_with(entries).await?, receipts.into_iter());
     let receipts = is_free.into_iter().map(|is_free| is_free.then(|| receipts.next()).flatten()).collect();
     Ok(Stored { receipts, commit, traffic })
+}
+
+/// Moves the batches to a copy of the upload, without copying them.
+pub fn take_batches(upload: &mut Upload) -> Upload {
+    Upload { batches: std::mem::take(&mut upload.batches), ..upload.clone() }
 }
 
 /// Whether storing it takes more than its own host's rows.

@@ -139,7 +139,7 @@ impl Queue {
 async fn commit_and_reply(cache: &Cache, mut group: Vec<Waiting>, patience: Option<Duration>) -> Vec<Waiting> {
     let to_store = |each: &mut Waiting| match patience {
         Some(_) => (each.upload.clone(), each.arrived),
-        None => (Upload { batches: std::mem::take(&mut each.upload.batches), ..each.upload.clone() }, each.arrived),
+        None => (commit::take_batches(&mut each.upload), each.arrived),
     };
     let mut uploads = Vec::from_iter(group.iter_mut().map(to_store));
     let refusal = match commit::store(cache, &mut uploads, patience.unwrap_or(Duration::from_secs(10))).await {
