@@ -28,6 +28,7 @@ pub struct App {
     pub(crate) token_file: PathBuf,
     pub(crate) authority: Option<Arc<CertificateAuthority>>,
     pub(crate) metrics: Metrics,
+    pub(crate) job_reports: crate::services::jobs::ReportQueue,
     pub(crate) job_views: crate::services::jobs::Views,
     pub(crate) unasked_evidence: crate::services::jobs::UnaskedEvidence,
     /// Signalled when this server adds to the outbox.
@@ -62,6 +63,7 @@ impl App {
             metrics: Metrics::new(clock.now())?,
             enqueued: Notify::new(),
             throttle: Default::default(),
+            job_reports: crate::services::jobs::ReportQueue::start(&store, &clock),
             job_views: Default::default(),
             unasked_evidence: Default::default(),
             config: Arc::new(Config { loaded: clock.now(), thresholds: settings.thresholds, ..Config::default() })

@@ -85,3 +85,18 @@ async fn a_new_failure_reviews_the_earlier_ones_that_it_bears_on() {
     assert_eq!(site.get("/api/v1/jobs/1/diagnosis").await["verdict"], "node");
     assert_eq!(site.get("/api/v1/jobs?verdict=node").await["total"], 5);
 }
+
+#[tokio::test]
+async fn reports_that_arrive_together_each_get_their_own_job() {
+    let site = Site::new().await;
+    let report = async |number: i64| {
+        // Each job is reported twice, with two starts.
+        let (id, started) = (number % 40, START - MINUTE * (number / 40));
+        let run = json!({"nodes": format!("n{id}"), "started": started, "array_task": format!("0_{id}")});
+        let job = site.ok("PUT", &format!("/api/v1/jobs/{id}"), run.to_string()).await;
+        assert_eq!([&job["id"], &job["started"]], [&json!(id.to_string()), &json!(started)]);
+    };
+    futures_util::future::join_all((0..80).map(report)).await;
+    assert_eq!(site.get("/api/v1/jobs?limit=1").await["total"], 80);
+    assert_eq!(site.get("/api/v1/jobs/17?attempt=2").await["started"], json!(START));
+}

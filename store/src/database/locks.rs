@@ -11,6 +11,8 @@ use tokio::time::Instant;
 use super::rows::array;
 use crate::{JobKey, Result, Store, WriteTransaction, Writing};
 
+/// How long a statement waits for a lock, unless its writer asks for less.
+pub(crate) const LOCK_TIMEOUT_MS: u128 = 60_000;
 /// Longer than a frozen server's transaction may stay open.
 const PATIENCE: Duration = Duration::from_secs(40);
 const RETRY_PAUSE: Duration = Duration::from_millis(300);
@@ -65,7 +67,7 @@ pub fn is_contention(error: &anyhow::Error) -> bool {
 impl Store {
     /// Gives its connection back between tries, or those who wait for one frozen server would use up the pool.
     pub(crate) async fn write_shared(&self, lock: Lock<'_>) -> Result<WriteTransaction> {
-        let later = if let Lock::AsNeeded(wait) = lock { wait.as_millis().to_string() } else { "60000".into() };
+        let later = if let Lock::AsNeeded(wait) = lock { wait.as_millis() } else { LOCK_TIMEOUT_MS };
         let take = format!("SET LOCAL lock_timeout = 100; {}; SET LOCAL lock_timeout = {later}", lock.statement());
         let deadline = Instant::now() + PATIENCE;
         loop {
@@ -101,12 +103,14 @@ impl WriteTransaction {
         Ok(hosts.iter().zip(keys).filter(|(_, key)| held.contains(key)).map(|(host, _)| *host).collect())
     }
 
-    /// Locks the attempts that have this id or are this array task, and keeps others from adding one.
-    pub(crate) async fn lock_attempts(&mut self, id: &str) -> Result<()> {
-        self.lock(Lock::JobId(id)).await?;
+    /// Locks the attempts that have these ids or are these array tasks, and keeps others from adding one.
+    pub(crate) async fn lock_attempts(&mut self, ids: &[&str]) -> Result<()> {
         if self.1.is_shared {
-            let rows = "SELECT 1 FROM jobs WHERE id = $1 OR array_task = $1 ORDER BY key FOR NO KEY UPDATE";
-            query(rows).bind(id).execute(&mut *self.0).await?;
+            let take = Vec::from_iter(ids.iter().map(|id| Lock::JobId(id).statement()));
+            self.0.execute(AssertSqlSafe(take.join("; "))).await?;
+            let rows = "SELECT 1 FROM jobs WHERE id = ANY($1::text::text[]) OR array_task = ANY($1::text::text[])
+                ORDER BY key FOR NO KEY UPDATE";
+            query(rows).bind(array(ids.iter().map(Some))).execute(&mut *self.0).await?;
         }
         Ok(())
     }

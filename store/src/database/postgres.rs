@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
-use sqlx::{AnyConnection, ConnectOptions, Connection, Executor, Row, query_scalar};
+use sqlx::{AnyConnection, AssertSqlSafe, ConnectOptions, Connection, Executor, Row, query_scalar};
 use url::{Position, Url};
 
+use super::locks::LOCK_TIMEOUT_MS;
 use crate::{ReadTransaction, Result, Store, migrate};
 
 /// The first release with the setting `jit`. The schema's identity columns need 10.
@@ -18,10 +19,14 @@ const PATIENCE: Duration = Duration::from_secs(2);
 const FIRST_PATIENCE: Duration = Duration::from_secs(20);
 /// Session settings. Commits are synchronous, since uploads are acknowledged as durable. Timeouts stop a frozen or
 /// disconnected server from blocking the others. JIT is off, since compiling takes longer than our queries run.
-const SESSION: &str =
-    "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
-    SET idle_in_transaction_session_timeout = '30s'; SET lock_timeout = '60s'; SET jit = off;
-    SET client_min_messages = error; SET default_transaction_isolation = 'read committed'";
+fn session() -> AssertSqlSafe<String> {
+    AssertSqlSafe(format!(
+        "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
+    SET idle_in_transaction_session_timeout = '30s'; SET lock_timeout = {LOCK_TIMEOUT_MS}; SET jit = off;
+    SET client_min_messages = error; SET default_transaction_isolation = 'read committed'"
+    ))
+}
+
 pub(crate) enum Schema {
     UpToDate,
     /// Do not migrate, and refuse any schema but this release's.
@@ -57,7 +62,7 @@ async fn connect_checked(options: &AnyConnectOptions) -> Result<AnyConnection> {
         own != other && before == other,
         "its pooler shares connections between clients, and ours hold session settings: set pool_mode = session"
     );
-    second.execute(SESSION).await.context("it refuses our session settings")?;
+    second.execute(session()).await.context("it refuses our session settings")?;
     second.close().await?;
     Ok(first)
 }
@@ -107,7 +112,7 @@ impl Store {
         first.close().await?;
         let pool = |connections| {
             let pool = AnyPoolOptions::new().max_connections(connections).acquire_timeout(PATIENCE);
-            pool.after_connect(|connection, _| Box::pin(async move { connection.execute(SESSION).await.map(drop) }))
+            pool.after_connect(|connection, _| Box::pin(async move { connection.execute(session()).await.map(drop) }))
                 .connect_lazy_with(options.clone())
         };
         Ok(Store { writer: pool(WRITERS), readers: pool(READERS), file: None, forgotten: Default::default() })

@@ -138,10 +138,16 @@ impl WriteTransaction {
         Ok(())
     }
 
-    /// `columns` are separated by commas, and `tail` follows the values.
-    pub(crate) async fn insert(&mut self, table: &str, columns: &str, rows: Vec<Values>, tail: &str) -> Result<()> {
+    /// `columns` are separated by commas. `tail` follows the values, and may ask for rows in return.
+    pub(crate) async fn insert(
+        &mut self,
+        table: &str,
+        columns: &str,
+        rows: Vec<Values>,
+        tail: &str,
+    ) -> Result<Vec<AnyRow>> {
         if rows.is_empty() {
-            return Ok(());
+            return Ok(Vec::new());
         }
         let mut insert = Query::insert();
         insert.into_table(table.to_owned()).columns(columns.split(',').map(|column| column.trim().to_owned()));
@@ -149,7 +155,6 @@ impl WriteTransaction {
             insert.values(row.into_iter().map(Expr::val))?;
         }
         let (sql, arguments) = built(&insert)?;
-        query_with(AssertSqlSafe(format!("{sql} {tail}")), arguments).execute(&mut *self.0).await?;
-        Ok(())
+        Ok(query_with(AssertSqlSafe(format!("{sql} {tail}")), arguments).fetch_all(&mut *self.0).await?)
     }
 }

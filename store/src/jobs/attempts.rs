@@ -1,9 +1,10 @@
 //! The attempts of a job, which the scheduler may report in any order, and after their output has arrived.
 
-use fabricwatch_core::model::{Job, JobUpdate, MINUTE, Time};
+use fabricwatch_core::model::{JobUpdate, MINUTE, Time};
 use sqlx::{query, query_scalar};
 
 use super::records::stored_job;
+use super::reports::Attempt;
 use crate::{JobKey, Result, Store, StoredJob, WriteTransaction};
 
 const ATTEMPTS: &str = "SELECT * FROM jobs WHERE id = $1 OR array_task = $1 ORDER BY started DESC, attempt DESC";
@@ -18,14 +19,16 @@ impl Store {
 impl WriteTransaction {
     /// As [`Store::attempts`]. They stay as they are until the commit.
     pub async fn attempts(&mut self, id: &str) -> Result<Vec<StoredJob>> {
-        self.lock_attempts(id).await?;
+        self.lock_attempts(&[id]).await?;
         query(ATTEMPTS).bind(id).fetch_all(&mut *self.0).await?.iter().map(stored_job).collect()
     }
 
     /// Stores a job report. A different `started` begins a new attempt. A late "running" does not reopen an ended
     /// attempt.
     pub async fn put_job(&mut self, cluster: &str, id: &str, run: &JobUpdate, now: Time) -> Result<StoredJob> {
-        let others = self.jobs_named(id, run.array_task.as_deref().unwrap_or(id)).await?;
+        let task = run.array_task.as_deref().unwrap_or(id);
+        let mut others = self.jobs_named(&[id, task]).await?;
+        others.sort_by_key(|other| (other.job.id != id, other.job.id != task));
         let (unreported, mut others): (Vec<_>, Vec<_>) =
             others.into_iter().partition(|it| it.job.is_unreported_by_scheduler());
         others.retain(|other| other.job.cluster == cluster && other.job.id == id);
@@ -91,56 +94,7 @@ impl WriteTransaction {
         run: &JobUpdate,
         now: Time,
     ) -> Result<StoredJob> {
-        let row = query(
-            "INSERT INTO jobs (cluster, id, attempt, name, username, nodes, started, ended, exit_code, simulated, review_at,
-                 state, array_task, steps, gpus, workload)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)
-             ON CONFLICT (id, cluster, attempt) DO UPDATE SET name = $4, username = $5, started = $7,
-                 nodes = CASE WHEN $12 IS NULL AND jobs.state IS NOT NULL THEN jobs.nodes ELSE $6 END,
-                 ended = COALESCE($8, jobs.ended), exit_code = COALESCE($9, jobs.exit_code), simulated = $10,
-                 state = COALESCE($12, jobs.state), array_task = COALESCE($13, jobs.array_task),
-                 steps = CASE WHEN $14 = '[]' OR ($8 IS NULL AND jobs.ended IS NOT NULL) THEN jobs.steps ELSE $14 END,
-                 gpus = COALESCE($15, jobs.gpus), workload = COALESCE($16, jobs.workload), review_at = $11, revision = jobs.revision + 1
-             RETURNING *",
-        )
-        .bind(cluster)
-        .bind(id)
-        .bind(i64::from(attempt))
-        .bind(&run.name)
-        .bind(&run.user)
-        .bind(run.nodes.to_string())
-        .bind(run.started.0)
-        .bind(run.ended.map(|time| time.0))
-        .bind(run.exit_code.map(i64::from))
-        .bind(i64::from(run.simulated))
-        .bind(now.0)
-        .bind(run.state.clone())
-        .bind(run.array_task.clone())
-        .bind(serde_json::to_string(&run.steps)?).bind(run.gpus.map(i64::from))
-        .bind(run.kubernetes.as_ref().map(serde_json::to_string).transpose()?);
-        let stored = stored_job(&row.fetch_one(&mut *self.0).await?)?;
-        self.index_hosts(&stored).await?;
-        Ok(stored)
-    }
-
-    /// The attempts that have this id or are this task, and the jobs of other files whose names gave either, as
-    /// [`Job::namesake_id`] names them. Each kind has its latest first.
-    async fn jobs_named(&mut self, id: &str, task: &str) -> Result<Vec<StoredJob>> {
-        self.lock_attempts(id).await?;
-        if task != id {
-            self.lock_attempts(task).await?;
-        }
-        let mut named = query(
-            "SELECT * FROM jobs WHERE id = $1 OR array_task = $1 OR id = $2 OR array_task = $2
-                 OR id >= $3 AND id <= $4 AND attempt = 0 OR id >= $5 AND id <= $6 AND attempt = 0
-             ORDER BY id <> $1, id <> $2, started DESC, attempt DESC",
-        )
-        .bind(id)
-        .bind(task);
-        for (name, tag) in [(id, 0), (id, u32::MAX), (task, 0), (task, u32::MAX)] {
-            named = named.bind(if Job::is_number(name) { Job::namesake_id(name, tag) } else { name.to_owned() });
-        }
-        named.fetch_all(&mut *self.0).await?.iter().map(stored_job).collect()
+        Ok(self.write_attempts(&[Attempt { cluster, id, number: attempt, run }], now).await?.remove(0))
     }
 
     /// Moves a job's output to the job `into`. Text that was written before `earliest` stays where it is.

@@ -8,7 +8,7 @@ use sea_query::{Expr, ExprTrait, Order};
 use sqlx::{FromRow, query, query_scalar};
 
 use super::outcomes::has_outcome;
-use super::records::stored_job;
+use super::records::{listed, once, stored_job};
 use crate::database::rows::{Rows, fetch, select};
 use crate::{Result, Store, StoredJob, WriteTransaction};
 
@@ -105,8 +105,7 @@ impl Store {
             for key in &keys {
                 let take = query("UPDATE jobs SET hosts_pending = 0 WHERE key = $1 RETURNING *").bind(*key);
                 let Some(row) = take.fetch_optional(&mut *writing.0).await? else { continue };
-                let job = stored_job(&row)?;
-                writing.index_hosts(&job).await?;
+                writing.index_hosts(&[stored_job(&row)?]).await?;
             }
             writing.commit().await?;
         }
@@ -131,17 +130,20 @@ impl Store {
 }
 
 impl WriteTransaction {
-    pub(crate) async fn index_hosts(&mut self, job: &StoredJob) -> Result<()> {
-        // An earlier release stored jobs of any size.
-        let is_indexed = !job.job.is_unreported_by_scheduler() && job.job.run.check_hosts().is_ok();
-        let Some(ended) = job.job.run.ended.filter(|_| is_indexed) else { return Ok(()) };
-        // A job that has never changed is new, and has no rows yet.
-        if job.revision > 0 {
-            query("DELETE FROM job_hosts WHERE job = $1").bind(job.key.0).execute(&mut *self.0).await?;
+    pub(crate) async fn index_hosts(&mut self, jobs: &[StoredJob]) -> Result<()> {
+        let (mut rows, mut changed) = (Rows::new("job_hosts", "job, ended, host", ""), Vec::new());
+        for StoredJob { key, job, revision, .. } in jobs {
+            // An earlier release stored jobs of any size.
+            let is_indexed = !job.is_unreported_by_scheduler() && job.run.check_hosts().is_ok();
+            let Some(ended) = job.run.ended.filter(|_| is_indexed) else { continue };
+            // A job that has never changed is new, and has no rows yet.
+            changed.extend((*revision > 0).then_some(*key));
+            for host in host_names(&job.run) {
+                rows.row().add(key.0).add(ended.0).add(host);
+            }
         }
-        let mut rows = Rows::new("job_hosts", "job, ended, host", "");
-        for host in host_names(&job.job.run) {
-            rows.row().add(job.key.0).add(ended.0).add(host);
+        if !changed.is_empty() {
+            once(format!("DELETE FROM job_hosts WHERE job IN ({})", listed(changed))).execute(&mut *self.0).await?;
         }
         self.insert_all(rows).await
     }

@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 
 use super::arrays::is_task_of;
 use super::outcomes::has_outcome;
-use super::records::job_summary;
+use super::records::{JOB_COLUMNS, job_summary};
 use crate::database::rows::{fetch, select};
 use crate::{JobKey, Listing, Page, Result, Store};
 
@@ -68,11 +68,13 @@ impl JobState {
     }
 }
 
-const SUMMARY: &str = "jobs.*, verdict, confidence, summary, activity";
+fn summary_columns() -> String {
+    format!("{JOB_COLUMNS}, verdict, confidence, summary, activity")
+}
 
 /// Every job with its diagnosis, running jobs first, and then by their end, newest first.
-fn all_jobs(columns: &'static str) -> SelectStatement {
-    let mut jobs = select(columns, "jobs");
+fn all_jobs(columns: &str) -> SelectStatement {
+    let mut jobs = select(columns.to_owned(), "jobs");
     jobs.left_join("diagnoses", Expr::col("job").equals("key"));
     jobs.order_by_with_nulls("ended", Order::Desc, NullOrdering::First).order_by("key", Order::Desc).take()
 }
@@ -87,7 +89,7 @@ fn is_owned_by(owner: &Owner) -> Expr {
 
 impl JobFilter {
     /// Has every condition except `hosts`, since SQL cannot expand a hostlist.
-    fn select(&self, columns: &'static str) -> SelectStatement {
+    fn select(&self, columns: &str) -> SelectStatement {
         let name_has = |part: &String| {
             Expr::cust_with_values("REPLACE(LOWER(name), $1, '') <> LOWER(name)", [part.to_ascii_lowercase()])
         };
@@ -116,7 +118,7 @@ impl JobFilter {
 impl Store {
     pub async fn job_summaries(&self, keys: &[JobKey]) -> Result<Vec<JobSummary>> {
         // The keys are written out, since there may be more of them than parameters are allowed.
-        let chosen = all_jobs(SUMMARY)
+        let chosen = all_jobs(&summary_columns())
             .and_where(Expr::col("key").is_in(keys.iter().map(|key| Expr::Constant(key.0.into()))))
             .take();
         fetch(&mut *self.readers.acquire().await?, &chosen).await?.iter().map(job_summary).collect()
@@ -125,7 +127,7 @@ impl Store {
     /// Running jobs first, and then by their end, newest first.
     pub async fn jobs_where(&self, filter: &JobFilter, page: Page) -> Result<Listing<JobSummary>> {
         let Some(hosts) = filter.hosts.clone() else {
-            return self.list(filter.select(SUMMARY), page, job_summary).await;
+            return self.list(filter.select(&summary_columns()), page, job_summary).await;
         };
         let all = fetch(&mut *self.readers.acquire().await?, &filter.select("key, nodes")).await?;
         let all = all.iter().map(|row| Ok((row.try_get(0)?, row.try_get(1)?))).collect::<Result<_>>()?;

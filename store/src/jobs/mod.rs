@@ -12,6 +12,7 @@ pub(crate) mod outcomes;
 mod pods;
 pub(crate) mod queue;
 pub(crate) mod records;
+mod reports;
 mod requeues;
 pub(crate) mod reviews;
 pub(crate) mod search;

@@ -8,7 +8,7 @@ use sqlx::any::AnyRow;
 use sqlx::{AssertSqlSafe, Row, query, query_scalar};
 
 use super::outcomes::has_outcome;
-use super::records::{listed, once, stored_job};
+use super::records::{JOB_COLUMNS, listed, once, stored_job};
 use super::reviews::Schedule;
 use crate::{JobKey, Result, Store, StoredJob};
 
@@ -110,8 +110,9 @@ impl Store {
 
     /// The latest changes first.
     pub async fn changed_jobs(&self, most: usize) -> Result<Vec<ChangedJob>> {
-        let changed =
-            query(AssertSqlSafe(format!("SELECT * FROM jobs WHERE {IS_CHANGED} ORDER BY review_at DESC LIMIT $1")));
+        let changed = query(AssertSqlSafe(format!(
+            "SELECT {JOB_COLUMNS}, backfilled FROM jobs WHERE {IS_CHANGED} ORDER BY review_at DESC LIMIT $1"
+        )));
         let read = |row: &AnyRow| {
             Ok(ChangedJob { stored: stored_job(row)?, is_backfilled: row.try_get::<i64, _>("backfilled")? != 0 })
         };
@@ -150,7 +151,8 @@ impl Store {
         let order = if takes_newest { "DESC" } else { "ASC" };
         let claim = query(AssertSqlSafe(format!(
             "WITH due AS (SELECT key FROM jobs WHERE urgency = {} AND {IS_CLAIMABLE} ORDER BY review_at {order}, key {order} LIMIT $3 {})
-             UPDATE jobs SET claim = claim + 1, claimed_until = $4 WHERE key IN (SELECT key FROM due) RETURNING *",
+             UPDATE jobs SET claim = claim + 1, claimed_until = $4 WHERE key IN (SELECT key FROM due)
+             RETURNING {JOB_COLUMNS}, review_at, is_news, healthy_since, healthy_until, claim",
             urgency as i64,
             self.skip_locked()
         )));
@@ -158,6 +160,20 @@ impl Store {
         let mut rows = claim.fetch_all(&self.writer).await?;
         rows.sort_by_key(|row| row.get::<i64, _>("key"));
         rows.iter().map(|row| claimed_job(row, urgency)).collect()
+    }
+
+    /// Extends those of the claims that no other reviewer has taken over.
+    pub async fn extend_claims(&self, jobs: &[ClaimedJob], until: Time) -> Result<()> {
+        let own = Vec::from_iter(jobs.iter().map(|job| format!("({}, {})", job.stored.key.0, job.claim)));
+        let extend = once(format!(
+            "UPDATE jobs SET claimed_until = {} WHERE key IN (SELECT key FROM jobs
+                 WHERE claimed_until IS NOT NULL AND (key, claim) IN (VALUES {}) {})",
+            until.0,
+            own.join(", "),
+            self.skip_locked()
+        ));
+        extend.execute(&self.writer).await?;
+        Ok(())
     }
 
     /// Ends every claim. It is for a server that has its database to itself, as it starts.

@@ -31,6 +31,11 @@ pub struct StoredJob {
     pub ruling: Option<Ruling>,
 }
 
+/// What [`stored_job`] reads. The queries that return thousands of jobs name these, since every column costs a copy.
+pub(super) const JOB_COLUMNS: &str =
+    "key, cluster, id, attempt, name, username, nodes, started, ended, exit_code, simulated,
+    state, array_task, gpus, steps, workload, revision, ruling, log_bytes_kept, log_bytes_dropped";
+
 pub(crate) fn stored_job(row: &AnyRow) -> Result<StoredJob> {
     let run = JobUpdate {
         name: row.try_get("name")?,

@@ -5,6 +5,7 @@ use sqlx::{AssertSqlSafe, Executor, Row, query, query_as, query_scalar};
 
 use super::entries;
 use super::entries::Entry;
+use crate::database::locks::LOCK_TIMEOUT_MS;
 use crate::{ReadTransaction, Result, Store, WriteTransaction};
 
 pub struct Commit {
@@ -42,7 +43,7 @@ impl WriteTransaction {
                 .execute(&mut *connection)
                 .await?;
             let rows = connection
-                .fetch_all(AssertSqlSafe(format!("SET LOCAL lock_timeout = 60000; {APPEND_AND_COMMIT}")))
+                .fetch_all(AssertSqlSafe(format!("SET LOCAL lock_timeout = {LOCK_TIMEOUT_MS}; {APPEND_AND_COMMIT}")))
                 .await?;
             return Ok(rows.first().context("the journal has no head")?.try_get(0)?);
         }

@@ -45,16 +45,20 @@ fn an_open_write_holds_up_no_other_host_or_job_and_no_alert() {
         .map(|it| it.join().unwrap())
     });
     assert_eq!(statuses, [503, 503, 200, 200]);
-    put_job(&server, "3");
-    node.port.set("state", "1: DOWN");
-    node.port.set("phys_state", "2: Polling");
-    wait_until("the alert and the diagnosis", || {
-        !webhook.payloads().is_empty()
-            && postgres.query("SELECT id FROM jobs JOIN diagnoses ON job = key WHERE id = '3'") == "3"
-    });
+    thread::scope(|scope| {
+        let held = scope.spawn(|| put_job(&server, "1"));
+        put_job(&server, "3");
+        node.port.set("state", "1: DOWN");
+        node.port.set("phys_state", "2: Polling");
+        wait_until("the alert and the diagnosis", || {
+            !webhook.payloads().is_empty()
+                && postgres.query("SELECT id FROM jobs JOIN diagnoses ON job = key WHERE id = '3'") == "3"
+        });
+        assert!(!held.is_finished());
 
-    // It was still open throughout, or this would fail.
-    runtime.block_on(frozen.commit()).unwrap();
+        // It was still open throughout, or this would fail.
+        runtime.block_on(frozen.commit()).unwrap();
+    });
     assert_eq!(sent.map(|(host, job)| upload(&server, host, job)), [200; 4]);
     assert_eq!(postgres.query("SELECT COUNT(*), MIN(text) FROM kernel_lines"), r#"4|"a", {b} \ NULL"#);
     assert_eq!(postgres.query("SELECT MAX(id) - MIN(id) + 1 = COUNT(*) AND MIN(id) > 0 FROM journal"), "t");

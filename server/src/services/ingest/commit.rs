@@ -107,9 +107,7 @@ async fn save_jobs_and_topology(
     if let Some(found) = batch.discovery.take() {
         sweep::save_discovery(writing, *found, simulated, batch.time).await?;
     }
-    for job in std::mem::take(&mut batch.jobs) {
-        writing.put_job(&job.cluster, &job.id, &job.run, arrived).await?;
-    }
+    writing.put_jobs(&std::mem::take(&mut batch.jobs), arrived).await?;
     for output in std::mem::take(&mut batch.output) {
         entries.extend(save_followed(writing, output, simulated, arrived).await?);
     }

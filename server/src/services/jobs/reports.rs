@@ -1,7 +1,6 @@
 //! What a scheduler or a script reports of a job.
 
-use fabricwatch_core::model::{DAY, Job, JobUpdate, Time};
-use fabricwatch_store::Lock;
+use fabricwatch_core::model::{DAY, Job, JobReport, JobUpdate, Time};
 use serde::Deserialize;
 use utoipa::ToSchema;
 
@@ -25,10 +24,7 @@ pub async fn put(app: &App, cluster: &str, id: &str, run: &JobUpdate) -> Service
     if latest - app.clock.now() > DAY {
         return Err(ServiceError::invalid(format!("{latest} is more than a day in the future")));
     }
-    let mut writing = app.store.write_under(Lock::JobId(id)).await?;
-    let stored = writing.put_job(cluster, id, run, app.clock.now()).await?;
-    writing.commit().await?;
-    Ok(stored.job)
+    Ok(app.job_reports.store(JobReport { cluster: cluster.into(), id: id.into(), run: run.clone() }).await?)
 }
 
 pub async fn end(

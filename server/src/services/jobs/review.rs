@@ -33,6 +33,7 @@ const WITHOUT_TRAFFIC: Millis = 10 * MINUTE;
 
 /// A server that is frozen or killed loses its jobs to the others after this.
 const CLAIM: Millis = 15 * SECOND;
+const RENEW_CLAIM_EVERY: Duration = Duration::from_secs(5);
 /// A batch gives back the jobs that it has not begun by then.
 const BATCH_TIME: Duration = Duration::from_millis(500);
 const BATCH_SIZES: (usize, usize) = (32, 2048);
@@ -84,7 +85,7 @@ pub async fn review(app: &Arc<App>, reviewer: Reviewer) -> anyhow::Result<()> {
                 continue;
             }
         }
-        let (now, own) = (app.clock.now(), app.clone());
+        let now = app.clock.now();
         let waited = Vec::from_iter(queue.due.iter().copied().filter(|(_, since)| *since <= began));
         let jobs = match reviewer.choose(&waited).and(reviewer.choose(&queue.due)) {
             Some(urgency) => {
@@ -101,8 +102,25 @@ pub async fn review(app: &Arc<App>, reviewer: Reviewer) -> anyhow::Result<()> {
         if jobs.is_empty() {
             return outcome;
         }
-        let (done, failure) = tokio::task::spawn_blocking(move || Batch::run(&own, &jobs, reviewer)).await??;
+        let (done, failure) = review_claimed(app, jobs.into(), reviewer).await?;
         (size, outcome) = ((2 * done).clamp(BATCH_SIZES.0, BATCH_SIZES.1), outcome.and(failure));
+    }
+}
+
+/// As [`Batch::run`]. It renews the claims meanwhile, or reviewers would take a very large job from each other for ever.
+async fn review_claimed(
+    app: &Arc<App>,
+    jobs: Arc<[ClaimedJob]>,
+    reviewer: Reviewer,
+) -> anyhow::Result<(usize, anyhow::Result<()>)> {
+    let (own_app, own_jobs) = (app.clone(), jobs.clone());
+    let mut batch = tokio::task::spawn_blocking(move || Batch::run(&own_app, &own_jobs, reviewer));
+    loop {
+        if let Ok(outcome) = tokio::time::timeout(RENEW_CLAIM_EVERY, &mut batch).await {
+            return outcome?;
+        }
+        // Ignore a failure: a claim that expires costs only a second review.
+        _ = app.store.extend_claims(&jobs, app.clock.now() + CLAIM).await;
     }
 }
 

@@ -48,6 +48,17 @@ async fn a_claim_keeps_other_servers_off_until_it_expires() {
 }
 
 #[tokio::test]
+async fn only_a_claim_that_still_stands_is_extended() {
+    let (store, _folder) = store_with(1).await;
+    let first = claim(&store, Time(0)).await;
+    store.extend_claims(&first, Time(2 * CLAIM)).await.unwrap();
+    assert!(claim(&store, Time(CLAIM)).await.is_empty());
+    assert_eq!(claim(&store, Time(2 * CLAIM)).await.len(), 1);
+    store.extend_claims(&first, Time(5 * CLAIM)).await.unwrap();
+    assert_eq!(claim(&store, Time(3 * CLAIM)).await.len(), 1);
+}
+
+#[tokio::test]
 async fn a_frozen_servers_review_is_not_saved_over_a_later_one() {
     let (store, _folder) = store_with(1).await;
     let (frozen, later) = (claim(&store, Time(0)).await.remove(0), claim(&store, Time(CLAIM)).await.remove(0));
