@@ -10,6 +10,8 @@ use futures_util::TryStreamExt;
 use http_body_util::{BodyExt, Limited};
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 use tokio_rustls::TlsAcceptor;
 
@@ -88,6 +90,9 @@ struct ConnectionHandler {
     router: Router,
     tls: Tls,
     limits: Limits,
+    started: Instant,
+    /// The number of connections, as of the last new one.
+    open: AtomicUsize,
     /// Signalled when connections run out, so that those which have been served close.
     crowded: Notify,
     stopping: watch::Sender<bool>,
@@ -97,9 +102,19 @@ struct ConnectionHandler {
 
 /// Ends after `stop`, once the requests under way are answered.
 pub async fn serve(listener: TcpListener, router: Router, tls: Tls, limits: Limits, stop: impl Future<Output = ()>) {
-    let (crowded, stopping, failed_handshakes, plain_requests) = Default::default();
-    let handler =
-        Arc::new(ConnectionHandler { router, tls, limits, crowded, stopping, failed_handshakes, plain_requests });
+    let started = Instant::now();
+    let (open, crowded, stopping, failed_handshakes, plain_requests) = Default::default();
+    let handler = Arc::new(ConnectionHandler {
+        router,
+        tls,
+        limits,
+        started,
+        open,
+        crowded,
+        stopping,
+        failed_handshakes,
+        plain_requests,
+    });
     let mut connections = JoinSet::new();
     tokio::select! {
         () = accept(listener, &handler, &mut connections) => {}
@@ -113,6 +128,7 @@ async fn accept(listener: TcpListener, handler: &Arc<ConnectionHandler>, connect
     let complaint = ThrottledWarning::default();
     loop {
         while connections.try_join_next().is_some() {}
+        handler.open.store(connections.len(), Relaxed);
         let trouble = if connections.len() >= handler.limits.connections {
             format!("{} connections are open: closing idle ones; raise the limit on open files", connections.len())
         } else {
