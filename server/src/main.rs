@@ -1,4 +1,5 @@
-/// glibc's allocator took a fifth of the server's CPU, and seldom gave back what a large page had used.
+/// glibc's allocator took a fifth of the server's CPU, and seldom gave back what a large page had used. SQLite
+/// uses this one too, through the crate's `override` feature.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
