@@ -83,6 +83,11 @@ impl PortHistory {
         self.versions.get(after.saturating_sub(1)).map(|version| &**version)
     }
 
+    /// Whether it holds more than the port's first description.
+    pub fn has_changes(&self) -> bool {
+        self.versions.len() > 1 || !self.rises.is_empty() || !self.resets.is_empty()
+    }
+
     /// Whether every version is up and would count link errors.
     pub fn was_up_and_counting(&self) -> bool {
         let is_plain = |it: &Arc<PortVersion>| {
@@ -244,8 +249,7 @@ impl Observations {
             reporter.kernel_lines.retain(|line| line.time >= horizon);
             reporter.versions.drain(..reporter.versions.partition_point(|held| held.0 <= horizon).saturating_sub(1));
         }
-        let has_history = |port: &PortHistory| port.versions.len() > 1 || port.rises.len() + port.resets.len() > 0;
-        for port in self.ports.values_mut_if(has_history) {
+        for port in self.ports.values_mut_if(PortHistory::has_changes) {
             port.rises.retain(|rise| rise.span.to >= horizon);
             port.resets.retain(|reset| reset.to >= horizon);
             port.versions.drain(..port.versions.partition_point(|held| held.time <= horizon).saturating_sub(1));

@@ -64,6 +64,14 @@ impl<K: Clone + Eq + Hash, V: Clone> SharedMap<K, V> {
         Arc::make_mut(&mut self.0[part_of(&key)]).insert(key, Arc::new(value));
     }
 
+    /// Takes the value that `other` has for this key, without copying it.
+    pub fn share(&mut self, other: &SharedMap<K, V>, key: K) {
+        let part = part_of(&key);
+        if let Some(value) = other.0[part].get(&key) {
+            Arc::make_mut(&mut self.0[part]).insert(key, value.clone());
+        }
+    }
+
     /// The values of `other` replace those with the same key.
     pub fn extend(&mut self, other: SharedMap<K, V>) {
         for (own, theirs) in self.0.iter_mut().zip(other.0).filter(|(_, theirs)| !theirs.is_empty()) {

@@ -19,8 +19,8 @@ pub struct Summaries(HashMap<String, Unsent>);
 #[derive(Default)]
 struct Unsent {
     newest: Time,
-    /// Each with the time of its last reading.
-    ports: HashMap<PortId, (PortReading, Time)>,
+    /// Each with the time of its last reading. A hash table would keep its room after a summary.
+    ports: BTreeMap<PortId, (PortReading, Time)>,
 }
 
 pub struct Split {
@@ -49,7 +49,7 @@ impl Summaries {
                 due.extend(unsent.merge(port, reading, batch.span_of(reading)));
             }
         }
-        let old = unsent.ports.extract_if(|_, (held, _)| held.since <= Some(batch.time - PERIOD));
+        let old = unsent.ports.extract_if(.., |_, (held, _)| held.since <= Some(batch.time - PERIOD));
         let mut by_time: BTreeMap<Time, Vec<PortReading>> = BTreeMap::new();
         for (reading, time) in due.into_iter().chain(old.map(|(_, held)| held)) {
             by_time.entry(time).or_default().push(reading);

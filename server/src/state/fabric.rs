@@ -2,23 +2,44 @@
 
 use std::sync::Arc;
 
-use fabricwatch_core::links::{Expectations, Fabric};
+use fabricwatch_core::links::{CableFindings, Expectations, Fabric, FailedTests};
 use fabricwatch_core::model::{MINUTE, Time};
+use fabricwatch_core::telemetry::Observations;
+use fabricwatch_core::topology::{Cabling, Routes};
 
 use super::{Cache, Live};
 
 /// With more ports than this, pages and alerts use the last graph until the next is built.
 const LARGE: usize = 200_000;
 
+/// All that a graph is built from. Building needs no lock on the cache.
+pub(super) struct FabricInputs {
+    pub seen: Arc<Observations>,
+    pub cabling: Arc<Cabling>,
+    pub routes: Arc<Routes>,
+    pub findings: CableFindings,
+    pub failed_tests: FailedTests,
+    pub expectations: Arc<Expectations>,
+    pub is_adaptive: Option<bool>,
+}
+
+impl FabricInputs {
+    pub fn build(self, time: Time) -> Fabric {
+        let fabric = Fabric::build(&self.cabling, &self.seen, time).with_findings(&self.findings);
+        let fabric = fabric.with_failed_tests(&self.failed_tests).with_routes(self.routes, self.is_adaptive);
+        self.expectations.applied_to(fabric, &self.seen, time)
+    }
+}
+
 impl Live {
     pub fn fabric(&self, now: Time) -> Arc<Fabric> {
-        let build = || Arc::new(self.fabric_builder(self.expectations.clone(), now)());
-        self.fabric.get_or_init(build).clone()
+        self.fabric.get_or_init(|| Arc::new(self.fabric_inputs().build(now))).clone()
     }
 
     pub fn fabric_before_baseline(&self, now: Time) -> Fabric {
         let retirements = self.expectations.retirements.clone();
-        self.fabric_builder(Arc::new(Expectations { retirements, baseline: None }), now)()
+        let expectations = Arc::new(Expectations { retirements, baseline: None });
+        FabricInputs { expectations, ..self.fabric_inputs() }.build(now)
     }
 
     /// Call it when anything that the graph is built from has changed.
@@ -38,14 +59,15 @@ impl Live {
         }
     }
 
-    /// It needs no lock on the cache.
-    fn fabric_builder(&self, expectations: Arc<Expectations>, now: Time) -> impl FnOnce() -> Fabric + use<> {
-        let (cabling, seen, routes) = (self.cabling.clone(), self.seen.clone(), self.routes.clone());
-        let (findings, failed, is_adaptive) =
-            (self.cable_findings.clone(), self.failed_tests.clone(), self.adaptive_routing);
-        move || {
-            let fabric = Fabric::build(&cabling, &seen, now).with_findings(&findings).with_failed_tests(&failed);
-            expectations.applied_to(fabric.with_routes(routes, is_adaptive), &seen, now)
+    fn fabric_inputs(&self) -> FabricInputs {
+        FabricInputs {
+            seen: self.seen.clone(),
+            cabling: self.cabling.clone(),
+            routes: self.routes.clone(),
+            findings: self.cable_findings.clone(),
+            failed_tests: self.failed_tests.clone(),
+            expectations: self.expectations.clone(),
+            is_adaptive: self.adaptive_routing,
         }
     }
 }
@@ -55,12 +77,13 @@ impl Cache {
         if !self.read().is_fabric_outdated {
             return Ok(());
         }
-        let build = {
-            let (mut live, now) = (self.write(), self.clock.now());
+        let now = self.clock.now();
+        let inputs = {
+            let mut live = self.write();
             (live.is_fabric_outdated, live.fabric_built) = (false, now);
-            live.fabric_builder(live.expectations.clone(), now)
+            live.fabric_inputs()
         };
-        let fabric = Arc::new(tokio::task::spawn_blocking(build).await?);
+        let fabric = Arc::new(tokio::task::spawn_blocking(move || inputs.build(now)).await?);
         let old = std::mem::replace(&mut self.write().fabric, fabric.into());
         Ok(tokio::task::spawn_blocking(|| drop(old)).await?)
     }

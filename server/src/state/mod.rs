@@ -33,8 +33,11 @@ pub use series::{Series, Traffic};
 /// How far back the cache holds everything. [`Past`] reaches further.
 const MEMORY: Millis = 2 * HEALTH_WINDOW;
 
-/// Checkpoint early beyond this many pending flows: a backlog can fill memory long before the next one is due.
-const FLOWS_PER_CHECKPOINT: usize = 750_000;
+/// Checkpoint early beyond this many pending minutes for each port: a backlog can fill memory long before the next
+/// checkpoint is due.
+const MINUTES_PER_CHECKPOINT: usize = 10;
+/// The least and the most pending flows that this may come to.
+const FLOWS_PER_CHECKPOINT: (usize, usize) = (50_000, 750_000);
 const MOST_FLOWS: usize = 1_250_000;
 
 #[derive(Default)]
@@ -110,7 +113,8 @@ impl Live {
     }
 
     pub fn needs_checkpoint(&self) -> bool {
-        self.pending_flows() > FLOWS_PER_CHECKPOINT
+        let (least, most) = FLOWS_PER_CHECKPOINT;
+        self.pending_flows() > (MINUTES_PER_CHECKPOINT * self.seen.ports.len()).clamp(least, most)
     }
 
     /// Whether backlog uploads must be deferred until the next checkpoint.

@@ -21,15 +21,21 @@ pub struct Past {
 }
 
 impl Past {
-    /// `recent` must already hold the batch. Its port versions are shared, since they are most of a port's memory.
+    /// `recent` must already hold the batch. A new port is shared with it until the port changes, and every version
+    /// for good, since they are most of a port's memory.
     pub(super) fn add_batch(&mut self, host: &str, batch: &Batch, recent: &Observations) {
         let seen = Arc::make_mut(&mut self.seen);
+        let described = batch.ports.iter().filter(|reading| reading.snapshot.is_some());
+        let (known, new): (Vec<_>, Vec<_>) = described
+            .map(|reading| PortId::of(host, &reading.device, reading.port))
+            .partition(|port| seen.ports.contains_key(port));
         seen.add_batch(host, batch);
         seen.reporter_mut(host).processes = Vec::new();
-        for reading in batch.ports.iter().filter(|reading| reading.snapshot.is_some()) {
-            let port = recent.ports.get(&PortId::of(host, &reading.device, reading.port));
-            if let Some(version) = port.and_then(|port| port.versions.iter().rfind(|it| it.time == batch.time)) {
-                seen.port_mut(host, &reading.device, reading.port).add_version(version.clone());
+        new.into_iter().for_each(|port| seen.ports.share(&recent.ports, port));
+        for id in known {
+            let version = recent.ports.get(&id).and_then(|it| it.versions.iter().rfind(|it| it.time == batch.time));
+            if let Some((port, version)) = seen.ports.get_mut(&id).zip(version) {
+                port.add_version(version.clone());
             }
         }
     }
@@ -61,13 +67,16 @@ impl Past {
 
 /// Copies the observations in this window, as the database would return them.
 pub fn cut(seen: &Observations, window: Span) -> Observations {
+    let mut ports = seen.ports.clone();
+    let needs_cut = |port: &PortHistory| port.has_changes() || port.versions.iter().any(|it| it.time > window.to);
+    ports.values_mut_if(needs_cut).for_each(|port| *port = cut_port(port, window));
     Observations {
         reporters: seen
             .reporters
             .iter()
             .map(|(name, host)| (name.clone(), cut_reporter(host, host.ports.clone(), window)))
             .collect(),
-        ports: seen.ports.iter().map(|(id, history)| (*id, cut_port(history, window))).collect(),
+        ports,
     }
 }
 
@@ -113,4 +122,29 @@ fn cut_port(port: &PortHistory, window: Span) -> PortHistory {
 fn in_force<V: Clone>(versions: &[V], window: Span, time: impl Fn(&V) -> Time) -> Vec<V> {
     let first = versions.partition_point(|version| time(version) <= window.from).saturating_sub(1);
     versions[first..versions.partition_point(|version| time(version) <= window.to)].to_vec()
+}
+
+#[cfg(test)]
+mod tests {
+    use fabricwatch_core::model::{Change, Counter};
+    use fabricwatch_core::wire::{PortReading, Snapshot};
+
+    use super::*;
+
+    #[test]
+    fn a_port_is_held_once_until_it_changes() {
+        let (mut past, mut recent, id) = (Past::default(), Observations::default(), PortId::of("n1", "mlx5_0", 1));
+        let mut add = |time, changes, snapshot| {
+            let ports = vec![PortReading { device: "mlx5_0".into(), port: 1, since: None, changes, snapshot }];
+            let batch = Batch { time: Time(time), since: Some(Time(time - 5)), ports, ..Batch::default() };
+            recent.add_batch("n1", &batch);
+            past.add_batch("n1", &batch, &recent);
+            let (own, other) = (&past.seen.ports[&id], &recent.ports[&id]);
+            (std::ptr::eq(own, other), own.rises.len(), other.rises.len())
+        };
+        let snapshot = Snapshot { info: Default::default(), counters: Default::default() };
+        assert_eq!(add(10, Default::default(), Some(snapshot.into())), (true, 0, 0));
+        let errors = [(Counter::named("symbol_error").unwrap(), Change(0, 3))];
+        assert_eq!(add(15, errors.into_iter().collect(), None), (false, 1, 1));
+    }
 }

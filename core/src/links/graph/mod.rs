@@ -85,7 +85,8 @@ impl Fabric {
         let mut polled = PolledPorts::of(sweepers.iter().map(|(_, poller)| *poller), seen, time);
         let swept = SweptPorts::of(sweepers.into_iter().map(|(_, sweeper)| sweeper), seen, time);
         let hosts = seen.reporters.iter().filter(|(_, reporter)| !reporter.sweeps()).map(|(name, _)| &**name).collect();
-        let (links, by_watcher) = (Vec::with_capacity(cabling.cables.len()), HashMap::with_capacity(seen.ports.len()));
+        let links = Vec::with_capacity(cabling.cables.len().max(watched.len()));
+        let by_watcher = HashMap::with_capacity(seen.ports.len());
         let mut fabric = Fabric { hosts, links, by_watcher, ..Fabric::default() };
         let joiner = Joiner::new(&watched, seen, time);
         fabric.routing = Routing::at(time);

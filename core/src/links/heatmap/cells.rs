@@ -13,8 +13,8 @@ pub struct LayerCells<'a> {
     pub seen: &'a Observations,
     pub thresholds: &'a Thresholds,
     pub now: Time,
-    /// The ports with a working counter that the layer [needs](Layer::needs).
-    pub counting: &'a HashSet<PortId>,
+    /// The ports with a working counter that the layer [needs](Layer::needs). `None` if they were not looked up.
+    pub counting: Option<&'a HashSet<PortId>>,
 }
 
 impl LayerCells<'_> {
@@ -100,8 +100,9 @@ impl LayerCells<'_> {
         if self.counts_link_faults() {
             return may_hide_errors;
         }
+        let mut ports = link.ports_that_count(self.layer == Layer::Traffic);
         (matches!(self.layer, Layer::Traffic | Layer::Ber) && link.rate.is_none())
-            || !link.ports_that_count(self.layer == Layer::Traffic).any(|port| self.counting.contains(&port))
+            || self.counting.is_some_and(|counting| !ports.any(|port| counting.contains(&port)))
     }
 
     /// The cell for the highest rate in any minute of these totals, in either direction.

@@ -1,5 +1,3 @@
-use std::collections::HashSet;
-
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -26,7 +24,7 @@ fn columns(range: Span, step: Millis) -> Vec<Span> {
 
 /// The cells of n1's link on the errors layer.
 fn errors_row(site: &Site, columns: &[Span]) -> Vec<Cell> {
-    let (fabric, thresholds, counting) = (site.fabric(), &Thresholds::default(), &HashSet::new());
+    let (fabric, thresholds, counting) = (site.fabric(), &Thresholds::default(), None);
     let cells = LayerCells { layer: Layer::Errors, seen: &site.seen, thresholds, now: site.now, counting };
     cells.row(&fabric.links[fabric.links_of_host("n1")[0]], columns, &PortFlows::default())
 }

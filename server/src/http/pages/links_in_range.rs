@@ -144,7 +144,7 @@ impl LinksInRange {
         self.heatmap(&self.frame, Layer::Errors, &self.worst_first(links, most))
     }
 
-    pub fn cells<'a>(&'a self, layer: Layer, counting: &'a HashSet<PortId>) -> LayerCells<'a> {
+    pub fn cells<'a>(&'a self, layer: Layer, counting: Option<&'a HashSet<PortId>>) -> LayerCells<'a> {
         LayerCells { layer, seen: &self.fabric_window.seen, thresholds: &self.thresholds, now: self.now, counting }
     }
 
@@ -160,7 +160,7 @@ impl LinksInRange {
             false => PortFlows::default(),
         };
         let counting = self.app.cache.read().counting(ports, |signal| layer.needs(signal));
-        let (cells, columns) = (self.cells(layer, &counting), self.grid.measured());
+        let (cells, columns) = (self.cells(layer, Some(&counting)), self.grid.measured());
         let row = |link: &&Link| LinkRow {
             url: frame.link_url(link.id),
             ends: link.public_ends(),

@@ -16,6 +16,7 @@ use fabricwatch_core::telemetry::Observations;
 use fabricwatch_core::topology::{Cabling, Routes};
 use tokio::task::spawn_blocking;
 
+use crate::state::fabric::FabricInputs;
 use crate::state::{Cache, cut};
 
 pub use fabricwatch_core::telemetry::FlowTotal;
@@ -75,12 +76,9 @@ impl FabricWindow {
         let expectations = cache.read().expectations.clone();
         let findings = cache.store.read().await?.cable_findings_at(time).await?;
         let failed_tests = cache.store.read().await?.failed_tests_at(time).await?;
-        let build = move || {
-            let fabric = Fabric::build(&cabling, &seen, time).with_findings(&findings).with_routes(routes, is_adaptive);
-            let fabric = fabric.with_failed_tests(&failed_tests);
-            FabricWindow { fabric: Arc::new(expectations.applied_to(fabric, &seen, time)), seen }
-        };
-        Ok(spawn_blocking(build).await?)
+        let inputs =
+            FabricInputs { seen: seen.clone(), cabling, routes, findings, failed_tests, expectations, is_adaptive };
+        Ok(FabricWindow { fabric: spawn_blocking(move || inputs.build(time)).await?.into(), seen })
     }
 }
 

@@ -105,11 +105,16 @@ impl Request<'_> {
         let (ports, range) = (|| links().flat_map(Link::port_ids), shown_links.grid.range());
         let is_summed = !layer.is_flow()
             || Handle::current().block_on(window::add_series_totals(&self.cache, ports(), range, &mut totals));
-        let counting = self.cache.read().counting(ports(), |signal| layer.needs(signal));
+        let counting = is_summed.then(|| self.cache.read().counting(ports(), |signal| layer.needs(signal)));
         let mut cells = vec![None; fabric.links.len()];
         for (at, link) in narrowed.iter().zip(links()) {
             if health.is_none_or(|health| health == shown_links.health(link)) {
-                let cell = shown_links.cells(*layer, &counting).summary(link, range, shown_links.health(link), &totals);
+                let cell = shown_links.cells(*layer, counting.as_ref()).summary(
+                    link,
+                    range,
+                    shown_links.health(link),
+                    &totals,
+                );
                 cells[*at] = (*layer != Layer::Qp || link.host().is_some() || cell.is_bad()).then_some(cell);
             }
         }
