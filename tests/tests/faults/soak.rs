@@ -1,4 +1,4 @@
-//! An hour of an agent's and a server's ordinary life, at 50 times the usual rate of reading.
+//! Three hours of an agent's and a server's ordinary life, at 50 times the usual rate of reading.
 
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
@@ -93,7 +93,7 @@ fn is_flat(program: &str, samples: &[Usage]) -> bool {
 #[ignore = "make soak runs it"]
 fn memory_and_descriptors_stay_flat() {
     let minutes: u64 =
-        env::var("SOAK_MINUTES").map_or(60, |text| text.parse().expect("SOAK_MINUTES is a whole number"));
+        env::var("SOAK_MINUTES").map_or(180, |text| text.parse().expect("SOAK_MINUTES is a whole number"));
     let (mut life, began, mut samples) = (Life::start(), Instant::now(), (Vec::new(), Vec::new()));
     for tick in 0..minutes * TICKS_PER_MINUTE {
         life.tick(tick);
