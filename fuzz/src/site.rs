@@ -47,6 +47,7 @@ pub fn diagnose(fabric: &Fabric, seen: &Observations, flows: &PortFlows, job: &J
         last_review: None,
         link_tests: &Default::default(),
         server_lost_at: None,
+        missing_traffic: None,
         flows,
         id: "71",
         job,

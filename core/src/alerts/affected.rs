@@ -39,13 +39,11 @@ impl RecentJobs {
         let mut recent = RecentJobs::default();
         for (at, listed) in jobs.iter().enumerate() {
             recent.by_id.entry(listed.job.id.clone()).or_default().push(at);
-            // An earlier release stored jobs of any size.
             listed
                 .job
                 .run
                 .nodes
-                .iter()
-                .take(crate::model::Hostlist::MAX_OF_A_JOB)
+                .iter_for_a_job()
                 .for_each(|host| recent.by_host.entry(short_name(&host)).or_default().push(at));
         }
         RecentJobs { jobs, ..recent }

@@ -76,6 +76,12 @@ pub enum Suspect {
     Setting { name: String },
 }
 
+impl Suspect {
+    pub fn time_limit() -> Suspect {
+        Suspect::Setting { name: "time limit".into() }
+    }
+}
+
 impl fmt::Display for Suspect {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -90,6 +90,11 @@ impl Hostlist {
         self.patterns.iter().flat_map(|parts| expand(parts))
     }
 
+    /// The names, up to the most that a job may have. An earlier release stored jobs of any size.
+    pub fn iter_for_a_job(&self) -> impl Iterator<Item = String> + '_ {
+        self.iter().take(Hostlist::MAX_OF_A_JOB)
+    }
+
     /// Whether it names this host, whatever the letter case.
     pub fn contains(&self, host: &str) -> bool {
         self.patterns.iter().any(|parts| matches(parts, host.as_bytes()))

@@ -107,22 +107,6 @@ pub struct LookBack {
 }
 
 impl Diagnosis {
-    /// Call it if traffic that was read could not be had. Only traffic tells a hung job from a slow or a sound one.
-    pub fn note_missing_traffic(&mut self, why: &str) {
-        self.missing.push(format!("Traffic and congestion: {why}."));
-        let is_time_limit = |suspect: &Suspect| matches!(suspect, Suspect::Setting { name } if name == "time limit");
-        if self.verdict == Verdict::Configuration && self.suspects.iter().any(is_time_limit) {
-            (self.verdict, self.confidence) = (Verdict::Inconclusive, Confidence::Low);
-            self.summary =
-                "The job reached its time limit. Its traffic is missing, so it may have hung or needed more time."
-                    .into();
-            (self.suspects, self.chain, self.cause_kind) = (Vec::new(), None, None);
-            self.next_steps = vec![NextStep::advice("See when its output last grew, before you give it more time.")];
-        } else if self.verdict == Verdict::NoFaultFound {
-            self.confidence = Confidence::Low;
-        }
-    }
-
     /// Whether the verdict is of a slowdown, and not of a failure.
     pub fn is_of_a_slowdown(&self) -> bool {
         self.cause_kind == Some(CauseKind::Slowdown)

@@ -73,6 +73,8 @@ pub struct Case<'a> {
     pub seen: &'a Observations,
     /// The traffic of the ports of the job's hosts.
     pub flows: &'a PortFlows,
+    /// Why `flows` may lack traffic that agents have read.
+    pub missing_traffic: Option<&'a str>,
     pub thresholds: &'a Thresholds,
     pub history: &'a dyn PastJobs,
     /// The tests of its hosts' ports, within [`LINK_TESTS_NEAR`] of its run.

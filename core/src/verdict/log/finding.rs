@@ -206,7 +206,7 @@ fn suspects(case: &Case, verdict: Verdict) -> Vec<Suspect> {
         Cause::Hardware | Cause::HostSoftware => vec![host(case.host())],
         Cause::Misconfigured => vec![first.setting.as_deref().and_then(setting), host(case.host())],
         Cause::PartitionChanged => vec![setting("P_Key")],
-        Cause::TimeLimit => vec![setting("time limit")],
+        Cause::TimeLimit => vec![Some(Suspect::time_limit())],
         Cause::Refused if lacks_memory(first) => vec![setting("memlock"), host(case.host())],
         Cause::LocalRequest if verdict == Configuration => vec![setting("IOMMU or ACS"), host(case.host())],
         Cause::RemoteOperation => vec![setting("IOMMU or ACS"), host(case.peer())],

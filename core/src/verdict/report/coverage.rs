@@ -4,7 +4,7 @@ use crate::links::LinkEnd;
 use std::collections::BTreeSet;
 
 use crate::model::EvidenceKind::Counters;
-use crate::model::{Confidence, Evidence, ExaminedLink, ExaminedState, Hostlist, Outcome, Verdict};
+use crate::model::{Confidence, Evidence, ExaminedLink, ExaminedState, Hostlist, NextStep, Outcome, Suspect, Verdict};
 use crate::verdict::Diagnosis;
 use crate::verdict::facts::exits::Exits;
 use crate::verdict::facts::symptom::Symptom;
@@ -50,6 +50,21 @@ pub fn report(context: &RuleContext, diagnosis: &mut Diagnosis) {
     diagnosis.evidence.extend(warning_given(context, diagnosis));
     if diagnosis.verdict != Verdict::Fabric {
         diagnosis.evidence.extend(link_evidence(context, diagnosis.verdict));
+    }
+    context.case.missing_traffic.into_iter().for_each(|why| allow_for_missing_traffic(why, diagnosis));
+}
+
+/// Only traffic tells a hung job from a slow or a sound one.
+fn allow_for_missing_traffic(why: &str, diagnosis: &mut Diagnosis) {
+    diagnosis.missing.push(format!("Traffic and congestion: {why}."));
+    if diagnosis.verdict == Verdict::Configuration && diagnosis.suspects.contains(&Suspect::time_limit()) {
+        (diagnosis.verdict, diagnosis.confidence) = (Verdict::Inconclusive, Confidence::Low);
+        diagnosis.summary =
+            "The job reached its time limit. Its traffic is missing, so it may have hung or needed more time.".into();
+        (diagnosis.suspects, diagnosis.chain, diagnosis.cause_kind) = (Vec::new(), None, None);
+        diagnosis.next_steps = vec![NextStep::advice("See when its output last grew, before you give it more time.")];
+    } else if diagnosis.verdict == Verdict::NoFaultFound {
+        diagnosis.confidence = Confidence::Low;
     }
 }
 

@@ -74,7 +74,7 @@ fn advise(context: &RuleContext, diagnosis: &mut Diagnosis) {
     let step = match (diagnosis.verdict, &context.case.log.last_line) {
         (Verdict::NoFaultFound, _) => return,
         (Verdict::Configuration, _) => {
-            diagnosis.suspects.push(Suspect::Setting { name: "time limit".into() });
+            diagnosis.suspects.push(Suspect::time_limit());
             Scheduler::of(context.case.log).more_time()
         }
         _ if context.activity.is_hung() => NextStep::advice(

@@ -61,6 +61,7 @@ fn judge_with(site: &Site, job: &JobUpdate, log: &str, history: &[PastJob]) -> D
         last_review: None,
         link_tests: &Default::default(),
         server_lost_at: None,
+        missing_traffic: None,
         job,
         now: site.now,
         has_log: !log.is_empty(),

@@ -60,6 +60,7 @@ pub(super) fn with_case<T>(site: &Site, job: &JobUpdate, look: impl FnOnce(Case)
         last_review: None,
         link_tests: &Default::default(),
         server_lost_at: None,
+        missing_traffic: None,
         job,
         now: site.now,
         has_log: false,
@@ -352,4 +353,13 @@ fn an_exception_that_the_program_caught_does_not_hide_the_link_that_hung_it() {
     let cancelled = judge(&site, &JobUpdate { state: Some("cancelled".into()), ..succeeded(&site) }, log);
     assert_says(&cancelled, Fabric, Medium, LINK);
     assert!(evidence(&cancelled).contains("ValueError"), "{cancelled:#?}");
+}
+
+#[test]
+fn a_time_limit_is_not_blamed_while_the_jobs_traffic_is_missing() {
+    let mut site = Site::new(4, 1);
+    steady(&mut site, 30, 100.0);
+    let job = JobUpdate { state: Some("TIMEOUT".into()), ..succeeded(&site) };
+    let verdict = |missing_traffic| with_case(&site, &job, |case| diagnose(&Case { missing_traffic, ..case }).verdict);
+    assert_eq!([verdict(None), verdict(Some("the store is down"))], [Verdict::Configuration, Verdict::Inconclusive]);
 }

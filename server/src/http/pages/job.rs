@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use axum::response::{Html, IntoResponse, Redirect, Response};
-use fabricwatch_core::model::{Hostlist, JobUpdate, MINUTE, Millis, Span, Time, Verdict};
+use fabricwatch_core::model::{JobUpdate, MINUTE, Millis, Span, Time, Verdict};
 use fabricwatch_web::{Frame, Heatmap, JobPage};
 use serde::Deserialize;
 
@@ -71,7 +71,7 @@ pub async fn show(
 async fn host_links(app: &Arc<App>, run: &JobUpdate, span: Span, now: Time) -> HttpResult<HostLinks> {
     let fabric = PageFabric::current(app).await?.of_job(app, run).await?.fabric;
     let of_host = |host: String| fabric.hosts.resolve(&host).map_or(&[][..], |host| fabric.links_of_host(host));
-    let mut worst = Vec::from_iter(run.nodes.iter().take(Hostlist::MAX_OF_A_JOB).flat_map(of_host).copied());
+    let mut worst = Vec::from_iter(run.nodes.iter_for_a_job().flat_map(of_host).copied());
     worst.sort_unstable();
     worst.dedup();
     let (count, is_simulated) = (worst.len(), worst.iter().any(|link| fabric.links[*link].simulated));

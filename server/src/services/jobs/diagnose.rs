@@ -142,9 +142,6 @@ pub(super) fn diagnose_run(sources: &mut Sources, subject: Subject) -> anyhow::R
         (findings, is_coarse) = diagnose_on_likely_routes(sources, subject, &history, &scope)?;
     }
     sources.has_read_history |= history.was_read()?;
-    if let Some(why) = sources.missing_traffic() {
-        findings.diagnosis.note_missing_traffic(why);
-    }
     let Horizons { minutes, readings, .. } = sources.horizons;
     let gone = [("Counters and events", readings), ("Traffic and congestion by the minute", minutes)];
     if let Some((what, since)) = gone.into_iter().find(|(_, since)| window.from < *since) {
@@ -203,6 +200,10 @@ fn diagnose_as_of(
         Span::new(run.started.max(window.from), run.span(now).to.max(window.from)),
     );
     let (link_tests, thresholds) = (&sources.link_tests(fabric, run)?, &app.config().thresholds);
+    let earlier = match wants_account && run.started < window.from {
+        true => wait(earlier_traffic(app, &ports, run.span(now), window.from))?,
+        false => PortFlows::default(),
+    };
     let case = Case {
         id,
         job: run,
@@ -217,13 +218,10 @@ fn diagnose_as_of(
         history,
         link_tests,
         server_lost_at: sources.server_lost_at,
+        missing_traffic: sources.missing_traffic(),
         last_review,
     };
     let mut findings = if wants_account {
-        let earlier = match run.started < window.from {
-            true => wait(earlier_traffic(app, &ports, run.span(now), window.from))?,
-            false => PortFlows::default(),
-        };
         // The cache is locked for one port at a time, and not for the whole of a diagnosis.
         let counts = |port, signal| {
             ports.contains(&port) && app.cache.read().latest.get(&port).is_some_and(|it| it.counts(signal))

@@ -96,7 +96,7 @@ impl<'a> Sources<'a> {
         wait(self.windows.load(&self.app.cache, window, time))
     }
 
-    /// Why the last diagnosis may have lacked traffic. An outage holds for the later jobs too, which share what was loaded.
+    /// Why the traffic that was loaded last may be incomplete. An outage holds for the later jobs too, which share what was loaded.
     pub fn missing_traffic(&mut self) -> Option<&str> {
         self.series_fault = self.series_fault.take().or_else(|| self.app.cache.series_fault());
         self.series_fault

@@ -54,7 +54,7 @@ fn urgency(live: &Live, stored: &StoredJob, is_news: bool, now: Time) -> Urgency
     };
     let has_trouble = || {
         let (fabric, span) = (live.fabric(now), Span::new(run.started.max(ended - SIGNS_WITHIN), ended + MINUTE));
-        hosts(stored).any(|host| has_trouble(&fabric, &live.seen, &host, span, now))
+        run.nodes.iter_for_a_job().any(|host| has_trouble(&fabric, &live.seen, &host, span, now))
     };
     match outcome {
         Outcome::Succeeded => Urgency::Routine,
@@ -66,13 +66,8 @@ fn urgency(live: &Live, stored: &StoredJob, is_news: bool, now: Time) -> Urgency
     }
 }
 
-/// An earlier release stored jobs of any size.
-fn hosts(stored: &StoredJob) -> impl Iterator<Item = String> {
-    stored.job.run.nodes.iter().take(fabricwatch_core::model::Hostlist::MAX_OF_A_JOB)
-}
-
 /// Whether a running job's hosts have had transport errors lately. It cannot stall without them.
 pub(super) fn is_retrying(live: &Live, stored: &StoredJob, now: Time) -> bool {
     let (fabric, lately) = (live.fabric(now), Span::new(now - SIGNS_WITHIN, Time(i64::MAX)));
-    hosts(stored).any(|host| has_retried(&fabric, &live.seen, &host, lately))
+    stored.job.run.nodes.iter_for_a_job().any(|host| has_retried(&fabric, &live.seen, &host, lately))
 }

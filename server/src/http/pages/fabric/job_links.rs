@@ -12,13 +12,8 @@ const MOST_ROUTES: usize = 40_000;
 /// The job's links, with a note that says how they were chosen.
 pub fn of(fabric: &Fabric, job: &Job) -> (BTreeSet<LinkIndex>, String) {
     let of_host = |host: String| fabric.hosts.resolve(&host).map_or(&[][..], |host| fabric.links_of_host(host));
-    let (hosts, unknown): (Vec<_>, Vec<_>) = job
-        .run
-        .nodes
-        .iter()
-        .take(fabricwatch_core::model::Hostlist::MAX_OF_A_JOB)
-        .map(of_host)
-        .partition(|links| !links.is_empty());
+    let (hosts, unknown): (Vec<_>, Vec<_>) =
+        job.run.nodes.iter_for_a_job().map(of_host).partition(|links| !links.is_empty());
     let rails = rails(fabric, &hosts);
     let mut trunks = BTreeSet::new();
     let doubt = follow_routes(fabric, &rails, &mut trunks).err();
