@@ -86,11 +86,6 @@ impl Grid {
         self.columns().enumerate().map(part).collect()
     }
 
-    /// A column holds its start but not its end.
-    pub fn column_at(self, time: Time) -> Option<usize> {
-        usize::try_from((time - self.start).div_euclid(self.step)).ok().filter(|column| *column < self.columns)
-    }
-
     pub(crate) fn span_of(self, first: usize, count: usize) -> Span {
         let from = self.start + first as Millis * self.step;
         Span::new(from, from + count as Millis * self.step)
@@ -142,8 +137,7 @@ mod tests {
             let grid = Grid::covering(span, 15 * SECOND);
             assert_eq!(grid.span().hull(span), grid.span(), "{length}");
             assert!((1..=98).contains(&grid.columns) && grid.step >= 15 * SECOND, "{grid:?}");
-            assert_eq!(grid.column_at(span.from), Some(0));
-            assert_eq!([grid.column_at(grid.start - 1), grid.column_at(grid.span().to)], [None, None]);
+            assert!(span.from < grid.start + grid.step, "{grid:?}");
         }
     }
 }
