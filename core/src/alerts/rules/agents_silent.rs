@@ -33,7 +33,10 @@ pub fn find(context: &AlertContext) -> Vec<Finding> {
             None => {}
         }
     }
-    let has_lasted = |heard: Time, length: Length| now - heard.max(context.listening_since) >= length.0;
+    let has_lasted = |heard: Time, length: Length| {
+        now - heard.max(context.served_since) >= length.0
+            && now - context.listening_since >= settings.after.0.min(length.0)
+    };
     // Agents that have been silent for longer than a reboot do not count towards a new outage.
     let lately =
         || silent.iter().filter(|(.., heard)| has_lasted(*heard, settings.after) && now - *heard < settings.reboot.0);

@@ -190,8 +190,10 @@ pub struct Policy {
 /// Everything that the rules may read.
 pub struct AlertContext<'a> {
     pub now: Time,
-    /// When this server began listening. An agent's silence before then may be the server's own downtime.
+    /// When this server began to evaluate the rules. Agents may still be reconnecting for a while after that.
     pub listening_since: Time,
+    /// The end of the last time in which no server ran. Silence before then says nothing of an agent.
+    pub served_since: Time,
     pub rules: &'a Rules,
     pub thresholds: &'a Thresholds,
     pub fabric: &'a Fabric,

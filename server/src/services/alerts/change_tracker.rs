@@ -23,6 +23,8 @@ const LINKS_PER_MILLI: usize = 20;
 #[derive(Default)]
 pub struct ChangeTracker {
     listening_since: Time,
+    /// As [`AlertContext::served_since`].
+    pub served_since: Time,
     looked: Time,
     /// `None` if the next evaluation must be a full round.
     last_round: Option<Time>,
@@ -47,6 +49,11 @@ pub struct Round {
 }
 
 impl ChangeTracker {
+    /// Whether this server began or paused so lately that an outage of all servers may not have been noted yet.
+    pub fn has_just_begun(&self, now: Time) -> bool {
+        (now - self.looked).abs() > LONGEST_PAUSE || self.looked - self.listening_since <= LONGEST_PAUSE
+    }
+
     /// `None` if nothing is new and no round is due.
     pub fn look(&mut self, live: &Live, config: &Arc<Config>, jobs: &[TroubledJob], now: Time) -> Option<Round> {
         if (now - std::mem::replace(&mut self.looked, now)).abs() > LONGEST_PAUSE {
@@ -56,6 +63,7 @@ impl ChangeTracker {
         let context = AlertContext {
             now,
             listening_since: self.listening_since,
+            served_since: self.served_since,
             rules: &config.rules,
             thresholds: &config.thresholds,
             fabric: &self.fabric,

@@ -80,6 +80,9 @@ pub async fn evaluate(app: &App, evaluator: &mut Evaluator) -> anyhow::Result<()
         // Agents of one name may report to different servers, so only the database knows them all.
         evaluator.watch.runs.update(app.store.streams_sharing_a_host(span).await?, now);
     }
+    if evaluator.watch.has_just_begun(now) {
+        evaluator.watch.served_since = app.store.last_outage().await?.map_or(Time(0), |outage| outage.to.min(now));
+    }
     let Some(round) = evaluator.watch.look(&app.cache.read(), &config, &jobs, now) else { return Ok(()) };
     let firing = app.store.firing_alerts().await?;
     let needs_jobs = round.findings.iter().any(|finding| finding.rule != Rule::AgentsSilent)

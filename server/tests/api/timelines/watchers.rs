@@ -50,6 +50,21 @@ async fn the_servers_own_downtime_pages_nobody_again_and_calls_no_agent_silent()
 }
 
 #[tokio::test]
+async fn a_dead_hosts_time_runs_on_through_a_restart_and_begins_again_after_an_outage() {
+    for (downtime, minutes_after) in [(0, 5), (10 * MINUTE, 15)] {
+        let mut cluster = Cluster::of(4).await;
+        cluster.silent.push(2);
+        cluster.run(10 * MINUTE).await;
+        cluster.site.clock.set(cluster.now() + downtime);
+        cluster.site.restart().await;
+        cluster.run((minutes_after - 1) * MINUTE).await;
+        assert_eq!(cluster.sent(), NOTHING);
+        cluster.run(2 * MINUTE).await;
+        assert_eq!(cluster.sent(), ["AgentsSilent"]);
+    }
+}
+
+#[tokio::test]
 async fn a_sweep_that_fails_or_stops_is_sent() {
     let mut cluster = Cluster::swept(4).await;
     cluster.sweeper.as_mut().unwrap().failure = Some("the port is down");
