@@ -38,7 +38,7 @@ tests:
         alertname: FabricwatchNoLeader
         exp_alerts:
           - exp_labels: {job: fabricwatch, severity: critical}
-            exp_annotations: {summary: "No fabricwatch server holds the lease, so no alert is evaluated and no job diagnosed."}
+            exp_annotations: {summary: "No fabricwatch server holds the lease, so no alert is evaluated."}
 
   - name: lasting trouble in a server fires, and a hiccup in another does not
     interval: 1m

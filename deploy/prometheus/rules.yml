@@ -23,7 +23,7 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "No fabricwatch server holds the lease, so no alert is evaluated and no job diagnosed."
+          summary: "No fabricwatch server holds the lease, so no alert is evaluated."
 
       - alert: FabricwatchRefusingReadings
         expr: rate(fabricwatch_batches_total{result="refused"}[5m]) > 0
