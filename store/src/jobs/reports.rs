@@ -60,10 +60,11 @@ fn group_length(reports: &[JobReport]) -> usize {
     reports.iter().take(ROWS_PER_STATEMENT).take_while(is_new).count()
 }
 
-/// Each name is bound with the first and last id of its namesakes. With many terms joined by OR, SQLite would scan.
+/// Each name is bound with the first and last id of its namesakes. SQLite would scan the table for many terms
+/// joined by OR, and also for `attempt = 0`.
 fn select_named(names: usize) -> String {
     let rows = Vec::from_iter((0..names).map(|at| format!("(${}, ${}, ${})", 3 * at + 1, 3 * at + 2, 3 * at + 3)));
-    let keys = ["id = named", "array_task = named", "id BETWEEN least_id AND most_id AND attempt = 0"]
+    let keys = ["id = named", "array_task = named", "id BETWEEN least_id AND most_id AND attempt < 1"]
         .map(|condition| format!("SELECT key FROM wanted CROSS JOIN jobs WHERE {condition}"));
     format!(
         "WITH wanted (named, least_id, most_id) AS (VALUES {})
