@@ -51,7 +51,8 @@ soak:
 ## How often the verdict is right, in simulation. ARGS='--seed 7 --misses' passes options.
 accuracy:
 	@scripts/install build
-	cargo run --release --locked -p fabricwatch-tests --bin fabricwatch-accuracy -- $(ARGS)
+	cargo build --workspace --locked --release --bin fabricwatch-accuracy
+	$${CARGO_TARGET_DIR:-target}/release/fabricwatch-accuracy $(ARGS)
 
 ## A deb, an rpm and a tarball of the server and of the agent, in dist/.
 package:
