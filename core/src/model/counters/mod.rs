@@ -176,7 +176,8 @@ impl Signal {
                 "congestion, which is common and is not a link fault"
             }
             StormPaused | StormPausing => "a pause storm, which may start at another port",
-            CorrectedErrors | LaneErrors(_) | UncorrectedErrors => "this link's margin: no data was lost",
+            CorrectedErrors | LaneErrors(_) => "this link's margin: no data was lost",
+            UncorrectedErrors => "this link's margin: data is lost unless the link sends it again",
             ReceivedBits => "nothing: it is the divisor of bit error rates",
             SentData | ReceivedData | ReceivedPackets | Activity => "nothing: it is traffic",
         }
