@@ -40,7 +40,7 @@ has_files() {
         files+=(share/man/man1/fabricwatch-serve.1.gz share/doc/fabricwatch/docs/{install,reference/api,dev/testing}.md
             share/fabricwatch/{prometheus/rules.yml,grafana/fabricwatch.json,slurm/epilog})
     else
-        files+=(lib/systemd/system/fabricwatch-sweep.service share/fabricwatch-agent/drop-ins/{processes,slurm,disk}.conf)
+        files+=(lib/systemd/system/fabricwatch-sweep.service share/fabricwatch-agent/drop-ins/{processes,slurm,memory}.conf)
     fi
     for file in "${files[@]}"; do
         [[ -s $(compgen -G "$ROOT$2/$file") ]] || fail "$1 has $2/$file"
