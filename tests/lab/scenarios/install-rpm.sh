@@ -14,7 +14,7 @@ requirements() {
         sed 's/(.*//' | LC_ALL=C sort -u | xargs
 }
 
-prints "the server needs no RDMA library" '^/usr/bin/env ca-certificates shadow-utils$' requirements fabricwatch
+prints "the server needs no RDMA library" '^ca-certificates shadow-utils$' requirements fabricwatch
 prints "the agent needs three libraries" '^libelf.so.1 libibverbs.so.1 libz.so.1$' requirements fabricwatch-agent
 prints "and recommends the sweep's" '^libibumad$' query fabricwatch-agent --recommends
 

@@ -22,6 +22,8 @@ kubectl cordon node2
 set_link node1 down
 holds "the node is cordoned, and the reason names the incident" \
     eventually 60 is_node node1 '.spec.unschedulable and (.metadata.annotations["fabricwatch/reason"] | test("incident 1: Link node1"))'
+# With no topology, links that go down within seconds of each other are one incident.
+sleep 30
 set_link node2 down
 expect "an admin's cordon is left alone" /drains '[.items[] | "\(.host) \(.state)"] | sort == ["node1 drained", "node2 left_alone"]'
 TOKEN=$(secret fabricwatch-tokens admin) api DELETE /drains/1 >/dev/null
