@@ -46,7 +46,7 @@ pub fn diagnose(fabric: &Fabric, seen: &Observations, flows: &PortFlows, job: &J
     let case = Case {
         last_review: None,
         link_tests: &Default::default(),
-        server_lost_at: None,
+        servers_lost_at: &[],
         missing_traffic: None,
         flows,
         id: "71",

@@ -39,6 +39,7 @@ pub use self::facts::hang::SHORTEST_HANG;
 use self::facts::symptom::{Symptom, is_logged_fault};
 pub use self::facts::timing::{BASELINE, window};
 pub use self::facts::traffic::is_moving_data;
+pub use self::rules::host_down::AGENTS_TURN_WITHIN;
 pub use self::rules::link_test::NEAR as LINK_TESTS_NEAR;
 use crate::links::{Fabric, TestsByPort, Thresholds};
 use crate::logs::{Fault, LogError, LogFacts};
@@ -79,8 +80,8 @@ pub struct Case<'a> {
     pub history: &'a dyn PastJobs,
     /// The tests of its hosts' ports, within [`LINK_TESTS_NEAR`] of its run.
     pub link_tests: &'a TestsByPort,
-    /// A server stopped answering then, so the silence of agents since says nothing of their hosts.
-    pub server_lost_at: Option<Time>,
+    /// When each server that is still frozen or dead stopped answering.
+    pub servers_lost_at: &'a [Time],
     /// When a running job was last diagnosed, and its activity then.
     pub last_review: Option<&'a (Time, Activity)>,
 }

@@ -1,12 +1,9 @@
 //! The lease that picks one server to evaluate alerts and write checkpoints, and which servers are running.
 
-use fabricwatch_core::model::{Millis, SECOND, Time};
+use fabricwatch_core::model::{SECOND, Time};
 use sqlx::{query, query_scalar};
 
 use crate::{Result, Store};
-
-/// An agent gives up on an upload after 30 s.
-const AGENTS_TURN_WITHIN: Millis = 50 * SECOND;
 
 impl Store {
     /// Releases the lease, so that the next holder need not wait for it to expire.
@@ -34,14 +31,13 @@ impl Store {
         Ok(())
     }
 
-    /// When a server froze or died, if that was so lately that its agents may not have turned to another yet.
-    pub async fn server_lost_at(&self, now: Time) -> Result<Option<Time>> {
+    /// When each server froze or died that has not come back. They are forgotten after an hour.
+    pub async fn servers_lost_at(&self, now: Time) -> Result<Vec<Time>> {
         if self.file.is_some() {
-            return Ok(None);
+            return Ok(Vec::new());
         }
-        let lost = query_scalar("SELECT MIN(expires) FROM leases WHERE name <> 'leader' AND expires BETWEEN $1 AND $2");
-        let lost: Option<i64> =
-            lost.bind((now - AGENTS_TURN_WITHIN).0).bind((now - 3 * SECOND).0).fetch_one(&self.readers).await?;
-        Ok(lost.map(Time))
+        let lost = query_scalar("SELECT expires FROM leases WHERE name <> 'leader' AND expires <= $1");
+        let lost: Vec<i64> = lost.bind((now - 3 * SECOND).0).fetch_all(&self.readers).await?;
+        Ok(lost.into_iter().map(Time).collect())
     }
 }

@@ -65,7 +65,7 @@ fn an_open_write_holds_up_no_other_host_or_job_and_no_alert() {
 }
 
 #[test]
-fn a_server_that_stops_without_a_word_counts_as_lost_until_its_agents_have_turned_to_another() {
+fn a_server_that_stops_without_a_word_counts_as_lost_until_it_is_back() {
     let (postgres, runtime) = (Postgres::start(), tokio::runtime::Runtime::new().unwrap());
     runtime.block_on(async {
         let store = Store::open(&postgres.url()).await.unwrap();
@@ -73,8 +73,10 @@ fn a_server_that_stops_without_a_word_counts_as_lost_until_its_agents_have_turne
             store.note_running(server, Time(if server == "frozen" { 100_000 } else { 99_000 })).await.unwrap();
         }
         store.release_lease("stopped").await.unwrap();
-        for (now, lost) in [(102_000, None), (110_000, Some(Time(100_000))), (160_000, None)] {
-            assert_eq!(store.server_lost_at(Time(now)).await.unwrap(), lost);
+        for (now, lost) in [(102_000, vec![]), (110_000, vec![Time(100_000)]), (900_000, vec![Time(100_000)])] {
+            assert_eq!(store.servers_lost_at(Time(now)).await.unwrap(), lost);
         }
+        store.note_running("frozen", Time(900_000)).await.unwrap();
+        assert_eq!(store.servers_lost_at(Time(901_000)).await.unwrap(), []);
     });
 }

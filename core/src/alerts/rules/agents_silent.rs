@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 
-use super::{AlertContext, Finding, Rule, Stage};
+use super::{AlertContext, Finding, Rule, SHORTEST_OUTAGE, Stage};
 use crate::links::Condition;
 use crate::model::{DAY, Length, MINUTE, Millis, Span, Time};
 use crate::telemetry::Reporter;
@@ -34,8 +34,10 @@ pub fn find(context: &AlertContext) -> Vec<Finding> {
         }
     }
     let has_lasted = |heard: Time, length: Length| {
-        now - heard.max(context.served_since) >= length.0
-            && now - context.listening_since >= settings.after.0.min(length.0)
+        let (since, listening) = (heard.max(context.served_since), context.listening_since);
+        // A pause that is too short to count as an outage may explain a silence that began just before it.
+        let is_older = listening - since >= SHORTEST_OUTAGE.saturating_add(settings.after.0);
+        now - since >= length.0 && (is_older || now - listening >= settings.after.0.min(length.0))
     };
     // Agents that have been silent for longer than a reboot do not count towards a new outage.
     let lately =

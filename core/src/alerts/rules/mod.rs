@@ -187,6 +187,9 @@ pub struct Policy {
     pub quiet: Millis,
 }
 
+/// A shorter time with no server running is not noted.
+pub const SHORTEST_OUTAGE: crate::model::Millis = 2 * crate::model::MINUTE;
+
 /// Everything that the rules may read.
 pub struct AlertContext<'a> {
     pub now: Time,

@@ -35,7 +35,10 @@ pub fn judge(
     let is_calm_since = |time: Time| pace.minutes.iter().all(|it| it.span.from < time || it.packets <= MOVING);
     let earlier = review.and_then(|(time, last)| Some((*time, last.since.filter(|it| is_calm_since(*it))?, last)));
     let (is_quiet, stopped) = (activity.state == ActivityState::Quiet, traffic.stopped());
-    let same = earlier.filter(|(_, since, _)| is_quiet && stopped.is_none_or(|it| it.to <= *since + MINUTE));
+    // A hung job also looks active if its busy minutes have been lost.
+    let is_still_quiet = |last: &Activity| is_quiet || last.is_hung() && activity.state == ActivityState::Active;
+    let same =
+        earlier.filter(|(_, since, last)| is_still_quiet(last) && stopped.is_none_or(|it| it.to <= *since + MINUTE));
     match same {
         // That review read the habit, which cannot change until traffic comes back.
         Some((reviewed, since, last))

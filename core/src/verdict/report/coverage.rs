@@ -4,7 +4,9 @@ use crate::links::LinkEnd;
 use std::collections::BTreeSet;
 
 use crate::model::EvidenceKind::Counters;
-use crate::model::{Confidence, Evidence, ExaminedLink, ExaminedState, Hostlist, NextStep, Outcome, Suspect, Verdict};
+use crate::model::{
+    CLOCK_SLACK, Confidence, Evidence, ExaminedLink, ExaminedState, Hostlist, NextStep, Outcome, Span, Suspect, Verdict,
+};
 use crate::verdict::Diagnosis;
 use crate::verdict::facts::exits::Exits;
 use crate::verdict::facts::symptom::Symptom;
@@ -84,10 +86,18 @@ fn has_unattributed_processes(context: &RuleContext) -> bool {
         && processes.any(|process| process.job.is_none() && context.timing.run.contains(process.started))
 }
 
+/// As [`RuleContext::unwatched`], but the time after an agent's last reading counts however short it is.
+fn first_gap(context: &RuleContext, host: &str) -> Option<Span> {
+    let (end, stopped) =
+        (context.timing.cause.to, context.reporter(host).filter(|it| !it.is_reporting(context.case.now)));
+    let heard = stopped.and_then(|agent| agent.last_heard()).filter(|heard| *heard + CLOCK_SLACK < end);
+    context.unwatched(host).first().copied().or(heard.map(|heard| Span::new(heard, end)))
+}
+
 fn unwatched_hosts(context: &RuleContext) -> Vec<String> {
     let (mut absent, mut silent, mut notes) = (Vec::new(), Vec::new(), Vec::new());
     for host in context.hosts_by_relevance() {
-        match (context.reporter(host), context.unwatched(host).first()) {
+        match (context.reporter(host), first_gap(context, host)) {
             (None, _) => absent.push(host),
             (Some(_), Some(gap)) if context.is_party(host) && notes.len() < MAX_NAMED_LINKS => {
                 let (from, to) = (gap.from.time_of_day(), gap.to.time_of_day());
@@ -239,7 +249,7 @@ pub fn state(context: &RuleContext, examined: &PathLink) -> ExaminedState {
         || examined
             .link
             .host()
-            .is_none_or(|host| context.reporter(host).is_none() || context.unwatched(host).is_empty());
+            .is_none_or(|host| context.reporter(host).is_none() || first_gap(context, host).is_none());
     match then {
         _ if !then.down_events.is_empty() || !then.down.is_empty() => ExaminedState::Down,
         _ if then.exceeds_error_threshold() || examined.link.degrading_finding().is_some() => ExaminedState::Damaged,

@@ -8,14 +8,20 @@ use super::{steps, switch};
 use crate::logs::Fault;
 use crate::model::Confidence::{High, Low, Medium};
 use crate::model::EvidenceKind::{Counters, Events};
-use crate::model::{NextStep, Outcome, Span, Suspect, Time, Verdict, short_name};
+use crate::model::{Millis, NextStep, Outcome, SECOND, Span, Suspect, Time, Verdict, short_name};
 use crate::telemetry::Reporter;
+use crate::verdict::Case;
 use crate::verdict::candidate::{Candidate, Kind, Place, When};
 use crate::verdict::commands::PREVIOUS_BOOT;
 use crate::verdict::facts::symptom::Symptom;
 use crate::verdict::facts::{PathLink, RuleContext, Source};
 use crate::verdict::finding::Finding;
 use crate::verdict::shell;
+
+/// An agent gives up on a frozen server after 30 s, and a refusal by another can send it back there.
+pub const AGENTS_TURN_WITHIN: Millis = 90 * SECOND;
+/// A server may take readings for this long after it last noted that it runs.
+const LOSS_NOTED_WITHIN: Millis = 5 * SECOND;
 
 /// A host whose agent has not reported since `heard`. `link` is one of its links that a switch then saw go down.
 struct Silent<'c> {
@@ -36,8 +42,7 @@ pub fn find<'c>(context: &'c RuleContext<'c>) -> Vec<Candidate<'c>> {
     let agents: Vec<_> = hosts.filter_map(|host| Some((host, context.reporter(host)?))).collect();
     let mut candidates: Vec<_> = agents.iter().filter_map(|(host, agent)| restarted(context, host, agent)).collect();
     let others = LazyCell::new(|| Surroundings::of(context));
-    let may_be_unheard = |agent: &Reporter| context.case.server_lost_at.is_some_and(|lost| agent.is_reporting(lost));
-    let is_silent = |agent: &Reporter| !agent.is_reporting(context.case.now) && !may_be_unheard(agent);
+    let is_silent = |agent: &Reporter| !agent.is_reporting(context.case.now) && !may_be_unheard(&context.case, agent);
     let silent = agents.iter().filter(|(_, agent)| is_silent(agent)).filter_map(|(host, agent)| {
         let heard = agent.last_heard().filter(|heard| context.timing.run.contains(*heard))?;
         silent(context, &others, host, agent, heard)
@@ -48,6 +53,13 @@ pub fn find<'c>(context: &'c RuleContext<'c>) -> Vec<Candidate<'c>> {
         None => candidates.extend(silent.iter().map(|host| stayed_down(context, host, silent.len()))),
     }
     candidates
+}
+
+/// Whether a lost server may explain the agent's silence. One that fell silent with that server may know no other.
+fn may_be_unheard(case: &Case, agent: &Reporter) -> bool {
+    let explains = |lost: Time, heard: Time| heard <= lost + LOSS_NOTED_WITHIN || case.now - heard < AGENTS_TURN_WITHIN;
+    let mut losses = case.servers_lost_at.iter().filter(|lost| agent.is_reporting(**lost));
+    agent.last_heard().is_some_and(|heard| losses.any(|lost| explains(*lost, heard)))
 }
 
 fn restarted<'c>(context: &RuleContext, host: &'c str, agent: &Reporter) -> Option<Candidate<'c>> {

@@ -4,7 +4,7 @@ mod adapter;
 mod bit_errors;
 mod congestion;
 pub mod crossing;
-mod host_down;
+pub mod host_down;
 mod kernel;
 mod link_down;
 mod link_errors;

@@ -259,10 +259,25 @@ fn an_agent_that_falls_silent_with_its_server_says_nothing_of_its_host() {
     let mut reader = Reader::default();
     reader.feed(openib("n1", "n4", 12).as_bytes());
     let (log, job) = (&reader.finish(), job(&site, "n[1-6]", START));
-    let verdict = |server_lost_at| {
-        super::pace::with_case(&site, &job, |case| {
-            diagnose(&Case { log, has_log: true, server_lost_at, ..case }).verdict
-        })
+    let diagnosis = |site: &Site, servers_lost_at: &[Time]| {
+        super::pace::with_case(site, &job, |case| diagnose(&Case { log, has_log: true, servers_lost_at, ..case }))
     };
-    assert_eq!([None, Some(lost)].map(verdict), [Verdict::Node, Inconclusive]);
+    let losses = [&[][..], &[lost], &[lost - 5 * MINUTE]];
+    assert_eq!(losses.map(|it| diagnosis(&site, it).verdict), [Verdict::Node, Inconclusive, Inconclusive]);
+    site.pass(2 * MINUTE);
+    assert_eq!(losses.map(|it| diagnosis(&site, it).verdict), [Verdict::Node, Inconclusive, Verdict::Node]);
+}
+
+#[test]
+fn a_link_is_not_clean_if_its_agent_stopped_seconds_before_the_error() {
+    let mut site = Site::new(2, 1);
+    site.pass(10 * MINUTE);
+    site.silence("n2");
+    site.pass(5 * SECOND);
+    let job = job(&site, "n[1-2]", START);
+    site.pass(MINUTE);
+    let diagnosis = judge(&site, &job, &openib("n1", "n2", 12));
+    let state = |host| diagnosis.links_examined.iter().find(|link| link.ends[0].node == host).unwrap().state;
+    assert_eq!(["n1", "n2"].map(state), [crate::model::ExaminedState::Clean, crate::model::ExaminedState::Unobserved]);
+    assert!(diagnosis.missing.iter().any(|note| note.starts_with("The agent on n2 was silent")), "{diagnosis:?}");
 }

@@ -60,7 +60,7 @@ fn judge_with(site: &Site, job: &JobUpdate, log: &str, history: &[PastJob]) -> D
         history: &history.to_vec(),
         last_review: None,
         link_tests: &Default::default(),
-        server_lost_at: None,
+        servers_lost_at: &[],
         missing_traffic: None,
         job,
         now: site.now,

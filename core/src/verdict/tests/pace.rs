@@ -59,7 +59,7 @@ pub(super) fn with_case<T>(site: &Site, job: &JobUpdate, look: impl FnOnce(Case)
         history: &Vec::new(),
         last_review: None,
         link_tests: &Default::default(),
-        server_lost_at: None,
+        servers_lost_at: &[],
         missing_traffic: None,
         job,
         now: site.now,
@@ -362,4 +362,24 @@ fn a_time_limit_is_not_blamed_while_the_jobs_traffic_is_missing() {
     let job = JobUpdate { state: Some("TIMEOUT".into()), ..succeeded(&site) };
     let verdict = |missing_traffic| with_case(&site, &job, |case| diagnose(&Case { missing_traffic, ..case }).verdict);
     assert_eq!([verdict(None), verdict(Some("the store is down"))], [Verdict::Configuration, Verdict::Inconclusive]);
+}
+
+#[test]
+fn a_hung_job_whose_busy_minutes_are_lost_stays_hung_until_it_moves_data() {
+    let mut site = Site::new(4, 1);
+    let review = (site.now, crate::model::Activity::new(ActivityState::Hung, Some(site.now)));
+    let state = |site: &Site| {
+        with_case(site, &running(site), |case| {
+            diagnose(&Case { last_review: Some(&review), ..case }).activity.unwrap().state
+        })
+    };
+    carry(&mut site, 5, |_, _| Flow {
+        received_packets: 6000,
+        sent_bytes: 600_000,
+        received_bytes: 600_000,
+        ..gigabits(0.0)
+    });
+    assert_eq!([self::state(&site), state(&site)], [ActivityState::Active, ActivityState::Hung]);
+    steady(&mut site, 3, 100.0);
+    assert_eq!(state(&site), ActivityState::Active);
 }

@@ -36,7 +36,11 @@ fn server(app: &App, now: Time) -> [Family; 12] {
         Family::new("build_info", "1, under this server's version.", [(version, 1.0)]),
         Family::single("start_time_seconds", "When this server started.", app.metrics.started.0 as f64 / 1000.0),
         Family::single("resident_memory_bytes", "This server's memory.", resident_bytes()),
-        Family::single("lease_held", "Whether this server evaluates alerts and writes checkpoints.", f64::from(is_leader)),
+        Family::single(
+            "lease_held",
+            "Whether this server evaluates alerts and writes checkpoints.",
+            f64::from(is_leader),
+        ),
         Family::single("ingest_queue_uploads", "Uploads that wait to be stored.", app.ingest.waiting() as f64),
         Family::single("ingest_queue_limit_uploads", "With this many waiting, more are refused.", QUEUE_LENGTH as f64),
         Family::single(

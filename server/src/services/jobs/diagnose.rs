@@ -204,6 +204,7 @@ fn diagnose_as_of(
         true => wait(earlier_traffic(app, &ports, run.span(now), window.from))?,
         false => PortFlows::default(),
     };
+    let missing_traffic = sources.missing_traffic().map(String::from);
     let case = Case {
         id,
         job: run,
@@ -217,8 +218,8 @@ fn diagnose_as_of(
         thresholds,
         history,
         link_tests,
-        server_lost_at: sources.server_lost_at,
-        missing_traffic: sources.missing_traffic(),
+        servers_lost_at: &sources.servers_lost_at,
+        missing_traffic: missing_traffic.as_deref(),
         last_review,
     };
     let mut findings = if wants_account {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
 use fabricwatch_core::model::{FailureRecord, HOUR, MINUTE, Millis, SECOND, Span, Time, Verdict};
-use fabricwatch_core::verdict::{Diagnosis, SHORTEST_HANG};
+use fabricwatch_core::verdict::{AGENTS_TURN_WITHIN, Diagnosis, SHORTEST_HANG};
 use fabricwatch_store::{ClaimedJob, JobInputs, LAST_REVIEW, Review, Schedule, StoredJob, Urgency};
 
 use super::diagnose::{Findings, compute};
@@ -231,9 +231,6 @@ impl<'a> Batch<'a> {
         if self.sources.app.cache.series_fault().is_some() && run.ended.is_some_and(|ended| now - ended < LAST_REVIEW) {
             next.at = Some(next.at.into_iter().fold(now + WITHOUT_TRAFFIC, Time::min));
         }
-        if is_troubled && self.sources.server_lost_at.is_some() {
-            next.at = next.at.map(|at| at.min(now + WHILE_RUNNING));
-        }
         self.unsaved.push(Review::of(job, (&diagnosis, account), now, may_alert, next)?);
         if run.ended.is_some() && diagnosis.failure_record != last_record {
             self.changes_history = true;
@@ -259,6 +256,9 @@ impl<'a> Batch<'a> {
         };
         let is_needed = |after: &Millis| is_troubled && (*after <= ALL_EVIDENCE_IN || self.sources.has_read_history);
         let at = REVIEWS.into_iter().filter(is_needed).map(|after| ended + after).find(|at| *at > now);
+        // While a server is lost, the silence of an agent takes longer to count against its host.
+        let is_too_early = now - ended < AGENTS_TURN_WITHIN && !self.sources.servers_lost_at.is_empty();
+        let at = at.map(|at| if is_too_early { at.min(now + WHILE_RUNNING) } else { at });
         let is_news = job.schedule.is_news && at.is_some_and(|at| at - ended <= NEWS_WITHIN);
         Schedule { at, urgency: if is_news { job.schedule.urgency } else { Urgency::Routine }, is_news, healthy: None }
     }

@@ -32,7 +32,7 @@ pub struct Sources<'a> {
     /// The time of every diagnosis that is made from these.
     pub now: Time,
     pub horizons: Horizons,
-    pub server_lost_at: Option<Time>,
+    pub servers_lost_at: Vec<Time>,
     /// A diagnosis has read other jobs since this was last cleared.
     pub has_read_history: bool,
     windows: SharedWindows,
@@ -70,7 +70,7 @@ impl<'a> Sources<'a> {
             app,
             now,
             horizons: wait(async { app.store.read().await?.horizons().await })?,
-            server_lost_at: wait(app.store.server_lost_at(now))?,
+            servers_lost_at: wait(app.store.servers_lost_at(now))?,
             has_read_history: false,
             windows: wait(SharedWindows::new(&app.cache, now, jobs > 1))?,
             expected: None,

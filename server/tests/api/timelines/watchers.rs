@@ -65,6 +65,18 @@ async fn a_dead_hosts_time_runs_on_through_a_restart_and_begins_again_after_an_o
 }
 
 #[tokio::test]
+async fn restarts_in_quick_succession_do_not_hold_back_the_alert_for_a_dead_host() {
+    let mut cluster = Cluster::of(4).await;
+    cluster.silent.push(2);
+    cluster.run(14 * MINUTE).await;
+    for _ in 0..3 {
+        cluster.site.restart().await;
+        cluster.run(40 * SECOND).await;
+    }
+    assert_eq!(cluster.sent(), ["AgentsSilent"]);
+}
+
+#[tokio::test]
 async fn a_sweep_that_fails_or_stops_is_sent() {
     let mut cluster = Cluster::swept(4).await;
     cluster.sweeper.as_mut().unwrap().failure = Some("the port is down");
