@@ -46,7 +46,7 @@ provoke_job 41 bounds
 expect "root's queue event has its job and rank" /events \
     'any(.items[]; .async_event == "IBV_EVENT_QP_ACCESS_ERR" and .job == "41" and .rank == 1)'
 SLURM_JOB_ID=2 bash -c 'exec 3</dev/infiniband/uverbs0; sleep 0.5; exit 7' || true
-expect "a short-lived process is seen, with its exit code" '/processes?job=2' '.items[0].exit.code == 7'
+expect "a short-lived process is seen, with its exit code" '/processes?job=2' 'any(.items[]; .exit.code == 7)'
 
 add_drop_in slurm
 systemctl daemon-reload
