@@ -15,6 +15,7 @@ impl From<&Job> for AffectedJob {
             id: job.id.clone(),
             cluster: job.cluster.clone(),
             attempt: Some(job.attempt),
+            started: (!job.is_unreported_by_scheduler()).then_some(job.run.started),
             array_task: job.run.array_task.clone(),
         }
     }
@@ -56,7 +57,7 @@ impl RecentJobs {
     /// Several clusters can use one id, so a job that is known by its id alone must have run on one of `hosts`.
     fn find(&self, job: &AffectedJob, hosts: &BTreeSet<String>) -> Option<&JobSummary> {
         let is_it = |at: &&usize| match &self.jobs[**at].job {
-            listed if job.attempt.is_some() => (&listed.cluster, Some(listed.attempt)) == (&job.cluster, job.attempt),
+            listed if job.attempt.is_some() => job.is_same_attempt(&listed.into()),
             listed if listed.is_unreported_by_scheduler() => true,
             _ => hosts.iter().filter_map(|host| self.by_host.get(&short_name(host))).any(|here| here.contains(at)),
         };

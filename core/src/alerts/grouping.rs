@@ -140,8 +140,7 @@ impl<'a> Group<'a> {
 
         for job in &found.jobs {
             let mut same_id = scope.jobs.iter().filter(|held| held.id == job.id);
-            let is_named = same_id
-                .any(|held| job.attempt.is_none() || (&held.cluster, held.attempt) == (&job.cluster, job.attempt));
+            let is_named = same_id.any(|held| job.attempt.is_none() || held.is_same_attempt(job));
             if !is_named && scope.jobs.len() < MOST_JOBS {
                 scope.jobs.retain(|held| held.attempt.is_some() || held.id != job.id);
                 scope.jobs.insert(job.clone());

@@ -50,12 +50,21 @@ pub struct AffectedJob {
     pub cluster: String,
     /// Absent if only its id is known.
     pub attempt: Option<u32>,
+    /// When that attempt began. This identifies it, since its number rises if an earlier attempt is reported late.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub started: Option<Time>,
     /// An array task's other name, such as `88123_4`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub array_task: Option<String>,
 }
 
 impl AffectedJob {
+    /// Whether two jobs of one id are the same attempt.
+    pub(super) fn is_same_attempt(&self, other: &AffectedJob) -> bool {
+        self.cluster == other.cluster
+            && self.started.zip(other.started).map_or(self.attempt == other.attempt, |(a, b)| a == b)
+    }
+
     /// What its owner calls it.
     pub fn label(&self) -> &str {
         self.array_task.as_deref().unwrap_or(&self.id)

@@ -57,7 +57,8 @@ pub enum IncidentState {
     Resolved,
 }
 
-pub async fn reports(app: &App, incidents: Vec<Incident>) -> anyhow::Result<Vec<IncidentReport>> {
+pub async fn reports(app: &App, mut incidents: Vec<Incident>) -> anyhow::Result<Vec<IncidentReport>> {
+    renumber_attempts(app, &mut incidents).await?;
     let (silences, now) = (silences_of(app, &Vec::from_iter(&incidents)).await?, app.clock.now());
     let report = |incident: Incident| {
         report(
@@ -67,6 +68,20 @@ pub async fn reports(app: &App, incidents: Vec<Incident>) -> anyhow::Result<Vec<
         )
     };
     Ok(incidents.into_iter().map(report).collect())
+}
+
+/// Gives each job the number that its attempt has now.
+async fn renumber_attempts(app: &App, incidents: &mut [Incident]) -> anyhow::Result<()> {
+    let ids = incidents.iter().flat_map(|incident| &incident.alert.scope.jobs).map(|job| &job.id).collect();
+    let numbers = app.store.later_attempts(ids).await?;
+    let renumbered = |job: AffectedJob| {
+        let number = job.started.and_then(|started| numbers.get(&(job.cluster.clone(), job.id.clone(), started)));
+        AffectedJob { attempt: number.copied().or(job.attempt), ..job }
+    };
+    for jobs in incidents.iter_mut().map(|incident| &mut incident.alert.scope.jobs) {
+        *jobs = std::mem::take(jobs).into_iter().map(renumbered).collect();
+    }
+    Ok(())
 }
 
 /// The silences that can bear on the firing ones of these incidents.

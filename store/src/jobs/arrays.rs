@@ -8,11 +8,9 @@ use sea_query::{Expr, ExprTrait};
 use sqlx::any::AnyRow;
 use sqlx::{AssertSqlSafe, FromRow, Row, query};
 
-use super::records::stored_job;
+use super::records::{IDS_PER_STATEMENT, stored_job};
 use crate::database::rows::{fetch, select};
 use crate::{JobKey, Result, Store, from_name, unpack};
-
-const IDS_PER_STATEMENT: usize = 200;
 
 /// One attempt of a task, with no more than an array's summary needs.
 #[derive(Debug)]

@@ -1,10 +1,14 @@
 //! The attempts of a job, which the scheduler may report in any order, and after their output has arrived.
 
-use fabricwatch_core::model::{JobUpdate, MINUTE, Time};
-use sqlx::{query, query_scalar};
+use std::collections::{BTreeSet, HashMap};
 
-use super::records::stored_job;
-use super::reports::Attempt;
+use fabricwatch_core::model::{JobUpdate, MINUTE, Time};
+use sea_query::{Expr, ExprTrait};
+use sqlx::{FromRow, query, query_scalar};
+
+use super::records::{IDS_PER_STATEMENT, stored_job};
+use super::reports::{Attempt, names, sole_attempt};
+use crate::database::rows::{fetch, select};
 use crate::{JobKey, Result, Store, StoredJob, WriteTransaction};
 
 const ATTEMPTS: &str = "SELECT * FROM jobs WHERE id = $1 OR array_task = $1 ORDER BY started DESC, attempt DESC";
@@ -13,6 +17,20 @@ impl Store {
     /// The attempts that have this id or are this array task, the latest first.
     pub async fn attempts(&self, id: &str) -> Result<Vec<StoredJob>> {
         query(ATTEMPTS).bind(id).fetch_all(&self.readers).await?.iter().map(stored_job).collect()
+    }
+
+    /// The number of each attempt but the first of the jobs with these ids, by cluster, id and start.
+    pub async fn later_attempts(&self, ids: BTreeSet<&String>) -> Result<HashMap<(String, String, Time), u32>> {
+        let mut numbers = HashMap::new();
+        for ids in Vec::from_iter(ids).chunks(IDS_PER_STATEMENT) {
+            let mut later = select("cluster, id, started, attempt", "jobs");
+            later.and_where(Expr::col("id").is_in(ids.iter().copied())).and_where(Expr::col("attempt").gt(1i64));
+            for row in fetch(&mut *self.readers.acquire().await?, &later).await? {
+                let (cluster, id, started, attempt): (String, String, i64, i64) = FromRow::from_row(&row)?;
+                numbers.insert((cluster, id, Time(started)), attempt as u32);
+            }
+        }
+        Ok(numbers)
     }
 }
 
@@ -26,15 +44,15 @@ impl WriteTransaction {
     /// Stores a job report. A different `started` begins a new attempt. A late "running" does not reopen an ended
     /// attempt.
     pub async fn put_job(&mut self, cluster: &str, id: &str, run: &JobUpdate, now: Time) -> Result<StoredJob> {
-        let task = run.array_task.as_deref().unwrap_or(id);
+        let [_, task] = names(id, run);
         let mut others = self.jobs_named(&[id, task]).await?;
+        if let Some(attempt) = sole_attempt(cluster, id, run, &others) {
+            return Ok(self.write_attempts(&[attempt], now).await?.remove(0));
+        }
         others.sort_by_key(|other| (other.job.id != id, other.job.id != task));
         let (unreported, mut others): (Vec<_>, Vec<_>) =
             others.into_iter().partition(|it| it.job.is_unreported_by_scheduler());
         others.retain(|other| other.job.cluster == cluster && other.job.id == id);
-        if let Some(same) = others.iter().find(|other| other.job.run.started == run.started) {
-            return self.write_job(cluster, id, same.job.attempt, run, now).await;
-        }
         let (later, earlier) = others.split_at(others.partition_point(|other| other.job.run.started > run.started));
         for other in later {
             query("UPDATE jobs SET attempt = attempt + 1 WHERE key = $1")
@@ -51,11 +69,7 @@ impl WriteTransaction {
             self.write_job(cluster, id, previous.job.attempt, &ended, now).await?;
         }
         let attempt = previous.map_or(1, |previous| previous.job.attempt + 1);
-        let stored = self.write_job(cluster, id, attempt, &run, now).await?;
-        if unreported.is_empty() && others.is_empty() {
-            return Ok(stored);
-        }
-        let key = stored.key;
+        let key = self.write_job(cluster, id, attempt, &run, now).await?.key;
 
         // Output that ended long before this start is from an older job with the same id.
         let is_this_job = |it: &&StoredJob| it.job.run.span(now).to >= run.started - MINUTE;

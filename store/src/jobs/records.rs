@@ -8,6 +8,8 @@ use sqlx::{AssertSqlSafe, Row, query, query_scalar};
 
 use crate::{Result, Store, WriteTransaction, from_name, unpack};
 
+pub(super) const IDS_PER_STATEMENT: usize = 200;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct JobKey(pub(crate) i64);
 

@@ -31,17 +31,22 @@ pub(super) struct Attempt<'a> {
     pub run: &'a JobUpdate,
 }
 
-fn names(report: &JobReport) -> [&str; 2] {
-    [&report.id, report.run.array_task.as_deref().unwrap_or(&report.id)]
+/// The job's id, and its name as an array task or else its id again.
+pub(super) fn names<'a>(id: &'a str, run: &'a JobUpdate) -> [&'a str; 2] {
+    [id, run.array_task.as_deref().unwrap_or(id)]
 }
 
 /// The attempt to write, if the report changes no other: it is of a known attempt, or nothing is known of its job.
-fn sole_attempt<'a>(report: &'a JobReport, known: &[StoredJob]) -> Option<Attempt<'a>> {
-    let JobReport { cluster, id, run } = report;
-    let is_own = |job: &Job| !job.is_unreported_by_scheduler() && job.cluster == *cluster && job.id == *id;
+pub(super) fn sole_attempt<'a>(
+    cluster: &'a str,
+    id: &'a str,
+    run: &'a JobUpdate,
+    known: &[StoredJob],
+) -> Option<Attempt<'a>> {
+    let is_own = |job: &Job| !job.is_unreported_by_scheduler() && job.cluster == cluster && job.id == id;
     let holds_output = |job: &Job| {
         let is_named = |name: &str| job.id.starts_with(name) || job.run.array_task.as_deref() == Some(name);
-        job.is_unreported_by_scheduler() && names(report).into_iter().any(is_named)
+        job.is_unreported_by_scheduler() && names(id, run).into_iter().any(is_named)
     };
     let mut jobs = known.iter().map(|it| &it.job);
     let number = match jobs.clone().find(|job| is_own(job) && job.run.started == run.started) {
@@ -55,8 +60,9 @@ fn sole_attempt<'a>(report: &'a JobReport, known: &[StoredJob]) -> Option<Attemp
 /// How many of the first reports fit in a statement. Two reports of one job do not.
 fn group_length(reports: &[JobReport]) -> usize {
     let mut taken = BTreeSet::new();
-    let is_new =
-        |report: &&JobReport| BTreeSet::from(names(report)).into_iter().all(|name| taken.insert(name.to_owned()));
+    let is_new = |report: &&JobReport| {
+        BTreeSet::from(names(&report.id, &report.run)).into_iter().all(|name| taken.insert(name.to_owned()))
+    };
     reports.iter().take(ROWS_PER_STATEMENT).take_while(is_new).count()
 }
 
@@ -79,8 +85,8 @@ impl WriteTransaction {
     pub async fn put_jobs(&mut self, mut reports: &[JobReport], now: Time) -> Result<Vec<StoredJob>> {
         let mut stored = Vec::with_capacity(reports.len());
         while let Some(group) = reports.split_off(..group_length(reports)).filter(|group| !group.is_empty()) {
-            let known = self.jobs_named(&Vec::from_iter(group.iter().flat_map(names))).await?;
-            let sole = Vec::from_iter(group.iter().map(|report| sole_attempt(report, &known)));
+            let known = self.jobs_named(&Vec::from_iter(group.iter().flat_map(|it| names(&it.id, &it.run)))).await?;
+            let sole = Vec::from_iter(group.iter().map(|it| sole_attempt(&it.cluster, &it.id, &it.run, &known)));
             let is_sole = Vec::from_iter(sole.iter().map(Option::is_some));
             let mut written = self.write_attempts(&Vec::from_iter(sole.into_iter().flatten()), now).await?.into_iter();
             for (JobReport { cluster, id, run }, is_sole) in group.iter().zip(is_sole) {

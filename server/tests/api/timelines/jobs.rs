@@ -125,6 +125,24 @@ async fn an_incident_names_an_array_task_by_its_label() {
 }
 
 #[tokio::test]
+async fn an_incident_keeps_its_attempt_when_an_earlier_one_is_reported_late() {
+    for (wait, state) in [(10 * SECOND, "firing"), (7 * MINUTE, "resolved")] {
+        let mut cluster = Cluster::of(2).await;
+        let now = cluster.now();
+        let run = |nodes, ended: Time, state| json!({"nodes": nodes, "started": ended - MINUTE, "ended": ended, "state": state});
+        cluster.site.ok("PUT", "/api/v1/jobs/7", run("n1", now, "node_fail").to_string()).await;
+        cluster.run(wait).await;
+        assert_eq!(cluster.only_incident().await["jobs"][0]["attempt"], 1);
+        cluster.site.ok("PUT", "/api/v1/jobs/7", run("n2", now - 5 * MINUTE, "preempted").to_string()).await;
+        cluster.run(10 * SECOND).await;
+        let incident = cluster.only_incident().await;
+        assert_eq!(incident["state"], state);
+        assert_eq!(incident["jobs"], json!([{"id": "7", "cluster": "", "attempt": 2, "started": now - MINUTE}]));
+        assert_eq!(cluster.sent().iter().filter(|name| *name == "JobFailed").count(), 1);
+    }
+}
+
+#[tokio::test]
 async fn a_host_that_was_cut_off_and_lost_its_spool_in_a_later_restart_is_not_blamed() {
     for (spool, is_lost) in [(Some("new"), true), (None, true), (Some("kept"), false)] {
         let mut cluster = Cluster::of(2).await;
