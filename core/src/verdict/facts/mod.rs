@@ -31,7 +31,7 @@ use super::{Case, Diagnosis};
 use crate::collectives::LineUp;
 use crate::links::{Condition, Link, LinkIndex};
 use crate::logs::{Fault, LogError};
-use crate::model::{Activity, MINUTE, Millis, Outcome, SECOND, Span, Time};
+use crate::model::{Activity, CLOCK_SLACK, MINUTE, Millis, Outcome, SECOND, Span, Time};
 use crate::telemetry::{PortHistory, Reporter};
 
 /// A job whose traffic stopped this long before the scheduler ended it was probably waiting, and not working.
@@ -247,11 +247,20 @@ impl<'a> RuleContext<'a> {
     pub fn unwatched(&self, host: &str) -> Vec<Span> {
         let Some(reporter) = self.reporter(host) else { return vec![self.timing.cause] };
         let mut gaps = reporter.coverage.gaps(self.timing.cause);
-        // A reading may still be on its way, and an agent may start a moment after the job.
+        // A reading may still be on its way, and an agent may start a moment after the job. The time after the last
+        // reading of an agent that has stopped counts however short it is.
         let is_ever_seen = reporter.coverage.within(self.timing.cause).next().is_some();
         let is_pending = |gap: &Span| gap.to == self.timing.cause.to && reporter.is_reporting(self.case.now);
-        gaps.retain(|gap| !is_pending(gap) && (!is_ever_seen || gap.length() > reporter.patience()));
+        let is_last = |gap: &Span| Some(gap.from) == reporter.last_heard() && gap.length() > CLOCK_SLACK;
+        gaps.retain(|gap| !is_pending(gap) && (!is_ever_seen || is_last(gap) || gap.length() > reporter.patience()));
         gaps
+    }
+
+    /// Whether a reporter's reading of the time of the failure is still on its way.
+    pub fn awaits_reading(&self, reporter: &Reporter) -> bool {
+        (self.case.job.failed() || self.timing.error.is_some())
+            && reporter.is_reporting(self.case.now)
+            && reporter.last_heard().is_some_and(|heard| heard + CLOCK_SLACK < self.timing.cause.to)
     }
 }
 

@@ -4,9 +4,7 @@ use crate::links::LinkEnd;
 use std::collections::BTreeSet;
 
 use crate::model::EvidenceKind::Counters;
-use crate::model::{
-    CLOCK_SLACK, Confidence, Evidence, ExaminedLink, ExaminedState, Hostlist, NextStep, Outcome, Span, Suspect, Verdict,
-};
+use crate::model::{Confidence, Evidence, ExaminedLink, ExaminedState, Hostlist, NextStep, Outcome, Suspect, Verdict};
 use crate::verdict::Diagnosis;
 use crate::verdict::facts::exits::Exits;
 use crate::verdict::facts::symptom::Symptom;
@@ -18,6 +16,7 @@ const MAX_LISTED_LINKS: usize = 500;
 pub fn report(context: &RuleContext, diagnosis: &mut Diagnosis) {
     let before = diagnosis.missing.len();
     diagnosis.missing.extend(unwatched_hosts(context));
+    diagnosis.missing.extend(awaited_readings(context));
     diagnosis.missing.extend(lost_readings(context));
     diagnosis.missing.extend(unread_switches(context));
     diagnosis.missing.extend(unobserved_links(context));
@@ -86,18 +85,10 @@ fn has_unattributed_processes(context: &RuleContext) -> bool {
         && processes.any(|process| process.job.is_none() && context.timing.run.contains(process.started))
 }
 
-/// As [`RuleContext::unwatched`], but the time after an agent's last reading counts however short it is.
-fn first_gap(context: &RuleContext, host: &str) -> Option<Span> {
-    let (end, stopped) =
-        (context.timing.cause.to, context.reporter(host).filter(|it| !it.is_reporting(context.case.now)));
-    let heard = stopped.and_then(|agent| agent.last_heard()).filter(|heard| *heard + CLOCK_SLACK < end);
-    context.unwatched(host).first().copied().or(heard.map(|heard| Span::new(heard, end)))
-}
-
 fn unwatched_hosts(context: &RuleContext) -> Vec<String> {
     let (mut absent, mut silent, mut notes) = (Vec::new(), Vec::new(), Vec::new());
     for host in context.hosts_by_relevance() {
-        match (context.reporter(host), first_gap(context, host)) {
+        match (context.reporter(host), context.unwatched(host).first()) {
             (None, _) => absent.push(host),
             (Some(_), Some(gap)) if context.is_party(host) && notes.len() < MAX_NAMED_LINKS => {
                 let (from, to) = (gap.from.time_of_day(), gap.to.time_of_day());
@@ -113,6 +104,21 @@ fn unwatched_hosts(context: &RuleContext) -> Vec<String> {
             .then(|| format!("Agents were silent for some of that time on {}.", Hostlist::fold_briefly(&silent))),
     );
     notes
+}
+
+/// The agents and sweepers of a link, if none of them has yet reported on the time of the failure.
+fn awaited<'c>(context: &'c RuleContext, examined: &'c PathLink) -> Vec<&'c str> {
+    let watchers = examined.link.watchers(context.case.seen);
+    let reporting = watchers.filter(|(.., reporter)| reporter.is_reporting(context.case.now));
+    let names = reporting.map(|(_, port, reporter)| context.awaits_reading(reporter).then_some(&*port.reporter));
+    names.collect::<Option<_>>().unwrap_or_default()
+}
+
+fn awaited_readings(context: &RuleContext) -> Option<String> {
+    let names: BTreeSet<&str> = context.examined.iter().flat_map(|examined| awaited(context, examined)).collect();
+    let names = Hostlist::fold_briefly(&Vec::from_iter(names));
+    (!names.is_empty())
+        .then(|| format!("The readings of {names} from the time of the failure: they have not arrived yet."))
 }
 
 fn lost_readings(context: &RuleContext) -> Vec<String> {
@@ -249,12 +255,13 @@ pub fn state(context: &RuleContext, examined: &PathLink) -> ExaminedState {
         || examined
             .link
             .host()
-            .is_none_or(|host| context.reporter(host).is_none() || first_gap(context, host).is_none());
+            .is_none_or(|host| context.reporter(host).is_none() || context.unwatched(host).is_empty());
     match then {
         _ if !then.down_events.is_empty() || !then.down.is_empty() => ExaminedState::Down,
         _ if then.exceeds_error_threshold() || examined.link.degrading_finding().is_some() => ExaminedState::Damaged,
         _ if crate::verdict::rules::link_test::failure(context, examined).is_some() => ExaminedState::Damaged,
         _ if unread_ends(context, examined).next().is_some() => ExaminedState::Unobserved,
+        _ if !awaited(context, examined).is_empty() => ExaminedState::Unobserved,
         _ if is_watched
             && !then.ends_with_error_counters.is_empty()
             && then.saturated_link_counters().next().is_none() =>

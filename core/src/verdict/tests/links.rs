@@ -281,3 +281,18 @@ fn a_link_is_not_clean_if_its_agent_stopped_seconds_before_the_error() {
     assert_eq!(["n1", "n2"].map(state), [crate::model::ExaminedState::Clean, crate::model::ExaminedState::Unobserved]);
     assert!(diagnosis.missing.iter().any(|note| note.starts_with("The agent on n2 was silent")), "{diagnosis:?}");
 }
+
+#[test]
+fn a_link_is_not_clean_until_its_reading_of_the_time_of_the_error_has_arrived() {
+    use crate::model::ExaminedState::{Clean, Unobserved};
+    let mut site = Site::new(2, 1);
+    site.pass(10 * MINUTE);
+    site.silence("n2");
+    site.pass(5 * SECOND);
+    let diagnosis = judge(&site, &job(&site, "n[1-2]", START), &openib("n1", "n2", 12));
+    let state = |host| diagnosis.links_examined.iter().find(|link| link.ends[0].node == host).unwrap().state;
+    assert_eq!(["n1", "n2"].map(state), [Clean, Unobserved]);
+    let notes =
+        Vec::from_iter(diagnosis.missing.iter().filter(|note| note.contains("of n2") || note.contains("silent")));
+    assert_eq!(notes, ["The readings of n2 from the time of the failure: they have not arrived yet."]);
+}
