@@ -188,7 +188,7 @@ pub struct Policy {
 }
 
 /// A shorter time with no server running is not noted.
-pub const SHORTEST_OUTAGE: crate::model::Millis = 2 * crate::model::MINUTE;
+pub const SHORTEST_OUTAGE: Millis = 2 * MINUTE;
 
 /// Everything that the rules may read.
 pub struct AlertContext<'a> {

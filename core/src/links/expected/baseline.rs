@@ -104,7 +104,7 @@ impl Baseline {
             link.remarks.mismatches.retain(|odd| !accepted.allows(odd));
             match link.rate.as_ref().zip(accepted.rate.as_ref()) {
                 Some((rate, accepted)) if rate.mbps < accepted.mbps => {
-                    link.remarks.baseline_rate = Some(accepted.clone())
+                    link.remarks.baseline_rate = Some(accepted.clone().into())
                 }
                 Some(_) => link.peers_rate = None,
                 None => {}

@@ -21,7 +21,7 @@ use crate::telemetry::Observations;
 pub struct LinkAnnotations {
     pub mismatches: Vec<Mismatch>,
     /// The link's rate in the baseline, if that is faster than its present rate.
-    pub baseline_rate: Option<Rate>,
+    pub baseline_rate: Option<Box<Rate>>,
     /// Retired by name, with its host, or by a baseline that accepted its absence. A retired link still counts as
     /// evidence for a job.
     pub retired: bool,

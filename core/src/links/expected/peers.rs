@@ -30,7 +30,7 @@ pub(in crate::links) fn mark_slow_links(links: &mut [Link]) {
             neighbours().any(|tally| tally.count_at(rate) >= 3 && tally.count_at(rate) * 4 >= tally.total);
         let usual = neighbours().chain([peers]).find_map(|tally| tally.usual_rate_above(rate));
         let is_sharp = link.ends[0].kind == NodeKind::Sharp;
-        link.peers_rate = usual.filter(|_| !is_by_design && !is_sharp).cloned();
+        link.peers_rate = usual.filter(|_| !is_by_design && !is_sharp).cloned().map(Box::new);
     }
 }
 

@@ -1,7 +1,7 @@
 //! Turns cables into links, by finding the watched ports at each end.
 
 use std::collections::HashMap;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 
@@ -31,12 +31,14 @@ impl<'a> Joiner<'a> {
     pub(super) fn new(watched: &[Watched<'a>], seen: &'a Observations, time: Time) -> Joiner<'a> {
         let mut by_guid: HashMap<Guid, Vec<Watched<'a>>> = HashMap::new();
         let mut by_mac: HashMap<&str, Vec<Watched<'a>>> = HashMap::new();
+        // Nearly every address is of one port, and an empty list would grow to four.
+        let room_for_one = || Vec::with_capacity(1);
         for port in watched {
             if let Some(mac) = &port.version.info.mac {
-                by_mac.entry(mac).or_default().push(*port);
+                by_mac.entry(mac).or_insert_with(room_for_one).push(*port);
             }
             if let Some(guid) = port.version.info.guid {
-                by_guid.entry(guid).or_default().push(*port);
+                by_guid.entry(guid).or_insert_with(room_for_one).push(*port);
             }
         }
         Joiner { by_guid, by_mac, bonds: Bonds::of(watched, seen, time), seen, time }
@@ -132,7 +134,7 @@ impl<'a> Joiner<'a> {
         }
     }
 
-    pub(super) fn one_ended_link(&self, port: &Watched<'_>) -> Link {
+    pub(super) fn one_ended_link(&self, port: &Watched<'_>, models: &mut HashMap<String, Arc<str>>) -> Link {
         let info = &port.version.info;
         // With no topology, only the same slot of the same model is a peer: a management port may well be slower.
         let model = format!("{} {} {:?}", info.model.as_deref().unwrap_or(""), port.history.name, info.link_layer);
@@ -144,7 +146,7 @@ impl<'a> Joiner<'a> {
             lid: info.lid,
             lmc: info.lmc,
             watchers: vec![port.id],
-            model: Some(model.into()),
+            model: Some(models.entry(model).or_insert_with_key(|model| model.as_str().into()).clone()),
             can_adapt: false,
             is_on_ethernet_switch: false,
             system: None,

@@ -58,7 +58,7 @@ pub struct Link {
     pub ends: Vec<LinkEnd>,
     pub rate: Option<Rate>,
     /// The rate of the link's peers, if that is faster than its own.
-    pub peers_rate: Option<Rate>,
+    pub peers_rate: Option<Box<Rate>>,
     /// Empty until [`crate::links::Expectations`] are applied.
     pub remarks: crate::links::LinkAnnotations,
     pub missing_since: Option<Time>,

@@ -112,11 +112,14 @@ impl Fabric {
         for link in polled.links_to_unknown_nodes(&fabric) {
             fabric.add(link);
         }
+        let mut models = HashMap::new();
         for port in &watched {
             if joiner.is_in_use(port) && !fabric.by_watcher.contains_key(&port.id) {
-                fabric.add(joiner.one_ended_link(port));
+                fabric.add(joiner.one_ended_link(port, &mut models));
             }
         }
+        // A server's memory peaks here, while it still holds the last graph.
+        drop((joiner, watched));
         for host in fabric.by_host.keys() {
             fabric.hosts.insert(host);
         }

@@ -74,7 +74,7 @@ fn worst(ports: &[Port], figure: fn(&Congestion) -> Option<f64>) -> Option<Worst
 }
 
 fn differences(port: &Port) -> Vec<(String, String)> {
-    let rates = port.link.rate.as_ref().zip(port.link.peers_rate.as_ref());
+    let rates = port.link.rate.as_ref().zip(port.link.peers_rate.as_deref());
     let slow = rates.map(|(own, usual)| format!("it runs at {own} where its peers have {usual}"));
     let settings = port.link.remarks.mismatches.iter().map(ToString::to_string);
     settings.chain(slow).map(|text| (port.host.to_owned(), text)).collect()

@@ -131,7 +131,7 @@ fn mismatch<'a>(link: &'a Link, setting: &str) -> Option<&'a Mismatch> {
 }
 
 fn reduced_rate<'a>(context: &RuleContext<'a>, link: &'a Link, span: Span) -> Option<SlowingCause<'a>> {
-    let expected = link.peers_rate.as_ref().or(link.remarks.baseline_rate.as_ref());
+    let expected = link.peers_rate.as_deref().or(link.remarks.baseline_rate.as_deref());
     let usual = expected.map_or(0, |rate| rate.mbps.into());
     let Reduced { during, lowest, highest } =
         reduced(context, link, span, usual, |info| info.rate.as_ref(), |rate| rate.mbps.into())?;
