@@ -204,7 +204,7 @@ impl<'a> Batch<'a> {
         let last_activity = inputs.last.as_ref().and_then(|last| last.activity.as_ref());
         let was_stuck = run.ended.is_none() && last_activity.is_some_and(Activity::is_stalled_or_hung);
         let last_record = inputs.last.as_ref().and_then(|last| last.failure_record.clone());
-        let is_costly = run.nodes.len() > FEW_HOSTS || super::views::is_large(stored);
+        let is_costly = run.nodes.len() > FEW_HOSTS || super::views::is_large(self.sources.app, stored);
         let wants_account = run.ended.is_some_and(|ended| is_costly || now - ended >= ALL_EVIDENCE_IN);
         self.sources.has_read_history = false;
         let mut findings = compute(&mut self.sources, stored, inputs, wants_account)?;

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use fabricwatch_core::links::{Fabric, LinkIndex};
-use fabricwatch_core::model::{DAY, HOUR, Millis, SECOND, Time};
+use fabricwatch_core::model::{DAY, HOUR, Millis, SECOND, Time, short_name};
 use fabricwatch_core::verdict::Diagnosis;
 use fabricwatch_store::{JobKey, StoredJob};
 use parking_lot::Mutex;
@@ -17,8 +17,9 @@ use crate::services::App;
 /// A job that ended longer ago than this uses its stored diagnosis: the jobs that followed it are all known.
 const SETTLED_AFTER: Millis = 30 * DAY;
 
-/// A job is large past either of these.
+/// A job is large past any of these.
 const LARGE_HOSTS: usize = 1000;
+const LARGE_PORTS: usize = 2000;
 const LARGE_LOG_BYTES: u64 = 1 << 20;
 /// What is computed for a large job is shown for this long, unless the job or the settings change.
 const SHARED_FOR: Millis = 10 * SECOND;
@@ -87,7 +88,7 @@ impl<T> Shared<T> {
         job: &StoredJob,
         make: impl Future<Output = Result<T, E>>,
     ) -> Result<Arc<T>, E> {
-        if !is_large(job) {
+        if !is_large(app, job) {
             return make.await.map(Arc::new);
         }
         let value = self.cell((job.key, job.revision, app.config().loaded), app.clock.now());
@@ -112,8 +113,11 @@ impl<T> Shared<T> {
     }
 }
 
-pub(super) fn is_large(job: &StoredJob) -> bool {
-    job.job.run.nodes.len() > LARGE_HOSTS || job.log_bytes_kept > LARGE_LOG_BYTES
+pub(super) fn is_large(app: &App, job: &StoredJob) -> bool {
+    let (hosts, live) = (&job.job.run.nodes, app.cache.read());
+    let count = |name: &str| live.seen.ports_of(name).count();
+    let ports = || hosts.iter().map(|host| count(&host).max(count(&short_name(&host)))).sum::<usize>();
+    hosts.len() > LARGE_HOSTS || job.log_bytes_kept > LARGE_LOG_BYTES || ports() > LARGE_PORTS
 }
 
 pub async fn diagnosis(app: &Arc<App>, job: &StoredJob) -> anyhow::Result<Diagnosis> {
@@ -127,7 +131,7 @@ pub async fn view<T: Send + 'static>(
     wants_account: bool,
     show: impl FnOnce(Findings) -> T + Send + 'static,
 ) -> anyhow::Result<T> {
-    let (views, ruling, is_large) = (&app.job_views, job.ruling.clone(), is_large(job));
+    let (views, ruling, is_large) = (&app.job_views, job.ruling.clone(), is_large(app, job));
     let (own_app, own_job) = (app.clone(), job.clone());
     let turns = if is_large { &views.large_turn } else { &views.turns };
     let make = async { in_turn(turns, move || load(&own_app, &own_job, wants_account || is_large)).await? };
@@ -198,6 +202,11 @@ mod tests {
             computed.swap(0, Ordering::Relaxed)
         };
         assert_eq!(computed_for_thirty(&put("n[1-4]").await).await, 30);
+        for port in 0..=LARGE_PORTS as u32 {
+            Arc::make_mut(&mut app.cache.write().seen).port_mut(&format!("n{}", port % 4 + 1), "mlx5_0", port);
+        }
+        assert_eq!(computed_for_thirty(&put("n[1-3]").await).await, 30);
+        assert_eq!(computed_for_thirty(&put("n[1-4].site").await).await, 1);
         let large = put("n[1-10000]").await;
         assert_eq!([computed_for_thirty(&large).await, computed_for_thirty(&large).await], [1, 0]);
         let changed = put("n[1-10001]").await;
