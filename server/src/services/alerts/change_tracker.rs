@@ -24,7 +24,9 @@ const LINKS_PER_MILLI: usize = 20;
 pub struct ChangeTracker {
     listening_since: Time,
     /// As [`AlertContext::served_since`].
-    pub served_since: Time,
+    served_since: Time,
+    /// The database has given `served_since` since this server began or paused.
+    has_read_uptime: bool,
     looked: Time,
     /// `None` if the next evaluation must be a full round.
     last_round: Option<Time>,
@@ -50,8 +52,14 @@ pub struct Round {
 
 impl ChangeTracker {
     /// Whether this server began or paused so lately that an outage of all servers may not have been noted yet.
-    pub fn has_just_begun(&self, now: Time) -> bool {
-        (now - self.looked).abs() > LONGEST_PAUSE || self.looked - self.listening_since <= LONGEST_PAUSE
+    pub fn needs_uptime(&self, now: Time) -> bool {
+        let is_early = self.looked - self.listening_since <= LONGEST_PAUSE;
+        (now - self.looked).abs() > LONGEST_PAUSE || is_early && !self.has_read_uptime
+    }
+
+    /// Where uptime cannot be noted, as on a full disk, an outage may have ended just now.
+    pub fn set_served_since(&mut self, noted: Option<Time>, now: Time) {
+        (self.served_since, self.has_read_uptime) = (noted.map_or(now, |since| since.min(now)), noted.is_some());
     }
 
     /// `None` if nothing is new and no round is due.

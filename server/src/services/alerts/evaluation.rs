@@ -80,10 +80,9 @@ pub async fn evaluate(app: &App, evaluator: &mut Evaluator) -> anyhow::Result<()
         // Agents of one name may report to different servers, so only the database knows them all.
         evaluator.watch.runs.update(app.store.streams_sharing_a_host(span).await?, now);
     }
-    if evaluator.watch.has_just_begun(now) {
-        // Where that cannot be noted, as on a full disk, an outage may have ended just now.
+    if evaluator.watch.needs_uptime(now) {
         let noted = crate::services::jobs::note_uptime(app).await.ok().and(app.store.served_since().await?);
-        evaluator.watch.served_since = noted.map_or(now, |since| since.min(now));
+        evaluator.watch.set_served_since(noted, now);
     }
     let Some(round) = evaluator.watch.look(&app.cache.read(), &config, &jobs, now) else { return Ok(()) };
     let firing = app.store.firing_alerts().await?;
