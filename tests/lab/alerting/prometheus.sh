@@ -49,13 +49,14 @@ dashboard_queries() {
         | gsub("\\$__rate_interval"; "1m") | gsub("\\$__range"; "1h")' "$deploy/grafana/fabricwatch.json"
 }
 
-# [SWEEPS=true] send_readings HOST SEQUENCE STATE COUNTERS [EVENT...]: one upload of a host that reports every hour.
+# [SWEEPS=true] [MODULE=JSON] send_readings HOST SEQUENCE STATE COUNTERS [EVENT...]: one upload of a host that reports every hour.
 send_readings() {
     jq --null-input --arg host "$1" --argjson seq "$2" --arg state "$3" --argjson counters "$4" --arg now "$(now)" \
-        --argjson sweeps "${SWEEPS:-false}" '{
+        --argjson sweeps "${SWEEPS:-false}" --argjson plugged "${MODULE:-null}" '{
         version: 1, stream: $host, host: $host, simulated: true, sent: $now, batches: [{
             seq: $seq, time: $now, since: $now, host: {interval_ms: 3600000, sweeps: $sweeps},
             ports: [{device: "mlx5_0", port: 1, snapshot: {info: {state: $state}, counters: $counters}}],
+            measurements: [$plugged | values | {device: "mlx5_0", port: 1, module: .}],
             events: [$ARGS.positional[] | {time: $now, device: "mlx5_0", kind: tonumber, count: 12}]
         }]}' --args "${@:5}" | api POST /ingest --json @- >"$TMPDIR/answer" ||
         fail "the server takes the readings of $1" "$(<"$TMPDIR/answer")"

@@ -20,6 +20,7 @@ FABRICWATCH_TOKEN=$FABRICWATCH_ADMIN_TOKEN "$LAB_BIN/fabricwatch-sim" demo --ser
 send_readings pulled 1 active '{"symbol_error": 0}'
 send_readings pulled 2 down '{"symbol_error": 0}'
 send_readings roce 1 active '{"rx_crc_errors": 0}'
+MODULE='{"serial": "A1", "medium": "optical", "temperature": {"values": [90]}}' send_readings hot 1 active '{"symbol_error": 0}'
 expect_firing FabricJobFailed 'verdict="fabric"'
 expect_firing FabricLinkDown 'link="pulled mlx5_0:1"'
 expect_firing FabricLinkDegraded 'simulated="true"'

@@ -21,7 +21,8 @@ set_counter leaf1 swp1 "$fcs_errors.@" 900
 stop_snmpd leaf2
 start_poller
 expect "a silent switch is named" /hosts '.items[].sources[0] | select(.name == "switches") | .state == "partial" and (.reason | test("^leaf2 "))'
-expect "only its hosts' links are unobserved" '/links?health=unobserved' "(.items | $nodes) == [\"gpu1 leaf2\", \"gpu2 leaf2\"]"
+expect "only its links are unobserved, but for the one with errors at its far end" '/links?health=unobserved' \
+    "(.items | $nodes) == [\"gpu1 leaf2\", \"gpu2 leaf2\", \"leaf2 spine2\"]"
 expect "the new poller counts the errors in between" '/links?health=degraded' "(.items | $nodes) == [\"gpu1 leaf1\", \"leaf2 spine1\"]"
 expect "the pulled cable is remembered" '/links?health=down' "(.items | $nodes) == [\"gpu2 leaf1\"]"
 
