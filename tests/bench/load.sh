@@ -90,6 +90,7 @@ time_pages() {
     pages=('' jobs jobs/1 incidents cables "links/$(jq -r '.items[0].id' links.json)" hosts/load11 'search?q=load77' api/v1/status
         fabric 'fabric?view=switches' 'fabric?view=tiers' 'fabric?layer=traffic' 'fabric?layer=congestion&range=24h')
     for page in "${pages[@]}"; do
-        at_most "/$page, seconds, the median of three" "$(for _ in 1 2 3; do get "$page" page.out; done | median)" "$1"
+        for _ in 1 2 3; do get "$page" page.out; done >seconds.txt
+        at_most "/$page, seconds, the median of three (the first took $(head -n 1 seconds.txt))" "$(median <seconds.txt)" "$1"
     done
 }

@@ -179,6 +179,12 @@ impl IncidentPlanner<'_> {
             alert.annotations.insert("summary".into(), wording::summary(rule, leaders, switch));
             alert.annotations.insert("description".into(), wording::description(&group.findings));
         }
+        // Whoever was told that a node killed a job must hear if it was the fabric after all, and the reverse.
+        let told = group.stored.and_then(|stored| stored.alert.scope.verdict);
+        let is_corrected = told.zip(scope.verdict).is_some_and(|(told, verdict)| told != verdict);
+        if is_corrected && scope.signs.leading_rule() == Some(Rule::JobFailed) {
+            scope.signs.updates += 1;
+        }
         // A job is diagnosed after its burst is over.
         if scope.signs.leading_rule() == Some(Rule::QpErrorBurst) {
             scope.verdict = self.jobs.verdict_of(scope).or(scope.verdict);

@@ -80,6 +80,19 @@ impl Reporter {
         self.coverage.within(Span::at(time).widened(self.patience(), CLOCK_SLACK)).next_back().is_some()
     }
 
+    /// The parts of `window` in which it missed readings. A reading that is still on its way is not missed, and it may
+    /// start a moment after the window does.
+    pub fn silences(&self, window: Span, now: Time) -> Vec<Span> {
+        let resumed = self.coverage.within(Span::new(window.to, Time(i64::MAX))).next().map(|span| span.from);
+        let mut gaps = self.coverage.gaps(window);
+        gaps.retain(|gap| match resumed {
+            _ if gap.to < window.to => gap.length() > self.patience(),
+            None if self.is_reporting(now) => false,
+            _ => *gap == window || gap.length() > CLOCK_SLACK && resumed.unwrap_or(now) - gap.from > self.patience(),
+        });
+        gaps
+    }
+
     /// Each restart of the host, from its last report before to its first after.
     pub fn restarts(&self) -> impl Iterator<Item = Span> + '_ {
         self.versions.windows(2).filter(|pair| is_restart(&pair[0].1, &pair[1].1)).map(|pair| self.gap_between(pair))

@@ -17,7 +17,8 @@ done
 get api/v1/jobs/7/diagnosis diagnosis.json >/dev/null
 check "the cable is the first suspect" jq -e '.verdict == "fabric" and any(.suspects[0].ends[]; .node == "n2")' diagnosis.json
 
-sleep 11
+# The job's second review comes a minute after its end, and takes its memory with or without viewers.
+sleep 45
 before=$(resident_mib_of "$server")
 # This resets the peak.
 echo 5 >"/proc/$server/clear_refs"

@@ -142,12 +142,7 @@ impl LinkEnd {
             let Some(poller) = seen.reporters.get(&port.reporter) else { return false };
             // A poller gives a switch up only some time after its last answer.
             let until_answer = window.widened(0, 2 * poller.interval() + CLOCK_SLACK);
-            let is_pending = |gap: &Span| gap.to == window.to && poller.is_reporting(now);
-            let has_gap = poller
-                .coverage
-                .gaps(window)
-                .iter()
-                .any(|gap| !is_pending(gap) && (*gap == window || gap.length() > poller.patience()));
+            let has_gap = !poller.silences(window, now).is_empty();
             let is_known = port.versions.first().is_some_and(|first| first.time <= window.to);
             is_known && !has_gap && port.versions_in(until_answer).all(|(_, version)| version.reads_damage)
         };

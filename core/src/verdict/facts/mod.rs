@@ -245,15 +245,8 @@ impl<'a> RuleContext<'a> {
 
     /// The parts of the time of the cause in which a host's agent was not watching.
     pub fn unwatched(&self, host: &str) -> Vec<Span> {
-        let Some(reporter) = self.reporter(host) else { return vec![self.timing.cause] };
-        let mut gaps = reporter.coverage.gaps(self.timing.cause);
-        // A reading may still be on its way, and an agent may start a moment after the job. The time after the last
-        // reading of an agent that has stopped counts however short it is.
-        let is_ever_seen = reporter.coverage.within(self.timing.cause).next().is_some();
-        let is_pending = |gap: &Span| gap.to == self.timing.cause.to && reporter.is_reporting(self.case.now);
-        let is_last = |gap: &Span| Some(gap.from) == reporter.last_heard() && gap.length() > CLOCK_SLACK;
-        gaps.retain(|gap| !is_pending(gap) && (!is_ever_seen || is_last(gap) || gap.length() > reporter.patience()));
-        gaps
+        let cause = self.timing.cause;
+        self.reporter(host).map_or_else(|| vec![cause], |agent| agent.silences(cause, self.case.now))
     }
 
     /// Whether a reporter's reading of the time of the failure is still on its way.

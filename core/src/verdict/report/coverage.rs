@@ -1,10 +1,11 @@
 //! Which links were seen to be healthy, and what was not observed.
 
-use crate::links::LinkEnd;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+use crate::links::LinkEnd;
 use crate::model::EvidenceKind::Counters;
 use crate::model::{Confidence, Evidence, ExaminedLink, ExaminedState, Hostlist, NextStep, Outcome, Suspect, Verdict};
+use crate::telemetry::Reporter;
 use crate::verdict::Diagnosis;
 use crate::verdict::facts::exits::Exits;
 use crate::verdict::facts::symptom::Symptom;
@@ -16,7 +17,7 @@ const MAX_LISTED_LINKS: usize = 500;
 pub fn report(context: &RuleContext, diagnosis: &mut Diagnosis) {
     let before = diagnosis.missing.len();
     diagnosis.missing.extend(unwatched_hosts(context));
-    diagnosis.missing.extend(awaited_readings(context));
+    diagnosis.missing.extend(absent_readings(context));
     diagnosis.missing.extend(lost_readings(context));
     diagnosis.missing.extend(unread_switches(context));
     diagnosis.missing.extend(unobserved_links(context));
@@ -106,19 +107,30 @@ fn unwatched_hosts(context: &RuleContext) -> Vec<String> {
     notes
 }
 
-/// The agents and sweepers of a link, if none of them has yet reported on the time of the failure.
-fn awaited<'c>(context: &'c RuleContext, examined: &'c PathLink) -> Vec<&'c str> {
-    let watchers = examined.link.watchers(context.case.seen);
-    let reporting = watchers.filter(|(.., reporter)| reporter.is_reporting(context.case.now));
-    let names = reporting.map(|(_, port, reporter)| context.awaits_reading(reporter).then_some(&*port.reporter));
-    names.collect::<Option<_>>().unwrap_or_default()
+/// The agents and sweepers of the links that were not seen to be clean or faulty, by name.
+fn watchers_of_unobserved<'c>(context: &'c RuleContext) -> BTreeMap<&'c str, &'c Reporter> {
+    let unobserved = context.examined.iter().filter(|examined| state(context, examined) == ExaminedState::Unobserved);
+    let watchers = unobserved.flat_map(|examined| examined.link.watchers(context.case.seen));
+    watchers.map(|(_, port, reporter)| (&*port.reporter, reporter)).collect()
 }
 
-fn awaited_readings(context: &RuleContext) -> Option<String> {
-    let names: BTreeSet<&str> = context.examined.iter().flat_map(|examined| awaited(context, examined)).collect();
-    let names = Hostlist::fold_briefly(&Vec::from_iter(names));
-    (!names.is_empty())
-        .then(|| format!("The readings of {names} from the time of the failure: they have not arrived yet."))
+/// The readings that are still on their way, and those that a sweeper missed.
+fn absent_readings(context: &RuleContext) -> Vec<String> {
+    let (mut awaited, mut notes) = (Vec::new(), Vec::new());
+    for (name, reporter) in watchers_of_unobserved(context) {
+        awaited.extend(context.awaits_reading(reporter).then_some(name));
+        let is_sweeper = reporter.sweeps() && !reporter.is_backfilled();
+        let gaps = reporter.silences(context.timing.cause, context.case.now);
+        if let Some(gap) = gaps.first().filter(|gap| is_sweeper && **gap != context.timing.cause) {
+            notes.push(format!("{name} was silent from {} to {}.", gap.from.time_of_day(), gap.to.time_of_day()));
+        }
+    }
+    let names = Hostlist::fold_briefly(&awaited);
+    notes.extend(
+        (!names.is_empty())
+            .then(|| format!("The readings of {names} from the time of the failure: they have not arrived yet.")),
+    );
+    notes
 }
 
 fn lost_readings(context: &RuleContext) -> Vec<String> {
@@ -250,24 +262,17 @@ fn link_evidence(context: &RuleContext, verdict: Verdict) -> Option<Evidence> {
 
 pub fn state(context: &RuleContext, examined: &PathLink) -> ExaminedState {
     let then = &examined.then;
-    let is_swept = then.ends_with_error_counters.len() > 1;
-    let is_watched = is_swept
-        || examined
-            .link
-            .host()
-            .is_none_or(|host| context.reporter(host).is_none() || context.unwatched(host).is_empty());
+    let is_watched = examined.link.watchers(context.case.seen).any(|(end, _, reporter)| {
+        then.ends_with_error_counters.contains(&end)
+            && !context.awaits_reading(reporter)
+            && reporter.silences(context.timing.cause, context.case.now).is_empty()
+    });
     match then {
         _ if !then.down_events.is_empty() || !then.down.is_empty() => ExaminedState::Down,
         _ if then.exceeds_error_threshold() || examined.link.degrading_finding().is_some() => ExaminedState::Damaged,
         _ if crate::verdict::rules::link_test::failure(context, examined).is_some() => ExaminedState::Damaged,
         _ if unread_ends(context, examined).next().is_some() => ExaminedState::Unobserved,
-        _ if !awaited(context, examined).is_empty() => ExaminedState::Unobserved,
-        _ if is_watched
-            && !then.ends_with_error_counters.is_empty()
-            && then.saturated_link_counters().next().is_none() =>
-        {
-            ExaminedState::Clean
-        }
+        _ if is_watched && then.saturated_link_counters().next().is_none() => ExaminedState::Clean,
         _ => ExaminedState::Unobserved,
     }
 }

@@ -164,3 +164,55 @@ async fn a_host_that_was_cut_off_and_lost_its_spool_in_a_later_restart_is_not_bl
         }
     }
 }
+
+#[tokio::test]
+async fn a_backlog_leaves_its_link_unobserved_and_then_corrects_the_page_that_blamed_its_host() {
+    let mut cluster = Cluster::of(2).await;
+    let started = cluster.start_job("7", "n[1-2]").await;
+    cluster.run(MINUTE).await;
+    cluster.silent.push(2);
+    cluster.run(30 * SECOND).await;
+    let now = cluster.now();
+    let mut backlog = vec![
+        cluster.agents[1].read(now - INTERVAL, &[]),
+        cluster.agents[1].read(now, &[("symbol_error", 5000), ("port_rcv_errors", 900)]),
+    ];
+    cluster.site.end_job("7", "n[1-2]", started, &retry_exceeded("n1", "n2")).await;
+    cluster.run(2 * MINUTE).await;
+    assert_eq!((cluster.sent(), cluster.last("verdict")), (vec!["JobFailed".into()], "node".into()));
+
+    let now = cluster.now();
+    backlog.push(cluster.agents[1].read(now, &[]));
+    cluster.silent.clear();
+    cluster.run(2 * INTERVAL).await;
+    let diagnosis = cluster.site.get("/api/v1/jobs/7/diagnosis").await;
+    let links = diagnosis["links_examined"].as_array().unwrap();
+    let own = links.iter().find(|link| link["ends"].to_string().contains("\"n2\"")).unwrap();
+    assert_eq!(own["state"], "unobserved", "{diagnosis:#}");
+
+    cluster.site.upload(&cluster.agents[1], &backlog).await;
+    cluster.run(MINUTE).await;
+    let deliveries = cluster.deliveries.lock();
+    let alerts =
+        deliveries.iter().map(|payload| &payload["alerts"][0]).filter(|it| it["labels"]["alertname"] == "JobFailed");
+    let verdicts = Vec::from_iter(alerts.map(|it| [&it["status"], &it["annotations"]["verdict"]]));
+    assert_eq!(verdicts, [["firing", "node"], ["firing", "fabric"]], "{deliveries:#?}");
+}
+
+#[tokio::test]
+async fn a_link_between_switches_is_not_clean_if_its_sweeper_missed_the_failure() {
+    for (is_silent, state) in [(false, "clean"), (true, "unobserved")] {
+        let mut cluster = Cluster::swept(8).await;
+        let started = cluster.start_job("7", "n[1,5]").await;
+        cluster.run(MINUTE).await;
+        cluster.sweeper.as_mut().unwrap().is_silent = is_silent;
+        cluster.run(30 * SECOND).await;
+        cluster.site.end_job("7", "n[1,5]", started, &retry_exceeded("n1", "n5")).await;
+        cluster.run(3 * MINUTE).await;
+        let diagnosis = cluster.site.get("/api/v1/jobs/7/diagnosis").await;
+        let links = diagnosis["links_examined"].as_array().unwrap();
+        let trunks = links.iter().filter(|link| link["ends"].to_string().contains("spine1"));
+        assert_eq!(Vec::from_iter(trunks.map(|link| &link["state"])), [state; 2], "{diagnosis:#}");
+        assert_eq!(diagnosis["missing"].to_string().contains("sweep@head was silent"), is_silent);
+    }
+}
