@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use super::{Fabric, Link, LinkEnd, LinkId, Thresholds};
 use crate::model::{LinkLayer, Time};
 use crate::physical::{CableFinding, EndSignal, LinkSignal, Measurement};
-use crate::telemetry::{Latest, PortId};
+use crate::telemetry::{Latest, PortMap};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct DatedFinding {
@@ -55,7 +55,7 @@ impl Link {
     }
 
     /// One for each end. An agent may read the module of a port whose errors a sweep counts.
-    pub fn measurements(&self, latest: &HashMap<PortId, Latest>, now: Time) -> Vec<Measurement> {
+    pub fn measurements(&self, latest: &PortMap<Latest>, now: Time) -> Vec<Measurement> {
         let of_end = |end: &LinkEnd| {
             let each =
                 end.watchers.iter().filter_map(|port| Some(latest.get(port)?.measurement(self.rate.as_ref(), now)));
@@ -65,12 +65,7 @@ impl Link {
     }
 
     /// What is to be judged, so far without its peers and its history. `None` if nothing is known.
-    pub fn signal(
-        &self,
-        latest: &HashMap<PortId, Latest>,
-        thresholds: &Thresholds,
-        now: Time,
-    ) -> Option<LinkSignal<'_>> {
+    pub fn signal(&self, latest: &PortMap<Latest>, thresholds: &Thresholds, now: Time) -> Option<LinkSignal<'_>> {
         let signals =
             |end: &LinkEnd| Vec::from_iter(end.watchers.iter().filter_map(|port| latest.get(port)?.signal.as_deref()));
         self.ends.iter().find(|end| !signals(end).is_empty())?;

@@ -3,7 +3,7 @@
 use crate::model::Change;
 use std::collections::{BTreeMap, HashMap};
 
-use super::{Flow, Observations, PortId};
+use super::{Flow, Observations, PortId, PortMap};
 use crate::model::{CounterMap, GaugeTotal, HOUR, MINUTE, Millis, Span, Spans, Time};
 use crate::wire::Batch;
 
@@ -16,7 +16,7 @@ const LONGEST_FLOW: Millis = HOUR;
 #[derive(Debug, Default)]
 pub struct Generation {
     /// Keyed by the start of the bucket.
-    pub flows: BTreeMap<Time, HashMap<PortId, Flow>>,
+    pub flows: BTreeMap<Time, PortMap<Flow>>,
     /// By the gauge's name and the start of its bucket.
     pub gauges: BTreeMap<(&'static str, Time), HashMap<PortId, GaugeTotal>>,
     pub coverage: HashMap<String, Spans>,

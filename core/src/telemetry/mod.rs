@@ -20,7 +20,7 @@ pub use flow::{Flow, FlowTotal, PortFlows};
 pub use generation::{FLOW_BUCKET, GAUGE_BUCKET, Generation};
 pub use identity::{Machine, Namesakes, likely_name};
 pub use latest::Latest;
-pub use observations::{Observations, PortHistory, PortId, PortVersion, Rise};
+pub use observations::{Observations, PortHistory, PortId, PortMap, PortSet, PortVersion, Rise};
 pub use pauses::{MOSTLY_PAUSED, PauseShares, PauseStorms};
 pub use reporter::Reporter;
 pub use samples::{Sampled, counter_samples};

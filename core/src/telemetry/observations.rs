@@ -12,6 +12,10 @@ use crate::wire::{Batch, Lost, Snapshot};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct PortId(pub u64);
 
+/// Pages and uploads look up every port, which takes several times as long with the standard hash.
+pub type PortMap<V> = foldhash::HashMap<PortId, V>;
+pub type PortSet = foldhash::HashSet<PortId>;
+
 impl PortId {
     pub fn of(reporter: &str, device: &str, port: u32) -> PortId {
         PortId(crate::topology::stable_hash(&[reporter.as_bytes(), device.as_bytes(), &port.to_le_bytes()]))

@@ -14,13 +14,13 @@ use fabricwatch_core::links::CableFindings;
 use fabricwatch_core::links::FailedTests;
 use fabricwatch_core::telemetry::PauseStorms;
 use fabricwatch_core::wire::PortMeasurement;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
 use fabricwatch_core::alerts::LoggedErrors;
 use fabricwatch_core::links::{Expectations, Fabric, HEALTH_WINDOW};
 use fabricwatch_core::model::{AsyncEvent, Counter, HOUR, MINUTE, Millis, Signal, Span, Time};
-use fabricwatch_core::telemetry::{Generation, Latest, Observations, PortId};
+use fabricwatch_core::telemetry::{Generation, Latest, Observations, PortId, PortMap, PortSet};
 use fabricwatch_core::topology::{Cabling, Routes};
 use fabricwatch_core::wire::Batch;
 use fabricwatch_store::{Entry, Holds};
@@ -54,7 +54,7 @@ pub struct Live {
     pub seen: Arc<Observations>,
     pub past: Past,
     pub pause_storms: PauseStorms,
-    pub latest: HashMap<PortId, Latest>,
+    pub latest: PortMap<Latest>,
     pub cabling: Arc<Cabling>,
     pub cabled_at: Time,
     pub expectations: Arc<Expectations>,
@@ -90,11 +90,7 @@ impl Live {
     }
 
     /// Those of `ports` that have an unsaturated counter of a wanted signal.
-    pub fn counting(
-        &self,
-        ports: impl IntoIterator<Item = PortId>,
-        is_wanted: impl Fn(Signal) -> bool,
-    ) -> HashSet<PortId> {
+    pub fn counting(&self, ports: impl IntoIterator<Item = PortId>, is_wanted: impl Fn(Signal) -> bool) -> PortSet {
         let wanted: Vec<Counter> = Counter::all().filter(|counter| is_wanted(counter.signal())).collect();
         let counts = |port: &PortId| {
             let mut values = self.latest.get(port).into_iter().flat_map(Latest::values);

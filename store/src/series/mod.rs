@@ -6,12 +6,12 @@ mod gauges;
 mod levels;
 mod roll_up;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
 use fabricwatch_core::model::Time;
-use fabricwatch_core::telemetry::{FLOW_BUCKET, Flow, FlowTotal, Generation, PortId};
+use fabricwatch_core::telemetry::{FLOW_BUCKET, Flow, FlowTotal, Generation, PortId, PortMap};
 pub(crate) use levels::LEVELS;
 pub use levels::{Level, Run};
 use sqlx::{AssertSqlSafe, query_as};
@@ -32,7 +32,7 @@ pub trait FlowTally: Send + 'static {
     fn add(&mut self, port: PortId, start: Time, total: FlowTotal);
 }
 
-impl FlowTally for HashMap<PortId, FlowTotal> {
+impl FlowTally for PortMap<FlowTotal> {
     fn add(&mut self, port: PortId, _: Time, total: FlowTotal) {
         *self.entry(port).or_default() += total;
     }

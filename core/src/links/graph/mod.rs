@@ -25,7 +25,7 @@ use super::paths::Routing;
 use super::{Link, LinkEnd, LinkIndex};
 use crate::links::LinkId;
 use crate::model::{End, HostNames, Time};
-use crate::telemetry::{Observations, PortHistory, PortId, PortVersion, Reporter};
+use crate::telemetry::{Observations, PortHistory, PortId, PortMap, PortVersion, Reporter};
 use crate::topology::{Cabling, NodeId, NodeKind};
 
 #[derive(Debug, Default)]
@@ -38,7 +38,7 @@ pub struct Fabric {
     pub(in crate::links) routing: Routing,
     by_host: HashMap<String, Vec<LinkIndex>>,
     by_switch: HashMap<NodeId, Vec<LinkIndex>>,
-    by_watcher: HashMap<PortId, LinkIndex>,
+    by_watcher: PortMap<LinkIndex>,
     switch_labels: OnceLock<HashMap<NodeId, String>>,
     /// Each LID of an adapter, with its link and its position in that link's ends. Sorted.
     lids: OnceLock<Vec<(u32, LinkIndex, usize)>>,
@@ -86,7 +86,7 @@ impl Fabric {
         let swept = SweptPorts::of(sweepers.into_iter().map(|(_, sweeper)| sweeper), seen, time);
         let hosts = seen.reporters.iter().filter(|(_, reporter)| !reporter.sweeps()).map(|(name, _)| &**name).collect();
         let links = Vec::with_capacity(cabling.cables.len().max(watched.len()));
-        let by_watcher = HashMap::with_capacity(seen.ports.len());
+        let by_watcher = PortMap::with_capacity_and_hasher(seen.ports.len(), Default::default());
         let mut fabric = Fabric { hosts, links, by_watcher, ..Fabric::default() };
         let joiner = Joiner::new(&watched, seen, time);
         fabric.routing = Routing::at(time);

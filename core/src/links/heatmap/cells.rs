@@ -1,12 +1,10 @@
 //! Judges a link on one layer: one cell for a whole range, or one for each of its columns.
 
-use std::collections::{HashMap, HashSet};
-
 use super::{Cell, Layer, Measure};
 use crate::links::{Condition, Link, LinkAssessment, Thresholds};
 use crate::model::counters::failed_requests;
 use crate::model::{Health, Millis, Span, Time};
-use crate::telemetry::{FlowTotal, Observations, PortFlows, PortHistory, PortId};
+use crate::telemetry::{FlowTotal, Observations, PortFlows, PortHistory, PortMap, PortSet};
 
 pub struct LayerCells<'a> {
     pub layer: Layer,
@@ -14,12 +12,12 @@ pub struct LayerCells<'a> {
     pub thresholds: &'a Thresholds,
     pub now: Time,
     /// The ports with a working counter that the layer [needs](Layer::needs). `None` if they were not looked up.
-    pub counting: Option<&'a HashSet<PortId>>,
+    pub counting: Option<&'a PortSet>,
 }
 
 impl LayerCells<'_> {
     /// The link's worst state in `range`. `health` is that at the range's end.
-    pub fn summary(&self, link: &Link, range: Span, health: Health, totals: &HashMap<PortId, FlowTotal>) -> Cell {
+    pub fn summary(&self, link: &Link, range: Span, health: Health, totals: &PortMap<FlowTotal>) -> Cell {
         let assessment = LinkAssessment::of(link, self.seen, range, self.thresholds);
         let totals = || link.ports_that_count(self.layer == Layer::Traffic).filter_map(|port| totals.get(&port));
         let amount = match self.layer {

@@ -1,7 +1,7 @@
 //! The links over a range of time: their health at its end, their order, worst first, and their heatmap.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use fabricwatch_core::links::heatmap::{Layer, LayerCells};
@@ -10,7 +10,7 @@ use fabricwatch_core::links::{
     health, health_then,
 };
 use fabricwatch_core::model::{Health, Millis, SECOND, Span, Time};
-use fabricwatch_core::telemetry::{PortFlows, PortId};
+use fabricwatch_core::telemetry::{PortFlows, PortId, PortSet};
 use fabricwatch_web::{Frame, Grid, Heatmap, LinkRow};
 use tokio::runtime::Handle;
 
@@ -144,7 +144,7 @@ impl LinksInRange {
         self.heatmap(&self.frame, Layer::Errors, &self.worst_first(links, most))
     }
 
-    pub fn cells<'a>(&'a self, layer: Layer, counting: Option<&'a HashSet<PortId>>) -> LayerCells<'a> {
+    pub fn cells<'a>(&'a self, layer: Layer, counting: Option<&'a PortSet>) -> LayerCells<'a> {
         LayerCells { layer, seen: &self.fabric_window.seen, thresholds: &self.thresholds, now: self.now, counting }
     }
 

@@ -1,11 +1,11 @@
 //! Traffic and congestion in a window: what the database holds, with what is still only in the journal, and what is in
 //! the series store. Each reading went one way or the other, so a site that changes over keeps its history.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use fabricwatch_core::model::{DAY, HOUR, Millis, Span, Time};
-use fabricwatch_core::telemetry::{FLOW_BUCKET, Flow, FlowTotal, PortFlows, PortId};
+use fabricwatch_core::telemetry::{FLOW_BUCKET, Flow, FlowTotal, PortFlows, PortId, PortMap};
 use fabricwatch_store::{FlowTally, Level, Ports, Run, Store};
 
 use crate::state::Cache;
@@ -107,13 +107,14 @@ async fn runs(cache: &Arc<Cache>, coarsest: Level, window: Span) -> anyhow::Resu
 
 /// Without the series store, every port's total over the minutes that the window touches. Unmonitored ports are absent. A minute that a
 /// checkpoint split counts as one peak only once both parts are rolled up.
-pub async fn flow_totals(cache: &Arc<Cache>, window: Span) -> anyhow::Result<HashMap<PortId, FlowTotal>> {
+pub async fn flow_totals(cache: &Arc<Cache>, window: Span) -> anyhow::Result<PortMap<FlowTotal>> {
     let runs = runs(cache, Level::dividing(DAY), window).await?;
     let ports = if cache.series.is_some() { 0 } else { cache.read().seen.ports.len() };
     // Even and odd ports are stored in separate rows, so two cores can share the work.
     let [even, odd] = [0, 1].map(|parity| {
         let (cache, store, runs) = (cache.clone(), cache.store.clone(), runs.clone());
-        let empty = move || HashMap::with_capacity(if parity == 0 { ports } else { ports / 2 });
+        let empty =
+            move || PortMap::with_capacity_and_hasher(if parity == 0 { ports } else { ports / 2 }, Default::default());
         tokio::spawn(async move { tally(&cache, &store, Ports::Half(parity), &runs, empty).await })
     });
     let mut totals = even.await??;
@@ -128,7 +129,7 @@ pub async fn add_series_totals(
     cache: &Cache,
     ports: impl Iterator<Item = PortId>,
     window: Span,
-    totals: &mut HashMap<PortId, FlowTotal>,
+    totals: &mut PortMap<FlowTotal>,
 ) -> bool {
     let Some(series) = &cache.series else { return true };
     let time = Level::dividing(FLOW_BUCKET).touching(window).time;

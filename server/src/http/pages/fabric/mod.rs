@@ -7,7 +7,6 @@ mod switches;
 mod tiers;
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use axum::extract::State;
@@ -16,7 +15,7 @@ use blocks::{Blocks, LOOSE};
 use fabricwatch_core::links::heatmap::{Cell, Layer};
 use fabricwatch_core::links::{Layout, Link, LinkIndex};
 use fabricwatch_core::model::{HOUR, Health, Job, MINUTE, Millis, Span};
-use fabricwatch_core::telemetry::PortId;
+use fabricwatch_core::telemetry::PortMap;
 use fabricwatch_web::{ActiveFilter, Drawing, FabricPage, Finding, Frame, Grid, Heatmap, Paging, Range, View};
 use serde::Deserialize;
 use tokio::runtime::Handle;
@@ -95,7 +94,7 @@ struct Request<'a> {
 }
 
 impl Request<'_> {
-    fn page(&self, mut totals: HashMap<PortId, FlowTotal>) -> HttpResult<FabricPage> {
+    fn page(&self, mut totals: PortMap<FlowTotal>) -> HttpResult<FabricPage> {
         let Request { shown_links, frame, wanted: Wanted { view, layer, health, .. }, .. } = self;
         let fabric = &*shown_links.fabric_window.fabric;
         let layout = Layout::of(fabric);

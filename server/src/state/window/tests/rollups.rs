@@ -108,7 +108,7 @@ async fn a_long_total_keeps_the_worst_minute_and_a_short_look_its_rate() {
     let mut total = flow(60_000, 0);
     (0..12).for_each(|_| total += flow(5000, 100));
     assert_eq!(total.with_peak_at_least_mean().peak, flow(60_000, 600).peak);
-    assert_eq!(flow_totals(&Site::new().await.app.cache, Span::at(START)).await.unwrap(), HashMap::new());
+    assert_eq!(flow_totals(&Site::new().await.app.cache, Span::at(START)).await.unwrap(), HashMap::default());
 }
 
 #[tokio::test]
@@ -134,7 +134,11 @@ async fn traffic_whose_minutes_are_gone_comes_in_coarser_buckets_with_the_same_s
     let mut reading = site.app.store.read().await.unwrap();
     assert!(
         reading
-            .tally_rollups(&fabricwatch_store::Ports::Half(port.0 % 2), &stored, HashMap::new())
+            .tally_rollups(
+                &fabricwatch_store::Ports::Half(port.0 % 2),
+                &stored,
+                fabricwatch_core::telemetry::PortMap::default()
+            )
             .await
             .unwrap()
             .is_empty()
