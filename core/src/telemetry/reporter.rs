@@ -104,8 +104,10 @@ impl Reporter {
     }
 
     pub fn add_version(&mut self, time: Time, info: Arc<HostInfo>) {
-        self.versions.retain(|held| held.0 != time);
-        self.versions.insert(self.versions.partition_point(|held| held.0 <= time), (time, info));
+        match self.versions.binary_search_by_key(&time, |held| held.0) {
+            Ok(place) => self.versions[place].1 = info,
+            Err(place) => self.versions.insert(place, (time, info)),
+        }
     }
 
     /// Matches by PID and fingerprint: reports come in any order, and a clock correction moves `started`.

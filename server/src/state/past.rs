@@ -57,6 +57,7 @@ impl Past {
         let of_hosts = |count: fn(&Reporter) -> usize| self.seen.reporters.values().map(count).sum::<usize>();
         let records = [
             of_ports(|port| port.versions.len().saturating_sub(1)),
+            of_hosts(|host| host.versions.len().saturating_sub(1)),
             of_hosts(|host| host.events.len()),
             of_hosts(|host| host.kernel_lines.len()),
         ];

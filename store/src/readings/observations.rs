@@ -14,7 +14,7 @@ use crate::{ReadTransaction, Result};
 #[derive(Clone, Copy)]
 pub struct CacheLimits {
     pub changes: usize,
-    /// The limit for each of: events, kernel lines, and port versions after a port's first.
+    /// The limit for each of: events, kernel lines, and the versions of ports and of hosts after their first.
     pub records: usize,
 }
 
@@ -38,9 +38,13 @@ impl ReadTransaction {
 
     /// The earliest time, from `since` on, whose observations up to the present fit in `room`.
     pub async fn earliest_that_fits(&mut self, room: CacheLimits, since: Time) -> Result<Time> {
-        let superseding =
-            "port_versions v WHERE EXISTS (SELECT 1 FROM port_versions WHERE port = v.port AND time < v.time) AND";
-        let records = ["events WHERE", "kernel_lines WHERE", superseding].map(|rows| (rows, room.records));
+        let records = [
+            "events WHERE",
+            "kernel_lines WHERE",
+            "port_versions v WHERE EXISTS (SELECT 1 FROM port_versions WHERE port = v.port AND time < v.time) AND",
+            "host_versions v WHERE EXISTS (SELECT 1 FROM host_versions WHERE host = v.host AND time < v.time) AND",
+        ];
+        let records = records.map(|rows| (rows, room.records));
         let mut earliest = since;
         for (rows, most) in records.into_iter().chain([("counter_changes WHERE", room.changes)]) {
             let sql = format!("SELECT time FROM {rows} time >= $1 ORDER BY time DESC LIMIT 1 OFFSET $2");

@@ -78,6 +78,26 @@ async fn a_noisy_fabric_is_remembered_for_less_long() {
 }
 
 #[tokio::test]
+async fn a_host_whose_status_keeps_changing_is_remembered_for_less_long() {
+    let (site, now, room) = (Site::new().await, START + 50 * HOUR, CacheLimits { changes: 1000, records: 20 });
+    site.app.clock.set(now);
+    let described_at = |hour: i64| {
+        let state = if hour % 2 == 0 { SourceState::Working } else { SourceState::Failing };
+        let sources = vec![SourceStatus { name: "verbs".into(), state, reason: None }];
+        let host = Some(HostInfo { interval_ms: MINUTE, sources, ..HostInfo::default() });
+        Batch { seq: hour as u64 + 1, time: START + hour * HOUR, host, ..Batch::default() }
+    };
+    site.upload("n1", &Vec::from_iter((0..50).map(described_at))).await;
+    let at_start = site.app.store.read().await.unwrap().earliest_that_fits(room, START).await.unwrap();
+    assert_eq!(at_start, START + 29 * HOUR + 1);
+    site.app.cache.write().past.evict_old(now, now - 2 * HOUR, room);
+    let held = site.app.cache.read().past.seen.reporters["n1"].versions.len();
+    assert!((10..=21).contains(&held), "{held}");
+    let all = FabricWindow::load(&site.app.cache, Span::new(START, now)).await.unwrap().seen;
+    assert_eq!(all.reporters["n1"].versions.len(), 50);
+}
+
+#[tokio::test]
 async fn pages_share_the_present_and_see_each_change_at_once() {
     let (site, batches) = (Site::new().await, readings(6));
     let now = batches[20].time;
