@@ -132,10 +132,9 @@ impl PortHistory {
 
     pub fn add_version(&mut self, version: Arc<PortVersion>) {
         self.was_ever_up |= version.info.state.is_up();
-        let after = self.versions.partition_point(|held| held.time <= version.time);
-        match after.checked_sub(1).map(|before| &mut self.versions[before]).filter(|held| held.time == version.time) {
-            Some(held) => *held = version,
-            None => self.versions.insert(after, version),
+        match self.versions.binary_search_by_key(&version.time, |held| held.time) {
+            Ok(place) => self.versions[place] = version,
+            Err(place) => self.versions.insert(place, version),
         }
     }
 
